@@ -1,0 +1,40 @@
+// The host's end of the gate: the flags and the mask in device memory.
+#ifndef CUINT_CONTROL_GATECONTROL_H
+#define CUINT_CONTROL_GATECONTROL_H
+
+#include "cuint/kernel.cuh"
+#include "memory/AddressSpace.h"
+#include "support/Driver.h"
+
+namespace cuint {
+
+class GateControl {
+public:
+  static constexpr uint64_t MaxBlocks = uint64_t{1} << 32;
+
+  explicit GateControl(const SideStream &Stream);
+
+  /// A mask with no block done. Throws if there is no room for it.
+  Range prepareMask(uint64_t Blocks);
+  void arm(const std::vector<CUdeviceptr> &Gates);
+  /// Does nothing on a device that has faulted, where no kernel runs again.
+  void disarm() noexcept;
+
+  void beginRound();
+  /// Takes effect while the kernel runs.
+  void raiseFlag();
+  GateFlags readFlags();
+
+private:
+  const SideStream &Side;
+  /// Pinned, since a copy from pageable memory may wait for the kernel.
+  Owned<void *> One;
+  /// The flags, then the mask.
+  Scratch Memory;
+  uint64_t MaskSize = 0;
+  std::vector<CUdeviceptr> Armed;
+};
+
+} // namespace cuint
+
+#endif // CUINT_CONTROL_GATECONTROL_H

@@ -1,0 +1,56 @@
+// What the runtime knows about a kernel and about one launch of it.
+#ifndef CUINT_CONTROL_KERNEL_H
+#define CUINT_CONTROL_KERNEL_H
+
+#include "replay/Arguments.h"
+
+#include <cstdint>
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace cuint {
+
+struct Kernel {
+  std::string Name;
+  /// "file:line" of the definition; empty if the rewriter never saw it.
+  std::string Site;
+  bool HasRecord = false;
+  /// From Thrust or CUB: never supervised, and not worth a warning.
+  bool FromToolkit = false;
+  /// It might not end until the host or a later launch does something.
+  bool MayWait = true;
+  /// Why its launches cannot be protected; empty if they can.
+  std::string Obstacle;
+  /// KernelUse bits.
+  unsigned Uses = 0;
+  uint64_t CodeHash = 0;
+  std::vector<ParameterLayout> Parameters;
+  /// The device addresses of all gates that it may read.
+  std::vector<CUdeviceptr> Gates;
+};
+
+struct LaunchCall {
+  /// The kernel's host stub, or a handle to it.
+  const void *Function;
+  dim3 Grid;
+  dim3 Block;
+  void **Arguments;
+  size_t SharedBytes;
+  /// With the default stream resolved to the legacy or the per-thread one.
+  CUstream Stream;
+  /// Why this launch cannot be protected, whatever its kernel; or null.
+  const char *Obstacle;
+  /// Makes the program's call. It can be made again.
+  std::function<cudaError_t()> Start;
+};
+
+inline uint64_t blockCount(const LaunchCall &Call) {
+  return uint64_t{Call.Grid.x} * Call.Grid.y * Call.Grid.z;
+}
+
+} // namespace cuint
+
+#endif // CUINT_CONTROL_KERNEL_H

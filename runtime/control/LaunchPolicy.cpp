@@ -1,0 +1,56 @@
+#include "control/LaunchPolicy.h"
+
+#include <algorithm>
+
+namespace cuint {
+namespace {
+
+constexpr Duration MaxCredit = std::chrono::milliseconds(100);
+/// Overhead is held to one part in this many.
+constexpr int Share = 100;
+
+} // namespace
+
+LaunchPolicy::LaunchPolicy(Duration AllowedLatency, Clock::time_point Now)
+    : Latency(AllowedLatency), Credit(MaxCredit), CreditedUntil(Now) {}
+
+bool LaunchPolicy::paysForItself(Duration Work, Duration Overhead) const {
+  return Work >= Latency || Work / Share >= Overhead;
+}
+
+bool LaunchPolicy::shouldSupervise(const Candidate &Launch,
+                                   Clock::time_point Now) {
+  Credit = std::min(MaxCredit, Credit + (Now - CreditedUntil) / Share);
+  CreditedUntil = Now;
+
+  Experience &Known = Kernels[Launch.Kernel];
+  const bool IsRepeat = std::find(Known.Recent.begin(), Known.Recent.end(),
+                                  Launch.Fingerprint) != Known.Recent.end();
+  if (!IsRepeat)
+    Known.Recent[Known.Seen++ % Known.Recent.size()] = Launch.Fingerprint;
+  if (Known.Blocks == 0)
+    return true;
+
+  const double Growth =
+      std::clamp(static_cast<double>(Launch.Blocks) /
+                     static_cast<double>(Known.Blocks),
+                 1.0, 1e5);
+  if (paysForItself(std::chrono::duration_cast<Duration>(Known.Work * Growth),
+                    Known.Overhead))
+    return true;
+  // Half of the credit is saved for launches unlike the recent ones.
+  return Credit > (IsRepeat ? MaxCredit / 2 : Duration::zero());
+}
+
+void LaunchPolicy::measured(const Candidate &Launch, Duration Work,
+                            Duration Overhead) {
+  Experience &Known = Kernels[Launch.Kernel];
+  // A first launch is always supervised, and pays for loading its code.
+  if (Known.Blocks != 0 && !paysForItself(Work, Overhead))
+    Credit -= Overhead;
+  Known.Blocks = Launch.Blocks;
+  Known.Work = Work;
+  Known.Overhead = Overhead;
+}
+
+} // namespace cuint

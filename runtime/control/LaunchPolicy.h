@@ -1,0 +1,49 @@
+// Which launches are worth supervising. Supervising drains the GPU and surveys
+// its memory, which a stream of short launches cannot afford; but a long launch
+// often follows short ones of the same kernel.
+#ifndef CUINT_CONTROL_LAUNCHPOLICY_H
+#define CUINT_CONTROL_LAUNCHPOLICY_H
+
+#include "support/Log.h"
+
+#include <array>
+#include <unordered_map>
+
+namespace cuint {
+
+class LaunchPolicy {
+public:
+  struct Candidate {
+    const void *Kernel;
+    /// Covers the shape and the arguments.
+    uint64_t Fingerprint;
+    uint64_t Blocks;
+  };
+
+  LaunchPolicy(Duration AllowedLatency, Clock::time_point Now);
+
+  bool shouldSupervise(const Candidate &Launch, Clock::time_point Now);
+  void measured(const Candidate &Launch, Duration Work, Duration Overhead);
+
+private:
+  struct Experience {
+    /// Of the last supervised launch; no blocks if there was none.
+    uint64_t Blocks = 0;
+    Duration Work{0};
+    Duration Overhead{0};
+    std::array<uint64_t, 8> Recent{};
+    size_t Seen = 0;
+  };
+
+  bool paysForItself(Duration Work, Duration Overhead) const;
+
+  Duration Latency;
+  /// Overhead that may still be spent on launches that look short.
+  Duration Credit;
+  Clock::time_point CreditedUntil;
+  std::unordered_map<const void *, Experience> Kernels;
+};
+
+} // namespace cuint
+
+#endif // CUINT_CONTROL_LAUNCHPOLICY_H

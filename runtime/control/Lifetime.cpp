@@ -1,0 +1,71 @@
+// Starts the job before the program's constructors, and ends it after its
+// destructors.
+#include "control/Job.h"
+#include "control/LoadedObjects.h"
+#include "intercept/Heap.h"
+
+#include <cstdlib>
+#include <pthread.h>
+#include <unistd.h>
+
+namespace cuint {
+
+// Linked in only if the program calls cudaIpcGetMemHandle; see Ipc.cpp.
+extern __attribute__((weak)) const bool ProgramExportsMemory;
+
+namespace {
+
+// Never destroyed: the program may call CUDA until its very end.
+Job *TheJob = nullptr;
+bool InForkedChild = false;
+
+void afterFork() {
+  InForkedChild = true;
+  stopListening();
+}
+
+void atExit(int Status, void * /*Argument*/) {
+  if (Status == 0 && !InForkedChild)
+    TheJob->finish();
+}
+
+// 101 is the earliest priority that is not reserved.
+__attribute__((constructor(101))) void atStart() {
+  const ParsedOptions Parsed = parseOptions(environ);
+  const Options &Settings = Parsed.Values;
+  setLogLevel(Settings.Log);
+  for (const std::string &Message : Parsed.UnknownNames)
+    warn(Message);
+  for (const std::string &Message : Parsed.BadValues) {
+    if (!Settings.Directory.empty() && &Message == &Parsed.BadValues.back())
+      fatal(ExitStatus::BadSetting, Message);
+    warn(Message);
+  }
+  if (Settings.Directory.empty())
+    return;
+  if (!runtimeIsInExecutable()) {
+    warn("kernels in shared libraries run unprotected");
+    return;
+  }
+
+  TheJob = new Job(Settings);
+  if (&ProgramExportsMemory != nullptr)
+    TheJob->giveUp("it can share device memory with other processes "
+                   "(cudaIpcGetMemHandle)");
+  zeroHeapFromNowOn();
+  pthread_atfork(nullptr, nullptr, afterFork);
+  on_exit(atExit, nullptr);
+  listenForStop(Settings.Signals,
+                [](const StopRequest &Request) { TheJob->stopNow(Request); });
+}
+
+} // namespace
+
+Job *Job::active() {
+  if (!InForkedChild)
+    return TheJob;
+  warnOnce("a forked child's use of the GPU is not protected");
+  return nullptr;
+}
+
+} // namespace cuint

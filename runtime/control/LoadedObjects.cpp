@@ -1,0 +1,106 @@
+#include "control/LoadedObjects.h"
+
+#include "memory/AddressSpace.h"
+#include "support/Driver.h"
+
+#include <array>
+#include <filesystem>
+#include <fstream>
+#include <link.h>
+#include <map>
+#include <vector>
+
+namespace cuint {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool startsWithAny(const std::string &Text,
+                   std::initializer_list<std::string_view> Prefixes) {
+  for (const std::string_view Prefix : Prefixes)
+    if (Text.compare(0, Prefix.size(), Prefix) == 0)
+      return true;
+  return false;
+}
+
+template <typename T> T readAt(std::ifstream &File, uint64_t Offset) {
+  T Value{};
+  File.seekg(static_cast<std::streamoff>(Offset));
+  File.read(reinterpret_cast<char *>(&Value), sizeof Value);
+  return Value;
+}
+
+bool hasDeviceCode(const fs::path &Library) {
+  std::ifstream File(Library, std::ios::binary);
+  const auto Header = readAt<Elf64_Ehdr>(File, 0);
+  const auto Section = [&](uint64_t Index) {
+    return readAt<Elf64_Shdr>(File,
+                              Header.e_shoff + Index * sizeof(Elf64_Shdr));
+  };
+  const uint64_t Names = Section(Header.e_shstrndx).sh_offset;
+  using Name = std::array<char, sizeof ".nv_fatbin">;
+  for (unsigned Index = 0; Index < Header.e_shnum && File; ++Index)
+    if (readAt<Name>(File, Names + Section(Index).sh_name) ==
+        Name{".nv_fatbin"})
+      return true;
+  return false;
+}
+
+bool usesGpu(const fs::path &Library) {
+  const std::string Name = Library.filename();
+  if (startsWithAny(Name, {"libcuda.", "libcudart.", "libnvidia-"}))
+    return false;
+  // MPI has no kernels, but it can receive into device memory.
+  return startsWithAny(Name, {"libmpi"}) || hasDeviceCode(Library);
+}
+
+bool programHasSecondThread() {
+  unsigned Threads = 0;
+  std::error_code Error;
+  for (fs::directory_iterator Task("/proc/self/task", Error), End;
+       !Error && Task != End; Task.increment(Error)) {
+    std::string Name;
+    std::getline(std::ifstream(Task->path() / "comm"), Name);
+    if (!Name.empty() && !startsWithAny(Name, {"cuda0", "cuda-Evt", "cuint-"}))
+      ++Threads;
+  }
+  return Error || Threads > 1;
+}
+
+} // namespace
+
+bool runtimeIsInExecutable() {
+  // The executable comes first, and any result but 0 ends the iteration.
+  const auto Examine = [](dl_phdr_info *Object, size_t, void *) {
+    const auto Here = reinterpret_cast<uintptr_t>(&usesGpu);
+    for (unsigned Index = 0; Index < Object->dlpi_phnum; ++Index) {
+      const auto &Segment = Object->dlpi_phdr[Index];
+      if (holds({Object->dlpi_addr + Segment.p_vaddr, Segment.p_memsz}, Here))
+        return 1;
+    }
+    return -1;
+  };
+  return dl_iterate_phdr(Examine, nullptr) == 1;
+}
+
+std::string libraryThatMayRunAlongside() {
+  std::vector<std::string> Paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info *Object, size_t, void *List) {
+        static_cast<std::vector<std::string> *>(List)->emplace_back(
+            Object->dlpi_name);
+        return 0;
+      },
+      &Paths);
+  static auto *const Verdicts = new std::map<std::string, bool>;
+  for (const std::string &Path : Paths) {
+    const auto [Verdict, IsNew] = Verdicts->emplace(Path, false);
+    if (IsNew)
+      Verdict->second = usesGpu(Path);
+    if (Verdict->second)
+      return programHasSecondThread() ? fs::path(Path).filename() : "";
+  }
+  return "";
+}
+
+} // namespace cuint

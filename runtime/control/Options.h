@@ -1,0 +1,45 @@
+// The CUINT_ environment variables.
+#ifndef CUINT_CONTROL_OPTIONS_H
+#define CUINT_CONTROL_OPTIONS_H
+
+#include "support/Log.h"
+
+#include <csignal>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace cuint {
+
+enum class ResumeMode : uint8_t { Auto, Never, Must, Force };
+
+struct Options {
+  /// Empty: the runtime stays out of the way.
+  std::string Directory;
+  /// None: only a stop saves.
+  std::optional<Duration> Interval = std::chrono::minutes(10);
+  ResumeMode Resume = ResumeMode::Auto;
+  std::set<int> Signals{SIGTERM};
+  int ExitCode = 85;
+  Duration Latency = std::chrono::milliseconds(100);
+  bool Keep = false;
+  LogLevel Log = LogLevel::Info;
+};
+
+struct ParsedOptions {
+  Options Values;
+  /// One message for each.
+  std::vector<std::string> BadValues;
+  std::vector<std::string> UnknownNames;
+};
+
+/// Reads a null-terminated list of NAME=VALUE. An empty value counts as unset.
+ParsedOptions parseOptions(const char *const *Environment);
+
+/// "SIGTERM" and the like.
+std::string signalName(int Signal);
+
+} // namespace cuint
+
+#endif // CUINT_CONTROL_OPTIONS_H

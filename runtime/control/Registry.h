@@ -1,0 +1,69 @@
+// The program's modules, kernels and variables, as it registers them with
+// CUDA, joined with the rewriter's records.
+#ifndef CUINT_CONTROL_REGISTRY_H
+#define CUINT_CONTROL_REGISTRY_H
+
+#include "control/Kernel.h"
+#include "cuint/kernel.cuh"
+#include "memory/AddressSpace.h"
+
+#include <map>
+#include <set>
+#include <unordered_map>
+
+namespace cuint {
+
+class Registry {
+public:
+  using Module = const void *;
+
+  void addFunction(Module Owner, const void *Stub, const char *Symbol);
+  void addHandle(const void *Handle, const void *Stub);
+  void addVariable(Module Owner, const void *Shadow, const char *Symbol,
+                   size_t Size);
+  void addManagedVariable(Module Owner);
+  void addRecords(const void *GateShadow, const KernelRecord *Records,
+                  unsigned Count);
+
+  /// Looks up the variables on the current device and tells Addresses, unless
+  /// nothing has been registered since the last time.
+  void resolve(AddressSpace &Addresses);
+  /// After a reset, all is loaded anew.
+  void forgetDevice() { Stale = true; }
+
+  /// These need resolve(). The address is 0 if there is no such variable.
+  uint64_t deviceAddress(const void *Shadow) const;
+  const Kernel &kernel(const void *Function);
+
+private:
+  struct FunctionEntry {
+    const char *Symbol = "an unregistered kernel";
+    /// Files that instantiate one template may share its stub.
+    std::set<Module> Owners;
+  };
+  struct VariableEntry {
+    Module Owner;
+    const void *Shadow;
+    std::string Name;
+    size_t Size;
+  };
+  struct NamedRecord {
+    std::string Signature;
+    const KernelRecord *Record;
+  };
+
+  Kernel describe(const void *Stub);
+
+  bool Stale = true;
+  std::unordered_map<const void *, FunctionEntry> Functions;
+  std::unordered_map<const void *, const void *> StubByHandle;
+  std::vector<VariableEntry> Variables;
+  std::set<Module> WithManagedVariables;
+  std::map<const void *, std::vector<NamedRecord>> RecordsByGate;
+  std::unordered_map<const void *, uint64_t> AddressByShadow;
+  std::unordered_map<const void *, Kernel> Described;
+};
+
+} // namespace cuint
+
+#endif // CUINT_CONTROL_REGISTRY_H

@@ -1,0 +1,191 @@
+#include "control/Supervisor.h"
+
+#include <algorithm>
+#include <thread>
+
+namespace cuint {
+namespace {
+
+constexpr const char *SetarchAdvice =
+    "run the job under 'setarch -R' from its start to keep addresses still";
+
+bool programWantsToSleep() {
+  unsigned Flags = 0;
+  return driver().CtxGetFlags(&Flags) == CUDA_SUCCESS &&
+         (Flags & CU_CTX_SCHED_MASK) == CU_CTX_SCHED_BLOCKING_SYNC;
+}
+
+} // namespace
+
+Supervisor::Supervisor(const LaunchCall &Launch, const Kernel &Code,
+                       Checkpoint Description, Snapshot Before,
+                       GateControl &Control, Keeper &Checkpoints)
+    : Call(Launch), Saved(std::move(Description)), Memory(std::move(Before)),
+      Gate(Control), Keep(Checkpoints),
+      Mask(Control.prepareMask(blockCount(Launch))), Gates(Code.Gates) {}
+
+void Supervisor::resume() {
+  const Checkpoint &Awaited = *Keep.rerun().awaited();
+  const MemoryMatch Match = Memory.compare(Awaited);
+  const bool Forced = Keep.options().Resume == ResumeMode::Force;
+  if (Match == MemoryMatch::OtherLayout || Awaited.Blocks != Mask.Size)
+    throw Refusal{"the program has other allocations or device variables"};
+  if (Forced && Match == MemoryMatch::OtherChunksDiffer)
+    throw Refusal{"a large array that the launch does not change, and that the "
+                  "checkpoint therefore does not hold, has other contents"};
+  if (!Forced && Match != MemoryMatch::Same) {
+    if (Awaited.Past.Hints != Keep.rerun().history().Hints)
+      throw Refusal{"device memory has other contents before the launch, after "
+                    "an asynchronous upload or a library's kernel with other "
+                    "inputs",
+                    Match == MemoryMatch::StoredChunksDiffer};
+    Keep.startLaunchOver(
+        std::string("device memory has other contents before the launch. "
+                    "Earlier work may not be repeatable (floating-point "
+                    "atomics, say), or memory holds addresses of device "
+                    "variables: then ") +
+        SetarchAdvice);
+    return;
+  }
+  if (Memory.addressesMoved(Awaited)) {
+    Keep.startLaunchOver(
+        std::string("the launch stored addresses that have moved since; ") +
+        SetarchAdvice);
+    return;
+  }
+
+  try {
+    Memory.restore(Awaited, Keep.awaitedData(), Mask);
+  } catch (const Failure &Error) {
+    throw Refusal{std::string("restoring it failed: ") + Error.what()};
+  }
+  Saved.BlocksDone = Awaited.BlocksDone;
+  Inherited = Duration(Awaited.WorkNanoseconds);
+  Begun = HasOwnCheckpoint = true;
+  Keep.pass(true);
+}
+
+cudaError_t Supervisor::run() {
+  if (Saved.BlocksDone == Mask.Size)
+    return cudaSuccess;
+  const StopDeferral Watching;
+  checkStopHandlers();
+  try {
+    runRounds();
+  } catch (const Failure &Error) {
+    // A fault is the program's to find, at its next call.
+    if (driver().CtxSynchronize() == CUDA_SUCCESS)
+      fatal(ExitStatus::Failed, "cannot go on with " + inQuotes(Saved.Kernel) +
+                                    ": " + Error.what());
+  }
+  return LaunchResult;
+}
+
+void Supervisor::runRounds() {
+  Gate.arm(Gates);
+  for (;;) {
+    Gate.beginRound();
+    LaunchResult = Call.Start();
+    if (LaunchResult != cudaSuccess && Begun)
+      throw Failure(cudaGetErrorString(LaunchResult));
+    const Clock::time_point Began = Clock::now();
+    if (LaunchResult != cudaSuccess || !waitForRound(Began))
+      return;
+    const Clock::time_point Idle = Clock::now();
+    Work += Idle - Began;
+
+    const GateFlags Flags = Gate.readFlags();
+    if (Flags.AnyAdmitted == 0) {
+      // The whole grid ran, and the mask shows nothing of it.
+      if (Begun)
+        throw Failure("it was compiled without its gate");
+      warnOnce(inQuotes(Saved.Kernel) +
+               " runs unprotected: it was compiled without its gate");
+      return;
+    }
+    Begun = true;
+    if (const auto Request = pendingStop())
+      stop(*Request, Idle - std::min(Idle, Request->Received));
+    // The end of a launch is saved too if its middle was. Otherwise a job that
+    // is stopped just after the launch could repeat its last part for ever.
+    if (Flags.AnyRefused != 0 || HasOwnCheckpoint)
+      savePeriodically();
+    if (Flags.AnyRefused == 0)
+      return;
+  }
+}
+
+Clock::time_point Supervisor::snapshotDue(Clock::time_point Began) const {
+  const Options &Settings = Keep.options();
+  // Do not break into a launch that is about to prove short, or before it has
+  // more to save than the checkpoint that it would replace.
+  const Duration Short =
+      std::min(Settings.Latency, Settings.Interval.value_or(Settings.Latency));
+  return std::max(Keep.nextDue(),
+                  Began + std::max(Short, Keep.keptWork()) - Inherited - Work);
+}
+
+bool Supervisor::waitForRound(Clock::time_point Began) {
+  const Clock::time_point Due = snapshotDue(Began);
+  // Spin unless asked not to, as CUDA does: programs time kernels by clock().
+  const bool Sleep = programWantsToSleep();
+  bool Raised = false;
+  bool Explained = false;
+  CUresult State = CUDA_SUCCESS;
+  while ((State = driver().StreamQuery(Call.Stream)) == CUDA_ERROR_NOT_READY) {
+    const Clock::time_point Now = Clock::now();
+    const std::optional<StopRequest> Request = pendingStop();
+    if (!Raised && (Request || Now >= Due)) {
+      Gate.raiseFlag();
+      Raised = true;
+    }
+    if (!Explained && Request &&
+        Now - Request->Received > std::chrono::seconds(2)) {
+      info("stopping; the blocks of " + inQuotes(Saved.Kernel) +
+           " that are running must end first");
+      Explained = true;
+    }
+    if (Sleep)
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+  return State == CUDA_SUCCESS;
+}
+
+void Supervisor::save() {
+  // Blocks that are done will not print again.
+  flushProgramOutput();
+  Saved.WorkNanoseconds = (Inherited + Work).count();
+  Keep.save(Saved, [&](BlobWriter &Out) { Memory.save(Mask, Out, Saved); });
+  HasOwnCheckpoint = true;
+}
+
+void Supervisor::savePeriodically() {
+  try {
+    save();
+  } catch (const Failure &Error) {
+    warn(std::string("no checkpoint was saved: ") + Error.what());
+    return;
+  }
+  if (const auto Request = pendingStop()) {
+    info("stopped by " + signalName(Request->Signal) +
+         "; run the same command to resume");
+    endProcess(Keep.options().ExitCode);
+  }
+}
+
+void Supervisor::stop(const StopRequest &Request, Duration Drain) {
+  if (Inherited + Work < Keep.keptWork())
+    Keep.stopWithoutSaving(Request, "a checkpoint holds one launch, and an "
+                                    "earlier launch's saves more work");
+  try {
+    save();
+  } catch (const Failure &Error) {
+    fatal(ExitStatus::Failed, "stopped by " + signalName(Request.Signal) +
+                                  ", but could not save: " + Error.what());
+  }
+  info("stopped by " + signalName(Request.Signal) + " (the GPU was idle after " +
+       describeTime(Drain) + "); run the same command to resume");
+  endProcess(Keep.options().ExitCode);
+}
+
+} // namespace cuint

@@ -1,0 +1,63 @@
+// The snapshot loop of one launch: launch, wait, raise the flag, drain, save,
+// and relaunch until no block is refused.
+#ifndef CUINT_CONTROL_SUPERVISOR_H
+#define CUINT_CONTROL_SUPERVISOR_H
+
+#include "control/GateControl.h"
+#include "control/Keeper.h"
+#include "control/Kernel.h"
+#include "snapshot/Snapshot.h"
+
+namespace cuint {
+
+/// Nothing else may use the device while this object exists.
+class Supervisor {
+public:
+  /// The device must be idle. Description names the launch, and is completed
+  /// at each save. Throws Failure if the launch cannot be protected; it can
+  /// then still run as usual.
+  Supervisor(const LaunchCall &Launch, const Kernel &Code,
+             Checkpoint Description, Snapshot Before, GateControl &Control,
+             Keeper &Checkpoints);
+  Supervisor(const Supervisor &) = delete;
+  Supervisor &operator=(const Supervisor &) = delete;
+  ~Supervisor() { Gate.disarm(); }
+
+  /// Takes up the awaited checkpoint, which is of this launch, if device memory
+  /// allows. Throws Refusal if it shows other inputs.
+  void resume();
+
+  /// Returns what the program's call would have. Does not return after a stop.
+  cudaError_t run();
+
+  /// The time that the kernel has run in this process.
+  Duration work() const { return Work; }
+  bool resumed() const { return Inherited != Duration::zero(); }
+
+private:
+  void runRounds();
+  /// False if the device has faulted.
+  bool waitForRound(Clock::time_point Began);
+  Clock::time_point snapshotDue(Clock::time_point Began) const;
+  void save();
+  void savePeriodically();
+  [[noreturn]] void stop(const StopRequest &Request, Duration Drain);
+
+  const LaunchCall &Call;
+  Checkpoint Saved;
+  Snapshot Memory;
+  GateControl &Gate;
+  Keeper &Keep;
+  Range Mask;
+  cudaError_t LaunchResult = cudaSuccess;
+  /// Some blocks have run, here or in an earlier process.
+  bool Begun = false;
+  bool HasOwnCheckpoint = false;
+  Duration Inherited{0};
+  Duration Work{0};
+  const std::vector<CUdeviceptr> &Gates;
+};
+
+} // namespace cuint
+
+#endif // CUINT_CONTROL_SUPERVISOR_H

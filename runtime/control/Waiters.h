@@ -1,0 +1,35 @@
+// Queued work that may be waiting for something the program has yet to do: a
+// kernel that was left alone, a host callback, a graph. Draining the GPU while
+// it is outstanding could hang the program.
+#ifndef CUINT_CONTROL_WAITERS_H
+#define CUINT_CONTROL_WAITERS_H
+
+#include "support/Driver.h"
+
+#include <map>
+#include <set>
+
+namespace cuint {
+
+class Waiters {
+public:
+  /// Such work has just been queued on Stream. Source tells its kind.
+  void add(CUstream Stream, const void *Source);
+
+  /// Whether all of it is over, after a bounded wait. A source that has once
+  /// outlasted the wait is not waited for again.
+  bool settle();
+
+private:
+  struct Outstanding {
+    Owned<CUevent> Finished{nullptr, nullptr};
+    std::set<const void *> Sources;
+  };
+
+  std::map<CUstream, Outstanding> ByStream;
+  std::set<const void *> KnownToWait;
+};
+
+} // namespace cuint
+
+#endif // CUINT_CONTROL_WAITERS_H

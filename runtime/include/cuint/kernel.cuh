@@ -1,0 +1,155 @@
+// All that rewritten code sees of the runtime. It includes nothing and is valid
+// C++11. Only the rewriter's output should use these names: they can change
+// with the version in the two functions' names.
+#ifndef CUINT_KERNEL_CUH
+#define CUINT_KERNEL_CUH
+
+#ifdef CUINT_ANALYSIS
+#pragma clang system_header
+#endif
+
+namespace cuint {
+
+/// Shared by all blocks of one round of a launch, in device memory.
+struct GateFlags {
+  unsigned StopRequested;
+  unsigned AnyAdmitted;
+  unsigned AnyRefused;
+};
+
+/// Null while the gate is unarmed.
+struct Gate {
+  volatile GateFlags *RoundFlags;
+  unsigned char *DoneMask;
+};
+
+/// What a kernel does that a snapshot of device memory may miss.
+enum KernelUse : unsigned {
+  UsesStoredPointers = 1U << 0,
+  UsesStaticLocal = 1U << 1,
+  UsesDeviceHeap = 1U << 2,
+  UsesTextures = 1U << 3,
+  UsesPrintf = 1U << 4,
+};
+
+/// What the rewriter learned about one kernel, or one instance of a template.
+struct KernelRecord {
+  /// The mangled name, only for matching the kernel at registration.
+  const char *SymbolName;
+  const char *SourceName;
+  const char *SourceFile;
+  unsigned SourceLine;
+  /// Why the kernel is left alone. Null means that it is interruptible.
+  const char *LeftAloneBecause;
+  /// KernelUse bits.
+  unsigned UseBits;
+  /// The bytes of each parameter, as runs such as "4d4x8p", joined by commas:
+  /// d data, x padding, p a pointer, u a pointer that the kernel never names.
+  /// "?" is a parameter whose layout is not known.
+  const char *ParameterLayouts;
+  /// Covers the kernel and all that it calls.
+  unsigned long long CodeHash;
+};
+
+struct LaunchSite {
+  const char *SourceFile;
+  unsigned SourceLine;
+};
+
+} // namespace cuint
+
+extern "C" {
+/// Hands over one file's records. Returns 0, so that it can be an initialiser.
+int cuint_v1_register_needs_cuda_interruptify_libs(
+    const void *HostGate, const cuint::KernelRecord *Records, unsigned Count);
+/// Sets the site of this thread's next launches; returns the previous one.
+const cuint::LaunchSite *
+cuint_v1_site_needs_cuda_interruptify_libs(const cuint::LaunchSite *Site);
+}
+
+#if defined(__CUDACC__) && !defined(CUINT_ANALYSIS)
+
+#ifdef CUINT_CONSTANT_MEMORY_IS_FULL
+static __device__ cuint::Gate cuint_gate;
+#else
+static __constant__ cuint::Gate cuint_gate;
+#endif
+
+namespace cuint {
+
+/// Gives every thread of the block the same answer.
+static __device__ __forceinline__ __attribute__((unused)) bool skipThisBlock() {
+  if (!cuint_gate.DoneMask)
+    return false;
+  bool SkipBlock = false;
+  if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0) {
+    const unsigned long long GridRows = gridDim.y;
+    unsigned char &BlockDone =
+        cuint_gate.DoneMask[blockIdx.x +
+                            gridDim.x * (blockIdx.y + GridRows * blockIdx.z)];
+    volatile GateFlags &RoundFlags = *cuint_gate.RoundFlags;
+    const bool StopRequested = RoundFlags.StopRequested != 0;
+    const bool AnyAdmitted = RoundFlags.AnyAdmitted != 0;
+    if (BlockDone) {
+      SkipBlock = true;
+    } else if (StopRequested && AnyAdmitted) {
+      // A round refuses nobody until it has admitted somebody, so that a job
+      // advances however often it is interrupted.
+      RoundFlags.AnyRefused = 1;
+      SkipBlock = true;
+    } else {
+      // An admitted block always ends before a snapshot, so it is marked now
+      // and the kernel's own returns need no edits.
+      BlockDone = 1;
+      if (!AnyAdmitted)
+        RoundFlags.AnyAdmitted = 1;
+    }
+  }
+  return __syncthreads_or(SkipBlock) != 0;
+}
+
+/// Names the launch in the same full expression.
+class SiteTag {
+public:
+  __host__ __device__ SiteTag(const char *SourceFile, unsigned SourceLine)
+      : ThisSite{SourceFile, SourceLine} {
+#ifndef __CUDA_ARCH__
+    OuterSite = cuint_v1_site_needs_cuda_interruptify_libs(&ThisSite);
+#endif
+  }
+  __host__ __device__ ~SiteTag() {
+#ifndef __CUDA_ARCH__
+    cuint_v1_site_needs_cuda_interruptify_libs(OuterSite);
+#endif
+  }
+  SiteTag(const SiteTag &) = delete;
+  SiteTag &operator=(const SiteTag &) = delete;
+
+private:
+  LaunchSite ThisSite;
+  const LaunchSite *OuterSite = nullptr;
+};
+
+} // namespace cuint
+
+#define CUINT_GATE                                                             \
+  if (::cuint::skipThisBlock()) {                                              \
+    return;                                                                    \
+  }
+#define CUINT_SITE static_cast<void>(::cuint::SiteTag(__FILE__, __LINE__))
+#define CUINT_IN_MAIN_FILE (__INCLUDE_LEVEL__ == 0)
+#define CUINT_REGISTER(Records)                                                \
+  static const int cuint_registered __attribute__((unused)) =                  \
+      cuint_v1_register_needs_cuda_interruptify_libs(                          \
+          &cuint_gate, Records, sizeof(Records) / sizeof((Records)[0]));
+
+#else
+
+// The rewriter, reading its own output, and a host compiler see the original.
+#define CUINT_GATE
+#define CUINT_SITE static_cast<void>(0)
+#define CUINT_IN_MAIN_FILE 0
+
+#endif
+
+#endif // CUINT_KERNEL_CUH

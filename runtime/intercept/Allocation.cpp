@@ -1,0 +1,91 @@
+// The calls that hand out and take back device memory.
+#include "control/Job.h"
+#include "intercept/Real.h"
+
+namespace cuint {
+namespace {
+
+/// False if CUDA should serve the request, or say what is wrong with it.
+bool allocateRows(void **Pointer, size_t *Pitch, size_t Width, size_t Height,
+                  size_t Depth) {
+  Job *const TheJob = Job::active();
+  if (!TheJob || Width > Arena::Extent)
+    return false;
+  const size_t Rounded =
+      (Width + Arena::Alignment - 1) / Arena::Alignment * Arena::Alignment;
+  size_t Size = 0;
+  if (__builtin_mul_overflow(Rounded, Height, &Size) ||
+      __builtin_mul_overflow(Size, Depth, &Size))
+    return false;
+  *Pointer = TheJob->allocate(Size);
+  *Pitch = Rounded;
+  return *Pointer != nullptr;
+}
+
+cudaError_t release(Job &TheJob, void *Pointer, const RealCall &Wait,
+                    const RealCall &Real) {
+  if (!Arena::contains(addressOf(Pointer)))
+    return Real();
+  if (const std::optional<cudaError_t> Result = TheJob.release(Pointer, Wait))
+    return *Result;
+  // Have CUDA raise the error of a bad pointer, with one that it cannot accept.
+  return real::cudaFree(pointerTo(1));
+}
+
+} // namespace
+
+cudaError_t wrap::cudaMalloc(void **Pointer, size_t Size) {
+  Job *const TheJob = Job::active();
+  void *Memory = TheJob && Pointer ? TheJob->allocate(Size) : nullptr;
+  if (!Memory)
+    return real::cudaMalloc(Pointer, Size);
+  *Pointer = Memory;
+  return cudaSuccess;
+}
+
+cudaError_t wrap::cudaMallocPitch(void **Pointer, size_t *Pitch, size_t Width,
+                                  size_t Height) {
+  if (Pointer && Pitch && allocateRows(Pointer, Pitch, Width, Height, 1))
+    return cudaSuccess;
+  return real::cudaMallocPitch(Pointer, Pitch, Width, Height);
+}
+
+cudaError_t wrap::cudaMalloc3D(cudaPitchedPtr *Result, cudaExtent Extent) {
+  if (!Result || !allocateRows(&Result->ptr, &Result->pitch, Extent.width,
+                               Extent.height, Extent.depth))
+    return real::cudaMalloc3D(Result, Extent);
+  Result->xsize = Extent.width;
+  Result->ysize = Extent.height;
+  return cudaSuccess;
+}
+
+cudaError_t wrap::cudaFree(void *Pointer) {
+  const auto Real = [&] { return real::cudaFree(Pointer); };
+  Job *const TheJob = Job::active();
+  return TheJob ? release(*TheJob, Pointer, cudaDeviceSynchronize, Real)
+                : Real();
+}
+
+CUINT_WRAP(cudaFreeAsync, _ptsz, (void *Pointer, cudaStream_t Stream),
+           (Pointer, Stream),
+           release(
+               *TheJob, Pointer,
+               [&] {
+                 return cudaStreamSynchronize(Stream ? Stream : DefaultStream);
+               },
+               Real))
+
+cudaError_t wrap::cudaDeviceReset() {
+  Job *const TheJob = Job::active();
+  return TheJob ? TheJob->reset(real::cudaDeviceReset)
+                : real::cudaDeviceReset();
+}
+
+cudaError_t wrap::cudaDeviceEnablePeerAccess(int Peer, unsigned Flags) {
+  const cudaError_t Result = real::cudaDeviceEnablePeerAccess(Peer, Flags);
+  if (Job *TheJob = Job::active(); TheJob && Result == cudaSuccess)
+    TheJob->enablePeerAccess(Peer);
+  return Result;
+}
+
+} // namespace cuint

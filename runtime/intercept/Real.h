@@ -1,0 +1,60 @@
+// For each CUDA function f in Calls.def, declares real::f, which is CUDA's, and
+// wrap::f, which the program gets. Both have the type in the toolkit's header,
+// so a wrapper with another signature does not compile.
+#ifndef CUINT_INTERCEPT_REAL_H
+#define CUINT_INTERCEPT_REAL_H
+
+#include <cuda_runtime_api.h>
+
+// nvcc's generated code calls these. Their headers are for that code alone.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" {
+void __cudaRegisterFunction(void **, const char *, char *, const char *, int,
+                            uint3 *, uint3 *, dim3 *, dim3 *, int *);
+void __cudaRegisterVar(void **, char *, char *, const char *, int, size_t, int,
+                       int);
+void __cudaRegisterManagedVar(void **, void **, char *, const char *, int,
+                              size_t, int, int);
+cudaError_t __cudaGetKernel(cudaKernel_t *, const void *);
+cudaError_t __cudaLaunchKernel(cudaKernel_t, dim3, dim3, void **, size_t,
+                               cudaStream_t);
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
+#if CUDART_VERSION >= 13000
+#define CUINT_CUDA13(...) __VA_ARGS__
+#else
+#define CUINT_CUDA13(...)
+#endif
+
+// NOLINTBEGIN(bugprone-macro-parentheses): these declare names
+#define CUINT_DECLARE(Model, Name)                                             \
+  namespace cuint::real {                                                      \
+  decltype(::Model) Name asm("__real_" #Name);                                 \
+  }                                                                            \
+  namespace cuint::wrap {                                                      \
+  decltype(::Model) Name asm("__wrap_" #Name);                                 \
+  }
+#define CUINT_CALL(Name) CUINT_DECLARE(Name, Name)
+#define CUINT_STREAM_CALL(Name, Suffix)                                        \
+  CUINT_DECLARE(Name, Name) CUINT_DECLARE(Name, Name##Suffix)
+#define CUINT_HOST_CALL(Name)
+#include "intercept/Calls.def"
+#undef CUINT_DECLARE
+
+/// Defines both forms of a CUINT_STREAM_CALL. Handler is an expression in the
+/// parameters, TheJob, Real (which makes the program's call) and DefaultStream.
+#define CUINT_WRAP(Name, Suffix, Parameters, Values, ...)                      \
+  CUINT_WRAP_FORM(Name, cudaStreamLegacy, Parameters, Values, __VA_ARGS__)     \
+  CUINT_WRAP_FORM(Name##Suffix, cudaStreamPerThread, Parameters, Values,       \
+                  __VA_ARGS__)
+#define CUINT_WRAP_FORM(Name, Default, Parameters, Values, ...)                \
+  cudaError_t wrap::Name Parameters {                                          \
+    const auto Real = [&] { return real::Name Values; };                       \
+    Job *const TheJob = Job::active();                                         \
+    [[maybe_unused]] auto *const DefaultStream = Default;                      \
+    return TheJob ? (__VA_ARGS__) : Real();                                    \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+#endif // CUINT_INTERCEPT_REAL_H

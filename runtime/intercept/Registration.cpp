@@ -1,0 +1,69 @@
+// The calls by which a program makes its kernels and variables known.
+#include "control/Job.h"
+#include "intercept/Real.h"
+
+namespace cuint {
+namespace {
+
+template <typename Change> void update(Change Apply) {
+  if (Job *TheJob = Job::active())
+    TheJob->withRegistry(Apply);
+}
+
+cudaError_t noteHandle(cudaError_t Result, const cudaKernel_t *Handle,
+                       const void *Stub) {
+  if (Result == cudaSuccess)
+    update([&](Registry &Known) { Known.addHandle(*Handle, Stub); });
+  return Result;
+}
+
+} // namespace
+
+void wrap::__cudaRegisterFunction(void **Module, const char *Stub,
+                                  char *Function, const char *Symbol, int Limit,
+                                  uint3 *Thread, uint3 *Block, dim3 *BlockSize,
+                                  dim3 *GridSize, int *WarpSize) {
+  real::__cudaRegisterFunction(Module, Stub, Function, Symbol, Limit, Thread,
+                               Block, BlockSize, GridSize, WarpSize);
+  update([&](Registry &Known) { Known.addFunction(Module, Stub, Symbol); });
+}
+
+void wrap::__cudaRegisterVar(void **Module, char *Shadow, char *Address,
+                             const char *Symbol, int Extern, size_t Size,
+                             int Constant, int Global) {
+  real::__cudaRegisterVar(Module, Shadow, Address, Symbol, Extern, Size,
+                          Constant, Global);
+  // The file that defines an extern variable registers it too, with its size.
+  if (Extern == 0)
+    update([&](Registry &Known) {
+      Known.addVariable(Module, Shadow, Symbol, Size);
+    });
+}
+
+void wrap::__cudaRegisterManagedVar(void **Module, void **Shadow, char *Address,
+                                    const char *Symbol, int Extern, size_t Size,
+                                    int Constant, int Global) {
+  real::__cudaRegisterManagedVar(Module, Shadow, Address, Symbol, Extern, Size,
+                                 Constant, Global);
+  update([&](Registry &Known) { Known.addManagedVariable(Module); });
+}
+
+cudaError_t wrap::cudaGetKernel(cudaKernel_t *Handle, const void *Stub) {
+  return noteHandle(real::cudaGetKernel(Handle, Stub), Handle, Stub);
+}
+
+#if CUDART_VERSION >= 13000
+cudaError_t wrap::__cudaGetKernel(cudaKernel_t *Handle, const void *Stub) {
+  return noteHandle(real::__cudaGetKernel(Handle, Stub), Handle, Stub);
+}
+#endif
+
+} // namespace cuint
+
+int cuint_v1_register_needs_cuda_interruptify_libs(
+    const void *HostGate, const cuint::KernelRecord *Records, unsigned Count) {
+  cuint::update([&](cuint::Registry &Known) {
+    Known.addRecords(HostGate, Records, Count);
+  });
+  return 0;
+}

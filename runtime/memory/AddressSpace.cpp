@@ -1,0 +1,129 @@
+#include "memory/AddressSpace.h"
+
+#include "memory/Arena.h"
+#include "support/Driver.h"
+#include "support/Log.h"
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace cuint {
+namespace {
+
+MemoryKind askDriver(uint64_t Address) {
+  unsigned Type = 0;
+  unsigned Managed = 0;
+  std::array Attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                        CU_POINTER_ATTRIBUTE_IS_MANAGED};
+  std::array<void *, 2> Values{&Type, &Managed};
+  if (driver().PointerGetAttributes(Attributes.size(), Attributes.data(),
+                                    Values.data(), Address) != CUDA_SUCCESS ||
+      Type == 0)
+    return MemoryKind::Unknown;
+  if (Managed != 0)
+    return MemoryKind::Managed;
+  return Type == CU_MEMORYTYPE_HOST ? MemoryKind::Pinned
+                                    : MemoryKind::OtherDevice;
+}
+
+} // namespace
+
+const char *describe(MemoryKind Kind) {
+  switch (Kind) {
+  case MemoryKind::Arena:
+  case MemoryKind::Variable:
+    return "device memory";
+  case MemoryKind::Managed:
+    return "managed memory";
+  case MemoryKind::Pinned:
+    return "pinned host memory";
+  case MemoryKind::OtherDevice:
+    return "device memory that did not come from the program's cudaMalloc";
+  case MemoryKind::Unknown:
+    break;
+  }
+  return "host memory that this GPU can reach";
+}
+
+bool isMapped(uint64_t Address) {
+  static const auto Page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  unsigned char Resident = 0;
+  return mincore(pointerTo(Address / Page * Page), 1, &Resident) == 0;
+}
+
+void AddressSpace::setVariables(std::vector<Variable> All) {
+  ByName = std::move(All);
+  std::stable_sort(
+      ByName.begin(), ByName.end(), [](const Variable &A, const Variable &B) {
+        return std::tie(A.Name, A.Bytes.Size) < std::tie(B.Name, B.Bytes.Size);
+      });
+  // Static variables of different files can share a name.
+  std::string Previous;
+  unsigned Repeats = 0;
+  for (Variable &Each : ByName) {
+    Repeats = Each.Name == Previous ? Repeats + 1 : 0;
+    Previous = Each.Name;
+    if (Repeats != 0)
+      Each.Name += "#" + std::to_string(Repeats);
+  }
+  ByAddress = ByName;
+  std::sort(ByAddress.begin(), ByAddress.end(),
+            [](const Variable &A, const Variable &B) {
+              return A.Bytes.Start < B.Bytes.Start;
+            });
+}
+
+const Variable *AddressSpace::variableAt(uint64_t Address) const {
+  auto Next = std::upper_bound(
+      ByAddress.begin(), ByAddress.end(), Address,
+      [](uint64_t Key, const Variable &V) { return Key < V.Bytes.Start; });
+  if (Next == ByAddress.begin())
+    return nullptr;
+  --Next;
+  return Address - Next->Bytes.Start <= Next->Bytes.Size ? &*Next : nullptr;
+}
+
+MemoryKind AddressSpace::kindOf(uint64_t Address) const {
+  if (Arena::contains(Address))
+    return MemoryKind::Arena;
+  if (!couldBeAddress(Address))
+    return MemoryKind::Unknown;
+  if (variableAt(Address))
+    return MemoryKind::Variable;
+  return askDriver(Address);
+}
+
+uint64_t AddressSpace::stableValue(uint64_t Address) const {
+  if (Arena::contains(Address))
+    return Address;
+  if (const Variable *Holder = variableAt(Address))
+    return digestOf(Holder->Name).Low + (Address - Holder->Bytes.Start);
+  return 0;
+}
+
+std::vector<ProcessMapping> readProcessMappings() {
+  std::ifstream Maps("/proc/self/maps");
+  if (!Maps)
+    throw Failure("cannot read /proc/self/maps");
+  std::vector<ProcessMapping> Mappings;
+  for (std::string Line; std::getline(Maps, Line);) {
+    char *Rest = nullptr;
+    const uint64_t Start = std::strtoull(Line.c_str(), &Rest, 16);
+    const uint64_t End = std::strtoull(Rest + 1, &Rest, 16);
+    const bool IsHostMemory =
+        Rest[1] == 'r' && Line.find("/dev/nvidia") == std::string::npos;
+    // The kernel shows neighbouring reservations as one mapping.
+    const uint64_t LowEnd = std::min(End, Arena::Base);
+    const uint64_t HighStart = std::max(Start, Arena::Base + Arena::Extent);
+    if (Start < LowEnd && couldBeAddress(LowEnd))
+      Mappings.push_back({{Start, LowEnd - Start}, IsHostMemory});
+    if (HighStart < End && couldBeAddress(HighStart))
+      Mappings.push_back({{HighStart, End - HighStart}, IsHostMemory});
+  }
+  return Mappings;
+}
+
+} // namespace cuint

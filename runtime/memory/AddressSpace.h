@@ -1,0 +1,82 @@
+// What an address points at, and whether a snapshot holds it.
+#ifndef CUINT_MEMORY_ADDRESSSPACE_H
+#define CUINT_MEMORY_ADDRESSSPACE_H
+
+#include "support/Digest.h"
+
+#include <string>
+#include <vector>
+
+namespace cuint {
+
+struct Range {
+  uint64_t Start;
+  uint64_t Size;
+};
+
+inline bool holds(const Range &Bytes, uint64_t Address) {
+  return Address - Bytes.Start < Bytes.Size;
+}
+
+/// A __device__ or __constant__ variable. It moves from run to run.
+struct Variable {
+  /// The same in every build of the same source.
+  std::string Name;
+  Range Bytes;
+};
+
+enum class MemoryKind : uint8_t {
+  /// In snapshots.
+  Arena,
+  Variable,
+  /// Known to CUDA, but not in snapshots.
+  Managed,
+  Pinned,
+  OtherDevice,
+  /// Ordinary host memory, or no address at all.
+  Unknown,
+};
+
+/// For messages, such as "managed memory".
+const char *describe(MemoryKind Kind);
+
+/// Whether Word is in the part of the address space that holds mappings.
+/// Values below 2^32 are far more likely to be numbers.
+inline bool couldBeAddress(uint64_t Word) {
+  return Word >> 32 != 0 && Word >> 48 == 0;
+}
+
+/// Whether anything is mapped at Address in this process.
+bool isMapped(uint64_t Address);
+
+class AddressSpace {
+public:
+  void setVariables(std::vector<Variable> All);
+  /// In an order that is the same in every run.
+  const std::vector<Variable> &variables() const { return ByName; }
+
+  MemoryKind kindOf(uint64_t Address) const;
+  /// The variable that holds Address or ends at it, or null.
+  const Variable *variableAt(uint64_t Address) const;
+  /// A value for Address that is the same in every run: itself in the arena,
+  /// name and offset in a variable, and 0 elsewhere.
+  uint64_t stableValue(uint64_t Address) const;
+
+private:
+  std::vector<Variable> ByName;
+  std::vector<Variable> ByAddress;
+};
+
+struct ProcessMapping {
+  Range Bytes;
+  /// Readable, and not a window on a device.
+  bool IsHostMemory;
+};
+
+/// All mappings outside the arena, in order. Device memory is among them: the
+/// driver reserves its addresses on the host too.
+std::vector<ProcessMapping> readProcessMappings();
+
+} // namespace cuint
+
+#endif // CUINT_MEMORY_ADDRESSSPACE_H

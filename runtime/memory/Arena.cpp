@@ -1,0 +1,175 @@
+#include "memory/Arena.h"
+
+#include "support/Log.h"
+
+namespace cuint {
+namespace {
+
+// The driver maps memory in pages of this size. Small allocations share pages
+// in the lower half of the range; each large one has a mapping of its own in
+// the upper half. These rules decide addresses, so checkpoints depend on them.
+constexpr uint64_t PageSize = 2 << 20;
+constexpr uint64_t LargeBase = Arena::Base + Arena::Extent / 2;
+constexpr uint64_t SmallLimit = 16 * PageSize;
+
+uint64_t roundUp(uint64_t Size, uint64_t Unit) {
+  return (Size + Unit - 1) / Unit * Unit;
+}
+
+CUmemAccessDesc readWriteFrom(CUdevice Device) {
+  return {{CU_MEM_LOCATION_TYPE_DEVICE, Device},
+          CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+}
+
+} // namespace
+
+std::optional<uint64_t> RangeAllocator::take(uint64_t Size) {
+  const auto Fit = StartBySize.lower_bound({Size, 0});
+  if (Fit == StartBySize.end())
+    return std::nullopt;
+  const auto [GapSize, Start] = *Fit;
+  forget(SizeByStart.find(Start));
+  if (GapSize > Size)
+    give(Start + Size, GapSize - Size);
+  return Start;
+}
+
+void RangeAllocator::give(uint64_t Start, uint64_t Size) {
+  if (const auto Next = SizeByStart.find(Start + Size);
+      Next != SizeByStart.end()) {
+    Size += Next->second;
+    forget(Next);
+  }
+  if (auto Before = SizeByStart.lower_bound(Start);
+      Before != SizeByStart.begin()) {
+    --Before;
+    if (Before->first + Before->second == Start) {
+      Start = Before->first;
+      Size += Before->second;
+      forget(Before);
+    }
+  }
+  SizeByStart.emplace(Start, Size);
+  StartBySize.emplace(Size, Start);
+}
+
+void RangeAllocator::forget(std::map<uint64_t, uint64_t>::iterator Gap) {
+  StartBySize.erase({Gap->second, Gap->first});
+  SizeByStart.erase(Gap);
+}
+
+Arena::Arena(CUdevice Owner, const SideStream &Stream)
+    : Side(Stream), Access{readWriteFrom(Owner)} {
+  CUdeviceptr Reserved = 0;
+  check(driver().MemAddressReserve(&Reserved, Extent, 0, Base, 0),
+        "reserve the fixed range of device addresses");
+  if (Reserved != Base) {
+    driver().MemAddressFree(Reserved, Extent);
+    throw Failure("the fixed range of device addresses is taken");
+  }
+  int Rdma = 0;
+  driver().DeviceGetAttribute(
+      &Rdma, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED,
+      Owner);
+  Properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  Properties.location = Access.front().location;
+  Properties.allocFlags.gpuDirectRDMACapable = Rdma != 0 ? 1 : 0;
+  Small.give(Base, LargeBase - Base);
+  Large.give(LargeBase, Base + Extent - LargeBase);
+}
+
+Arena::~Arena() {
+  while (!Mappings.empty())
+    unmap(Mappings.begin()->first);
+  driver().MemAddressFree(Base, Extent);
+}
+
+void Arena::map(uint64_t Start, uint64_t Size) {
+  CUmemGenericAllocationHandle Memory = 0;
+  check(driver().MemCreate(&Memory, Size, &Properties, 0),
+        "allocate device memory");
+  const CUresult Mapped = driver().MemMap(Start, Size, 0, Memory, 0);
+  driver().MemRelease(Memory); // The mapping keeps it alive.
+  check(Mapped, "map device memory");
+  Mappings[Start] = {Size, 0};
+  check(driver().MemSetAccess(Start, Size, Access.data(), Access.size()),
+        "open device memory for access");
+}
+
+void Arena::unmap(uint64_t Start) {
+  driver().MemUnmap(Start, Mappings.at(Start).Size);
+  Mappings.erase(Start);
+}
+
+std::vector<uint64_t> Arena::mappingsUnder(uint64_t Address,
+                                           uint64_t Size) const {
+  if (Address >= LargeBase)
+    return {Address};
+  std::vector<uint64_t> Pages;
+  for (uint64_t Page = Address / PageSize * PageSize; Page < Address + Size;
+       Page += PageSize)
+    Pages.push_back(Page);
+  return Pages;
+}
+
+void Arena::giveBack(uint64_t Address, uint64_t Size) {
+  if (Address >= LargeBase)
+    Large.give(Address, roundUp(Size, PageSize));
+  else
+    Small.give(Address, Size);
+}
+
+uint64_t Arena::allocate(uint64_t Size) {
+  if (Size > Extent)
+    throw Failure("the allocation exceeds the fixed range");
+  Size = roundUp(Size, Alignment);
+  const bool IsLarge = Size > SmallLimit;
+  const std::optional<uint64_t> Address =
+      IsLarge ? Large.take(roundUp(Size, PageSize)) : Small.take(Size);
+  if (!Address)
+    throw Failure("the fixed range is full");
+
+  const std::vector<uint64_t> Starts = mappingsUnder(*Address, Size);
+  try {
+    for (const uint64_t Start : Starts)
+      if (Mappings.count(Start) == 0)
+        map(Start, IsLarge ? roundUp(Size, PageSize) : PageSize);
+    Side.zero(*Address, Size);
+  } catch (const Failure &) {
+    for (const uint64_t Start : Starts)
+      if (Mappings.count(Start) != 0 && Mappings[Start].Users == 0)
+        unmap(Start);
+    giveBack(*Address, Size);
+    throw;
+  }
+  for (const uint64_t Start : Starts)
+    ++Mappings[Start].Users;
+  Live[*Address] = Size;
+  return *Address;
+}
+
+bool Arena::release(uint64_t Address) {
+  const auto Found = Live.find(Address);
+  if (Found == Live.end())
+    return false;
+  // The first page stays, or a loop of small allocations would map it anew on
+  // every trip.
+  for (const uint64_t Start : mappingsUnder(Address, Found->second))
+    if (--Mappings[Start].Users == 0 && Start != Base)
+      unmap(Start);
+  giveBack(Address, Found->second);
+  Live.erase(Found);
+  return true;
+}
+
+void Arena::shareWith(CUdevice Peer) {
+  for (const CUmemAccessDesc &Granted : Access)
+    if (Granted.location.id == Peer)
+      return;
+  Access.push_back(readWriteFrom(Peer));
+  for (const auto &[Start, Mapped] : Mappings)
+    check(driver().MemSetAccess(Start, Mapped.Size, &Access.back(), 1),
+          "open device memory to a peer");
+}
+
+} // namespace cuint

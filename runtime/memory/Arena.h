@@ -1,0 +1,75 @@
+// Device memory at addresses that depend only on the sequence of calls, so
+// that pointers stored in device memory mean the same in the next run.
+#ifndef CUINT_MEMORY_ARENA_H
+#define CUINT_MEMORY_ARENA_H
+
+#include "support/Driver.h"
+
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+namespace cuint {
+
+/// Hands out parts of a range: the smallest gap that fits, then the lowest.
+class RangeAllocator {
+public:
+  std::optional<uint64_t> take(uint64_t Size);
+  void give(uint64_t Start, uint64_t Size);
+
+private:
+  void forget(std::map<uint64_t, uint64_t>::iterator Gap);
+
+  std::map<uint64_t, uint64_t> SizeByStart;
+  std::set<std::pair<uint64_t, uint64_t>> StartBySize;
+};
+
+class Arena {
+public:
+  static constexpr uint64_t Base = 0x200000000000;
+  static constexpr uint64_t Extent = uint64_t{1} << 40;
+  /// Of allocations and of pitched rows, as with cudaMalloc.
+  static constexpr uint64_t Alignment = 512;
+
+  /// Throws if the range cannot be had at Base.
+  Arena(CUdevice Owner, const SideStream &Stream);
+  Arena(const Arena &) = delete;
+  Arena &operator=(const Arena &) = delete;
+  ~Arena();
+
+  static bool contains(uint64_t Address) { return Address - Base < Extent; }
+
+  /// Zeroed memory. Throws if the device has too little.
+  uint64_t allocate(uint64_t Size);
+  /// False if no allocation starts at Address. The device must be idle.
+  bool release(uint64_t Address);
+  /// Lets another device reach all allocations, present and future.
+  void shareWith(CUdevice Peer);
+
+  /// Sizes, rounded up to Alignment, by address.
+  const std::map<uint64_t, uint64_t> &allocations() const { return Live; }
+
+private:
+  struct Mapping {
+    uint64_t Size;
+    unsigned Users;
+  };
+
+  void map(uint64_t Start, uint64_t Size);
+  void unmap(uint64_t Start);
+  std::vector<uint64_t> mappingsUnder(uint64_t Address, uint64_t Size) const;
+  void giveBack(uint64_t Address, uint64_t Size);
+
+  const SideStream &Side;
+  CUmemAllocationProp Properties{};
+  std::vector<CUmemAccessDesc> Access;
+  RangeAllocator Small;
+  RangeAllocator Large;
+  std::map<uint64_t, uint64_t> Live;
+  std::map<uint64_t, Mapping> Mappings;
+};
+
+} // namespace cuint
+
+#endif // CUINT_MEMORY_ARENA_H

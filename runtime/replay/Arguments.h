@@ -1,0 +1,45 @@
+// A launch's arguments, less the noise that differs between equal runs.
+#ifndef CUINT_REPLAY_ARGUMENTS_H
+#define CUINT_REPLAY_ARGUMENTS_H
+
+#include "support/Digest.h"
+
+#include <string>
+#include <vector>
+
+namespace cuint {
+
+class Device;
+
+/// The values are the letters in a KernelRecord.
+enum class ByteKind : char {
+  Data = 'd',
+  Padding = 'x',
+  Pointer = 'p',
+  /// A pointer that the kernel's code never names.
+  UnusedPointer = 'u',
+  /// Anything, pointers included.
+  Opaque = '?',
+};
+
+using ParameterLayout = std::vector<ByteKind>;
+
+/// Reads KernelRecord::ParameterLayouts. An unknown layout comes back empty.
+std::vector<ParameterLayout> parseLayouts(const char *Text);
+
+struct Arguments {
+  std::vector<Digest> Digests;
+  /// Pointers that were left out of the digests.
+  std::vector<uint64_t> HostPointers;
+  /// Why the launch cannot be protected; empty if its arguments are no reason.
+  std::string Obstacle;
+};
+
+/// CastsToPointers: the kernel may make a pointer out of an integer.
+Arguments examineArguments(const std::vector<ParameterLayout> &Layouts,
+                           void *const *Values, bool CastsToPointers,
+                           const Device &Gpu);
+
+} // namespace cuint
+
+#endif // CUINT_REPLAY_ARGUMENTS_H

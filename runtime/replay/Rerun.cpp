@@ -1,0 +1,102 @@
+#include "replay/Rerun.h"
+
+#include "support/Log.h"
+
+namespace cuint {
+namespace {
+
+constexpr size_t StepsKeptOneByOne = 1 << 14;
+
+std::string describe(const Step &Call, std::string_view Kernel = {}) {
+  const std::string Bytes = " of " + std::to_string(Call.Size) + " bytes";
+  switch (Call.Kind) {
+  case StepKind::Allocate:
+    return "an allocation" + Bytes;
+  case StepKind::Free:
+    return "a cudaFree";
+  case StepKind::Upload:
+    return "an upload" + Bytes;
+  case StepKind::Copy:
+    return "a copy" + Bytes;
+  case StepKind::Fill:
+    return "a memset" + Bytes;
+  case StepKind::Launch:
+    return Kernel.empty() ? "a launch"
+                          : "a launch of " + inQuotes(std::string(Kernel));
+  case StepKind::LaunchGraph:
+    return "a graph launch";
+  case StepKind::Reset:
+    return "a device reset";
+  }
+  return "an unknown call";
+}
+
+} // namespace
+
+void Rerun::expect(const Checkpoint &Saved, bool Force) {
+  Expected = &Saved;
+  Forced = Force;
+}
+
+bool Rerun::atPosition() const {
+  return Expected != nullptr && Past.Length == Expected->Past.Length;
+}
+
+Refusal Rerun::difference(const Event &Now, const Step &Then) const {
+  const Step &Call = Now.Call;
+  const bool IsLaunch = Call.Kind == StepKind::Launch;
+  const std::string Subject = "GPU call " + std::to_string(Past.Length + 1) +
+                              ", " + describe(Call, Now.Kernel) + ", ";
+  if (Call.Kind != Then.Kind || (!IsLaunch && Call.Size != Then.Size))
+    return {Subject + "was " + describe(Then) + " before"};
+  if (Call.Target != Then.Target)
+    return {Subject + (IsLaunch ? "was a launch of another kernel before"
+                                : "was on other memory before")};
+  if (Call.Size != Then.Size)
+    return {Subject + "has another grid, block or shared memory size"};
+  if (Call.Code != Then.Code)
+    return {Subject + "runs code that has changed", true};
+  return {Subject + (IsLaunch ? "has other arguments" : "has other contents"),
+          true};
+}
+
+void Rerun::note(const Event &Next) {
+  const Digest Whole = digestOfValue(Next.Call);
+  if (atPosition())
+    throw difference(Next, Expected->Launch);
+  if (Expected && !Forced && Past.Length < Expected->Past.FirstSteps.size()) {
+    const Step &Then = Expected->Past.FirstSteps[Past.Length];
+    if (Whole != digestOfValue(Then))
+      throw difference(Next, Then);
+  }
+  if (Past.Length++ < StepsKeptOneByOne)
+    Past.FirstSteps.push_back(Next.Call);
+  Past.AllSteps = chain(Past.AllSteps, Whole);
+  if (Next.Hint != Digest{})
+    Past.Hints = chain(Past.Hints, Next.Hint);
+}
+
+void Rerun::checkPosition(const Event &Launch,
+                          const std::vector<Digest> &Arguments) const {
+  const Step &Then = Expected->Launch;
+  if (digestOfValue(Launch.Call) != digestOfValue(Then)) {
+    Refusal Found = difference(Launch, Then);
+    if (!Found.CanForce)
+      throw Refusal(Found);
+    if (Arguments.size() == Expected->Arguments.size())
+      for (size_t Index = 0; Index < Arguments.size(); ++Index)
+        if (Arguments[Index] != Expected->Arguments[Index])
+          Found.Reason +=
+              " (argument " + std::to_string(Index + 1) + " differs)";
+    if (!Forced)
+      throw Refusal(Found);
+  }
+  if (!Forced && Past.AllSteps != Expected->Past.AllSteps)
+    throw Refusal{"one of GPU calls " +
+                      std::to_string(Expected->Past.FirstSteps.size() + 1) +
+                      " to " + std::to_string(Past.Length) +
+                      " has other arguments or contents",
+                  true};
+}
+
+} // namespace cuint

@@ -1,0 +1,57 @@
+// The sequence of calls that change device state, and the check that this run
+// repeats the run that made the checkpoint.
+#ifndef CUINT_REPLAY_RERUN_H
+#define CUINT_REPLAY_RERUN_H
+
+#include "store/Checkpoint.h"
+
+#include <optional>
+
+namespace cuint {
+
+struct Event {
+  Step Call;
+  /// Input that may hold noise; see History::Hints.
+  Digest Hint;
+  /// For a launch; only for messages.
+  std::string_view Kernel;
+};
+
+/// The checkpoint does not fit this run. Not a Failure: nothing recovers.
+struct Refusal {
+  std::string Reason;
+  /// The difference is in inputs, which CUINT_RESUME=force overrules.
+  bool CanForce = false;
+};
+
+class Rerun {
+public:
+  /// Checks the steps from now on against Saved, which must outlive the call
+  /// of pass(). With Force, only the interrupted launch's form is checked.
+  void expect(const Checkpoint &Saved, bool Force);
+
+  /// The checkpoint whose position this run has yet to pass, or null.
+  const Checkpoint *awaited() const { return Expected; }
+  /// Whether the next step should be the interrupted launch.
+  bool atPosition() const;
+
+  /// Adds a step. Throws Refusal if the checkpoint has another one here.
+  void note(const Event &Next);
+  /// Throws Refusal unless Launch is the interrupted one, with the same past.
+  void checkPosition(const Event &Launch,
+                     const std::vector<Digest> &Arguments) const;
+  void pass() { Expected = nullptr; }
+
+  const History &history() const { return Past; }
+
+private:
+  Refusal difference(const Event &Now, const Step &Then) const;
+
+  History Past;
+  const Checkpoint *Expected = nullptr;
+  bool Forced = false;
+};
+
+} // namespace cuint
+
+#endif // CUINT_REPLAY_RERUN_H

@@ -1,0 +1,87 @@
+// The byte encoding of manifests. Encoder and Decoder have one interface, so
+// that one function can describe a structure in both directions.
+#ifndef CUINT_STORE_ENCODING_H
+#define CUINT_STORE_ENCODING_H
+
+#include "support/Digest.h"
+#include "support/Log.h"
+
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cuint {
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+              "the format is little-endian");
+
+class Encoder {
+public:
+  void field(const uint64_t &Value) {
+    Bytes.append(reinterpret_cast<const char *>(&Value), sizeof Value);
+  }
+  void field(const Digest &Value) {
+    field(Value.Low);
+    field(Value.High);
+  }
+  void field(const std::string &Text) {
+    field(Text.size());
+    Bytes += Text;
+  }
+  template <typename T, typename Each>
+  void list(const std::vector<T> &Items, Each Describe) {
+    field(Items.size());
+    for (const T &Item : Items)
+      Describe(Item);
+  }
+  const std::string &bytes() const { return Bytes; }
+
+private:
+  std::string Bytes;
+};
+
+/// Throws Failure rather than read past the end, and never allocates by a
+/// length that it has not checked.
+class Decoder {
+public:
+  explicit Decoder(std::string_view Bytes) : Rest(Bytes) {}
+
+  void field(uint64_t &Value) {
+    std::memcpy(&Value, take(sizeof Value).data(), sizeof Value);
+  }
+  void field(Digest &Value) {
+    field(Value.Low);
+    field(Value.High);
+  }
+  void field(std::string &Text) { Text = take(number()); }
+  template <typename T, typename Each>
+  void list(std::vector<T> &Items, Each Describe) {
+    for (uint64_t Left = number(); Left > 0; --Left)
+      Describe(Items.emplace_back());
+  }
+  uint64_t number() {
+    uint64_t Value = 0;
+    field(Value);
+    return Value;
+  }
+  void finish() const {
+    if (!Rest.empty())
+      throw Failure("the manifest has surplus bytes");
+  }
+
+private:
+  std::string_view take(uint64_t Size) {
+    if (Size > Rest.size())
+      throw Failure("the manifest is cut short");
+    const std::string_view Front = Rest.substr(0, Size);
+    Rest.remove_prefix(Size);
+    return Front;
+  }
+
+  std::string_view Rest;
+};
+
+} // namespace cuint
+
+#endif // CUINT_STORE_ENCODING_H

@@ -1,0 +1,47 @@
+// All of the store's file access, so that tests can fail each operation and
+// drop what was not synced. Every operation throws Failure.
+#ifndef CUINT_STORE_FILESYSTEM_H
+#define CUINT_STORE_FILESYSTEM_H
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace cuint {
+
+class File {
+public:
+  virtual ~File() = default;
+  virtual uint64_t size() = 0;
+  /// Reads exactly Size bytes.
+  virtual void read(uint64_t Offset, void *Data, size_t Size) = 0;
+  virtual void append(const void *Data, size_t Size) = 0;
+  virtual void sync() = 0;
+};
+
+/// The files of one directory.
+class FileSystem {
+public:
+  virtual ~FileSystem() = default;
+  virtual std::vector<std::string> list() = 0;
+  /// A new file that only its owner can read. Fails if the name is taken.
+  virtual std::unique_ptr<File> create(const std::string &Name) = 0;
+  virtual std::unique_ptr<File> open(const std::string &Name) = 0;
+  virtual void rename(const std::string &From, const std::string &To) = 0;
+  virtual void remove(const std::string &Name) = 0;
+  /// Makes the names in the directory durable.
+  virtual void syncNames() = 0;
+  /// Locks the file Name, creating it, until this object or the process is
+  /// gone. False if another process has the lock.
+  virtual bool tryLock(const std::string &Name) = 0;
+};
+
+/// Creates Directory if need be. A relative path is resolved now, since the
+/// program may change its working directory.
+std::unique_ptr<FileSystem> openDirectory(const std::string &Directory);
+
+} // namespace cuint
+
+#endif // CUINT_STORE_FILESYSTEM_H

@@ -1,0 +1,113 @@
+#include "support/Driver.h"
+
+#include "support/Log.h"
+
+#include <cuda_runtime_api.h>
+#include <thread>
+
+namespace cuint {
+namespace {
+
+// The signatures that cuda.h gives to the names in the table are this
+// version's. Asking for a later one would get, say, a cuCtxSynchronize that
+// takes a context.
+constexpr unsigned SignatureVersion = 12000;
+
+void *lookUp(const char *Name) {
+  void *Function = nullptr;
+  cudaDriverEntryPointQueryResult Found{};
+  if (cudaGetDriverEntryPointByVersion(Name, &Function, SignatureVersion,
+                                       cudaEnableLegacyStream,
+                                       &Found) != cudaSuccess ||
+      !Function)
+    throw Failure(std::string("the CUDA driver has no ") + Name);
+  return Function;
+}
+
+Driver loadDriver() {
+  Driver Loaded{};
+#define CUINT_LOAD(Member, Function)                                           \
+  Loaded.Member = reinterpret_cast<decltype(Loaded.Member)>(lookUp(#Function));
+  CUINT_DRIVER_FUNCTIONS(CUINT_LOAD)
+#undef CUINT_LOAD
+  return Loaded;
+}
+
+Owned<CUstream> createSideStream() {
+  CUstream Stream = nullptr;
+  check(driver().StreamCreate(&Stream, CU_STREAM_NON_BLOCKING),
+        "create a stream");
+  return {Stream, driver().StreamDestroy};
+}
+
+} // namespace
+
+const Driver &driver() {
+  static const Driver Loaded = loadDriver();
+  return Loaded;
+}
+
+void check(CUresult Result, const char *Action) {
+  if (Result == CUDA_SUCCESS)
+    return;
+  const char *Name = nullptr;
+  driver().GetErrorName(Result, &Name);
+  throw Failure(std::string("cannot ") + Action + ": " +
+                (Name ? Name : "CUDA error " + std::to_string(Result)));
+}
+
+void runAside(const std::function<void()> &Work) {
+  CUcontext Context = nullptr;
+  check(driver().CtxGetCurrent(&Context), "find the context");
+  std::thread([&] {
+    pthread_setname_np(pthread_self(), "cuint-aside");
+    driver().CtxSetCurrent(Context);
+    Work();
+  }).join();
+}
+
+CUdeviceptr Scratch::reserve(size_t Size) {
+  if (Size > Capacity) {
+    release();
+    CUdeviceptr Address = 0;
+    check(driver().MemAlloc(&Address, Size), "allocate working memory");
+    Memory = {pointerTo(Address),
+              [](void *Old) { return driver().MemFree(addressOf(Old)); }};
+    Capacity = Size;
+  }
+  return address();
+}
+
+void Scratch::release() {
+  Memory.reset();
+  Capacity = 0;
+}
+
+SideStream::SideStream() : Stream(createSideStream()) {}
+
+void SideStream::upload(CUdeviceptr To, const void *From, size_t Size) const {
+  check(driver().MemcpyHtoDAsync(To, From, Size, get()), "copy to the GPU");
+  wait();
+}
+
+void SideStream::download(void *To, CUdeviceptr From, size_t Size) const {
+  check(driver().MemcpyDtoHAsync(To, From, Size, get()), "copy from the GPU");
+  wait();
+}
+
+void SideStream::zero(CUdeviceptr To, size_t Size) const {
+  check(driver().MemsetD8Async(To, 0, Size, get()), "clear device memory");
+  wait();
+}
+
+void SideStream::wait() const {
+  check(driver().StreamSynchronize(get()), "wait for the GPU");
+}
+
+Owned<void *> allocatePinned(size_t Size) {
+  void *Memory = nullptr;
+  check(driver().MemHostAlloc(&Memory, Size, 0), "pin host memory");
+  return {Memory, driver().MemFreeHost};
+}
+
+} // namespace cuint

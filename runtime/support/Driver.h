@@ -1,0 +1,116 @@
+// The runtime does its own GPU work through the driver API, which leaves the
+// program's cudaGetLastError() as it was. The functions are looked up at first
+// use, so that programs start on a machine without a driver.
+#ifndef CUINT_SUPPORT_DRIVER_H
+#define CUINT_SUPPORT_DRIVER_H
+
+#include <cstddef>
+#include <cstdint>
+#include <cuda.h>
+#include <functional>
+#include <memory>
+
+// X(member, driver function)
+#define CUINT_DRIVER_FUNCTIONS(X)                                              \
+  X(CtxGetCurrent, cuCtxGetCurrent)                                            \
+  X(CtxGetDevice, cuCtxGetDevice)                                              \
+  X(CtxGetFlags, cuCtxGetFlags)                                                \
+  X(CtxSetCurrent, cuCtxSetCurrent)                                            \
+  X(CtxSynchronize, cuCtxSynchronize)                                          \
+  X(DeviceGetAttribute, cuDeviceGetAttribute)                                  \
+  X(EventCreate, cuEventCreate)                                                \
+  X(EventDestroy, cuEventDestroy)                                              \
+  X(EventQuery, cuEventQuery)                                                  \
+  X(EventRecord, cuEventRecord)                                                \
+  X(GetErrorName, cuGetErrorName)                                              \
+  X(LaunchKernel, cuLaunchKernel)                                              \
+  X(MemAddressFree, cuMemAddressFree)                                          \
+  X(MemAddressReserve, cuMemAddressReserve)                                    \
+  X(MemAlloc, cuMemAlloc)                                                      \
+  X(MemCreate, cuMemCreate)                                                    \
+  X(MemFree, cuMemFree)                                                        \
+  X(MemFreeHost, cuMemFreeHost)                                                \
+  X(MemHostAlloc, cuMemHostAlloc)                                              \
+  X(MemMap, cuMemMap)                                                          \
+  X(MemRelease, cuMemRelease)                                                  \
+  X(MemSetAccess, cuMemSetAccess)                                              \
+  X(MemUnmap, cuMemUnmap)                                                      \
+  X(MemcpyDtoHAsync, cuMemcpyDtoHAsync)                                        \
+  X(MemcpyHtoDAsync, cuMemcpyHtoDAsync)                                        \
+  X(MemsetD8Async, cuMemsetD8Async)                                            \
+  X(ModuleGetFunction, cuModuleGetFunction)                                    \
+  X(ModuleLoadData, cuModuleLoadData)                                          \
+  X(ModuleUnload, cuModuleUnload)                                              \
+  X(PointerGetAttributes, cuPointerGetAttributes)                              \
+  X(StreamCreate, cuStreamCreate)                                              \
+  X(StreamDestroy, cuStreamDestroy)                                            \
+  X(StreamIsCapturing, cuStreamIsCapturing)                                    \
+  X(StreamQuery, cuStreamQuery)                                                \
+  X(StreamSynchronize, cuStreamSynchronize)
+
+namespace cuint {
+
+struct Driver {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): declares a member
+#define CUINT_MEMBER(Member, Function) decltype(&(Function)) Member;
+  CUINT_DRIVER_FUNCTIONS(CUINT_MEMBER)
+#undef CUINT_MEMBER
+};
+
+/// Throws if the driver is too old.
+const Driver &driver();
+
+/// Throws "cannot <Action>: <error>" unless Result is success.
+void check(CUresult Result, const char *Action);
+
+/// Runs Work in the current context on another thread, and waits for it. This
+/// is for CUDA runtime calls that may fail: the last error is per thread.
+void runAside(const std::function<void()> &Work);
+
+/// Owns a driver object, such as a stream.
+template <typename Handle>
+using Owned =
+    std::unique_ptr<std::remove_pointer_t<Handle>, CUresult (*)(Handle)>;
+
+inline uint64_t addressOf(const void *Pointer) {
+  return reinterpret_cast<uintptr_t>(Pointer);
+}
+
+template <typename T = void> T *pointerTo(uint64_t Address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver deals in integers
+  return reinterpret_cast<T *>(Address);
+}
+
+/// Device memory for the runtime's own use, outside all snapshots.
+class Scratch {
+public:
+  /// At least Size bytes. Growing loses the contents.
+  CUdeviceptr reserve(size_t Size);
+  void release();
+  CUdeviceptr address() const { return addressOf(Memory.get()); }
+
+private:
+  Owned<void *> Memory{nullptr, nullptr};
+  size_t Capacity = 0;
+};
+
+/// A stream that runs beside the program's work. Each call is complete when it
+/// returns.
+class SideStream {
+public:
+  SideStream();
+  void upload(CUdeviceptr To, const void *From, size_t Size) const;
+  void download(void *To, CUdeviceptr From, size_t Size) const;
+  void zero(CUdeviceptr To, size_t Size) const;
+  void wait() const;
+  CUstream get() const { return Stream.get(); }
+
+private:
+  Owned<CUstream> Stream;
+};
+
+Owned<void *> allocatePinned(size_t Size);
+
+} // namespace cuint
+
+#endif // CUINT_SUPPORT_DRIVER_H

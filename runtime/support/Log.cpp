@@ -1,0 +1,92 @@
+#include "support/Log.h"
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <mutex>
+#include <poll.h>
+#include <set>
+#include <unistd.h>
+
+namespace cuint {
+namespace {
+
+LogLevel CurrentLevel = LogLevel::Info;
+
+// One write and no stdio, so that lines stay whole and no lock is shared with
+// the program.
+void print(const std::string &Text) {
+  const int SavedErrno = errno;
+  const std::string Line = "cuint: " + Text + "\n";
+  while (write(STDERR_FILENO, Line.data(), Line.size()) < 0 && errno == EINTR) {
+  }
+  errno = SavedErrno;
+}
+
+std::string withUnit(double Value, const char *Unit) {
+  std::array<char, 64> Text{};
+  std::snprintf(Text.data(), Text.size(), "%.2f %s", Value, Unit);
+  return Text.data();
+}
+
+} // namespace
+
+void setLogLevel(LogLevel Level) { CurrentLevel = Level; }
+
+bool debugging() { return CurrentLevel == LogLevel::Debug; }
+
+void debug(const std::string &Text) {
+  if (debugging())
+    print(Text);
+}
+
+void info(const std::string &Text) {
+  if (CurrentLevel != LogLevel::Quiet)
+    print(Text);
+}
+
+void warn(const std::string &Text) { info("warning: " + Text); }
+
+void warnOnce(const std::string &Text) {
+  // Never destroyed: the program's exit handlers may still call CUDA.
+  static auto *const Said = new std::set<std::string>;
+  static std::mutex Lock;
+  const std::lock_guard<std::mutex> Guard(Lock);
+  if (Said->insert(Text).second)
+    warn(Text);
+}
+
+void flushProgramOutput() {
+  pollfd Output{STDOUT_FILENO, POLLOUT, 0};
+  if (poll(&Output, 1, 0) != 1 || Output.revents != POLLOUT ||
+      ftrylockfile(stdout) != 0)
+    return;
+  std::fflush(stdout);
+  funlockfile(stdout);
+}
+
+void endProcess(int Status) {
+  flushProgramOutput();
+  _exit(Status);
+}
+
+void fatal(ExitStatus Status, const std::string &Text) {
+  print("error: " + Text);
+  endProcess(static_cast<int>(Status));
+}
+
+std::string inQuotes(const std::string &Text) { return "'" + Text + "'"; }
+
+std::string describeBytes(uint64_t Bytes) {
+  if (Bytes < 1 << 20)
+    return std::to_string(Bytes) + " bytes";
+  const double MiB = static_cast<double>(Bytes) / (1 << 20);
+  return MiB < 1024 ? withUnit(MiB, "MiB") : withUnit(MiB / 1024, "GiB");
+}
+
+std::string describeTime(Duration Time) {
+  const double Seconds = std::chrono::duration<double>(Time).count();
+  return Seconds < 1 ? withUnit(Seconds * 1000, "ms") : withUnit(Seconds, "s");
+}
+
+} // namespace cuint

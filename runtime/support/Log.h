@@ -1,0 +1,51 @@
+// Messages, failures and exit statuses.
+#ifndef CUINT_SUPPORT_LOG_H
+#define CUINT_SUPPORT_LOG_H
+
+#include <chrono>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+namespace cuint {
+
+using Clock = std::chrono::steady_clock;
+using Duration = std::chrono::nanoseconds;
+
+enum class LogLevel : uint8_t { Quiet, Info, Debug };
+
+enum class ExitStatus : uint8_t {
+  BadSetting = 64,
+  Refused = 65,
+  /// A stop could not save, or a half-done launch could not go on.
+  Failed = 74,
+};
+
+/// An operation failed. Never crosses into the program's code.
+class Failure : public std::runtime_error {
+public:
+  using std::runtime_error::runtime_error;
+};
+
+void setLogLevel(LogLevel Level);
+bool debugging();
+void debug(const std::string &Text);
+void info(const std::string &Text);
+void warn(const std::string &Text);
+void warnOnce(const std::string &Text);
+
+/// Ends the process from any thread. Exit handlers do not run: they could read
+/// a half-done launch, or race with the program's threads.
+[[noreturn]] void endProcess(int Status);
+/// Prints at every log level, then ends the process.
+[[noreturn]] void fatal(ExitStatus Status, const std::string &Text);
+/// Flushes standard output, unless that would block.
+void flushProgramOutput();
+
+std::string inQuotes(const std::string &Text);
+std::string describeBytes(uint64_t Bytes);
+std::string describeTime(Duration Time);
+
+} // namespace cuint
+
+#endif // CUINT_SUPPORT_LOG_H
