@@ -1,0 +1,119 @@
+// All that is known about one translation unit, as plain data.
+#ifndef INTERRUPTIFY_ANALYSIS_PLAN_H
+#define INTERRUPTIFY_ANALYSIS_PLAN_H
+
+#include "interruptify/Analysis/Finding.h"
+
+#include <map>
+#include <optional>
+#include <set>
+#include <tuple>
+
+namespace interruptify {
+
+/// What the rewriter inserts, and recognises in its own output.
+constexpr llvm::StringLiteral GateText = " CUINT_GATE";
+constexpr llvm::StringLiteral SiteText = "(CUINT_SITE, ";
+
+/// A byte in a file, which is known by its real path.
+struct Position {
+  std::string Path;
+  unsigned Offset = 0;
+};
+
+inline bool operator<(const Position &A, const Position &B) {
+  return std::tie(A.Path, A.Offset) < std::tie(B.Path, B.Offset);
+}
+
+/// A kernel that is not a template, or one instantiation of one.
+struct Instance {
+  /// In the notation of cuint::KernelRecord.
+  std::string ParameterLayouts;
+  /// One for each distinct reading of its device code.
+  std::set<uint64_t> CodeHashes;
+  /// cuint::KernelUse bits.
+  unsigned Uses = 0;
+};
+
+/// One definition in the source.
+struct Kernel {
+  /// With its namespaces, without template arguments.
+  std::string Name;
+  Location Where;
+  /// Just after each opening brace; passes may see different ones. The path is
+  /// empty for a brace that is not in one of the user's files.
+  std::set<Position> BodyStarts;
+  /// By mangled name.
+  std::map<std::string, Instance> Instances;
+  /// The first of each kind.
+  std::map<FindingKind, Finding> Findings;
+};
+
+/// The most important finding, or null.
+inline const Finding *mainFinding(const Kernel &Subject) {
+  return Subject.Findings.empty() ? nullptr : &Subject.Findings.begin()->second;
+}
+
+inline Verdict verdictOn(const Kernel &Subject) {
+  const Finding *Main = mainFinding(Subject);
+  return Main ? infoFor(Main->Kind).Result : Verdict::Interruptible;
+}
+
+struct Launch {
+  std::string KernelName;
+  Location Where;
+  /// The ends of the expression. The path is empty if it cannot be tagged.
+  Position Begin;
+  unsigned End = 0;
+};
+
+/// An #include of one of the user's files.
+struct Include {
+  /// The end of the name, with its quotes or brackets.
+  unsigned End = 0;
+  std::string Written;
+  bool Angled = false;
+  /// It was found next to the including file, not on the search path.
+  bool Relative = false;
+  /// Real paths. There are several if a macro gives the name.
+  std::set<std::string> Targets;
+};
+
+/// One of the user's files: any that is not a system header.
+struct SourceFile {
+  /// As in __FILE__.
+  std::string Name;
+  std::string Text;
+  /// By the offset of the name.
+  std::map<unsigned, Include> Includes;
+  /// The offsets just after braces that open something other than a kernel.
+  std::set<unsigned> OtherBraces;
+  /// The compiler will read the original, whatever is done to copies.
+  bool Pinned = false;
+};
+
+/// Kernels and launches are keyed by where they are, in the order of the source.
+using SourceKey = std::tuple<Position, Position, std::string>;
+
+struct Plan {
+  /// A real path.
+  std::string MainFile;
+  /// By real path.
+  std::map<std::string, SourceFile> Files;
+  std::map<SourceKey, Kernel> Kernels;
+  std::map<SourceKey, Launch> Launches;
+  bool ConstantMemoryIsFull = false;
+  /// Clang's first error, wherever it is.
+  std::optional<Finding> FirstError;
+};
+
+inline bool hasGateAt(const Plan &Unit, const Position &BodyStart) {
+  const auto File = Unit.Files.find(BodyStart.Path);
+  return File != Unit.Files.end() && llvm::StringRef(File->second.Text)
+                                         .substr(BodyStart.Offset)
+                                         .starts_with(GateText);
+}
+
+} // namespace interruptify
+
+#endif // INTERRUPTIFY_ANALYSIS_PLAN_H

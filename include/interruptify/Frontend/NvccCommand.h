@@ -1,0 +1,51 @@
+// What an nvcc command would do. nvcc --dryrun is the authority: it resolves
+// options files, comma lists, environment variables and implied macros.
+#ifndef INTERRUPTIFY_FRONTEND_NVCCCOMMAND_H
+#define INTERRUPTIFY_FRONTEND_NVCCCOMMAND_H
+
+#include "interruptify/Frontend/Process.h"
+
+namespace interruptify {
+
+/// One reading of a source file: for the host, or for one architecture.
+struct Pass {
+  /// The value of __CUDA_ARCH__; 0 on the host.
+  unsigned Architecture = 0;
+  /// The host preprocessor's flags, as nvcc gives them.
+  Strings Flags;
+};
+
+struct CudaSource {
+  /// As on the command line.
+  std::string Path;
+  std::vector<Pass> Passes;
+};
+
+struct NvccCommand {
+  /// Those that become host objects. None for -E, -M, -ptx and the like.
+  std::vector<CudaSource> Sources;
+  bool CompilesHostCode = false;
+  bool Links = false;
+  bool RunsProgram = false;
+  Strings DependencyFiles;
+
+  std::string HostCompiler;
+  std::string ToolkitRoot;
+  Strings ToolkitIncludes;
+  /// Such as "c++17".
+  std::string Standard;
+  /// The device compiler's options that change floating-point results.
+  std::string MathOptions;
+};
+
+/// Command starts with nvcc. If nvcc rejects it, the error is nvcc's message.
+llvm::Expected<NvccCommand> queryNvcc(Strings Command);
+
+/// The same for compiling one file as CUDA, whatever its name.
+llvm::Expected<NvccCommand> queryNvccForFile(const std::string &Nvcc,
+                                             const std::string &File,
+                                             llvm::ArrayRef<std::string> Flags);
+
+} // namespace interruptify
+
+#endif // INTERRUPTIFY_FRONTEND_NVCCCOMMAND_H

@@ -1,0 +1,29 @@
+// Child processes. Arguments never pass through a shell.
+#ifndef INTERRUPTIFY_FRONTEND_PROCESS_H
+#define INTERRUPTIFY_FRONTEND_PROCESS_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+#include <vector>
+
+namespace interruptify {
+
+using Strings = std::vector<std::string>;
+
+enum class Capture : uint8_t { Nothing, Errors, Everything };
+
+struct ProcessResult {
+  /// 1 if a signal ended it.
+  int Status = 0;
+  std::string Output;
+};
+
+/// Command[0] is looked up on PATH. Fails only if it cannot be started.
+llvm::Expected<ProcessResult> runProcess(llvm::ArrayRef<std::string> Command,
+                                         Capture What);
+
+} // namespace interruptify
+
+#endif // INTERRUPTIFY_FRONTEND_PROCESS_H

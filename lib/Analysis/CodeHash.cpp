@@ -1,0 +1,140 @@
+#include "CodeHash.h"
+
+#include "clang/AST/ASTContext.h"
+#include "clang/AST/Attr.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace clang;
+
+namespace interruptify {
+namespace {
+
+class Describer {
+public:
+  explicit Describer(const ASTContext &Tree)
+      : Context(Tree), Policy(Tree.getLangOpts()) {
+    Policy.AnonymousTagLocations = false;
+    // The toolkit's inline namespaces name the architectures of the build.
+    Policy.SuppressInlineNamespace =
+        llvm::to_underlying(PrintingPolicy::SuppressInlineNamespaceMode::All);
+  }
+
+  uint64_t hash(const FunctionDecl &Function) {
+    describe(Function.getType());
+    for (const ParmVarDecl *Parameter : Function.parameters())
+      Out << plainName(*Parameter) << ',';
+    if (const auto *Constructor = dyn_cast<CXXConstructorDecl>(&Function))
+      for (const CXXCtorInitializer *Initialiser : Constructor->inits()) {
+        if (const FieldDecl *Field = Initialiser->getAnyMember())
+          Out << plainName(*Field);
+        describe(Initialiser->getInit());
+      }
+    describe(Function.getBody());
+    return llvm::xxh3_64bits(Text);
+  }
+
+private:
+  void describe(QualType Type) {
+    if (!Type.isNull())
+      Type.getCanonicalType().print(Out, Policy);
+  }
+
+  void describe(const Stmt *Root) {
+    // An assertion's message holds its file and line.
+    llvm::SmallPtrSet<const Stmt *, 8> Skipped;
+    forEachStmt(Root, [&](const Stmt &Part) {
+      const auto *Call = dyn_cast<CallExpr>(&Part);
+      if (Skipped.contains(&Part) ||
+          (Call && Call->getDirectCallee() &&
+           plainName(*Call->getDirectCallee()) == "__assert_fail"))
+        Skipped.insert_range(partsOf(Part));
+      else
+        describeNode(Part);
+    });
+  }
+
+  void describe(const ValueDecl &Named) {
+    Out << qualifiedName(Named);
+    if (const auto *Constant = dyn_cast<EnumConstantDecl>(&Named))
+      Out << Constant->getInitVal();
+    const auto *Field = dyn_cast<FieldDecl>(&Named);
+    if (Field && !Field->getParent()->isDependentType() &&
+        !Field->getParent()->isInvalidDecl())
+      Out << Context.getFieldOffset(Field);
+    if (const auto *Function = dyn_cast<FunctionDecl>(&Named))
+      if (const auto *Arguments = Function->getTemplateSpecializationArgs())
+        printTemplateArgumentList(Out, Arguments->asArray(), Policy);
+    // A constant is folded into the code, so no snapshot shows its value.
+    const auto *Variable = dyn_cast<VarDecl>(&Named);
+    if (Variable && Variable->getType().isConstant(Context) &&
+        Constants.insert(Variable).second)
+      describeValue(Variable->getAnyInitializer());
+  }
+
+  void describeValue(const Expr *Value) {
+    Expr::EvalResult Result;
+    if (Value && !Value->isValueDependent() &&
+        Value->getType()->isIntegralOrEnumerationType() &&
+        Value->EvaluateAsInt(Result, Context))
+      Out << Result.Val.getInt();
+    else
+      describe(Value);
+  }
+
+  void describeNode(const Stmt &Part) {
+    Out << '(' << Part.getStmtClassName();
+    // Which children are absent tells `for (;a;)` from `for (;;a)`.
+    for (const Stmt *Child : Part.children())
+      Out << (Child ? '+' : '-');
+    if (const auto *Value = dyn_cast<Expr>(&Part))
+      describe(Value->getType());
+
+    if (const auto *Name = dyn_cast<DeclRefExpr>(&Part)) {
+      describe(*Name->getDecl());
+    } else if (const auto *Member = dyn_cast<MemberExpr>(&Part)) {
+      describe(*Member->getMemberDecl());
+    } else if (const auto *Binary = dyn_cast<BinaryOperator>(&Part)) {
+      Out << Binary->getOpcodeStr();
+    } else if (const auto *Unary = dyn_cast<UnaryOperator>(&Part)) {
+      Out << UnaryOperator::getOpcodeStr(Unary->getOpcode())
+          << Unary->isPostfix();
+    } else if (const auto *Real = dyn_cast<FloatingLiteral>(&Part)) {
+      Out << Real->getValue().bitcastToAPInt();
+    } else if (const auto *Letters = dyn_cast<StringLiteral>(&Part)) {
+      Out << Letters->getBytes();
+    } else if (isa<IntegerLiteral, CharacterLiteral, CXXBoolLiteralExpr,
+                   UnaryExprOrTypeTraitExpr, OffsetOfExpr, SizeOfPackExpr,
+                   TypeTraitExpr>(Part)) {
+      const auto &Value = cast<Expr>(Part);
+      if (Expr::EvalResult Result;
+          !Value.isValueDependent() && Value.EvaluateAsInt(Result, Context))
+        Out << Result.Val.getInt();
+    } else if (const auto *Declarations = dyn_cast<DeclStmt>(&Part)) {
+      for (const Decl *Each : Declarations->decls())
+        if (const auto *Variable = dyn_cast<VarDecl>(Each)) {
+          Out << plainName(*Variable) << Variable->hasAttr<CUDASharedAttr>();
+          describe(Variable->getType());
+        }
+    } else if (const auto *Assembly = dyn_cast<GCCAsmStmt>(&Part)) {
+      Out << Assembly->getAsmString();
+    } else if (const auto *Jump = dyn_cast<GotoStmt>(&Part)) {
+      Out << Jump->getLabel()->getName();
+    } else if (const auto *Label = dyn_cast<LabelStmt>(&Part)) {
+      Out << Label->getName();
+    }
+  }
+
+  const ASTContext &Context;
+  PrintingPolicy Policy;
+  llvm::SmallPtrSet<const VarDecl *, 8> Constants;
+  std::string Text;
+  llvm::raw_string_ostream Out{Text};
+};
+
+} // namespace
+
+uint64_t hashCode(const FunctionDecl &Function) {
+  return Describer(Function.getASTContext()).hash(Function);
+}
+
+} // namespace interruptify

@@ -1,0 +1,70 @@
+#include "interruptify/Analysis/Finding.h"
+
+#include <array>
+
+namespace interruptify {
+namespace {
+
+constexpr llvm::StringLiteral Silence =
+    "pass --exclude={0} to accept this and silence the warning";
+constexpr llvm::StringLiteral Vouch =
+    "if no block can wait for another block or for the host, and that code "
+    "uses no static locals, device heap or textures, pass "
+    "--assume-independent={0}";
+
+constexpr std::array<FindingInfo, 15> Table{{
+    {"excluded", Verdict::LeftAlone, false, "is named by --exclude", ""},
+    {"grid-sync", Verdict::Rejected, false, "synchronises the grid",
+     "a stopped grid would wait for blocks that never start; pass "
+     "--exclude={0} to build this kernel unchanged and unprotected"},
+    {"clusters", Verdict::LeftAlone, false, "uses thread block clusters",
+     Silence},
+    {"device-launch", Verdict::LeftAlone, false,
+     "launches work from the device", Silence},
+    {"dependent-launch", Verdict::LeftAlone, false,
+     "uses programmatic dependent launch", Silence},
+    {"parse-error", Verdict::LeftAlone, true,
+     "has code that Clang cannot parse", Vouch},
+    {"may-wait", Verdict::LeftAlone, true,
+     "may wait for another block or for the host",
+     "if the loop ends even when other blocks never start, pass "
+     "--assume-independent={0}"},
+    {"unseen-code", Verdict::LeftAlone, true,
+     "calls a function that is defined in another file", Vouch},
+    {"indirect-call", Verdict::LeftAlone, true,
+     "uses function pointers or virtual functions", Vouch},
+    {"shared-brace", Verdict::LeftAlone, false,
+     "shares its opening brace with code that is not a kernel",
+     "give the kernel a definition of its own"},
+    {"header-not-written", Verdict::LeftAlone, false,
+     "is defined in a header, and only one file is being written",
+     "use --output-dir, or build with 'cuda-interruptify nvcc'"},
+    {"not-editable", Verdict::LeftAlone, false,
+     "is defined in a file that cannot be replaced by a copy",
+     "reach the file by a plain #include from your own code, not by -include, "
+     "#include_next or a system header"},
+    {"static-local", Verdict::Interruptible, false,
+     "uses a static local variable, which checkpoints do not hold",
+     "make it a __device__ variable at namespace scope"},
+    {"device-heap", Verdict::Interruptible, false,
+     "uses the device heap, which checkpoints do not hold",
+     "allocate with cudaMalloc on the host instead"},
+    {"textures", Verdict::Interruptible, false,
+     "uses a texture or surface, which checkpoints do not hold",
+     "read the data through a pointer instead"},
+}};
+static_assert(Table.size() == static_cast<size_t>(FindingKind::Textures) + 1);
+
+} // namespace
+
+const FindingInfo &infoFor(FindingKind Kind) {
+  return Table[static_cast<size_t>(Kind)];
+}
+
+llvm::StringRef nameOf(Verdict Result) {
+  constexpr std::array<llvm::StringLiteral, 3> Names{"interruptible",
+                                                     "left-alone", "rejected"};
+  return Names[static_cast<size_t>(Result)];
+}
+
+} // namespace interruptify

@@ -1,0 +1,166 @@
+#include "Layout.h"
+
+#include "clang/AST/ASTContext.h"
+#include "clang/AST/Attr.h"
+#include "clang/AST/RecordLayout.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace clang;
+
+namespace interruptify {
+namespace {
+
+constexpr char Data = 'd';
+constexpr char Padding = 'x';
+constexpr char Pointer = 'p';
+constexpr char UnusedPointer = 'u';
+constexpr uint64_t PointerSize = 8;
+// CUDA's limit for all parameters together.
+constexpr uint64_t MaxParameterSize = 32764;
+
+/// nvcc captures every local that a lambda mentions, even a constant. Clang's
+/// closure has nvcc's layout only if it has them all too.
+bool capturesLikeNvcc(const CXXRecordDecl &Closure) {
+  const CXXMethodDecl &Body = *Closure.getLambdaCallOperator();
+  return !anyStmt(Body.getBody(), [&](const Stmt &Part) {
+    const auto *Name = dyn_cast<DeclRefExpr>(&Part);
+    const auto *Local = Name ? dyn_cast<VarDecl>(Name->getDecl()) : nullptr;
+    return isa<LambdaExpr>(Part) ||
+           (Local != nullptr && Local->hasLocalStorage() &&
+            !Body.Encloses(Local->getDeclContext()) &&
+            Name->isNonOdrUse() != NOUR_None);
+  });
+}
+
+/// nvcc's wrapper of such a lambda ends in a pointer that only the host uses.
+bool isHostDeviceLambda(const CXXRecordDecl *Class) {
+  return Class != nullptr && Class->isLambda() &&
+         Class->getLambdaCallOperator()->hasAttr<CUDAHostAttr>();
+}
+
+class Painter {
+public:
+  Painter(const ASTContext &Tree,
+          llvm::function_ref<bool(const ValueDecl &)> Test)
+      : Context(Tree), IsUsed(Test) {}
+
+  /// One letter for each byte; empty if the layout is not known.
+  std::string paintParameter(const ParmVarDecl &Parameter) {
+    const QualType Type = Parameter.getType();
+    if (Parameter.isInvalidDecl() || Type->isIncompleteType() ||
+        sizeOf(Type) > MaxParameterSize)
+      return "";
+    Bytes.assign(sizeOf(Type), Padding);
+    const CXXRecordDecl *Class = Type->getAsCXXRecordDecl();
+    if (!isHostDeviceLambda(Class)) {
+      return paint(Type, 0, IsUsed(Parameter) ? Pointer : UnusedPointer) ? Bytes
+                                                                         : "";
+    }
+    if (!paintClass(*Class, 0, Pointer))
+      return "";
+    Bytes.resize(llvm::alignTo(Class->field_empty() ? 0 : DataEnd, PointerSize) +
+                     PointerSize,
+                 Padding);
+    return Bytes;
+  }
+
+private:
+  uint64_t sizeOf(QualType Type) const {
+    return Type->isReferenceType()
+               ? PointerSize
+               : Context.getTypeSizeInChars(Type).getQuantity();
+  }
+
+  void fill(uint64_t Offset, uint64_t Size, char Letter) {
+    std::fill_n(&Bytes[Offset], std::min(Size, Bytes.size() - Offset), Letter);
+    DataEnd = std::max(DataEnd, Offset + Size);
+  }
+
+  /// PointerLetter is what a pointer in Type counts as.
+  bool paint(QualType Type, uint64_t Offset, char PointerLetter) {
+    if (const auto *Array = Context.getAsConstantArrayType(Type)) {
+      const QualType Element = Array->getElementType();
+      for (uint64_t Index = 0; Index < Array->getZExtSize(); ++Index)
+        if (!paint(Element, Offset + Index * sizeOf(Element), PointerLetter))
+          return false;
+      return true;
+    }
+    if (const CXXRecordDecl *Class = Type->getAsCXXRecordDecl())
+      return !isHostDeviceLambda(Class) &&
+             paintClass(*Class, Offset, PointerLetter);
+    const bool IsPointer = Type->isObjectPointerType() ||
+                           Type->isVoidPointerType() || Type->isReferenceType();
+    fill(Offset, sizeOf(Type), IsPointer ? PointerLetter : Data);
+    return true;
+  }
+
+  bool paintClass(const CXXRecordDecl &Class, uint64_t Offset,
+                  char PointerLetter) {
+    if (Class.isInvalidDecl() || Class.isDynamicClass() ||
+        (Class.isLambda() && !capturesLikeNvcc(Class)))
+      return false;
+    const ASTRecordLayout &Layout = Context.getASTRecordLayout(&Class);
+    for (const CXXBaseSpecifier &Base : Class.bases()) {
+      const CXXRecordDecl &Parent = *Base.getType()->getAsCXXRecordDecl();
+      if (!paintClass(Parent,
+                      Offset + Layout.getBaseClassOffset(&Parent).getQuantity(),
+                      PointerLetter))
+        return false;
+    }
+    for (const FieldDecl *Field : Class.fields()) {
+      const uint64_t Bit = Layout.getFieldOffset(Field->getFieldIndex());
+      char Letter = PointerLetter;
+      // Members of a union share bytes, so none is surely a pointer. The body
+      // of a lambda names the captured variables, not their fields.
+      if (Class.isUnion())
+        Letter = Data;
+      else if (Letter == Pointer && !Class.isLambda() &&
+               Field->getType()->getBaseElementTypeUnsafe()->isPointerType() &&
+               !IsUsed(*Field))
+        Letter = UnusedPointer;
+
+      if (!Field->isBitField()) {
+        if (!paint(Field->getType(), Offset + Bit / 8, Letter))
+          return false;
+      } else if (!Field->isUnnamedBitField()) {
+        fill(Offset + Bit / 8,
+             llvm::divideCeil(Bit % 8 + Field->getBitWidthValue(), 8), Data);
+      }
+    }
+    return true;
+  }
+
+  const ASTContext &Context;
+  llvm::function_ref<bool(const ValueDecl &)> IsUsed;
+  std::string Bytes;
+  uint64_t DataEnd = 0;
+};
+
+/// "ddddxxxx" becomes "4d4x". Each pointer is a run of its own, so that layouts
+/// which differ only in their use of pointers line up letter for letter.
+std::string runLengths(StringRef Bytes) {
+  std::string Text;
+  while (!Bytes.empty()) {
+    const char Letter = Bytes.front();
+    size_t Run = std::min(Bytes.find_first_not_of(Letter), Bytes.size());
+    if (Letter == Pointer || Letter == UnusedPointer)
+      Run = PointerSize;
+    Text += std::to_string(Run) + Letter;
+    Bytes = Bytes.substr(Run);
+  }
+  return Text.empty() ? "?" : Text;
+}
+
+} // namespace
+
+std::string
+parameterLayouts(const FunctionDecl &Kernel,
+                 llvm::function_ref<bool(const ValueDecl &)> IsUsed) {
+  SmallVector<std::string> Layouts;
+  for (const ParmVarDecl *Parameter : Kernel.parameters())
+    Layouts.push_back(runLengths(
+        Painter(Kernel.getASTContext(), IsUsed).paintParameter(*Parameter)));
+  return llvm::join(Layouts, ",");
+}
+
+} // namespace interruptify

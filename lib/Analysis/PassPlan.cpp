@@ -1,0 +1,227 @@
+#include "PassPlan.h"
+
+#include "Layout.h"
+#include "Reach.h"
+
+#include "cuint/kernel.cuh"
+
+#include "clang/AST/ASTContext.h"
+#include "clang/AST/Attr.h"
+#include "clang/AST/DynamicRecursiveASTVisitor.h"
+#include "clang/AST/Mangle.h"
+#include "clang/Lex/Lexer.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace clang;
+
+namespace interruptify {
+namespace {
+
+constexpr uint64_t ConstantMemorySize = 64 << 10;
+
+struct Inventory {
+  /// Templates, their instantiations, and plain kernels.
+  llvm::SetVector<const FunctionDecl *> Kernels;
+  std::vector<const CUDAKernelCallExpr *> Launches;
+  IndirectTargets Indirect;
+  uint64_t ConstantBytes = 0;
+};
+
+class InventoryTaker final : public ConstDynamicRecursiveASTVisitor {
+public:
+  explicit InventoryTaker(Inventory &Into) : Found(Into) {
+    ShouldVisitTemplateInstantiations = true;
+  }
+
+  bool TraverseDecl(const Decl *Declared) override {
+    if (!Declared || (!isa<TranslationUnitDecl, VarDecl>(Declared) &&
+                      isInSystemHeader(*Declared)))
+      return true;
+    return ConstDynamicRecursiveASTVisitor::TraverseDecl(Declared);
+  }
+
+  bool VisitFunctionDecl(const FunctionDecl *Function) override {
+    if (!Function->doesThisDeclarationHaveABody() || !Function->getBody())
+      return true;
+    if (Function->hasAttr<CUDAGlobalAttr>())
+      Found.Kernels.insert(Function);
+    if (const auto *Method = dyn_cast<CXXMethodDecl>(Function);
+        Method && Method->isVirtual())
+      Found.Indirect.Virtual.push_back(Method);
+    return true;
+  }
+
+  bool VisitVarDecl(const VarDecl *Variable) override {
+    const QualType Type = Variable->getType();
+    if (!Variable->hasGlobalStorage() || Variable->isInvalidDecl() ||
+        Variable->isTemplated() || Type->isIncompleteType())
+      return true;
+    if (const auto *Constant = Variable->getAttr<CUDAConstantAttr>();
+        Constant && !Constant->isImplicit()) {
+      const ASTContext &Context = Variable->getASTContext();
+      Found.ConstantBytes += Context.getTypeSizeInChars(Type).getQuantity() +
+                             Context.getDeclAlign(Variable).getQuantity();
+    }
+    forEachStmt(Variable->getInit(), [&](const Stmt &Part) {
+      const auto *Name = dyn_cast<DeclRefExpr>(&Part);
+      const auto *Target =
+          Name ? dyn_cast<FunctionDecl>(Name->getDecl()) : nullptr;
+      if (Target && Target->hasAttr<CUDADeviceAttr>() && Target->hasBody(Target))
+        Found.Indirect.InTables.push_back(Target);
+    });
+    return true;
+  }
+
+  bool VisitCUDAKernelCallExpr(const CUDAKernelCallExpr *Call) override {
+    Found.Launches.push_back(Call);
+    return true;
+  }
+
+private:
+  Inventory &Found;
+};
+
+const FunctionDecl &definitionInSource(const FunctionDecl &Function) {
+  const FunctionDecl *Pattern = Function.getTemplateInstantiationPattern();
+  return Pattern ? *Pattern : Function;
+}
+
+class Planner {
+public:
+  Planner(const ParsedPass &Pass, StringRef MainName, StringRef Math,
+          bool Device)
+      : Parsed(Pass), Context(*Pass.Context),
+        Sources(Context.getSourceManager()), MathOptions(Math),
+        IsDevice(Device), Map(Pass, MainName, Result),
+        Reachable(Pass, Map, Found.Indirect),
+        Mangler(Context.createMangleContext()) {}
+
+  Plan plan() {
+    InventoryTaker(Found).TraverseAST(Context);
+    llvm::SmallPtrSet<const FunctionDecl *, 8> Instantiated;
+    for (const FunctionDecl *Function : Found.Kernels)
+      if (!Function->isTemplated())
+        Instantiated.insert(&definitionInSource(*Function));
+    for (const FunctionDecl *Function : Found.Kernels)
+      if (!Function->isTemplated() || !Instantiated.contains(Function))
+        addKernel(*Function);
+    for (const CUDAKernelCallExpr *Call : Found.Launches)
+      addLaunch(*Call);
+
+    for (const SourceLocation Brace : Parsed.Braces)
+      if (!KernelBraces.contains(Brace))
+        if (const Position After = Map.after(Brace); !After.Path.empty())
+          Result.Files[After.Path].OtherBraces.insert(After.Offset);
+    Result.ConstantMemoryIsFull =
+        Found.ConstantBytes + 2 * sizeof(cuint::Gate) > ConstantMemorySize;
+    if (!Parsed.Errors.empty())
+      Result.FirstError = Finding{FindingKind::ParseError,
+                                  Map.locate(Parsed.Errors.front().Where),
+                                  Parsed.Errors.front().Message,
+                                  {}};
+    return std::move(Result);
+  }
+
+private:
+  SourceKey keyFor(SourceLocation Where, const std::string &Name) const {
+    return {Map.spelling(Sources.getExpansionLoc(Where)), Map.spelling(Where),
+            Name};
+  }
+
+  std::string symbolOf(const FunctionDecl &Function) const {
+    if (!Mangler->shouldMangleDeclName(&Function))
+      return Function.getNameAsString();
+    std::string Symbol;
+    llvm::raw_string_ostream Out(Symbol);
+    Mangler->mangleName(GlobalDecl(&Function, KernelReferenceKind::Kernel), Out);
+    return Symbol;
+  }
+
+  void addKernel(const FunctionDecl &Function) {
+    const FunctionDecl &Written = definitionInSource(Function);
+    const std::string Name = qualifiedName(Written);
+    Kernel &Entry = Result.Kernels[keyFor(Written.getLocation(), Name)];
+    Entry.Name = Name;
+    Entry.Where = Map.locate(Written.getLocation());
+    const auto *Body = dyn_cast_or_null<CompoundStmt>(Written.getBody());
+    Entry.BodyStarts.insert(Body ? Map.after(Body->getLBracLoc()) : Position{});
+    if (Body)
+      KernelBraces.insert(Body->getLBracLoc());
+
+    // The host pass reads branches that never run on the GPU, so only a grid
+    // sync counts from it; it is there for code that the device pass loses.
+    Reach Reached = Reachable.analyse(Function);
+    if (IsDevice)
+      Entry.Findings.merge(Reached.Findings);
+    else
+      Entry.Findings.insert(Reached.Findings.extract(FindingKind::GridSync));
+    if (!IsDevice || Function.isTemplated() || Function.isInvalidDecl())
+      return;
+
+    Instance &Concrete = Entry.Instances[symbolOf(Function)];
+    Concrete.Uses = Reached.Uses;
+    Concrete.CodeHashes.insert(Reached.CodeHash ^
+                               llvm::xxh3_64bits(MathOptions));
+    Concrete.ParameterLayouts =
+        parameterLayouts(Function, [&](const ValueDecl &Named) {
+          return Reached.Partial || Reached.Named.contains(&Named);
+        });
+  }
+
+  /// Moves Where out through macros that it begins, and from a macro argument
+  /// to the parameter's name, until it is in Level. Invalid if that fails.
+  SourceLocation beginningIn(FileID Level, SourceLocation Where) const {
+    while (Sources.getFileID(Where) != Level)
+      if (Where.isFileID() ||
+          !Sources.isAtStartOfImmediateMacroExpansion(Where, &Where))
+        return {};
+    return Where;
+  }
+
+  void addLaunch(const CUDAKernelCallExpr &Call) {
+    const Expr *Callee = Call.getCallee()->IgnoreParenImpCasts();
+    std::string Name;
+    if (const auto *Target = Call.getDirectCallee())
+      Name = qualifiedName(*Target);
+    else if (const auto *Set = dyn_cast<OverloadExpr>(Callee);
+             Set && Set->getNumDecls() != 0)
+      Name = qualifiedName(*Set->decls_begin()->getUnderlyingDecl());
+    else
+      Name = Lexer::getSourceText(
+          CharSourceRange::getTokenRange(Callee->getSourceRange()), Sources,
+          Context.getLangOpts());
+
+    Launch Site{Name, Map.locate(Call.getBeginLoc()), {}, 0};
+    // A macro may turn its argument into a string, which a tag would change.
+    const SourceLocation Close = Call.getRParenLoc();
+    const SourceLocation Open =
+        beginningIn(Sources.getFileID(Close), Call.getBeginLoc());
+    if (Open.isValid() && !Sources.isMacroArgExpansion(Close)) {
+      Site.Begin = Map.spelling(Open);
+      Site.End = Map.after(Close).Offset;
+    }
+    Result.Launches.emplace(keyFor(Close, ""), std::move(Site));
+  }
+
+  const ParsedPass &Parsed;
+  ASTContext &Context;
+  const SourceManager &Sources;
+  StringRef MathOptions;
+  bool IsDevice;
+  Plan Result;
+  Inventory Found;
+  SourceMap Map;
+  ReachAnalysis Reachable;
+  std::unique_ptr<MangleContext> Mangler;
+  llvm::DenseSet<SourceLocation> KernelBraces;
+};
+
+} // namespace
+
+Plan planPass(const ParsedPass &Parsed, StringRef MainName,
+              StringRef MathOptions, bool IsDevice) {
+  return Planner(Parsed, MainName, MathOptions, IsDevice).plan();
+}
+
+} // namespace interruptify

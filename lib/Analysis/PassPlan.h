@@ -1,0 +1,15 @@
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_PASSPLAN_H
+#define INTERRUPTIFY_LIB_ANALYSIS_PASSPLAN_H
+
+#include "interruptify/Analysis/Plan.h"
+#include "interruptify/Frontend/Parse.h"
+
+namespace interruptify {
+
+/// What one pass shows. MainName is the source's name on the command line.
+Plan planPass(const ParsedPass &Parsed, llvm::StringRef MainName,
+              llvm::StringRef MathOptions, bool IsDevice);
+
+} // namespace interruptify
+
+#endif // INTERRUPTIFY_LIB_ANALYSIS_PASSPLAN_H

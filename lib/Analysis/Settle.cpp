@@ -1,0 +1,91 @@
+#include "interruptify/Analysis/Analyse.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+using namespace llvm;
+
+namespace interruptify {
+namespace {
+
+/// Includes all that a pinned file includes, since it will name the originals.
+std::set<std::string> pinnedFiles(ArrayRef<Plan> Units) {
+  Strings Pending;
+  for (const Plan &Unit : Units)
+    for (const auto &[Path, File] : Unit.Files)
+      if (File.Pinned)
+        Pending.push_back(Path);
+  std::set<std::string> Pinned;
+  while (!Pending.empty()) {
+    const std::string Path = Pending.back();
+    Pending.pop_back();
+    if (!Pinned.insert(Path).second)
+      continue;
+    for (const Plan &Unit : Units)
+      if (const auto File = Unit.Files.find(Path); File != Unit.Files.end())
+        for (const auto &[Offset, Directive] : File->second.Includes)
+          append_range(Pending, Directive.Targets);
+  }
+  return Pinned;
+}
+
+/// A gate in a function that a kernel calls would skip that function.
+bool opensOtherCode(ArrayRef<Plan> Units, const Position &BodyStart) {
+  return any_of(Units, [&](const Plan &Unit) {
+    const auto File = Unit.Files.find(BodyStart.Path);
+    return File != Unit.Files.end() &&
+           File->second.OtherBraces.count(BodyStart.Offset) != 0;
+  });
+}
+
+void addFinding(Kernel &Subject, FindingKind Kind) {
+  Subject.Findings.emplace(Kind, Finding{Kind, Subject.Where, "", {}});
+}
+
+void applyChoices(Kernel &Subject, const Choices &Chosen) {
+  const auto Names = [&](StringRef Name) { return namesKernel(Name, Subject); };
+  if (any_of(Chosen.Excluded, Names))
+    addFinding(Subject, FindingKind::Excluded);
+  if (none_of(Chosen.AssumedIndependent, Names))
+    return;
+  for (auto Next = Subject.Findings.begin(); Next != Subject.Findings.end();)
+    Next = infoFor(Next->first).IsDoubt ? Subject.Findings.erase(Next)
+                                        : std::next(Next);
+}
+
+} // namespace
+
+bool namesKernel(StringRef Name, const Kernel &Subject) {
+  return StringRef("::" + Subject.Name)
+      .ends_with(Name.starts_with("::") ? Name.str() : "::" + Name.str());
+}
+
+void settle(MutableArrayRef<Plan> Units, const Choices &Chosen) {
+  const std::set<std::string> Pinned = pinnedFiles(Units);
+  for (Plan &Unit : Units) {
+    const auto WhyNotEdit =
+        [&](const std::string &Path) -> std::optional<FindingKind> {
+      if (Path.empty() || (Path != Unit.MainFile && Pinned.count(Path) != 0))
+        return FindingKind::NotEditable;
+      if (Path != Unit.MainFile && !Chosen.WritesHeaders)
+        return FindingKind::HeaderNotWritten;
+      return std::nullopt;
+    };
+    for (auto &[Path, File] : Unit.Files)
+      File.Pinned = WhyNotEdit(Path).has_value();
+    for (auto &[Key, Subject] : Unit.Kernels) {
+      applyChoices(Subject, Chosen);
+      for (const Position &Start : Subject.BodyStarts) {
+        if (opensOtherCode(Units, Start))
+          addFinding(Subject, FindingKind::SharedBrace);
+        else if (const auto Why = WhyNotEdit(Start.Path);
+                 Why && !hasGateAt(Unit, Start))
+          addFinding(Subject, *Why);
+      }
+    }
+    for (auto &[Key, Site] : Unit.Launches)
+      if (WhyNotEdit(Site.Begin.Path))
+        Site.Begin = {};
+  }
+}
+
+} // namespace interruptify

@@ -1,0 +1,38 @@
+// From Clang's locations to a Plan's.
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_SOURCEMAP_H
+#define INTERRUPTIFY_LIB_ANALYSIS_SOURCEMAP_H
+
+#include "interruptify/Analysis/Plan.h"
+#include "interruptify/Frontend/Parse.h"
+
+#include "clang/Basic/SourceManager.h"
+
+namespace interruptify {
+
+class SourceMap {
+public:
+  /// Enters the user's files and their includes in Result.
+  SourceMap(const ParsedPass &Parsed, llvm::StringRef MainName, Plan &Result);
+
+  /// Where a macro was used, if Where is inside one.
+  Location locate(clang::SourceLocation Where) const;
+  /// Where the token is spelled; empty if that is not in a user's file.
+  Position spelling(clang::SourceLocation Where) const;
+  /// The same, just after the token.
+  Position after(clang::SourceLocation Where) const;
+
+private:
+  /// The real path of a user's file, or null.
+  const std::string *pathOf(clang::FileID File) const;
+  SourceFile &enter(clang::FileEntryRef File, const std::string &Name);
+  void enterInclusion(const Inclusion &Directive);
+
+  clang::SourceManager &Sources;
+  const clang::LangOptions &Language;
+  Plan &Unit;
+  std::map<const clang::FileEntry *, std::string> Paths;
+};
+
+} // namespace interruptify
+
+#endif // INTERRUPTIFY_LIB_ANALYSIS_SOURCEMAP_H

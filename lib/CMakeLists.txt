@@ -1,0 +1,34 @@
+add_library(interruptify STATIC
+  Analysis/Access.cpp
+  Analysis/Analyse.cpp
+  Analysis/CodeHash.cpp
+  Analysis/Facts.cpp
+  Analysis/Finding.cpp
+  Analysis/Layout.cpp
+  Analysis/Library.cpp
+  Analysis/PassPlan.cpp
+  Analysis/Reach.cpp
+  Analysis/Settle.cpp
+  Analysis/SourceMap.cpp
+  Analysis/Waits.cpp
+  Analysis/Walk.cpp
+  Driver/Depfile.cpp
+  Driver/Flags.cpp
+  Driver/StandIn.cpp
+  Frontend/ClangFlags.cpp
+  Frontend/NvccCommand.cpp
+  Frontend/Parse.cpp
+  Frontend/Process.cpp
+  Rewrite/Records.cpp
+  Rewrite/Text.cpp
+  Rewrite/Tree.cpp
+  Rewrite/Write.cpp)
+# From the runtime come only the record's constants and the list of calls.
+target_include_directories(interruptify PUBLIC ../include
+                           PRIVATE ../runtime ../runtime/include)
+target_include_directories(interruptify SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
+target_link_libraries(interruptify PUBLIC "${CUINT_CLANG_LIBRARY}" LLVM)
+# GCC reports these inside LLVM's inlined headers.
+target_compile_options(interruptify PUBLIC
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-nonnull -Wno-maybe-uninitialized>
+  $<$<NOT:$<BOOL:${LLVM_ENABLE_RTTI}>>:-fno-rtti>)

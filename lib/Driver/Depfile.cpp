@@ -1,0 +1,44 @@
+#include "Depfile.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+using namespace llvm;
+
+namespace interruptify {
+
+// nvcc writes "TARGET : FIRST \", then one prerequisite a line, and under -MP a
+// line "PREREQUISITE:" for each but the first.
+Error dropCopiesFromDepfile(const std::string &Path, StringRef Marker) {
+  const auto File = MemoryBuffer::getFile(Path, false, true, true);
+  if (!File)
+    return createFileError(Path, File.getError());
+
+  std::string Text;
+  SmallVector<StringRef> Prerequisites;
+  bool InRule = false;
+  for (StringRef Line : split((*File)->getBuffer().rtrim('\n'), '\n')) {
+    if (const size_t Colon = Line.find(" : ");
+        !InRule && Colon != StringRef::npos) {
+      Text += Line.take_front(Colon + 3);
+      Line = Line.drop_front(Colon + 3);
+      InRule = true;
+    }
+    if (!InRule) {
+      if (!Line.contains(Marker))
+        Text += (Line + "\n").str();
+      continue;
+    }
+    InRule = Line.consume_back(" \\");
+    if (!Line.contains(Marker))
+      Prerequisites.push_back(Line.ltrim());
+    if (!InRule)
+      Text += join(std::exchange(Prerequisites, {}), " \\\n    ") + "\n";
+  }
+  return writeToOutput(Path, [&](raw_ostream &Out) {
+    Out << Text;
+    return Error::success();
+  });
+}
+
+} // namespace interruptify

@@ -1,0 +1,140 @@
+#include "interruptify/Frontend/NvccCommand.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/StringSaver.h"
+
+using namespace llvm;
+
+namespace interruptify {
+namespace {
+
+Strings splitWords(StringRef Line) {
+  BumpPtrAllocator Memory;
+  StringSaver Saver(Memory);
+  SmallVector<const char *> Words;
+  cl::TokenizeGNUCommandLine(Line, Saver, Words);
+  return {Words.begin(), Words.end()};
+}
+
+/// Words is "gcc FLAGS... SOURCE -o OUTPUT".
+void readPreprocessorStep(ArrayRef<std::string> Words, NvccCommand &Result) {
+  if (Words.size() < 4 || Words[Words.size() - 2] != "-o")
+    return;
+  const std::string &Path = Words[Words.size() - 3];
+  Pass Reading{0, Words.drop_front().drop_back(3).vec()};
+  for (StringRef Flag : Reading.Flags)
+    if (Flag.consume_front("-D__CUDA_ARCH__="))
+      to_integer(Flag, Reading.Architecture);
+
+  if (Result.Sources.empty() || Result.Sources.back().Path != Path)
+    Result.Sources.push_back({Path, {}});
+  std::vector<Pass> &Passes = Result.Sources.back().Passes;
+  if (none_of(Passes,
+              [&](const Pass &Seen) { return Seen.Flags == Reading.Flags; }))
+    Passes.push_back(std::move(Reading));
+}
+
+std::string mathOptionsIn(ArrayRef<std::string> Words) {
+  std::string Options;
+  for (const StringRef Word : Words)
+    if (is_contained({"-ftz", "-prec_div", "-prec_sqrt", "-fmad", "-fast-math"},
+                     Word.split('=').first))
+      Options += Word;
+  return Options;
+}
+
+NvccCommand readDryRun(StringRef Output) {
+  NvccCommand Result;
+  for (StringRef Line : split(Output, '\n')) {
+    if (!Line.consume_front("#$ "))
+      continue;
+    if (Line.consume_front("TOP=")) {
+      Result.ToolkitRoot = Line;
+    } else if (Line.consume_front("INCLUDES=") ||
+               Line.consume_front("SYSTEM_INCLUDES=")) {
+      for (StringRef Word : splitWords(Line))
+        if (Word.consume_front("-I") || Word != "-isystem")
+          Result.ToolkitIncludes.emplace_back(Word);
+    } else if (Line.consume_front("-- Filter Dependencies -- > ")) {
+      Result.DependencyFiles.emplace_back(Line);
+    } else if (const Strings Words = splitWords(Line); !Words.empty()) {
+      const StringRef Tool = sys::path::filename(Words.front());
+      if (Tool == "cudafe++") {
+        Result.Standard = "c++17";
+        for (const StringRef Word : Words)
+          if (Word.starts_with("--c++"))
+            Result.Standard = Word.drop_front(2);
+      } else if (Tool == "cicc") {
+        Result.MathOptions = mathOptionsIn(Words);
+      } else if (is_contained(Words, "-Wl,--start-group")) {
+        Result.Links = true;
+      } else if (is_contained(Words, "-E")) {
+        Result.HostCompiler = Words.front();
+        if (is_contained(Words, "-D__CUDACC__"))
+          readPreprocessorStep(Words, Result);
+      } else if (is_contained(Words, "-c") && is_contained(Words, "-x")) {
+        Result.HostCompiler = Words.front();
+        Result.CompilesHostCode = true;
+      } else if (Result.Links) {
+        Result.RunsProgram = true;
+      }
+    }
+  }
+  if (Result.Standard.empty())
+    Result.Sources.clear();
+  return Result;
+}
+
+} // namespace
+
+Expected<NvccCommand> queryNvcc(Strings Command) {
+  Command.insert(std::next(Command.begin()), "--dryrun");
+  Expected<ProcessResult> Run = runProcess(Command, Capture::Everything);
+  if (!Run)
+    return Run.takeError();
+  if (Run->Status == 0)
+    return readDryRun(Run->Output);
+  Strings Complaints;
+  for (const StringRef Line : split(StringRef(Run->Output).trim(), '\n'))
+    if (!Line.starts_with("#$ "))
+      Complaints.emplace_back(Line);
+  return createStringError(join(Complaints, "\n"));
+}
+
+Expected<NvccCommand> queryNvccForFile(const std::string &Nvcc,
+                                       const std::string &File,
+                                       ArrayRef<std::string> Flags) {
+  sys::fs::file_status Status;
+  std::error_code Problem = sys::fs::status(File, Status);
+  if (!Problem && sys::fs::is_directory(Status))
+    Problem = std::make_error_code(std::errc::is_a_directory);
+  if (Problem)
+    return createStringError("cannot read '" + File +
+                             "': " + Problem.message());
+
+  // nvcc hands file names to a shell, which would act on some of them. So it is
+  // asked about a harmless name, and the real one is put in afterwards.
+  constexpr StringRef StandIn = "cuint-input.cu";
+  Strings Command{Nvcc};
+  append_range(Command, Flags);
+  if (none_of(Flags, [](StringRef Flag) {
+        return is_contained({"-c", "--compile", "-dc", "--device-c"}, Flag);
+      }))
+    Command.emplace_back("-c");
+  Command.emplace_back(StandIn);
+  Expected<NvccCommand> Result = queryNvcc(std::move(Command));
+  if (!Result)
+    return Result;
+  if (Result->Sources.size() != 1 || Result->Sources[0].Path != StandIn)
+    return createStringError(
+        "the flags after -- must be those for compiling one CUDA file to an "
+        "object, without the file's name");
+  Result->Sources[0].Path = File;
+  return Result;
+}
+
+} // namespace interruptify

@@ -1,0 +1,53 @@
+#include "interruptify/Frontend/Process.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Program.h"
+
+#include <array>
+
+using namespace llvm;
+
+namespace interruptify {
+
+Expected<ProcessResult> runProcess(ArrayRef<std::string> Command,
+                                   Capture What) {
+  const ErrorOr<std::string> Program = sys::findProgramByName(Command.front());
+  if (!Program || !sys::fs::can_execute(*Program))
+    return createStringError("cannot find the program '" + Command.front() +
+                             "'");
+
+  SmallString<128> Log;
+  FileRemover Cleanup;
+  std::array<std::optional<StringRef>, 3> Redirects;
+  if (What != Capture::Nothing) {
+    if (const std::error_code Problem =
+            sys::fs::createTemporaryFile("cuint", "log", Log))
+      return createStringError("cannot create a temporary file: " +
+                               Problem.message());
+    Cleanup.setFile(Log);
+    Redirects[2] = Log;
+    if (What == Capture::Everything)
+      Redirects = {"", Log, Log};
+  }
+
+  const std::vector<StringRef> Arguments(Command.begin(), Command.end());
+  std::string Problem;
+  bool NotStarted = false;
+  const int Status = sys::ExecuteAndWait(*Program, Arguments, std::nullopt,
+                                         Redirects, 0, 0, &Problem, &NotStarted);
+  if (NotStarted)
+    return createStringError("cannot run '" + *Program + "': " + Problem);
+
+  ProcessResult Result{Status < 0 ? 1 : Status, ""};
+  if (What != Capture::Nothing) {
+    const auto Text = MemoryBuffer::getFile(Log);
+    if (!Text)
+      return createFileError(Log, Text.getError());
+    Result.Output = (*Text)->getBuffer();
+  }
+  return Result;
+}
+
+} // namespace interruptify

@@ -1,0 +1,81 @@
+#include "Records.h"
+
+#include "cuint/kernel.cuh"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Format.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace llvm;
+
+namespace interruptify {
+namespace {
+
+std::string spellUses(unsigned Uses) {
+  constexpr std::array<std::pair<unsigned, StringLiteral>, 5> Names{
+      {{cuint::UsesStoredPointers, "cuint::UsesStoredPointers"},
+       {cuint::UsesStaticLocal, "cuint::UsesStaticLocal"},
+       {cuint::UsesDeviceHeap, "cuint::UsesDeviceHeap"},
+       {cuint::UsesTextures, "cuint::UsesTextures"},
+       {cuint::UsesPrintf, "cuint::UsesPrintf"}}};
+  SmallVector<StringRef> Present;
+  for (const auto &[Bit, Name] : Names)
+    if ((Uses & Bit) != 0)
+      Present.push_back(Name);
+  return Present.empty() ? "0" : join(Present, " | ");
+}
+
+std::string spellRecord(const Kernel &Subject, StringRef Symbol,
+                        const Instance &Concrete) {
+  std::string LeftAlone = "nullptr";
+  if (verdictOn(Subject) != Verdict::Interruptible)
+    LeftAlone =
+        stringLiteral("it " + infoFor(mainFinding(Subject)->Kind).Reason.str());
+  // Equal readings count once, so adding an architecture is no change.
+  uint64_t Hash = 0;
+  for (const uint64_t Reading : Concrete.CodeHashes)
+    Hash += Reading;
+  return formatv("  {{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7:x16}ULL},",
+                 stringLiteral(Symbol), stringLiteral(Subject.Name),
+                 stringLiteral(Subject.Where.File), Subject.Where.Line,
+                 LeftAlone, spellUses(Concrete.Uses),
+                 stringLiteral(Concrete.ParameterLayouts), Hash);
+}
+
+} // namespace
+
+std::string stringLiteral(StringRef Text) {
+  std::string Literal;
+  raw_string_ostream Out(Literal);
+  Out << '"';
+  for (const char Letter : Text) {
+    // Two question marks could begin a trigraph.
+    if (Letter == '"' || Letter == '\\' ||
+        (Letter == '?' && Literal.back() == '?'))
+      Out << '\\' << Letter;
+    else if (isPrint(Letter))
+      Out << Letter;
+    else
+      Out << format("\\%03o", static_cast<unsigned char>(Letter));
+  }
+  Out << '"';
+  return Literal;
+}
+
+std::vector<std::string> recordLines(const Plan &Unit) {
+  std::vector<std::string> Lines;
+  for (const auto &[Key, Subject] : Unit.Kernels)
+    for (const auto &[Symbol, Concrete] : Subject.Instances)
+      Lines.push_back(spellRecord(Subject, Symbol, Concrete));
+  if (Lines.empty())
+    return Lines;
+  // The order of the Plan depends on paths, and the output must not.
+  sort(Lines);
+  Lines.insert(Lines.begin(),
+               {"#if CUINT_IN_MAIN_FILE",
+                "static const cuint::KernelRecord cuint_records[] = {"});
+  Lines.insert(Lines.end(), {"};", "CUINT_REGISTER(cuint_records)", "#endif"});
+  return Lines;
+}
+
+} // namespace interruptify

@@ -1,0 +1,145 @@
+#include "Text.h"
+
+#include "Records.h"
+
+#include "interruptify/Rewrite/Rewrite.h"
+
+#include "clang/Tooling/Core/Replacement.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace llvm;
+
+namespace interruptify {
+namespace {
+
+constexpr StringLiteral ByteOrderMark = "\xEF\xBB\xBF";
+constexpr StringLiteral FullConstantLine =
+    "#define CUINT_CONSTANT_MEMORY_IS_FULL";
+constexpr StringLiteral IncludeLine = "#include <cuint/kernel.cuh>";
+constexpr StringLiteral LineMark = " // rewritten by cuda-interruptify";
+constexpr StringLiteral RecordsBegin =
+    "// cuda-interruptify: the kernels' records";
+constexpr StringLiteral RecordsEnd = "// cuda-interruptify: end of the records";
+
+StringRef lineEndingOf(StringRef Text) {
+  const size_t Feed = Text.find('\n');
+  return Feed != StringRef::npos && Text.take_front(Feed).ends_with("\r")
+             ? "\r\n"
+             : "\n";
+}
+
+Expected<std::string> editBody(const SourceFile &File, const FileEdits &Edits) {
+  const StringRef Text = File.Text;
+  // Insertions at one offset are joined here; Replacements would refuse them.
+  std::map<unsigned, std::string> Insertions;
+  for (const unsigned Offset : Edits.Gates)
+    if (const StringRef Rest = Text.substr(Offset); !Rest.starts_with(GateText))
+      Insertions[Offset] =
+          (GateText + (Rest.empty() || isSpace(Rest.front()) ? "" : " ")).str();
+  for (const auto &[Begin, End] : Edits.Launches)
+    if (!Text.take_front(Begin).ends_with(SiteText)) {
+      Insertions[Begin] += SiteText;
+      Insertions[End] += ")";
+    }
+
+  clang::tooling::Replacements All;
+  for (const auto &[Offset, Added] : Insertions)
+    if (Error Conflict = All.add({File.Name, Offset, 0, Added}))
+      return Conflict;
+  for (const auto &[Offset, Path] : Edits.Includes)
+    if (Error Conflict =
+            All.add({File.Name, Offset, File.Includes.at(Offset).End - Offset,
+                     "\"" + Path + "\""}))
+      return Conflict;
+  return clang::tooling::applyAllReplacements(Text, All);
+}
+
+/// Takes an earlier rewrite's first lines off Text, and returns its #line.
+StringRef dropPrologue(StringRef &Text) {
+  StringRef Rest = Text;
+  StringRef Line;
+  do {
+    std::tie(Line, Rest) = Rest.split('\n');
+    Line = Line.rtrim('\r');
+  } while (Line == FullConstantLine || Line == IncludeLine);
+  if (!Line.starts_with("#line 1 ") || !Line.ends_with(LineMark))
+    return "";
+  Text = Rest;
+  return Line;
+}
+
+std::string withoutRecords(StringRef Text, StringRef Ending) {
+  const size_t Begin = Text.rfind((Ending + RecordsBegin + Ending).str());
+  const std::string Last = (RecordsEnd + Ending).str();
+  const size_t End = Text.find(Last, Begin);
+  if (End == StringRef::npos)
+    return Text.str();
+  const StringRef After = Text.substr(End + Last.size());
+  return (Text.take_front(Begin) + (After.empty() ? "" : Ending) + After).str();
+}
+
+} // namespace
+
+std::map<std::string, FileEdits> collectEdits(ArrayRef<Plan> Units) {
+  std::map<std::string, FileEdits> Edits;
+  for (const Plan &Unit : Units) {
+    for (const auto &[Key, Subject] : Unit.Kernels) {
+      Edits[Unit.MainFile].RecordsOf = &Unit;
+      if (verdictOn(Subject) == Verdict::Interruptible)
+        for (const Position &Start : Subject.BodyStarts)
+          if (!Unit.Files.at(Start.Path).Pinned)
+            Edits[Start.Path].Gates.insert(Start.Offset);
+    }
+    for (const auto &[Key, Site] : Unit.Launches)
+      if (!Site.Begin.Path.empty()) {
+        Edits[Site.Begin.Path].Launches[Site.Begin.Offset] = Site.End;
+        Edits[Unit.MainFile].RecordsOf = &Unit;
+      }
+  }
+  return Edits;
+}
+
+Expected<std::string> applyEdits(const SourceFile &File,
+                                 const FileEdits &Edits) {
+  Expected<std::string> Edited = editBody(File, Edits);
+  if (!Edited)
+    return Edited.takeError();
+  StringRef Body = *Edited;
+  const StringRef Ending = lineEndingOf(Body);
+  std::string Result;
+  const auto AddLine = [&](const Twine &Line) {
+    Result += (Line + Ending).str();
+  };
+
+  if (Body.consume_front(ByteOrderMark))
+    Result = ByteOrderMark;
+  const StringRef EarlierLine = dropPrologue(Body);
+  if (Edits.RecordsOf && Edits.RecordsOf->ConstantMemoryIsFull)
+    AddLine(FullConstantLine);
+  // The main file has it first, in case a header is included in a namespace.
+  if (Edits.RecordsOf || Body.contains(GateText) || Body.contains(SiteText))
+    AddLine(IncludeLine);
+  if (EarlierLine.empty())
+    AddLine("#line 1 " + stringLiteral(File.Name) + LineMark);
+  else
+    AddLine(EarlierLine);
+
+  Result += withoutRecords(Body, Ending);
+  const std::vector<std::string> Records =
+      Edits.RecordsOf ? recordLines(*Edits.RecordsOf)
+                      : std::vector<std::string>();
+  if (!Records.empty())
+    AddLine(Ending + RecordsBegin + Ending + join(Records, Ending) + Ending +
+            RecordsEnd);
+  return Result;
+}
+
+Expected<std::string> rewriteMainFile(const Plan &Unit) {
+  const std::map<std::string, FileEdits> Edits = collectEdits(Unit);
+  const SourceFile &Main = Unit.Files.at(Unit.MainFile);
+  if (Edits.empty())
+    return Main.Text;
+  return applyEdits(Main, Edits.at(Unit.MainFile));
+}
+
+} // namespace interruptify

@@ -1,0 +1,37 @@
+#ifndef INTERRUPTIFY_TOOL_COMMANDLINE_H
+#define INTERRUPTIFY_TOOL_COMMANDLINE_H
+
+#include "interruptify/Analysis/Analyse.h"
+
+namespace interruptify {
+
+enum class Action : uint8_t {
+  Help,
+  Version,
+  PrintFlags,
+  StandIn,
+  Check,
+  RewriteOne,
+  RewriteTree,
+};
+
+struct Request {
+  Action What = Action::Help;
+  Strings Files;
+  /// For Action::StandIn, nvcc and its arguments; else the flags after "--".
+  Strings Nvcc;
+  /// A file ("-" is standard output) or a directory.
+  std::string Output;
+  Choices Chosen;
+  bool Json = false;
+  bool CompileFlags = false;
+  bool LinkFlags = false;
+};
+
+llvm::Expected<Request> parseCommandLine(llvm::ArrayRef<const char *> Words);
+
+llvm::StringRef helpText();
+
+} // namespace interruptify
+
+#endif // INTERRUPTIFY_TOOL_COMMANDLINE_H
