@@ -13,3 +13,10 @@ find_path(CUINT_CLANG_RESOURCE_DIR include/__clang_cuda_runtime_wrapper.h
 add_subdirectory(runtime)
 add_subdirectory(lib)
 add_subdirectory(tools/cuda-interruptify)
+
+option(CUINT_BUILD_TESTS "Build the tests and benchmarks" ON)
+if(CUINT_BUILD_TESTS)
+  include(cmake/Programs.cmake)
+  enable_testing()
+  add_subdirectory(test)
+endif()

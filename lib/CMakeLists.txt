@@ -3,6 +3,7 @@ add_library(interruptify STATIC
   Analysis/Analyse.cpp
   Analysis/CodeHash.cpp
   Analysis/Facts.cpp
+  Analysis/FieldUse.cpp
   Analysis/Finding.cpp
   Analysis/Layout.cpp
   Analysis/Library.cpp

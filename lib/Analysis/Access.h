@@ -17,7 +17,8 @@ struct Root {
 Root rootOfObject(const clang::Expr &Object);
 Root rootOfPointer(const clang::Expr &Pointer);
 
-/// Whether the memory is certainly the thread's or the block's own, or constant.
+/// Whether the memory is certainly the thread's or the block's own, or
+/// constant.
 bool isPrivateToBlock(const Root &Memory, const clang::FunctionDecl &Function);
 
 } // namespace interruptify

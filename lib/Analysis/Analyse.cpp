@@ -21,22 +21,14 @@ void merge(SourceFile &From, SourceFile &Into) {
   Into.Pinned |= From.Pinned;
 }
 
-/// A pointer is unused only if no pass uses it. Any other disagreement leaves
-/// the layout unknown.
-std::string mergeLayouts(std::string A, const std::string &B) {
-  if (A.size() == B.size())
-    for (size_t Index = 0; Index < A.size(); ++Index)
-      if (A[Index] == 'u' && B[Index] == 'p')
-        A[Index] = 'p';
-  const auto Agree = [](char Merged, char Other) {
-    return Merged == Other || (Merged == 'p' && Other == 'u');
-  };
-  if (std::equal(A.begin(), A.end(), B.begin(), B.end(), Agree))
-    return A;
-  std::string Unknown = "?";
-  for (auto Commas = count(A, ','); Commas > 0; --Commas)
-    Unknown += ",?";
-  return Unknown;
+/// A byte counts if it does in any pass.
+void mergeLayout(const std::string &From, std::string &Into) {
+  constexpr StringRef ByWeight = "xupd";
+  if (From.size() != Into.size())
+    Into.clear();
+  for (size_t Index = 0; Index < Into.size(); ++Index)
+    if (ByWeight.find(From[Index]) > ByWeight.find(Into[Index]))
+      Into[Index] = From[Index];
 }
 
 void merge(Kernel &From, Kernel &Into) {
@@ -46,8 +38,9 @@ void merge(Kernel &From, Kernel &Into) {
   Into.Findings.merge(From.Findings);
   for (auto &[Symbol, Read] : From.Instances) {
     Instance &Merged = Into.Instances.try_emplace(Symbol, Read).first->second;
-    Merged.ParameterLayouts =
-        mergeLayouts(Merged.ParameterLayouts, Read.ParameterLayouts);
+    for (auto [Layout, MergedLayout] :
+         zip(Read.ParameterLayouts, Merged.ParameterLayouts))
+      mergeLayout(Layout, MergedLayout);
     Merged.CodeHashes.merge(Read.CodeHashes);
     Merged.Uses |= Read.Uses;
   }

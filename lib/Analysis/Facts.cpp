@@ -72,7 +72,8 @@ public:
   }
 
 private:
-  void observe(FindingKind Kind, SourceLocation Where, std::string Detail = "") {
+  void observe(FindingKind Kind, SourceLocation Where,
+               std::string Detail = "") {
     Result.Observations.push_back({Kind, Where, std::move(Detail)});
   }
 
@@ -172,7 +173,7 @@ private:
   }
 
   void visitName(const Expr &Name, const ValueDecl &Named) {
-    Result.Named.insert(&Named);
+
     if (Named.isInvalidDecl())
       noteBrokenCode(Name.getExprLoc());
     const auto *Target = dyn_cast<FunctionDecl>(&Named);
@@ -181,9 +182,10 @@ private:
       observe(FindingKind::IndirectCall, Name.getExprLoc());
       call(Target, Name.getExprLoc());
     }
-    // A structured binding names the field that it stands for.
+    // A structured binding may stand for a call of get().
     if (const auto *Binding = dyn_cast<BindingDecl>(&Named))
-      forEachStmt(Binding->getBinding(), [&](const Stmt &Part) { visit(Part); });
+      if (const VarDecl *Holder = Binding->getHoldingVar())
+        forEachStmt(Holder->getInit(), [&](const Stmt &Part) { visit(Part); });
   }
 
   void visitVariable(const VarDecl &Variable) {

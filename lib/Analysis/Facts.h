@@ -20,9 +20,6 @@ struct Observation {
   std::string Detail;
 };
 
-/// Parameters and fields.
-using DeclSet = llvm::SmallPtrSet<const clang::ValueDecl *, 16>;
-
 struct Facts {
   /// Those that may happen: taking a function's address counts.
   std::vector<CallSite> Calls;
@@ -32,7 +29,7 @@ struct Facts {
   std::vector<Observation> Observations;
   /// cuint::KernelUse bits that no observation implies.
   unsigned Uses = 0;
-  DeclSet Named;
+
   /// Where a group of unknown kind is synchronised, if anywhere.
   clang::SourceLocation AnyGroupSync;
   bool HidesGridInGroup = false;

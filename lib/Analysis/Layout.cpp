@@ -3,7 +3,6 @@
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/Attr.h"
 #include "clang/AST/RecordLayout.h"
-#include "llvm/ADT/StringExtras.h"
 
 using namespace clang;
 
@@ -40,9 +39,8 @@ bool isHostDeviceLambda(const CXXRecordDecl *Class) {
 
 class Painter {
 public:
-  Painter(const ASTContext &Tree,
-          llvm::function_ref<bool(const ValueDecl &)> Test)
-      : Context(Tree), IsUsed(Test) {}
+  Painter(const ASTContext &Tree, const FieldUse &Fields)
+      : Context(Tree), Use(Fields) {}
 
   /// One letter for each byte; empty if the layout is not known.
   std::string paintParameter(const ParmVarDecl &Parameter) {
@@ -53,14 +51,16 @@ public:
     Bytes.assign(sizeOf(Type), Padding);
     const CXXRecordDecl *Class = Type->getAsCXXRecordDecl();
     if (!isHostDeviceLambda(Class)) {
-      return paint(Type, 0, IsUsed(Parameter) ? Pointer : UnusedPointer) ? Bytes
-                                                                         : "";
+      return paint(Type, 0, Use.names(Parameter) ? Pointer : UnusedPointer)
+                 ? Bytes
+                 : "";
     }
     if (!paintClass(*Class, 0, Pointer))
       return "";
-    Bytes.resize(llvm::alignTo(Class->field_empty() ? 0 : DataEnd, PointerSize) +
-                     PointerSize,
-                 Padding);
+    Bytes.resize(
+        llvm::alignTo(Class->field_empty() ? 0 : Bytes.size(), PointerSize) +
+            PointerSize,
+        Padding);
     return Bytes;
   }
 
@@ -73,7 +73,6 @@ private:
 
   void fill(uint64_t Offset, uint64_t Size, char Letter) {
     std::fill_n(&Bytes[Offset], std::min(Size, Bytes.size() - Offset), Letter);
-    DataEnd = std::max(DataEnd, Offset + Size);
   }
 
   /// PointerLetter is what a pointer in Type counts as.
@@ -109,14 +108,16 @@ private:
     }
     for (const FieldDecl *Field : Class.fields()) {
       const uint64_t Bit = Layout.getFieldOffset(Field->getFieldIndex());
+      // A lambda names the variables that it captures, not their fields.
+      const bool Named = Class.isLambda() || Use.names(*Field);
+      if (!Named && !Use.exposes(Class))
+        continue;
       char Letter = PointerLetter;
-      // Members of a union share bytes, so none is surely a pointer. The body
-      // of a lambda names the captured variables, not their fields.
+      // Members of a union share bytes, so none is surely a pointer.
       if (Class.isUnion())
         Letter = Data;
-      else if (Letter == Pointer && !Class.isLambda() &&
-               Field->getType()->getBaseElementTypeUnsafe()->isPointerType() &&
-               !IsUsed(*Field))
+      else if (Letter == Pointer && !Named &&
+               Field->getType()->getBaseElementTypeUnsafe()->isPointerType())
         Letter = UnusedPointer;
 
       if (!Field->isBitField()) {
@@ -131,36 +132,19 @@ private:
   }
 
   const ASTContext &Context;
-  llvm::function_ref<bool(const ValueDecl &)> IsUsed;
+  const FieldUse &Use;
   std::string Bytes;
-  uint64_t DataEnd = 0;
 };
-
-/// "ddddxxxx" becomes "4d4x". Each pointer is a run of its own, so that layouts
-/// which differ only in their use of pointers line up letter for letter.
-std::string runLengths(StringRef Bytes) {
-  std::string Text;
-  while (!Bytes.empty()) {
-    const char Letter = Bytes.front();
-    size_t Run = std::min(Bytes.find_first_not_of(Letter), Bytes.size());
-    if (Letter == Pointer || Letter == UnusedPointer)
-      Run = PointerSize;
-    Text += std::to_string(Run) + Letter;
-    Bytes = Bytes.substr(Run);
-  }
-  return Text.empty() ? "?" : Text;
-}
 
 } // namespace
 
-std::string
-parameterLayouts(const FunctionDecl &Kernel,
-                 llvm::function_ref<bool(const ValueDecl &)> IsUsed) {
-  SmallVector<std::string> Layouts;
+std::vector<std::string> parameterLayouts(const FunctionDecl &Kernel,
+                                          const FieldUse &Use) {
+  std::vector<std::string> Layouts;
   for (const ParmVarDecl *Parameter : Kernel.parameters())
-    Layouts.push_back(runLengths(
-        Painter(Kernel.getASTContext(), IsUsed).paintParameter(*Parameter)));
-  return llvm::join(Layouts, ",");
+    Layouts.push_back(
+        Painter(Kernel.getASTContext(), Use).paintParameter(*Parameter));
+  return Layouts;
 }
 
 } // namespace interruptify

@@ -67,7 +67,8 @@ public:
       const auto *Name = dyn_cast<DeclRefExpr>(&Part);
       const auto *Target =
           Name ? dyn_cast<FunctionDecl>(Name->getDecl()) : nullptr;
-      if (Target && Target->hasAttr<CUDADeviceAttr>() && Target->hasBody(Target))
+      if (Target && Target->hasAttr<CUDADeviceAttr>() &&
+          Target->hasBody(Target))
         Found.Indirect.InTables.push_back(Target);
     });
     return true;
@@ -134,7 +135,8 @@ private:
       return Function.getNameAsString();
     std::string Symbol;
     llvm::raw_string_ostream Out(Symbol);
-    Mangler->mangleName(GlobalDecl(&Function, KernelReferenceKind::Kernel), Out);
+    Mangler->mangleName(GlobalDecl(&Function, KernelReferenceKind::Kernel),
+                        Out);
     return Symbol;
   }
 
@@ -163,10 +165,7 @@ private:
     Concrete.Uses = Reached.Uses;
     Concrete.CodeHashes.insert(Reached.CodeHash ^
                                llvm::xxh3_64bits(MathOptions));
-    Concrete.ParameterLayouts =
-        parameterLayouts(Function, [&](const ValueDecl &Named) {
-          return Reached.Partial || Reached.Named.contains(&Named);
-        });
+    Concrete.ParameterLayouts = parameterLayouts(Function, Reached.Fields);
   }
 
   /// Moves Where out through macros that it begins, and from a macro argument

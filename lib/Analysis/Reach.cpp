@@ -85,6 +85,7 @@ ReachAnalysis::nodeFor(const FunctionDecl &Function) {
   if (!IsNew)
     return Result;
   Result.Own = factsOf(Function, Parsed);
+  Result.Fields = FieldUse(Function);
   addIndirectCalls(Result.Own);
   if (const SourceLocation Loop = Waits.findWait(Function); Loop.isValid())
     Result.Own.Observations.push_back(
@@ -103,7 +104,10 @@ Reach ReachAnalysis::analyse(const FunctionDecl &Kernel) {
     if (Result.Findings.count(Seen.Kind) == 0)
       Result.Findings.emplace(Seen.Kind, explain(Seen, Function, Tree, Map));
     Result.Uses |= usesImpliedBy(Seen.Kind);
-    Result.Partial |= hidesCode(Seen.Kind);
+    if (hidesCode(Seen.Kind)) {
+      Result.Uses |= cuint::UsesStoredPointers;
+      Result.Fields.assumeEverything();
+    }
   };
 
   const FunctionDecl *SyncsAnyGroup = nullptr;
@@ -117,7 +121,7 @@ Reach ReachAnalysis::analyse(const FunctionDecl &Kernel) {
     for (const Observation &Seen : Found.Own.Observations)
       Note(Seen, Function);
     Result.Uses |= Found.Own.Uses;
-    Result.Named.insert_range(Found.Own.Named);
+    Result.Fields.merge(Found.Fields);
     HidesGrid |= Found.Own.HidesGridInGroup;
     if (!SyncsAnyGroup && Found.Own.AnyGroupSync.isValid())
       SyncsAnyGroup = Function;
@@ -128,8 +132,7 @@ Reach ReachAnalysis::analyse(const FunctionDecl &Kernel) {
     Note({FindingKind::GridSync, nodeFor(*SyncsAnyGroup).Own.AnyGroupSync,
           "this group can be the grid"},
          SyncsAnyGroup);
-  if (Result.Partial)
-    Result.Uses |= cuint::UsesStoredPointers;
+
   Result.CodeHash = llvm::xxh3_64bits(Hashes);
   return Result;
 }

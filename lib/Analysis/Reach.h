@@ -3,6 +3,7 @@
 #define INTERRUPTIFY_LIB_ANALYSIS_REACH_H
 
 #include "Facts.h"
+#include "FieldUse.h"
 #include "SourceMap.h"
 #include "Waits.h"
 
@@ -20,9 +21,7 @@ struct Reach {
   /// cuint::KernelUse bits.
   unsigned Uses = 0;
   uint64_t CodeHash = 0;
-  DeclSet Named;
-  /// Some code was not seen, so Named may be incomplete.
-  bool Partial = false;
+  FieldUse Fields;
 };
 
 /// Remembers each function's facts from kernel to kernel.
@@ -37,6 +36,7 @@ public:
 private:
   struct Node {
     Facts Own;
+    FieldUse Fields;
     /// 0 for a function in a system header.
     uint64_t Hash = 0;
   };

@@ -36,7 +36,8 @@ SourceFile &SourceMap::enter(FileEntryRef File, const std::string &Name) {
   if (!IsNew)
     return Unit.Files[Path->second];
   SmallString<128> Real;
-  Path->second = fs::real_path(File.getName(), Real) ? File.getName() : Real.str();
+  Path->second =
+      fs::real_path(File.getName(), Real) ? File.getName() : Real.str();
   SourceFile &Entered = Unit.Files[Path->second];
   Entered.Name = Name;
   Entered.Text = Sources.getMemoryBufferForFileOrFake(File).getBuffer();
@@ -97,9 +98,10 @@ Location SourceMap::locate(SourceLocation Where) const {
   if (const std::string *Path = pathOf(File);
       Path && Result.File == Sources.getPresumedLoc(Where, false).getFilename())
     Result.File = Unit.Files[*Path].Name;
-  Result.LineText = Sources.getBufferData(File)
-                        .substr(Offset + 1 - Result.Column)
-                        .take_until([](char C) { return C == '\n' || C == '\r'; });
+  Result.LineText =
+      Sources.getBufferData(File)
+          .substr(Offset + 1 - Result.Column)
+          .take_until([](char C) { return C == '\n' || C == '\r'; });
   return Result;
 }
 

@@ -95,7 +95,8 @@ class Influence {
 public:
   using Test = llvm::function_ref<bool(const Stmt &)>;
 
-  /// With ThroughBranches, what is set under an influenced branch is influenced.
+  /// With ThroughBranches, what is set under an influenced branch is
+  /// influenced.
   Influence(const LoopParts &Loop, Test Source, bool ThroughBranches)
       : IsSource(Source), FollowsBranches(ThroughBranches) {
     for (size_t Before = -1; Before != Influenced.size();) {
@@ -117,7 +118,8 @@ public:
       if (isa<CXXThisExpr>(Part))
         return Influenced.contains(nullptr);
       const auto *Name = dyn_cast<DeclRefExpr>(&Part);
-      const auto *Variable = Name ? dyn_cast<VarDecl>(Name->getDecl()) : nullptr;
+      const auto *Variable =
+          Name ? dyn_cast<VarDecl>(Name->getDecl()) : nullptr;
       if (!Variable)
         return IsSource(Part);
       return Influenced.contains(Variable) ||
@@ -293,8 +295,10 @@ bool waits(const Stmt &Whole, const LoopParts &Loop,
 /// Whether Part repeats earlier code other than by a loop statement.
 bool goesBack(const Stmt &Part, const FunctionDecl &Function) {
   if (const auto *Jump = dyn_cast<GotoStmt>(&Part))
-    return Function.getASTContext().getSourceManager().isBeforeInTranslationUnit(
-        Jump->getLabel()->getLocation(), Jump->getGotoLoc());
+    return Function.getASTContext()
+        .getSourceManager()
+        .isBeforeInTranslationUnit(Jump->getLabel()->getLocation(),
+                                   Jump->getGotoLoc());
   const FunctionDecl *Callee = calleeOf(Part);
   return Callee != nullptr &&
          Callee->getCanonicalDecl() == Function.getCanonicalDecl();

@@ -106,8 +106,8 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
       Accepted &= User.Diagnose(*Unit);
       if (Unit->Kernels.empty() && Unit->Launches.empty())
         continue;
-      Problem = substituteCopy(*Unit, Source.Path,
-                               (Scratch + "/" + Twine(Index)).str(), WithCopies);
+      Problem = substituteCopy(
+          *Unit, Source.Path, (Scratch + "/" + Twine(Index)).str(), WithCopies);
     }
     if (Problem)
       Warnings.push_back("the kernels of '" + Source.Path +

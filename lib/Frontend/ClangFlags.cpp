@@ -55,9 +55,9 @@ bool announcesNvcc(StringRef Macro) {
 void addMacro(StringRef Definition, Strings &Flags, std::string &LateMacros) {
   const auto [Name, Value] = Definition.split('=');
   // The last would make the toolkit use built-ins that Clang lacks.
-  if (is_contained({"__CUDACC__", "__CUDA_ARCH__",
-                    "__CUDACC_DEVICE_ATOMIC_BUILTINS__"},
-                   Name))
+  if (is_contained(
+          {"__CUDACC__", "__CUDA_ARCH__", "__CUDACC_DEVICE_ATOMIC_BUILTINS__"},
+          Name))
     return;
   if (announcesNvcc(Name))
     LateMacros +=
@@ -119,19 +119,20 @@ ClangInvocation clangInvocation(const Installation &Home,
                                 const CudaSource &Source, const Pass &Reading) {
   const std::string PreamblePath = (VirtualDirectory + "/nvcc.h").str();
   const bool IsDevice = Reading.Architecture != 0;
-  Strings Flags{
-      "clang++", "-x", "cuda", "-fsyntax-only", "-std=gnu" + Command.Standard.substr(1),
-      IsDevice ? "--cuda-device-only" : "--cuda-host-only",
-      "--cuda-gpu-arch=" + architectureFor(Reading.Architecture),
-      "--cuda-path=" + Command.ToolkitRoot,
-      "-resource-dir=" + Home.ClangResourceDirectory,
-      // Allows launches from device code.
-      "-fgpu-rdc",
-      // Later versions mangle templates in ways that nvcc does not.
-      "-fclang-abi-compat=17", "-w", "-ferror-limit=0", "-fno-caret-diagnostics",
-      "-Wno-unknown-cuda-version", "-Wno-register", "-Wno-c++11-narrowing",
-      "-Wno-reserved-user-defined-literal", "-DCUINT_ANALYSIS",
-      "-D_CG_CLUSTER_INTRINSICS_AVAILABLE", "-include", PreamblePath};
+  Strings Flags{"clang++", "-x", "cuda", "-fsyntax-only",
+                "-std=gnu" + Command.Standard.substr(1),
+                IsDevice ? "--cuda-device-only" : "--cuda-host-only",
+                "--cuda-gpu-arch=" + architectureFor(Reading.Architecture),
+                "--cuda-path=" + Command.ToolkitRoot,
+                "-resource-dir=" + Home.ClangResourceDirectory,
+                // Allows launches from device code.
+                "-fgpu-rdc",
+                // Later versions mangle templates in ways that nvcc does not.
+                "-fclang-abi-compat=17", "-w", "-ferror-limit=0",
+                "-fno-caret-diagnostics", "-Wno-unknown-cuda-version",
+                "-Wno-register", "-Wno-c++11-narrowing",
+                "-Wno-reserved-user-defined-literal", "-DCUINT_ANALYSIS",
+                "-D_CG_CLUSTER_INTRINSICS_AVAILABLE", "-include", PreamblePath};
   if (IsDevice)
     Flags.insert(Flags.end(),
                  {"-U__CUDA_ARCH__",

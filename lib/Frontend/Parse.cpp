@@ -65,11 +65,41 @@ private:
   std::vector<Inclusion> &Result;
 };
 
+/// Hides the macros that announce Clang from the user's files, so that those
+/// take the branches that nvcc will compile. System headers need the truth.
+class Disguise final : public PPCallbacks {
+public:
+  Disguise(Preprocessor &Tokens, bool HostIsClang) {
+    Macros.push_back(Tokens.getIdentifierInfo("__CUDA__"));
+    if (!HostIsClang)
+      for (const char *Name : {"__clang__", "__clang_major__", "__llvm__"})
+        Macros.push_back(Tokens.getIdentifierInfo(Name));
+  }
+
+  void FileChanged(SourceLocation /*Where*/, FileChangeReason /*Reason*/,
+                   SrcMgr::CharacteristicKind Kind, FileID /*Left*/) override {
+    if (SrcMgr::isSystem(Kind)) {
+      for (IdentifierInfo *Macro : std::exchange(Hidden, {}))
+        Macro->setHasMacroDefinition(true);
+      return;
+    }
+    for (IdentifierInfo *Macro : Macros)
+      if (Macro->hasMacroDefinition()) {
+        Macro->setHasMacroDefinition(false);
+        Hidden.push_back(Macro);
+      }
+  }
+
+private:
+  std::vector<IdentifierInfo *> Macros;
+  std::vector<IdentifierInfo *> Hidden;
+};
+
 class RecordingAction final : public ASTFrontendAction {
 public:
-  RecordingAction(Recording &Into,
+  RecordingAction(Recording &Into, bool ClangHost,
                   llvm::function_ref<void(const ParsedPass &)> Callback)
-      : Result(Into), Use(Callback) {}
+      : Result(Into), HostIsClang(ClangHost), Use(Callback) {}
 
 protected:
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &Compiler,
@@ -77,6 +107,7 @@ protected:
     Preprocessor &Tokens = Compiler.getPreprocessor();
     Tokens.addPPCallbacks(
         std::make_unique<InclusionRecorder>(Result.Parsed.Inclusions));
+    Tokens.addPPCallbacks(std::make_unique<Disguise>(Tokens, HostIsClang));
     Tokens.setTokenWatcher([this](const Token &Next) {
       if (Next.is(tok::l_brace))
         Result.Parsed.Braces.push_back(Next.getLocation());
@@ -94,6 +125,7 @@ protected:
 
 private:
   Recording &Result;
+  bool HostIsClang;
   llvm::function_ref<void(const ParsedPass &)> Use;
 };
 
@@ -103,7 +135,8 @@ llvm::Error parse(const Installation &Home, const NvccCommand &Command,
                   const CudaSource &Source, const Pass &Reading,
                   llvm::function_ref<void(const ParsedPass &)> Use) {
   const ClangInvocation Clang = clangInvocation(Home, Command, Source, Reading);
-  const auto Memory = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
+  const auto Memory =
+      llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
   const auto Files = llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(
       llvm::vfs::createPhysicalFileSystem());
   Files->pushOverlay(Memory);
@@ -123,7 +156,8 @@ llvm::Error parse(const Installation &Home, const NvccCommand &Command,
 
   ErrorRecorder Errors(Result);
   tooling::ToolInvocation Invocation(
-      Clang.Command, std::make_unique<RecordingAction>(Result, Use),
+      Clang.Command,
+      std::make_unique<RecordingAction>(Result, Command.HostIsClang, Use),
       Manager.get());
   Invocation.setDiagnosticConsumer(&Errors);
   llvm::CrashRecoveryContext::Enable();

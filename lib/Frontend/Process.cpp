@@ -35,8 +35,9 @@ Expected<ProcessResult> runProcess(ArrayRef<std::string> Command,
   const std::vector<StringRef> Arguments(Command.begin(), Command.end());
   std::string Problem;
   bool NotStarted = false;
-  const int Status = sys::ExecuteAndWait(*Program, Arguments, std::nullopt,
-                                         Redirects, 0, 0, &Problem, &NotStarted);
+  const int Status =
+      sys::ExecuteAndWait(*Program, Arguments, std::nullopt, Redirects, 0, 0,
+                          &Problem, &NotStarted);
   if (NotStarted)
     return createStringError("cannot run '" + *Program + "': " + Problem);
 

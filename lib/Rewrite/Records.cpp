@@ -25,6 +25,17 @@ std::string spellUses(unsigned Uses) {
   return Present.empty() ? "0" : join(Present, " | ");
 }
 
+/// "ddddxxxx" becomes "4d4x".
+std::string spellLayout(StringRef Bytes) {
+  std::string Text;
+  while (!Bytes.empty()) {
+    const StringRef Rest = Bytes.ltrim(Bytes.front());
+    Text += std::to_string(Bytes.size() - Rest.size()) + Bytes.front();
+    Bytes = Rest;
+  }
+  return Text.empty() ? "?" : Text;
+}
+
 std::string spellRecord(const Kernel &Subject, StringRef Symbol,
                         const Instance &Concrete) {
   std::string LeftAlone = "nullptr";
@@ -39,7 +50,9 @@ std::string spellRecord(const Kernel &Subject, StringRef Symbol,
                  stringLiteral(Symbol), stringLiteral(Subject.Name),
                  stringLiteral(Subject.Where.File), Subject.Where.Line,
                  LeftAlone, spellUses(Concrete.Uses),
-                 stringLiteral(Concrete.ParameterLayouts), Hash);
+                 stringLiteral(join(
+                     map_range(Concrete.ParameterLayouts, spellLayout), ",")),
+                 Hash);
 }
 
 } // namespace

@@ -125,9 +125,9 @@ Expected<std::string> applyEdits(const SourceFile &File,
     AddLine(EarlierLine);
 
   Result += withoutRecords(Body, Ending);
-  const std::vector<std::string> Records =
-      Edits.RecordsOf ? recordLines(*Edits.RecordsOf)
-                      : std::vector<std::string>();
+  const std::vector<std::string> Records = Edits.RecordsOf
+                                               ? recordLines(*Edits.RecordsOf)
+                                               : std::vector<std::string>();
   if (!Records.empty())
     AddLine(Ending + RecordsBegin + Ending + join(Records, Ending) + Ending +
             RecordsEnd);

@@ -13,8 +13,8 @@ constexpr uint64_t StandingSize = 1 << 20;
 } // namespace
 
 GateControl::GateControl(const SideStream &Stream)
-    : Side(Stream), One(allocatePinned(sizeof(unsigned))) {
-  *static_cast<unsigned *>(One.get()) = 1;
+    : Side(Stream), One(allocatePinned(1)) {
+  *static_cast<unsigned char *>(One.get()) = 1;
   Memory.reserve(StandingSize);
 }
 
@@ -56,8 +56,8 @@ void GateControl::beginRound() {
 }
 
 void GateControl::raiseFlag() {
-  Side.upload(Memory.address() + offsetof(GateFlags, StopRequested), One.get(),
-              sizeof(unsigned));
+  Side.upload(Memory.address() + offsetof(GateFlags, EachFlag.StopRequested),
+              One.get(), 1);
 }
 
 GateFlags GateControl::readFlags() {

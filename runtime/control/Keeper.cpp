@@ -25,9 +25,9 @@ std::string describe(const Checkpoint &Saved) {
 }
 
 Keeper::Keeper(Options Chosen)
-    : Settings(std::move(Chosen)), Generations(needingDirectory([&] {
-        return openDirectory(Settings.Directory);
-      })) {
+    : Settings(std::move(Chosen)),
+      Generations(
+          needingDirectory([&] { return openDirectory(Settings.Directory); })) {
   HasCheckpoint = !needingDirectory([&] { return Generations.empty(); });
   if (Settings.Resume == ResumeMode::Must && !HasCheckpoint)
     fatal(ExitStatus::Refused, "CUINT_RESUME=must, but there is no checkpoint "
@@ -39,9 +39,9 @@ void Keeper::open() {
   if (IsOpen)
     return;
   if (!needingDirectory([&] { return Generations.tryHold(); }))
-    fatal(ExitStatus::Refused,
-          "another job is using " + inQuotes(Settings.Directory) +
-              "; give each job a CUINT_DIR of its own");
+    fatal(ExitStatus::Refused, "another job is using " +
+                                   inQuotes(Settings.Directory) +
+                                   "; give each job a CUINT_DIR of its own");
   IsOpen = true;
   if (Settings.Resume == ResumeMode::Never)
     return;
@@ -134,7 +134,8 @@ void Keeper::finish() {
   // In glibc this flushes all streams as exit() is about to, without waiting
   // for a lock that a thread blocked on input holds.
   if (fcloseall() != 0 && HasCheckpoint) {
-    warn("the program's output could not be written, so the checkpoint is kept");
+    warn(
+        "the program's output could not be written, so the checkpoint is kept");
     return;
   }
   try {

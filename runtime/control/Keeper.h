@@ -34,7 +34,8 @@ public:
   Duration keptWork() const { return KeptWork; }
   /// When the next periodic checkpoint is due, if ever.
   Clock::time_point nextDue() const;
-  /// Fill completes Saved and adds the blobs. Throws if that or the store fails.
+  /// Fill completes Saved and adds the blobs. Throws if that or the store
+  /// fails.
   void save(Checkpoint &Saved, const std::function<void(BlobWriter &)> &Fill);
 
   /// Any thread may call this.

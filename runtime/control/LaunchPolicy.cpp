@@ -31,10 +31,9 @@ bool LaunchPolicy::shouldSupervise(const Candidate &Launch,
   if (Known.Blocks == 0)
     return true;
 
-  const double Growth =
-      std::clamp(static_cast<double>(Launch.Blocks) /
-                     static_cast<double>(Known.Blocks),
-                 1.0, 1e5);
+  const double Growth = std::clamp(static_cast<double>(Launch.Blocks) /
+                                       static_cast<double>(Known.Blocks),
+                                   1.0, 1e5);
   if (paysForItself(std::chrono::duration_cast<Duration>(Known.Work * Growth),
                     Known.Overhead))
     return true;

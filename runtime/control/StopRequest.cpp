@@ -34,7 +34,8 @@ void onSignal(int Signal) {
 
 } // namespace
 
-void listenForStop(const std::set<int> &Signals, void (*Serve)(const StopRequest &)) {
+void listenForStop(const std::set<int> &Signals,
+                   void (*Serve)(const StopRequest &)) {
   sem_init(&Wake, 0, 0);
 
   // The new thread must not take signals that are meant for the program.

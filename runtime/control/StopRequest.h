@@ -16,7 +16,8 @@ struct StopRequest {
 
 /// Installs the handlers, and starts a thread that calls Serve on the first
 /// signal, once no StopDeferral exists. Later signals change nothing.
-void listenForStop(const std::set<int> &Signals, void (*Serve)(const StopRequest &));
+void listenForStop(const std::set<int> &Signals,
+                   void (*Serve)(const StopRequest &));
 
 /// Gives the signals back their earlier meaning, in a forked child.
 void stopListening();

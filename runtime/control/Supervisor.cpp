@@ -94,7 +94,7 @@ void Supervisor::runRounds() {
     const Clock::time_point Idle = Clock::now();
     Work += Idle - Began;
 
-    const GateFlags Flags = Gate.readFlags();
+    const auto Flags = Gate.readFlags().EachFlag;
     if (Flags.AnyAdmitted == 0) {
       // The whole grid ran, and the mask shows nothing of it.
       if (Begun)
@@ -183,8 +183,9 @@ void Supervisor::stop(const StopRequest &Request, Duration Drain) {
     fatal(ExitStatus::Failed, "stopped by " + signalName(Request.Signal) +
                                   ", but could not save: " + Error.what());
   }
-  info("stopped by " + signalName(Request.Signal) + " (the GPU was idle after " +
-       describeTime(Drain) + "); run the same command to resume");
+  info("stopped by " + signalName(Request.Signal) +
+       " (the GPU was idle after " + describeTime(Drain) +
+       "); run the same command to resume");
   endProcess(Keep.options().ExitCode);
 }
 

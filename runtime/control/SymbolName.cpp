@@ -45,7 +45,8 @@ std::string signatureOf(std::string Symbol) {
        At = Text.find("_INTERNAL_", At)) {
     const size_t End = Text.find("::", At);
     const bool StartsName =
-        At == 0 || (std::isalnum(static_cast<unsigned char>(Text[At - 1])) == 0);
+        At == 0 ||
+        (std::isalnum(static_cast<unsigned char>(Text[At - 1])) == 0);
     if (StartsName && End != std::string::npos)
       Text.erase(At, End + 2 - At);
     else

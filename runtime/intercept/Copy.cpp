@@ -53,11 +53,9 @@ Transfer copy3D(const cudaMemcpy3DParms *Copy) {
              TheJob->transfer(Shape, Timing::InStreamOrder, Real))
 // NOLINTEND(bugprone-macro-parentheses)
 
-CUINT_WRAP_TRANSFER(cudaMemcpy,
-                    (void *To, const void *From, size_t Size,
-                     cudaMemcpyKind Kind),
-                    (To, From, Size, Kind),
-                    copy(linear(To), linear(From), Size))
+CUINT_WRAP_TRANSFER(
+    cudaMemcpy, (void *To, const void *From, size_t Size, cudaMemcpyKind Kind),
+    (To, From, Size, Kind), copy(linear(To), linear(From), Size))
 
 CUINT_WRAP_TRANSFER(cudaMemcpy2D,
                     (void *To, size_t ToPitch, const void *From,

@@ -60,14 +60,14 @@ cudaError_t endCapture(Job &TheJob, cudaError_t Result) {
 } // namespace
 
 #define CUINT_WRAP_LAUNCH(Name, FunctionType, Obstacle)                        \
-  CUINT_WRAP(Name, _ptsz,                                                      \
-             (FunctionType Function, dim3 Grid, dim3 Block, void **Values,     \
-              size_t Shared, cudaStream_t Stream),                             \
-             (Function, Grid, Block, Values, Shared, Stream),                  \
-             TheJob->launch({Function, Grid, Block, Values, Shared,            \
-                             orDefault(Stream, DefaultStream), Obstacle,       \
-                             Real},                                            \
-                            CurrentSite))
+  CUINT_WRAP(                                                                  \
+      Name, _ptsz,                                                             \
+      (FunctionType Function, dim3 Grid, dim3 Block, void **Values,            \
+       size_t Shared, cudaStream_t Stream),                                    \
+      (Function, Grid, Block, Values, Shared, Stream),                         \
+      TheJob->launch({Function, Grid, Block, Values, Shared,                   \
+                      orDefault(Stream, DefaultStream), Obstacle, Real},       \
+                     CurrentSite))
 
 CUINT_CUDA13(CUINT_WRAP_LAUNCH(__cudaLaunchKernel, cudaKernel_t, nullptr))
 CUINT_WRAP_LAUNCH(cudaLaunchKernel, const void *, nullptr)

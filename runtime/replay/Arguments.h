@@ -14,9 +14,10 @@ class Device;
 /// The values are the letters in a KernelRecord.
 enum class ByteKind : char {
   Data = 'd',
+  /// Or a field that the kernel cannot observe.
   Padding = 'x',
   Pointer = 'p',
-  /// A pointer that the kernel's code never names.
+  /// A pointer that the kernel at most copies.
   UnusedPointer = 'u',
   /// Anything, pointers included.
   Opaque = '?',

@@ -55,9 +55,9 @@ void Snapshot::requireNoOutsidePointers(
   for (const uint64_t Word : Found.Suspects) {
     const MemoryKind Kind = Gpu.addresses().kindOf(Word);
     const ProcessMapping *Mapping = mappingAt(Maps, Word);
-    const bool Reachable = Kind != MemoryKind::Unknown ||
-                           (Gpu.reachesHostMemory() && Mapping &&
-                            Mapping->IsHostMemory);
+    const bool Reachable =
+        Kind != MemoryKind::Unknown ||
+        (Gpu.reachesHostMemory() && Mapping && Mapping->IsHostMemory);
     if (Reachable && Kind != MemoryKind::Variable)
       Reject(std::string("pointers to ") + describe(Kind));
   }

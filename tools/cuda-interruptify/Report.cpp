@@ -26,7 +26,8 @@ void print(const Location &Where, SourceMgr::DiagKind Kind,
 void diagnose(const Kernel &Subject, const Finding &Found) {
   const FindingInfo &Info = infoFor(Found.Kind);
   const bool IsError = Info.Result == Verdict::Rejected;
-  StringRef Outcome = IsError ? "cannot be made interruptible" : "is left alone";
+  StringRef Outcome =
+      IsError ? "cannot be made interruptible" : "is left alone";
   if (Info.Result == Verdict::Interruptible)
     Outcome = "will run unprotected";
   print(Subject.Where, IsError ? SourceMgr::DK_Error : SourceMgr::DK_Warning,

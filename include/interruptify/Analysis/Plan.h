@@ -27,8 +27,9 @@ inline bool operator<(const Position &A, const Position &B) {
 
 /// A kernel that is not a template, or one instantiation of one.
 struct Instance {
-  /// In the notation of cuint::KernelRecord.
-  std::string ParameterLayouts;
+  /// For each parameter, a letter of cuint::KernelRecord's for each byte; empty
+  /// if the layout is not known.
+  std::vector<std::string> ParameterLayouts;
   /// One for each distinct reading of its device code.
   std::set<uint64_t> CodeHashes;
   /// cuint::KernelUse bits.
@@ -92,7 +93,8 @@ struct SourceFile {
   bool Pinned = false;
 };
 
-/// Kernels and launches are keyed by where they are, in the order of the source.
+/// Kernels and launches are keyed by where they are, in the order of the
+/// source.
 using SourceKey = std::tuple<Position, Position, std::string>;
 
 struct Plan {

@@ -10,11 +10,16 @@
 
 namespace cuint {
 
-/// Shared by all blocks of one round of a launch, in device memory.
-struct GateFlags {
-  unsigned StopRequested;
-  unsigned AnyAdmitted;
-  unsigned AnyRefused;
+/// Shared by all blocks of one round of a launch, in device memory. A block
+/// reads all flags with one load, and sets one only if it is clear: every
+/// further access to this one address would slow a draining grid down.
+union GateFlags {
+  unsigned AllFlags;
+  struct {
+    unsigned char StopRequested;
+    unsigned char AnyAdmitted;
+    unsigned char AnyRefused;
+  } EachFlag;
 };
 
 /// Null while the gate is unarmed.
@@ -44,7 +49,8 @@ struct KernelRecord {
   /// KernelUse bits.
   unsigned UseBits;
   /// The bytes of each parameter, as runs such as "4d4x8p", joined by commas:
-  /// d data, x padding, p a pointer, u a pointer that the kernel never names.
+  /// d data, p a pointer, u a pointer that the kernel at most copies, and x
+  /// padding or a field that the kernel cannot observe.
   /// "?" is a parameter whose layout is not known.
   const char *ParameterLayouts;
   /// Covers the kernel and all that it calls.
@@ -88,21 +94,22 @@ static __device__ __forceinline__ __attribute__((unused)) bool skipThisBlock() {
         cuint_gate.DoneMask[blockIdx.x +
                             gridDim.x * (blockIdx.y + GridRows * blockIdx.z)];
     volatile GateFlags &RoundFlags = *cuint_gate.RoundFlags;
-    const bool StopRequested = RoundFlags.StopRequested != 0;
-    const bool AnyAdmitted = RoundFlags.AnyAdmitted != 0;
+    const GateFlags SeenFlags{RoundFlags.AllFlags};
     if (BlockDone) {
       SkipBlock = true;
-    } else if (StopRequested && AnyAdmitted) {
+    } else if (SeenFlags.EachFlag.StopRequested &&
+               SeenFlags.EachFlag.AnyAdmitted) {
       // A round refuses nobody until it has admitted somebody, so that a job
       // advances however often it is interrupted.
-      RoundFlags.AnyRefused = 1;
+      if (!SeenFlags.EachFlag.AnyRefused)
+        RoundFlags.EachFlag.AnyRefused = 1;
       SkipBlock = true;
     } else {
       // An admitted block always ends before a snapshot, so it is marked now
       // and the kernel's own returns need no edits.
       BlockDone = 1;
-      if (!AnyAdmitted)
-        RoundFlags.AnyAdmitted = 1;
+      if (!SeenFlags.EachFlag.AnyAdmitted)
+        RoundFlags.EachFlag.AnyAdmitted = 1;
     }
   }
   return __syncthreads_or(SkipBlock) != 0;

@@ -1,0 +1,133 @@
+// Programs that use more of CUDA than the stand-in has.
+#include "Harness.cuh"
+#include "Work.cuh"
+
+#include <thrust/device_vector.h>
+#include <thrust/reduce.h>
+
+template <typename Body> static __global__ void forEachThread(Body Do) { Do(); }
+
+namespace {
+
+/// Uses barriers and all the static shared memory that a block may have.
+__global__ void reduceBlocks(Word *Bins, Word Seed) {
+  __shared__ Word Partial[6144];
+  Partial[threadIdx.x] = contribution(Seed, 4 * Slow);
+  __syncthreads();
+  if (threadIdx.x != 0)
+    return;
+  for (unsigned Thread = 0; Thread < blockDim.x; ++Thread)
+    atomicAdd(&Bins[blockNumber() % BinCount], Partial[Thread]);
+}
+
+__global__ void fault(Word *Bins) {
+  addToBins(blockNumber() == gridDim.x * 100 ? nullptr : Bins, 1, Slow);
+}
+
+__global__ void sample(Word *Bins, cudaTextureObject_t Texture) {
+  addToBins(Bins, tex1Dfetch<int>(Texture, 0), Slow);
+}
+
+__global__ void tally(Word *Bins, int Ticks) { addToBins(Bins, 1, Ticks); }
+
+} // namespace
+
+static void barriers(Word Seed) {
+  Word *Bins = deviceZeros(BinCount);
+  reduceBlocks<<<longGrid().x * 10, 64>>>(Bins, Seed);
+  printChecksum(Bins, BinCount);
+}
+
+static void lambdaAndThrust(Word Value) {
+  thrust::device_vector<Word> Seeds(1000, Value);
+  thrust::device_vector<Word> Result(BinCount);
+  const Word *First = Seeds.data().get();
+  Word *Bins = Result.data().get();
+  char Offset = 3;
+  forEachThread<<<longGrid(), 4>>>(
+      [=] __device__ { addToBins(Bins, Offset + *First, Slow); });
+  std::printf("%llx\n", thrust::reduce(Result.begin(), Result.end()));
+}
+
+static void hostDeviceLambda(Word Seed) {
+  Word *Bins = deviceZeros(BinCount);
+  char Offset = 3;
+  forEachThread<<<longGrid(), 4>>>([=] __host__ __device__ {
+    [[maybe_unused]] Word *Target = Bins;
+    [[maybe_unused]] const Word Sum = Offset + Seed;
+#ifdef __CUDA_ARCH__
+    addToBins(Target, Sum, Slow);
+#endif
+  });
+  printChecksum(Bins, BinCount);
+}
+
+static void afterGraph(Word) {
+  Word *Bins = deviceZeros(BinCount);
+  cudaStream_t Stream = nullptr;
+  cudaGraph_t Graph = nullptr;
+  cudaGraphExec_t Ready = nullptr;
+  CHECK(cudaStreamCreate(&Stream));
+  CHECK(cudaStreamBeginCapture(Stream, cudaStreamCaptureModeGlobal));
+  CHECK(cudaMemsetAsync(Bins, 1, 64, Stream));
+  tally<<<100, 4, 0, Stream>>>(Bins, 0);
+  CHECK(cudaStreamEndCapture(Stream, &Graph));
+  CHECK(cudaGraphInstantiate(&Ready, Graph));
+  CHECK(cudaGraphLaunch(Ready, Stream));
+  tally<<<longGrid(), 4, 0, Stream>>>(Bins, Slow);
+  CHECK(cudaGraphLaunch(Ready, Stream));
+  printChecksum(Bins, BinCount);
+}
+
+static void volume(Word Value) {
+  const cudaExtent Extent{BinCount * sizeof(Word), 3, 2};
+  std::vector<Word> Host(BinCount * 6, 9);
+  Host.back() = Value;
+  cudaMemcpy3DParms Copy{};
+  CHECK(cudaMalloc3D(&Copy.dstPtr, Extent));
+  CHECK(cudaMemset3D(Copy.dstPtr, 1, Extent));
+  Copy.srcPtr = {Host.data(), Extent.width, Extent.width, Extent.height};
+  Copy.extent = Extent;
+  Copy.kind = cudaMemcpyDefault;
+  CHECK(cudaMemcpy3D(&Copy));
+  tally<<<longGrid(), 4>>>(static_cast<Word *>(Copy.dstPtr.ptr), Slow);
+  printChecksum(static_cast<Word *>(Copy.dstPtr.ptr), Host.size());
+  CHECK(cudaFreeAsync(Copy.dstPtr.ptr, nullptr));
+}
+
+static void illegalAddress(Word) {
+  fault<<<longGrid(), 4>>>(deviceZeros(BinCount));
+  std::printf("%d\n", cudaDeviceSynchronize());
+}
+
+static void texture(Word) {
+  cudaResourceDesc Resource{};
+  Resource.resType = cudaResourceTypeLinear;
+  Resource.res.linear = {deviceZeros(64), cudaCreateChannelDesc<int>(), 512};
+  const cudaTextureDesc Sampling{};
+  cudaTextureObject_t Texture = 0;
+  CHECK(cudaCreateTextureObject(&Texture, &Resource, &Sampling, nullptr));
+  Word *Bins = deviceZeros(BinCount);
+  sample<<<longGrid(), 4>>>(Bins, Texture);
+  printChecksum(Bins, BinCount);
+}
+
+static void fromPool(Word) {
+  Word *Bins = nullptr;
+  CHECK(cudaMallocAsync(&Bins, BinCount * sizeof(Word), nullptr));
+  CHECK(cudaMemsetAsync(Bins, 0, BinCount * sizeof(Word)));
+  tally<<<longGrid(), 4>>>(Bins, Slow);
+  printChecksum(Bins, BinCount);
+}
+
+int main(int Count, char **Words) {
+  return runScenario({{"barriers", barriers},
+                      {"lambda-and-thrust", lambdaAndThrust},
+                      {"host-device-lambda", hostDeviceLambda},
+                      {"after-graph", afterGraph},
+                      {"volume", volume},
+                      {"illegal-address", illegalAddress},
+                      {"texture", texture},
+                      {"from-pool", fromPool}},
+                     Count, Words);
+}

@@ -1,0 +1,53 @@
+// What the test programs have in common.
+#pragma once
+
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <string>
+#include <vector>
+
+using Word = unsigned long long;
+
+#define CHECK(Call)                                                            \
+  do {                                                                         \
+    if (const cudaError_t Status = (Call)) {                                   \
+      std::fprintf(stderr, "%s:%d: error %d\n", __FILE__, __LINE__, Status);   \
+      std::exit(2);                                                            \
+    }                                                                          \
+  } while (0)
+
+inline Word *deviceZeros(size_t Count) {
+  Word *Memory = nullptr;
+  CHECK(cudaMalloc(&Memory, Count * sizeof(Word)));
+  CHECK(cudaMemset(Memory, 0, Count * sizeof(Word)));
+  return Memory;
+}
+
+inline void printChecksum(const Word *Memory, size_t Count) {
+  std::vector<Word> Copy(Count);
+  CHECK(cudaDeviceSynchronize());
+  CHECK(
+      cudaMemcpy(Copy.data(), Memory, Count * sizeof(Word), cudaMemcpyDefault));
+  Word Sum = 0;
+  for (const Word Value : Copy)
+    Sum = Sum * 1000003 + Value;
+  std::printf("%llx\n", Sum);
+}
+
+/// Six hundred waves of blocks, whatever the device, in three dimensions.
+inline dim3 longGrid() {
+  int Processors = 0;
+  int BlocksEach = 0;
+  CHECK(cudaDeviceGetAttribute(&Processors, cudaDevAttrMultiProcessorCount, 0));
+  CHECK(cudaDeviceGetAttribute(&BlocksEach,
+                               cudaDevAttrMaxBlocksPerMultiprocessor, 0));
+  return dim3(Processors * BlocksEach * 2, 20, 15);
+}
+
+/// The program's arguments are a scenario's name and a number for it.
+inline int runScenario(const std::map<std::string, void (*)(Word)> &Scenarios,
+                       int Count, char **Words) {
+  Scenarios.at(Words[1])(Count > 2 ? std::strtoull(Words[2], nullptr, 10) : 1);
+  return 0;
+}

@@ -1,0 +1,95 @@
+// The kernels of Scenarios.cu.
+#pragma once
+
+#include "Work.cuh"
+
+__global__ void tally(Word *Bins, Word Seed, int Ticks) {
+  if (blockNumber() % 97 == 0)
+    return;
+  addToBins(Bins, Seed, Ticks);
+}
+
+template <typename T> __global__ void typed(Word *Bins, T Seed) {
+  addToBins(Bins, Seed * 4, Slow);
+}
+
+struct Node {
+  Node *Next;
+  Word *Bins;
+};
+
+struct Settings {
+  char Mode;
+  const char *Title;
+  Node *Head;
+  int NeverSet;
+  Word Seed;
+};
+
+__constant__ Word Weights[4];
+__device__ Word Total;
+
+__global__ void walk(Settings Job, Word *Rows, size_t Pitch, const Word *Table,
+                     Word *Counter) {
+  const Node *Current = Job.Head;
+  for (Word Hop = 0; Hop < blockNumber() % 3; ++Hop)
+    Current = Current->Next;
+  const Word Value = contribution(
+      Job.Seed + Job.Mode + Weights[blockNumber() % 4] + Table[0], Slow);
+  atomicAdd(&Current->Bins[blockNumber() % BinCount], Value);
+  atomicAdd(&Rows[blockNumber() % 5 * Pitch / sizeof(Word)], Value);
+  atomicAdd(Counter, Value);
+}
+
+__global__ void lookUp(Word *Bins, const Word *Table, size_t Last) {
+  addToBins(Bins, Table[0] + Table[Last / 2] + Table[Last], Slow);
+}
+
+__global__ void follow(Word **Bins) { addToBins(*Bins, 1, Slow); }
+
+__global__ void measure(Word *Bins, const char *Begin, const char *End) {
+  addToBins(Bins, End - Begin, Slow);
+}
+
+__global__ void stamp(Word *Time) { *Time = clock64(); }
+
+__global__ void publish(Word *Bins, Word **Where) {
+  if (blockNumber() == 0)
+    *Where = &Total;
+  addToBins(Bins, 1, Slow);
+}
+
+__global__ void useAddress(Word **Where) { **Where = 42; }
+
+__global__ void countCalls(Word *Bins) {
+  static Word Calls;
+  atomicAdd(&Calls, Word{1});
+  addToBins(Bins, 1, Slow);
+}
+
+__global__ void consume(volatile Word *Flag, Word *Result) {
+  while (*Flag == 0) {
+  }
+  *Result = *Flag + 1;
+}
+
+__global__ void produce(Word *Flag, Word Value) { *Flag = Value; }
+
+#ifdef STAND_IN
+STAND_IN_DEVICE_CODE {
+  STAND_IN_KERNEL(tally);
+  STAND_IN_KERNEL(typed<float>);
+  STAND_IN_KERNEL(walk);
+  STAND_IN_KERNEL(lookUp);
+  STAND_IN_KERNEL(follow);
+  STAND_IN_KERNEL(measure);
+  STAND_IN_KERNEL(stamp);
+  STAND_IN_KERNEL(publish);
+  STAND_IN_KERNEL(useAddress);
+  STAND_IN_KERNEL(countCalls);
+  STAND_IN_KERNEL(consume);
+  STAND_IN_KERNEL(produce);
+  STAND_IN_VARIABLE(Weights);
+  STAND_IN_VARIABLE(Total);
+}
+#endif

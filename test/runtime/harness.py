@@ -1,0 +1,154 @@
+"""Starts, stops and kills the test programs."""
+
+import functools
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+import unittest
+from collections import namedtuple
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ON_GPU = (HERE / "GpuOnly").exists()
+STOPPED, REFUSED, BAD_SETTING, FAILED = 85, 65, 64, 74
+TIMEOUT = 60
+# Logged as a long launch begins; the short ones have one or two blocks.
+LONG_LAUNCH = r"supervising .* \d{3,} blocks"
+
+Run = namedtuple("Run", "status out err")
+
+
+def environment(settings):
+    clean = {k: v for k, v in os.environ.items() if not k.startswith("CUINT_")}
+    return clean | {k: str(v) for k, v in settings.items() if v is not None}
+
+
+@functools.cache
+def plain(program, *args):
+    """The same program, built by plain nvcc."""
+    done = subprocess.run(
+        [HERE / f"{program}.plain", *args],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=TIMEOUT,
+    )
+    return Run(done.returncode, done.stdout, done.stderr)
+
+
+def have_device():
+    return plain("Scenarios", "allocate").status == 0
+
+
+class Process:
+    def __init__(self, command, settings, **options):
+        self.child = subprocess.Popen(
+            command,
+            env=environment(settings),
+            **{"stdin": subprocess.PIPE, "stdout": subprocess.PIPE} | options,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        self.log = ""
+        self.watchdog = threading.Timer(TIMEOUT, self.child.kill)
+        self.watchdog.daemon = True
+        self.watchdog.start()
+
+    def wait_for(self, pattern):
+        for line in self.child.stderr:
+            self.log += line
+            if re.search(pattern, line):
+                return
+        raise AssertionError(f"ended without {pattern!r}:\n{self.log}")
+
+    def finish(self):
+        with self.child:
+            self.log += self.child.stderr.read()
+            out = self.child.stdout.read() if self.child.stdout else ""
+        self.watchdog.cancel()
+        return Run(self.child.returncode, out, self.log)
+
+
+class JobTest(unittest.TestCase):
+    """A command is a scenario's name and, perhaps, its input."""
+
+    program = "Scenarios"
+
+    def setUp(self):
+        self.root = Path(tempfile.mkdtemp())
+        self.addCleanup(shutil.rmtree, self.root)
+        self.use_new_folder()
+
+    def use_new_folder(self):
+        self.folder = Path(tempfile.mkdtemp(dir=self.root)) / "new folder"
+
+    def start(self, command, prefix=(), options=None, **settings):
+        defaults = {"CUINT_DIR": self.folder, "CUINT_LOG": "debug"}
+        words = [*prefix, HERE / self.program, *command.split()]
+        return Process(words, defaults | settings, **(options or {}))
+
+    def complete(self, command, **settings):
+        return self.start(command, **settings).finish()
+
+    def stop(
+        self, command, after=LONG_LAUNCH, send=signal.SIGTERM, **settings
+    ):
+        process = self.start(command, **settings)
+        process.wait_for(after)
+        time.sleep(0.03)
+        process.child.send_signal(send)
+        return process.finish()
+
+    def save(self, command, **settings):
+        """Stops in mid-launch, and returns the number of blocks done."""
+        run = self.stop(command, **settings)
+        self.assertEqual(run.status, STOPPED, run.err)
+        done, total = self.blocks(run, "saved")
+        self.assertTrue(0 < done < total, run.err)
+        return done
+
+    def blocks(self, run, verb):
+        found = re.findall(rf"{verb} .* (\d+) of (\d+) blocks done", run.err)
+        self.assertTrue(found, run.err)
+        return tuple(map(int, found[-1]))
+
+    def files(self):
+        return {p.name: p.read_bytes() for p in self.folder.iterdir()}
+
+    def assert_plain(self, run, command):
+        wanted = plain(self.program.split(".")[0], *command.split())
+        self.assertTrue(wanted.out, wanted.err)
+        self.assertEqual(run[:2], wanted[:2], run.err)
+
+    def assert_resumes(self, command, **settings):
+        first = self.save(command, **settings)
+        second = self.save(command, **settings)
+        self.assertGreater(second, first)
+        run = self.complete(command, **settings)
+        self.assertEqual(self.blocks(run, "resuming")[0], second)
+        self.assert_plain(run, command)
+        self.assertEqual(self.files(), {})
+
+    def assert_refused(self, command, reason, **settings):
+        before = self.files()
+        run = self.complete(command, **settings)
+        self.assertEqual(run[:2], (REFUSED, ""), run.err)
+        self.assertRegex(run.err, "cuint: error: refusing .*" + reason)
+        self.assertEqual(self.files(), before)
+
+    def assert_input_counts(self, scenario, reason):
+        self.save(f"{scenario} 1")
+        self.assert_refused(f"{scenario} 2", reason)
+
+    def assert_unprotected(self, command, reason, **settings):
+        run = self.complete(
+            command, CUINT_INTERVAL="10ms", CUINT_LATENCY=0, **settings
+        )
+        self.assert_plain(run, command)
+        self.assertRegex(run.err, "warning: .*unprotected.*" + reason)
+        self.assertNotRegex(run.err, r"saved .* of \d{3,} blocks")

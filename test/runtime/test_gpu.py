@@ -1,0 +1,58 @@
+"""What only a real GPU can show."""
+
+import unittest
+
+from harness import ON_GPU, JobTest
+
+
+@unittest.skipUnless(ON_GPU, "it needs a GPU")
+class Features(JobTest):
+    program = "GpuOnly"
+
+    def test_barriers_and_full_shared_memory(self):
+        self.assert_resumes("barriers")
+
+    def test_lambda_between_thrust_calls(self):
+        self.assert_resumes("lambda-and-thrust")
+        self.assert_input_counts("lambda-and-thrust", "other contents")
+
+    def test_host_device_lambda(self):
+        self.assert_resumes("host-device-lambda")
+        self.assert_input_counts("host-device-lambda", "argument 1 differs")
+
+    def test_launch_between_graphs(self):
+        self.assert_resumes("after-graph")
+
+    def test_three_dimensional_memory(self):
+        self.assert_resumes("volume")
+        self.assert_input_counts("volume", "upload .* other contents")
+
+    def test_fault_reaches_the_program(self):
+        run = self.complete("illegal-address", CUINT_INTERVAL="10ms")
+        self.assertIn("saved", run.err)
+        self.assert_plain(run, "illegal-address")
+
+    def test_texture(self):
+        self.assert_unprotected("texture", "texture")
+
+    def test_stream_ordered_allocation(self):
+        self.assert_unprotected("from-pool", "did not come from")
+
+
+@unittest.skipUnless(ON_GPU, "it needs a GPU")
+class OtherBuild(JobTest):
+    """Relocatable device code and per-thread default streams."""
+
+    program = "Scenarios.rdc"
+
+    def test_resumes(self):
+        self.assert_resumes("pointers")
+
+    def test_template_resumes(self):
+        self.assert_resumes("with-config")
+
+    def test_rebuild_is_no_difference(self):
+        self.save("pointers")
+        self.program = "Scenarios"
+        run = self.complete("pointers", CUINT_RESUME="must")
+        self.assert_plain(run, "pointers")

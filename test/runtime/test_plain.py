@@ -1,0 +1,64 @@
+"""What is not protected runs as it would have, and the user is told."""
+
+import unittest
+
+from harness import ON_GPU, STOPPED, JobTest
+
+
+class Unprotected(JobTest):
+    def test_managed_memory(self):
+        self.assert_unprotected("managed", "managed memory")
+
+    def test_pinned_memory_behind_a_stored_pointer(self):
+        self.assert_unprotected("pinned-behind-pointer", "pinned host memory")
+
+    def test_static_local(self):
+        self.assert_unprotected("static-local", "static local")
+
+    def test_producer_for_a_spinning_consumer(self):
+        self.assert_unprotected("producer-and-consumer", "may be waiting")
+
+    def test_launch_behind_a_waiting_callback(self):
+        self.assert_unprotected("waiting-callback", "may be waiting")
+
+    def test_two_launching_threads(self):
+        self.assert_unprotected("two-threads", "several threads")
+
+    @unittest.skipIf(ON_GPU, "it chooses the stand-in's kind of device")
+    def test_device_that_reaches_host_memory(self):
+        self.assert_unprotected(
+            "host-pointers", "this GPU can reach", STAND_IN_REACHES_HOST=1
+        )
+        self.assert_resumes("pointers", STAND_IN_REACHES_HOST=1)
+
+    def test_stop_says_that_it_saved_nothing(self):
+        run = self.stop("managed", after="runs unprotected")
+        self.assertEqual(run.status, STOPPED)
+        self.assertRegex(run.err, "no new progress saved.*starts over")
+
+
+class Transparent(JobTest):
+    def test_without_a_folder(self):
+        run = self.complete("pointers", CUINT_DIR=None)
+        self.assert_plain(run, "pointers")
+        self.assertEqual(run.err, "")
+
+    def test_undisturbed_run_says_nothing(self):
+        run = self.complete("pointers", CUINT_LOG=None)
+        self.assert_plain(run, "pointers")
+        self.assertEqual((run.err, self.files()), ("", {}))
+
+    def test_errors_are_neither_lost_nor_invented(self):
+        self.assert_plain(self.complete("errors", CUINT_LATENCY=0), "errors")
+
+    def test_children_neither_stop_nor_finish_the_job(self):
+        self.save("after-fork")
+        self.assert_plain(self.complete("after-fork"), "after-fork")
+        self.assertIn("resuming", self.complete("after-fork").err)
+
+    def test_own_handler_is_reported_and_loses_nothing(self):
+        run = self.stop("own-handler", after="saved", CUINT_INTERVAL=0.02)
+        self.assertIn("the program handles SIGTERM itself", run.err)
+        run = self.complete("own-handler")
+        self.assertIn("resuming", run.err)
+        self.assert_plain(run, "own-handler")

@@ -1,0 +1,96 @@
+"""A stopped or killed job goes on where it was, to the plain result."""
+
+import random
+import shutil
+import signal
+
+from harness import HERE, STOPPED, JobTest
+
+
+class Resume(JobTest):
+    def test_one_launch(self):
+        self.assert_resumes("one-launch")
+
+    def test_pointers_variables_pitches_and_noise(self):
+        self.assert_resumes("pointers")
+
+    def test_long_launch_after_many_short_ones(self):
+        self.assert_resumes("warm-up")
+
+    def test_launch_through_a_pointer(self):
+        self.assert_resumes("through-pointer")
+
+    def test_template_launched_with_a_config(self):
+        self.assert_resumes("with-config")
+
+    def test_stream_with_a_pinned_upload(self):
+        self.assert_resumes("pinned-upload")
+
+    def test_after_a_device_reset(self):
+        self.assert_resumes("after-reset")
+
+    def test_launch_from_a_worker_thread(self):
+        self.assert_resumes("on-worker")
+
+    def test_unchanged_table_is_not_stored(self):
+        self.save("large-table")
+        self.assertLess(sum(map(len, self.files().values())), 10 << 20)
+        self.assert_plain(self.complete("large-table"), "large-table")
+
+    def test_second_of_two_launches(self):
+        self.save("two-launches", after="supervising 'typed'")
+        run = self.complete("two-launches")
+        self.assertIn("resuming 'typed'", run.err)
+        self.assert_plain(run, "two-launches")
+
+    def test_stop_before_the_position_keeps_the_checkpoint(self):
+        self.save("two-launches", after="supervising 'typed'")
+        before = self.files()
+        run = self.stop("two-launches", after="found a checkpoint")
+        self.assertEqual(run.status, STOPPED)
+        self.assertIn("the earlier checkpoint is kept", run.err)
+        self.assertEqual(self.files(), before)
+
+    def test_checkpoint_is_not_replaced_by_one_that_saves_less(self):
+        run = self.stop(
+            "two-launches", after="supervising 'typed'", CUINT_INTERVAL=0.2
+        )
+        self.assertIn("an earlier launch's saves more work", run.err)
+        run = self.complete("two-launches")
+        done, total = self.blocks(run, "resuming 'tally'")
+        self.assertEqual(done, total)
+        self.assert_plain(run, "two-launches")
+
+    def test_kills_at_random_moments(self):
+        moments = random.Random(1)
+        progress = []
+        for _ in range(4):
+            interval = f"{moments.randint(1, 20)}ms"
+            run = self.stop(
+                "pointers", "saved", signal.SIGKILL, CUINT_INTERVAL=interval
+            )
+            self.assertEqual(run.status, -signal.SIGKILL, run.err)
+            progress.append(self.blocks(run, "saved")[0])
+        self.assertEqual(progress, sorted(set(progress)))
+        run = self.complete("pointers")
+        self.assertGreaterEqual(self.blocks(run, "resuming")[0], progress[-1])
+        self.assert_plain(run, "pointers")
+
+    def test_every_round_advances_however_short_the_interval(self):
+        run = self.complete("one-launch", CUINT_INTERVAL="0.000001")
+        self.assertGreater(run.err.count("saved"), 20)
+        self.assert_plain(run, "one-launch")
+
+    def test_relative_folder_survives_chdir(self):
+        self.assert_resumes(
+            "change-directory",
+            CUINT_DIR=self.folder.name,
+            options={"cwd": self.folder.parent},
+        )
+
+    def test_format_version_1(self):
+        self.program = "Frozen"
+        shutil.copytree(HERE / "checkpoint-1", self.folder)
+        run = self.complete("")
+        self.assertTrue(0 < self.blocks(run, "resuming")[0] < 300)
+        self.assertEqual(run[:2], (0, "134850 134850\n"))

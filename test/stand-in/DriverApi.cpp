@@ -1,0 +1,213 @@
+// The driver functions that the runtime asks for.
+#include "Machine.h"
+
+#include "snapshot/SurveyLane.h"
+#include "support/Driver.h"
+
+#include <cstdlib>
+#include <cstring>
+#include <sys/mman.h>
+
+using cuint::addressOf;
+using cuint::pointerTo;
+
+namespace standin {
+namespace {
+
+constexpr CUresult Done = CUDA_SUCCESS;
+
+struct Event {
+  Stream *Owner = nullptr;
+  uint64_t Task = 0;
+};
+
+Machine &machine() { return Machine::get(); }
+
+template <typename T> CUresult give(T *Result, T Value) {
+  *Result = Value;
+  return Done;
+}
+
+/// For objects of which there is only one.
+template <typename Handle> CUresult giveToken(Handle *Result) {
+  return give(Result, reinterpret_cast<Handle>(&machine()));
+}
+
+CUresult readiness(Stream &Owner, uint64_t Task) {
+  return Owner.hasFinished(Task) ? Done : CUDA_ERROR_NOT_READY;
+}
+
+CUresult later(CUstream Handle, std::function<void()> Task) {
+  machine().enqueue(Handle, std::move(Task));
+  return Done;
+}
+
+CUresult mapPages(CUdeviceptr Start, size_t Size, int Access, int Placement) {
+  return mmap(pointerTo(Start), Size, Access,
+              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | Placement, -1,
+              0) == MAP_FAILED
+             ? CUDA_ERROR_OUT_OF_MEMORY
+             : Done;
+}
+
+void survey(const cuint::SurveyJob &Job, unsigned Chunks) {
+  for (unsigned Chunk = 0; Chunk < Chunks; ++Chunk)
+    for (unsigned Lane = 0; Lane < cuint::SurveyLanes; ++Lane) {
+      const cuint::Digest Share = surveyLane(Job, Job.Chunks[Chunk], Lane);
+      Job.Digests[Chunk].Low += Share.Low;
+      Job.Digests[Chunk].High += Share.High;
+    }
+}
+
+void addContexts(cuint::Driver &Api) {
+  Api.CtxGetCurrent = giveToken<CUcontext>;
+  Api.CtxGetDevice = [](CUdevice *Device) { return give(Device, 0); };
+  Api.CtxGetFlags = [](unsigned *Flags) { return give(Flags, 0U); };
+  Api.CtxSetCurrent = [](auto) { return Done; };
+  Api.CtxSynchronize = [] {
+    machine().synchronise();
+    return Done;
+  };
+  Api.DeviceGetAttribute = [](int *Value, CUdevice_attribute Which, CUdevice) {
+    return give(
+        Value,
+        static_cast<int>(Which == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS &&
+                         std::getenv("STAND_IN_REACHES_HOST") != nullptr));
+  };
+  Api.GetErrorName = [](CUresult, const char **Name) {
+    return give<const char *>(Name, "a stand-in error");
+  };
+  Api.ModuleLoadData = [](CUmodule *Module, auto) { return giveToken(Module); };
+  Api.ModuleUnload = [](auto) { return Done; };
+  Api.ModuleGetFunction = [](CUfunction *Function, auto, auto) {
+    return giveToken(Function);
+  };
+  Api.LaunchKernel = [](CUfunction, unsigned Chunks, auto, auto, auto, auto,
+                        auto, auto, CUstream Handle, void **Arguments, auto) {
+    const auto Job = *static_cast<cuint::SurveyJob *>(Arguments[0]);
+    return later(Handle, [=] { survey(Job, Chunks); });
+  };
+}
+
+void addStreams(cuint::Driver &Api) {
+  Api.StreamCreate = [](CUstream *Handle, unsigned Flags) {
+    return give(Handle,
+                reinterpret_cast<CUstream>(machine().createStream(Flags == 0)));
+  };
+  Api.StreamDestroy = [](auto) { return Done; };
+  Api.StreamIsCapturing = [](auto, CUstreamCaptureStatus *Status) {
+    return give(Status, CU_STREAM_CAPTURE_STATUS_NONE);
+  };
+  Api.StreamQuery = [](CUstream Handle) {
+    return readiness(machine().stream(Handle),
+                     machine().stream(Handle).lastTask());
+  };
+  Api.StreamSynchronize = [](CUstream Handle) {
+    machine().synchronise(Handle);
+    return Done;
+  };
+  Api.EventCreate = [](CUevent *Handle, auto) {
+    return give(Handle, reinterpret_cast<CUevent>(new Event));
+  };
+  Api.EventDestroy = [](CUevent Handle) {
+    delete reinterpret_cast<Event *>(Handle);
+    return Done;
+  };
+  Api.EventRecord = [](CUevent Handle, CUstream Where) {
+    Stream &Owner = machine().stream(Where);
+    return give(reinterpret_cast<Event *>(Handle), {&Owner, Owner.lastTask()});
+  };
+  Api.EventQuery = [](CUevent Handle) {
+    const Event &Recorded = *reinterpret_cast<Event *>(Handle);
+    return readiness(*Recorded.Owner, Recorded.Task);
+  };
+}
+
+void addVirtualMemory(cuint::Driver &Api) {
+  Api.MemAddressReserve = [](CUdeviceptr *Start, size_t Size, auto,
+                             CUdeviceptr Hint, auto) {
+    *Start = Hint;
+    return mapPages(Hint, Size, PROT_NONE, MAP_FIXED_NOREPLACE);
+  };
+  Api.MemAddressFree = [](CUdeviceptr Start, size_t Size) {
+    munmap(pointerTo(Start), Size);
+    return Done;
+  };
+  Api.MemCreate = [](auto, size_t Size, auto, auto) {
+    return Size > DeviceCapacity ? CUDA_ERROR_OUT_OF_MEMORY : Done;
+  };
+  Api.MemRelease = [](auto) { return Done; };
+  Api.MemMap = [](CUdeviceptr Start, size_t Size, auto, auto, auto) {
+    machine().declare(pointerTo(Start), Size, Memory::Device);
+    const CUresult Result =
+        mapPages(Start, Size, PROT_READ | PROT_WRITE, MAP_FIXED);
+    // A real device does not promise zeros either.
+    std::memset(pointerTo(Start), static_cast<int>(addressOf(&Size) >> 12),
+                Size);
+    return Result;
+  };
+  Api.MemSetAccess = [](auto, auto, auto, auto) { return Done; };
+  Api.MemUnmap = [](CUdeviceptr Start, size_t Size) {
+    machine().forget(pointerTo(Start));
+    return mapPages(Start, Size, PROT_NONE, MAP_FIXED);
+  };
+}
+
+void addMemory(cuint::Driver &Api) {
+  Api.MemAlloc = [](CUdeviceptr *Start, size_t Size) {
+    return give<CUdeviceptr>(
+        Start, addressOf(machine().allocate(Size, Memory::Device)));
+  };
+  Api.MemHostAlloc = [](void **Start, size_t Size, auto) {
+    return give(Start, machine().allocate(Size, Memory::Pinned));
+  };
+  Api.MemFreeHost = [](void *Start) {
+    return machine().release(Start) ? Done : CUDA_ERROR_INVALID_VALUE;
+  };
+  Api.MemFree = [](CUdeviceptr Start) {
+    return machine().release(pointerTo(Start)) ? Done
+                                               : CUDA_ERROR_INVALID_VALUE;
+  };
+  Api.MemcpyDtoHAsync = [](void *To, CUdeviceptr From, size_t Size,
+                           CUstream Handle) {
+    return later(Handle, [=] { std::memcpy(To, pointerTo(From), Size); });
+  };
+  Api.MemcpyHtoDAsync = [](CUdeviceptr To, const void *From, size_t Size,
+                           CUstream Handle) {
+    return later(Handle, [=] { std::memcpy(pointerTo(To), From, Size); });
+  };
+  Api.MemsetD8Async = [](CUdeviceptr To, unsigned char Value, size_t Size,
+                         CUstream Handle) {
+    return later(Handle, [=] { std::memset(pointerTo(To), Value, Size); });
+  };
+  Api.PointerGetAttributes = [](unsigned Count, CUpointer_attribute *Which,
+                                void **Values, CUdeviceptr Address) {
+    const Memory Kind = machine().kindOf(pointerTo(Address));
+    unsigned Type = Kind == Memory::Host ? 0 : CU_MEMORYTYPE_DEVICE;
+    if (Kind == Memory::Pinned)
+      Type = CU_MEMORYTYPE_HOST;
+    for (unsigned Index = 0; Index < Count; ++Index)
+      *static_cast<unsigned *>(Values[Index]) =
+          Which[Index] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE
+              ? Type
+              : static_cast<unsigned>(Kind == Memory::Managed);
+    return Done;
+  };
+}
+
+} // namespace
+
+void *driverFunction(const std::string &Name) {
+  cuint::Driver Api{};
+  addContexts(Api);
+  addStreams(Api);
+  addVirtualMemory(Api);
+  addMemory(Api);
+#define CUINT_FIND(Member, Function)                                           \
+  if (Name == #Function)                                                       \
+    return reinterpret_cast<void *>(Api.Member);
+  CUINT_DRIVER_FUNCTIONS(CUINT_FIND)
+  return nullptr;
+}
+
+} // namespace standin

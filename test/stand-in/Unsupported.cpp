@@ -1,0 +1,15 @@
+// The runtime refers to every call that it wraps. Those that the stand-in does
+// not provide end the test.
+#include <cstdio>
+#include <cstdlib>
+
+#define CUINT_CALL(Name)                                                       \
+  extern "C" __attribute__((weak)) void Name() {                               \
+    std::fputs("the stand-in has no " #Name "\n", stderr);                     \
+    std::abort();                                                              \
+  }
+#define CUINT_STREAM_CALL(Name, Suffix)                                        \
+  CUINT_CALL(Name) CUINT_CALL(Name##Suffix)
+#define CUINT_HOST_CALL(Name)
+#define CUINT_CUDA13(Entry) Entry
+#include "intercept/Calls.def"
