@@ -2,6 +2,8 @@
 
 #include "support/Log.h"
 
+#include <algorithm>
+
 namespace cuint {
 namespace {
 
@@ -13,24 +15,25 @@ constexpr uint64_t StandingSize = 1 << 20;
 } // namespace
 
 GateControl::GateControl(const SideStream &Stream)
-    : Side(Stream), One(allocatePinned(1)) {
-  *static_cast<unsigned char *>(One.get()) = 1;
+    : Side(Stream), One(allocatePinned(sizeof(int))) {
+  *static_cast<int *>(One.get()) = 1;
   Memory.reserve(StandingSize);
 }
 
 Range GateControl::prepareMask(uint64_t Blocks) {
   if (Blocks > MaxBlocks)
     throw Failure("its grid has more than 2^32 blocks");
-  MaskSize = Blocks;
-  const CUdeviceptr Mask =
-      Memory.reserve(std::max(StandingSize, MaskOffset + Blocks)) + MaskOffset;
-  Side.zero(Mask, Blocks);
-  return {Mask, Blocks};
+  Mask = {Memory.reserve(std::max(StandingSize, MaskOffset + Blocks)) +
+              MaskOffset,
+          Blocks};
+  FirstToDo = 0;
+  Side.zero(Mask.Start, Mask.Size);
+  return Mask;
 }
 
 void GateControl::arm(const std::vector<CUdeviceptr> &Gates) {
-  const Gate Value{pointerTo<GateFlags>(Memory.address()),
-                   pointerTo<unsigned char>(Memory.address() + MaskOffset)};
+  const Gate Value{pointerTo<int>(Memory.address()),
+                   pointerTo<BlockState>(Mask.Start)};
   Armed = Gates;
   for (const CUdeviceptr Address : Gates)
     Side.upload(Address, &Value, sizeof Value);
@@ -47,23 +50,39 @@ void GateControl::disarm() noexcept {
       fatal(ExitStatus::Failed, Error.what());
   }
   Armed.clear();
-  if (MaskOffset + MaskSize > 16 * StandingSize)
+  if (Mask.Size > 16 * StandingSize)
     Memory.release();
 }
 
 void GateControl::beginRound() {
-  Side.zero(Memory.address(), sizeof(GateFlags));
+  const BlockState MustRun = BlockMustRun;
+  Side.zero(Memory.address(), sizeof(int));
+  Side.upload(Mask.Start + FirstToDo, &MustRun, sizeof MustRun);
 }
 
 void GateControl::raiseFlag() {
-  Side.upload(Memory.address() + offsetof(GateFlags, EachFlag.StopRequested),
-              One.get(), 1);
+  Side.upload(Memory.address(), One.get(), sizeof(int));
 }
 
-GateFlags GateControl::readFlags() {
-  GateFlags Flags{};
-  Side.download(&Flags, Memory.address(), sizeof Flags);
-  return Flags;
+bool GateControl::gateWasPassed() {
+  BlockState State = BlockToDo;
+  Side.download(&State, Mask.Start + FirstToDo, sizeof State);
+  return State == BlockDone;
+}
+
+uint64_t GateControl::countDone() {
+  // All blocks before FirstToDo are done.
+  uint64_t Done = FirstToDo;
+  std::vector<BlockState> Part;
+  for (uint64_t Next = FirstToDo; Next < Mask.Size; Next += Part.size()) {
+    Part.resize(std::min(StandingSize, Mask.Size - Next));
+    Side.download(Part.data(), Mask.Start + Next, Part.size());
+    Done += std::count(Part.begin(), Part.end(), BlockDone);
+    if (FirstToDo == Next)
+      FirstToDo +=
+          std::find(Part.begin(), Part.end(), BlockToDo) - Part.begin();
+  }
+  return Done;
 }
 
 } // namespace cuint

@@ -1,4 +1,4 @@
-// The host's end of the gate: the flags and the mask in device memory.
+// The host's end of the gate: the flag and the mask in device memory.
 #ifndef CUINT_CONTROL_GATECONTROL_H
 #define CUINT_CONTROL_GATECONTROL_H
 
@@ -20,18 +20,23 @@ public:
   /// Does nothing on a device that has faulted, where no kernel runs again.
   void disarm() noexcept;
 
+  /// Lowers the flag. Some block must be left to do.
   void beginRound();
   /// Takes effect while the kernel runs.
   void raiseFlag();
-  GateFlags readFlags();
+  /// Whether the round that has just ended went through a gate at all.
+  bool gateWasPassed();
+  /// Reads the mask. Call it whenever the next round's blocks have changed.
+  uint64_t countDone();
 
 private:
   const SideStream &Side;
   /// Pinned, since a copy from pageable memory may wait for the kernel.
   Owned<void *> One;
-  /// The flags, then the mask.
+  /// The flag, then the mask.
   Scratch Memory;
-  uint64_t MaskSize = 0;
+  Range Mask{};
+  uint64_t FirstToDo = 0;
   std::vector<CUdeviceptr> Armed;
 };
 

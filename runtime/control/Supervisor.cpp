@@ -9,6 +9,8 @@ namespace {
 constexpr const char *SetarchAdvice =
     "run the job under 'setarch -R' from its start to keep addresses still";
 
+constexpr Duration Negligible = std::chrono::milliseconds(100);
+
 bool programWantsToSleep() {
   unsigned Flags = 0;
   return driver().CtxGetFlags(&Flags) == CUDA_SUCCESS &&
@@ -22,7 +24,9 @@ Supervisor::Supervisor(const LaunchCall &Launch, const Kernel &Code,
                        GateControl &Control, Keeper &Checkpoints)
     : Call(Launch), Saved(std::move(Description)), Memory(std::move(Before)),
       Gate(Control), Keep(Checkpoints),
-      Mask(Control.prepareMask(blockCount(Launch))), Gates(Code.Gates) {}
+      Mask(Control.prepareMask(blockCount(Launch))), Gates(Code.Gates) {
+  Saved.Blocks = Mask.Size;
+}
 
 void Supervisor::resume() {
   const Checkpoint &Awaited = *Keep.rerun().awaited();
@@ -55,11 +59,14 @@ void Supervisor::resume() {
   }
 
   try {
+    const Clock::time_point Began = Clock::now();
     Memory.restore(Awaited, Keep.awaitedData(), Mask);
+    Saved.BlocksDone = Gate.countDone();
+    SaveCost = Clock::now() - Began;
   } catch (const Failure &Error) {
     throw Refusal{std::string("restoring it failed: ") + Error.what()};
   }
-  Saved.BlocksDone = Awaited.BlocksDone;
+
   Inherited = Duration(Awaited.WorkNanoseconds);
   Begun = HasOwnCheckpoint = true;
   Keep.pass(true);
@@ -94,8 +101,7 @@ void Supervisor::runRounds() {
     const Clock::time_point Idle = Clock::now();
     Work += Idle - Began;
 
-    const auto Flags = Gate.readFlags().EachFlag;
-    if (Flags.AnyAdmitted == 0) {
+    if (!Gate.gateWasPassed()) {
       // The whole grid ran, and the mask shows nothing of it.
       if (Begun)
         throw Failure("it was compiled without its gate");
@@ -104,15 +110,19 @@ void Supervisor::runRounds() {
       return;
     }
     Begun = true;
+    Saved.BlocksDone = FlagRaised ? Gate.countDone() : Saved.Blocks;
     if (const auto Request = pendingStop())
       stop(*Request, Idle - std::min(Idle, Request->Received));
-    // The end of a launch is saved too if its middle was. Otherwise a job that
-    // is stopped just after the launch could repeat its last part for ever.
-    if (Flags.AnyRefused != 0 || HasOwnCheckpoint)
-      savePeriodically();
-    if (Flags.AnyRefused == 0)
-      return;
+    if (Saved.BlocksDone == Saved.Blocks)
+      break;
+    savePeriodically();
   }
+  // The end of a launch is saved too if its middle was, unless that would take
+  // longer than redoing it. Otherwise a job that is stopped just after the
+  // launch could repeat its last part again and again.
+  if (HasOwnCheckpoint &&
+      (SaveCost < Negligible || SaveCost < Inherited + Work - Keep.keptWork()))
+    savePeriodically();
 }
 
 Clock::time_point Supervisor::snapshotDue(Clock::time_point Began) const {
@@ -129,15 +139,15 @@ bool Supervisor::waitForRound(Clock::time_point Began) {
   const Clock::time_point Due = snapshotDue(Began);
   // Spin unless asked not to, as CUDA does: programs time kernels by clock().
   const bool Sleep = programWantsToSleep();
-  bool Raised = false;
+  FlagRaised = false;
   bool Explained = false;
   CUresult State = CUDA_SUCCESS;
   while ((State = driver().StreamQuery(Call.Stream)) == CUDA_ERROR_NOT_READY) {
     const Clock::time_point Now = Clock::now();
     const std::optional<StopRequest> Request = pendingStop();
-    if (!Raised && (Request || Now >= Due)) {
+    if (!FlagRaised && (Request || Now >= Due)) {
       Gate.raiseFlag();
-      Raised = true;
+      FlagRaised = true;
     }
     if (!Explained && Request &&
         Now - Request->Received > std::chrono::seconds(2)) {
@@ -154,8 +164,10 @@ bool Supervisor::waitForRound(Clock::time_point Began) {
 void Supervisor::save() {
   // Blocks that are done will not print again.
   flushProgramOutput();
+  const Clock::time_point Began = Clock::now();
   Saved.WorkNanoseconds = (Inherited + Work).count();
   Keep.save(Saved, [&](BlobWriter &Out) { Memory.save(Mask, Out, Saved); });
+  SaveCost = Clock::now() - Began;
   HasOwnCheckpoint = true;
 }
 

@@ -53,6 +53,10 @@ private:
   /// Some blocks have run, here or in an earlier process.
   bool Begun = false;
   bool HasOwnCheckpoint = false;
+  /// In the current round.
+  bool FlagRaised = false;
+  /// How long the last save or restore took.
+  Duration SaveCost{0};
   Duration Inherited{0};
   Duration Work{0};
   const std::vector<CUdeviceptr> &Gates;

@@ -109,20 +109,10 @@ void Snapshot::save(const Range &Mask, BlobWriter &Out, Checkpoint &Saved) {
   Saved.BoundAddresses =
       pointsAtMovingMemory(Changed) ? movingAddresses() : Digest{};
 
-  const auto Write = [&](const Range &Chunk) {
+  appendChunks(Mask, Stored);
+  for (const Range &Chunk : Stored) {
     Gpu.side().download(Tools.Buffer.get(), Chunk.Start, Chunk.Size);
     Out.add(Tools.Buffer.get(), Chunk.Size);
-  };
-  std::for_each(Stored.begin(), Stored.end(), Write);
-
-  std::vector<Range> MaskChunks;
-  appendChunks(Mask, MaskChunks);
-  const auto *Bytes = static_cast<const unsigned char *>(Tools.Buffer.get());
-  Saved.Blocks = Mask.Size;
-  Saved.BlocksDone = 0;
-  for (const Range &Chunk : MaskChunks) {
-    Write(Chunk);
-    Saved.BlocksDone += std::count(Bytes, Bytes + Chunk.Size, 1);
   }
 }
 

@@ -46,7 +46,7 @@ public:
   /// that snapshots do not hold.
   Snapshot(Device &Target, SnapshotTools &Shared, PointerTraffic Pointers);
 
-  /// Adds memory and then the mask to Out, and describes them in Saved.
+  /// Adds memory and then the mask to Out, and describes the memory in Saved.
   void save(const Range &Mask, BlobWriter &Out, Checkpoint &Saved);
 
   /// Compares memory before this launch with that before the saved one.

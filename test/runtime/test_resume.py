@@ -1,6 +1,7 @@
 """A stopped or killed job goes on where it was, to the plain result."""
 
 import random
+import re
 import shutil
 import signal
 
@@ -77,9 +78,13 @@ class Resume(JobTest):
         self.assert_plain(run, "pointers")
 
     def test_every_round_advances_however_short_the_interval(self):
-        run = self.complete("one-launch", CUINT_INTERVAL="0.000001")
-        self.assertGreater(run.err.count("saved"), 20)
-        self.assert_plain(run, "one-launch")
+        process = self.start("one-launch", CUINT_INTERVAL="0.000001")
+        for _ in range(50):
+            process.wait_for("saved")
+        process.child.kill()
+        done = re.findall(r"saved .* (\d+) of", process.finish().err)
+        self.assertEqual(done, sorted(set(done), key=int))
+        self.assert_plain(self.complete("one-launch"), "one-launch")
 
     def test_relative_folder_survives_chdir(self):
         self.assert_resumes(

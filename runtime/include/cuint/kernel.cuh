@@ -10,22 +10,19 @@
 
 namespace cuint {
 
-/// Shared by all blocks of one round of a launch, in device memory. A block
-/// reads all flags with one load, and sets one only if it is clear: every
-/// further access to this one address would slow a draining grid down.
-union GateFlags {
-  unsigned AllFlags;
-  struct {
-    unsigned char StopRequested;
-    unsigned char AnyAdmitted;
-    unsigned char AnyRefused;
-  } EachFlag;
+/// A block's entry in the mask. It runs unless its entry and the stop flag (0
+/// or 1) add up to more than zero.
+enum BlockState : signed char {
+  /// One block in each round, so that a job advances however often it stops.
+  BlockMustRun = -1,
+  BlockToDo = 0,
+  BlockDone = 1,
 };
 
-/// Null while the gate is unarmed.
+/// Points into device memory, and is null while the gate is unarmed.
 struct Gate {
-  volatile GateFlags *RoundFlags;
-  unsigned char *DoneMask;
+  const volatile int *StopFlag;
+  BlockState *DoneMask;
 };
 
 /// What a kernel does that a snapshot of device memory may miss.
@@ -83,36 +80,24 @@ static __constant__ cuint::Gate cuint_gate;
 
 namespace cuint {
 
-/// Gives every thread of the block the same answer.
+/// Gives every thread of the block the same answer. Run the benchmark after any
+/// change: the form of this code can alter how ptxas schedules a kernel's
+/// loops.
 static __device__ __forceinline__ __attribute__((unused)) bool skipThisBlock() {
   if (!cuint_gate.DoneMask)
     return false;
-  bool SkipBlock = false;
-  if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0) {
-    const unsigned long long GridRows = gridDim.y;
-    unsigned char &BlockDone =
-        cuint_gate.DoneMask[blockIdx.x +
-                            gridDim.x * (blockIdx.y + GridRows * blockIdx.z)];
-    volatile GateFlags &RoundFlags = *cuint_gate.RoundFlags;
-    const GateFlags SeenFlags{RoundFlags.AllFlags};
-    if (BlockDone) {
-      SkipBlock = true;
-    } else if (SeenFlags.EachFlag.StopRequested &&
-               SeenFlags.EachFlag.AnyAdmitted) {
-      // A round refuses nobody until it has admitted somebody, so that a job
-      // advances however often it is interrupted.
-      if (!SeenFlags.EachFlag.AnyRefused)
-        RoundFlags.EachFlag.AnyRefused = 1;
-      SkipBlock = true;
-    } else {
-      // An admitted block always ends before a snapshot, so it is marked now
-      // and the kernel's own returns need no edits.
-      BlockDone = 1;
-      if (!SeenFlags.EachFlag.AnyAdmitted)
-        RoundFlags.EachFlag.AnyAdmitted = 1;
-    }
-  }
-  return __syncthreads_or(SkipBlock) != 0;
+  const unsigned long long GridWidth = gridDim.x;
+  BlockState &MaskEntry =
+      cuint_gate.DoneMask[blockIdx.x +
+                          GridWidth * (blockIdx.y + gridDim.y * blockIdx.z)];
+  const bool FirstThread = (threadIdx.x | threadIdx.y | threadIdx.z) == 0;
+  if (__syncthreads_or(FirstThread && MaskEntry + *cuint_gate.StopFlag > 0))
+    return true;
+  // An admitted block always ends before a snapshot, so it is marked now and
+  // the kernel's own returns need no edits.
+  if (FirstThread)
+    MaskEntry = BlockDone;
+  return false;
 }
 
 /// Names the launch in the same full expression.
