@@ -99,8 +99,8 @@ private:
   }
 
   bool isIntrinsic(const FunctionDecl &Callee) const {
-    if (Callee.getBuiltinID() != 0 || Callee.isTrivial() ||
-        Callee.isDefaulted() || Callee.isImplicit())
+    if (Callee.getBuiltinID() != 0 || Callee.isDefaulted() ||
+        Callee.isImplicit())
       return true;
     return llvm::any_of(Callee.redecls(), [&](const FunctionDecl *Each) {
       const OptionalFileEntryRef File = Sources.getFileEntryRefForID(
@@ -124,7 +124,7 @@ private:
   }
 
   void call(const FunctionDecl *Callee, SourceLocation Where) {
-    if (!Callee || Callee->hasAttr<CUDAGlobalAttr>())
+    if (!Callee || Callee->isTrivial() || Callee->hasAttr<CUDAGlobalAttr>())
       return;
     const auto Detail = [&] {
       return "'" + qualifiedName(*Callee) + "' is called here";

@@ -12,7 +12,7 @@ namespace {
 constexpr char Data = 'd';
 constexpr char Padding = 'x';
 constexpr char Pointer = 'p';
-constexpr char UnusedPointer = 'u';
+
 constexpr uint64_t PointerSize = 8;
 // CUDA's limit for all parameters together.
 constexpr uint64_t MaxParameterSize = 32764;
@@ -50,11 +50,10 @@ public:
       return "";
     Bytes.assign(sizeOf(Type), Padding);
     const CXXRecordDecl *Class = Type->getAsCXXRecordDecl();
-    if (!isHostDeviceLambda(Class)) {
-      return paint(Type, 0, Use.names(Parameter) ? Pointer : UnusedPointer)
-                 ? Bytes
-                 : "";
-    }
+    if (Type->isPointerType() && !Use.names(Parameter))
+      return Bytes;
+    if (!isHostDeviceLambda(Class))
+      return paint(Type, 0, Pointer) ? Bytes : "";
     if (!paintClass(*Class, 0, Pointer))
       return "";
     Bytes.resize(
@@ -109,17 +108,10 @@ private:
     for (const FieldDecl *Field : Class.fields()) {
       const uint64_t Bit = Layout.getFieldOffset(Field->getFieldIndex());
       // A lambda names the variables that it captures, not their fields.
-      const bool Named = Class.isLambda() || Use.names(*Field);
-      if (!Named && !Use.exposes(Class))
+      if (!Class.isLambda() && !Use.names(*Field) && !Use.exposes(Class))
         continue;
-      char Letter = PointerLetter;
       // Members of a union share bytes, so none is surely a pointer.
-      if (Class.isUnion())
-        Letter = Data;
-      else if (Letter == Pointer && !Named &&
-               Field->getType()->getBaseElementTypeUnsafe()->isPointerType())
-        Letter = UnusedPointer;
-
+      const char Letter = Class.isUnion() ? Data : PointerLetter;
       if (!Field->isBitField()) {
         if (!paint(Field->getType(), Offset + Bit / 8, Letter))
           return false;

@@ -61,6 +61,8 @@ bool namesKernel(StringRef Name, const Kernel &Subject) {
 
 void settle(MutableArrayRef<Plan> Units, const Choices &Chosen) {
   const std::set<std::string> Pinned = pinnedFiles(Units);
+  // A header has one copy, and so one name, however each unit reaches it.
+  std::map<SourceKey, Location> Places;
   for (Plan &Unit : Units) {
     const auto WhyNotEdit =
         [&](const std::string &Path) -> std::optional<FindingKind> {
@@ -73,6 +75,7 @@ void settle(MutableArrayRef<Plan> Units, const Choices &Chosen) {
     for (auto &[Path, File] : Unit.Files)
       File.Pinned = WhyNotEdit(Path).has_value();
     for (auto &[Key, Subject] : Unit.Kernels) {
+      Subject.Where = Places.try_emplace(Key, Subject.Where).first->second;
       applyChoices(Subject, Chosen);
       for (const Position &Start : Subject.BodyStarts) {
         if (opensOtherCode(Units, Start))

@@ -66,7 +66,10 @@ std::string qualifiedName(const NamedDecl &Named) {
   for (const DeclContext *Scope = Named.getDeclContext(); Scope;
        Scope = Scope->getParent())
     if (const auto *Outer = dyn_cast<NamedDecl>(Scope);
-        Outer && !plainName(*Outer).empty() && !Scope->isInlineNamespace())
+        Outer && !plainName(*Outer).empty() && !Scope->isInlineNamespace() &&
+        // Cooperative groups have such a version namespace, which is not
+        // inline.
+        !plainName(*Outer).starts_with("__v"))
       Name.insert(0, plainName(*Outer).str() + "::");
   return Name;
 }

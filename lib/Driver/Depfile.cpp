@@ -2,10 +2,25 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
 
 using namespace llvm;
 
 namespace interruptify {
+
+namespace {
+
+std::string withoutCopies(SmallVector<StringRef> Files, StringRef Marker) {
+  const StringRef Source = sys::path::filename(Files.front());
+  erase_if(Files, [&](StringRef File) { return File.contains(Marker); });
+  // The source comes first, where its copy was.
+  std::stable_partition(Files.begin(), Files.end(), [&](StringRef File) {
+    return sys::path::filename(File) == Source;
+  });
+  return join(Files, " \\\n    ");
+}
+
+} // namespace
 
 // nvcc writes "TARGET : FIRST \", then one prerequisite a line, and under -MP a
 // line "PREREQUISITE:" for each but the first.
@@ -30,10 +45,9 @@ Error dropCopiesFromDepfile(const std::string &Path, StringRef Marker) {
       continue;
     }
     InRule = Line.consume_back(" \\");
-    if (!Line.contains(Marker))
-      Prerequisites.push_back(Line.ltrim());
+    Prerequisites.push_back(Line.ltrim());
     if (!InRule)
-      Text += join(std::exchange(Prerequisites, {}), " \\\n    ") + "\n";
+      Text += withoutCopies(std::exchange(Prerequisites, {}), Marker) + "\n";
   }
   return writeToOutput(Path, [&](raw_ostream &Out) {
     Out << Text;

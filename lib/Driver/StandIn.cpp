@@ -97,6 +97,7 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
 
   Strings WithCopies = WithOriginals;
   Strings Warnings;
+  std::vector<Plan> Misread;
   bool Accepted = true;
   for (const auto &[Index, Source] : enumerate(Steps->Sources)) {
     Expected<Plan> Unit = analyse(Home, *Steps, Source);
@@ -104,6 +105,8 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
     if (!Problem) {
       settle(*Unit, Chosen);
       Accepted &= User.Diagnose(*Unit);
+      if (Unit->FirstError)
+        Misread.push_back(*Unit);
       if (Unit->Kernels.empty() && Unit->Launches.empty())
         continue;
       Problem = substituteCopy(
@@ -122,6 +125,7 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
                              : compile(WithCopies, WithOriginals, User);
   if (!Status || *Status != 0)
     return Status;
+  for_each(Misread, User.DiagnoseOtherError);
   for_each(Warnings, User.Warn);
   for (const std::string &Depfile : Steps->DependencyFiles)
     if (sys::fs::is_regular_file(Depfile))

@@ -30,10 +30,7 @@ public:
 
     if (Memory == MemoryKind::Variable)
       return Gpu.addresses().stableValue(Word);
-    if (Kind == ByteKind::UnusedPointer) {
-      Result.HostPointers.push_back(Word);
-      return Elsewhere;
-    }
+
     if (Memory != MemoryKind::Unknown) {
       reaches(Memory);
       return Elsewhere;
@@ -71,7 +68,7 @@ bool startsWord(const ParameterLayout &Layout, size_t Offset) {
   const ByteKind Kind = Layout[Offset];
   if (Offset + WordSize > Layout.size())
     return false;
-  if (Kind == ByteKind::Pointer || Kind == ByteKind::UnusedPointer)
+  if (Kind == ByteKind::Pointer)
     return true;
   return Offset % WordSize == 0 &&
          std::count(&Layout[Offset], &Layout[Offset] + WordSize, Kind) ==

@@ -17,8 +17,7 @@ enum class ByteKind : char {
   /// Or a field that the kernel cannot observe.
   Padding = 'x',
   Pointer = 'p',
-  /// A pointer that the kernel at most copies.
-  UnusedPointer = 'u',
+
   /// Anything, pointers included.
   Opaque = '?',
 };

@@ -149,6 +149,17 @@ static void storedAddress(Word) {
   std::printf("%llu\n", Result);
 }
 
+static void storedHostPointer(Word) {
+  Word *Bins = deviceZeros(BinCount);
+  auto *Copy = reinterpret_cast<Settings *>(deviceZeros(sizeof(Settings)));
+  const Settings Job{0, std::getenv("PATH"), nullptr, 0, 0};
+  Settings Returned{};
+  keepCopy<<<longGrid(), 4>>>(Bins, Job, Copy);
+  CHECK(cudaMemcpy(&Returned, Copy, sizeof Job, cudaMemcpyDeviceToHost));
+  std::printf("%d\n", Returned.Title == Job.Title);
+  printChecksum(Bins, BinCount);
+}
+
 static void managed(Word Seed) {
   Word *Bins = nullptr;
   CHECK(cudaMallocManaged(&Bins, BinCount * sizeof(Word)));
@@ -288,6 +299,7 @@ int main(int Count, char **Words) {
        {"address-as-seed", addressAsSeed},
        {"unrepeatable", unrepeatable},
        {"stored-address", storedAddress},
+       {"stored-host-pointer", storedHostPointer},
        {"managed", managed},
        {"pinned-behind-pointer", pinnedBehindPointer},
        {"static-local", staticLocal},

@@ -51,6 +51,12 @@ __global__ void measure(Word *Bins, const char *Begin, const char *End) {
   addToBins(Bins, End - Begin, Slow);
 }
 
+__global__ void keepCopy(Word *Bins, Settings Job, Settings *Copy) {
+  if (blockNumber() == 0)
+    *Copy = Job;
+  addToBins(Bins, 1, Slow);
+}
+
 __global__ void stamp(Word *Time) { *Time = clock64(); }
 
 __global__ void publish(Word *Bins, Word **Where) {
@@ -83,6 +89,7 @@ STAND_IN_DEVICE_CODE {
   STAND_IN_KERNEL(lookUp);
   STAND_IN_KERNEL(follow);
   STAND_IN_KERNEL(measure);
+  STAND_IN_KERNEL(keepCopy);
   STAND_IN_KERNEL(stamp);
   STAND_IN_KERNEL(publish);
   STAND_IN_KERNEL(useAddress);

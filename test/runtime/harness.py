@@ -80,12 +80,8 @@ class JobTest(unittest.TestCase):
     program = "Scenarios"
 
     def setUp(self):
-        self.root = Path(tempfile.mkdtemp())
-        self.addCleanup(shutil.rmtree, self.root)
-        self.use_new_folder()
-
-    def use_new_folder(self):
-        self.folder = Path(tempfile.mkdtemp(dir=self.root)) / "new folder"
+        self.folder = Path(tempfile.mkdtemp()) / "new folder"
+        self.addCleanup(shutil.rmtree, self.folder.parent)
 
     def start(self, command, prefix=(), options=None, **settings):
         defaults = {"CUINT_DIR": self.folder, "CUINT_LOG": "debug"}
@@ -119,6 +115,10 @@ class JobTest(unittest.TestCase):
 
     def files(self):
         return {p.name: p.read_bytes() for p in self.folder.iterdir()}
+
+    def skip_if_host_is_reachable(self):
+        if "this GPU can reach" in self.complete("host-pointers").err:
+            self.skipTest("such a launch is unprotected on this GPU")
 
     def assert_plain(self, run, command):
         wanted = plain(self.program.split(".")[0], *command.split())

@@ -33,9 +33,7 @@ class OtherInputs(JobTest):
         self.assert_input_counts("address-as-seed", "argument 2 differs")
 
     def test_distance_between_host_pointers(self):
-        run = self.complete("host-pointers")
-        if "host memory that this GPU can reach" in run.err:
-            self.skipTest("such a launch is unprotected on this GPU")
+        self.skip_if_host_is_reachable()
         self.assert_input_counts("host-pointers", "argument 3 differs")
         self.assert_resumes("host-pointers 1")
 
@@ -73,6 +71,12 @@ class OtherMemory(JobTest):
         self.assert_plain(run, "stored-address")
         # Without address randomisation, nothing moves.
         self.assertRegex(run.err, "moved since.*setarch -R|cuint: resuming")
+
+    def test_stored_host_pointer_is_not_restored(self):
+        self.skip_if_host_is_reachable()
+        self.save("stored-host-pointer")
+        run = self.complete("stored-host-pointer")
+        self.assert_plain(run, "stored-host-pointer")
 
     def test_stored_address_resumes_under_setarch(self):
         still = ["setarch", "-R"]

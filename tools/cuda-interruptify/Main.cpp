@@ -70,7 +70,7 @@ Expected<int> standIn(const Installation &Home, Request Asked) {
     return diagnose(summarise(Unit));
   };
   return standInForNvcc(Home, Asked.Nvcc, Asked.Chosen,
-                        {Diagnose, warn, errs()});
+                        {Diagnose, diagnoseOtherError, warn, errs()});
 }
 
 Expected<std::vector<Plan>> analyseFiles(const Installation &Home,

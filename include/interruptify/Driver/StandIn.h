@@ -11,6 +11,8 @@ namespace interruptify {
 struct Reporter {
   /// Shows a settled Plan's findings. False if a kernel is rejected.
   llvm::function_ref<bool(const Plan &)> Diagnose;
+  /// Shows an error of Clang's in code that nvcc has accepted.
+  llvm::function_ref<void(const Plan &)> DiagnoseOtherError;
   llvm::function_ref<void(const llvm::Twine &)> Warn;
   /// Passes on nvcc's own messages.
   llvm::raw_ostream &NvccErrors;

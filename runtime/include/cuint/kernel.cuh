@@ -46,8 +46,7 @@ struct KernelRecord {
   /// KernelUse bits.
   unsigned UseBits;
   /// The bytes of each parameter, as runs such as "4d4x8p", joined by commas:
-  /// d data, p a pointer, u a pointer that the kernel at most copies, and x
-  /// padding or a field that the kernel cannot observe.
+  /// d data, p a pointer, x padding or a field that the kernel cannot observe.
   /// "?" is a parameter whose layout is not known.
   const char *ParameterLayouts;
   /// Covers the kernel and all that it calls.
