@@ -59,7 +59,7 @@ def report(label: str, times: list[float], note: str = "") -> None:
 def main() -> None:
     subprocess.run(["nvidia-smi", "-L"], check=True)
     with tempfile.TemporaryDirectory() as folder:
-        variants = {
+        variants: dict[str, tuple[str, dict[str, str]]] = {
             "plain nvcc": ("Tally.plain", {}),
             "protected, no CUINT_DIR": ("Tally", {}),
             "protected": ("Tally", {"CUINT_DIR": folder}),

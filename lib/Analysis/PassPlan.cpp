@@ -83,9 +83,9 @@ private:
   Inventory &Found;
 };
 
-const FunctionDecl &definitionInSource(const FunctionDecl &Function) {
-  const FunctionDecl *Pattern = Function.getTemplateInstantiationPattern();
-  return Pattern ? *Pattern : Function;
+const FunctionDecl *definitionInSource(const FunctionDecl *Function) {
+  const FunctionDecl *Pattern = Function->getTemplateInstantiationPattern();
+  return Pattern ? Pattern : Function;
 }
 
 class Planner {
@@ -103,7 +103,7 @@ public:
     llvm::SmallPtrSet<const FunctionDecl *, 8> Instantiated;
     for (const FunctionDecl *Function : Found.Kernels)
       if (!Function->isTemplated())
-        Instantiated.insert(&definitionInSource(*Function));
+        Instantiated.insert(definitionInSource(Function));
     for (const FunctionDecl *Function : Found.Kernels)
       if (!Function->isTemplated() || !Instantiated.contains(Function))
         addKernel(*Function);
@@ -141,7 +141,7 @@ private:
   }
 
   void addKernel(const FunctionDecl &Function) {
-    const FunctionDecl &Written = definitionInSource(Function);
+    const FunctionDecl &Written = *definitionInSource(&Function);
     const std::string Name = qualifiedName(Written);
     Kernel &Entry = Result.Kernels[keyFor(Written.getLocation(), Name)];
     Entry.Name = Name;

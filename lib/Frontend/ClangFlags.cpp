@@ -23,6 +23,11 @@ constexpr StringLiteral Preamble = R"cuda(
 #undef __managed__
 #define __managed__ __attribute__((device))
 
+// To Clang, an extended lambda is an ordinary one.
+#define __nv_is_extended_device_lambda_closure_type(...) false
+#define __nv_is_extended_host_device_lambda_closure_type(...) false
+#define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
+
 template <class A, class B,
           class = decltype(char(A()), char(B()), A() * B())>
 __host__ auto min(A, B) -> decltype(A() * B());

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <numeric>
-#include <strings.h>
 
 namespace cuint {
 namespace {
@@ -31,7 +31,10 @@ constexpr std::array<Choice<int>, 11> StopSignals{{{"HUP", SIGHUP},
                                                    {"PWR", SIGPWR}}};
 
 bool sameWord(string_view A, string_view B) {
-  return A.size() == B.size() && strncasecmp(A.data(), B.data(), A.size()) == 0;
+  return std::equal(A.begin(), A.end(), B.begin(), B.end(),
+                    [](unsigned char X, unsigned char Y) {
+                      return std::tolower(X) == std::tolower(Y);
+                    });
 }
 
 template <typename T>
@@ -46,9 +49,9 @@ bool choose(string_view Text, T &Value,
 }
 
 bool parseInteger(string_view Text, int &Value) {
-  const char *const End = Text.data() + Text.size();
-  const auto [Stop, Error] = std::from_chars(Text.data(), End, Value);
-  return Error == std::errc() && Stop == End;
+  const auto [Stop, Error] =
+      std::from_chars(Text.data(), Text.data() + Text.size(), Value);
+  return Error == std::errc() && Text.substr(Stop - Text.data()).empty();
 }
 
 bool parseDuration(string_view Text, Duration &Value) {

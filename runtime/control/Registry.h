@@ -15,7 +15,7 @@ namespace cuint {
 
 class Registry {
 public:
-  using Module = const void *;
+  using Module = void **;
 
   void addFunction(Module Owner, const void *Stub, const char *Symbol);
   void addHandle(const void *Handle, const void *Stub);

@@ -23,7 +23,7 @@ enum class StepKind : uint64_t {
 
 /// One call that changes device state, reduced to what a rerun must repeat.
 struct Step {
-  StepKind Kind{};
+  StepKind Kind = StepKind::Allocate;
   /// Bytes, or a digest of a launch's shape.
   uint64_t Size = 0;
   /// The memory written, or a digest of the kernel's name.

@@ -8,7 +8,8 @@
 namespace standin {
 namespace {
 
-template <typename Visit> void forEachIndex(dim3 Size, uint3 &Index, Visit Do) {
+template <typename Visit>
+void forEachIndex(dim3 Size, uint3 &Index, const Visit &Do) {
   for (Index.z = 0; Index.z < Size.z; ++Index.z)
     for (Index.y = 0; Index.y < Size.y; ++Index.y)
       for (Index.x = 0; Index.x < Size.x; ++Index.x)

@@ -41,7 +41,7 @@ void diagnose(const Kernel &Subject, const Finding &Found) {
     print(Found.Where, SourceMgr::DK_Note,
           Found.Detail.empty() ? "this is the place" : Found.Detail);
   print(Subject.Where, SourceMgr::DK_Note,
-        formatv(false, Info.Advice.data(), Subject.Name), false);
+        formatv(false, Info.Advice.str().c_str(), Subject.Name), false);
 }
 
 std::string reasonFor(const Kernel &Subject) {

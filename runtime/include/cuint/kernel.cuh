@@ -26,7 +26,7 @@ struct Gate {
 };
 
 /// What a kernel does that a snapshot of device memory may miss.
-enum KernelUse : unsigned {
+enum KernelUse : unsigned char {
   UsesStoredPointers = 1U << 0,
   UsesStaticLocal = 1U << 1,
   UsesDeviceHeap = 1U << 2,
