@@ -49,6 +49,19 @@ bool movesPointer(const Expr &Value) {
   return Type->isPointerType() && holdsPointer(Type->getPointeeType());
 }
 
+bool measuresPointer(const Expr &Value) {
+  if (const auto *Cast = dyn_cast<CastExpr>(&Value))
+    return Cast->getCastKind() == CK_PointerToIntegral;
+  const auto IsAddress = [](const Expr *Operand) {
+    return Operand->IgnoreParenImpCasts()->getType()->canDecayToPointerType() ||
+           Operand->IgnoreParenImpCasts()->getType()->isPointerType();
+  };
+  const auto *Binary = dyn_cast<BinaryOperator>(&Value);
+  return Binary != nullptr &&
+         (Binary->getOpcode() == BO_Sub || Binary->isComparisonOp()) &&
+         IsAddress(Binary->getLHS()) && IsAddress(Binary->getRHS());
+}
+
 class Collector {
 public:
   Collector(const FunctionDecl &Subject, const ParsedPass &Pass)
@@ -203,6 +216,8 @@ private:
       noteBrokenCode(Where);
     if (!Value.getType().isNull() && movesPointer(Value))
       Result.Uses |= cuint::UsesStoredPointers;
+    if (measuresPointer(Value))
+      Result.Uses |= cuint::UsesPointerDistances;
 
     if (const auto *Call = dyn_cast<CallExpr>(&Value)) {
       visitCall(*Call);

@@ -105,7 +105,7 @@ Reach ReachAnalysis::analyse(const FunctionDecl &Kernel) {
       Result.Findings.emplace(Seen.Kind, explain(Seen, Function, Tree, Map));
     Result.Uses |= usesImpliedBy(Seen.Kind);
     if (hidesCode(Seen.Kind)) {
-      Result.Uses |= cuint::UsesStoredPointers;
+      Result.Uses |= cuint::UsesStoredPointers | cuint::UsesPointerDistances;
       Result.Fields.assumeEverything();
     }
   };

@@ -12,12 +12,13 @@ namespace interruptify {
 namespace {
 
 std::string spellUses(unsigned Uses) {
-  constexpr std::array<std::pair<unsigned, StringLiteral>, 5> Names{
+  constexpr std::array<std::pair<unsigned, StringLiteral>, 6> Names{
       {{cuint::UsesStoredPointers, "cuint::UsesStoredPointers"},
        {cuint::UsesStaticLocal, "cuint::UsesStaticLocal"},
        {cuint::UsesDeviceHeap, "cuint::UsesDeviceHeap"},
        {cuint::UsesTextures, "cuint::UsesTextures"},
-       {cuint::UsesPrintf, "cuint::UsesPrintf"}}};
+       {cuint::UsesPrintf, "cuint::UsesPrintf"},
+       {cuint::UsesPointerDistances, "cuint::UsesPointerDistances"}}};
   SmallVector<StringRef> Present;
   for (const auto &[Bit, Name] : Names)
     if ((Uses & Bit) != 0)

@@ -2,6 +2,8 @@
 
 #include "intercept/Real.h"
 
+#include <utility>
+
 namespace cuint {
 namespace {
 
@@ -18,6 +20,12 @@ Event plainEvent(StepKind Kind, uint64_t Size = 0, uint64_t Target = 0) {
 bool startCuda() { return real::cudaFree(nullptr) == cudaSuccess; }
 
 } // namespace
+
+bool Job::isOnly(std::thread::id Caller, std::thread::id &First) {
+  if (First == std::thread::id())
+    First = Caller;
+  return First == Caller;
+}
 
 Job::Job(const Options &Settings)
     : Keep(Settings), Policy(Settings.Latency, Clock::now()) {}
@@ -73,9 +81,15 @@ cudaError_t Job::forward(Hold &Held, const RealCall &Real) {
 }
 
 void Job::note(const Event &Next) {
+  if (!Protecting)
+    return;
   try {
-    if (Protecting)
+    // Only one thread may launch, so launches have an order.
+    if (Next.Call.Kind == StepKind::Launch ||
+        std::this_thread::get_id() == MainThread)
       Keep.rerun().note(Next);
+    else
+      Keep.rerun().noteUnordered(Next);
   } catch (const Refusal &Why) {
     Keep.refuse(Why);
   }
@@ -83,9 +97,8 @@ void Job::note(const Event &Next) {
 
 bool Job::isCapturing(CUstream Stream) const {
   CUstreamCaptureStatus Status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return Captures != 0 &&
-         (driver().StreamIsCapturing(Stream, &Status) != CUDA_SUCCESS ||
-          Status != CU_STREAM_CAPTURE_STATUS_NONE);
+  return driver().StreamIsCapturing(Stream, &Status) != CUDA_SUCCESS ||
+         Status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 void Job::addWaiter(CUstream Stream, const void *Source) {
@@ -101,6 +114,10 @@ void *Job::allocate(uint64_t Size) {
   const Hold Held(Lock);
   if (Size == 0 || Captures != 0 || !engage())
     return nullptr;
+  if (const auto Caller = std::this_thread::get_id();
+      Caller != MainThread && !isOnly(Caller, AllocatingWorker))
+    warnOnce("several threads allocate device memory; a rerun in which they do "
+             "so in another order is refused");
   try {
     const uint64_t Address = State->Gpu.arena().allocate(Size);
     note(plainEvent(StepKind::Allocate, Size, Address));
@@ -111,11 +128,22 @@ void *Job::allocate(uint64_t Size) {
   }
 }
 
+void Job::addOutsideMemory(const void *Start, uint64_t Size) {
+  const Hold Held(Lock);
+  if (engage())
+    State->Gpu.addresses().addOutsideMemory({addressOf(Start), Size});
+}
+
 std::optional<cudaError_t> Job::release(void *Pointer, const RealCall &Wait) {
   Hold Held(Lock);
   const uint64_t Address = addressOf(Pointer);
   if (!State || State->Gpu.arena().allocations().count(Address) == 0)
     return std::nullopt;
+  // Waiting would break a capture, so the next free does both.
+  State->Unreleased.insert(Address);
+  if (Captures != 0)
+    return cudaSuccess;
+  const std::set<uint64_t> Batch = std::exchange(State->Unreleased, {});
   const cudaError_t Result = forward(Held, [&] {
     const cudaError_t Waited = Wait();
     // The caller may have moved on to another GPU.
@@ -123,8 +151,9 @@ std::optional<cudaError_t> Job::release(void *Pointer, const RealCall &Wait) {
       State->Gpu.waitFromOutside();
     return Waited;
   });
-  if (Result == cudaSuccess && State && State->Gpu.arena().release(Address))
-    note(plainEvent(StepKind::Free, 0, Address));
+  for (const uint64_t Freed : Batch)
+    if (Result == cudaSuccess && State && State->Gpu.arena().release(Freed))
+      note(plainEvent(StepKind::Free, 0, Freed));
   return Result;
 }
 

@@ -30,6 +30,8 @@ public:
 
   /// Null: let CUDA allocate, or report why it cannot.
   void *allocate(uint64_t Size);
+  /// The program has got managed, pinned or pooled memory.
+  void addOutsideMemory(const void *Start, uint64_t Size);
   /// For a pointer into the arena. Wait ends the work that may still use it.
   /// None if no allocation starts there.
   std::optional<cudaError_t> release(void *Pointer, const RealCall &Wait);
@@ -59,8 +61,11 @@ private:
     SnapshotTools Tools{Gpu.side()};
     GateControl Gate{Gpu.side()};
     Waiters Pending;
+    std::set<uint64_t> Unreleased;
   };
 
+  /// Whether Caller is the first and only thread in some role.
+  static bool isOnly(std::thread::id Caller, std::thread::id &First);
   /// Whether the calling thread's device is protected; sets up at first use.
   bool engage();
   /// Makes a call that may block, letting other threads in meanwhile.
@@ -79,7 +84,9 @@ private:
   unsigned Captures = 0;
   bool Protecting = true;
   std::atomic<bool> Supervising{false};
+  const std::thread::id MainThread = std::this_thread::get_id();
   std::thread::id LaunchingThread;
+  std::thread::id AllocatingWorker;
 
   Keeper Keep;
   Registry Symbols;

@@ -51,13 +51,11 @@ private:
 
 cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
   Hold Held(Lock);
-  if (LaunchingThread == std::thread::id())
-    LaunchingThread = std::this_thread::get_id();
-  if (LaunchingThread != std::this_thread::get_id())
+  if (!isOnly(std::this_thread::get_id(), LaunchingThread))
     giveUp("it launches kernels from several threads");
   if (!engage() || blockCount(Call) == 0)
     return forward(Held, Call.Start);
-  if (Captures != 0) {
+  if (Captures != 0 || isCapturing(Call.Stream)) {
     // Even looking the kernel up could break the capture.
     if (!isCapturing(Call.Stream))
       warnOnce("launches run unprotected while a stream is being captured");
@@ -71,9 +69,8 @@ cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
   bool MayWait = true;
   try {
     const Kernel &Code = Symbols.kernel(Call.Function);
-    Arguments Values =
-        examineArguments(Code.Parameters, Call.Arguments,
-                         (Code.Uses & UsesStoredPointers) != 0, State->Gpu);
+    Arguments Values = examineArguments(Code.Parameters, Call.Arguments,
+                                        Code.Uses, State->Gpu);
     Launch = launchEvent(Call, Code, Values);
     MayWait = Code.MayWait;
     const bool AtPosition = Keep.rerun().atPosition();

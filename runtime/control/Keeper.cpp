@@ -133,7 +133,7 @@ void Keeper::finish() {
   }
   // In glibc this flushes all streams as exit() is about to, without waiting
   // for a lock that a thread blocked on input holds.
-  if (fcloseall() != 0 && HasCheckpoint) {
+  if ((fcloseall() != 0 || std::ferror(stdout) != 0) && HasCheckpoint) {
     warn(
         "the program's output could not be written, so the checkpoint is kept");
     return;

@@ -41,6 +41,8 @@ public:
   /// Any thread may call this.
   [[noreturn]] void stopWithoutSaving(const StopRequest &Request,
                                       const std::string &Reason) const;
+  /// The device has faulted, so status 0 will not mean that the work is done.
+  void noteFault() { Settings.Keep = true; }
   /// The program has ended with status 0.
   void finish();
 

@@ -41,8 +41,11 @@ __attribute__((constructor(101))) void atStart() {
       fatal(ExitStatus::BadSetting, Message);
     warn(Message);
   }
-  if (Settings.Directory.empty())
+  if (Settings.Directory.empty()) {
+    if (Settings.Resume == ResumeMode::Must)
+      warn("CUINT_RESUME=must has no effect without CUINT_DIR");
     return;
+  }
   if (!runtimeIsInExecutable()) {
     warn("kernels in shared libraries run unprotected");
     return;
@@ -52,6 +55,9 @@ __attribute__((constructor(101))) void atStart() {
   if (&ProgramExportsMemory != nullptr)
     TheJob->giveUp("it can share device memory with other processes "
                    "(cudaIpcGetMemHandle)");
+  if (const char *Blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
+      Blocking && std::strtol(Blocking, nullptr, 10) != 0)
+    TheJob->giveUp("a kernel cannot be interrupted under CUDA_LAUNCH_BLOCKING");
   zeroHeapFromNowOn();
   pthread_atfork(nullptr, nullptr, afterFork);
   on_exit(atExit, nullptr);

@@ -30,19 +30,23 @@ Supervisor::Supervisor(const LaunchCall &Launch, const Kernel &Code,
 
 void Supervisor::resume() {
   const Checkpoint &Awaited = *Keep.rerun().awaited();
-  const MemoryMatch Match = Memory.compare(Awaited);
+  MemoryMatch Match = MemoryMatch::OtherLayout;
+  try {
+    Match = Memory.compare(Awaited);
+  } catch (const Failure &Error) {
+    throw Refusal{Error.what()};
+  }
   const bool Forced = Keep.options().Resume == ResumeMode::Force;
   if (Match == MemoryMatch::OtherLayout || Awaited.Blocks != Mask.Size)
     throw Refusal{"the program has other allocations or device variables"};
-  if (Forced && Match == MemoryMatch::OtherChunksDiffer)
+  if (Forced && Match == MemoryMatch::LargeInputsDiffer)
     throw Refusal{"a large array that the launch does not change, and that the "
                   "checkpoint therefore does not hold, has other contents"};
   if (!Forced && Match != MemoryMatch::Same) {
     if (Awaited.Past.Hints != Keep.rerun().history().Hints)
       throw Refusal{"device memory has other contents before the launch, after "
-                    "an asynchronous upload or a library's kernel with other "
-                    "inputs",
-                    Match == MemoryMatch::StoredChunksDiffer};
+                    "an upload or a library's kernel with other inputs",
+                    Match == MemoryMatch::Differs};
     Keep.startLaunchOver(
         std::string("device memory has other contents before the launch. "
                     "Earlier work may not be repeatable (floating-point "
@@ -84,6 +88,7 @@ cudaError_t Supervisor::run() {
     if (driver().CtxSynchronize() == CUDA_SUCCESS)
       fatal(ExitStatus::Failed, "cannot go on with " + inQuotes(Saved.Kernel) +
                                     ": " + Error.what());
+    Keep.noteFault();
   }
   return LaunchResult;
 }
@@ -95,9 +100,10 @@ void Supervisor::runRounds() {
     LaunchResult = Call.Start();
     if (LaunchResult != cudaSuccess && Begun)
       throw Failure(cudaGetErrorString(LaunchResult));
-    const Clock::time_point Began = Clock::now();
-    if (LaunchResult != cudaSuccess || !waitForRound(Began))
+    if (LaunchResult != cudaSuccess)
       return;
+    const Clock::time_point Began = Clock::now();
+    waitForRound(Began);
     const Clock::time_point Idle = Clock::now();
     Work += Idle - Began;
 
@@ -135,7 +141,7 @@ Clock::time_point Supervisor::snapshotDue(Clock::time_point Began) const {
                   Began + std::max(Short, Keep.keptWork()) - Inherited - Work);
 }
 
-bool Supervisor::waitForRound(Clock::time_point Began) {
+void Supervisor::waitForRound(Clock::time_point Began) {
   const Clock::time_point Due = snapshotDue(Began);
   // Spin unless asked not to, as CUDA does: programs time kernels by clock().
   const bool Sleep = programWantsToSleep();
@@ -158,7 +164,7 @@ bool Supervisor::waitForRound(Clock::time_point Began) {
     if (Sleep)
       std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
-  return State == CUDA_SUCCESS;
+  check(State, "wait for the kernel");
 }
 
 void Supervisor::save() {

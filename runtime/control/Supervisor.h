@@ -36,8 +36,7 @@ public:
 
 private:
   void runRounds();
-  /// False if the device has faulted.
-  bool waitForRound(Clock::time_point Began);
+  void waitForRound(Clock::time_point Began);
   Clock::time_point snapshotDue(Clock::time_point Began) const;
   void save();
   void savePeriodically();

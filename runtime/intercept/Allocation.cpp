@@ -32,13 +32,45 @@ cudaError_t release(Job &TheJob, void *Pointer, const RealCall &Wait,
   return real::cudaFree(pointerTo(1));
 }
 
+cudaError_t outside(cudaError_t Result, void *const *Pointer, size_t Size) {
+  if (Job *TheJob = Job::active(); TheJob && Result == cudaSuccess && Size != 0)
+    TheJob->addOutsideMemory(*Pointer, Size);
+  return Result;
+}
+
 } // namespace
+
+cudaError_t wrap::cudaMallocManaged(void **Pointer, size_t Size,
+                                    unsigned Flags) {
+  return outside(real::cudaMallocManaged(Pointer, Size, Flags), Pointer, Size);
+}
+
+cudaError_t wrap::cudaMallocHost(void **Pointer, size_t Size) {
+  return outside(real::cudaMallocHost(Pointer, Size), Pointer, Size);
+}
+
+cudaError_t wrap::cudaHostAlloc(void **Pointer, size_t Size, unsigned Flags) {
+  return outside(real::cudaHostAlloc(Pointer, Size, Flags), Pointer, Size);
+}
+
+cudaError_t wrap::cudaHostRegister(void *Pointer, size_t Size, unsigned Flags) {
+  return outside(real::cudaHostRegister(Pointer, Size, Flags), &Pointer, Size);
+}
+
+CUINT_WRAP(cudaMallocAsync, _ptsz,
+           (void **Pointer, size_t Size, cudaStream_t Stream),
+           (Pointer, Size, Stream), outside(Real(), Pointer, Size))
+
+CUINT_WRAP(cudaMallocFromPoolAsync, _ptsz,
+           (void **Pointer, size_t Size, cudaMemPool_t Pool,
+            cudaStream_t Stream),
+           (Pointer, Size, Pool, Stream), outside(Real(), Pointer, Size))
 
 cudaError_t wrap::cudaMalloc(void **Pointer, size_t Size) {
   Job *const TheJob = Job::active();
   void *Memory = TheJob && Pointer ? TheJob->allocate(Size) : nullptr;
   if (!Memory)
-    return real::cudaMalloc(Pointer, Size);
+    return outside(real::cudaMalloc(Pointer, Size), Pointer, Size);
   *Pointer = Memory;
   return cudaSuccess;
 }

@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <fstream>
-#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+#include <utility>
 
 namespace cuint {
 namespace {
@@ -48,10 +50,30 @@ const char *describe(MemoryKind Kind) {
   return "host memory that this GPU can reach";
 }
 
-bool isMapped(uint64_t Address) {
-  static const auto Page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
-  unsigned char Resident = 0;
-  return mincore(pointerTo(Address / Page * Page), 1, &Resident) == 0;
+bool isReadable(uint64_t Address) {
+  // The kernel reads the mask before it rejects the invalid request.
+  const int SavedErrno = errno;
+  syscall(SYS_rt_sigprocmask, -1, Address / 8 * 8, nullptr, 8);
+  return std::exchange(errno, SavedErrno) != EFAULT;
+}
+
+void AddressSpace::addOutsideMemory(const Range &Bytes) {
+  uint64_t &Size = Outside[Bytes.Start];
+  Size = std::max(Size, Bytes.Size);
+}
+
+bool AddressSpace::isNearOutsideMemory(uint64_t Address) const {
+  return std::any_of(Outside.begin(), Outside.end(), [&](const auto &Each) {
+    const auto [Start, Size] = Each;
+    const uint64_t Margin = 16 * Size + (1 << 20);
+    return holds({Start - Margin, Size + 2 * Margin}, Address);
+  });
+}
+
+void AddressSpace::addMovingWord(uint64_t At, uint64_t Value) {
+  constexpr size_t MaxMovingWords = 1 << 16;
+  if (Moving.size() < MaxMovingWords || Moving.count(At) != 0)
+    Moving[At] = Value;
 }
 
 void AddressSpace::setVariables(std::vector<Variable> All) {

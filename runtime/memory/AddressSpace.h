@@ -4,6 +4,7 @@
 
 #include "support/Digest.h"
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -46,8 +47,8 @@ inline bool couldBeAddress(uint64_t Word) {
   return Word >> 32 != 0 && Word >> 48 == 0;
 }
 
-/// Whether anything is mapped at Address in this process.
-bool isMapped(uint64_t Address);
+/// Whether the host could read the word at Address.
+bool isReadable(uint64_t Address);
 
 class AddressSpace {
 public:
@@ -62,9 +63,24 @@ public:
   /// name and offset in a variable, and 0 elsewhere.
   uint64_t stableValue(uint64_t Address) const;
 
+  /// Notes managed, pinned or pooled memory. Programs bias pointers, as in a -
+  /// 1 for arrays that start at 1, so a pointer outside it may still lead
+  /// there.
+  void addOutsideMemory(const Range &Bytes);
+  bool hasOutsideMemory() const { return !Outside.empty(); }
+  bool isNearOutsideMemory(uint64_t Address) const;
+
+  /// Notes an upload of a word that is an address and will differ in a rerun.
+  void addMovingWord(uint64_t At, uint64_t Value);
+  /// Their values, by device address. They may have been overwritten since.
+  const std::map<uint64_t, uint64_t> &movingWords() const { return Moving; }
+
 private:
   std::vector<Variable> ByName;
   std::vector<Variable> ByAddress;
+  /// Sizes by address. Nothing is taken out.
+  std::map<uint64_t, uint64_t> Outside;
+  std::map<uint64_t, uint64_t> Moving;
 };
 
 struct ProcessMapping {

@@ -1,5 +1,6 @@
 #include "replay/Arguments.h"
 
+#include "cuint/kernel.cuh"
 #include "memory/Device.h"
 
 #include <algorithm>
@@ -15,51 +16,61 @@ constexpr uint64_t Elsewhere = uint64_t{0xcafe} << 48;
 
 class Normaliser {
 public:
-  Normaliser(const Device &Target, bool Casts, Arguments &Into)
-      : Gpu(Target), CastsToPointers(Casts), Result(Into) {}
+  Normaliser(const Device &Target, unsigned KernelUses, Arguments &Into)
+      : Gpu(Target), Addresses(Target.addresses()), Uses(KernelUses),
+        Result(Into) {}
 
   /// What to digest in place of Word.
   uint64_t normalise(uint64_t Word, ByteKind Kind) {
-    if (!couldBeAddress(Word) || Arena::contains(Word))
+    // Pointers into the arena stay the same, biased ones too.
+    if (!couldBeAddress(Word) ||
+        holds({Arena::Base - Arena::Extent, 3 * Arena::Extent}, Word))
       return Word;
-    MemoryKind Memory = Gpu.addresses().kindOf(Word);
-    // It may be the end of an array.
-    if (Memory == MemoryKind::Unknown && Kind == ByteKind::Pointer &&
-        !Arena::contains(Word - 1))
-      Memory = Gpu.addresses().kindOf(Word - 1);
-
+    const MemoryKind Memory = Addresses.kindOf(Word);
     if (Memory == MemoryKind::Variable)
-      return Gpu.addresses().stableValue(Word);
-
+      return Addresses.stableValue(Word);
     if (Memory != MemoryKind::Unknown) {
-      reaches(Memory);
+      obstruct("points at " + std::string(describe(Memory)));
       return Elsewhere;
     }
-    if ((Kind == ByteKind::Data && !CastsToPointers) || !isMapped(Word))
-      return Word;
-    if (Gpu.reachesHostMemory())
-      reaches(Memory);
+    if (Kind == ByteKind::Pointer)
+      return hostPointer(Word);
     // An integer that looks like an address may be a seed, so it counts.
-    return Kind == ByteKind::Pointer ? namedHostPointer(Word) : Word;
+    if (Kind == ByteKind::Opaque || (Uses & UsesStoredPointers) != 0) {
+      if (Addresses.isNearOutsideMemory(Word))
+        obstruct(MayBeBiased);
+      else if (Gpu.reachesHostMemory() && isReadable(Word))
+        obstruct("points at " + std::string(describe(Memory)));
+    }
+    return Word;
   }
 
 private:
-  void reaches(MemoryKind Memory) {
-    Result.Obstacle = std::string("an argument points at ") + describe(Memory) +
-                      ", which checkpoints do not hold";
+  static constexpr const char *MayBeBiased =
+      "points outside device memory, and so perhaps near managed or pinned "
+      "memory";
+
+  void obstruct(const std::string &What) {
+    Result.Obstacle = "an argument " + What + ", which checkpoints do not hold";
   }
 
-  // The kernel cannot follow such pointers, but it can subtract them.
-  uint64_t namedHostPointer(uint64_t Word) {
+  uint64_t hostPointer(uint64_t Word) {
     constexpr uint64_t OneObject = uint64_t{1} << 36;
+    if (Addresses.hasOutsideMemory() || !isReadable(Word))
+      obstruct(MayBeBiased);
+    else if (Gpu.reachesHostMemory())
+      obstruct("points at " + std::string(describe(MemoryKind::Unknown)));
     Result.HostPointers.push_back(Word);
-    if (std::max(Word, Anchor) - std::min(Word, Anchor) > OneObject)
+    // The kernel cannot follow such pointers, but it may subtract them.
+    if ((Uses & UsesPointerDistances) == 0 ||
+        std::max(Word, Anchor) - std::min(Word, Anchor) > OneObject)
       Anchor = Word;
     return Elsewhere + (Word - Anchor);
   }
 
   const Device &Gpu;
-  bool CastsToPointers;
+  const AddressSpace &Addresses;
+  unsigned Uses;
   Arguments &Result;
   uint64_t Anchor = Elsewhere;
 };
@@ -95,12 +106,12 @@ std::vector<ParameterLayout> parseLayouts(const char *Text) {
 }
 
 Arguments examineArguments(const std::vector<ParameterLayout> &Layouts,
-                           void *const *Values, bool CastsToPointers,
+                           void *const *Values, unsigned Uses,
                            const Device &Gpu) {
   Arguments Result;
   if (!Values)
     return Result;
-  Normaliser Words(Gpu, CastsToPointers, Result);
+  Normaliser Words(Gpu, Uses, Result);
   std::string Bytes;
   Result.Digests.reserve(Layouts.size());
   for (const ParameterLayout &Layout : Layouts) {

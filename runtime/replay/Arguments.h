@@ -35,9 +35,9 @@ struct Arguments {
   std::string Obstacle;
 };
 
-/// CastsToPointers: the kernel may make a pointer out of an integer.
+/// Uses has the kernel's KernelUse bits.
 Arguments examineArguments(const std::vector<ParameterLayout> &Layouts,
-                           void *const *Values, bool CastsToPointers,
+                           void *const *Values, unsigned Uses,
                            const Device &Gpu);
 
 } // namespace cuint

@@ -72,8 +72,15 @@ void Rerun::note(const Event &Next) {
   if (Past.Length++ < StepsKeptOneByOne)
     Past.FirstSteps.push_back(Next.Call);
   Past.AllSteps = chain(Past.AllSteps, Whole);
-  if (Next.Hint != Digest{})
-    Past.Hints = chain(Past.Hints, Next.Hint);
+  addHint(Next.Hint);
+}
+
+void Rerun::noteUnordered(const Event &Next) {
+  addHint(chain(digestOfValue(Next.Call), Next.Hint));
+}
+
+void Rerun::addHint(const Digest &Hint) {
+  Past.Hints = {Past.Hints.Low + Hint.Low, Past.Hints.High + Hint.High};
 }
 
 void Rerun::checkPosition(const Event &Launch,

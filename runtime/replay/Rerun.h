@@ -37,6 +37,8 @@ public:
 
   /// Adds a step. Throws Refusal if the checkpoint has another one here.
   void note(const Event &Next);
+  /// Adds a call whose place in the sequence may differ from run to run.
+  void noteUnordered(const Event &Next);
   /// Throws Refusal unless Launch is the interrupted one, with the same past.
   void checkPosition(const Event &Launch,
                      const std::vector<Digest> &Arguments) const;
@@ -46,6 +48,8 @@ public:
 
 private:
   Refusal difference(const Event &Now, const Step &Then) const;
+
+  void addHint(const Digest &Hint);
 
   History Past;
   const Checkpoint *Expected = nullptr;

@@ -32,9 +32,9 @@ struct Transfer {
 enum class Timing : uint8_t { Now, InStreamOrder, WhenGraphRuns };
 
 /// For a call that has succeeded, with its symbols resolved. None if it did not
-/// write device memory.
+/// write device memory. Tells Addresses of uploaded addresses.
 std::optional<Event> eventFor(const Transfer &Done, Timing When,
-                              const AddressSpace &Addresses);
+                              AddressSpace &Addresses);
 
 } // namespace cuint
 

@@ -1,6 +1,7 @@
 #include "snapshot/Snapshot.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace cuint {
 namespace {
@@ -42,6 +43,44 @@ Snapshot::Snapshot(Device &Target, SnapshotTools &Shared,
   Survey Found = Tools.Scanner.survey(Chunks, Maps);
   requireNoOutsidePointers(Found, Maps);
   Before = std::move(Found.Digests);
+  findMovingWords();
+}
+
+void Snapshot::findMovingWords() {
+  const AddressSpace &Addresses = Gpu.addresses();
+  const std::map<uint64_t, uint64_t> &Uploaded = Addresses.movingWords();
+  auto *const Bytes = static_cast<char *>(Tools.Buffer.get());
+  for (const Range &Chunk : Chunks) {
+    const auto Begin = Uploaded.lower_bound(Chunk.Start);
+    const auto End =
+        Uploaded.lower_bound(Chunk.Start + Chunk.Size - (sizeof(uint64_t) - 1));
+    if (Chunk.Size < sizeof(uint64_t) || Begin == End)
+      continue;
+    Gpu.side().download(Bytes, Chunk.Start, Chunk.Size);
+    for (auto Next = Begin; Next != End; ++Next) {
+      const auto [At, Value] = *Next;
+      if (std::memcmp(Bytes + (At - Chunk.Start), &Value, sizeof Value) != 0)
+        continue;
+      const MovingWord Word{Addresses.stableValue(At), Value,
+                            Addresses.stableValue(Value)};
+      Moving[Word.Place] = {At, Word};
+      Traffic.HostPointers.push_back(Value);
+    }
+  }
+}
+
+void Snapshot::exchangeMovingWords(const Checkpoint &Saved, bool ToSaved) {
+  for (const MovingWord &Then : Saved.MovingWords) {
+    const auto Found = Moving.find(Then.Place);
+    if (Found == Moving.end() || Found->second.Word.Meaning != Then.Meaning)
+      continue;
+    const auto &[At, Now] = Found->second;
+    uint64_t Held = 0;
+    Gpu.side().download(&Held, At, sizeof Held);
+    // The launch may have overwritten it.
+    if (Held == (ToSaved ? Now : Then).Value)
+      Gpu.side().upload(At, &(ToSaved ? Then : Now).Value, sizeof Held);
+  }
 }
 
 void Snapshot::requireNoOutsidePointers(
@@ -58,6 +97,9 @@ void Snapshot::requireNoOutsidePointers(
     const bool Reachable =
         Kind != MemoryKind::Unknown ||
         (Gpu.reachesHostMemory() && Mapping && Mapping->IsHostMemory);
+    if (Kind == MemoryKind::Unknown &&
+        Gpu.addresses().isNearOutsideMemory(Word))
+      Reject("pointers near managed or pinned memory");
     if (Reachable && Kind != MemoryKind::Variable)
       Reject(std::string("pointers to ") + describe(Kind));
   }
@@ -92,40 +134,46 @@ Digest Snapshot::movingAddresses() const {
 void Snapshot::save(const Range &Mask, BlobWriter &Out, Checkpoint &Saved) {
   const std::vector<Digest> Now = Tools.Scanner.survey(Chunks).Digests;
   std::vector<Range> Changed;
-  std::vector<Range> Stored;
   Saved.StoredChunks.clear();
-  for (size_t Index = 0; Index < Chunks.size(); ++Index) {
-    if (Now[Index] != Before[Index])
+  for (size_t Index = 0; Index < Chunks.size(); ++Index)
+    if (Now[Index] != Before[Index]) {
       Changed.push_back(Chunks[Index]);
-    // Small allocations are where noise such as padding lives. Storing them
-    // costs little, and lets a forced resume overwrite it.
-    if (Now[Index] != Before[Index] || Chunks[Index].Size < ChunkSize) {
-      Stored.push_back(Chunks[Index]);
       Saved.StoredChunks.push_back(Index);
     }
-  }
   Saved.Layout = Layout;
   Saved.ChunksBefore = Before;
+  Saved.MovingWords.clear();
+  for (const auto &[Place, Live] : Moving)
+    Saved.MovingWords.push_back(Live.Word);
   Saved.BoundAddresses =
       pointsAtMovingMemory(Changed) ? movingAddresses() : Digest{};
 
-  appendChunks(Mask, Stored);
-  for (const Range &Chunk : Stored) {
+  appendChunks(Mask, Changed);
+  for (const Range &Chunk : Changed) {
     Gpu.side().download(Tools.Buffer.get(), Chunk.Start, Chunk.Size);
     Out.add(Tools.Buffer.get(), Chunk.Size);
   }
 }
 
-MemoryMatch Snapshot::compare(const Checkpoint &Saved) const {
+MemoryMatch Snapshot::compare(const Checkpoint &Saved) {
   if (Saved.Layout != Layout || Saved.ChunksBefore.size() != Before.size())
     return MemoryMatch::OtherLayout;
-  if (Saved.ChunksBefore == Before)
+  std::vector<Digest> Ours = Before;
+  if (!Saved.MovingWords.empty()) {
+    exchangeMovingWords(Saved, true);
+    Ours = Tools.Scanner.survey(Chunks).Digests;
+    exchangeMovingWords(Saved, false);
+  }
+  if (Ours == Saved.ChunksBefore)
     return MemoryMatch::Same;
-  std::vector<Digest> Overwritten = Before;
   for (const uint64_t Index : Saved.StoredChunks)
-    Overwritten[Index] = Saved.ChunksBefore[Index];
-  return Overwritten == Saved.ChunksBefore ? MemoryMatch::StoredChunksDiffer
-                                           : MemoryMatch::OtherChunksDiffer;
+    Ours[Index] = Saved.ChunksBefore[Index];
+  // Small allocations are where noise such as padding lives.
+  for (size_t Index = 0; Index < Chunks.size(); ++Index)
+    if (Ours[Index] != Saved.ChunksBefore[Index] &&
+        Chunks[Index].Size == ChunkSize)
+      return MemoryMatch::LargeInputsDiffer;
+  return MemoryMatch::Differs;
 }
 
 bool Snapshot::addressesMoved(const Checkpoint &Saved) const {
@@ -145,6 +193,7 @@ void Snapshot::restore(const Checkpoint &Saved, const Generation &Data,
     Data.read(Index, Tools.Buffer.get(), Chunk.Size);
     Gpu.side().upload(Chunk.Start, Tools.Buffer.get(), Chunk.Size);
   }
+  exchangeMovingWords(Saved, false);
 }
 
 } // namespace cuint

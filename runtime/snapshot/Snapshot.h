@@ -27,16 +27,16 @@ private:
 struct PointerTraffic {
   /// The kernel may load pointers from memory, or store them there.
   bool ThroughMemory = false;
-  /// Arguments that point at host memory.
+  /// Arguments that point at host memory; Snapshot adds uploaded addresses.
   std::vector<uint64_t> HostPointers;
 };
 
 enum class MemoryMatch : uint8_t {
   Same,
   OtherLayout,
-  /// Chunks differ, but restoring overwrites them all.
-  StoredChunksDiffer,
-  OtherChunksDiffer,
+  Differs,
+  /// In a whole chunk that the launch had not changed.
+  LargeInputsDiffer,
 };
 
 /// The device must be idle during every call.
@@ -49,14 +49,23 @@ public:
   /// Adds memory and then the mask to Out, and describes the memory in Saved.
   void save(const Range &Mask, BlobWriter &Out, Checkpoint &Saved);
 
-  /// Compares memory before this launch with that before the saved one.
-  MemoryMatch compare(const Checkpoint &Saved) const;
+  /// Compares memory before this launch with that before the saved one. A word
+  /// that is the same kind of moving address in both runs is no difference.
+  MemoryMatch compare(const Checkpoint &Saved);
   /// Whether the saved memory points at things that are elsewhere in this run.
   bool addressesMoved(const Checkpoint &Saved) const;
   void restore(const Checkpoint &Saved, const Generation &Data,
                const Range &Mask);
 
 private:
+  struct LiveWord {
+    uint64_t At;
+    MovingWord Word;
+  };
+
+  void findMovingWords();
+  /// Where both runs have one, writes the saved run's word, or ours back.
+  void exchangeMovingWords(const Checkpoint &Saved, bool ToSaved);
   void requireNoOutsidePointers(const Survey &Found,
                                 const std::vector<ProcessMapping> &Maps) const;
   bool pointsAtMovingMemory(const std::vector<Range> &Changed);
@@ -68,6 +77,8 @@ private:
   std::vector<Range> Chunks;
   Digest Layout;
   std::vector<Digest> Before;
+  /// By Place.
+  std::map<uint64_t, LiveWord> Moving;
 };
 
 } // namespace cuint

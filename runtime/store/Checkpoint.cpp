@@ -42,6 +42,11 @@ void describeCheckpoint(Coder &Code, Data &Saved) {
   Code.field(Saved.WorkNanoseconds);
   Code.field(Saved.Layout);
   Code.list(Saved.ChunksBefore, Field);
+  Code.list(Saved.MovingWords, [&](auto &Item) {
+    Code.field(Item.Place);
+    Code.field(Item.Value);
+    Code.field(Item.Meaning);
+  });
   Code.list(Saved.StoredChunks, Field);
   Code.field(Saved.BoundAddresses);
 }

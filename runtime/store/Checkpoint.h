@@ -42,7 +42,18 @@ struct History {
   Digest AllSteps;
   /// Inputs that may hold noise, such as the arguments of a kernel without a
   /// record. They count as a difference only if device memory differs too.
+  /// Their
+  /// order does not count.
   Digest Hints;
+};
+
+/// An uploaded address of host memory or of a device variable.
+struct MovingWord {
+  /// Where it is, as an AddressSpace::stableValue.
+  uint64_t Place = 0;
+  uint64_t Value = 0;
+  /// The stableValue of Value, which is 0 for host memory.
+  uint64_t Meaning = 0;
 };
 
 /// One launch, part done.
@@ -65,6 +76,7 @@ struct Checkpoint {
   Digest Layout;
   /// Each chunk of device memory, as it was before the launch.
   std::vector<Digest> ChunksBefore;
+  std::vector<MovingWord> MovingWords;
   /// The chunks in the generation's first blobs. The mask is in the rest.
   std::vector<uint64_t> StoredChunks;
   /// Zero, unless stored chunks point at things that move between runs: then a

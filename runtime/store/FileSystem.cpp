@@ -129,6 +129,8 @@ public:
   explicit PosixDirectory(fs::path Where) : Root(std::move(Where)) {}
 
   std::vector<std::string> list() override {
+    // Someone may have removed it while the job runs.
+    createDurably(Root);
     std::vector<std::string> Names;
     std::error_code Error;
     for (fs::directory_iterator Entry(Root, Error), End; !Error && Entry != End;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <mutex>
 #include <poll.h>
@@ -14,12 +15,22 @@ namespace {
 LogLevel CurrentLevel = LogLevel::Info;
 
 // One write and no stdio, so that lines stay whole and no lock is shared with
-// the program.
+// the program. A reader that is gone or stuck must not cost a checkpoint: a
+// scheduler signals "sim 2>&1 | tee log" as a whole.
 void print(const std::string &Text) {
   const int SavedErrno = errno;
   const std::string Line = "cuint: " + Text + "\n";
-  while (write(STDERR_FILENO, Line.data(), Line.size()) < 0 && errno == EINTR) {
-  }
+  sigset_t BrokenPipe;
+  sigset_t Before;
+  sigemptyset(&BrokenPipe);
+  sigaddset(&BrokenPipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &BrokenPipe, &Before);
+  pollfd Errors{STDERR_FILENO, POLLOUT, 0};
+  const timespec NoWait{};
+  if (poll(&Errors, 1, 1000) != 0 &&
+      write(STDERR_FILENO, Line.data(), Line.size()) < 0 && errno == EPIPE)
+    sigtimedwait(&BrokenPipe, nullptr, &NoWait);
+  pthread_sigmask(SIG_SETMASK, &Before, nullptr);
   errno = SavedErrno;
 }
 

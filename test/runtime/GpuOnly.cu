@@ -68,7 +68,9 @@ static void afterGraph(Word) {
   cudaGraph_t Graph = nullptr;
   cudaGraphExec_t Ready = nullptr;
   CHECK(cudaStreamCreate(&Stream));
-  CHECK(cudaStreamBeginCapture(Stream, cudaStreamCaptureModeGlobal));
+  Word *Spare = deviceZeros(1);
+  CHECK(cudaStreamBeginCapture(Stream, cudaStreamCaptureModeRelaxed));
+  CHECK(cudaFree(Spare));
   CHECK(cudaMemsetAsync(Bins, 1, 64, Stream));
   tally<<<100, 4, 0, Stream>>>(Bins, 0);
   CHECK(cudaStreamEndCapture(Stream, &Graph));

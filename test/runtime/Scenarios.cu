@@ -179,6 +179,46 @@ static void pinnedBehindPointer(Word) {
   printChecksum(Bins, BinCount);
 }
 
+static void biasedPointer(Word) {
+  Word *Bins = nullptr;
+  CHECK(cudaHostAlloc(&Bins, BinCount * sizeof(Word), cudaHostAllocMapped));
+  std::memset(Bins, 0, BinCount * sizeof(Word));
+  fromOne<<<600, 1>>>(Bins - 1);
+  printChecksum(Bins, BinCount);
+}
+
+static void idleHostPointers(Word) {
+  Word *Bins = deviceZeros(BinCount);
+  const std::vector<char> Notes(100);
+  unlessVerbose<<<longGrid(), 4>>>(Bins, "title", Notes.data(), false);
+  printChecksum(Bins, BinCount);
+}
+
+static void uploadedAddresses(Word Seed) {
+  Word *Bins = deviceZeros(BinCount);
+  auto *OnDevice = reinterpret_cast<Uploaded *>(deviceZeros(3));
+  Uploaded Job{"title", nullptr, Seed << 46};
+  CHECK(cudaGetSymbolAddress(reinterpret_cast<void **>(&Job.Counter), Total));
+  CHECK(cudaMemcpy(OnDevice, &Job, sizeof Job, cudaMemcpyHostToDevice));
+  withUploaded<<<longGrid(), 4>>>(Bins, OnDevice);
+  CHECK(cudaMemcpy(&Job, OnDevice, sizeof Job, cudaMemcpyDeviceToHost));
+  std::puts(Job.Title);
+  printChecksum(Job.Counter, 1);
+  printChecksum(Bins, BinCount);
+}
+
+static void threadedUploads(Word Seed) {
+  Word *Bins = deviceZeros(BinCount);
+  // The threads' order differs from run to run.
+  for (Word Turn = 0; Turn < 7; ++Turn)
+    std::thread([=] {
+      const Word Index = (Turn + getpid()) % 7, Value = Index + Seed;
+      CHECK(cudaMemcpy(Bins + Index, &Value, sizeof Value, cudaMemcpyDefault));
+    }).join();
+  tally<<<longGrid(), 4>>>(Bins, 1, Slow);
+  printChecksum(Bins, BinCount);
+}
+
 static void staticLocal(Word) {
   Word *Bins = deviceZeros(BinCount);
   countCalls<<<longGrid(), 4>>>(Bins);
@@ -300,6 +340,10 @@ int main(int Count, char **Words) {
        {"unrepeatable", unrepeatable},
        {"stored-address", storedAddress},
        {"stored-host-pointer", storedHostPointer},
+       {"biased-pointer", biasedPointer},
+       {"idle-host-pointers", idleHostPointers},
+       {"uploaded-addresses", uploadedAddresses},
+       {"threaded-uploads", threadedUploads},
        {"managed", managed},
        {"pinned-behind-pointer", pinnedBehindPointer},
        {"static-local", staticLocal},

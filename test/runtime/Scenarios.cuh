@@ -57,6 +57,24 @@ __global__ void keepCopy(Word *Bins, Settings Job, Settings *Copy) {
   addToBins(Bins, 1, Slow);
 }
 
+__global__ void fromOne(Word *Bins) { addToBins(Bins + 1, 1, Slow); }
+
+__global__ void unlessVerbose(Word *Bins, const char *Title, const char *Notes,
+                              bool Verbose) {
+  addToBins(Bins, Verbose ? *Title + *Notes : 0, Slow);
+}
+
+struct Uploaded {
+  const char *Title;
+  Word *Counter;
+  Word Seed;
+};
+
+__global__ void withUploaded(Word *Bins, const Uploaded *Job) {
+  addToBins(Bins, Job->Seed, Slow);
+  atomicAdd(Job->Counter, Word{1});
+}
+
 __global__ void stamp(Word *Time) { *Time = clock64(); }
 
 __global__ void publish(Word *Bins, Word **Where) {
@@ -90,6 +108,9 @@ STAND_IN_DEVICE_CODE {
   STAND_IN_KERNEL(follow);
   STAND_IN_KERNEL(measure);
   STAND_IN_KERNEL(keepCopy);
+  STAND_IN_KERNEL(fromOne);
+  STAND_IN_KERNEL(unlessVerbose);
+  STAND_IN_KERNEL(withUploaded);
   STAND_IN_KERNEL(stamp);
   STAND_IN_KERNEL(publish);
   STAND_IN_KERNEL(useAddress);

@@ -31,6 +31,7 @@ class Features(JobTest):
         run = self.complete("illegal-address", CUINT_INTERVAL="10ms")
         self.assertIn("saved", run.err)
         self.assert_plain(run, "illegal-address")
+        self.assertTrue(list(self.folder.glob("*.manifest")))
 
     def test_texture(self):
         self.assert_unprotected("texture", "texture")

@@ -12,6 +12,14 @@ class Unprotected(JobTest):
     def test_pinned_memory_behind_a_stored_pointer(self):
         self.assert_unprotected("pinned-behind-pointer", "pinned host memory")
 
+    def test_pointer_to_just_before_pinned_memory(self):
+        self.assert_unprotected("biased-pointer", "pinned")
+
+    def test_blocking_launches(self):
+        self.assert_unprotected(
+            "one-launch", "CUDA_LAUNCH_BLOCKING", CUDA_LAUNCH_BLOCKING=1
+        )
+
     def test_static_local(self):
         self.assert_unprotected("static-local", "static local")
 

@@ -37,10 +37,12 @@ class OtherInputs(JobTest):
         self.assert_input_counts("host-pointers", "argument 3 differs")
         self.assert_resumes("host-pointers 1")
 
-    def test_force_resumes_with_the_saved_memory(self):
-        self.save("small-table 1")
-        run = self.complete("small-table 2", CUINT_RESUME="force")
-        self.assert_plain(run, "small-table 1")
+    def test_force_resumes_despite_other_inputs(self):
+        for scenario in ["small-table", "one-launch"]:
+            done = self.save(f"{scenario} 1")
+            run = self.complete(f"{scenario} 2", CUINT_RESUME="force")
+            self.assertEqual(self.blocks(run, "resuming")[0], done)
+            self.assertEqual(run.status, 0)
 
     def test_force_cannot_restore_what_was_not_stored(self):
         self.save("large-table 1")

@@ -33,6 +33,19 @@ class Resume(JobTest):
     def test_launch_from_a_worker_thread(self):
         self.assert_resumes("on-worker")
 
+    def test_host_pointers_that_are_never_followed(self):
+        self.skip_if_host_is_reachable()
+        self.assert_resumes("idle-host-pointers")
+
+    def test_uploaded_addresses_are_those_of_the_new_run(self):
+        self.skip_if_host_is_reachable()
+        self.assert_resumes("uploaded-addresses")
+        self.assert_input_counts("uploaded-addresses", "other contents")
+
+    def test_uploads_from_threads_in_any_order(self):
+        self.assert_resumes("threaded-uploads")
+        self.assert_input_counts("threaded-uploads", "other contents")
+
     def test_unchanged_table_is_not_stored(self):
         self.save("large-table")
         self.assertLess(sum(map(len, self.files().values())), 10 << 20)

@@ -1,7 +1,9 @@
 """The CUINT_ variables, signals, and the end of a job."""
 
+import shutil
 import signal
 import stat
+import time
 
 from harness import BAD_SETTING, LONG_LAUNCH, REFUSED, STOPPED, JobTest
 
@@ -57,6 +59,25 @@ class Stopping(JobTest):
             process.child.terminate()
         self.assertEqual(process.finish().status, STOPPED)
         self.assert_plain(self.complete("one-launch"), "one-launch")
+
+    def test_stop_when_nobody_reads_the_messages(self):
+        process = self.start("one-launch")
+        process.wait_for(LONG_LAUNCH)
+        with process.child as child:
+            child.stderr.close()
+            time.sleep(0.03)
+            child.terminate()
+        self.assertEqual(child.returncode, STOPPED)
+        self.assertIn("resuming", self.complete("one-launch").err)
+
+    def test_folder_is_made_again_if_removed(self):
+        process = self.start("one-launch")
+        process.wait_for(LONG_LAUNCH)
+        shutil.rmtree(self.folder)
+        time.sleep(0.03)
+        process.child.terminate()
+        self.assertEqual(process.finish().status, STOPPED)
+        self.assertIn("resuming", self.complete("one-launch").err)
 
     def test_stop_while_the_host_blocks(self):
         run = self.stop("then-block", after="waiting for input")

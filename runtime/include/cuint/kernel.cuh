@@ -32,6 +32,8 @@ enum KernelUse : unsigned char {
   UsesDeviceHeap = 1U << 2,
   UsesTextures = 1U << 3,
   UsesPrintf = 1U << 4,
+  /// It subtracts or compares pointers.
+  UsesPointerDistances = 1U << 5,
 };
 
 /// What the rewriter learned about one kernel, or one instance of a template.
