@@ -5,6 +5,8 @@ add_library(interruptify STATIC
   Analysis/Facts.cpp
   Analysis/FieldUse.cpp
   Analysis/Finding.cpp
+  Analysis/Idioms.cpp
+  Analysis/Influence.cpp
   Analysis/Layout.cpp
   Analysis/Library.cpp
   Analysis/PassPlan.cpp
@@ -17,6 +19,7 @@ add_library(interruptify STATIC
   Driver/Flags.cpp
   Driver/StandIn.cpp
   Frontend/ClangFlags.cpp
+  Frontend/Disguise.cpp
   Frontend/NvccCommand.cpp
   Frontend/Parse.cpp
   Frontend/Process.cpp

@@ -9,31 +9,38 @@ namespace {
 
 constexpr Root Untraceable{nullptr, true};
 
-/// Whether a local pointer can come to point somewhere else than at first.
-bool isReseated(const VarDecl &Pointer, const FunctionDecl &Function) {
+} // namespace
+
+const Expr *loadedBy(const Stmt &Part) {
+  const auto *Cast = dyn_cast<ImplicitCastExpr>(&Part);
+  return Cast && Cast->getCastKind() == CK_LValueToRValue ? Cast->getSubExpr()
+                                                          : nullptr;
+}
+
+const VarDecl *variableNamedBy(const Stmt &Part) {
+  const auto *Name = dyn_cast<DeclRefExpr>(&Part);
+  if (!Name)
+    return nullptr;
+  const auto *Binding = dyn_cast<BindingDecl>(Name->getDecl());
+  return dyn_cast_or_null<VarDecl>(Binding ? Binding->getDecomposedDecl()
+                                           : Name->getDecl());
+}
+
+bool isModified(const VarDecl &Variable, const FunctionDecl &Function) {
   unsigned Mentions = 0;
   unsigned Reads = 0;
-  const auto IsPointer = [&](const Stmt *Part) {
-    const auto *Name = dyn_cast<DeclRefExpr>(Part);
-    return Name != nullptr && Name->getDecl() == &Pointer;
-  };
   forEachStmt(Function, [&](const Stmt &Part) {
-    Mentions += IsPointer(&Part) ? 1 : 0;
-    if (const auto *Cast = dyn_cast<ImplicitCastExpr>(&Part);
-        Cast && Cast->getCastKind() == CK_LValueToRValue)
-      Reads += IsPointer(Cast->getSubExpr()->IgnoreParens()) ? 1 : 0;
+    Mentions += variableNamedBy(Part) == &Variable ? 1 : 0;
+    if (const Expr *Loaded = loadedBy(Part))
+      Reads += variableNamedBy(*Loaded->IgnoreParens()) == &Variable ? 1 : 0;
   });
   return Mentions != Reads;
 }
 
-} // namespace
-
 Root rootOfObject(const Expr &Object) {
   const Expr *Inner = Object.IgnoreParenCasts();
-  if (const auto *Name = dyn_cast<DeclRefExpr>(Inner)) {
-    const auto *Variable = dyn_cast<VarDecl>(Name->getDecl());
-    return {Variable, !Variable || Variable->getType()->isReferenceType()};
-  }
+  if (const VarDecl *Variable = variableNamedBy(*Inner))
+    return {Variable, Variable->getType()->isReferenceType()};
   if (const auto *Member = dyn_cast<MemberExpr>(Inner)) {
     Root Result = Member->isArrow() ? rootOfPointer(*Member->getBase())
                                     : rootOfObject(*Member->getBase());
@@ -80,7 +87,7 @@ bool isPrivateToBlock(const Root &Memory, const FunctionDecl &Function) {
     const QualType Type = Variable.getType();
     if (Type->isReferenceType() && !Type->getPointeeType()->isPointerType())
       Next = rootOfObject(*Variable.getInit());
-    else if (Type->isPointerType() && !isReseated(Variable, Function))
+    else if (Type->isPointerType() && !isModified(Variable, Function))
       Next = rootOfPointer(*Variable.getInit());
     else
       return false;

@@ -6,6 +6,17 @@
 
 namespace interruptify {
 
+/// The lvalue that Part loads, or null.
+const clang::Expr *loadedBy(const clang::Stmt &Part);
+
+/// The variable that Part is the name of, or null. A structured binding stands
+/// for the whole object.
+const clang::VarDecl *variableNamedBy(const clang::Stmt &Part);
+
+/// Whether Function does anything with Variable but read it.
+bool isModified(const clang::VarDecl &Variable,
+                const clang::FunctionDecl &Function);
+
 struct Root {
   /// Null for `this`, and for anything that cannot be traced to a variable.
   const clang::VarDecl *Variable = nullptr;

@@ -2,6 +2,7 @@
 
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/Attr.h"
+#include "clang/AST/RecordLayout.h"
 #include "llvm/Support/xxhash.h"
 
 using namespace clang;
@@ -20,6 +21,12 @@ public:
   }
 
   uint64_t hash(const FunctionDecl &Function) {
+    describeDefinition(Function);
+    return llvm::xxh3_64bits(Text);
+  }
+
+private:
+  void describeDefinition(const FunctionDecl &Function) {
     describe(Function.getType());
     for (const ParmVarDecl *Parameter : Function.parameters())
       Out << plainName(*Parameter) << ',';
@@ -30,13 +37,18 @@ public:
         describe(Initialiser->getInit());
       }
     describe(Function.getBody());
-    return llvm::xxh3_64bits(Text);
   }
 
-private:
   void describe(QualType Type) {
-    if (!Type.isNull())
-      Type.getCanonicalType().print(Out, Policy);
+    if (Type.isNull())
+      return;
+    Type.getCanonicalType().print(Out, Policy);
+    // Its size is the stride of arrays.
+    const RecordDecl *Class =
+        Type->getBaseElementTypeUnsafe()->getAsRecordDecl();
+    if (Class && Class->isCompleteDefinition() && !Class->isDependentType() &&
+        !Class->isInvalidDecl())
+      Out << Context.getASTRecordLayout(Class).getSize().getQuantity();
   }
 
   void describe(const Stmt *Root) {
@@ -60,13 +72,21 @@ private:
     const auto *Field = dyn_cast<FieldDecl>(&Named);
     if (Field && !Field->getParent()->isDependentType() &&
         !Field->getParent()->isInvalidDecl())
-      Out << Context.getFieldOffset(Field);
+      Out << Context.getFieldOffset(Field) << ':'
+          << (Field->isBitField() ? Field->getBitWidthValue() : 0);
+    if (const auto *Binding = dyn_cast<BindingDecl>(&Named))
+      describe(Binding->getBinding());
+    if (const auto *Instance = dyn_cast<VarTemplateSpecializationDecl>(&Named))
+      printTemplateArgumentList(Out, Instance->getTemplateArgs().asArray(),
+                                Policy);
     if (const auto *Function = dyn_cast<FunctionDecl>(&Named))
       if (const auto *Arguments = Function->getTemplateSpecializationArgs())
         printTemplateArgumentList(Out, Arguments->asArray(), Policy);
     // A constant is folded into the code, so no snapshot shows its value.
     const auto *Variable = dyn_cast<VarDecl>(&Named);
-    if (Variable && Variable->getType().isConstant(Context) &&
+    if (Variable &&
+        (Variable->getType().isConstant(Context) ||
+         Variable->isInitCapture()) &&
         Constants.insert(Variable).second)
       describeValue(Variable->getAnyInitializer());
   }
@@ -75,10 +95,24 @@ private:
     Expr::EvalResult Result;
     if (Value && !Value->isValueDependent() &&
         Value->getType()->isIntegralOrEnumerationType() &&
-        Value->EvaluateAsInt(Result, Context))
+        Value->EvaluateAsInt(Result, Context)) {
       Out << Result.Val.getInt();
-    else
-      describe(Value);
+      return;
+    }
+    describe(Value);
+    describeCallees([&](StmtVisitor Visit) { forEachStmt(Value, Visit); });
+  }
+
+  /// The functions that compute a constant are not in the kernel's call graph.
+  void describeCallees(llvm::function_ref<void(StmtVisitor)> Walk) {
+    Walk([&](const Stmt &Part) {
+      const FunctionDecl *Callee = calleeOf(Part);
+      if (!Callee || isInSystemHeader(*Callee) || !Callee->hasBody(Callee) ||
+          !Constants.insert(Callee).second)
+        return;
+      describeDefinition(*Callee);
+      describeCallees([&](StmtVisitor Visit) { forEachStmt(*Callee, Visit); });
+    });
   }
 
   void describeNode(const Stmt &Part) {
@@ -126,7 +160,7 @@ private:
 
   const ASTContext &Context;
   PrintingPolicy Policy;
-  llvm::SmallPtrSet<const VarDecl *, 8> Constants;
+  llvm::SmallPtrSet<const Decl *, 8> Constants;
   std::string Text;
   llvm::raw_string_ostream Out{Text};
 };

@@ -112,19 +112,15 @@ private:
   }
 
   bool isIntrinsic(const FunctionDecl &Callee) const {
-    if (Callee.getBuiltinID() != 0 || Callee.isDefaulted() ||
-        Callee.isImplicit())
-      return true;
-    return llvm::any_of(Callee.redecls(), [&](const FunctionDecl *Each) {
-      const OptionalFileEntryRef File = Sources.getFileEntryRefForID(
-          Sources.getFileID(Sources.getExpansionLoc(Each->getLocation())));
-      if (!File)
-        return false;
-      const StringRef Path = Sources.getFileManager().getCanonicalName(*File);
-      return llvm::any_of(Parsed.ToolkitDirectories, [&](StringRef Directory) {
-        return Path.starts_with(Directory);
-      });
-    });
+    return Callee.getBuiltinID() != 0 || Callee.isDefaulted() ||
+           Callee.isImplicit() || isFromToolkit(Callee, Parsed);
+  }
+
+  /// libcu++'s atomics hand their own helpers around as function references.
+  void noteIndirection(SourceLocation Where) {
+    if (!isFromToolkit(Function, Parsed) ||
+        !plainName(Function).starts_with("__cuda_fetch_"))
+      observe(FindingKind::IndirectCall, Where);
   }
 
   void use(Role Kind, SourceLocation Where, const std::string &Detail) {
@@ -169,10 +165,15 @@ private:
     const Expr *Callee = Call.getCallee()->IgnoreParenImpCasts();
     const FunctionDecl *Target = Call.getDirectCallee();
     if (Target) {
-      DirectCallees.insert(Callee);
+      // A template argument has more around the name.
+      forEachStmt(Callee, [&](const Stmt &Part) {
+        const auto *Name = dyn_cast<DeclRefExpr>(&Part);
+        if (&Part == Callee || (Name && Name->getDecl() == Target))
+          DirectCallees.insert(&Part);
+      });
     } else if (!Call.isTypeDependent() && !Call.containsErrors() &&
                !isa<CXXPseudoDestructorExpr>(Callee)) {
-      observe(FindingKind::IndirectCall, Where);
+      noteIndirection(Where);
       Result.PointerCalls.push_back(Where);
     }
     call(Target, Where);
@@ -192,7 +193,7 @@ private:
     const auto *Target = dyn_cast<FunctionDecl>(&Named);
     if (Target && !DirectCallees.contains(&Name) &&
         !Target->hasAttr<CUDAGlobalAttr>()) {
-      observe(FindingKind::IndirectCall, Name.getExprLoc());
+      noteIndirection(Name.getExprLoc());
       call(Target, Name.getExprLoc());
     }
     // A structured binding may stand for a call of get().
@@ -206,7 +207,7 @@ private:
       noteBrokenCode(Variable.getLocation());
     destroy(Variable.getType(), Variable.getLocation());
     if (Variable.isStaticLocal() && !Variable.hasAttr<CUDASharedAttr>() &&
-        !Variable.getType().isConstant(*Parsed.Context))
+        !Variable.getType().isConstantStorage(*Parsed.Context, true, true))
       observe(FindingKind::StaticLocal, Variable.getLocation());
   }
 
@@ -264,11 +265,25 @@ private:
   const FunctionDecl &Function;
   const ParsedPass &Parsed;
   const SourceManager &Sources;
-  llvm::SmallPtrSet<const Expr *, 16> DirectCallees;
+  llvm::SmallPtrSet<const Stmt *, 16> DirectCallees;
   Facts Result;
 };
 
 } // namespace
+
+bool isFromToolkit(const FunctionDecl &Function, const ParsedPass &Parsed) {
+  const SourceManager &Sources = Parsed.Context->getSourceManager();
+  return llvm::any_of(Function.redecls(), [&](const FunctionDecl *Each) {
+    const OptionalFileEntryRef File = Sources.getFileEntryRefForID(
+        Sources.getFileID(Sources.getExpansionLoc(Each->getLocation())));
+    if (!File || !isInSystemHeader(*Each))
+      return false;
+    const StringRef Path = Sources.getFileManager().getCanonicalName(*File);
+    return llvm::any_of(Parsed.ToolkitDirectories, [&](StringRef Directory) {
+      return Path.starts_with(Directory);
+    });
+  });
+}
 
 Facts factsOf(const FunctionDecl &Function, const ParsedPass &Parsed) {
   return Collector(Function, Parsed).collect();

@@ -35,6 +35,10 @@ struct Facts {
   bool HidesGridInGroup = false;
 };
 
+/// Whether the CUDA toolkit's or Clang's headers declare Function.
+bool isFromToolkit(const clang::FunctionDecl &Function,
+                   const ParsedPass &Parsed);
+
 Facts factsOf(const clang::FunctionDecl &Function, const ParsedPass &Parsed);
 
 } // namespace interruptify

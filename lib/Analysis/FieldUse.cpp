@@ -8,16 +8,16 @@ using namespace clang;
 namespace interruptify {
 namespace {
 
-/// The operand that Part reads or writes as a whole and no further, or null.
+/// The operand that Part reads, writes or takes a field of, or null.
 const Expr *accessedBy(const Stmt &Part) {
-  const Expr *Operand = nullptr;
-  if (const auto *Cast = dyn_cast<ImplicitCastExpr>(&Part))
-    Operand =
-        Cast->getCastKind() == CK_LValueToRValue ? Cast->getSubExpr() : nullptr;
-  else if (const auto *Set = dyn_cast<BinaryOperator>(&Part))
+  const Expr *Operand = loadedBy(Part);
+  if (const auto *Set = dyn_cast<BinaryOperator>(&Part))
     Operand = Set->isAssignmentOp() ? Set->getLHS() : nullptr;
   else if (const auto *Step = dyn_cast<UnaryOperator>(&Part))
     Operand = Step->isIncrementDecrementOp() ? Step->getSubExpr() : nullptr;
+  else if (const auto *Member = dyn_cast<MemberExpr>(&Part))
+    Operand =
+        isa<FieldDecl>(Member->getMemberDecl()) ? Member->getBase() : nullptr;
   return Operand ? Operand->IgnoreParens() : nullptr;
 }
 
@@ -46,13 +46,9 @@ FieldUse::FieldUse(const FunctionDecl &Function) {
       noteName(*Field);
       // From a reference to x, code reaches y and z as (&x)[i].
       if (Field->getParent()->isUnion() ||
-          (Field->getType()->isScalarType() && cast<Expr>(Part).isLValue() &&
-           !Accessed.contains(&Part)))
+          (cast<Expr>(Part).isLValue() && !Accessed.contains(&Part)))
         expose(*Field->getParent());
-    } else if (const auto *Unary = dyn_cast<UnaryOperator>(&Part)) {
-      const FieldDecl *Operand = fieldOf(Unary->getSubExpr()->IgnoreParens());
-      if (Operand && Unary->getOpcode() == UO_AddrOf)
-        expose(*Operand->getParent());
+
     } else if (const auto *Binary = dyn_cast<BinaryOperator>(&Part)) {
       if (Binary->isPtrMemOp())
         expose(Binary->getLHS()->getType());
@@ -62,7 +58,7 @@ FieldUse::FieldUse(const FunctionDecl &Function) {
         expose(Cast->getType());
       }
     } else if (const auto *Call = dyn_cast<CallExpr>(&Part)) {
-      noteCall(*Call, Function);
+      noteCall(*Call);
     } else if (isa<CXXNewExpr, AsmStmt, AtomicExpr>(Part)) {
       for (const Stmt *Operand : partsOf(Part))
         if (const auto *Value = dyn_cast<Expr>(Operand))
@@ -82,16 +78,17 @@ void FieldUse::noteName(const ValueDecl &Named) {
   }
 }
 
-void FieldUse::noteCall(const CallExpr &Call, const FunctionDecl &Function) {
+void FieldUse::noteCall(const CallExpr &Call) {
   const FunctionDecl *Callee = Call.getDirectCallee();
   if (Callee && !Callee->isTrivial() && !Callee->isVariadic() &&
       Callee->hasBody() && roleOf(*Callee) == Role::Ordinary)
     return;
   // Copying to a local keeps the fields under their names.
   if (const auto *Operator = dyn_cast<CXXOperatorCallExpr>(&Call);
-      Operator && Operator->getOperator() == OO_Equal &&
-      isPrivateToBlock(rootOfObject(*Call.getArg(0)), Function))
-    return;
+      Operator && Operator->getOperator() == OO_Equal)
+    if (const Root Target = rootOfObject(*Call.getArg(0));
+        !Target.Indirect && Target.Variable->hasLocalStorage())
+      return;
   for (const Expr *Argument : Call.arguments())
     expose(Argument->getType());
 }

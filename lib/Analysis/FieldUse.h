@@ -32,8 +32,7 @@ private:
   void expose(clang::QualType Type);
   void expose(const clang::RecordDecl &Class);
   void noteName(const clang::ValueDecl &Named);
-  void noteCall(const clang::CallExpr &Call,
-                const clang::FunctionDecl &Function);
+  void noteCall(const clang::CallExpr &Call);
 
   llvm::SmallPtrSet<const clang::ValueDecl *, 16> Names;
   llvm::SmallPtrSet<const clang::Decl *, 8> Exposed;

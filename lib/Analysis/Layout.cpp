@@ -1,8 +1,11 @@
 #include "Layout.h"
 
+#include "Access.h"
+
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/Attr.h"
 #include "clang/AST/RecordLayout.h"
+#include "clang/Basic/SourceManager.h"
 
 using namespace clang;
 
@@ -17,18 +20,25 @@ constexpr uint64_t PointerSize = 8;
 // CUDA's limit for all parameters together.
 constexpr uint64_t MaxParameterSize = 32764;
 
-/// nvcc captures every local that a lambda mentions, even a constant. Clang's
-/// closure has nvcc's layout only if it has them all too.
+/// nvcc captures every local that a lambda mentions, even a constant, in the
+/// order of mention. Clang leaves constants out, or captures them later.
 bool capturesLikeNvcc(const CXXRecordDecl &Closure) {
   const CXXMethodDecl &Body = *Closure.getLambdaCallOperator();
-  return !anyStmt(Body.getBody(), [&](const Stmt &Part) {
-    const auto *Name = dyn_cast<DeclRefExpr>(&Part);
-    const auto *Local = Name ? dyn_cast<VarDecl>(Name->getDecl()) : nullptr;
+  const auto IsDoubtful = [&](const Stmt &Part) {
+    const VarDecl *Local = variableNamedBy(Part);
     return isa<LambdaExpr>(Part) ||
            (Local != nullptr && Local->hasLocalStorage() &&
             !Body.Encloses(Local->getDeclContext()) &&
-            Name->isNonOdrUse() != NOUR_None);
-  });
+            (cast<DeclRefExpr>(Part).isNonOdrUse() != NOUR_None ||
+             Local->isUsableInConstantExpressions(Closure.getASTContext())));
+  };
+  const SourceManager &Sources = Closure.getASTContext().getSourceManager();
+  return !anyStmt(Body.getBody(), IsDoubtful) &&
+         llvm::is_sorted(Closure.captures(),
+                         [&](const LambdaCapture &A, const LambdaCapture &B) {
+                           return Sources.isBeforeInTranslationUnit(
+                               A.getLocation(), B.getLocation());
+                         });
 }
 
 /// nvcc's wrapper of such a lambda ends in a pointer that only the host uses.

@@ -35,7 +35,7 @@ Role roleByName(StringRef Name) {
       whole("cooperative_groups::thread_group::.*|__assert_?fail",
             Role::Harmless),
       whole("cooperative_groups::(this_cluster|cluster_group::.*)|"
-            "__cluster.*|__nvvm_.*cluster.*",
+            "__cluster.*|__nvvm_(read_ptx_sreg|barrier)_.*cluster.*",
             Role::Clusters),
       whole("cuda(Launch|GetParameterBuffer|Graph|Memcpy|Memset).*",
             Role::DeviceLaunch),
@@ -47,7 +47,7 @@ Role roleByName(StringRef Name) {
       whole("(tex|surf)(1D|2D|3D|Cubemap).*", Role::Textures),
       whole("v?printf", Role::Printf),
       whole("atomic[A-Z].*|__[a-z]*Atomic.*|__nv_atomic_.*|__nvvm_atom_.*|"
-            "__sync_.*|__ldc[gv]",
+            "__sync_.*|__ld(ca|cg|cs|cv|lu)",
             Role::FreshRead),
       whole("__threadfence(_system)?|__nanosleep", Role::Fence)};
   return firstMatch(Rules, Name);
@@ -76,8 +76,9 @@ Role roleOf(const GCCAsmStmt &Assembly) {
                 Meaning};
   };
   static const std::array Rules{
-      Instruction("barrier\\.cluster|n?cluster[a-z_]*|mapa|getctarank",
-                  Role::Clusters),
+      Instruction(
+          "barrier\\.cluster|%n?cluster|clusterlaunchcontrol|mapa|getctarank",
+          Role::Clusters),
       Instruction("griddepcontrol", Role::DependentLaunch),
       Instruction("(tex|tld4|suld|sust|sured)\\.", Role::Textures),
       // Other blocks cannot write shared memory, and ld.nc may not change.

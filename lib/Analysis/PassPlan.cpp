@@ -111,7 +111,9 @@ public:
       addLaunch(*Call);
 
     for (const SourceLocation Brace : Parsed.Braces)
-      if (!KernelBraces.contains(Brace))
+      if (!KernelBraces.contains(Brace) ||
+          llvm::is_contained(Parsed.QuotedBraces,
+                             Sources.getExpansionLoc(Brace)))
         if (const Position After = Map.after(Brace); !After.Path.empty())
           Result.Files[After.Path].OtherBraces.insert(After.Offset);
     Result.ConstantMemoryIsFull =

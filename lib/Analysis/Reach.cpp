@@ -91,7 +91,10 @@ ReachAnalysis::nodeFor(const FunctionDecl &Function) {
     Result.Own.Observations.push_back(
         {FindingKind::MayWait, Loop,
          "this repeats until a value in memory changes"});
-  if (!isInSystemHeader(Function))
+  if (!isInSystemHeader(Function) ||
+      !(isFromToolkit(Function, Parsed) ||
+        StringRef(qualifiedName(Function)).starts_with("std::") ||
+        plainName(Function).starts_with("__")))
     Result.Hash = hashCode(Function);
   return Result;
 }

@@ -37,7 +37,8 @@ private:
   struct Node {
     Facts Own;
     FieldUse Fields;
-    /// 0 for a function in a system header.
+    /// 0 for a function of the toolkit or the standard library, which may be
+    /// upgraded between a stop and its resume.
     uint64_t Hash = 0;
   };
 

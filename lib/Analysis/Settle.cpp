@@ -85,8 +85,14 @@ void settle(MutableArrayRef<Plan> Units, const Choices &Chosen) {
           addFinding(Subject, *Why);
       }
     }
+    // A macro's text gets a tag only if that suits every use of the macro.
+    std::set<Position> Untaggable;
+    for (const auto &[Key, Site] : Unit.Launches)
+      if (Site.Begin.Path.empty())
+        Untaggable.insert(std::get<1>(Key));
     for (auto &[Key, Site] : Unit.Launches)
-      if (WhyNotEdit(Site.Begin.Path))
+      if (WhyNotEdit(Site.Begin.Path) ||
+          Untaggable.count(std::get<1>(Key)) != 0)
         Site.Begin = {};
   }
 }

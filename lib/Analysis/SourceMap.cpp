@@ -48,7 +48,8 @@ void SourceMap::enterInclusion(const Inclusion &Directive) {
   if (Directive.TargetIsSystem ||
       StringRef(Directive.Written).starts_with("cuint/"))
     return;
-  const std::string *Includer = pathOf(Sources.getFileID(Directive.Directive));
+  const std::string *Includer =
+      pathOf(Sources.getFileID(Sources.getExpansionLoc(Directive.Directive)));
 
   // Name the file as GCC would; Clang says "./a.h" where GCC says "a.h".
   std::string Name = joinPath(Directive.SearchPath, Directive.Written);
@@ -60,6 +61,8 @@ void SourceMap::enterInclusion(const Inclusion &Directive) {
     if (Relative)
       Name = Beside;
   }
+  if (Directive.OnlyAsks && !Relative)
+    return;
   SourceFile &Target = enter(Directive.Target, Name);
   if (!Includer || Directive.IsIncludeNext) {
     Target.Pinned = true;

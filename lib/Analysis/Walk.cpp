@@ -57,6 +57,14 @@ bool anyStmt(const Stmt *Root, llvm::function_ref<bool(const Stmt &)> Test) {
   return Found;
 }
 
+const FunctionDecl *calleeOf(const Stmt &Part) {
+  if (const auto *Call = dyn_cast<CallExpr>(&Part))
+    return Call->getDirectCallee();
+  if (const auto *Made = dyn_cast<CXXConstructExpr>(&Part))
+    return Made->getConstructor();
+  return nullptr;
+}
+
 StringRef plainName(const NamedDecl &Named) {
   return Named.getIdentifier() ? Named.getName() : "";
 }

@@ -24,6 +24,9 @@ void forEachStmt(const clang::FunctionDecl &Function, StmtVisitor Visit);
 bool anyStmt(const clang::Stmt *Root,
              llvm::function_ref<bool(const clang::Stmt &)> Test);
 
+/// The function or constructor that Part calls by name, or null.
+const clang::FunctionDecl *calleeOf(const clang::Stmt &Part);
+
 /// Empty for operators, constructors and the like.
 llvm::StringRef plainName(const clang::NamedDecl &Named);
 

@@ -6,8 +6,10 @@
 #include "interruptify/Rewrite/Rewrite.h"
 
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/Signals.h"
 
 using namespace llvm;
 
@@ -42,6 +44,17 @@ Error substituteCopy(const Plan &Unit, StringRef Source, StringRef Directory,
   if (Error Problem = writeFiles(Copies->Files, Directory, Unit))
     return Problem;
   *Input = (Directory + "/" + Copies->MainFiles.front()).str();
+
+  // This keeps the copy out of __BASE_FILE__ and the debug information. nvcc
+  // hands the flag to a shell unquoted, so an unusual path goes without.
+  const std::string Mapping =
+      (Directory + "/=" + Source.drop_back(sys::path::filename(Source).size()))
+          .str();
+  if (all_of(Mapping, [](char C) {
+        return isAlnum(C) || StringRef("+-./=_").contains(C);
+      }))
+    Command.insert(std::next(Command.begin()),
+                   {"-Xcompiler", "-ffile-prefix-map=" + Mapping});
   return Error::success();
 }
 
@@ -85,11 +98,16 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
   if (Steps->Sources.empty())
     return runAsIs(WithOriginals);
 
-  SmallString<128> Scratch;
+  // Static, for the signal handler.
+  static SmallString<128> Scratch;
   if (const std::error_code Problem =
           sys::fs::createUniqueDirectory("cuda-interruptify", Scratch))
     return createStringError("cannot create a temporary directory: " +
                              Problem.message());
+  sys::SetInterruptFunction([] {
+    std::ignore = sys::fs::remove_directories(Scratch);
+    std::_Exit(1);
+  });
   const scope_exit Cleanup([&] {
     if (const std::error_code Problem = sys::fs::remove_directories(Scratch))
       User.Warn("cannot remove '" + Scratch + "': " + Problem.message());

@@ -1,5 +1,7 @@
 #include "ClangFlags.h"
 
+#include "Disguise.h"
+
 #include "clang/Basic/OffloadArch.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -143,6 +145,7 @@ ClangInvocation clangInvocation(const Installation &Home,
                  {"-U__CUDA_ARCH__",
                   "-D__CUDA_ARCH__=" + std::to_string(Reading.Architecture)});
 
+  append_range(Flags, hostMacroFlags(Command.HostCompiler, Reading));
   std::string LateMacros;
   translate(Reading.Flags, Flags, LateMacros);
   // This overrules the -I that nvcc gives them.

@@ -64,7 +64,7 @@ NvccCommand readDryRun(StringRef Output) {
     } else if (const Strings Words = splitWords(Line); !Words.empty()) {
       const StringRef Tool = sys::path::filename(Words.front());
       if (Tool == "cudafe++") {
-        Result.HostIsClang = is_contained(Words, "--clang");
+
         Result.Standard = "c++17";
         for (const StringRef Word : Words)
           if (Word.starts_with("--c++"))

@@ -1,6 +1,7 @@
 #include "interruptify/Frontend/Parse.h"
 
 #include "ClangFlags.h"
+#include "Disguise.h"
 
 #include "clang/AST/ASTConsumer.h"
 #include "clang/Frontend/CompilerInstance.h"
@@ -58,48 +59,29 @@ public:
     if (File)
       Result.push_back({Hash, Range, Name.str(), Angled,
                         Keyword.getIdentifierInfo()->isStr("include_next"),
-                        SearchPath.str(), *File, SrcMgr::isSystem(Kind)});
+                        false, SearchPath.str(), *File,
+                        SrcMgr::isSystem(Kind)});
+  }
+
+  // A name in quotes is found in the text, with those that Clang does not see.
+  void HasInclude(SourceLocation Where, StringRef Name, bool Angled,
+                  OptionalFileEntryRef File,
+                  SrcMgr::CharacteristicKind Kind) override {
+    if (File && Where.isMacroID() && !Angled)
+      Result.push_back({Where, CharSourceRange::getTokenRange(Where),
+                        Name.str(), false, false, true, "", *File,
+                        SrcMgr::isSystem(Kind)});
   }
 
 private:
   std::vector<Inclusion> &Result;
 };
 
-/// Hides the macros that announce Clang from the user's files, so that those
-/// take the branches that nvcc will compile. System headers need the truth.
-class Disguise final : public PPCallbacks {
-public:
-  Disguise(Preprocessor &Tokens, bool HostIsClang) {
-    Macros.push_back(Tokens.getIdentifierInfo("__CUDA__"));
-    if (!HostIsClang)
-      for (const char *Name : {"__clang__", "__clang_major__", "__llvm__"})
-        Macros.push_back(Tokens.getIdentifierInfo(Name));
-  }
-
-  void FileChanged(SourceLocation /*Where*/, FileChangeReason /*Reason*/,
-                   SrcMgr::CharacteristicKind Kind, FileID /*Left*/) override {
-    if (SrcMgr::isSystem(Kind)) {
-      for (IdentifierInfo *Macro : std::exchange(Hidden, {}))
-        Macro->setHasMacroDefinition(true);
-      return;
-    }
-    for (IdentifierInfo *Macro : Macros)
-      if (Macro->hasMacroDefinition()) {
-        Macro->setHasMacroDefinition(false);
-        Hidden.push_back(Macro);
-      }
-  }
-
-private:
-  std::vector<IdentifierInfo *> Macros;
-  std::vector<IdentifierInfo *> Hidden;
-};
-
 class RecordingAction final : public ASTFrontendAction {
 public:
-  RecordingAction(Recording &Into, bool ClangHost,
+  RecordingAction(Recording &Into,
                   llvm::function_ref<void(const ParsedPass &)> Callback)
-      : Result(Into), HostIsClang(ClangHost), Use(Callback) {}
+      : Result(Into), Use(Callback) {}
 
 protected:
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &Compiler,
@@ -107,8 +89,12 @@ protected:
     Preprocessor &Tokens = Compiler.getPreprocessor();
     Tokens.addPPCallbacks(
         std::make_unique<InclusionRecorder>(Result.Parsed.Inclusions));
-    Tokens.addPPCallbacks(std::make_unique<Disguise>(Tokens, HostIsClang));
-    Tokens.setTokenWatcher([this](const Token &Next) {
+    Tokens.addPPCallbacks(disguiseAsHostCompiler(Tokens));
+    Tokens.setTokenWatcher([this, &Tokens](const Token &Next) {
+      if (Next.is(tok::string_literal) && Next.getLocation().isMacroID() &&
+          StringRef(Next.getLiteralData(), Next.getLength()).contains('{'))
+        Result.Parsed.QuotedBraces.push_back(
+            Tokens.getSourceManager().getExpansionLoc(Next.getLocation()));
       if (Next.is(tok::l_brace))
         Result.Parsed.Braces.push_back(Next.getLocation());
     });
@@ -125,7 +111,7 @@ protected:
 
 private:
   Recording &Result;
-  bool HostIsClang;
+
   llvm::function_ref<void(const ParsedPass &)> Use;
 };
 
@@ -156,8 +142,7 @@ llvm::Error parse(const Installation &Home, const NvccCommand &Command,
 
   ErrorRecorder Errors(Result);
   tooling::ToolInvocation Invocation(
-      Clang.Command,
-      std::make_unique<RecordingAction>(Result, Command.HostIsClang, Use),
+      Clang.Command, std::make_unique<RecordingAction>(Result, Use),
       Manager.get());
   Invocation.setDiagnosticConsumer(&Errors);
   llvm::CrashRecoveryContext::Enable();

@@ -4,6 +4,7 @@
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Program.h"
+#include "llvm/Support/Signals.h"
 
 #include <array>
 
@@ -27,6 +28,7 @@ Expected<ProcessResult> runProcess(ArrayRef<std::string> Command,
       return createStringError("cannot create a temporary file: " +
                                Problem.message());
     Cleanup.setFile(Log);
+    sys::RemoveFileOnSignal(Log);
     Redirects[2] = Log;
     if (What == Capture::Everything)
       Redirects = {"", Log, Log};

@@ -132,7 +132,11 @@ Error redirectIncludes(const std::string &Path, const SourceFile &File,
   for (const auto &[Offset, Directive] : File.Includes)
     for (const std::string &Target : Directive.Targets) {
       const auto Copy = Places.find(Target);
-      if (Copy == Places.end() && !Directive.Relative)
+      // A copy may have come to lie where the search for this name begins.
+      const fs::path Beside =
+          (Here / Directive.Written).lexically_normal().relative_path();
+      if (Copy == Places.end() && !Directive.Relative &&
+          !is_contained(make_second_range(Places), Beside))
         continue;
       const std::string Wanted =
           Copy == Places.end()

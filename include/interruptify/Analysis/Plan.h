@@ -95,6 +95,7 @@ struct SourceFile {
 
 /// Kernels and launches are keyed by where they are, in the order of the
 /// source.
+/// The first position is where a macro is used, and the second is in its text.
 using SourceKey = std::tuple<Position, Position, std::string>;
 
 struct Plan {

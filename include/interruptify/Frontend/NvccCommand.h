@@ -30,7 +30,7 @@ struct NvccCommand {
   Strings DependencyFiles;
 
   std::string HostCompiler;
-  bool HostIsClang = false;
+
   std::string ToolkitRoot;
   Strings ToolkitIncludes;
   /// Such as "c++17".

@@ -34,6 +34,8 @@ struct Inclusion {
   std::string Written;
   bool Angled;
   bool IsIncludeNext;
+  /// It is a __has_include.
+  bool OnlyAsks;
   std::string SearchPath;
   clang::FileEntryRef Target;
   bool TargetIsSystem;
@@ -46,6 +48,8 @@ struct ParsedPass {
   std::vector<Inclusion> Inclusions;
   /// Every '{' that the parser met, after macro expansion.
   std::vector<clang::SourceLocation> Braces;
+  /// The uses of macros that turn a '{' into part of a string.
+  std::vector<clang::SourceLocation> QuotedBraces;
   /// Real paths. Functions declared here without a body are intrinsics.
   Strings ToolkitDirectories;
 };

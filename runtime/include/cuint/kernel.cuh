@@ -65,10 +65,11 @@ struct LaunchSite {
 extern "C" {
 /// Hands over one file's records. Returns 0, so that it can be an initialiser.
 int cuint_v1_register_needs_cuda_interruptify_libs(
-    const void *HostGate, const cuint::KernelRecord *Records, unsigned Count);
+    const void *HostGate, const cuint::KernelRecord *KernelRecords,
+    unsigned RecordCount);
 /// Sets the site of this thread's next launches; returns the previous one.
 const cuint::LaunchSite *
-cuint_v1_site_needs_cuda_interruptify_libs(const cuint::LaunchSite *Site);
+cuint_v1_site_needs_cuda_interruptify_libs(const cuint::LaunchSite *NewSite);
 }
 
 #if defined(__CUDACC__) && !defined(CUINT_ANALYSIS)

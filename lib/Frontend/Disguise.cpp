@@ -1,0 +1,90 @@
+#include "Disguise.h"
+
+#include "clang/Lex/Preprocessor.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Regex.h"
+
+using namespace clang;
+
+namespace interruptify {
+namespace {
+
+constexpr llvm::StringLiteral HostPrefix = "__cuint_host";
+constexpr std::array<llvm::StringLiteral, 11> Identity{"__CUDA__",
+                                                       "__GNUC__",
+                                                       "__GNUC_MINOR__",
+                                                       "__GNUC_PATCHLEVEL__",
+                                                       "__GNUG__",
+                                                       "__clang__",
+                                                       "__clang_major__",
+                                                       "__clang_minor__",
+                                                       "__clang_patchlevel__",
+                                                       "__clang_version__",
+                                                       "__llvm__"};
+
+class Disguise final : public PPCallbacks {
+public:
+  explicit Disguise(Preprocessor &Source) : Tokens(Source) {}
+
+  void FileChanged(SourceLocation Where, FileChangeReason /*Reason*/,
+                   SrcMgr::CharacteristicKind Kind, FileID /*Left*/) override {
+    // Nothing is defined until the command line's macros have been read.
+    if (Clangs.empty() && Tokens.isMacroDefined("CUINT_ANALYSIS"))
+      for (const StringRef Name : Identity) {
+        Clangs.push_back(definitionOf(Name));
+        Hosts.push_back(definitionOf((HostPrefix + Name).str()));
+      }
+    const bool IsUsers = !SrcMgr::isSystem(Kind);
+    if (Clangs.empty() || std::exchange(Disguised, IsUsers) == IsUsers)
+      return;
+    for (const auto &[Name, Definition] :
+         llvm::zip(Identity, IsUsers ? Hosts : Clangs)) {
+      IdentifierInfo *Macro = Tokens.getIdentifierInfo(Name);
+      if (Definition)
+        Tokens.appendDefMacroDirective(Macro, Definition, Where);
+      else
+        Macro->setHasMacroDefinition(false);
+    }
+  }
+
+private:
+  MacroInfo *definitionOf(StringRef Name) const {
+    return Tokens.getMacroInfo(Tokens.getIdentifierInfo(Name));
+  }
+
+  Preprocessor &Tokens;
+  std::vector<MacroInfo *> Clangs;
+  std::vector<MacroInfo *> Hosts;
+  bool Disguised = false;
+};
+
+} // namespace
+
+Strings hostMacroFlags(const std::string &Compiler, const Pass &Reading) {
+  Strings Command{Compiler, "-dM", "-E", "-x", "c++", "/dev/null"};
+  for (const StringRef Flag : Reading.Flags)
+    if (Flag.starts_with("-m") || Flag == "-ffast-math" || Flag == "-Ofast")
+      Command.emplace_back(Flag);
+  const std::optional<ProcessResult> Run =
+      llvm::expectedToOptional(runProcess(Command, Capture::Everything));
+  Strings Flags;
+  if (!Run)
+    return Flags;
+  const llvm::Regex Features(
+      "^__(AVX|SS+E|FMA|BMI|F16C|POPCNT|FAST_MATH|ARM_FEATURE)");
+  for (StringRef Line : llvm::split(Run->Output, '\n')) {
+    Line.consume_front("#define ");
+    const auto [Name, Value] = Line.split(' ');
+    if (llvm::is_contained(Identity, Name))
+      Flags.push_back(("-D" + HostPrefix + Name + "=" + Value).str());
+    else if (Features.match(Name))
+      Flags.push_back(("-D" + Name + "=" + Value).str());
+  }
+  return Flags;
+}
+
+std::unique_ptr<PPCallbacks> disguiseAsHostCompiler(Preprocessor &Tokens) {
+  return std::make_unique<Disguise>(Tokens);
+}
+
+} // namespace interruptify
