@@ -119,7 +119,8 @@ void *Job::allocate(uint64_t Size) {
     warnOnce("several threads allocate device memory; a rerun in which they do "
              "so in another order is refused");
   try {
-    const uint64_t Address = State->Gpu.arena().allocate(Size);
+    const uint64_t Address =
+        State->Gpu.arena().allocate(Size, State->Pending.anyOutstanding());
     note(plainEvent(StepKind::Allocate, Size, Address));
     return pointerTo(Address);
   } catch (const Failure &Error) {

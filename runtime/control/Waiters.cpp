@@ -19,6 +19,13 @@ void Waiters::add(CUstream Stream, const void *Source) {
   check(driver().EventRecord(Work.Finished.get(), Stream), "record an event");
 }
 
+bool Waiters::anyOutstanding() const {
+  return std::any_of(ByStream.begin(), ByStream.end(), [](const auto &Entry) {
+    return driver().EventQuery(Entry.second.Finished.get()) ==
+           CUDA_ERROR_NOT_READY;
+  });
+}
+
 bool Waiters::settle() {
   const Clock::time_point Deadline = Clock::now() + std::chrono::seconds(2);
   while (!ByStream.empty()) {

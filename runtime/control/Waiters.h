@@ -19,6 +19,8 @@ public:
   /// Whether all of it is over, after a bounded wait. A source that has once
   /// outlasted the wait is not waited for again.
   bool settle();
+  /// Does not wait.
+  bool anyOutstanding() const;
 
 private:
   struct Outstanding {

@@ -119,7 +119,7 @@ void Arena::giveBack(uint64_t Address, uint64_t Size) {
     Small.give(Address, Size);
 }
 
-uint64_t Arena::allocate(uint64_t Size) {
+uint64_t Arena::allocate(uint64_t Size, bool CoresAreTaken) {
   if (Size > Extent)
     throw Failure("the allocation exceeds the fixed range");
   Size = roundUp(Size, Alignment);
@@ -134,7 +134,10 @@ uint64_t Arena::allocate(uint64_t Size) {
     for (const uint64_t Start : Starts)
       if (Mappings.count(Start) == 0)
         map(Start, IsLarge ? roundUp(Size, PageSize) : PageSize);
-    Side.zero(*Address, Size);
+    if (CoresAreTaken)
+      Side.zeroByCopying(*Address, Size);
+    else
+      Side.zero(*Address, Size);
   } catch (const Failure &) {
     for (const uint64_t Start : Starts)
       if (Mappings.count(Start) != 0 && Mappings[Start].Users == 0)

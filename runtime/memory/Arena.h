@@ -40,8 +40,9 @@ public:
 
   static bool contains(uint64_t Address) { return Address - Base < Extent; }
 
-  /// Zeroed memory. Throws if the device has too little.
-  uint64_t allocate(uint64_t Size);
+  /// Zeroed memory. Throws if the device has too little. With CoresAreTaken, it
+  /// does not wait for a kernel to make room for a memset.
+  uint64_t allocate(uint64_t Size, bool CoresAreTaken);
   /// False if no allocation starts at Address. The device must be idle.
   bool release(uint64_t Address);
   /// Lets another device reach all allocations, present and future.

@@ -4,6 +4,7 @@
 
 #include <cuda_runtime_api.h>
 #include <thread>
+#include <vector>
 
 namespace cuint {
 namespace {
@@ -98,6 +99,12 @@ void SideStream::download(void *To, CUdeviceptr From, size_t Size) const {
 void SideStream::zero(CUdeviceptr To, size_t Size) const {
   check(driver().MemsetD8Async(To, 0, Size, get()), "clear device memory");
   wait();
+}
+
+void SideStream::zeroByCopying(CUdeviceptr To, size_t Size) const {
+  const std::vector<char> Zeros(std::min<size_t>(Size, 4 << 20));
+  for (size_t Done = 0; Done < Size; Done += Zeros.size())
+    upload(To + Done, Zeros.data(), std::min(Zeros.size(), Size - Done));
 }
 
 void SideStream::wait() const {

@@ -102,6 +102,8 @@ public:
   void upload(CUdeviceptr To, const void *From, size_t Size) const;
   void download(void *To, CUdeviceptr From, size_t Size) const;
   void zero(CUdeviceptr To, size_t Size) const;
+  /// Slower, but needs only a copy engine.
+  void zeroByCopying(CUdeviceptr To, size_t Size) const;
   void wait() const;
   CUstream get() const { return Stream.get(); }
 

@@ -28,6 +28,11 @@ __global__ void sample(Word *Bins, cudaTextureObject_t Texture) {
   addToBins(Bins, tex1Dfetch<int>(Texture, 0), Slow);
 }
 
+__global__ void waitForHost(const volatile int *Released) {
+  while (*Released == 0) {
+  }
+}
+
 __global__ void tally(Word *Bins, int Ticks) { addToBins(Bins, 1, Ticks); }
 
 } // namespace
@@ -122,6 +127,17 @@ static void fromPool(Word) {
   printChecksum(Bins, BinCount);
 }
 
+static void allocateBesideWaiter(Word) {
+  int *Released = nullptr;
+  Word *Large = nullptr;
+  CHECK(cudaHostAlloc(&Released, sizeof(int), cudaHostAllocMapped));
+  *Released = 0;
+  waitForHost<<<longGrid().x, 32>>>(Released);
+  std::printf("%d\n", cudaMalloc(&Large, 200 << 20));
+  *Released = 1;
+  CHECK(cudaDeviceSynchronize());
+}
+
 int main(int Count, char **Words) {
   return runScenario({{"barriers", barriers},
                       {"lambda-and-thrust", lambdaAndThrust},
@@ -129,6 +145,7 @@ int main(int Count, char **Words) {
                       {"after-graph", afterGraph},
                       {"volume", volume},
                       {"illegal-address", illegalAddress},
+                      {"allocate-beside-waiter", allocateBesideWaiter},
                       {"texture", texture},
                       {"from-pool", fromPool}},
                      Count, Words);

@@ -33,6 +33,9 @@ class Features(JobTest):
         self.assert_plain(run, "illegal-address")
         self.assertTrue(list(self.folder.glob("*.manifest")))
 
+    def test_allocation_while_a_waiting_kernel_fills_the_gpu(self):
+        self.assert_unprotected("allocate-beside-waiter", "may wait")
+
     def test_texture(self):
         self.assert_unprotected("texture", "texture")
 
