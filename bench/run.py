@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures what protection costs a long kernel, and how soon the kernel stops.
 
-It needs a GPU and the programs beside it, and takes about a minute.
+It needs a GPU and the programs beside it, and takes about two minutes.
 """
 
 import os
@@ -14,8 +14,8 @@ import time
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-ROUNDS = 5
-STOPS = 10
+ROUNDS = 3
+STOPS = 6
 
 
 def environment(**settings: str) -> dict[str, str]:
@@ -23,19 +23,21 @@ def environment(**settings: str) -> dict[str, str]:
     return clean | settings
 
 
-def measure(program: str, **settings: str) -> tuple[str, float, float]:
+def measure(
+    program: str, kernel: str, **settings: str
+) -> tuple[str, float, float]:
     """The checksum, the launch's milliseconds and one block's."""
     output = subprocess.check_output(
-        [HERE / program], env=environment(**settings), text=True
+        [HERE / program, kernel], env=environment(**settings), text=True
     )
     checksum, launch, block = output.split()
     return checksum, float(launch), float(block)
 
 
-def stop_latency(delay: float) -> float:
+def stop_latency(kernel: str, delay: float) -> float:
     """Milliseconds from SIGTERM to an idle GPU, as the runtime logs them."""
     with tempfile.TemporaryDirectory() as folder, subprocess.Popen(
-        [HERE / "Tally"],
+        [HERE / "Tally", kernel],
         env=environment(CUINT_DIR=folder, CUINT_LOG="debug"),
         stderr=subprocess.PIPE,
         text=True,
@@ -56,8 +58,8 @@ def report(label: str, times: list[float], note: str = "") -> None:
     print(f"{label:<28}{statistics.median(times):9.2f} ms {spread} {note}")
 
 
-def main() -> None:
-    subprocess.run(["nvidia-smi", "-L"], check=True)
+def benchmark(kernel: str) -> None:
+    print(f"\n{kernel}")
     with tempfile.TemporaryDirectory() as folder:
         variants: dict[str, tuple[str, dict[str, str]]] = {
             "plain nvcc": ("Tally.plain", {}),
@@ -65,7 +67,7 @@ def main() -> None:
             "protected": ("Tally", {"CUINT_DIR": folder}),
         }
         rounds = [
-            [measure(name, **settings) for name, settings in variants.values()]
+            [measure(name, kernel, **env) for name, env in variants.values()]
             for _ in range(ROUNDS)
         ]
     if len({run[0] for runs in rounds for run in runs}) != 1:
@@ -77,8 +79,10 @@ def main() -> None:
         report(label, times, f"{statistics.median(times) / baseline:.4f}x")
     report("one block", [runs[0][2] for runs in rounds])
     delays = [baseline / 1000 * (n + 0.5) / (STOPS + 1) for n in range(STOPS)]
-    report("SIGTERM to idle GPU", [stop_latency(delay) for delay in delays])
+    report("SIGTERM to idle GPU", [stop_latency(kernel, d) for d in delays])
 
 
 if __name__ == "__main__":
-    main()
+    subprocess.run(["nvidia-smi", "-L"], check=True)
+    benchmark("tally")
+    benchmark("total")
