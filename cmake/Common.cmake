@@ -15,9 +15,7 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${CUINT_WERROR}>:-Werror>)
 # Only the toolkit's compiler and headers are needed: nvcc links the programs.
 find_program(CUINT_NVCC nvcc HINTS ENV CUDA_HOME PATH_SUFFIXES bin
              PATHS /usr/local/cuda REQUIRED)
-file(REAL_PATH "${CUINT_NVCC}" nvcc_path)
-cmake_path(GET nvcc_path PARENT_PATH nvcc_directory)
-find_path(CUINT_CUDA_INCLUDE cuda_runtime_api.h REQUIRED
-          HINTS "${nvcc_directory}/../include"
-                "${nvcc_directory}/../targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include"
-                "${nvcc_directory}/../targets/sbsa-linux/include")
+# nvcc may be a script that is nowhere near its toolkit, so ask it.
+execute_process(COMMAND "${CUINT_NVCC}" --dryrun -c any.cu ERROR_VARIABLE steps)
+string(REGEX MATCH "INCLUDES=\"-I([^\"]*)" includes "${steps}")
+find_path(CUINT_CUDA_INCLUDE cuda_runtime_api.h REQUIRED HINTS "${CMAKE_MATCH_1}")
