@@ -141,6 +141,7 @@ cudaError_t Job::supervise(Hold &Held, const LaunchCall &Call,
   Supervisor Launch(Call, Code, std::move(Description),
                     Snapshot(State->Gpu, State->Tools,
                              {(Code.Uses & UsesStoredPointers) != 0,
+                              (Code.Uses & UsesPointerDistances) != 0,
                               std::move(Values.HostPointers)}),
                     State->Gate, Keep);
   if (Keep.rerun().atPosition())

@@ -63,7 +63,9 @@ void Snapshot::findMovingWords() {
         continue;
       const MovingWord Word{Addresses.stableValue(At), Value,
                             Addresses.stableValue(Value)};
-      Moving[Word.Place] = {At, Word};
+      // The distance between two host addresses can be an input.
+      if (Word.Meaning != 0 || !Traffic.Measured)
+        Moving[Word.Place] = {At, Word};
       Traffic.HostPointers.push_back(Value);
     }
   }

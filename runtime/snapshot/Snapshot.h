@@ -27,6 +27,8 @@ private:
 struct PointerTraffic {
   /// The kernel may load pointers from memory, or store them there.
   bool ThroughMemory = false;
+  /// The kernel may subtract or compare pointers.
+  bool Measured = false;
   /// Arguments that point at host memory; Snapshot adds uploaded addresses.
   std::vector<uint64_t> HostPointers;
 };

@@ -129,6 +129,16 @@ static void hostPointers(Word Length) {
   printChecksum(Bins, BinCount);
 }
 
+static void uploadedHostPointers(Word Length) {
+  char Text[100];
+  const char *const Ends[] = {Text, Text + Length};
+  Word *Bins = deviceZeros(BinCount);
+  auto *OnDevice = reinterpret_cast<const char **>(deviceZeros(2));
+  CHECK(cudaMemcpy(OnDevice, Ends, sizeof Ends, cudaMemcpyHostToDevice));
+  measureUploaded<<<longGrid(), 4>>>(Bins, OnDevice);
+  printChecksum(Bins, BinCount);
+}
+
 static void addressAsSeed(Word Seed) {
   oneLaunch(reinterpret_cast<Word>(&Seed) + getpid() % 4096);
 }
@@ -336,6 +346,7 @@ int main(int Count, char **Words) {
        {"through-pointer", throughPointer},
        {"with-config", withConfig},
        {"host-pointers", hostPointers},
+       {"uploaded-host-pointers", uploadedHostPointers},
        {"address-as-seed", addressAsSeed},
        {"unrepeatable", unrepeatable},
        {"stored-address", storedAddress},

@@ -75,6 +75,10 @@ __global__ void withUploaded(Word *Bins, const Uploaded *Job) {
   atomicAdd(Job->Counter, Word{1});
 }
 
+__global__ void measureUploaded(Word *Bins, const char *const *Ends) {
+  addToBins(Bins, Ends[1] - Ends[0], Slow);
+}
+
 __global__ void stamp(Word *Time) { *Time = clock64(); }
 
 __global__ void publish(Word *Bins, Word **Where) {
@@ -111,6 +115,7 @@ STAND_IN_DEVICE_CODE {
   STAND_IN_KERNEL(fromOne);
   STAND_IN_KERNEL(unlessVerbose);
   STAND_IN_KERNEL(withUploaded);
+  STAND_IN_KERNEL(measureUploaded);
   STAND_IN_KERNEL(stamp);
   STAND_IN_KERNEL(publish);
   STAND_IN_KERNEL(useAddress);

@@ -37,6 +37,10 @@ class OtherInputs(JobTest):
         self.assert_input_counts("host-pointers", "argument 3 differs")
         self.assert_resumes("host-pointers 1")
 
+    def test_distance_between_uploaded_host_pointers(self):
+        self.skip_if_host_is_reachable()
+        self.assert_input_counts("uploaded-host-pointers", "other contents")
+
     def test_force_resumes_despite_other_inputs(self):
         for scenario in ["small-table", "one-launch"]:
             done = self.save(f"{scenario} 1")
