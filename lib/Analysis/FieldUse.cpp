@@ -70,12 +70,8 @@ FieldUse::FieldUse(const FunctionDecl &Function) {
 void FieldUse::noteName(const ValueDecl &Named) {
   Names.insert(&Named);
   if (const auto *Binding = dyn_cast<BindingDecl>(&Named);
-      Binding && Binding->getDecomposedDecl()) {
+      Binding && Binding->getDecomposedDecl())
     expose(Binding->getDecomposedDecl()->getType());
-    if (const FieldDecl *Field =
-            Binding->getBinding() ? fieldOf(Binding->getBinding()) : nullptr)
-      Names.insert(Field);
-  }
 }
 
 void FieldUse::noteCall(const CallExpr &Call) {

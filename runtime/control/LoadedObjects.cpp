@@ -2,6 +2,7 @@
 
 #include "memory/AddressSpace.h"
 #include "support/Driver.h"
+#include "support/Text.h"
 
 #include <array>
 #include <filesystem>
@@ -14,14 +15,6 @@ namespace cuint {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool startsWithAny(const std::string &Text,
-                   std::initializer_list<std::string_view> Prefixes) {
-  for (const std::string_view Prefix : Prefixes)
-    if (Text.compare(0, Prefix.size(), Prefix) == 0)
-      return true;
-  return false;
-}
 
 template <typename T> T readAt(std::ifstream &File, uint64_t Offset) {
   T Value{};

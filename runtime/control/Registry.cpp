@@ -2,6 +2,7 @@
 
 #include "control/SymbolName.h"
 #include "support/Driver.h"
+#include "support/Text.h"
 
 #include <algorithm>
 
@@ -9,10 +10,6 @@ namespace cuint {
 namespace {
 
 constexpr std::string_view GateName = "cuint_gate";
-
-bool startsWith(const std::string &Text, std::string_view Prefix) {
-  return Text.compare(0, Prefix.size(), Prefix) == 0;
-}
 
 /// The parameters' sizes as the driver sees them, with nothing known of their
 /// contents.
@@ -172,9 +169,7 @@ Kernel Registry::describe(const void *Stub) {
 
   if (Exact.empty() && SameInstance.empty()) {
     const std::string Name = templateOf(Signature);
-    Result.FromToolkit = startsWith(Name, "cub::") ||
-                         startsWith(Name, "thrust::") ||
-                         startsWith(Name, "cuda::");
+    Result.FromToolkit = startsWithAny(Name, {"cub::", "thrust::", "cuda::"});
     // The toolkit's namespaces name the architectures of the build.
     Result.Name = Result.FromToolkit ? Name.substr(Name.rfind(':') + 1) : Name;
     Result.MayWait = !Result.FromToolkit;

@@ -1,0 +1,20 @@
+#ifndef CUINT_SUPPORT_TEXT_H
+#define CUINT_SUPPORT_TEXT_H
+
+#include <algorithm>
+#include <initializer_list>
+#include <string_view>
+
+namespace cuint {
+
+inline bool startsWithAny(std::string_view Text,
+                          std::initializer_list<std::string_view> Prefixes) {
+  return std::any_of(Prefixes.begin(), Prefixes.end(),
+                     [&](std::string_view Prefix) {
+                       return Text.substr(0, Prefix.size()) == Prefix;
+                     });
+}
+
+} // namespace cuint
+
+#endif // CUINT_SUPPORT_TEXT_H
