@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(cuda-interruptify VERSION 0.1.0 LANGUAGES C CXX)
+project(cuda-interruptify LANGUAGES C CXX)
 include(cmake/Common.cmake)
 
 find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
@@ -13,6 +13,7 @@ find_path(CUINT_CLANG_RESOURCE_DIR include/__clang_cuda_runtime_wrapper.h
 add_subdirectory(runtime)
 add_subdirectory(lib)
 add_subdirectory(tools/cuda-interruptify)
+include(cmake/Install.cmake)
 
 option(CUINT_BUILD_TESTS "Build the tests and benchmarks" ON)
 if(CUINT_BUILD_TESTS)

@@ -1,6 +1,8 @@
 # Settings shared by the whole project and by the runtime when it builds alone.
 include_guard(GLOBAL)
 
+set(CUINT_VERSION 0.2.0)
+
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -1,28 +1,44 @@
 add_library(interruptify STATIC
   Analysis/Access.cpp
   Analysis/Analyse.cpp
+  Analysis/Atomics.cpp
+  Analysis/CallGraph.cpp
+  Analysis/CodeAddresses.cpp
   Analysis/CodeHash.cpp
+  Analysis/Effects.cpp
   Analysis/Facts.cpp
   Analysis/FieldUse.cpp
   Analysis/Finding.cpp
-  Analysis/Idioms.cpp
   Analysis/Influence.cpp
+  Analysis/Inventory.cpp
   Analysis/Layout.cpp
   Analysis/Library.cpp
   Analysis/PassPlan.cpp
   Analysis/Reach.cpp
+  Analysis/Retry.cpp
   Analysis/Settle.cpp
   Analysis/SourceMap.cpp
+  Analysis/Ticket.cpp
   Analysis/Waits.cpp
   Analysis/Walk.cpp
   Driver/Depfile.cpp
   Driver/Flags.cpp
+  Driver/HostStandIn.cpp
+  Driver/Inputs.cpp
+  Driver/Notice.cpp
   Driver/StandIn.cpp
   Frontend/ClangFlags.cpp
+  Frontend/Database.cpp
   Frontend/Disguise.cpp
+  Frontend/HostCompiler.cpp
   Frontend/NvccCommand.cpp
   Frontend/Parse.cpp
+  Frontend/Preamble.cpp
   Frontend/Process.cpp
+  Frontend/Recorders.cpp
+  Frontend/Repairs.cpp
+  Frontend/Respelling.cpp
+  Frontend/Variation.cpp
   Rewrite/Records.cpp
   Rewrite/Text.cpp
   Rewrite/Tree.cpp

@@ -20,6 +20,7 @@ set_source_files_properties(snapshot/Survey.cpp PROPERTIES
   COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_BINARY_DIR}")
 
 add_library(cuint STATIC
+  control/Copies.cpp
   control/GateControl.cpp
   control/Job.cpp
   control/JobLaunch.cpp
@@ -65,3 +66,4 @@ set_target_properties(cuint PROPERTIES
 # The tools find the header and the library relative to themselves.
 configure_file(include/cuint/kernel.cuh
                "${CMAKE_BINARY_DIR}/include/cuint/kernel.cuh" COPYONLY)
+include(package/Package.cmake)

@@ -1,6 +1,8 @@
 #include "Access.h"
 
+#include "clang/AST/ASTLambda.h"
 #include "clang/AST/Attr.h"
+#include "llvm/ADT/Sequence.h"
 
 using namespace clang;
 
@@ -8,6 +10,41 @@ namespace interruptify {
 namespace {
 
 constexpr Root Untraceable{nullptr, true};
+
+/// Whether a pointer can come to point into another object than at first.
+bool isReseated(const VarDecl &Pointer, const FunctionDecl &Function) {
+  int Unexplained = 0;
+  forEachStmt(Function, [&](const Stmt &Part) {
+    const Expr *Operand = loadedBy(Part);
+    if (const auto *Step = dyn_cast<UnaryOperator>(&Part);
+        Step && Step->isIncrementDecrementOp())
+      Operand = Step->getSubExpr();
+    if (const auto *Step = dyn_cast<CompoundAssignOperator>(&Part))
+      Operand = Step->getLHS();
+    Unexplained += variableNamedBy(Part) == &Pointer ? 1 : 0;
+    if (Operand && variableNamedBy(*Operand->IgnoreParens()) == &Pointer)
+      --Unexplained;
+  });
+  return Unexplained != 0;
+}
+
+/// Templates get at dynamic shared memory through a function that returns it.
+Root rootOfResult(const CallExpr &Call) {
+  const FunctionDecl *Callee = Call.getDirectCallee();
+  const auto *Body =
+      Callee ? dyn_cast_or_null<CompoundStmt>(Callee->getBody()) : nullptr;
+  if (!Body || Body->body_empty() ||
+      !llvm::all_of(llvm::drop_end(Body->body()), llvm::IsaPred<DeclStmt>))
+    return Untraceable;
+  const auto *Return = dyn_cast<ReturnStmt>(Body->body_back());
+  const VarDecl *Array =
+      Return && Return->getRetValue()
+          ? variableNamedBy(*Return->getRetValue()->IgnoreParenCasts())
+          : nullptr;
+  return Array && isShared(*Array) && Array->getType()->isArrayType()
+             ? Root{Array, false}
+             : Untraceable;
+}
 
 } // namespace
 
@@ -37,6 +74,36 @@ bool isModified(const VarDecl &Variable, const FunctionDecl &Function) {
   return Mentions != Reads;
 }
 
+void forEachWrite(
+    const Stmt *Code,
+    llvm::function_ref<void(const VarDecl &, const Expr *)> Visit) {
+  forEachStmt(Code, [&](const Stmt &Part) {
+    const Expr *Target = nullptr;
+    const Expr *Value = nullptr;
+    if (const auto *Declarations = dyn_cast<DeclStmt>(&Part)) {
+      for (const Decl *Each : Declarations->decls())
+        if (const auto *Variable = dyn_cast<VarDecl>(Each);
+            Variable && Variable->hasInit())
+          Visit(*Variable, Variable->getInit());
+    } else if (const auto *Set = dyn_cast<BinaryOperator>(&Part);
+               Set && Set->isAssignmentOp()) {
+      Target = Set->getLHS();
+      Value = Set->isCompoundAssignmentOp() ? nullptr : Set->getRHS();
+    } else if (const auto *Step = dyn_cast<UnaryOperator>(&Part);
+               Step && Step->isIncrementDecrementOp()) {
+      Target = Step->getSubExpr();
+    }
+    if (const VarDecl *Variable =
+            Target ? variableNamedBy(*Target->IgnoreParens()) : nullptr)
+      Visit(*Variable, Value);
+  });
+}
+
+bool isShared(const VarDecl &Variable) {
+  return Variable.hasAttr<CUDASharedAttr>() ||
+         isAnnotated(Variable, "cuint_shared");
+}
+
 Root rootOfObject(const Expr &Object) {
   const Expr *Inner = Object.IgnoreParenCasts();
   if (const VarDecl *Variable = variableNamedBy(*Inner))
@@ -44,7 +111,9 @@ Root rootOfObject(const Expr &Object) {
   if (const auto *Member = dyn_cast<MemberExpr>(Inner)) {
     Root Result = Member->isArrow() ? rootOfPointer(*Member->getBase())
                                     : rootOfObject(*Member->getBase());
-    Result.Indirect |= Member->getMemberDecl()->getType()->isReferenceType();
+    const ValueDecl &Named = *Member->getMemberDecl();
+    Result.Indirect |= Named.getType()->isReferenceType();
+    Result.Strays |= Named.getType()->isReferenceType() || isa<VarDecl>(Named);
     return Result;
   }
   if (const auto *Element = dyn_cast<ArraySubscriptExpr>(Inner))
@@ -65,34 +134,90 @@ Root rootOfPointer(const Expr &Pointer) {
     return rootOfPointer(Sum->getLHS()->getType()->isPointerType()
                              ? *Sum->getLHS()
                              : *Sum->getRHS());
+  if (isa<CXXThisExpr>(Inner))
+    return {nullptr, true, true};
+  if (const auto *Call = dyn_cast<CallExpr>(Inner))
+    return rootOfResult(*Call);
   Root Result = rootOfObject(*Inner);
   // A pointer that was loaded from memory may point anywhere.
   if (Result.Indirect && !Inner->getType()->isArrayType() &&
       !isa<DeclRefExpr>(Inner))
     return Untraceable;
-  Result.Indirect |= !Inner->getType()->isArrayType();
+  if (!Inner->getType()->isArrayType()) {
+    Result.Strays |= Result.Indirect || !isa<DeclRefExpr>(Inner);
+    Result.Indirect = true;
+  }
   return Result;
 }
 
-bool isPrivateToBlock(const Root &Memory, const FunctionDecl &Function) {
+const Expr *objectOf(const CallExpr &Call) {
+  if (const auto *Member = dyn_cast<CXXMemberCallExpr>(&Call))
+    return Member->getImplicitObjectArgument();
+  return isa<CXXOperatorCallExpr>(Call) &&
+                 isa_and_nonnull<CXXMethodDecl>(Call.getDirectCallee())
+             ? Call.getArg(0)
+             : nullptr;
+}
+
+bool isPrivateToBlock(const Root &Memory, const Frame &Context) {
+  const auto IsSet = [&](unsigned Bit) {
+    return (Context.Private >> Bit & 1) != 0;
+  };
   Root Next = Memory;
   // Follows local pointers and references to what they were set to.
-  for (unsigned Hops = 0; Next.Variable && Hops < 8; ++Hops) {
+  for (unsigned Hops = 0; !Next.Strays && Hops < 8; ++Hops) {
+    if (!Next.Variable)
+      return Next.IsThis && IsSet(Frame::ThisBit);
     const VarDecl &Variable = *Next.Variable;
     if (!Next.Indirect)
-      return Variable.hasLocalStorage() || Variable.hasAttr<CUDASharedAttr>() ||
+      return Variable.hasLocalStorage() || isShared(Variable) ||
              Variable.hasAttr<CUDAConstantAttr>() || Variable.isConstexpr();
-    if (!Variable.isLocalVarDecl() || !Variable.getInit())
+
+    // In a lambda, the variable may be the enclosing function's.
+    const auto *Owner = dyn_cast<FunctionDecl>(Variable.getDeclContext());
+    const bool IsReference = Variable.getType()->isReferenceType();
+    if (!Owner || !Variable.hasLocalStorage() ||
+        (!IsReference && (!Variable.getType()->isPointerType() ||
+                          isReseated(Variable, *Owner) ||
+                          isReseated(Variable, *Context.Function))))
       return false;
-    const QualType Type = Variable.getType();
-    if (Type->isReferenceType() && !Type->getPointeeType()->isPointerType())
-      Next = rootOfObject(*Variable.getInit());
-    else if (Type->isPointerType() && !isModified(Variable, Function))
-      Next = rootOfPointer(*Variable.getInit());
-    else
+    if (const auto *Parameter = dyn_cast<ParmVarDecl>(&Variable))
+      return Owner == Context.Function &&
+             Parameter->getFunctionScopeIndex() < Frame::ThisBit &&
+             IsSet(Parameter->getFunctionScopeIndex());
+    if (!Variable.getInit())
       return false;
+    Next = IsReference ? rootOfObject(*Variable.getInit())
+                       : rootOfPointer(*Variable.getInit());
   }
   return false;
+}
+
+uint64_t privateArguments(const Stmt &Site, const FunctionDecl &Callee,
+                          const Frame &Caller) {
+  uint64_t Bits = 0;
+  const auto Mark = [&](unsigned Bit, const Expr &Value, bool IsPointer) {
+    if (isPrivateToBlock(IsPointer ? rootOfPointer(Value) : rootOfObject(Value),
+                         Caller))
+      Bits |= uint64_t{1} << Bit;
+  };
+  ArrayRef<const Expr *> Arguments;
+  if (const auto *Made = dyn_cast<CXXConstructExpr>(&Site))
+    Arguments = {Made->getArgs(), Made->getNumArgs()};
+  if (const auto *Call = dyn_cast<CallExpr>(&Site)) {
+    Arguments = {Call->getArgs(), Call->getNumArgs()};
+    const Expr *Object = objectOf(*Call);
+    if (Object && isa<CXXOperatorCallExpr>(Call))
+      Arguments = Arguments.drop_front();
+    // In a lambda, `this` is not the closure.
+    if (Object && !isLambdaCallOperator(&Callee))
+      Mark(Frame::ThisBit, *Object, Object->getType()->isPointerType());
+  }
+  for (const auto [Index, Parameter, Argument] :
+       llvm::zip(llvm::seq(Frame::ThisBit), Callee.parameters(), Arguments))
+    if (Parameter->getType()->isPointerOrReferenceType())
+      Mark(Index, *Argument, Parameter->getType()->isPointerType());
+  return Bits;
 }
 
 } // namespace interruptify

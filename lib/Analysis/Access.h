@@ -17,20 +17,57 @@ const clang::VarDecl *variableNamedBy(const clang::Stmt &Part);
 bool isModified(const clang::VarDecl &Variable,
                 const clang::FunctionDecl &Function);
 
+/// Each variable that Code declares with a value, assigns to or steps, by name.
+/// The value is null unless it is simply copied in.
+void forEachWrite(
+    const clang::Stmt *Code,
+    llvm::function_ref<void(const clang::VarDecl &, const clang::Expr *)>
+        Visit);
+
+bool isShared(const clang::VarDecl &Variable);
+
 struct Root {
   /// Null for `this`, and for anything that cannot be traced to a variable.
   const clang::VarDecl *Variable = nullptr;
   /// The memory is where Variable points, not Variable itself.
   bool Indirect = false;
+  bool IsThis = false;
+  /// The way leads through a reference or a pointer that is held in memory, and
+  /// so may end anywhere.
+  bool Strays = false;
 };
 
 /// For an lvalue such as a.b[i], or for the target of a pointer such as &a.b+i.
 Root rootOfObject(const clang::Expr &Object);
 Root rootOfPointer(const clang::Expr &Pointer);
 
+/// The object that Call invokes a method on, perhaps as a pointer; or null.
+const clang::Expr *objectOf(const clang::CallExpr &Call);
+
+/// A function, with what is known from the calls that lead to it.
+struct Frame {
+  static constexpr unsigned ThisBit = 63;
+
+  const clang::FunctionDecl *Function = nullptr;
+  /// A bit for each parameter that refers to the block's private memory.
+  uint64_t Private = 0;
+  /// It is part of a library operation that is judged as a whole.
+  bool Trusted = false;
+};
+
+inline bool operator<(const Frame &A, const Frame &B) {
+  return std::tie(A.Function, A.Private, A.Trusted) <
+         std::tie(B.Function, B.Private, B.Trusted);
+}
+
 /// Whether the memory is certainly the thread's or the block's own, or
 /// constant.
-bool isPrivateToBlock(const Root &Memory, const clang::FunctionDecl &Function);
+bool isPrivateToBlock(const Root &Memory, const Frame &Context);
+
+/// Frame::Private for Callee, as Site calls it.
+uint64_t privateArguments(const clang::Stmt &Site,
+                          const clang::FunctionDecl &Callee,
+                          const Frame &Caller);
 
 } // namespace interruptify
 

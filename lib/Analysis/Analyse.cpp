@@ -46,6 +46,50 @@ void merge(Kernel &From, Kernel &Into) {
   }
 }
 
+/// One pool, so that analysing many files at once does not multiply threads.
+ThreadPoolInterface &parserThreads() {
+  static DefaultThreadPool Threads;
+  return Threads;
+}
+
+struct Outcome {
+  Plan Found;
+  Variation Varies = Variation::None;
+  std::string Problem;
+};
+
+/// Adds what some passes find to Merged, running them side by side.
+Expected<Variation> read(const Installation &Home, const NvccCommand &Command,
+                         const CudaSource &Source, ArrayRef<Pass> Passes,
+                         Plan &Merged) {
+  std::vector<Outcome> Outcomes(Passes.size());
+  ThreadPoolTaskGroup Tasks(parserThreads());
+  for (size_t Index = 0; Index < Passes.size(); ++Index)
+    Tasks.async([&, Index] {
+      const Pass &Reading = Passes[Index];
+      Outcome &Result = Outcomes[Index];
+      Result.Problem = toString(
+          parse(Home, Command, Source, Reading, [&](const ParsedPass &Parsed) {
+            Result.Found = planPass(Parsed, Command, Source.Path,
+                                    Reading.Architecture != 0);
+            Result.Varies = Parsed.Varies;
+          }));
+    });
+  Tasks.wait();
+
+  Variation Varies = Variation::None;
+  for (Outcome &Result : Outcomes) {
+    if (!Result.Problem.empty())
+      return createStringError("cannot analyse '" + Source.Path +
+                               "': " + Result.Problem);
+    merge(Result.Found, Merged);
+    Varies = std::max(Varies, Result.Varies);
+  }
+  return Varies;
+}
+
+} // namespace
+
 void merge(Plan &From, Plan &Into) {
   Into.MainFile = From.MainFile;
   for (auto &[Path, File] : From.Files)
@@ -58,31 +102,28 @@ void merge(Plan &From, Plan &Into) {
     Into.FirstError = From.FirstError;
 }
 
-} // namespace
-
 Expected<Plan> analyse(const Installation &Home, const NvccCommand &Command,
                        const CudaSource &Source) {
-  const size_t Count = Source.Passes.size();
-  std::vector<Plan> Plans(Count);
-  Strings Problems(Count);
-  DefaultThreadPool Threads;
-  for (size_t Index = 0; Index < Count; ++Index)
-    Threads.async([&, Index] {
-      const Pass &Reading = Source.Passes[Index];
-      Problems[Index] = toString(
-          parse(Home, Command, Source, Reading, [&](const ParsedPass &Parsed) {
-            Plans[Index] = planPass(Parsed, Source.Path, Command.MathOptions,
-                                    Reading.Architecture != 0);
-          }));
-    });
-  Threads.wait();
+  // The newest architecture sees the most of the toolkit.
+  std::vector<Pass> Others = Source.Passes;
+  stable_sort(Others, [](const Pass &A, const Pass &B) {
+    return A.Architecture < B.Architecture;
+  });
+  const Pass Newest = Others.back();
+  Others.pop_back();
 
   Plan Merged;
-  for (size_t Index = 0; Index < Count; ++Index) {
-    if (!Problems[Index].empty())
-      return createStringError(Problems[Index]);
-    merge(Plans[Index], Merged);
-  }
+  Expected<Variation> Varies = read(Home, Command, Source, Newest, Merged);
+  if (!Varies)
+    return Varies.takeError();
+  if (!Merged.FirstError)
+    erase_if(Others, [&](const Pass &Reading) {
+      return *Varies < (Reading.Architecture == 0 ? Variation::BySide
+                                                  : Variation::ByArchitecture);
+    });
+  if (Error Problem = read(Home, Command, Source, Others, Merged).takeError())
+    return Problem;
+
   // An error may have hidden the launches that instantiate a template.
   for (auto &[Key, Found] : Merged.Kernels)
     if (Found.Instances.empty() && Merged.FirstError)

@@ -1,7 +1,9 @@
 #include "CodeHash.h"
 
+#include "Access.h"
+
 #include "clang/AST/ASTContext.h"
-#include "clang/AST/Attr.h"
+
 #include "clang/AST/RecordLayout.h"
 #include "llvm/Support/xxhash.h"
 
@@ -146,7 +148,7 @@ private:
     } else if (const auto *Declarations = dyn_cast<DeclStmt>(&Part)) {
       for (const Decl *Each : Declarations->decls())
         if (const auto *Variable = dyn_cast<VarDecl>(Each)) {
-          Out << plainName(*Variable) << Variable->hasAttr<CUDASharedAttr>();
+          Out << plainName(*Variable) << isShared(*Variable);
           describe(Variable->getType());
         }
     } else if (const auto *Assembly = dyn_cast<GCCAsmStmt>(&Part)) {

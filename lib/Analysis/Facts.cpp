@@ -12,19 +12,8 @@ namespace interruptify {
 namespace {
 
 bool holdsPointer(QualType Type) {
-  const clang::Type &Element = *Type->getBaseElementTypeUnsafe();
-  if (Element.isPointerType() || Element.isReferenceType())
-    return true;
-  const CXXRecordDecl *Class = Element.getAsCXXRecordDecl();
-  if (!Class || !Class->hasDefinition())
-    return false;
-  return llvm::any_of(Class->fields(),
-                      [](const FieldDecl *Field) {
-                        return holdsPointer(Field->getType());
-                      }) ||
-         llvm::any_of(Class->bases(), [](const CXXBaseSpecifier &Base) {
-           return holdsPointer(Base.getType());
-         });
+  return anyPartOf(
+      Type, [](QualType Part) { return Part->isPointerOrReferenceType(); });
 }
 
 /// Whether a pointer may pass to or from memory that outlives the thread.
@@ -38,8 +27,8 @@ bool movesPointer(const Expr &Value) {
   const QualType Type = Value.getType();
   if (const auto *Name = dyn_cast<DeclRefExpr>(&Value))
     if (const auto *Variable = dyn_cast<VarDecl>(Name->getDecl());
-        Variable && Variable->hasGlobalStorage() &&
-        !Variable->hasAttr<CUDASharedAttr>() && holdsPointer(Type))
+        Variable && Variable->hasGlobalStorage() && !isShared(*Variable) &&
+        holdsPointer(Type))
       return true;
   if (const auto *Member = dyn_cast<MemberExpr>(&Value)) {
     const auto *Field = dyn_cast<FieldDecl>(Member->getMemberDecl());
@@ -62,15 +51,24 @@ bool measuresPointer(const Expr &Value) {
          IsAddress(Binary->getLHS()) && IsAddress(Binary->getRHS());
 }
 
+bool isDeclaredForDevice(const FunctionDecl &Function) {
+  return llvm::any_of(Function.redecls(), [](const FunctionDecl *Each) {
+    const auto *Mark = Each->getAttr<CUDADeviceAttr>();
+    return Mark != nullptr && (!Mark->isImplicit() || Each->isConstexpr());
+  });
+}
+
 class Collector {
 public:
-  Collector(const FunctionDecl &Subject, const ParsedPass &Pass)
-      : Function(Subject), Parsed(Pass),
-        Sources(Pass.Context->getSourceManager()) {}
+  Collector(const FunctionDecl &Subject, Surroundings &Around)
+      : Function(Subject), Unit(Around), Parsed(Around.Parsed),
+        Sources(Parsed.Context->getSourceManager()) {}
 
   Facts collect() {
     findErrors();
-    if (Function.hasAttr<CUDAClusterDimsAttr>())
+    callLambda();
+    if (Function.hasAttr<CUDAClusterDimsAttr>() ||
+        isAnnotated(Function, "cuint_clusters"))
       observe(FindingKind::Clusters, Function.getLocation());
     for (const ParmVarDecl *Parameter : Function.parameters())
       destroy(Parameter->getType(), Parameter->getLocation());
@@ -90,6 +88,20 @@ private:
     Result.Observations.push_back({Kind, Where, std::move(Detail)});
   }
 
+  /// The function that a lambda converts to has an empty body in the AST.
+  void callLambda() {
+    const auto *Method = dyn_cast<CXXMethodDecl>(&Function);
+    if (!Method || !Method->isLambdaStaticInvoker())
+      return;
+    const CXXMethodDecl *Body = Method->getParent()->getLambdaCallOperator();
+    if (const FunctionTemplateDecl *Generic =
+            Body->getDescribedFunctionTemplate())
+      for (const FunctionDecl *Instance : Generic->specializations())
+        call(Instance, Function.getLocation());
+    else
+      call(Body, Function.getLocation());
+  }
+
   void findErrors() {
     const CharSourceRange Range =
         Sources.getExpansionRange(Function.getSourceRange());
@@ -101,7 +113,9 @@ private:
         observe(FindingKind::ParseError, Error.Where, Error.Message);
         return;
       }
-    if (Function.isInvalidDecl())
+    if (Function.isInvalidDecl() || (Function.hasAttr<CUDAGlobalAttr>() &&
+                                     Function.isTemplateInstantiation() &&
+                                     mayHaveLostDeclaration(Function)))
       noteBrokenCode(Function.getLocation());
   }
 
@@ -111,16 +125,39 @@ private:
             "this depends on a declaration with an error");
   }
 
+  bool mayHaveLostDeclaration(const FunctionDecl &Subject) const {
+    return Unit.Declared.Broken.contains(Subject.getDeclName()) ||
+           llvm::any_of(Parsed.Errors, [&](const ParseError &Error) {
+             return !Error.Word.empty() && Error.Word == plainName(Subject) &&
+                    !Sources.isInSystemHeader(Error.Where);
+           });
+  }
+
   bool isIntrinsic(const FunctionDecl &Callee) const {
     return Callee.getBuiltinID() != 0 || Callee.isDefaulted() ||
            Callee.isImplicit() || isFromToolkit(Callee, Parsed);
   }
 
   /// libcu++'s atomics hand their own helpers around as function references.
-  void noteIndirection(SourceLocation Where) {
-    if (!isFromToolkit(Function, Parsed) ||
-        !plainName(Function).starts_with("__cuda_fetch_"))
-      observe(FindingKind::IndirectCall, Where);
+  bool isAtomicHelper() const {
+    return plainName(Function).starts_with("__cuda_fetch_") &&
+           isFromToolkit(Function, Parsed);
+  }
+
+  void callIndirectly(const Expr &Site) {
+    const SourceLocation Where = Site.getExprLoc();
+    const CallTargets::Answer Targets = Unit.Targets.of(Site);
+    if (Targets.Functions.empty())
+      observe(FindingKind::IndirectCall, Where,
+              "nothing in this file can be the target of this call");
+    else if (Unit.Relocatable && !Targets.Closed)
+      observe(FindingKind::IndirectCall, Where,
+              "with relocatable device code, the target of this call can be in "
+              "another file");
+    for (const FunctionDecl *Target : Targets.Functions)
+      // The compiler leaves out what no object needs.
+      if (Target->hasBody() || !Target->isImplicitlyInstantiable())
+        call(Target, Where, &Site, &Facts::IndirectCalls);
   }
 
   void use(Role Kind, SourceLocation Where, const std::string &Detail) {
@@ -132,21 +169,28 @@ private:
       Result.AnyGroupSync = Where;
   }
 
-  void call(const FunctionDecl *Callee, SourceLocation Where) {
+  void call(const FunctionDecl *Callee, SourceLocation Where,
+            const Stmt *Site = nullptr,
+            std::vector<CallSite> Facts::*List = &Facts::Calls) {
     if (!Callee || Callee->isTrivial() || Callee->hasAttr<CUDAGlobalAttr>())
       return;
     const auto Detail = [&] {
       return "'" + qualifiedName(*Callee) + "' is called here";
     };
+    // The declaration that was lost might have been the better match.
+    if (mayHaveLostDeclaration(*Callee))
+      noteBrokenCode(Where);
     const FunctionDecl *Definition = nullptr;
     if (const Role Kind = roleOf(*Callee); Kind != Role::Ordinary)
       use(Kind, Where, Detail());
     else if (Callee->hasBody(Definition))
-      Result.Calls.push_back({Definition, Where});
+      (Result.*List).push_back({Definition, Where, Site});
     else if (Callee->isInvalidDecl())
       noteBrokenCode(Where);
-    // A template that nothing instantiates has not instantiated its callees.
-    else if (!isIntrinsic(*Callee) && !Callee->isPureVirtual() &&
+    // nvcc leaves calls of host functions out of device code. A template that
+    // nothing instantiates has not instantiated its callees.
+    else if (isDeclaredForDevice(*Callee) && !isIntrinsic(*Callee) &&
+             !Callee->isPureVirtual() &&
              !(Function.isTemplated() && Callee->isImplicitlyInstantiable()))
       observe(FindingKind::UnseenCode, Where, Detail());
   }
@@ -171,29 +215,21 @@ private:
         if (&Part == Callee || (Name && Name->getDecl() == Target))
           DirectCallees.insert(&Part);
       });
-    } else if (!Call.isTypeDependent() && !Call.containsErrors() &&
-               !isa<CXXPseudoDestructorExpr>(Callee)) {
-      noteIndirection(Where);
-      Result.PointerCalls.push_back(Where);
     }
-    call(Target, Where);
-
-    const auto *Method = dyn_cast_or_null<CXXMethodDecl>(Target);
-    const auto *Member = dyn_cast<MemberExpr>(Callee);
-    if (Method && Method->isVirtual() && !(Member && Member->hasQualifier())) {
-      observe(FindingKind::IndirectCall, Where);
-      Result.VirtualCalls.push_back({Method, Where});
+    call(Target, Where, &Call);
+    if (isIndirectCall(Call)) {
+      Result.HandlesCodeAddresses |= !isAtomicHelper();
+      Result.CalledIndirectly.push_back(Target);
     }
   }
 
   void visitName(const Expr &Name, const ValueDecl &Named) {
-
     if (Named.isInvalidDecl())
       noteBrokenCode(Name.getExprLoc());
     const auto *Target = dyn_cast<FunctionDecl>(&Named);
     if (Target && !DirectCallees.contains(&Name) &&
         !Target->hasAttr<CUDAGlobalAttr>()) {
-      noteIndirection(Name.getExprLoc());
+      Result.HandlesCodeAddresses |= !isAtomicHelper();
       call(Target, Name.getExprLoc());
     }
     // A structured binding may stand for a call of get().
@@ -206,7 +242,7 @@ private:
     if (Variable.isInvalidDecl())
       noteBrokenCode(Variable.getLocation());
     destroy(Variable.getType(), Variable.getLocation());
-    if (Variable.isStaticLocal() && !Variable.hasAttr<CUDASharedAttr>() &&
+    if (Variable.isStaticLocal() && !isShared(Variable) &&
         !Variable.getType().isConstantStorage(*Parsed.Context, true, true))
       observe(FindingKind::StaticLocal, Variable.getLocation());
   }
@@ -217,6 +253,9 @@ private:
       noteBrokenCode(Where);
     if (!Value.getType().isNull() && movesPointer(Value))
       Result.Uses |= cuint::UsesStoredPointers;
+    if (isIndirectCall(Value) && !isa<CUDAKernelCallExpr>(Value) &&
+        !isAtomicHelper())
+      callIndirectly(Value);
     if (measuresPointer(Value))
       Result.Uses |= cuint::UsesPointerDistances;
 
@@ -227,10 +266,10 @@ private:
     } else if (const auto *Member = dyn_cast<MemberExpr>(&Value)) {
       visitName(Value, *Member->getMemberDecl());
     } else if (const auto *Made = dyn_cast<CXXConstructExpr>(&Value)) {
-      call(Made->getConstructor(), Where);
+      call(Made->getConstructor(), Where, Made);
       // The object holds the address of its virtual table.
-      if (Made->getConstructor()->getParent()->isDynamicClass())
-        observe(FindingKind::IndirectCall, Where);
+      Result.HandlesCodeAddresses |=
+          Made->getConstructor()->getParent()->isDynamicClass();
     } else if (const auto *Base = dyn_cast<CXXInheritedCtorInitExpr>(&Value)) {
       call(Base->getConstructor(), Where);
     } else if (isa<CXXBindTemporaryExpr>(Value)) {
@@ -263,6 +302,7 @@ private:
   }
 
   const FunctionDecl &Function;
+  Surroundings &Unit;
   const ParsedPass &Parsed;
   const SourceManager &Sources;
   llvm::SmallPtrSet<const Stmt *, 16> DirectCallees;
@@ -274,19 +314,13 @@ private:
 bool isFromToolkit(const FunctionDecl &Function, const ParsedPass &Parsed) {
   const SourceManager &Sources = Parsed.Context->getSourceManager();
   return llvm::any_of(Function.redecls(), [&](const FunctionDecl *Each) {
-    const OptionalFileEntryRef File = Sources.getFileEntryRefForID(
-        Sources.getFileID(Sources.getExpansionLoc(Each->getLocation())));
-    if (!File || !isInSystemHeader(*Each))
-      return false;
-    const StringRef Path = Sources.getFileManager().getCanonicalName(*File);
-    return llvm::any_of(Parsed.ToolkitDirectories, [&](StringRef Directory) {
-      return Path.starts_with(Directory);
-    });
+    return Each->getLocation().isValid() &&
+           isInToolkit(Each->getLocation(), Sources, Parsed);
   });
 }
 
-Facts factsOf(const FunctionDecl &Function, const ParsedPass &Parsed) {
-  return Collector(Function, Parsed).collect();
+Facts factsOf(const FunctionDecl &Function, Surroundings &Unit) {
+  return Collector(Function, Unit).collect();
 }
 
 } // namespace interruptify

@@ -2,6 +2,8 @@
 #ifndef INTERRUPTIFY_LIB_ANALYSIS_FACTS_H
 #define INTERRUPTIFY_LIB_ANALYSIS_FACTS_H
 
+#include "CodeAddresses.h"
+#include "Inventory.h"
 #include "Library.h"
 
 #include "interruptify/Frontend/Parse.h"
@@ -12,6 +14,8 @@ struct CallSite {
   /// A definition.
   const clang::FunctionDecl *Callee;
   clang::SourceLocation Where;
+  /// The expression with the arguments, if there is one.
+  const clang::Stmt *Site = nullptr;
 };
 
 struct Observation {
@@ -21,14 +25,18 @@ struct Observation {
 };
 
 struct Facts {
-  /// Those that may happen: taking a function's address counts.
+  /// Those by name. Taking a function's address counts.
   std::vector<CallSite> Calls;
-  /// Virtual functions that are called without knowing the overrider.
-  std::vector<CallSite> VirtualCalls;
-  std::vector<clang::SourceLocation> PointerCalls;
+  /// Those whose targets are found in the rest of the translation unit.
+  std::vector<CallSite> IndirectCalls;
+  /// The virtual function that each indirect call names; null for a pointer.
+  std::vector<const clang::FunctionDecl *> CalledIndirectly;
   std::vector<Observation> Observations;
   /// cuint::KernelUse bits that no observation implies.
   unsigned Uses = 0;
+
+  /// It takes, or calls through, the address of a function or a virtual table.
+  bool HandlesCodeAddresses = false;
 
   /// Where a group of unknown kind is synchronised, if anywhere.
   clang::SourceLocation AnyGroupSync;
@@ -39,7 +47,16 @@ struct Facts {
 bool isFromToolkit(const clang::FunctionDecl &Function,
                    const ParsedPass &Parsed);
 
-Facts factsOf(const clang::FunctionDecl &Function, const ParsedPass &Parsed);
+/// What the analysis of any function needs to know of its translation unit.
+struct Surroundings {
+  const ParsedPass &Parsed;
+  Inventory Declared;
+  CallTargets Targets;
+  /// Under -rdc, other files' device code can be called.
+  bool Relocatable = false;
+};
+
+Facts factsOf(const clang::FunctionDecl &Function, Surroundings &Unit);
 
 } // namespace interruptify
 

@@ -12,7 +12,7 @@ constexpr llvm::StringLiteral Vouch =
     "uses no static locals, device heap or textures, pass "
     "--assume-independent={0}";
 
-constexpr std::array<FindingInfo, 15> Table{{
+constexpr std::array<FindingInfo, 17> Table{{
     {"excluded", Verdict::LeftAlone, false, "is named by --exclude", ""},
     {"grid-sync", Verdict::Rejected, false, "synchronises the grid",
      "a stopped grid would wait for blocks that never start; pass "
@@ -23,6 +23,10 @@ constexpr std::array<FindingInfo, 15> Table{{
      "launches work from the device", Silence},
     {"dependent-launch", Verdict::LeftAlone, false,
      "uses programmatic dependent launch", Silence},
+    {"unread-definition", Verdict::LeftAlone, false,
+     "has a declaration that Clang cannot parse",
+     "change the line that Clang does not accept, or pass --exclude={0} to "
+     "silence the warning"},
     {"parse-error", Verdict::LeftAlone, true,
      "has code that Clang cannot parse", Vouch},
     {"may-wait", Verdict::LeftAlone, true,
@@ -32,7 +36,14 @@ constexpr std::array<FindingInfo, 15> Table{{
     {"unseen-code", Verdict::LeftAlone, true,
      "calls a function that is defined in another file", Vouch},
     {"indirect-call", Verdict::LeftAlone, true,
-     "uses function pointers or virtual functions", Vouch},
+     "makes an indirect call whose target may be in another file", Vouch},
+    {"code-address", Verdict::LeftAlone, true,
+     "may store the address of a function or of a virtual table, which differs "
+     "from run to run",
+     "if no such address is put in global memory, pass "
+     "--assume-independent={0}; "
+     "if the kernel is a short set-up step, --exclude={0} silences the "
+     "warning"},
     {"shared-brace", Verdict::LeftAlone, false,
      "shares its opening brace with code that is not a kernel",
      "give the kernel a definition of its own"},

@@ -1,5 +1,6 @@
 #include "Influence.h"
 
+#include "Atomics.h"
 #include "Library.h"
 
 using namespace clang;
@@ -63,8 +64,7 @@ std::optional<LoopParts> asLoop(const Stmt &Part) {
   return std::nullopt;
 }
 
-Influence::Influence(const LoopParts &Loop, Test Source, bool ThroughBranches)
-    : IsSource(Source), FollowsBranches(ThroughBranches) {
+Influence::Influence(const LoopParts &Loop, Test Source) : IsSource(Source) {
   for (size_t Before = -1; Before != Influenced.size();) {
     Before = Influenced.size();
     walk(Loop.ConditionVariable, {});
@@ -89,9 +89,9 @@ bool Influence::isInfluenced(const VarDecl &Variable) const {
 bool Influence::reaches(const Stmt *Value) const {
   return anyStmt(Value, [&](const Stmt &Part) {
     if (isa<CXXThisExpr>(Part))
-      return Influenced.contains(nullptr);
+      return Influenced.contains(nullptr) || IsSource(Part);
     const VarDecl *Variable = variableNamedBy(Part);
-    return Variable ? isInfluenced(*Variable) : IsSource(Part);
+    return (Variable && isInfluenced(*Variable)) || IsSource(Part);
   });
 }
 
@@ -104,10 +104,22 @@ void Influence::influence(const Root &Target) {
 }
 
 void Influence::influenceOutputs(const CallExpr &Call) {
-  const FunctionDecl *Callee = Call.getDirectCallee();
-  if (!Callee || roleOf(*Callee) != Role::Ordinary)
+  if (const std::optional<AtomicAccess> Access = asAtomic(Call)) {
+    for (const Expr *Operand : Access->Operands)
+      if (Access->SetsOperand &&
+          (Operand->isLValue() || Operand->getType()->isPointerType()))
+        influence(rootOf({Operand, !Operand->isLValue()}));
+    // Other threads of the block may read what is put in shared memory.
+    if (const Root Target = rootOf(Access->Memory);
+        Target.Variable && !Target.Indirect)
+      influence(Target);
     return;
-  CalleeMaySetGlobals |= IsSource(Call) && !isInSystemHeader(*Callee);
+  }
+  const FunctionDecl *Callee = Call.getDirectCallee();
+  if (Callee && roleOf(*Callee) != Role::Ordinary)
+    return;
+  CalleeMaySetGlobals |=
+      IsSource(Call) && (!Callee || !isInSystemHeader(*Callee));
   SmallVector<const Expr *> Arguments(Call.arguments());
   if (const auto *Member = dyn_cast<CXXMemberCallExpr>(&Call))
     Arguments.push_back(Member->getImplicitObjectArgument());
@@ -126,7 +138,7 @@ void Influence::influenceOutputs(const CallExpr &Call) {
 
 void Influence::noteWrites(const Stmt &Part, bool Guarded) {
   const auto Carries = [&](const Stmt *Value) {
-    return (Guarded && FollowsBranches) || reaches(Value);
+    return Guarded || reaches(Value);
   };
   if (const auto *Set = dyn_cast<BinaryOperator>(&Part)) {
     if (Set->isAssignmentOp() && Carries(Set->getRHS()))

@@ -20,13 +20,10 @@ class Influence {
 public:
   using Test = llvm::function_ref<bool(const clang::Stmt &)>;
 
-  /// With ThroughBranches, what is set under an influenced branch is
-  /// influenced.
-  Influence(const LoopParts &Loop, Test Source, bool ThroughBranches);
+  /// What is set under an influenced branch is influenced too.
+  Influence(const LoopParts &Loop, Test Source);
 
   bool decidesExit() const { return DecidesExit; }
-  /// Value may be null.
-  bool reaches(const clang::Stmt *Value) const;
 
 private:
   struct Scope {
@@ -37,6 +34,8 @@ private:
     bool OwnsContinue = false;
   };
 
+  /// Value may be null.
+  bool reaches(const clang::Stmt *Value) const;
   bool isInfluenced(const clang::VarDecl &Variable) const;
   void influence(const Root &Target);
   /// A callee can pass values on through whatever it may write.
@@ -45,7 +44,7 @@ private:
   void walk(const clang::Stmt *Part, Scope Around);
 
   Test IsSource;
-  bool FollowsBranches;
+
   /// Null stands for *this and all else that has no variable.
   llvm::SmallPtrSet<const clang::VarDecl *, 8> Influenced;
   bool CalleeMaySetGlobals = false;

@@ -34,6 +34,11 @@ Role roleByName(StringRef Name) {
       // These switch over every kind of group.
       whole("cooperative_groups::thread_group::.*|__assert_?fail",
             Role::Harmless),
+      // This works only inside a graph, where no gate is armed.
+      whole("cudaGraphSetConditional", Role::Harmless),
+      whole("__threadfence(_system|_cluster)?|__nanosleep|__nv_atomic_thread_"
+            "fence",
+            Role::Fence),
       whole("cooperative_groups::(this_cluster|cluster_group::.*)|"
             "__cluster.*|__nvvm_(read_ptx_sreg|barrier)_.*cluster.*",
             Role::Clusters),
@@ -47,9 +52,8 @@ Role roleByName(StringRef Name) {
       whole("(tex|surf)(1D|2D|3D|Cubemap).*", Role::Textures),
       whole("v?printf", Role::Printf),
       whole("atomic[A-Z].*|__[a-z]*Atomic.*|__nv_atomic_.*|__nvvm_atom_.*|"
-            "__sync_.*|__ld(ca|cg|cs|cv|lu)",
-            Role::FreshRead),
-      whole("__threadfence(_system)?|__nanosleep", Role::Fence)};
+            "__sync_.*|__(c11_)?atomic_.*|__ld(ca|cg|cs|cv|lu)",
+            Role::FreshRead)};
   return firstMatch(Rules, Name);
 }
 
@@ -84,7 +88,8 @@ Role roleOf(const GCCAsmStmt &Assembly) {
       // Other blocks cannot write shared memory, and ld.nc may not change.
       Instruction("(ld|atom)[[:alnum:]_.:]*\\.(shared|nc|param|const|local)",
                   Role::Harmless),
-      Instruction("(ld|atom)\\.", Role::FreshRead),
+      Instruction("(ldu?|multimem\\.ld_reduce|atom)\\.", Role::FreshRead),
+      Instruction("call[.( \t]", Role::UnseenCode),
       Instruction("membar|fence|nanosleep", Role::Fence)};
   const std::string Text = Assembly.getAsmString();
   // One statement may hold several instructions. Take the most telling.
@@ -95,6 +100,11 @@ Role roleOf(const GCCAsmStmt &Assembly) {
       Result = Found;
   }
   return Result;
+}
+
+bool branches(const GCCAsmStmt &Assembly) {
+  static const llvm::Regex Branch("(^|[^[:alnum:]_.])br[ax][^[:alnum:]_]");
+  return Branch.match(Assembly.getAsmString());
 }
 
 std::optional<FindingKind> findingFor(Role Kind) {
@@ -111,6 +121,8 @@ std::optional<FindingKind> findingFor(Role Kind) {
     return FindingKind::DeviceHeap;
   case Role::Textures:
     return FindingKind::Textures;
+  case Role::UnseenCode:
+    return FindingKind::UnseenCode;
   default:
     return std::nullopt;
   }

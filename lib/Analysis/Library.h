@@ -21,6 +21,8 @@ enum class Role : uint8_t {
   DependentLaunch,
   DeviceHeap,
   Textures,
+  /// A call that is written in PTX.
+  UnseenCode,
   Printf,
   /// Reads memory afresh each time, so it can see another block's writes.
   FreshRead,
@@ -30,6 +32,8 @@ enum class Role : uint8_t {
 
 Role roleOf(const clang::FunctionDecl &Function);
 Role roleOf(const clang::GCCAsmStmt &Assembly);
+
+bool branches(const clang::GCCAsmStmt &Assembly);
 
 /// The finding that a use of such a thing is, by itself.
 std::optional<FindingKind> findingFor(Role Kind);

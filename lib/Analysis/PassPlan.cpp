@@ -6,11 +6,10 @@
 #include "cuint/kernel.cuh"
 
 #include "clang/AST/ASTContext.h"
-#include "clang/AST/Attr.h"
-#include "clang/AST/DynamicRecursiveASTVisitor.h"
+
 #include "clang/AST/Mangle.h"
 #include "clang/Lex/Lexer.h"
-#include "llvm/ADT/SetVector.h"
+
 #include "llvm/Support/xxhash.h"
 
 using namespace clang;
@@ -20,69 +19,6 @@ namespace {
 
 constexpr uint64_t ConstantMemorySize = 64 << 10;
 
-struct Inventory {
-  /// Templates, their instantiations, and plain kernels.
-  llvm::SetVector<const FunctionDecl *> Kernels;
-  std::vector<const CUDAKernelCallExpr *> Launches;
-  IndirectTargets Indirect;
-  uint64_t ConstantBytes = 0;
-};
-
-class InventoryTaker final : public ConstDynamicRecursiveASTVisitor {
-public:
-  explicit InventoryTaker(Inventory &Into) : Found(Into) {
-    ShouldVisitTemplateInstantiations = true;
-  }
-
-  bool TraverseDecl(const Decl *Declared) override {
-    if (!Declared || (!isa<TranslationUnitDecl, VarDecl>(Declared) &&
-                      isInSystemHeader(*Declared)))
-      return true;
-    return ConstDynamicRecursiveASTVisitor::TraverseDecl(Declared);
-  }
-
-  bool VisitFunctionDecl(const FunctionDecl *Function) override {
-    if (!Function->doesThisDeclarationHaveABody() || !Function->getBody())
-      return true;
-    if (Function->hasAttr<CUDAGlobalAttr>())
-      Found.Kernels.insert(Function);
-    if (const auto *Method = dyn_cast<CXXMethodDecl>(Function);
-        Method && Method->isVirtual())
-      Found.Indirect.Virtual.push_back(Method);
-    return true;
-  }
-
-  bool VisitVarDecl(const VarDecl *Variable) override {
-    const QualType Type = Variable->getType();
-    if (!Variable->hasGlobalStorage() || Variable->isInvalidDecl() ||
-        Variable->isTemplated() || Type->isIncompleteType())
-      return true;
-    if (const auto *Constant = Variable->getAttr<CUDAConstantAttr>();
-        Constant && !Constant->isImplicit()) {
-      const ASTContext &Context = Variable->getASTContext();
-      Found.ConstantBytes += Context.getTypeSizeInChars(Type).getQuantity() +
-                             Context.getDeclAlign(Variable).getQuantity();
-    }
-    forEachStmt(Variable->getInit(), [&](const Stmt &Part) {
-      const auto *Name = dyn_cast<DeclRefExpr>(&Part);
-      const auto *Target =
-          Name ? dyn_cast<FunctionDecl>(Name->getDecl()) : nullptr;
-      if (Target && Target->hasAttr<CUDADeviceAttr>() &&
-          Target->hasBody(Target))
-        Found.Indirect.InTables.push_back(Target);
-    });
-    return true;
-  }
-
-  bool VisitCUDAKernelCallExpr(const CUDAKernelCallExpr *Call) override {
-    Found.Launches.push_back(Call);
-    return true;
-  }
-
-private:
-  Inventory &Found;
-};
-
 const FunctionDecl *definitionInSource(const FunctionDecl *Function) {
   const FunctionDecl *Pattern = Function->getTemplateInstantiationPattern();
   return Pattern ? Pattern : Function;
@@ -90,16 +26,17 @@ const FunctionDecl *definitionInSource(const FunctionDecl *Function) {
 
 class Planner {
 public:
-  Planner(const ParsedPass &Pass, StringRef MainName, StringRef Math,
-          bool Device)
+  Planner(const ParsedPass &Pass, const NvccCommand &Command,
+          StringRef MainName, bool Device)
       : Parsed(Pass), Context(*Pass.Context),
-        Sources(Context.getSourceManager()), MathOptions(Math),
-        IsDevice(Device), Map(Pass, MainName, Result),
-        Reachable(Pass, Map, Found.Indirect),
+        Sources(Context.getSourceManager()), MathOptions(Command.MathOptions),
+        IsDevice(Device), Unit{Pass, takeInventory(Context),
+                               CallTargets(Context), Command.Relocatable},
+        Map(Pass, MainName, Result), Reachable(Unit, Map),
         Mangler(Context.createMangleContext()) {}
 
   Plan plan() {
-    InventoryTaker(Found).TraverseAST(Context);
+    const Inventory &Found = Unit.Declared;
     llvm::SmallPtrSet<const FunctionDecl *, 8> Instantiated;
     for (const FunctionDecl *Function : Found.Kernels)
       if (!Function->isTemplated())
@@ -107,6 +44,9 @@ public:
     for (const FunctionDecl *Function : Found.Kernels)
       if (!Function->isTemplated() || !Instantiated.contains(Function))
         addKernel(*Function);
+    for (const KernelHead &Head : Parsed.KernelHeads)
+      if (!KernelBraces.contains(Head.Brace))
+        addLostKernel(Head);
     for (const CUDAKernelCallExpr *Call : Found.Launches)
       addLaunch(*Call);
 
@@ -119,10 +59,7 @@ public:
     Result.ConstantMemoryIsFull =
         Found.ConstantBytes + 2 * sizeof(cuint::Gate) > ConstantMemorySize;
     if (!Parsed.Errors.empty())
-      Result.FirstError = Finding{FindingKind::ParseError,
-                                  Map.locate(Parsed.Errors.front().Where),
-                                  Parsed.Errors.front().Message,
-                                  {}};
+      Result.FirstError = findingOf(Parsed.Errors.front());
     return std::move(Result);
   }
 
@@ -130,6 +67,27 @@ private:
   SourceKey keyFor(SourceLocation Where, const std::string &Name) const {
     return {Map.spelling(Sources.getExpansionLoc(Where)), Map.spelling(Where),
             Name};
+  }
+
+  Finding findingOf(const ParseError &Error) const {
+    return {
+        FindingKind::ParseError, Map.locate(Error.Where), Error.Message, {}};
+  }
+
+  /// For a definition that an error kept out of the AST.
+  void addLostKernel(const KernelHead &Head) {
+    const ParseError *Cause = nullptr;
+    for (const ParseError &Error : Parsed.Errors)
+      if (!Cause || Sources.isBeforeInTranslationUnit(Error.Where, Head.Brace))
+        Cause = &Error;
+    if (!Cause)
+      return;
+    Kernel &Entry = Result.Kernels[keyFor(Head.Where, Head.Name)];
+    Entry.Name = Head.Name.empty() ? "(unnamed)" : Head.Name;
+    Entry.Where = Map.locate(Head.Where);
+    Finding Lost = findingOf(*Cause);
+    Lost.Kind = FindingKind::UnreadDefinition;
+    Entry.Findings.emplace(Lost.Kind, Lost);
   }
 
   std::string symbolOf(const FunctionDecl &Function) const {
@@ -211,7 +169,7 @@ private:
   StringRef MathOptions;
   bool IsDevice;
   Plan Result;
-  Inventory Found;
+  Surroundings Unit;
   SourceMap Map;
   ReachAnalysis Reachable;
   std::unique_ptr<MangleContext> Mangler;
@@ -220,9 +178,9 @@ private:
 
 } // namespace
 
-Plan planPass(const ParsedPass &Parsed, StringRef MainName,
-              StringRef MathOptions, bool IsDevice) {
-  return Planner(Parsed, MainName, MathOptions, IsDevice).plan();
+Plan planPass(const ParsedPass &Parsed, const NvccCommand &Command,
+              StringRef MainName, bool IsDevice) {
+  return Planner(Parsed, Command, MainName, IsDevice).plan();
 }
 
 } // namespace interruptify

@@ -20,13 +20,6 @@ struct Edge {
 /// In breadth-first order, so that each chain is a shortest one.
 using CallTree = llvm::MapVector<const FunctionDecl *, Edge>;
 
-bool overrides(const CXXMethodDecl &Method, const FunctionDecl &Base) {
-  return llvm::any_of(Method.overridden_methods(), [&](const auto *Parent) {
-    return Parent->getCanonicalDecl() == Base.getCanonicalDecl() ||
-           overrides(*Parent, Base);
-  });
-}
-
 Finding explain(const Observation &Seen, const FunctionDecl *Function,
                 const CallTree &Tree, const SourceMap &Map) {
   Finding Result{Seen.Kind, Map.locate(Seen.Where), Seen.Detail, {}};
@@ -60,83 +53,106 @@ unsigned usesImpliedBy(FindingKind Kind) {
   }
 }
 
-bool hidesCode(FindingKind Kind) {
-  return llvm::is_contained({FindingKind::ParseError, FindingKind::UnseenCode,
-                             FindingKind::IndirectCall},
-                            Kind);
+bool hidesCode(const Observation &Seen) {
+  return Seen.Kind == FindingKind::ParseError ||
+         Seen.Kind == FindingKind::UnseenCode;
 }
 
 } // namespace
 
-void ReachAnalysis::addIndirectCalls(Facts &Own) const {
-  for (const CallSite &Site : Own.VirtualCalls)
-    for (const CXXMethodDecl *Method : Targets.Virtual)
-      if (overrides(*Method, *Site.Callee))
-        Own.Calls.push_back({Method, Site.Where});
-  for (const SourceLocation Where : Own.PointerCalls)
-    for (const FunctionDecl *Target : Targets.InTables)
-      Own.Calls.push_back({Target, Where});
-}
-
-const ReachAnalysis::Node &
-ReachAnalysis::nodeFor(const FunctionDecl &Function) {
-  const auto [Entry, IsNew] = Nodes.try_emplace(&Function);
-  Node &Result = Entry->second;
+const ReachAnalysis::Summary &
+ReachAnalysis::summaryOf(const FunctionDecl &Function) {
+  const auto [Entry, IsNew] = Summaries.try_emplace(&Function);
+  Summary &Result = Entry->second;
   if (!IsNew)
     return Result;
-  Result.Own = factsOf(Function, Parsed);
   Result.Fields = FieldUse(Function);
-  addIndirectCalls(Result.Own);
-  if (const SourceLocation Loop = Waits.findWait(Function); Loop.isValid())
-    Result.Own.Observations.push_back(
-        {FindingKind::MayWait, Loop,
-         "this repeats until a value in memory changes"});
   if (!isInSystemHeader(Function) ||
-      !(isFromToolkit(Function, Parsed) ||
+      !(isFromToolkit(Function, Unit.Parsed) ||
         StringRef(qualifiedName(Function)).starts_with("std::") ||
         plainName(Function).starts_with("__")))
     Result.Hash = hashCode(Function);
   return Result;
 }
 
+// The functions that count, and their order, are part of the checkpoint format.
+// The target of a pointer is in a table, or else the kernel that took its
+// address has it in its own hash, and a rerun compares that kernel too.
+void ReachAnalysis::identify(const FunctionDecl &Kernel, Reach &Result) {
+  llvm::SetVector<const FunctionDecl *> Functions;
+  Functions.insert(&Kernel);
+  std::string Hashes;
+  for (size_t Next = 0; Next < Functions.size(); ++Next) {
+    const Facts &Own = Graph.factsOn(*Functions[Next]);
+    const Summary &Found = summaryOf(*Functions[Next]);
+    for (const CallSite &Site : Own.Calls)
+      Functions.insert(Site.Callee);
+    for (const FunctionDecl *Named : Own.CalledIndirectly)
+      for (const CXXMethodDecl *Method : Unit.Declared.Virtual)
+        if (Named && overrides(*Method, *Named))
+          Functions.insert(Method);
+    if (llvm::is_contained(Own.CalledIndirectly, nullptr))
+      Functions.insert_range(Unit.Declared.InTables);
+
+    Result.Uses |= Own.Uses;
+    Result.Fields.merge(Found.Fields);
+    if (Own.HandlesCodeAddresses || llvm::any_of(Own.Observations, hidesCode)) {
+      Result.Uses |= cuint::UsesStoredPointers | cuint::UsesPointerDistances;
+      Result.Fields.assumeEverything();
+    }
+    if (Found.Hash != 0)
+      Hashes += std::to_string(Found.Hash) + ' ';
+  }
+  Result.CodeHash = llvm::xxh3_64bits(Hashes);
+}
+
 Reach ReachAnalysis::analyse(const FunctionDecl &Kernel) {
   Reach Result;
+  identify(Kernel, Result);
+
   CallTree Tree;
   Tree[&Kernel] = {};
   const auto Note = [&](const Observation &Seen, const FunctionDecl *Function) {
     if (Result.Findings.count(Seen.Kind) == 0)
       Result.Findings.emplace(Seen.Kind, explain(Seen, Function, Tree, Map));
     Result.Uses |= usesImpliedBy(Seen.Kind);
-    if (hidesCode(Seen.Kind)) {
-      Result.Uses |= cuint::UsesStoredPointers | cuint::UsesPointerDistances;
-      Result.Fields.assumeEverything();
-    }
   };
-
   const FunctionDecl *SyncsAnyGroup = nullptr;
   bool HidesGrid = false;
-  std::string Hashes;
+  bool HandlesCodeAddresses = false;
   for (size_t Next = 0; Next < Tree.size(); ++Next) {
     const FunctionDecl *Function = Tree.getArrayRef()[Next].first;
-    const Node &Found = nodeFor(*Function);
-    for (const CallSite &Site : Found.Own.Calls)
+    const Facts &Own = Graph.factsOn(*Function);
+    for (const CallSite &Site :
+         llvm::concat<const CallSite>(Own.Calls, Own.IndirectCalls))
       Tree.insert({Site.Callee, {Function, Site.Where}});
-    for (const Observation &Seen : Found.Own.Observations)
+    for (const Observation &Seen : Own.Observations)
       Note(Seen, Function);
-    Result.Uses |= Found.Own.Uses;
-    Result.Fields.merge(Found.Fields);
-    HidesGrid |= Found.Own.HidesGridInGroup;
-    if (!SyncsAnyGroup && Found.Own.AnyGroupSync.isValid())
+    Result.Uses |= Own.Uses;
+    HidesGrid |= Own.HidesGridInGroup;
+    HandlesCodeAddresses |= Own.HandlesCodeAddresses;
+    if (!SyncsAnyGroup && Own.AnyGroupSync.isValid())
       SyncsAnyGroup = Function;
-    if (Found.Hash != 0)
-      Hashes += std::to_string(Found.Hash) + ' ';
   }
   if (SyncsAnyGroup && HidesGrid)
-    Note({FindingKind::GridSync, nodeFor(*SyncsAnyGroup).Own.AnyGroupSync,
+    Note({FindingKind::GridSync, Graph.factsOn(*SyncsAnyGroup).AnyGroupSync,
           "this group can be the grid"},
          SyncsAnyGroup);
 
-  Result.CodeHash = llvm::xxh3_64bits(Hashes);
+  for (const Frame &Context : Graph.framesFrom({&Kernel})) {
+    if (const SourceLocation Where = Waits.findWait(Context); Where.isValid())
+      Note({FindingKind::MayWait, Where,
+            "this repeats until a value in memory changes"},
+           Context.Function);
+    // Without one that it made itself, it could only copy those that were there
+    // before the launch, and a resume compares these.
+    if (HandlesCodeAddresses || !Unit.Declared.InTables.empty())
+      forEachStmt(*Context.Function, [&](const Stmt &Part) {
+        if (storesCodeAddress(Part, Context))
+          Note({FindingKind::CodeAddress, Part.getBeginLoc(), ""},
+               Context.Function);
+      });
+  }
   return Result;
 }
 

@@ -2,19 +2,11 @@
 #ifndef INTERRUPTIFY_LIB_ANALYSIS_REACH_H
 #define INTERRUPTIFY_LIB_ANALYSIS_REACH_H
 
-#include "Facts.h"
 #include "FieldUse.h"
 #include "SourceMap.h"
 #include "Waits.h"
 
 namespace interruptify {
-
-/// Where calls through pointers and virtual calls may go.
-struct IndirectTargets {
-  /// Named in the initialisers of global variables.
-  std::vector<const clang::FunctionDecl *> InTables;
-  std::vector<const clang::CXXMethodDecl *> Virtual;
-};
 
 struct Reach {
   std::map<FindingKind, Finding> Findings;
@@ -27,29 +19,28 @@ struct Reach {
 /// Remembers each function's facts from kernel to kernel.
 class ReachAnalysis {
 public:
-  ReachAnalysis(const ParsedPass &Pass, const SourceMap &Places,
-                const IndirectTargets &Indirect)
-      : Parsed(Pass), Map(Places), Targets(Indirect) {}
+  ReachAnalysis(Surroundings &Around, const SourceMap &Places)
+      : Unit(Around), Map(Places), Graph(Around), Waits(Graph) {}
 
   Reach analyse(const clang::FunctionDecl &Kernel);
 
 private:
-  struct Node {
-    Facts Own;
+  struct Summary {
     FieldUse Fields;
     /// 0 for a function of the toolkit or the standard library, which may be
     /// upgraded between a stop and its resume.
     uint64_t Hash = 0;
   };
 
-  const Node &nodeFor(const clang::FunctionDecl &Function);
-  void addIndirectCalls(Facts &Own) const;
+  const Summary &summaryOf(const clang::FunctionDecl &Function);
+  /// Fills in all of Result that checkpoints depend on.
+  void identify(const clang::FunctionDecl &Kernel, Reach &Result);
 
-  const ParsedPass &Parsed;
+  Surroundings &Unit;
   const SourceMap &Map;
-  const IndirectTargets &Targets;
+  CallGraph Graph;
   WaitFinder Waits;
-  std::map<const clang::FunctionDecl *, Node> Nodes;
+  std::map<const clang::FunctionDecl *, Summary> Summaries;
 };
 
 } // namespace interruptify

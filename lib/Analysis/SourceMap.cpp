@@ -22,7 +22,8 @@ std::string joinPath(StringRef Directory, StringRef Name) {
 
 SourceMap::SourceMap(const ParsedPass &Parsed, StringRef MainName, Plan &Result)
     : Sources(Parsed.Context->getSourceManager()),
-      Language(Parsed.Context->getLangOpts()), Unit(Result) {
+      Language(Parsed.Context->getLangOpts()), Originals(*Parsed.Originals),
+      Unit(Result) {
   if (const auto Main = Sources.getFileEntryRefForID(Sources.getMainFileID())) {
     enter(*Main, MainName.str());
     Unit.MainFile = Paths[&Main->getFileEntry()];
@@ -40,7 +41,10 @@ SourceFile &SourceMap::enter(FileEntryRef File, const std::string &Name) {
       fs::real_path(File.getName(), Real) ? File.getName() : Real.str();
   SourceFile &Entered = Unit.Files[Path->second];
   Entered.Name = Name;
-  Entered.Text = Sources.getMemoryBufferForFileOrFake(File).getBuffer();
+  const auto Original = Originals.find(File.getUniqueID());
+  Entered.Text = Original != Originals.end()
+                     ? Original->second
+                     : Sources.getMemoryBufferForFileOrFake(File).getBuffer();
   return Entered;
 }
 
@@ -98,11 +102,11 @@ Location SourceMap::locate(SourceLocation Where) const {
                   Presumed.getColumn(), ""};
   const auto [File, Offset] = Sources.getDecomposedLoc(Where);
   // A #line directive sets the name; otherwise it is Clang's own.
-  if (const std::string *Path = pathOf(File);
-      Path && Result.File == Sources.getPresumedLoc(Where, false).getFilename())
+  const std::string *Path = pathOf(File);
+  if (Path && Result.File == Sources.getPresumedLoc(Where, false).getFilename())
     Result.File = Unit.Files[*Path].Name;
   Result.LineText =
-      Sources.getBufferData(File)
+      (Path ? StringRef(Unit.Files[*Path].Text) : Sources.getBufferData(File))
           .substr(Offset + 1 - Result.Column)
           .take_until([](char C) { return C == '\n' || C == '\r'; });
   return Result;

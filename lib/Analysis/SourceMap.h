@@ -29,6 +29,7 @@ private:
 
   clang::SourceManager &Sources;
   const clang::LangOptions &Language;
+  const std::map<llvm::sys::fs::UniqueID, std::string> &Originals;
   Plan &Unit;
   std::map<const clang::FileEntry *, std::string> Paths;
 };

@@ -4,26 +4,24 @@
 #ifndef INTERRUPTIFY_LIB_ANALYSIS_WAITS_H
 #define INTERRUPTIFY_LIB_ANALYSIS_WAITS_H
 
-#include "Walk.h"
+#include "Effects.h"
 
 namespace interruptify {
 
 class WaitFinder {
 public:
-  /// The first such loop in Function itself; invalid if it has none.
-  clang::SourceLocation findWait(const clang::FunctionDecl &Function);
+  explicit WaitFinder(CallGraph &Calls) : Graph(Calls), Finder(Calls) {}
 
-  /// What a call may do, in the function or in any that it calls.
-  struct Effects {
-    /// Reads memory in a way that can see another block's writes.
-    bool ReadsAfresh = false;
-    /// Makes the caller's plain reads such reads.
-    bool Fences = false;
-  };
-  Effects effectsOf(const clang::FunctionDecl &Function);
+  /// The first wait in the function itself; invalid if it has none.
+  clang::SourceLocation findWait(const Frame &Context);
 
 private:
-  llvm::DenseMap<const clang::FunctionDecl *, Effects> Known;
+  bool waitsAt(const clang::Stmt &Part, const Frame &Context);
+  bool recurses(const clang::Stmt &Part, const Frame &Context);
+
+  CallGraph &Graph;
+  EffectFinder Finder;
+  std::map<Frame, clang::SourceLocation> Known;
 };
 
 } // namespace interruptify

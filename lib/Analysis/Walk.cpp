@@ -1,6 +1,7 @@
 #include "Walk.h"
 
 #include "clang/AST/ASTContext.h"
+#include "clang/AST/Attr.h"
 #include "clang/Basic/SourceManager.h"
 
 using namespace clang;
@@ -57,6 +58,20 @@ bool anyStmt(const Stmt *Root, llvm::function_ref<bool(const Stmt &)> Test) {
   return Found;
 }
 
+bool anyPartOf(QualType Type, llvm::function_ref<bool(QualType)> Test) {
+  const clang::Type *Element = Type->getBaseElementTypeUnsafe();
+  if (Test(QualType(Element, 0)))
+    return true;
+  const CXXRecordDecl *Class = Element->getAsCXXRecordDecl();
+  if (!Class || !Class->hasDefinition())
+    return false;
+  const auto Within = [&](const auto &Part) {
+    return anyPartOf(Part.getType(), Test);
+  };
+  return llvm::any_of(llvm::make_pointee_range(Class->fields()), Within) ||
+         llvm::any_of(Class->bases(), Within);
+}
+
 const FunctionDecl *calleeOf(const Stmt &Part) {
   if (const auto *Call = dyn_cast<CallExpr>(&Part))
     return Call->getDirectCallee();
@@ -80,6 +95,12 @@ std::string qualifiedName(const NamedDecl &Named) {
         !plainName(*Outer).starts_with("__v"))
       Name.insert(0, plainName(*Outer).str() + "::");
   return Name;
+}
+
+bool isAnnotated(const Decl &Declared, StringRef Mark) {
+  return llvm::any_of(
+      Declared.specific_attrs<AnnotateAttr>(),
+      [&](const AnnotateAttr *Each) { return Each->getAnnotation() == Mark; });
 }
 
 bool isInSystemHeader(const Decl &Declared) {

@@ -24,6 +24,10 @@ void forEachStmt(const clang::FunctionDecl &Function, StmtVisitor Visit);
 bool anyStmt(const clang::Stmt *Root,
              llvm::function_ref<bool(const clang::Stmt &)> Test);
 
+/// Whether Test holds for Type, or for any element, field or base within it.
+bool anyPartOf(clang::QualType Type,
+               llvm::function_ref<bool(clang::QualType)> Test);
+
 /// The function or constructor that Part calls by name, or null.
 const clang::FunctionDecl *calleeOf(const clang::Stmt &Part);
 
@@ -34,6 +38,9 @@ llvm::StringRef plainName(const clang::NamedDecl &Named);
 std::string qualifiedName(const clang::NamedDecl &Named);
 
 bool isInSystemHeader(const clang::Decl &Declared);
+
+/// The front end marks so what Clang has no attribute for.
+bool isAnnotated(const clang::Decl &Declared, llvm::StringRef Mark);
 
 } // namespace interruptify
 

@@ -10,14 +10,15 @@ namespace interruptify {
 
 namespace {
 
-std::string withoutCopies(SmallVector<StringRef> Files, StringRef Marker) {
+SmallVector<StringRef> withoutCopies(SmallVector<StringRef> Files,
+                                     StringRef Marker) {
   const StringRef Source = sys::path::filename(Files.front());
   erase_if(Files, [&](StringRef File) { return File.contains(Marker); });
   // The source comes first, where its copy was.
   std::stable_partition(Files.begin(), Files.end(), [&](StringRef File) {
     return sys::path::filename(File) == Source;
   });
-  return join(Files, " \\\n    ");
+  return Files;
 }
 
 } // namespace
@@ -31,6 +32,7 @@ Error dropCopiesFromDepfile(const std::string &Path, StringRef Marker) {
 
   std::string Text;
   SmallVector<StringRef> Prerequisites;
+  std::string SourceRule;
   bool InRule = false;
   for (StringRef Line : split((*File)->getBuffer().rtrim('\n'), '\n')) {
     if (const size_t Colon = Line.find(" : ");
@@ -40,14 +42,17 @@ Error dropCopiesFromDepfile(const std::string &Path, StringRef Marker) {
       InRule = true;
     }
     if (!InRule) {
-      if (!Line.contains(Marker))
+      if (!Line.contains(Marker) && (Line.empty() || Line != SourceRule))
         Text += (Line + "\n").str();
       continue;
     }
     InRule = Line.consume_back(" \\");
     Prerequisites.push_back(Line.ltrim());
-    if (!InRule)
-      Text += withoutCopies(std::exchange(Prerequisites, {}), Marker) + "\n";
+    if (InRule)
+      continue;
+    const auto Files = withoutCopies(std::exchange(Prerequisites, {}), Marker);
+    Text += join(Files, " \\\n    ") + "\n";
+    SourceRule = Files.empty() ? "" : Files.front().str() + ":";
   }
   return writeToOutput(Path, [&](raw_ostream &Out) {
     Out << Text;

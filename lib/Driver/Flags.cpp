@@ -4,27 +4,36 @@ using namespace llvm;
 
 namespace interruptify {
 
+std::optional<std::string> zeroingFlag(const std::string &HostCompiler) {
+  // GCC has it from version 12.
+  const std::string Flag = "-ftrivial-auto-var-init=zero";
+  const std::optional<ProcessResult> Trial = expectedToOptional(
+      runProcess({HostCompiler, Flag, "-E", "-x", "c++", "/dev/null"},
+                 Capture::Everything));
+  return Trial && Trial->Status == 0 ? std::optional(Flag) : std::nullopt;
+}
+
 Strings compileFlags(const Installation &Home,
                      const std::string &HostCompiler) {
   Strings Flags{"-I" + Home.IncludeDirectory};
-  // Fields that a program never sets would otherwise look like other inputs to
-  // a rerun. GCC has this option from version 12.
-  const std::string ZeroLocals = "-ftrivial-auto-var-init=zero";
-  const std::optional<ProcessResult> Trial = expectedToOptional(
-      runProcess({HostCompiler, ZeroLocals, "-E", "-x", "c++", "/dev/null"},
-                 Capture::Everything));
-  if (Trial && Trial->Status == 0)
-    Flags.insert(Flags.end(), {"-Xcompiler", ZeroLocals});
+  if (const std::optional<std::string> Flag = zeroingFlag(HostCompiler))
+    Flags.insert(Flags.end(), {"-Xcompiler", *Flag});
   return Flags;
 }
 
 Strings linkFlags(const Installation &Home) {
-  Strings Flags{"-L" + Home.LibraryDirectory, "-lcuint", "-lpthread"};
+  // A static library later in the command may be the first to call malloc.
+  Strings Flags{"-Xlinker",
+                "--undefined=__wrap_malloc",
+                "-L" + Home.LibraryDirectory,
+                "-lcuint",
+                "-lpthread",
+                "-ldl"};
   const auto Wrap = [&](const std::string &Name) {
     Flags.insert(Flags.end(), {"-Xlinker", "--wrap=" + Name});
   };
   // Wrapping a function that the toolkit lacks does no harm.
-#define CUINT_CUDA13(Entry) Entry
+
 #define CUINT_CALL(Name) Wrap(#Name);
 #define CUINT_HOST_CALL(Name) Wrap(#Name);
 #define CUINT_STREAM_CALL(Name, Suffix)                                        \

@@ -1,6 +1,7 @@
 #include "interruptify/Driver/StandIn.h"
 
 #include "Depfile.h"
+#include "Inputs.h"
 
 #include "interruptify/Driver/Flags.h"
 #include "interruptify/Rewrite/Rewrite.h"
@@ -16,34 +17,19 @@ using namespace llvm;
 namespace interruptify {
 namespace {
 
-Expected<int> runAsIs(const Strings &Command) {
-  Expected<ProcessResult> Run = runProcess(Command, Capture::Nothing);
-  if (!Run)
-    return Run.takeError();
-  return Run->Status;
-}
-
-/// Where Source stands in Command as an input, or null.
-std::string *findInput(Strings &Command, StringRef Source) {
-  for (size_t Index = Command.size() - 1; Index > 0; --Index)
-    if (Command[Index] == Source &&
-        !is_contained({"-MT", "--dependency-target-name"}, Command[Index - 1]))
-      return &Command[Index];
-  return nullptr;
-}
-
 /// Writes Unit's copies below Directory, and puts the main one in Command.
 Error substituteCopy(const Plan &Unit, StringRef Source, StringRef Directory,
                      Strings &Command) {
-  std::string *Input = findInput(Command, Source);
-  if (!Input)
-    return createStringError("it is not named on the command line itself");
+
   Expected<Tree> Copies = rewriteTree(Unit);
   if (!Copies)
     return Copies.takeError();
   if (Error Problem = writeFiles(Copies->Files, Directory, Unit))
     return Problem;
-  *Input = (Directory + "/" + Copies->MainFiles.front()).str();
+  if (Error Problem = replaceInput(
+          Command, Source, (Directory + "/" + Copies->MainFiles.front()).str(),
+          Directory))
+    return Problem;
 
   // This keeps the copy out of __BASE_FILE__ and the debug information. nvcc
   // hands the flag to a shell unquoted, so an unusual path goes without.
@@ -68,12 +54,20 @@ Expected<int> compile(const Strings &WithCopies, const Strings &WithOriginals,
     User.NvccErrors << Run->Output;
     return 0;
   }
-  Expected<int> Status = runAsIs(WithOriginals);
+  Expected<int> Status = runForStatus(WithOriginals);
   if (Status && *Status == 0)
-    User.Warn("the rewritten code did not compile, so the original was built "
-              "and its kernels are unprotected; nvcc said:\n" +
-              StringRef(Run->Output).rtrim());
+    User.Warn(Notice::UnprotectedFile,
+              "the rewritten code did not compile, so the original was built "
+              "and its kernels are unprotected; mend what nvcc says here, if "
+              "you can:\n" +
+                  StringRef(Run->Output).rtrim());
   return Status;
+}
+
+bool hasRejectedKernel(const Plan &Unit) {
+  return any_of(make_second_range(Unit.Kernels), [](const Kernel &Subject) {
+    return verdictOn(Subject) == Verdict::Rejected;
+  });
 }
 
 } // namespace
@@ -85,7 +79,7 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
       expectedToOptional(queryNvcc(Command));
   if (!Steps || is_contained(Command, "--dryrun") ||
       is_contained(Command, "-dryrun"))
-    return runAsIs(Command);
+    return runForStatus(Command);
 
   Strings WithOriginals = Command;
   if (Steps->CompilesHostCode || !Steps->Sources.empty()) {
@@ -96,7 +90,7 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
   if (Steps->Links)
     append_range(WithOriginals, linkFlags(Home));
   if (Steps->Sources.empty())
-    return runAsIs(WithOriginals);
+    return runForStatus(WithOriginals);
 
   // Static, for the signal handler.
   static SmallString<128> Scratch;
@@ -110,21 +104,19 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
   });
   const scope_exit Cleanup([&] {
     if (const std::error_code Problem = sys::fs::remove_directories(Scratch))
-      User.Warn("cannot remove '" + Scratch + "': " + Problem.message());
+      User.Warn(Notice::CannotWrite,
+                "cannot remove '" + Scratch + "': " + Problem.message());
   });
 
   Strings WithCopies = WithOriginals;
   Strings Warnings;
-  std::vector<Plan> Misread;
-  bool Accepted = true;
+  std::vector<Plan> Units;
   for (const auto &[Index, Source] : enumerate(Steps->Sources)) {
     Expected<Plan> Unit = analyse(Home, *Steps, Source);
     Error Problem = Unit.takeError();
     if (!Problem) {
       settle(*Unit, Chosen);
-      Accepted &= User.Diagnose(*Unit);
-      if (Unit->FirstError)
-        Misread.push_back(*Unit);
+      Units.push_back(*Unit);
       if (Unit->Kernels.empty() && Unit->Launches.empty())
         continue;
       Problem = substituteCopy(
@@ -134,17 +126,26 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
       Warnings.push_back("the kernels of '" + Source.Path +
                          "' are unprotected: " + toString(std::move(Problem)));
   }
-  if (!Accepted)
+  const auto Report = [&] {
+    User.Diagnose(Units);
+    for (const std::string &Message : Warnings)
+      User.Warn(Notice::UnprotectedFile, Message);
+  };
+  if (any_of(Units, hasRejectedKernel)) {
+    Report();
     return 1;
-
+  }
   // With -run, a failure may be the program's own, and must not run it twice.
+  if (Steps->RunsProgram)
+    Report();
   Expected<int> Status = WithCopies == WithOriginals || Steps->RunsProgram
-                             ? runAsIs(WithCopies)
+                             ? runForStatus(WithCopies)
                              : compile(WithCopies, WithOriginals, User);
+  // Of code that does not compile, the user needs only nvcc's account.
   if (!Status || *Status != 0)
     return Status;
-  for_each(Misread, User.DiagnoseOtherError);
-  for_each(Warnings, User.Warn);
+  if (!Steps->RunsProgram)
+    Report();
   for (const std::string &Depfile : Steps->DependencyFiles)
     if (sys::fs::is_regular_file(Depfile))
       if (Error Problem =

@@ -1,52 +1,18 @@
 #include "ClangFlags.h"
 
 #include "Disguise.h"
+#include "Preamble.h"
 
 #include "clang/Basic/OffloadArch.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 
 using namespace llvm;
 
 namespace interruptify {
 namespace {
-
-// What nvcc knows and Clang does not.
-constexpr StringLiteral Preamble = R"cuda(
-#pragma clang system_header
-
-// These choose their compiler once, and must see Clang.
-#if __has_include(<cuda/__cccl_config>)
-#include <cuda/__cccl_config>
-#endif
-#if __has_include(<nv/target>)
-#include <nv/target>
-#endif
-
-#undef __managed__
-#define __managed__ __attribute__((device))
-
-// To Clang, an extended lambda is an ordinary one.
-#define __nv_is_extended_device_lambda_closure_type(...) false
-#define __nv_is_extended_host_device_lambda_closure_type(...) false
-#define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
-
-template <class A, class B,
-          class = decltype(char(A()), char(B()), A() * B())>
-__host__ auto min(A, B) -> decltype(A() * B());
-template <class A, class B,
-          class = decltype(char(A()), char(B()), A() * B())>
-__host__ auto max(A, B) -> decltype(A() * B());
-
-template <class T> __device__ T __ldca(const T *);
-template <class T> __device__ T __ldcg(const T *);
-template <class T> __device__ T __ldcs(const T *);
-template <class T> __device__ T __ldcv(const T *);
-template <class T> __device__ T __ldlu(const T *);
-template <class T, class U> __device__ void __stcg(T *, U);
-template <class T, class U> __device__ void __stcs(T *, U);
-template <class T, class U> __device__ void __stwb(T *, U);
-template <class T, class U> __device__ void __stwt(T *, U);
-)cuda";
 
 constexpr std::array<StringLiteral, 8> FlagsWithValue{
     "-D",      "-U",         "-I",       "-isystem",
@@ -73,9 +39,30 @@ void addMacro(StringRef Definition, Strings &Flags, std::string &LateMacros) {
     Flags.push_back(("-D" + Definition).str());
 }
 
+/// Unwraps -Wp,A,B and -Xpreprocessor A.
+Strings preprocessorFlags(const Strings &HostFlags) {
+  Strings Flags;
+  for (StringRef Flag : HostFlags)
+    if (Flag.consume_front("-Wp,"))
+      for (const StringRef Part : split(Flag, ','))
+        Flags.emplace_back(Part);
+    else if (Flag != "-Xpreprocessor")
+      Flags.emplace_back(Flag);
+  return Flags;
+}
+
+/// A flag's value, for use outside the command's own directory.
+std::string resolve(StringRef Flag, StringRef Value, StringRef Directory) {
+  if (Directory.empty() || Flag == "-U" || sys::path::is_absolute(Value))
+    return Value.str();
+  const std::string Path = (Directory + "/" + Value).str();
+  const bool MayBeOnSearchPath = Flag == "-include" || Flag == "-imacros";
+  return MayBeOnSearchPath && !sys::fs::exists(Path) ? Value.str() : Path;
+}
+
 /// Keeps the flags that change what the source means.
-void translate(ArrayRef<std::string> HostFlags, Strings &Flags,
-               std::string &LateMacros) {
+void translate(ArrayRef<std::string> HostFlags, StringRef Directory,
+               Strings &Flags, std::string &LateMacros) {
   while (!HostFlags.empty()) {
     StringRef Flag = HostFlags.consume_front();
     const auto *Name = find_if(FlagsWithValue, [&](StringRef Prefix) {
@@ -88,12 +75,14 @@ void translate(ArrayRef<std::string> HostFlags, Strings &Flags,
       if (*Name == "-D")
         addMacro(Value, Flags, LateMacros);
       else if (*Name != "-include" || Value != "cuda_runtime.h")
-        Flags.insert(Flags.end(), {Name->str(), Value.str()});
+        Flags.insert(Flags.end(),
+                     {Name->str(), resolve(*Name, Value, Directory)});
     } else if (Flag == "-fopenmp") {
       Flags.emplace_back("-D_OPENMP=201511");
     } else if (Flag.starts_with("-O") || Flag.starts_with("-fpack-struct") ||
                is_contained({"-fshort-enums", "-funsigned-char",
-                             "-fsigned-char", "-fno-exceptions", "-fno-rtti"},
+                             "-fsigned-char", "-pthread", "-fno-exceptions",
+                             "-fno-rtti"},
                             Flag)) {
       Flags.emplace_back(Flag);
     }
@@ -109,14 +98,24 @@ std::string architectureFor(unsigned CudaArch) {
   return "sm_75";
 }
 
-/// Where omp.h is.
-std::string hostCompilerIncludes(const std::string &Compiler) {
-  Expected<ProcessResult> Run =
-      runProcess({Compiler, "-print-file-name=include"}, Capture::Everything);
-  if (Run)
-    return StringRef(Run->Output).trim().str();
-  consumeError(Run.takeError());
-  return VirtualDirectory.str();
+/// Has Clang read the host compiler's C and C++ libraries, wherever they are.
+void addSystemHeaders(const HostDefaults &Host, Strings &Flags) {
+  if (Host.SearchPath.empty())
+    return;
+  // The compiler's own headers are for what Clang lacks, such as omp.h.
+  Strings Directories = Host.SearchPath;
+  std::stable_partition(Directories.begin(), Directories.end(),
+                        [](StringRef Path) {
+                          return !sys::fs::exists(Path + "/stdarg.h") &&
+                                 !Path.ends_with("-fixed");
+                        });
+  Flags.emplace_back("-nostdlibinc");
+  for (const std::string &Directory : Directories)
+    Flags.insert(Flags.end(), {StringRef(Directory).contains("/c++/") ||
+                                       StringRef(Directory).ends_with("/c++")
+                                   ? "-stdlib++-isystem"
+                                   : "-idirafter",
+                               Directory});
 }
 
 } // namespace
@@ -145,23 +144,30 @@ ClangInvocation clangInvocation(const Installation &Home,
                  {"-U__CUDA_ARCH__",
                   "-D__CUDA_ARCH__=" + std::to_string(Reading.Architecture)});
 
-  append_range(Flags, hostMacroFlags(Command.HostCompiler, Reading));
+  const HostDefaults Host = askHostCompiler(Command.HostCompiler, Reading);
+  append_range(Flags, hostMacroFlags(Host));
   std::string LateMacros;
-  translate(Reading.Flags, Flags, LateMacros);
+  translate(preprocessorFlags(Reading.Flags), Command.Directory, Flags,
+            LateMacros);
   // This overrules the -I that nvcc gives them.
   for (const std::string &Directory : Command.ToolkitIncludes)
     Flags.insert(Flags.end(), {"-isystem", Directory});
+  addSystemHeaders(Host, Flags);
   for (const std::string &Directory :
-       {Home.IncludeDirectory, hostCompilerIncludes(Command.HostCompiler),
-        VirtualDirectory.str()})
+       {Home.IncludeDirectory, VirtualDirectory.str()})
     Flags.insert(Flags.end(), {"-idirafter", Directory});
   Flags.push_back(StringRef(Source.Path).starts_with("-") ? "./" + Source.Path
                                                           : Source.Path);
 
-  // Clang's wrapper includes this cuRAND header, which a toolkit may lack.
-  return {Flags,
-          {{PreamblePath, Preamble.str() + LateMacros},
-           {(VirtualDirectory + "/curand_mtgp32_kernel.h").str(), ""}}};
+  const std::string Clangs = Home.ClangResourceDirectory + "/include/__clang_";
+  return {
+      Flags,
+      {{PreamblePath, preambleText().str() + LateMacros},
+       {Clangs + "cuda_builtin_vars.h", builtinVariablesText().str()},
+       {Clangs + "cuda_texture_intrinsics.h", textureIntrinsicsText().str()},
+       // Clang's wrapper includes this cuRAND header, which a toolkit may lack.
+
+       {(VirtualDirectory + "/curand_mtgp32_kernel.h").str(), ""}}};
 }
 
 } // namespace interruptify

@@ -1,7 +1,7 @@
 #include "Disguise.h"
 
 #include "clang/Lex/Preprocessor.h"
-#include "llvm/ADT/StringExtras.h"
+
 #include "llvm/Support/Regex.h"
 
 using namespace clang;
@@ -60,25 +60,15 @@ private:
 
 } // namespace
 
-Strings hostMacroFlags(const std::string &Compiler, const Pass &Reading) {
-  Strings Command{Compiler, "-dM", "-E", "-x", "c++", "/dev/null"};
-  for (const StringRef Flag : Reading.Flags)
-    if (Flag.starts_with("-m") || Flag == "-ffast-math" || Flag == "-Ofast")
-      Command.emplace_back(Flag);
-  const std::optional<ProcessResult> Run =
-      llvm::expectedToOptional(runProcess(Command, Capture::Everything));
-  Strings Flags;
-  if (!Run)
-    return Flags;
+Strings hostMacroFlags(const HostDefaults &Host) {
   const llvm::Regex Features(
       "^__(AVX|SS+E|FMA|BMI|F16C|POPCNT|FAST_MATH|ARM_FEATURE)");
-  for (StringRef Line : llvm::split(Run->Output, '\n')) {
-    Line.consume_front("#define ");
-    const auto [Name, Value] = Line.split(' ');
+  Strings Flags;
+  for (const auto &[Name, Value] : Host.Macros) {
     if (llvm::is_contained(Identity, Name))
       Flags.push_back(("-D" + HostPrefix + Name + "=" + Value).str());
     else if (Features.match(Name))
-      Flags.push_back(("-D" + Name + "=" + Value).str());
+      Flags.push_back("-D" + Name + "=" + Value);
   }
   return Flags;
 }

@@ -3,7 +3,7 @@
 #ifndef INTERRUPTIFY_LIB_FRONTEND_DISGUISE_H
 #define INTERRUPTIFY_LIB_FRONTEND_DISGUISE_H
 
-#include "interruptify/Frontend/NvccCommand.h"
+#include "HostCompiler.h"
 
 #include <memory>
 
@@ -14,9 +14,9 @@ class Preprocessor;
 
 namespace interruptify {
 
-/// -D flags for what the host compiler predefines with this pass's flags: its
+/// -D flags for what the host compiler predefines: its
 /// instruction sets as they are, and its identity under other names.
-Strings hostMacroFlags(const std::string &Compiler, const Pass &Reading);
+Strings hostMacroFlags(const HostDefaults &Host);
 
 /// Swaps the identities as the preprocessor goes from file to file.
 std::unique_ptr<clang::PPCallbacks>

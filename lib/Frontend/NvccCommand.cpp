@@ -1,24 +1,17 @@
 #include "interruptify/Frontend/NvccCommand.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
+
 #include "llvm/Support/Path.h"
-#include "llvm/Support/StringSaver.h"
+#include "llvm/Support/Regex.h"
 
 using namespace llvm;
 
 namespace interruptify {
 namespace {
-
-Strings splitWords(StringRef Line) {
-  BumpPtrAllocator Memory;
-  StringSaver Saver(Memory);
-  SmallVector<const char *> Words;
-  cl::TokenizeGNUCommandLine(Line, Saver, Words);
-  return {Words.begin(), Words.end()};
-}
 
 /// Words is "gcc FLAGS... SOURCE -o OUTPUT".
 void readPreprocessorStep(ArrayRef<std::string> Words, NvccCommand &Result) {
@@ -30,9 +23,14 @@ void readPreprocessorStep(ArrayRef<std::string> Words, NvccCommand &Result) {
     if (Flag.consume_front("-D__CUDA_ARCH__="))
       to_integer(Flag, Reading.Architecture);
 
-  if (Result.Sources.empty() || Result.Sources.back().Path != Path)
-    Result.Sources.push_back({Path, {}});
-  std::vector<Pass> &Passes = Result.Sources.back().Passes;
+  Result.Relocatable |= is_contained(Words, "-D__CUDACC_RDC__");
+
+  auto Source = find_if(Result.Sources, [&](const CudaSource &Seen) {
+    return Seen.Path == Path;
+  });
+  if (Source == Result.Sources.end())
+    Source = Result.Sources.insert(Source, {Path, {}});
+  std::vector<Pass> &Passes = Source->Passes;
   if (none_of(Passes,
               [&](const Pass &Seen) { return Seen.Flags == Reading.Flags; }))
     Passes.push_back(std::move(Reading));
@@ -90,7 +88,24 @@ NvccCommand readDryRun(StringRef Output) {
   return Result;
 }
 
+Strings compileCommand(const std::string &Nvcc, ArrayRef<std::string> Flags) {
+  Strings Command{Nvcc};
+  append_range(Command, Flags);
+  if (none_of(Flags, [](StringRef Flag) {
+        return is_contained(
+            {"-c", "--compile", "-dc", "--device-c", "-dw", "--device-w"},
+            Flag);
+      }))
+    Command.emplace_back("-c");
+  return Command;
+}
+
 } // namespace
+
+bool namesNvcc(StringRef Program) {
+  return Regex("^(cuda-interruptify-)?nvcc(-[0-9.]+)?$")
+      .match(sys::path::filename(Program));
+}
 
 Expected<NvccCommand> queryNvcc(Strings Command) {
   Command.insert(std::next(Command.begin()), "--dryrun");
@@ -106,26 +121,12 @@ Expected<NvccCommand> queryNvcc(Strings Command) {
   return createStringError(join(Complaints, "\n"));
 }
 
-Expected<NvccCommand> queryNvccForFile(const std::string &Nvcc,
-                                       const std::string &File,
-                                       ArrayRef<std::string> Flags) {
-  sys::fs::file_status Status;
-  std::error_code Problem = sys::fs::status(File, Status);
-  if (!Problem && sys::fs::is_directory(Status))
-    Problem = std::make_error_code(std::errc::is_a_directory);
-  if (Problem)
-    return createStringError("cannot read '" + File +
-                             "': " + Problem.message());
-
+Expected<NvccCommand> queryNvccForFlags(const std::string &Nvcc,
+                                        ArrayRef<std::string> Flags) {
   // nvcc hands file names to a shell, which would act on some of them. So it is
-  // asked about a harmless name, and the real one is put in afterwards.
+  // asked about a harmless name.
   constexpr StringRef StandIn = "cuint-input.cu";
-  Strings Command{Nvcc};
-  append_range(Command, Flags);
-  if (none_of(Flags, [](StringRef Flag) {
-        return is_contained({"-c", "--compile", "-dc", "--device-c"}, Flag);
-      }))
-    Command.emplace_back("-c");
+  Strings Command = compileCommand(Nvcc, Flags);
   Command.emplace_back(StandIn);
   Expected<NvccCommand> Result = queryNvcc(std::move(Command));
   if (!Result)
@@ -134,8 +135,31 @@ Expected<NvccCommand> queryNvccForFile(const std::string &Nvcc,
     return createStringError(
         "the flags after -- must be those for compiling one CUDA file to an "
         "object, without the file's name");
-  Result->Sources[0].Path = File;
   return Result;
+}
+
+bool nvccAccepts(const std::string &Nvcc, StringRef File,
+                 ArrayRef<std::string> Flags) {
+  SmallString<128> Path(File);
+  SmallString<128> Scratch;
+  if (sys::fs::make_absolute(Path) ||
+      sys::fs::createUniqueDirectory("cuda-interruptify", Scratch))
+    return true;
+  const scope_exit Cleanup(
+      [&] { std::ignore = sys::fs::remove_directories(Scratch); });
+  // The name goes into a file, where no shell sees it.
+  const std::string Input = (Scratch + "/input.cu").str();
+  if (errorToBool(writeToOutput(Input, [&](raw_ostream &Out) {
+        Out << "#include \"" << Path << "\"\n";
+        return Error::success();
+      })))
+    return true;
+  Strings Command = compileCommand(Nvcc, Flags);
+  Command.insert(Command.end(),
+                 {Input, "-o", Input + ".o", "-MF", Input + ".d"});
+  const std::optional<ProcessResult> Run =
+      expectedToOptional(runProcess(Command, Capture::Everything));
+  return !Run || Run->Status == 0;
 }
 
 } // namespace interruptify

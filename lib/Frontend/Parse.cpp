@@ -2,29 +2,42 @@
 
 #include "ClangFlags.h"
 #include "Disguise.h"
+#include "Recorders.h"
+#include "Repairs.h"
+#include "Variation.h"
 
 #include "clang/AST/ASTConsumer.h"
+#include "clang/AST/Attr.h"
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/FrontendAction.h"
 #include "clang/Lex/Preprocessor.h"
 #include "clang/Tooling/Tooling.h"
 #include "llvm/Support/CrashRecoveryContext.h"
-#include "llvm/Support/VirtualFileSystem.h"
 
 using namespace clang;
 
 namespace interruptify {
 namespace {
 
-struct Recording {
+/// A repair can bring the next fault to light.
+constexpr unsigned MaxParses = 4;
+
+using PassUser = llvm::function_ref<void(const ParsedPass &)>;
+
+/// One parse.
+struct Attempt {
+  Repairs Known;
+  bool IsLast = false;
   ParsedPass Parsed;
+  std::optional<Repairer> Mender;
+  std::optional<Repairs> Next;
   std::string FatalError;
   bool Finished = false;
 };
 
 class ErrorRecorder final : public DiagnosticConsumer {
 public:
-  explicit ErrorRecorder(Recording &Into) : Result(Into) {}
+  explicit ErrorRecorder(Attempt &Into) : Result(Into) {}
 
   void HandleDiagnostic(DiagnosticsEngine::Level Level,
                         const Diagnostic &Info) override {
@@ -34,7 +47,10 @@ public:
     Info.FormatDiagnostic(Message);
     const SourceLocation Where = Info.getLocation();
     if (Level == DiagnosticsEngine::Error && Where.isValid()) {
-      Result.Parsed.Errors.push_back({Where, Message.str().str()});
+      if (!Result.Mender || !Result.Mender->excuse(Info))
+        Result.Parsed.Errors.push_back(
+            {Where, Message.str().str(),
+             Result.Mender ? Result.Mender->lostName(Info) : ""});
     } else if (Result.FatalError.empty()) {
       if (Where.isValid())
         Result.FatalError = Where.printToString(Info.getSourceManager()) + ": ";
@@ -43,102 +59,81 @@ public:
   }
 
 private:
-  Recording &Result;
+  Attempt &Result;
 };
 
-class InclusionRecorder final : public PPCallbacks {
+/// Saves the time for host functions that cannot lead to the user's code.
+class BodySkipper final : public ASTConsumer {
 public:
-  explicit InclusionRecorder(std::vector<Inclusion> &Into) : Result(Into) {}
-
-  void InclusionDirective(SourceLocation Hash, const Token &Keyword,
-                          StringRef Name, bool Angled, CharSourceRange Range,
-                          OptionalFileEntryRef File, StringRef SearchPath,
-                          StringRef /*RelativePath*/, const Module * /*Module*/,
-                          bool /*ModuleImported*/,
-                          SrcMgr::CharacteristicKind Kind) override {
-    if (File)
-      Result.push_back({Hash, Range, Name.str(), Angled,
-                        Keyword.getIdentifierInfo()->isStr("include_next"),
-                        false, SearchPath.str(), *File,
-                        SrcMgr::isSystem(Kind)});
+  bool shouldSkipFunctionBody(Decl *Declared) override {
+    const FunctionDecl *Function = Declared->getAsFunction();
+    const SourceManager &Sources = Declared->getASTContext().getSourceManager();
+    if (!Function || !Sources.isInSystemHeader(Function->getLocation()) ||
+        Function->hasAttr<CUDADeviceAttr>() ||
+        Function->hasAttr<CUDAGlobalAttr>())
+      return false;
+    // The templates in tr1/ are <cmath>'s special functions.
+    const StringRef File = Sources.getFilename(Function->getLocation());
+    return File.contains("/c++/") &&
+           (!Function->isTemplated() || File.contains("/tr1/"));
   }
-
-  // A name in quotes is found in the text, with those that Clang does not see.
-  void HasInclude(SourceLocation Where, StringRef Name, bool Angled,
-                  OptionalFileEntryRef File,
-                  SrcMgr::CharacteristicKind Kind) override {
-    if (File && Where.isMacroID() && !Angled)
-      Result.push_back({Where, CharSourceRange::getTokenRange(Where),
-                        Name.str(), false, false, true, "", *File,
-                        SrcMgr::isSystem(Kind)});
-  }
-
-private:
-  std::vector<Inclusion> &Result;
 };
 
 class RecordingAction final : public ASTFrontendAction {
 public:
-  RecordingAction(Recording &Into,
-                  llvm::function_ref<void(const ParsedPass &)> Callback)
+  RecordingAction(Attempt &Into, PassUser Callback)
       : Result(Into), Use(Callback) {}
 
 protected:
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &Compiler,
                                                  StringRef /*File*/) override {
+    Compiler.getFrontendOpts().SkipFunctionBodies = true;
     Preprocessor &Tokens = Compiler.getPreprocessor();
-    Tokens.addPPCallbacks(
-        std::make_unique<InclusionRecorder>(Result.Parsed.Inclusions));
+    Tokens.addPPCallbacks(recordInclusions(Result.Parsed.Inclusions));
     Tokens.addPPCallbacks(disguiseAsHostCompiler(Tokens));
-    Tokens.setTokenWatcher([this, &Tokens](const Token &Next) {
-      if (Next.is(tok::string_literal) && Next.getLocation().isMacroID() &&
-          StringRef(Next.getLiteralData(), Next.getLength()).contains('{'))
-        Result.Parsed.QuotedBraces.push_back(
-            Tokens.getSourceManager().getExpansionLoc(Next.getLocation()));
-      if (Next.is(tok::l_brace))
-        Result.Parsed.Braces.push_back(Next.getLocation());
-    });
-    return std::make_unique<ASTConsumer>();
+    Tokens.addPPCallbacks(watchVariation(Tokens, Result.Parsed));
+    return std::make_unique<BodySkipper>();
   }
 
-  void EndSourceFileAction() override {
-    if (!Result.FatalError.empty())
+  void ExecuteAction() override {
+    CompilerInstance &Compiler = getCompilerInstance();
+    Compiler.createSema(getTranslationUnitKind(), nullptr);
+    Repairer &Mender = Result.Mender.emplace(Compiler.getSema(), Result.Known);
+    TokenRecorder Recorder(Compiler.getSourceManager(), Result.Parsed);
+    Compiler.getPreprocessor().setTokenWatcher([&](const Token &Next) {
+      Recorder.see(Next);
+      Mender.see(Next);
+    });
+    ASTFrontendAction::ExecuteAction();
+    Compiler.getPreprocessor().setTokenWatcher(nullptr);
+
+    if (Result.FatalError.empty() && !Result.IsLast)
+      Result.Next = Mender.more();
+    Result.Mender.reset();
+    if (!Result.FatalError.empty() || Result.Next)
       return;
-    Result.Parsed.Context = &getCompilerInstance().getASTContext();
+    Result.Parsed.Context = &Compiler.getASTContext();
     Use(Result.Parsed);
     Result.Finished = true;
   }
 
 private:
-  Recording &Result;
-
-  llvm::function_ref<void(const ParsedPass &)> Use;
+  Attempt &Result;
+  PassUser Use;
 };
 
-} // namespace
-
-llvm::Error parse(const Installation &Home, const NvccCommand &Command,
-                  const CudaSource &Source, const Pass &Reading,
-                  llvm::function_ref<void(const ParsedPass &)> Use) {
-  const ClangInvocation Clang = clangInvocation(Home, Command, Source, Reading);
-  const auto Memory =
-      llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
-  const auto Files = llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(
-      llvm::vfs::createPhysicalFileSystem());
+void run(const ClangInvocation &Clang, Attempt &Result, PassUser Use) {
+  using llvm::makeIntrusiveRefCnt;
+  const auto Disk =
+      makeIntrusiveRefCnt<RespellingFileSystem>(Result.Known.Respelled);
+  const auto Memory = makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
+  const auto Files = makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(Disk);
   Files->pushOverlay(Memory);
   for (const auto &[Path, Text] : Clang.VirtualFiles)
     Memory->addFile(Path, 0, llvm::MemoryBuffer::getMemBufferCopy(Text));
   const auto Manager =
-      llvm::makeIntrusiveRefCnt<FileManager>(FileSystemOptions(), Files);
-
-  Recording Result;
-  Strings &Toolkit = Result.Parsed.ToolkitDirectories;
-  Toolkit = Command.ToolkitIncludes;
-  Toolkit.insert(Toolkit.end(),
-                 {Home.ClangResourceDirectory, VirtualDirectory.str()});
-  for (std::string &Directory : Toolkit)
-    if (SmallString<128> Real; !llvm::sys::fs::real_path(Directory, Real))
-      Directory = Real.str();
+      makeIntrusiveRefCnt<FileManager>(FileSystemOptions(), Files);
+  Result.Parsed.Originals = &Disk->originals();
 
   ErrorRecorder Errors(Result);
   tooling::ToolInvocation Invocation(
@@ -148,10 +143,46 @@ llvm::Error parse(const Installation &Home, const NvccCommand &Command,
   llvm::CrashRecoveryContext::Enable();
   if (!llvm::CrashRecoveryContext().RunSafely([&] { Invocation.run(); }))
     Result.FatalError = "the parser crashed";
-  if (Result.Finished)
-    return llvm::Error::success();
-  return llvm::createStringError("cannot analyse '" + Source.Path +
-                                 "': " + Result.FatalError);
+}
+
+} // namespace
+
+bool isInToolkit(SourceLocation Where, const SourceManager &Sources,
+                 const ParsedPass &Parsed) {
+  Where = Sources.getExpansionLoc(Where);
+  const OptionalFileEntryRef File =
+      Sources.getFileEntryRefForID(Sources.getFileID(Where));
+  if (!File || !Sources.isInSystemHeader(Where))
+    return false;
+  const StringRef Path = Sources.getFileManager().getCanonicalName(*File);
+  return llvm::any_of(Parsed.ToolkitDirectories, [&](StringRef Directory) {
+    return Path.starts_with(Directory);
+  });
+}
+
+llvm::Error parse(const Installation &Home, const NvccCommand &Command,
+                  const CudaSource &Source, const Pass &Reading, PassUser Use) {
+  const ClangInvocation Clang = clangInvocation(Home, Command, Source, Reading);
+  Strings Toolkit = Command.ToolkitIncludes;
+  Toolkit.insert(Toolkit.end(),
+                 {Home.ClangResourceDirectory, VirtualDirectory.str()});
+  for (std::string &Directory : Toolkit)
+    if (SmallString<128> Real; !llvm::sys::fs::real_path(Directory, Real))
+      Directory = Real.str();
+
+  Repairs Known;
+  for (unsigned Count = 1;; ++Count) {
+    Attempt Result;
+    Result.Known = std::move(Known);
+    Result.IsLast = Count == MaxParses;
+    Result.Parsed.ToolkitDirectories = Toolkit;
+    run(Clang, Result, Use);
+    if (Result.Finished)
+      return llvm::Error::success();
+    if (!Result.Next)
+      return llvm::createStringError(Result.FatalError);
+    Known = std::move(*Result.Next);
+  }
 }
 
 } // namespace interruptify

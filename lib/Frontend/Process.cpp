@@ -1,16 +1,26 @@
 #include "interruptify/Frontend/Process.h"
 
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Signals.h"
+#include "llvm/Support/StringSaver.h"
 
 #include <array>
 
 using namespace llvm;
 
 namespace interruptify {
+
+Strings splitWords(StringRef Text) {
+  BumpPtrAllocator Memory;
+  StringSaver Saver(Memory);
+  SmallVector<const char *> Words;
+  cl::TokenizeGNUCommandLine(Text, Saver, Words);
+  return {Words.begin(), Words.end()};
+}
 
 Expected<ProcessResult> runProcess(ArrayRef<std::string> Command,
                                    Capture What) {
@@ -51,6 +61,13 @@ Expected<ProcessResult> runProcess(ArrayRef<std::string> Command,
     Result.Output = (*Text)->getBuffer();
   }
   return Result;
+}
+
+Expected<int> runForStatus(ArrayRef<std::string> Command) {
+  Expected<ProcessResult> Run = runProcess(Command, Capture::Nothing);
+  if (!Run)
+    return Run.takeError();
+  return Run->Status;
 }
 
 } // namespace interruptify

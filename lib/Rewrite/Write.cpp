@@ -34,9 +34,14 @@ bool isSource(StringRef Path, ArrayRef<Plan> Units) {
 Error writeFiles(const std::map<std::string, std::string> &TextByPath,
                  StringRef Directory, ArrayRef<Plan> Units) {
   std::vector<std::pair<std::string, fs::TempFile>> Drafts;
+  // Children come before their parents.
+  std::set<std::string, std::greater<>> NewDirectories;
   const scope_exit Cleanup([&] {
     for (auto &[Path, Draft] : Drafts)
       consumeError(Draft.discard());
+    // This fails for those that have got their files.
+    for (const std::string &Path : NewDirectories)
+      std::ignore = fs::remove(Path);
   });
   for (const auto &[Name, Text] : TextByPath) {
     SmallString<128> Path(Directory);
@@ -53,8 +58,14 @@ Error writeFiles(const std::map<std::string, std::string> &TextByPath,
         return Failed;
       continue;
     }
-    if (!Directory.empty())
+    if (!Directory.empty()) {
+      for (StringRef Parent = sys::path::parent_path(Path);
+           !Parent.empty() && !fs::exists(Parent) &&
+           !fs::is_symlink_file(Parent);
+           Parent = sys::path::parent_path(Parent))
+        NewDirectories.insert(Parent.str());
       Problem = fs::create_directories(sys::path::parent_path(Path));
+    }
     if (Problem)
       return cannotWrite(Path, Problem.message());
 

@@ -135,7 +135,7 @@ void Job::addOutsideMemory(const void *Start, uint64_t Size) {
     State->Gpu.addresses().addOutsideMemory({addressOf(Start), Size});
 }
 
-std::optional<cudaError_t> Job::release(void *Pointer, const RealCall &Wait) {
+std::optional<cudaError_t> Job::release(void *Pointer, cudaStream_t Stream) {
   Hold Held(Lock);
   const uint64_t Address = addressOf(Pointer);
   if (!State || State->Gpu.arena().allocations().count(Address) == 0)
@@ -146,7 +146,10 @@ std::optional<cudaError_t> Job::release(void *Pointer, const RealCall &Wait) {
     return cudaSuccess;
   const std::set<uint64_t> Batch = std::exchange(State->Unreleased, {});
   const cudaError_t Result = forward(Held, [&] {
-    const cudaError_t Waited = Wait();
+    // What was freed during a capture may be in use on any stream.
+    const cudaError_t Waited = Stream && Batch.size() == 1
+                                   ? cudaStreamSynchronize(Stream)
+                                   : cudaDeviceSynchronize();
     // The caller may have moved on to another GPU.
     if (Waited == cudaSuccess)
       State->Gpu.waitFromOutside();

@@ -32,9 +32,9 @@ public:
   void *allocate(uint64_t Size);
   /// The program has got managed, pinned or pooled memory.
   void addOutsideMemory(const void *Start, uint64_t Size);
-  /// For a pointer into the arena. Wait ends the work that may still use it.
-  /// None if no allocation starts there.
-  std::optional<cudaError_t> release(void *Pointer, const RealCall &Wait);
+  /// For a pointer into the arena. Waits for Stream, or if that is null for the
+  /// device. None if no allocation starts there.
+  std::optional<cudaError_t> release(void *Pointer, cudaStream_t Stream);
   cudaError_t transfer(Transfer Shape, Timing When, const RealCall &Real);
   cudaError_t launch(const LaunchCall &Call, const LaunchSite *Site);
   /// A graph, or a host function when Callback is given.

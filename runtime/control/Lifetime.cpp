@@ -1,11 +1,13 @@
 // Starts the job before the program's constructors, and ends it after its
 // destructors.
+#include "control/Copies.h"
 #include "control/Job.h"
-#include "control/LoadedObjects.h"
 #include "intercept/Heap.h"
+#include "intercept/Real.h"
 
 #include <cstdlib>
 #include <pthread.h>
+#include <tuple>
 #include <unistd.h>
 
 namespace cuint {
@@ -18,6 +20,11 @@ namespace {
 // Never destroyed: the program may call CUDA until its very end.
 Job *TheJob = nullptr;
 bool InForkedChild = false;
+
+// Makes the linker take all the wrappers along with any one, since a static
+// library that needs another may come later in its command.
+__attribute__((used)) constexpr std::tuple OtherWrappers{
+    &wrap::cudaMemcpy, &wrap::cudaLaunchKernel, &wrap::__cudaRegisterVar};
 
 void afterFork() {
   InForkedChild = true;
@@ -46,10 +53,9 @@ __attribute__((constructor(101))) void atStart() {
       warn("CUINT_RESUME=must has no effect without CUINT_DIR");
     return;
   }
-  if (!runtimeIsInExecutable()) {
-    warn("kernels in shared libraries run unprotected");
+  static constexpr Services Offered{wrap::cudaFree, wrap::cudaDeviceReset};
+  if (!becomeActive(Offered))
     return;
-  }
 
   TheJob = new Job(Settings);
   if (&ProgramExportsMemory != nullptr)

@@ -1,7 +1,6 @@
 #include "control/LoadedObjects.h"
 
-#include "memory/AddressSpace.h"
-#include "support/Driver.h"
+#include "control/Copies.h"
 #include "support/Text.h"
 
 #include <array>
@@ -62,20 +61,6 @@ bool programHasSecondThread() {
 
 } // namespace
 
-bool runtimeIsInExecutable() {
-  // The executable comes first, and any result but 0 ends the iteration.
-  const auto Examine = [](dl_phdr_info *Object, size_t, void *) {
-    const auto Here = reinterpret_cast<uintptr_t>(&usesGpu);
-    for (unsigned Index = 0; Index < Object->dlpi_phnum; ++Index) {
-      const auto &Segment = Object->dlpi_phdr[Index];
-      if (holds({Object->dlpi_addr + Segment.p_vaddr, Segment.p_memsz}, Here))
-        return 1;
-    }
-    return -1;
-  };
-  return dl_iterate_phdr(Examine, nullptr) == 1;
-}
-
 std::string libraryThatMayRunAlongside() {
   std::vector<std::string> Paths;
   dl_iterate_phdr(
@@ -89,7 +74,7 @@ std::string libraryThatMayRunAlongside() {
   for (const std::string &Path : Paths) {
     const auto [Verdict, IsNew] = Verdicts->emplace(Path, false);
     if (IsNew)
-      Verdict->second = usesGpu(Path);
+      Verdict->second = !isOwnObject(Path.c_str()) && usesGpu(Path);
     if (Verdict->second)
       return programHasSecondThread() ? fs::path(Path).filename() : "";
   }

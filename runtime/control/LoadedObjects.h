@@ -6,9 +6,6 @@
 
 namespace cuint {
 
-/// Whether this copy of the runtime is in the executable, not a shared library.
-bool runtimeIsInExecutable();
-
 /// The name of a shared library that uses the GPU by itself, if the program
 /// also has a second thread that could be calling it; else empty. Such calls
 /// would change device memory in the middle of a supervised launch.

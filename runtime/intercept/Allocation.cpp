@@ -1,4 +1,5 @@
 // The calls that hand out and take back device memory.
+#include "control/Copies.h"
 #include "control/Job.h"
 #include "intercept/Real.h"
 
@@ -22,11 +23,17 @@ bool allocateRows(void **Pointer, size_t *Pitch, size_t Width, size_t Height,
   return *Pointer != nullptr;
 }
 
-cudaError_t release(Job &TheJob, void *Pointer, const RealCall &Wait,
-                    const RealCall &Real) {
+/// Stream is null if all of the device's work may be using the memory.
+cudaError_t release(void *Pointer, cudaStream_t Stream, const RealCall &Real) {
   if (!Arena::contains(addressOf(Pointer)))
     return Real();
-  if (const std::optional<cudaError_t> Result = TheJob.release(Pointer, Wait))
+  Job *const TheJob = Job::active();
+  if (!TheJob) {
+    const Services *Owner = otherActiveCopy();
+    return Owner ? Owner->Free(Pointer) : Real();
+  }
+  if (const std::optional<cudaError_t> Result =
+          TheJob->release(Pointer, Stream))
     return *Result;
   // Have CUDA raise the error of a bad pointer, with one that it cannot accept.
   return real::cudaFree(pointerTo(1));
@@ -92,22 +99,22 @@ cudaError_t wrap::cudaMalloc3D(cudaPitchedPtr *Result, cudaExtent Extent) {
 }
 
 cudaError_t wrap::cudaFree(void *Pointer) {
-  const auto Real = [&] { return real::cudaFree(Pointer); };
-  Job *const TheJob = Job::active();
-  return TheJob ? release(*TheJob, Pointer, cudaDeviceSynchronize, Real)
-                : Real();
+  return release(Pointer, nullptr, [&] { return real::cudaFree(Pointer); });
 }
 
-CUINT_WRAP(cudaFreeAsync, _ptsz, (void *Pointer, cudaStream_t Stream),
-           (Pointer, Stream),
-           release(
-               *TheJob, Pointer,
-               [&] {
-                 return cudaStreamSynchronize(Stream ? Stream : DefaultStream);
-               },
-               Real))
+cudaError_t wrap::cudaFreeAsync(void *Pointer, cudaStream_t Stream) {
+  return release(Pointer, Stream ? Stream : cudaStreamLegacy,
+                 [&] { return real::cudaFreeAsync(Pointer, Stream); });
+}
+
+cudaError_t wrap::cudaFreeAsync_ptsz(void *Pointer, cudaStream_t Stream) {
+  return release(Pointer, Stream ? Stream : cudaStreamPerThread,
+                 [&] { return real::cudaFreeAsync_ptsz(Pointer, Stream); });
+}
 
 cudaError_t wrap::cudaDeviceReset() {
+  if (const Services *Owner = otherActiveCopy())
+    Owner->Reset();
   Job *const TheJob = Job::active();
   return TheJob ? TheJob->reset(real::cudaDeviceReset)
                 : real::cudaDeviceReset();

@@ -69,7 +69,7 @@ cudaError_t endCapture(Job &TheJob, cudaError_t Result) {
                       orDefault(Stream, DefaultStream), Obstacle, Real},       \
                      CurrentSite))
 
-CUINT_CUDA13(CUINT_WRAP_LAUNCH(__cudaLaunchKernel, cudaKernel_t, nullptr))
+CUINT_WRAP_LAUNCH(__cudaLaunchKernel, cudaKernel_t, nullptr)
 CUINT_WRAP_LAUNCH(cudaLaunchKernel, const void *, nullptr)
 CUINT_WRAP_LAUNCH(cudaLaunchCooperativeKernel, const void *, Cooperative)
 
@@ -112,9 +112,10 @@ CUINT_WRAP(cudaStreamEndCapture, _ptsz,
            (cudaStream_t Stream, cudaGraph_t *Graph), (Stream, Graph),
            endCapture(*TheJob, Real()))
 
-} // namespace cuint
-
-const cuint::LaunchSite *
-cuint_v1_site_needs_cuda_interruptify_libs(const cuint::LaunchSite *Site) {
-  return std::exchange(cuint::CurrentSite, Site);
+decltype(cuint_v1_site_needs_cuda_interruptify_libs)
+    exchangeSite asm("__wrap_cuint_v1_site_needs_cuda_interruptify_libs");
+const LaunchSite *exchangeSite(const LaunchSite *Site) {
+  return std::exchange(CurrentSite, Site);
 }
+
+} // namespace cuint

@@ -21,12 +21,6 @@ cudaError_t __cudaLaunchKernel(cudaKernel_t, dim3, dim3, void **, size_t,
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
-#if CUDART_VERSION >= 13000
-#define CUINT_CUDA13(...) __VA_ARGS__
-#else
-#define CUINT_CUDA13(...)
-#endif
-
 // NOLINTBEGIN(bugprone-macro-parentheses): these declare names
 #define CUINT_DECLARE(Model, Name)                                             \
   namespace cuint::real {                                                      \
@@ -41,6 +35,10 @@ cudaError_t __cudaLaunchKernel(cudaKernel_t, dim3, dim3, void **, size_t,
 #define CUINT_HOST_CALL(Name)
 #include "intercept/Calls.def"
 #undef CUINT_DECLARE
+
+// One build of the runtime serves CUDA 12 and 13, and 12 may lack these.
+asm(".weak __real___cudaGetKernel, __real___cudaLaunchKernel,"
+    "__real___cudaLaunchKernel_ptsz");
 
 /// Defines both forms of a CUINT_STREAM_CALL. Handler is an expression in the
 /// parameters, TheJob, Real (which makes the program's call) and DefaultStream.

@@ -1,4 +1,5 @@
 // The calls by which a program makes its kernels and variables known.
+#include "control/Copies.h"
 #include "control/Job.h"
 #include "intercept/Real.h"
 
@@ -52,18 +53,17 @@ cudaError_t wrap::cudaGetKernel(cudaKernel_t *Handle, const void *Stub) {
   return noteHandle(real::cudaGetKernel(Handle, Stub), Handle, Stub);
 }
 
-#if CUDART_VERSION >= 13000
 cudaError_t wrap::__cudaGetKernel(cudaKernel_t *Handle, const void *Stub) {
   return noteHandle(real::__cudaGetKernel(Handle, Stub), Handle, Stub);
 }
-#endif
 
-} // namespace cuint
-
-int cuint_v1_register_needs_cuda_interruptify_libs(
-    const void *HostGate, const cuint::KernelRecord *Records, unsigned Count) {
-  cuint::update([&](cuint::Registry &Known) {
-    Known.addRecords(HostGate, Records, Count);
-  });
+decltype(cuint_v1_register_needs_cuda_interruptify_libs) registerRecords asm(
+    "__wrap_cuint_v1_register_needs_cuda_interruptify_libs");
+int registerRecords(const void *HostGate, const KernelRecord *Records,
+                    unsigned Count) {
+  warnIfPassive();
+  update([&](Registry &Known) { Known.addRecords(HostGate, Records, Count); });
   return 0;
 }
+
+} // namespace cuint

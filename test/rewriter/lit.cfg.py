@@ -1,5 +1,6 @@
 import os
 import shlex
+import sys
 
 import lit.formats
 
@@ -25,6 +26,7 @@ config.substitutions += [
     # Unpacks the test's files, which keeps its CHECK lines out of the output.
     ("%unpack", 'rm -rf "%t" && split-file "%s" "%t" && cd "%t"'),
     ("%check", 'FileCheck "%s"'),
+    ("%verdicts", f'{shlex.quote(sys.executable)} "%S/verdicts.py"'),
     (
         "%compile",
         f"nvcc {include} -arch=sm_90 -c -o /dev/null"

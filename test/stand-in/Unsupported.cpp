@@ -11,5 +11,5 @@
 #define CUINT_STREAM_CALL(Name, Suffix)                                        \
   CUINT_CALL(Name) CUINT_CALL(Name##Suffix)
 #define CUINT_HOST_CALL(Name)
-#define CUINT_CUDA13(Entry) Entry
+
 #include "intercept/Calls.def"

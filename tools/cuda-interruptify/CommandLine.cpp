@@ -1,7 +1,11 @@
 #include "CommandLine.h"
 
+#include "Report.h"
+
+#include "interruptify/Driver/HostStandIn.h"
+
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
 
 using namespace llvm;
 
@@ -9,7 +13,36 @@ namespace interruptify {
 namespace {
 
 Error usageError(const Twine &Message) {
-  return createStringError(Message + "; see --help");
+  return failure(Notice::Usage, Message + "; see --help");
+}
+
+/// The first word that is for a compiler and not for this tool, or the end.
+const char *const *findCompiler(ArrayRef<const char *> Words) {
+  bool SawFile = false;
+  for (const auto *Next = Words.begin() + 1; Next < Words.end(); ++Next) {
+    const StringRef Word = *Next;
+    if (Word == "--" ||
+        (!Word.starts_with("-") &&
+         (namesNvcc(Word) || (!SawFile && namesHostCompiler(Word)))))
+      return Next;
+    SawFile |= !Word.starts_with("-");
+    if (Word.starts_with("-") && is_contained({"o", "p", "output-dir", "format",
+                                               "exclude", "assume-independent"},
+                                              Word.ltrim('-')))
+      ++Next;
+  }
+  return Words.end();
+}
+
+Error checkSharedOptions(const Strings &Options) {
+  for (const StringRef Option : Options)
+    if (!Option.starts_with("--exclude=") &&
+        !Option.starts_with("--assume-independent="))
+      return usageError(
+          "CUDA_INTERRUPTIFY_OPTIONS takes only --exclude=NAME and "
+          "--assume-independent=NAME, not '" +
+          Option + "'");
+  return Error::success();
 }
 
 } // namespace
@@ -19,6 +52,10 @@ StringRef helpText() {
 
 usage: cuda-interruptify [OPTIONS] nvcc ARGS...
          rewrite, compile and link; nvcc may be a path
+       cuda-interruptify-nvcc ARGS...
+         the same in one word, for builds that want the compiler's path
+       cuda-interruptify g++ ARGS...
+         run a host compiler, and add the runtime if it links
        cuda-interruptify [OPTIONS] FILE [-o OUT] [-- NVCC-FLAGS]
          write one rewritten source, by default to standard output
        cuda-interruptify [OPTIONS] --output-dir DIR FILE... [-- NVCC-FLAGS]
@@ -30,9 +67,14 @@ usage: cuda-interruptify [OPTIONS] nvcc ARGS...
        cuda-interruptify --help | --version
 
 options:
+  -p BUILD-DIR               take files and flags from its compile_commands.json
   --exclude=NAME             leave this kernel alone, even if it would be rejected
   --assume-independent=NAME  make it interruptible in spite of a doubt
-Both can be repeated, or take a comma-separated list.
+The last two can be repeated, or take a comma-separated list.
+
+environment:
+  CUDA_INTERRUPTIFY_NVCC     the nvcc to use, instead of the one on PATH
+  CUDA_INTERRUPTIFY_OPTIONS  more --exclude= and --assume-independent= options
 
 Run the program with CUINT_DIR=DIR to save checkpoints. SIGTERM then saves one
 and exits with status 85, and the same command resumes.
@@ -41,13 +83,24 @@ and exits with status 85, and the same command resumes.
 
 Expected<Request> parseCommandLine(ArrayRef<const char *> Words) {
   Request Result;
-  const auto *Split = find_if(Words.drop_front(), [](StringRef Word) {
-    return Word == "--" ||
-           (!Word.starts_with("-") && sys::path::filename(Word) == "nvcc");
-  });
-  const bool StandsIn = Split != Words.end() && StringRef(*Split) != "--";
+  const bool IsOneWord = namesNvcc(Words.front());
+  const auto *Split = IsOneWord ? Words.begin() + 1 : findCompiler(Words);
+  const bool StandsIn =
+      IsOneWord || (Split != Words.end() && StringRef(*Split) != "--");
+  if (IsOneWord)
+    Result.Compiler.emplace_back("nvcc");
   if (Split != Words.end())
-    Result.Nvcc.assign(StandsIn ? Split : Split + 1, Words.end());
+    Result.Compiler.insert(Result.Compiler.end(), StandsIn ? Split : Split + 1,
+                           Words.end());
+
+  const Strings Shared = splitWords(
+      sys::Process::GetEnv("CUDA_INTERRUPTIFY_OPTIONS").value_or(""));
+  if (Error Problem = checkSharedOptions(Shared))
+    return Problem;
+  std::vector<const char *> Own{Words.front()};
+  for (const std::string &Option : Shared)
+    Own.push_back(Option.c_str());
+  Own.insert(Own.end(), Words.begin() + 1, Split);
 
   // Forget the hundreds of options that linking LLVM has registered, and those
   // that it registers at first use, such as its own --help.
@@ -56,6 +109,7 @@ Expected<Request> parseCommandLine(ArrayRef<const char *> Words) {
   const cl::list<std::string> Files(cl::Positional);
   const cl::opt<std::string> Output("o", cl::Prefix);
   const cl::opt<std::string> Directory("output-dir");
+  const cl::opt<std::string> Database("p");
   const cl::opt<std::string> Format("format", cl::init("text"));
   const cl::list<std::string> Excluded("exclude", cl::CommaSeparated);
   const cl::list<std::string> Assumed("assume-independent", cl::CommaSeparated);
@@ -67,8 +121,8 @@ Expected<Request> parseCommandLine(ArrayRef<const char *> Words) {
   const cl::opt<bool> Version("version");
   std::string Complaint;
   raw_string_ostream Complaints(Complaint);
-  if (!cl::ParseCommandLineOptions(static_cast<int>(Split - Words.begin()),
-                                   Words.data(), "", &Complaints)) {
+  if (!cl::ParseCommandLineOptions(static_cast<int>(Own.size()), Own.data(), "",
+                                   &Complaints)) {
     const StringRef First =
         StringRef(Complaint).split(": ").second.split(".  Try").first.trim();
     return usageError(First.empty() ? "bad option"
@@ -78,6 +132,7 @@ Expected<Request> parseCommandLine(ArrayRef<const char *> Words) {
   Result.Files.assign(Files.begin(), Files.end());
   Result.Chosen.Excluded.assign(Excluded.begin(), Excluded.end());
   Result.Chosen.AssumedIndependent.assign(Assumed.begin(), Assumed.end());
+  Result.Database = Database;
   Result.Json = Format == "json";
   Result.CompileFlags = CompileFlags;
   Result.LinkFlags = LinkFlags;
@@ -102,16 +157,23 @@ Expected<Request> parseCommandLine(ArrayRef<const char *> Words) {
     return usageError("--format goes with --check");
   if (Result.Output.empty())
     return usageError("the output's name is empty");
+  const bool HasDatabase = Database.getNumOccurrences() != 0;
+  if (HasDatabase && (Database.empty() || StandsIn || PrintsFlags))
+    return usageError("-p takes a build directory, and goes with --check, "
+                      "--output-dir or a file");
   if (StandsIn || PrintsFlags) {
     if (!Files.empty())
       return usageError("unexpected argument '" + Files[0] + "'");
-    Result.What = StandsIn ? Action::StandIn : Action::PrintFlags;
+    Result.What = Action::PrintFlags;
+    if (StandsIn)
+      Result.What = namesNvcc(Result.Compiler.front()) ? Action::StandInForNvcc
+                                                       : Action::StandInForHost;
     return Result;
   }
-  if (Files.empty())
+  if (Files.empty() && !HasDatabase)
     return usageError("no input file");
-  if (!Check && !HasDirectory && Files.size() > 1)
-    return usageError("several files need --output-dir");
+  if (!Check && !HasDirectory && Files.size() != 1)
+    return usageError("several files need --output-dir or --check");
   Result.What = HasDirectory ? Action::RewriteTree : Action::RewriteOne;
   if (Check)
     Result.What = Action::Check;

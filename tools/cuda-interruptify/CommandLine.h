@@ -9,7 +9,8 @@ enum class Action : uint8_t {
   Help,
   Version,
   PrintFlags,
-  StandIn,
+  StandInForNvcc,
+  StandInForHost,
   Check,
   RewriteOne,
   RewriteTree,
@@ -18,8 +19,10 @@ enum class Action : uint8_t {
 struct Request {
   Action What = Action::Help;
   Strings Files;
-  /// For Action::StandIn, nvcc and its arguments; else the flags after "--".
-  Strings Nvcc;
+  /// The compiler to stand in for, with its arguments; or the flags after "--".
+  Strings Compiler;
+  /// The value of -p.
+  std::string Database;
   /// A file ("-" is standard output) or a directory.
   std::string Output;
   Choices Chosen;

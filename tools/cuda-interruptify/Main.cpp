@@ -1,40 +1,20 @@
 #include "CommandLine.h"
+#include "Locate.h"
 #include "Report.h"
+#include "Sources.h"
 
 #include "interruptify/Driver/Flags.h"
+#include "interruptify/Driver/HostStandIn.h"
 #include "interruptify/Driver/StandIn.h"
 #include "interruptify/Rewrite/Rewrite.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
-#include "llvm/Support/Program.h"
-#include "llvm/Support/WithColor.h"
 
 using namespace llvm;
 using namespace interruptify;
 
 namespace {
-
-constexpr StringLiteral ToolName = "cuda-interruptify";
-
-void warn(const Twine &Message) {
-  WithColor::warning(errs(), ToolName) << Message << '\n';
-}
-
-Installation findInstallation(const char *Argv0) {
-  const std::string Self =
-      sys::fs::getMainExecutable(Argv0, reinterpret_cast<void *>(&warn));
-  const std::string Prefix =
-      sys::path::parent_path(sys::path::parent_path(Self)).str();
-  return {Prefix + "/include", Prefix + "/lib", CUINT_CLANG_RESOURCE_DIR};
-}
-
-/// The one on PATH, or else the one that built the runtime.
-std::string defaultNvcc() {
-  return sys::findProgramByName("nvcc") ? "nvcc" : CUINT_NVCC;
-}
 
 std::string quoteForShell(StringRef Word) {
   std::string Quoted;
@@ -51,10 +31,11 @@ Expected<int> printFlags(const Installation &Home, const Request &Asked) {
   Strings Flags;
   if (Asked.CompileFlags) {
     // The flags depend on the host compiler, which -ccbin may choose.
+    Expected<std::string> Nvcc = findNvcc();
     Expected<NvccCommand> Command =
-        queryNvccForFile(defaultNvcc(), "/dev/null", Asked.Nvcc);
+        Nvcc ? queryNvccForFlags(*Nvcc, Asked.Compiler) : Nvcc.takeError();
     if (!Command)
-      return Command.takeError();
+      return failure(Notice::CompilerFailed, Command.takeError());
     Flags = compileFlags(Home, Command->HostCompiler);
   }
   if (Asked.LinkFlags)
@@ -64,30 +45,15 @@ Expected<int> printFlags(const Installation &Home, const Request &Asked) {
 }
 
 Expected<int> standIn(const Installation &Home, Request Asked) {
-  if (Asked.Nvcc.front() == "nvcc")
-    Asked.Nvcc.front() = defaultNvcc();
-  const auto Diagnose = [](const Plan &Unit) {
-    return diagnose(summarise(Unit));
-  };
-  return standInForNvcc(Home, Asked.Nvcc, Asked.Chosen,
-                        {Diagnose, diagnoseOtherError, warn, errs()});
-}
-
-Expected<std::vector<Plan>> analyseFiles(const Installation &Home,
-                                         const Request &Asked) {
-  std::vector<Plan> Units;
-  for (const std::string &File : Asked.Files) {
-    Expected<NvccCommand> Command =
-        queryNvccForFile(defaultNvcc(), File, Asked.Nvcc);
-    if (!Command)
-      return Command.takeError();
-    Expected<Plan> Unit = analyse(Home, *Command, Command->Sources.front());
-    if (!Unit)
-      return Unit.takeError();
-    Units.push_back(std::move(*Unit));
-  }
-  settle(Units, Asked.Chosen);
-  return Units;
+  if (Asked.What == Action::StandInForHost)
+    return standInForHostCompiler(Home, Asked.Compiler);
+  Expected<std::string> Nvcc = findNvcc(Asked.Compiler.front());
+  if (!Nvcc)
+    return Nvcc.takeError();
+  Asked.Compiler.front() = *Nvcc;
+  return standInForNvcc(
+      Home, Asked.Compiler, Asked.Chosen,
+      {[](ArrayRef<Plan> Units) { diagnose(Units); }, warn, errs()});
 }
 
 void warnOfIdleNames(StringRef Option, const Strings &Names,
@@ -96,7 +62,9 @@ void warnOfIdleNames(StringRef Option, const Strings &Names,
     if (none_of(make_second_range(All.Kernels), [&](const Kernel *Subject) {
           return namesKernel(Name, *Subject);
         }))
-      warn(Option + "=" + Name + " matches no kernel");
+      warn(Notice::UnusedName,
+           Option + "=" + Name +
+               " matches no kernel; --check lists their names");
 }
 
 Error writeOutput(ArrayRef<Plan> Units, const Request &Asked) {
@@ -111,22 +79,25 @@ Error writeOutput(ArrayRef<Plan> Units, const Request &Asked) {
 }
 
 Expected<int> processFiles(const Installation &Home, const Request &Asked) {
-  Expected<std::vector<Plan>> Units = analyseFiles(Home, Asked);
+  Expected<std::vector<Plan>> Units = analyseSources(Home, Asked);
   if (!Units)
     return Units.takeError();
   const Summary All = summarise(*Units);
-  const bool Accepted = diagnose(All);
-  for_each(*Units, diagnoseOtherError);
+  const bool Accepted = diagnose(*Units);
   warnOfIdleNames("--exclude", Asked.Chosen.Excluded, All);
   warnOfIdleNames("--assume-independent", Asked.Chosen.AssumedIndependent, All);
   if (All.Kernels.empty() && All.Launches.empty())
-    warn("no kernels or launches in '" + join(Asked.Files, "', '") + "'");
+    warn(
+        Notice::NoKernels,
+        "no kernels or launches in '" +
+            (Asked.Files.empty() ? Asked.Database : join(Asked.Files, "', '")) +
+            "', so there is nothing to protect");
 
   if (Asked.What == Action::Check)
     (Asked.Json ? printJson : printText)(All, outs());
   else if (Accepted)
     if (Error Problem = writeOutput(*Units, Asked))
-      return Problem;
+      return failure(Notice::CannotWrite, std::move(Problem));
   return Accepted ? 0 : 1;
 }
 
@@ -134,18 +105,24 @@ Expected<int> run(ArrayRef<const char *> Words) {
   Expected<Request> Asked = parseCommandLine(Words);
   if (!Asked)
     return Asked.takeError();
-  const Installation Home = findInstallation(Words.front());
+  const Installation Home = findInstallation();
   switch (Asked->What) {
   case Action::Help:
     outs() << helpText();
     return 0;
   case Action::Version:
-    outs() << ToolName << " " CUINT_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
+    outs() << "cuda-interruptify " CUINT_VERSION " (LLVM " LLVM_VERSION_STRING
+              ")\n";
     return 0;
   case Action::PrintFlags:
     return printFlags(Home, *Asked);
-  case Action::StandIn:
-    return standIn(Home, std::move(*Asked));
+  case Action::StandInForNvcc:
+  case Action::StandInForHost: {
+    Expected<int> Status = standIn(Home, std::move(*Asked));
+    if (!Status)
+      return failure(Notice::CompilerFailed, Status.takeError());
+    return Status;
+  }
   default:
     return processFiles(Home, *Asked);
   }
@@ -157,11 +134,11 @@ int main(int Count, const char **Words) {
   Expected<int> Status = run({Words, static_cast<size_t>(Count)});
   outs().flush();
   if (Status && outs().has_error())
-    Status = createStringError("cannot write to standard output: " +
-                               outs().error().message());
+    Status = failure(Notice::CannotWrite, "cannot write to standard output: " +
+                                              outs().error().message());
   outs().clear_error();
   if (Status)
     return *Status;
-  WithColor::error(errs(), ToolName) << toString(Status.takeError()) << '\n';
+  printError(Status.takeError());
   return 1;
 }

@@ -44,6 +44,35 @@ void diagnose(const Kernel &Subject, const Finding &Found) {
         formatv(false, Info.Advice.str().c_str(), Subject.Name), false);
 }
 
+/// Warns of an error that no kernel's diagnostic has shown.
+void diagnoseOtherError(const Plan &Unit) {
+  if (!Unit.FirstError ||
+      any_of(make_second_range(Unit.Kernels), [](const Kernel &Subject) {
+        return Subject.Findings.count(FindingKind::ParseError) != 0 ||
+               Subject.Findings.count(FindingKind::UnreadDefinition) != 0;
+      }))
+    return;
+  print(Unit.FirstError->Where, SourceMgr::DK_Warning,
+        "Clang cannot parse this, so launches and template instances may be "
+        "missing from the result: " +
+            Unit.FirstError->Detail + " [parse-error]");
+  print(Unit.FirstError->Where, SourceMgr::DK_Note,
+        "a kernel that is missed runs unprotected, with a warning; change this "
+        "line if that happens",
+        false);
+}
+
+/// The name ends the first line.
+std::string withName(Notice Kind, const Twine &Message) {
+  std::string Text = Message.str();
+  return Text.insert(std::min(Text.find('\n'), Text.size()),
+                     " [" + nameOf(Kind).str() + "]");
+}
+
+void printNotice(const std::string &Level, const std::string &Message) {
+  errs() << "cuda-interruptify: " + Level + ": " + Message + "\n";
+}
+
 std::string reasonFor(const Kernel &Subject) {
   const Finding *Main = mainFinding(Subject);
   return Main ? "it " + infoFor(Main->Kind).Reason.str() : "";
@@ -70,25 +99,34 @@ Summary summarise(ArrayRef<Plan> Units) {
   return All;
 }
 
-bool diagnose(const Summary &All) {
+bool diagnose(ArrayRef<Plan> Units) {
   bool Accepted = true;
-  for (const auto &[Key, Subject] : All.Kernels) {
+  for (const auto &[Key, Subject] : summarise(Units).Kernels) {
     const Finding *Main = mainFinding(*Subject);
     if (Main && Main->Kind != FindingKind::Excluded)
       diagnose(*Subject, *Main);
     Accepted &= verdictOn(*Subject) != Verdict::Rejected;
   }
+  for_each(Units, diagnoseOtherError);
   return Accepted;
 }
 
-void diagnoseOtherError(const Plan &Unit) {
-  if (Unit.FirstError && none_of(Unit.Kernels, [](const auto &Entry) {
-        return Entry.second.Findings.count(FindingKind::ParseError) != 0;
-      }))
-    print(Unit.FirstError->Where, SourceMgr::DK_Warning,
-          "Clang cannot parse this, so kernels or launches may be missing from "
-          "the result: " +
-              Unit.FirstError->Detail + " [parse-error]");
+void warn(Notice Kind, const Twine &Message) {
+  printNotice("warning", withName(Kind, Message));
+}
+
+Error failure(Notice Kind, const Twine &Message) {
+  return createStringError(withName(Kind, Message));
+}
+
+Error failure(Notice Kind, Error Cause) {
+  return Cause ? failure(Kind, toString(std::move(Cause))) : Error::success();
+}
+
+void printError(Error Problems) {
+  handleAllErrors(std::move(Problems), [](const ErrorInfoBase &Problem) {
+    printNotice("error", Problem.message());
+  });
 }
 
 void printText(const Summary &All, raw_ostream &Out) {
@@ -120,6 +158,9 @@ void printJson(const Summary &All, raw_ostream &Out) {
           Json.attribute("reason", reasonFor(*Subject));
           // Kernels are interrupted between blocks, never inside one.
           Json.attribute("safepoints", 0);
+          const Finding *Main = mainFinding(*Subject);
+          Json.attribute("diagnostic",
+                         Main ? StringRef(infoFor(Main->Kind).Name) : "");
         });
     });
     Json.attributeArray("launches", [&] {

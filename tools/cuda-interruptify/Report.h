@@ -3,8 +3,10 @@
 #define INTERRUPTIFY_TOOL_REPORT_H
 
 #include "interruptify/Analysis/Plan.h"
+#include "interruptify/Driver/Notice.h"
 
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/Error.h"
 #include "llvm/Support/raw_ostream.h"
 
 namespace interruptify {
@@ -19,9 +21,13 @@ struct Summary {
 Summary summarise(llvm::ArrayRef<Plan> Units);
 
 /// Prints to standard error. False if a kernel is rejected.
-bool diagnose(const Summary &All);
-/// Warns of an error that no kernel's diagnostic has shown.
-void diagnoseOtherError(const Plan &Unit);
+bool diagnose(llvm::ArrayRef<Plan> Units);
+
+void warn(Notice Kind, const llvm::Twine &Message);
+/// An error whose text is ready for printError.
+llvm::Error failure(Notice Kind, const llvm::Twine &Message);
+llvm::Error failure(Notice Kind, llvm::Error Cause);
+void printError(llvm::Error Problems);
 
 void printText(const Summary &All, llvm::raw_ostream &Out);
 void printJson(const Summary &All, llvm::raw_ostream &Out);

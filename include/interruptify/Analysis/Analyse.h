@@ -7,10 +7,14 @@
 
 namespace interruptify {
 
-/// Runs all of Source's passes, side by side, and merges what they find.
+/// Runs those of Source's passes that can differ, and merges what they find.
+/// Threads may call this at the same time.
 llvm::Expected<Plan> analyse(const Installation &Home,
                              const NvccCommand &Command,
                              const CudaSource &Source);
+
+/// For two readings of one source file.
+void merge(Plan &From, Plan &Into);
 
 struct Choices {
   /// Kernel names, with or without their namespaces.

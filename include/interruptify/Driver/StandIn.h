@@ -4,16 +4,15 @@
 #define INTERRUPTIFY_DRIVER_STANDIN_H
 
 #include "interruptify/Analysis/Analyse.h"
+#include "interruptify/Driver/Notice.h"
 
 namespace interruptify {
 
 /// How the stand-in speaks to the user.
 struct Reporter {
-  /// Shows a settled Plan's findings. False if a kernel is rejected.
-  llvm::function_ref<bool(const Plan &)> Diagnose;
-  /// Shows an error of Clang's in code that nvcc has accepted.
-  llvm::function_ref<void(const Plan &)> DiagnoseOtherError;
-  llvm::function_ref<void(const llvm::Twine &)> Warn;
+  /// Shows the findings of settled Plans.
+  llvm::function_ref<void(llvm::ArrayRef<Plan>)> Diagnose;
+  llvm::function_ref<void(Notice, const llvm::Twine &)> Warn;
   /// Passes on nvcc's own messages.
   llvm::raw_ostream &NvccErrors;
 };

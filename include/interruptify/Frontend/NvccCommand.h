@@ -27,10 +27,14 @@ struct NvccCommand {
   bool CompilesHostCode = false;
   bool Links = false;
   bool RunsProgram = false;
+  /// Its device code can be linked with other files' (-rdc, -dc).
+  bool Relocatable = false;
   Strings DependencyFiles;
 
+  /// Where it runs, if not in the working directory. Paths in flags start
+  /// there.
+  std::string Directory;
   std::string HostCompiler;
-
   std::string ToolkitRoot;
   Strings ToolkitIncludes;
   /// Such as "c++17".
@@ -39,13 +43,19 @@ struct NvccCommand {
   std::string MathOptions;
 };
 
+/// Whether Program is called nvcc, or is the one-word stand-in for it.
+bool namesNvcc(llvm::StringRef Program);
+
 /// Command starts with nvcc. If nvcc rejects it, the error is nvcc's message.
 llvm::Expected<NvccCommand> queryNvcc(Strings Command);
 
-/// The same for compiling one file as CUDA, whatever its name.
-llvm::Expected<NvccCommand> queryNvccForFile(const std::string &Nvcc,
-                                             const std::string &File,
-                                             llvm::ArrayRef<std::string> Flags);
+/// The same for compiling one CUDA file, whose path the caller fills in.
+llvm::Expected<NvccCommand>
+queryNvccForFlags(const std::string &Nvcc, llvm::ArrayRef<std::string> Flags);
+
+/// Whether nvcc's front end finds no error in that file. Nothing is written.
+bool nvccAccepts(const std::string &Nvcc, llvm::StringRef File,
+                 llvm::ArrayRef<std::string> Flags);
 
 } // namespace interruptify
 

@@ -7,8 +7,11 @@
 #include "clang/Basic/FileEntry.h"
 #include "clang/Basic/SourceLocation.h"
 
+#include <map>
+
 namespace clang {
 class ASTContext;
+class SourceManager;
 } // namespace clang
 
 namespace interruptify {
@@ -19,12 +22,16 @@ struct Installation {
   std::string IncludeDirectory;
   /// Holds libcuint.a.
   std::string LibraryDirectory;
+  /// A real path.
   std::string ClangResourceDirectory;
 };
 
 struct ParseError {
   clang::SourceLocation Where;
   std::string Message;
+  /// Outside functions, the word at Where. It may name a declaration that is
+  /// now missing from the AST.
+  std::string Word;
 };
 
 struct Inclusion {
@@ -41,6 +48,16 @@ struct Inclusion {
   bool TargetIsSystem;
 };
 
+/// The start of a kernel's definition, as the tokens show it.
+struct KernelHead {
+  std::string Name;
+  clang::SourceLocation Where;
+  clang::SourceLocation Brace;
+};
+
+/// Which other passes may read code outside the toolkit differently.
+enum class Variation : uint8_t { None, BySide, ByArchitecture };
+
 struct ParsedPass {
   clang::ASTContext *Context = nullptr;
   /// Clang carries on after these, but may have dropped code from the AST.
@@ -50,9 +67,18 @@ struct ParsedPass {
   std::vector<clang::SourceLocation> Braces;
   /// The uses of macros that turn a '{' into part of a string.
   std::vector<clang::SourceLocation> QuotedBraces;
+  /// Those in the user's files, also where an error kept them out of the AST.
+  std::vector<KernelHead> KernelHeads;
+  Variation Varies = Variation::None;
+  /// The true text of files that Clang was shown with other spellings.
+  const std::map<llvm::sys::fs::UniqueID, std::string> *Originals = nullptr;
   /// Real paths. Functions declared here without a body are intrinsics.
   Strings ToolkitDirectories;
 };
+
+/// Whether Where is in the CUDA toolkit's or Clang's headers.
+bool isInToolkit(clang::SourceLocation Where,
+                 const clang::SourceManager &Sources, const ParsedPass &Parsed);
 
 /// Calls Use while the AST exists. Fails if the file cannot be read to its end,
 /// for want of a header, say. Threads may call this at the same time.

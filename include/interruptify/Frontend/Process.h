@@ -20,9 +20,15 @@ struct ProcessResult {
   std::string Output;
 };
 
+/// Splits Text as a shell would, expanding nothing.
+Strings splitWords(llvm::StringRef Text);
+
 /// Command[0] is looked up on PATH. Fails only if it cannot be started.
 llvm::Expected<ProcessResult> runProcess(llvm::ArrayRef<std::string> Command,
                                          Capture What);
+
+/// The same with nothing captured.
+llvm::Expected<int> runForStatus(llvm::ArrayRef<std::string> Command);
 
 } // namespace interruptify
 

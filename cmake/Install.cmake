@@ -1,0 +1,27 @@
+# Installs the tool with all that it needs but the C library and the CUDA
+# toolkit, so that the tree works wherever it is moved or unpacked.
+
+set(private_dir lib/cuda-interruptify)
+# An RPATH, unlike a RUNPATH, also serves the libraries' own dependencies, and
+# comes before an LD_LIBRARY_PATH that some other LLVM may be on. The folder is
+# called lib because LLVM's libraries look in $ORIGIN/../lib.
+set_target_properties(cuda-interruptify PROPERTIES
+  INSTALL_RPATH "$ORIGIN/../${private_dir}/lib")
+target_link_options(cuda-interruptify PRIVATE LINKER:--disable-new-dtags)
+
+install(TARGETS cuda-interruptify RUNTIME_DEPENDENCY_SET libraries
+        RUNTIME DESTINATION bin)
+install(FILES "${CMAKE_BINARY_DIR}/bin/cuda-interruptify-nvcc" DESTINATION bin)
+install(RUNTIME_DEPENDENCY_SET libraries
+  PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|util))\\.so"
+  DIRECTORIES "${LLVM_LIBRARY_DIR}"
+  LIBRARY DESTINATION ${private_dir}/lib)
+file(REAL_PATH "${CUINT_CLANG_RESOURCE_DIR}/include" clang_headers)
+install(DIRECTORY "${clang_headers}/" DESTINATION ${private_dir}/clang/include)
+install(FILES README.md DESTINATION share/doc/cuda-interruptify)
+install(DIRECTORY docs DESTINATION share/doc/cuda-interruptify)
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_VERSION ${CUINT_VERSION})
+set(CPACK_SYSTEM_NAME "linux-${CMAKE_SYSTEM_PROCESSOR}")
+include(CPack)

@@ -1,0 +1,18 @@
+// Stands in for g++ and the like, in builds that link without nvcc.
+#ifndef INTERRUPTIFY_DRIVER_HOSTSTANDIN_H
+#define INTERRUPTIFY_DRIVER_HOSTSTANDIN_H
+
+#include "interruptify/Frontend/Parse.h"
+
+namespace interruptify {
+
+/// Whether Program has the name of a compiler that takes GCC's options.
+bool namesHostCompiler(llvm::StringRef Program);
+
+/// Runs Command, with the runtime if it links. Returns the exit status.
+llvm::Expected<int> standInForHostCompiler(const Installation &Home,
+                                           Strings Command);
+
+} // namespace interruptify
+
+#endif // INTERRUPTIFY_DRIVER_HOSTSTANDIN_H

@@ -1,0 +1,27 @@
+// The messages that are about a file or a command, and not about one kernel.
+#ifndef INTERRUPTIFY_DRIVER_NOTICE_H
+#define INTERRUPTIFY_DRIVER_NOTICE_H
+
+#include "llvm/ADT/StringRef.h"
+
+namespace interruptify {
+
+enum class Notice : uint8_t {
+  Usage,
+  BadInput,
+  NotCuda,
+  BadDatabase,
+  CompilerFailed,
+  CannotAnalyse,
+  CannotWrite,
+  NoKernels,
+  UnusedName,
+  UnprotectedFile,
+};
+
+/// Stable; shared by the message, the tests and docs/diagnostics.md.
+llvm::StringRef nameOf(Notice Kind);
+
+} // namespace interruptify
+
+#endif // INTERRUPTIFY_DRIVER_NOTICE_H

@@ -1,0 +1,245 @@
+#include "Retry.h"
+
+using namespace clang;
+
+namespace interruptify {
+namespace {
+
+/// Looks through casts, and the likes of __float_as_int.
+const Expr *sameBits(const Expr *Value) {
+  for (;;) {
+    Value = Value->IgnoreParenCasts();
+    const auto *Call = dyn_cast<CallExpr>(Value);
+    if (!Call || Call->getNumArgs() != 1 || !Call->getDirectCallee() ||
+        !plainName(*Call->getDirectCallee()).contains("_as_"))
+      return Value;
+    Value = Call->getArg(0);
+  }
+}
+
+/// The variable that an operand is, or is the address of.
+const VarDecl *variableIn(const Expr *Operand) {
+  Operand = sameBits(Operand);
+  if (const auto *Address = dyn_cast<UnaryOperator>(Operand);
+      Address && Address->getOpcode() == UO_AddrOf)
+    Operand = sameBits(Address->getSubExpr());
+  return variableNamedBy(*Operand);
+}
+
+bool contains(const Stmt *Whole, const Stmt &Wanted) {
+  return anyStmt(Whole, [&](const Stmt &Part) { return &Part == &Wanted; });
+}
+
+/// Follows one trip of a loop in which the swap succeeds. Equal numbers stand
+/// for equal values.
+class SuccessfulTrip {
+public:
+  SuccessfulTrip(const Stmt &Call, const AtomicAccess &Access,
+                 const LoopParts &Loop)
+      : Swap(Call), Operation(Access) {
+    run(Loop.Body);
+    run(Loop.Increment);
+    if (Now == State::Running && Loop.Condition &&
+        valueOf(cast<Expr>(Loop.Condition)) == False)
+      Now = State::Left;
+  }
+
+  bool leaves() const { return Now == State::Left && Swapped; }
+  bool maySkipSwap() const { return MaySkip; }
+
+private:
+  enum class State : uint8_t { Running, Left, Lost };
+  static constexpr unsigned False = 0;
+  static constexpr unsigned True = 1;
+
+  unsigned unknown() { return ++LastValue; }
+
+  unsigned negate(unsigned Value) {
+    return Value <= True ? True - Value : unknown();
+  }
+
+  /// Steps over code that may or may not run.
+  void skip(const Stmt *Code) {
+    forEachStmt(Code, [&](const Stmt &Part) {
+      if (isa<ContinueStmt, GotoStmt>(Part)) {
+        MaySkip = true;
+        if (Swapped)
+          Now = State::Lost;
+      }
+    });
+    forEachWrite(Code, [&](const VarDecl &Variable, const Expr *) {
+      Values.erase(&Variable);
+    });
+  }
+
+  unsigned valueOfLogic(const BinaryOperator &Logic) {
+    const unsigned Deciding = Logic.getOpcode() == BO_LOr ? True : False;
+    const unsigned Left = valueOf(Logic.getLHS());
+    if (Left == Deciding)
+      return Left;
+    const unsigned Right = valueOf(Logic.getRHS());
+    return Right == Deciding || Left <= True ? Right : unknown();
+  }
+
+  unsigned valueOf(const Expr *Value) {
+    Value = sameBits(Value);
+    if (Value == &Swap) {
+      Swapped = true;
+      return Operation.SetsOperand ? True : valueOf(Operation.Operands[0]);
+    }
+    if (const VarDecl *Variable = variableNamedBy(*Value))
+      return Values.try_emplace(Variable, unknown()).first->second;
+    if (const auto *Truth = dyn_cast<CXXBoolLiteralExpr>(Value))
+      return Truth->getValue() ? True : False;
+    if (const auto *Number = dyn_cast<IntegerLiteral>(Value);
+        Number && Number->getValue().ule(True))
+      return Number->getValue().getZExtValue();
+    if (const auto *Not = dyn_cast<UnaryOperator>(Value);
+        Not && Not->getOpcode() == UO_LNot)
+      return negate(valueOf(Not->getSubExpr()));
+
+    const auto *Binary = dyn_cast<BinaryOperator>(Value);
+    if (Binary && Binary->isLogicalOp())
+      return valueOfLogic(*Binary);
+    if (Binary && (Binary->isEqualityOp() || Binary->isCommaOp())) {
+      const unsigned Left = valueOf(Binary->getLHS());
+      const unsigned Right = valueOf(Binary->getRHS());
+      if (Binary->isCommaOp())
+        return Right;
+      const bool Same = Left == Right;
+      if (!Same && std::max(Left, Right) > True)
+        return unknown();
+      return Same == (Binary->getOpcode() == BO_EQ) ? True : False;
+    }
+    if (Binary && Binary->getOpcode() == BO_Assign)
+      if (const VarDecl *Target = variableNamedBy(*Binary->getLHS())) {
+        const unsigned Assigned = valueOf(Binary->getRHS());
+        return Values[Target] = Assigned;
+      }
+    skip(Value);
+    return unknown();
+  }
+
+  void runBranch(const IfStmt &If) {
+    run(If.getInit());
+    run(If.getConditionVariableDeclStmt());
+    const unsigned Taken = If.getCond() ? valueOf(If.getCond()) : unknown();
+    for (const auto &[Branch, When] :
+         {std::pair{If.getThen(), True}, std::pair{If.getElse(), False}})
+      if (Taken == When || contains(Branch, Swap)) {
+        MaySkip |= Taken != When && !Swapped;
+        run(Branch);
+        return;
+      }
+    if (Taken > True) {
+      skip(If.getThen());
+      skip(If.getElse());
+    }
+  }
+
+  void run(const Stmt *Code) {
+    if (!Code || Now != State::Running)
+      return;
+    if (const auto *Block = dyn_cast<CompoundStmt>(Code)) {
+      for (const Stmt *Part : Block->body())
+        run(Part);
+    } else if (isa<BreakStmt, ReturnStmt>(Code)) {
+      Now = State::Left;
+    } else if (const auto *If = dyn_cast<IfStmt>(Code)) {
+      runBranch(*If);
+    } else if (const auto *Value = dyn_cast<Expr>(Code)) {
+      valueOf(Value);
+    } else if (isa<DeclStmt>(Code)) {
+      forEachWrite(Code, [&](const VarDecl &Variable, const Expr *Initial) {
+        const unsigned Assigned = Initial ? valueOf(Initial) : unknown();
+        Values[&Variable] = Assigned;
+      });
+    } else {
+      skip(Code);
+    }
+  }
+
+  const Stmt &Swap;
+  const AtomicAccess &Operation;
+  llvm::DenseMap<const VarDecl *, unsigned> Values;
+  unsigned LastValue = True;
+  State Now = State::Running;
+  bool Swapped = false;
+  bool MaySkip = false;
+};
+
+/// Whether a variable only ever gets values that the swapped memory has held.
+class Freshness {
+public:
+  Freshness(const Stmt &Call, const AtomicAccess &Access,
+            const LoopParts &Parts, const ASTContext &Tree)
+      : Swap(Call), Operation(Access), Loop(Parts), Context(Tree) {}
+
+  bool holds(const VarDecl &Variable) {
+    if (!Seen.insert(&Variable).second)
+      return true;
+    bool Refreshed = Operation.SetsOperand &&
+                     variableIn(Operation.Operands[0]) == &Variable &&
+                     !isDeclaredInLoop(Variable);
+    bool Computed = false;
+    for (const Stmt *Code : {Loop.Condition, Loop.Increment, Loop.Body})
+      forEachWrite(Code, [&](const VarDecl &Target, const Expr *Value) {
+        if (&Target == &Variable)
+          (Value && isFresh(sameBits(Value)) ? Refreshed : Computed) = true;
+      });
+    return Refreshed && !Computed;
+  }
+
+private:
+  bool isDeclaredInLoop(const VarDecl &Variable) const {
+    return anyStmt(Loop.Body, [&](const Stmt &Part) {
+      const auto *Declared = dyn_cast<DeclStmt>(&Part);
+      return Declared && llvm::is_contained(Declared->decls(), &Variable);
+    });
+  }
+
+  bool isFresh(const Expr *Value) {
+    const std::optional<AtomicAccess> Read = asAtomic(*Value);
+    const Place Source = Read && Read->Does == AtomicAccess::Load
+                             ? Read->Memory
+                             : Place{Value, false};
+    if (Value == &Swap || isSamePlace(Source, Operation.Memory, Context))
+      return true;
+    // One atomic_ref may have an unknown referent.
+    if (Read && Read->Does == AtomicAccess::Load)
+      return isSamePlace({objectOf(cast<CallExpr>(*Value))},
+                         {objectOf(cast<CallExpr>(Swap))}, Context);
+    const VarDecl *Copied = variableNamedBy(*Value);
+    return Copied != nullptr && holds(*Copied);
+  }
+
+  const Stmt &Swap;
+  const AtomicAccess &Operation;
+  const LoopParts &Loop;
+  const ASTContext &Context;
+  llvm::SmallPtrSet<const VarDecl *, 4> Seen;
+};
+
+} // namespace
+
+Retry retryBy(const Stmt &Part, const LoopParts &Loop,
+              const ASTContext &Context) {
+  const std::optional<AtomicAccess> Swap = asAtomic(Part);
+  if (!Swap || Swap->Does != AtomicAccess::CompareAndSwap ||
+      Swap->Operands.size() < 2)
+    return Retry::No;
+  const Expr *Operand = sameBits(Swap->Operands[0]);
+  // As in atomicCAS(p, assumed = old, next).
+  if (const auto *Set = dyn_cast<BinaryOperator>(Operand);
+      Set && Set->getOpcode() == BO_Assign)
+    Operand = Set->getLHS();
+  const VarDecl *Compared = variableIn(Operand);
+  if (!Compared || !Freshness(Part, *Swap, Loop, Context).holds(*Compared))
+    return Retry::No;
+  const SuccessfulTrip Trip(Part, *Swap, Loop);
+  if (!Trip.leaves())
+    return Retry::No;
+  return Trip.maySkipSwap() ? Retry::Sometimes : Retry::EveryTrip;
+}
+
+} // namespace interruptify

@@ -1,0 +1,130 @@
+#include "Preamble.h"
+
+namespace interruptify {
+
+llvm::StringRef preambleText() {
+  return R"cuda(
+#pragma clang system_header
+
+// These choose their compiler once, and must see Clang.
+#if __has_include(<cuda/__cccl_config>)
+#include <cuda/__cccl_config>
+#endif
+#if __has_include(<nv/target>)
+#include <nv/target>
+#endif
+
+#undef __managed__
+#define __managed__ __attribute__((device))
+
+// To Clang, an extended lambda is an ordinary one.
+#define __nv_is_extended_device_lambda_closure_type(...) false
+#define __nv_is_extended_host_device_lambda_closure_type(...) false
+#define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
+
+template <class A, class B,
+          class = decltype(char(A()), char(B()), A() * B())>
+__host__ auto min(A, B) -> decltype(A() * B());
+template <class A, class B,
+          class = decltype(char(A()), char(B()), A() * B())>
+__host__ auto max(A, B) -> decltype(A() * B());
+
+template <class T> __device__ T __ldca(const T *);
+template <class T> __device__ T __ldcg(const T *);
+template <class T> __device__ T __ldcs(const T *);
+template <class T> __device__ T __ldcv(const T *);
+template <class T> __device__ T __ldlu(const T *);
+template <class T, class U> __device__ void __stcg(T *, U);
+template <class T, class U> __device__ void __stcs(T *, U);
+template <class T, class U> __device__ void __stwb(T *, U);
+template <class T, class U> __device__ void __stwt(T *, U);
+
+// Repairs.cpp writes these over words of the same length.
+#define __cuint_sh __attribute__((annotate("cuint_shared")))
+#define __cuint_tg template <> __global__
+#define __cuint_td template <> __device__
+#define __cuint_tb template <> __host__ __device__
+
+#undef __block_size__
+#define __block_size__(...) __attribute__((annotate("cuint_clusters")))
+
+enum __cuint_order {
+  __NV_ATOMIC_RELAXED, __NV_ATOMIC_CONSUME, __NV_ATOMIC_ACQUIRE,
+  __NV_ATOMIC_RELEASE, __NV_ATOMIC_ACQ_REL, __NV_ATOMIC_SEQ_CST
+};
+enum __cuint_scope {
+  __NV_THREAD_SCOPE_THREAD, __NV_THREAD_SCOPE_BLOCK, __NV_THREAD_SCOPE_CLUSTER,
+  __NV_THREAD_SCOPE_DEVICE, __NV_THREAD_SCOPE_SYSTEM
+};
+#define CUINT_ATOMIC(Result, Name) \
+  template <class T, class... Rest> \
+  __device__ Result __nv_atomic_##Name(T *, Rest...);
+#define CUINT_UPDATE(Name) CUINT_ATOMIC(void, Name) CUINT_ATOMIC(T, fetch_##Name)
+CUINT_UPDATE(add) CUINT_UPDATE(sub) CUINT_UPDATE(min) CUINT_UPDATE(max)
+CUINT_UPDATE(and) CUINT_UPDATE(or) CUINT_UPDATE(xor)
+CUINT_ATOMIC(void, load) CUINT_ATOMIC(T, load_n)
+CUINT_ATOMIC(void, store) CUINT_ATOMIC(void, store_n)
+CUINT_ATOMIC(void, exchange) CUINT_ATOMIC(T, exchange_n)
+CUINT_ATOMIC(bool, compare_exchange) CUINT_ATOMIC(bool, compare_exchange_n)
+#undef CUINT_UPDATE
+#undef CUINT_ATOMIC
+__device__ void __nv_atomic_thread_fence(int, int = 0);
+
+template <class T, bool Wide = sizeof(T) == 16> struct __cuint_wide {};
+template <class T> struct __cuint_wide<T, true> { typedef T type; };
+#define CUINT_WIDE(Scope) \
+  __device__ float2 atomicAdd##Scope(float2 *, float2); \
+  __device__ float4 atomicAdd##Scope(float4 *, float4); \
+  template <class T> \
+  __device__ typename __cuint_wide<T>::type atomicCAS##Scope(T *, T, T); \
+  template <class T> \
+  __device__ typename __cuint_wide<T>::type atomicExch##Scope(T *, T);
+CUINT_WIDE() CUINT_WIDE(_block) CUINT_WIDE(_system)
+#undef CUINT_WIDE
+
+#define CUINT_PAIRS(Rounding) \
+  __device__ float2 __fadd2_##Rounding(float2, float2); \
+  __device__ float2 __fmul2_##Rounding(float2, float2); \
+  __device__ float2 __ffma2_##Rounding(float2, float2, float2);
+CUINT_PAIRS(rn) CUINT_PAIRS(rz) CUINT_PAIRS(ru) CUINT_PAIRS(rd)
+#undef CUINT_PAIRS
+
+__device__ void *__nv_aligned_device_malloc(size_t, size_t);
+)cuda";
+}
+
+// The names, and the use of properties, are Clang's: they are in code hashes.
+llvm::StringRef builtinVariablesText() {
+  return R"cuda(
+#pragma once
+struct uint3;
+struct dim3;
+#define CUINT_AXIS(Axis) \
+  __declspec(property(get = __fetch_builtin_##Axis, put = __set_##Axis)) \
+  unsigned Axis; \
+  static __attribute__((device)) unsigned __fetch_builtin_##Axis(); \
+  static __attribute__((device)) unsigned __set_##Axis(unsigned);
+#define CUINT_VARIABLE(Name) \
+  struct __cuda_builtin_##Name##_t { \
+    CUINT_AXIS(x) CUINT_AXIS(y) CUINT_AXIS(z) \
+    __attribute__((device)) operator dim3() const; \
+    __attribute__((device)) operator uint3() const; \
+  }; \
+  extern const __attribute__((device)) __cuda_builtin_##Name##_t Name;
+CUINT_VARIABLE(threadIdx) CUINT_VARIABLE(blockIdx)
+CUINT_VARIABLE(blockDim) CUINT_VARIABLE(gridDim)
+#undef CUINT_VARIABLE
+#undef CUINT_AXIS
+__attribute__((device)) const int warpSize = 32;
+)cuda";
+}
+
+llvm::StringRef textureIntrinsicsText() {
+  return R"cuda(
+#pragma once
+template <class... Arguments>
+__attribute__((device)) void __nv_tex_surf_handler(const char *, Arguments...);
+)cuda";
+}
+
+} // namespace interruptify

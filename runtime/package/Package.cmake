@@ -1,0 +1,35 @@
+# What other builds need to use the runtime: a CMake package and a pkg-config
+# file. Both hold only relative paths, and work in the build tree too.
+
+set(calls_file "${CMAKE_CURRENT_SOURCE_DIR}/intercept/Calls.def")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${calls_file}")
+file(STRINGS "${calls_file}" calls REGEX "^CUINT_")
+list(TRANSFORM calls REPLACE "^CUINT_STREAM_CALL\\((.*), (.*)\\)$" "\\1;\\1\\2")
+list(TRANSFORM calls REPLACE "^CUINT_.*\\((.*)\\)$" "\\1")
+list(TRANSFORM calls PREPEND "--wrap=")
+list(JOIN calls "," CUINT_LINKER_FLAGS)
+string(PREPEND CUINT_LINKER_FLAGS "--undefined=__wrap_malloc,")
+
+set(package_dir lib/cmake/CudaInterruptify)
+configure_file(package/CudaInterruptifyConfig.cmake.in
+  "${CMAKE_BINARY_DIR}/${package_dir}/CudaInterruptifyConfig.cmake" @ONLY)
+configure_file(package/ProtectProject.cmake "${CMAKE_BINARY_DIR}/${package_dir}/"
+               COPYONLY)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(
+  "${CMAKE_BINARY_DIR}/${package_dir}/CudaInterruptifyConfigVersion.cmake"
+  VERSION ${CUINT_VERSION} COMPATIBILITY AnyNewerVersion)
+
+# The flags go in a file for the linker, since pkg-config may drop repeats of
+# -Xlinker, and nvcc and g++ differ on lists.
+string(REPLACE "," "\n" lines "${CUINT_LINKER_FLAGS}")
+file(CONFIGURE OUTPUT "${CMAKE_BINARY_DIR}/lib/pkgconfig/cuint.ldflags"
+     CONTENT "${lines}\n")
+configure_file(package/cuint.pc.in "${CMAKE_BINARY_DIR}/lib/pkgconfig/cuint.pc"
+               @ONLY)
+
+install(TARGETS cuint ARCHIVE DESTINATION lib)
+install(DIRECTORY include/cuint DESTINATION include)
+install(DIRECTORY "${CMAKE_BINARY_DIR}/lib/cmake" "${CMAKE_BINARY_DIR}/lib/pkgconfig"
+        DESTINATION lib)
+install(FILES ../LICENSE DESTINATION share/doc/cuda-interruptify)

@@ -1,0 +1,17 @@
+// Where the tool's own files are, and where nvcc is.
+#ifndef INTERRUPTIFY_TOOL_LOCATE_H
+#define INTERRUPTIFY_TOOL_LOCATE_H
+
+#include "interruptify/Frontend/Parse.h"
+
+namespace interruptify {
+
+/// All paths are relative to the executable, so the tree can be moved.
+Installation findInstallation();
+
+/// The nvcc to run when the user names Given. It is never this tool itself.
+llvm::Expected<std::string> findNvcc(llvm::StringRef Given = "nvcc");
+
+} // namespace interruptify
+
+#endif // INTERRUPTIFY_TOOL_LOCATE_H
