@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(cuda-interruptify LANGUAGES C CXX)
 include(cmake/Common.cmake)
 
-find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
+find_package(LLVM 22.1 REQUIRED CONFIG PATHS /usr/lib/llvm-22)
 # Clang's own CMake package insists on every one of its tools being installed.
 find_library(CUINT_CLANG_LIBRARY clang-cpp REQUIRED NO_DEFAULT_PATH
              PATHS "${LLVM_LIBRARY_DIR}")

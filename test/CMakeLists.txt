@@ -1,4 +1,4 @@
-find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter Development.Module)
 
 # It has its own copy of SymbolName.cpp, since plain builds link it too.
 add_library(stand-in OBJECT
@@ -20,7 +20,9 @@ target_link_libraries(unit-tests PRIVATE cuint stand-in GTest::gtest_main)
 add_test(NAME unit COMMAND unit-tests)
 
 find_program(CUINT_LIT lit REQUIRED HINTS "${LLVM_TOOLS_BINARY_DIR}")
-add_test(NAME rewriter
-  COMMAND "${CUINT_LIT}" -v "${CMAKE_CURRENT_SOURCE_DIR}/rewriter"
-          "-Dbuild=${CMAKE_BINARY_DIR}" "-Dnvcc=${CUINT_NVCC}"
-          "-Dllvm_tools=${LLVM_TOOLS_BINARY_DIR}")
+foreach(suite rewriter builds install)
+  add_test(NAME ${suite}
+    COMMAND "${CUINT_LIT}" -v "${CMAKE_CURRENT_SOURCE_DIR}/${suite}"
+            "-Dbuild=${CMAKE_BINARY_DIR}" "-Dnvcc=${CUINT_NVCC}"
+            "-Dllvm_tools=${LLVM_TOOLS_BINARY_DIR}" "-Dcmake=${CMAKE_COMMAND}")
+endforeach()

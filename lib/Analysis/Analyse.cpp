@@ -55,25 +55,28 @@ ThreadPoolInterface &parserThreads() {
 struct Outcome {
   Plan Found;
   Variation Varies = Variation::None;
+  std::shared_ptr<const Repairs> Learned;
   std::string Problem;
 };
 
 /// Adds what some passes find to Merged, running them side by side.
 Expected<Variation> read(const Installation &Home, const NvccCommand &Command,
                          const CudaSource &Source, ArrayRef<Pass> Passes,
-                         Plan &Merged) {
+                         std::shared_ptr<const Repairs> &Known, Plan &Merged) {
   std::vector<Outcome> Outcomes(Passes.size());
   ThreadPoolTaskGroup Tasks(parserThreads());
   for (size_t Index = 0; Index < Passes.size(); ++Index)
     Tasks.async([&, Index] {
       const Pass &Reading = Passes[Index];
       Outcome &Result = Outcomes[Index];
-      Result.Problem = toString(
-          parse(Home, Command, Source, Reading, [&](const ParsedPass &Parsed) {
-            Result.Found = planPass(Parsed, Command, Source.Path,
-                                    Reading.Architecture != 0);
-            Result.Varies = Parsed.Varies;
-          }));
+      Result.Problem =
+          toString(parse(Home, Command, Source, Reading, Known.get(),
+                         [&](const ParsedPass &Parsed) {
+                           Result.Found = planPass(Parsed, Command, Source.Path,
+                                                   Reading.Architecture != 0);
+                           Result.Varies = Parsed.Varies;
+                           Result.Learned = Parsed.Learned;
+                         }));
     });
   Tasks.wait();
 
@@ -84,6 +87,7 @@ Expected<Variation> read(const Installation &Home, const NvccCommand &Command,
                                "': " + Result.Problem);
     merge(Result.Found, Merged);
     Varies = std::max(Varies, Result.Varies);
+    Known = Result.Learned;
   }
   return Varies;
 }
@@ -113,7 +117,9 @@ Expected<Plan> analyse(const Installation &Home, const NvccCommand &Command,
   Others.pop_back();
 
   Plan Merged;
-  Expected<Variation> Varies = read(Home, Command, Source, Newest, Merged);
+  std::shared_ptr<const Repairs> Known;
+  Expected<Variation> Varies =
+      read(Home, Command, Source, Newest, Known, Merged);
   if (!Varies)
     return Varies.takeError();
   if (!Merged.FirstError)
@@ -121,7 +127,8 @@ Expected<Plan> analyse(const Installation &Home, const NvccCommand &Command,
       return *Varies < (Reading.Architecture == 0 ? Variation::BySide
                                                   : Variation::ByArchitecture);
     });
-  if (Error Problem = read(Home, Command, Source, Others, Merged).takeError())
+  if (Error Problem =
+          read(Home, Command, Source, Others, Known, Merged).takeError())
     return Problem;
 
   // An error may have hidden the launches that instantiate a template.

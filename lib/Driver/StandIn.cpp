@@ -89,6 +89,10 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
   }
   if (Steps->Links)
     append_range(WithOriginals, linkFlags(Home));
+  if (Steps->Sources.empty() && Steps->CompilesCuda)
+    User.Warn(Notice::UnprotectedFile,
+              "this command's kernels are unprotected: its sources do not show "
+              "in the output of nvcc --dryrun; try it with fewer options");
   if (Steps->Sources.empty())
     return runForStatus(WithOriginals);
 

@@ -134,11 +134,11 @@ ClangInvocation clangInvocation(const Installation &Home,
                 // Allows launches from device code.
                 "-fgpu-rdc",
                 // Later versions mangle templates in ways that nvcc does not.
-                "-fclang-abi-compat=17", "-w", "-ferror-limit=0",
-                "-fno-caret-diagnostics", "-Wno-unknown-cuda-version",
-                "-Wno-register", "-Wno-c++11-narrowing",
-                "-Wno-reserved-user-defined-literal", "-DCUINT_ANALYSIS",
-                "-D_CG_CLUSTER_INTRINSICS_AVAILABLE", "-include", PreamblePath};
+                "-fclang-abi-compat=17",
+                // This also ends the warnings that Clang takes for errors.
+                "-Wno-everything", "-ferror-limit=0", "-fno-caret-diagnostics",
+                "-DCUINT_ANALYSIS", "-D_CG_CLUSTER_INTRINSICS_AVAILABLE",
+                "-include", PreamblePath};
   if (IsDevice)
     Flags.insert(Flags.end(),
                  {"-U__CUDA_ARCH__",
@@ -160,7 +160,7 @@ ClangInvocation clangInvocation(const Installation &Home,
                                                           : Source.Path);
 
   const std::string Clangs = Home.ClangResourceDirectory + "/include/__clang_";
-  return {
+  ClangInvocation Result{
       Flags,
       {{PreamblePath, preambleText().str() + LateMacros},
        {Clangs + "cuda_builtin_vars.h", builtinVariablesText().str()},
@@ -168,6 +168,12 @@ ClangInvocation clangInvocation(const Installation &Home,
        // Clang's wrapper includes this cuRAND header, which a toolkit may lack.
 
        {(VirtualDirectory + "/curand_mtgp32_kernel.h").str(), ""}}};
+  // It also includes "cuda.h", and must not get one of the user's by that name.
+  for (const std::string &Directory : Command.ToolkitIncludes)
+    if (sys::fs::exists(Directory + "/cuda.h"))
+      Result.VirtualFiles[Home.ClangResourceDirectory + "/include/cuda.h"] =
+          "#include \"" + Directory + "/cuda.h\"\n";
+  return Result;
 }
 
 } // namespace interruptify

@@ -45,6 +45,13 @@ std::string mathOptionsIn(ArrayRef<std::string> Words) {
   return Options;
 }
 
+/// Under --threads, each step has its output redirected.
+Strings commandIn(StringRef Line) {
+  if (Line.ends_with("_stderr"))
+    Line = Line.rsplit(" > ").first;
+  return splitWords(Line);
+}
+
 NvccCommand readDryRun(StringRef Output) {
   NvccCommand Result;
   for (StringRef Line : split(Output, '\n')) {
@@ -59,7 +66,7 @@ NvccCommand readDryRun(StringRef Output) {
           Result.ToolkitIncludes.emplace_back(Word);
     } else if (Line.consume_front("-- Filter Dependencies -- > ")) {
       Result.DependencyFiles.emplace_back(Line);
-    } else if (const Strings Words = splitWords(Line); !Words.empty()) {
+    } else if (const Strings Words = commandIn(Line); !Words.empty()) {
       const StringRef Tool = sys::path::filename(Words.front());
       if (Tool == "cudafe++") {
 
@@ -78,12 +85,13 @@ NvccCommand readDryRun(StringRef Output) {
       } else if (is_contained(Words, "-c") && is_contained(Words, "-x")) {
         Result.HostCompiler = Words.front();
         Result.CompilesHostCode = true;
-      } else if (Result.Links) {
+      } else if (Result.Links && Tool != "rm") {
         Result.RunsProgram = true;
       }
     }
   }
-  if (Result.Standard.empty())
+  Result.CompilesCuda = !Result.Standard.empty();
+  if (!Result.CompilesCuda)
     Result.Sources.clear();
   return Result;
 }

@@ -26,7 +26,6 @@ using PassUser = llvm::function_ref<void(const ParsedPass &)>;
 
 /// One parse.
 struct Attempt {
-  Repairs Known;
   bool IsLast = false;
   ParsedPass Parsed;
   std::optional<Repairer> Mender;
@@ -98,7 +97,8 @@ protected:
   void ExecuteAction() override {
     CompilerInstance &Compiler = getCompilerInstance();
     Compiler.createSema(getTranslationUnitKind(), nullptr);
-    Repairer &Mender = Result.Mender.emplace(Compiler.getSema(), Result.Known);
+    Repairer &Mender =
+        Result.Mender.emplace(Compiler.getSema(), *Result.Parsed.Learned);
     TokenRecorder Recorder(Compiler.getSourceManager(), Result.Parsed);
     Compiler.getPreprocessor().setTokenWatcher([&](const Token &Next) {
       Recorder.see(Next);
@@ -124,8 +124,8 @@ private:
 
 void run(const ClangInvocation &Clang, Attempt &Result, PassUser Use) {
   using llvm::makeIntrusiveRefCnt;
-  const auto Disk =
-      makeIntrusiveRefCnt<RespellingFileSystem>(Result.Known.Respelled);
+  const auto Disk = makeIntrusiveRefCnt<RespellingFileSystem>(
+      Result.Parsed.Learned->Respelled);
   const auto Memory = makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
   const auto Files = makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(Disk);
   Files->pushOverlay(Memory);
@@ -161,7 +161,8 @@ bool isInToolkit(SourceLocation Where, const SourceManager &Sources,
 }
 
 llvm::Error parse(const Installation &Home, const NvccCommand &Command,
-                  const CudaSource &Source, const Pass &Reading, PassUser Use) {
+                  const CudaSource &Source, const Pass &Reading,
+                  const Repairs *Known, PassUser Use) {
   const ClangInvocation Clang = clangInvocation(Home, Command, Source, Reading);
   Strings Toolkit = Command.ToolkitIncludes;
   Toolkit.insert(Toolkit.end(),
@@ -170,10 +171,10 @@ llvm::Error parse(const Installation &Home, const NvccCommand &Command,
     if (SmallString<128> Real; !llvm::sys::fs::real_path(Directory, Real))
       Directory = Real.str();
 
-  Repairs Known;
+  auto Learned = std::make_shared<const Repairs>(Known ? *Known : Repairs());
   for (unsigned Count = 1;; ++Count) {
     Attempt Result;
-    Result.Known = std::move(Known);
+    Result.Parsed.Learned = Learned;
     Result.IsLast = Count == MaxParses;
     Result.Parsed.ToolkitDirectories = Toolkit;
     run(Clang, Result, Use);
@@ -181,7 +182,7 @@ llvm::Error parse(const Installation &Home, const NvccCommand &Command,
       return llvm::Error::success();
     if (!Result.Next)
       return llvm::createStringError(Result.FatalError);
-    Known = std::move(*Result.Next);
+    Learned = std::make_shared<const Repairs>(std::move(*Result.Next));
   }
 }
 

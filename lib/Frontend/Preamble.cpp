@@ -2,6 +2,7 @@
 
 namespace interruptify {
 
+// Names are reserved ones, which no -D of the user's can change.
 llvm::StringRef preambleText() {
   return R"cuda(
 #pragma clang system_header
@@ -14,6 +15,15 @@ llvm::StringRef preambleText() {
 #include <nv/target>
 #endif
 
+// nvcc includes these in every file.
+#include <assert.h>
+#include <ctype.h>
+#include <math.h>
+#include <new>
+#include <stdio.h>
+#include <time.h>
+#include <utility>
+
 #undef __managed__
 #define __managed__ __attribute__((device))
 
@@ -22,22 +32,34 @@ llvm::StringRef preambleText() {
 #define __nv_is_extended_host_device_lambda_closure_type(...) false
 #define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
 
-template <class A, class B,
-          class = decltype(char(A()), char(B()), A() * B())>
-__host__ auto min(A, B) -> decltype(A() * B());
-template <class A, class B,
-          class = decltype(char(A()), char(B()), A() * B())>
-__host__ auto max(A, B) -> decltype(A() * B());
+template <class _Ap, class _Bp,
+          class = decltype(char(_Ap()), char(_Bp()), _Ap() * _Bp())>
+__host__ auto min(_Ap, _Bp) -> decltype(_Ap() * _Bp());
+template <class _Ap, class _Bp,
+          class = decltype(char(_Ap()), char(_Bp()), _Ap() * _Bp())>
+__host__ auto max(_Ap, _Bp) -> decltype(_Ap() * _Bp());
 
-template <class T> __device__ T __ldca(const T *);
-template <class T> __device__ T __ldcg(const T *);
-template <class T> __device__ T __ldcs(const T *);
-template <class T> __device__ T __ldcv(const T *);
-template <class T> __device__ T __ldlu(const T *);
-template <class T, class U> __device__ void __stcg(T *, U);
-template <class T, class U> __device__ void __stcs(T *, U);
-template <class T, class U> __device__ void __stwb(T *, U);
-template <class T, class U> __device__ void __stwt(T *, U);
+#define CUINT_ON_HOST(Name) \
+  template <class _Tp, class... _Rest, class = decltype(char(_Tp()))> \
+  __host__ _Tp Name(_Tp, _Rest...);
+#define CUINT_REAL(Name) CUINT_ON_HOST(Name) CUINT_ON_HOST(Name##f)
+CUINT_ON_HOST(umin) CUINT_ON_HOST(llmin) CUINT_ON_HOST(ullmin)
+CUINT_ON_HOST(umax) CUINT_ON_HOST(llmax) CUINT_ON_HOST(ullmax)
+CUINT_REAL(rsqrt) CUINT_REAL(rcbrt) CUINT_REAL(sinpi) CUINT_REAL(cospi)
+CUINT_REAL(sincospi) CUINT_REAL(erfinv) CUINT_REAL(erfcinv) CUINT_REAL(erfcx)
+CUINT_REAL(normcdf) CUINT_REAL(normcdfinv)
+#undef CUINT_REAL
+#undef CUINT_ON_HOST
+
+template <class _Tp> __device__ _Tp __ldca(const _Tp *);
+template <class _Tp> __device__ _Tp __ldcg(const _Tp *);
+template <class _Tp> __device__ _Tp __ldcs(const _Tp *);
+template <class _Tp> __device__ _Tp __ldcv(const _Tp *);
+template <class _Tp> __device__ _Tp __ldlu(const _Tp *);
+template <class _Tp, class _Up> __device__ void __stcg(_Tp *, _Up);
+template <class _Tp, class _Up> __device__ void __stcs(_Tp *, _Up);
+template <class _Tp, class _Up> __device__ void __stwb(_Tp *, _Up);
+template <class _Tp, class _Up> __device__ void __stwt(_Tp *, _Up);
 
 // Repairs.cpp writes these over words of the same length.
 #define __cuint_sh __attribute__((annotate("cuint_shared")))
@@ -57,28 +79,28 @@ enum __cuint_scope {
   __NV_THREAD_SCOPE_DEVICE, __NV_THREAD_SCOPE_SYSTEM
 };
 #define CUINT_ATOMIC(Result, Name) \
-  template <class T, class... Rest> \
-  __device__ Result __nv_atomic_##Name(T *, Rest...);
-#define CUINT_UPDATE(Name) CUINT_ATOMIC(void, Name) CUINT_ATOMIC(T, fetch_##Name)
+  template <class _Tp, class... _Rest> \
+  __device__ Result __nv_atomic_##Name(_Tp *, _Rest...);
+#define CUINT_UPDATE(Name) CUINT_ATOMIC(void, Name) CUINT_ATOMIC(_Tp, fetch_##Name)
 CUINT_UPDATE(add) CUINT_UPDATE(sub) CUINT_UPDATE(min) CUINT_UPDATE(max)
 CUINT_UPDATE(and) CUINT_UPDATE(or) CUINT_UPDATE(xor)
-CUINT_ATOMIC(void, load) CUINT_ATOMIC(T, load_n)
+CUINT_ATOMIC(void, load) CUINT_ATOMIC(_Tp, load_n)
 CUINT_ATOMIC(void, store) CUINT_ATOMIC(void, store_n)
-CUINT_ATOMIC(void, exchange) CUINT_ATOMIC(T, exchange_n)
+CUINT_ATOMIC(void, exchange) CUINT_ATOMIC(_Tp, exchange_n)
 CUINT_ATOMIC(bool, compare_exchange) CUINT_ATOMIC(bool, compare_exchange_n)
 #undef CUINT_UPDATE
 #undef CUINT_ATOMIC
 __device__ void __nv_atomic_thread_fence(int, int = 0);
 
-template <class T, bool Wide = sizeof(T) == 16> struct __cuint_wide {};
-template <class T> struct __cuint_wide<T, true> { typedef T type; };
+template <class _Tp, bool _Wide = sizeof(_Tp) == 16> struct __cuint_wide {};
+template <class _Tp> struct __cuint_wide<_Tp, true> { typedef _Tp _Type; };
 #define CUINT_WIDE(Scope) \
   __device__ float2 atomicAdd##Scope(float2 *, float2); \
   __device__ float4 atomicAdd##Scope(float4 *, float4); \
-  template <class T> \
-  __device__ typename __cuint_wide<T>::type atomicCAS##Scope(T *, T, T); \
-  template <class T> \
-  __device__ typename __cuint_wide<T>::type atomicExch##Scope(T *, T);
+  template <class _Tp> \
+  __device__ typename __cuint_wide<_Tp>::_Type atomicCAS##Scope(_Tp *, _Tp, _Tp); \
+  template <class _Tp> \
+  __device__ typename __cuint_wide<_Tp>::_Type atomicExch##Scope(_Tp *, _Tp);
 CUINT_WIDE() CUINT_WIDE(_block) CUINT_WIDE(_system)
 #undef CUINT_WIDE
 
@@ -122,8 +144,8 @@ __attribute__((device)) const int warpSize = 32;
 llvm::StringRef textureIntrinsicsText() {
   return R"cuda(
 #pragma once
-template <class... Arguments>
-__attribute__((device)) void __nv_tex_surf_handler(const char *, Arguments...);
+template <class... _Arguments>
+__attribute__((device)) void __nv_tex_surf_handler(const char *, _Arguments...);
 )cuda";
 }
 

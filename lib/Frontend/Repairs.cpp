@@ -1,6 +1,7 @@
 #include "Repairs.h"
 
 #include "clang/AST/Attr.h"
+#include "clang/Basic/DiagnosticAST.h"
 #include "clang/Basic/DiagnosticSema.h"
 #include "clang/Lex/Preprocessor.h"
 #include "clang/Sema/Sema.h"
@@ -127,6 +128,18 @@ void Repairer::inheritSides(SourceLocation Name) {
 bool Repairer::excuse(const Diagnostic &Error) {
   const SourceLocation Where = Error.getLocation();
   switch (Error.getID()) {
+  // Clang keeps such a statement, at worst without its pragma or attribute.
+  case diag::err_asm_invalid_escape:
+  case diag::err_asm_invalid_operand_number:
+  case diag::err_asm_invalid_input_constraint:
+  case diag::err_asm_invalid_output_constraint:
+  case diag::err_asm_unknown_register_name:
+  case diag::err_pragma_loop_precedes_nonloop:
+  case diag::err_pragma_loop_compatibility:
+  case diag::err_cuda_extern_shared:
+  case diag::err_cuda_nonstatic_constdev:
+    return true;
+
   case diag::err_ref_bad_target:
     // One for a variable changes nothing, and nor does one that was put off
     // until the end of the file.

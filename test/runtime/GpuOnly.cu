@@ -2,6 +2,7 @@
 #include "Harness.cuh"
 #include "Work.cuh"
 
+#include <cuda/barrier>
 #include <thrust/device_vector.h>
 #include <thrust/reduce.h>
 
@@ -35,7 +36,57 @@ __global__ void waitForHost(const volatile int *Released) {
 
 __global__ void tally(Word *Bins, int Ticks) { addToBins(Bins, 1, Ticks); }
 
+struct Stage {
+  __device__ virtual Word apply(Word Value) const { return Value; }
+};
+struct Doubling : Stage {
+  __device__ Word apply(Word Value) const override { return 2 * Value; }
+};
+__device__ Word triple(Word Value) { return 3 * Value; }
+__device__ Word square(Word Value) { return Value * Value; }
+__device__ Word (*Steps[])(Word) = {triple, square};
+
+__global__ void throughTable(Word *Bins) {
+  addToBins(Bins, Steps[blockNumber() % 2](5), Slow);
+}
+
+__global__ void throughLocalObjects(Word *Bins) {
+  const Stage Same;
+  const Doubling Twice;
+  const Stage *volatile Chosen = blockNumber() % 2 ? &Same : &Twice;
+  addToBins(Bins, Chosen->apply(5), Slow);
+}
+
+__global__ void makeStage(void *Memory) { new (Memory) Doubling; }
+__global__ void throughStoredObject(Word *Bins, const Stage *Stored) {
+  addToBins(Bins, Stored->apply(5), Slow);
+}
+
+__global__ void meetInBlock(Word *Bins) {
+#pragma nv_diag_suppress static_var_with_dynamic_init
+  __shared__ cuda::barrier<cuda::thread_scope_block> Barrier;
+  if (threadIdx.x == 0)
+    init(&Barrier, blockDim.x);
+  __syncthreads();
+  Barrier.arrive_and_wait();
+  addToBins(Bins, 1, Slow);
+}
+
 } // namespace
+
+template <void (*Kernel)(Word *)> static void launchOnBins(Word) {
+  Word *Bins = deviceZeros(BinCount);
+  Kernel<<<longGrid(), 4>>>(Bins);
+  printChecksum(Bins, BinCount);
+}
+
+static void storedObject(Word) {
+  Word *Bins = deviceZeros(BinCount);
+  void *Memory = deviceZeros(1);
+  makeStage<<<1, 1>>>(Memory);
+  throughStoredObject<<<longGrid(), 4>>>(Bins, static_cast<Stage *>(Memory));
+  printChecksum(Bins, BinCount);
+}
 
 static void barriers(Word Seed) {
   Word *Bins = deviceZeros(BinCount);
@@ -146,6 +197,10 @@ int main(int Count, char **Words) {
                       {"volume", volume},
                       {"illegal-address", illegalAddress},
                       {"allocate-beside-waiter", allocateBesideWaiter},
+                      {"table", launchOnBins<throughTable>},
+                      {"local-objects", launchOnBins<throughLocalObjects>},
+                      {"stored-object", storedObject},
+                      {"block-barrier", launchOnBins<meetInBlock>},
                       {"texture", texture},
                       {"from-pool", fromPool}},
                      Count, Words);

@@ -5,6 +5,8 @@
 #include <atomic>
 #include <csignal>
 #include <cstring>
+#include <dlfcn.h>
+#include <filesystem>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
@@ -331,6 +333,14 @@ static void changeDirectory(Word Seed) {
     oneLaunch(Seed);
 }
 
+static void library(Word Seed) {
+  const auto Path = std::filesystem::canonical("/proc/self/exe")
+                        .replace_filename("module.so");
+  void *Function = dlsym(dlopen(Path.c_str(), RTLD_LAZY), "tallyAndFree");
+  reinterpret_cast<void (*)(Word *, Word)>(Function)(deviceZeros(BinCount),
+                                                     Seed);
+}
+
 int main(int Count, char **Words) {
   return runScenario(
       {{"help", [](Word) { std::puts("usage"); }},
@@ -367,6 +377,7 @@ int main(int Count, char **Words) {
        {"two-threads", twoThreads},
        {"own-handler", ownHandler},
        {"then-block", thenBlock},
+       {"library", library},
        {"change-directory", changeDirectory}},
       Count, Words);
 }

@@ -36,6 +36,18 @@ class Features(JobTest):
     def test_allocation_while_a_waiting_kernel_fills_the_gpu(self):
         self.assert_unprotected("allocate-beside-waiter", "may wait")
 
+    def test_block_barrier(self):
+        self.assert_resumes("block-barrier")
+
+    def test_function_table(self):
+        self.assert_resumes("table")
+
+    def test_virtual_calls_on_local_objects(self):
+        self.assert_resumes("local-objects")
+
+    def test_virtual_table_in_device_memory(self):
+        self.assert_unprotected("stored-object", "pointers to device memory")
+
     def test_texture(self):
         self.assert_unprotected("texture", "texture")
 

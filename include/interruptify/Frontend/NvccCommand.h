@@ -24,6 +24,8 @@ struct CudaSource {
 struct NvccCommand {
   /// Those that become host objects. None for -E, -M, -ptx and the like.
   std::vector<CudaSource> Sources;
+  /// If so, and there are no Sources, the steps were not understood.
+  bool CompilesCuda = false;
   bool CompilesHostCode = false;
   bool Links = false;
   bool RunsProgram = false;

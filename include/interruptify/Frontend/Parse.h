@@ -8,6 +8,7 @@
 #include "clang/Basic/SourceLocation.h"
 
 #include <map>
+#include <memory>
 
 namespace clang {
 class ASTContext;
@@ -58,6 +59,9 @@ struct KernelHead {
 /// Which other passes may read code outside the toolkit differently.
 enum class Variation : uint8_t { None, BySide, ByArchitecture };
 
+/// Ways round code that only nvcc accepts, which take a parse to discover.
+struct Repairs;
+
 struct ParsedPass {
   clang::ASTContext *Context = nullptr;
   /// Clang carries on after these, but may have dropped code from the AST.
@@ -70,6 +74,7 @@ struct ParsedPass {
   /// Those in the user's files, also where an error kept them out of the AST.
   std::vector<KernelHead> KernelHeads;
   Variation Varies = Variation::None;
+  std::shared_ptr<const Repairs> Learned;
   /// The true text of files that Clang was shown with other spellings.
   const std::map<llvm::sys::fs::UniqueID, std::string> *Originals = nullptr;
   /// Real paths. Functions declared here without a body are intrinsics.
@@ -81,9 +86,11 @@ bool isInToolkit(clang::SourceLocation Where,
                  const clang::SourceManager &Sources, const ParsedPass &Parsed);
 
 /// Calls Use while the AST exists. Fails if the file cannot be read to its end,
-/// for want of a header, say. Threads may call this at the same time.
+/// for want of a header, say. Threads may call this at the same time. Known may
+/// be null, or what another pass over Source has learned.
 llvm::Error parse(const Installation &Home, const NvccCommand &Command,
                   const CudaSource &Source, const Pass &Reading,
+                  const Repairs *Known,
                   llvm::function_ref<void(const ParsedPass &)> Use);
 
 } // namespace interruptify
