@@ -20,11 +20,6 @@ write_basic_package_version_file(
   "${CMAKE_BINARY_DIR}/${package_dir}/CudaInterruptifyConfigVersion.cmake"
   VERSION ${CUINT_VERSION} COMPATIBILITY AnyNewerVersion)
 
-# The flags go in a file for the linker, since pkg-config may drop repeats of
-# -Xlinker, and nvcc and g++ differ on lists.
-string(REPLACE "," "\n" lines "${CUINT_LINKER_FLAGS}")
-file(CONFIGURE OUTPUT "${CMAKE_BINARY_DIR}/lib/pkgconfig/cuint.ldflags"
-     CONTENT "${lines}\n")
 configure_file(package/cuint.pc.in "${CMAKE_BINARY_DIR}/lib/pkgconfig/cuint.pc"
                @ONLY)
 
