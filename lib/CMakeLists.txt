@@ -14,6 +14,7 @@ add_library(interruptify STATIC
   Analysis/Layout.cpp
   Analysis/Library.cpp
   Analysis/PassPlan.cpp
+  Analysis/Progress.cpp
   Analysis/Reach.cpp
   Analysis/Retry.cpp
   Analysis/Settle.cpp

@@ -9,4 +9,5 @@ for kernel; do
   # A record holds the plain name as a string of its own.
   strings -n 1 "$program" | grep -qx "$kernel"
 done
-CUINT_DIR=$program.none CUINT_RESUME=must "$program" 2>&1 | grep -q 'no checkpoint'
+messages=$(CUINT_DIR=$program.none CUINT_RESUME=must "$program" 2>&1) && exit 1
+[[ $messages == *'no checkpoint'* && $messages != *unprotected* ]]

@@ -159,15 +159,36 @@ const Expr *objectOf(const CallExpr &Call) {
              : nullptr;
 }
 
+ArrayRef<const Expr *> argumentsOf(const Stmt &Site) {
+  if (const auto *Made = dyn_cast<CXXConstructExpr>(&Site))
+    return {Made->getArgs(), Made->getNumArgs()};
+  const auto *Call = dyn_cast<CallExpr>(&Site);
+  if (!Call)
+    return {};
+  return ArrayRef(Call->getArgs(), Call->getNumArgs())
+      .drop_front(isa<CXXOperatorCallExpr>(Call) && objectOf(*Call) ? 1 : 0);
+}
+
+bool mayBeWrittenThrough(const Expr *Argument) {
+  const QualType Type = Argument->getType();
+  if (Argument->isLValue())
+    return !Type.isConstQualified();
+  return Type->isPointerType() && !Type->getPointeeType().isConstQualified();
+}
+
+bool hasBit(uint64_t Bits, const ParmVarDecl &Parameter,
+            const FunctionDecl &Function) {
+  const unsigned Index = Parameter.getFunctionScopeIndex();
+  return Parameter.getDeclContext() == &Function && Index < Frame::ThisBit &&
+         (Bits >> Index & 1) != 0;
+}
+
 bool isPrivateToBlock(const Root &Memory, const Frame &Context) {
-  const auto IsSet = [&](unsigned Bit) {
-    return (Context.Private >> Bit & 1) != 0;
-  };
   Root Next = Memory;
   // Follows local pointers and references to what they were set to.
   for (unsigned Hops = 0; !Next.Strays && Hops < 8; ++Hops) {
     if (!Next.Variable)
-      return Next.IsThis && IsSet(Frame::ThisBit);
+      return Next.IsThis && (Context.Private >> Frame::ThisBit) != 0;
     const VarDecl &Variable = *Next.Variable;
     if (!Next.Indirect)
       return Variable.hasLocalStorage() || isShared(Variable) ||
@@ -182,9 +203,7 @@ bool isPrivateToBlock(const Root &Memory, const Frame &Context) {
                           isReseated(Variable, *Context.Function))))
       return false;
     if (const auto *Parameter = dyn_cast<ParmVarDecl>(&Variable))
-      return Owner == Context.Function &&
-             Parameter->getFunctionScopeIndex() < Frame::ThisBit &&
-             IsSet(Parameter->getFunctionScopeIndex());
+      return hasBit(Context.Private, *Parameter, *Context.Function);
     if (!Variable.getInit())
       return false;
     Next = IsReference ? rootOfObject(*Variable.getInit())
@@ -201,20 +220,13 @@ uint64_t privateArguments(const Stmt &Site, const FunctionDecl &Callee,
                          Caller))
       Bits |= uint64_t{1} << Bit;
   };
-  ArrayRef<const Expr *> Arguments;
-  if (const auto *Made = dyn_cast<CXXConstructExpr>(&Site))
-    Arguments = {Made->getArgs(), Made->getNumArgs()};
-  if (const auto *Call = dyn_cast<CallExpr>(&Site)) {
-    Arguments = {Call->getArgs(), Call->getNumArgs()};
-    const Expr *Object = objectOf(*Call);
-    if (Object && isa<CXXOperatorCallExpr>(Call))
-      Arguments = Arguments.drop_front();
-    // In a lambda, `this` is not the closure.
-    if (Object && !isLambdaCallOperator(&Callee))
-      Mark(Frame::ThisBit, *Object, Object->getType()->isPointerType());
-  }
-  for (const auto [Index, Parameter, Argument] :
-       llvm::zip(llvm::seq(Frame::ThisBit), Callee.parameters(), Arguments))
+  const auto *Call = dyn_cast<CallExpr>(&Site);
+  // In a lambda, `this` is not the closure.
+  if (const Expr *Object = Call ? objectOf(*Call) : nullptr;
+      Object && !isLambdaCallOperator(&Callee))
+    Mark(Frame::ThisBit, *Object, Object->getType()->isPointerType());
+  for (const auto [Index, Parameter, Argument] : llvm::zip(
+           llvm::seq(Frame::ThisBit), Callee.parameters(), argumentsOf(Site)))
     if (Parameter->getType()->isPointerOrReferenceType())
       Mark(Index, *Argument, Parameter->getType()->isPointerType());
   return Bits;

@@ -44,6 +44,12 @@ Root rootOfPointer(const clang::Expr &Pointer);
 /// The object that Call invokes a method on, perhaps as a pointer; or null.
 const clang::Expr *objectOf(const clang::CallExpr &Call);
 
+/// What a call or a construction gives for the parameters, without the object.
+llvm::ArrayRef<const clang::Expr *> argumentsOf(const clang::Stmt &Site);
+
+/// Whether a callee that is given Argument could write to the caller's memory.
+bool mayBeWrittenThrough(const clang::Expr *Argument);
+
 /// A function, with what is known from the calls that lead to it.
 struct Frame {
   static constexpr unsigned ThisBit = 63;
@@ -53,12 +59,18 @@ struct Frame {
   uint64_t Private = 0;
   /// It is part of a library operation that is judged as a whole.
   bool Trusted = false;
+  /// A bit for each parameter that is an amount above zero.
+  uint64_t Steps = 0;
 };
 
 inline bool operator<(const Frame &A, const Frame &B) {
-  return std::tie(A.Function, A.Private, A.Trusted) <
-         std::tie(B.Function, B.Private, B.Trusted);
+  return std::tie(A.Function, A.Private, A.Trusted, A.Steps) <
+         std::tie(B.Function, B.Private, B.Trusted, B.Steps);
 }
+
+/// False for a parameter of another function, such as a lambda can name.
+bool hasBit(uint64_t Bits, const clang::ParmVarDecl &Parameter,
+            const clang::FunctionDecl &Function);
 
 /// Whether the memory is certainly the thread's or the block's own, or
 /// constant.

@@ -155,6 +155,8 @@ std::optional<AtomicAccess> asAtomic(const Stmt &Part) {
     return std::nullopt;
   }
   Result.Does = operationOf(*Callee, Kind);
+  Result.Wraps = plainName(*Callee).starts_with("atomicInc") ||
+                 plainName(*Callee).starts_with("atomicDec");
   return Result;
 }
 

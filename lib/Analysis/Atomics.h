@@ -37,6 +37,8 @@ struct AtomicAccess {
   llvm::ArrayRef<const clang::Expr *> Operands;
   /// It writes what it saw into an operand, as compare_exchange does.
   bool SetsOperand = false;
+  /// Its operand is a limit and not an amount, as in atomicInc.
+  bool Wraps = false;
 };
 
 /// None for anything else, and for a barrier or the like of block scope.

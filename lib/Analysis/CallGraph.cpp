@@ -1,6 +1,6 @@
 #include "CallGraph.h"
 
-#include "Atomics.h"
+#include "Ticket.h"
 
 #include <set>
 
@@ -16,8 +16,10 @@ Frame enter(const CallSite &Call, const Frame &Caller) {
       (Caller.Trusted || isInCooperativeGroups(Callee) ||
        (Call.Site && callsSynchronisationLibrary(*Call.Site))))
     return {&Callee, 0, true};
-  return {&Callee,
-          Call.Site ? privateArguments(*Call.Site, Callee, Caller) : 0};
+  if (!Call.Site)
+    return {&Callee};
+  return {&Callee, privateArguments(*Call.Site, Callee, Caller), false,
+          stepArguments(*Call.Site, Callee, Caller)};
 }
 
 } // namespace
@@ -50,7 +52,7 @@ std::vector<Frame> CallGraph::framesFrom(const Frame &Start) {
   for (size_t Next = 0; Next < Frames.size(); ++Next)
     forEachCallee(Frame(Frames[Next]), [&](Frame Callee, const Stmt *) {
       if (Seen.count(Callee) == 0 && ++Counts[Callee.Function] > MaxFramesEach)
-        Callee.Private = 0;
+        Callee.Private = Callee.Steps = 0;
       if (Seen.insert(Callee).second)
         Frames.push_back(Callee);
     });

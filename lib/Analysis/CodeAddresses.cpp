@@ -123,12 +123,21 @@ bool storesCodeAddress(const Stmt &Part, const Frame &Context) {
     return Set->getOperator() == OO_Equal &&
            holdsCodeAddress(Set->getArg(0)->getType(), false) &&
            IsLasting(rootOfObject(*Set->getArg(0)));
-  // Without a placement it is on the heap, which is a finding of its own.
-  if (const auto *New = dyn_cast<CXXNewExpr>(&Part))
-    return New->getNumPlacementArgs() != 0 &&
-           holdsCodeAddress(New->getAllocatedType(), true) &&
+  if (const auto *New = dyn_cast<CXXNewExpr>(&Part)) {
+    const FunctionDecl *Allocator = New->getOperatorNew();
+    // The heap is a finding of its own.
+    if (!Allocator || Allocator->isReplaceableGlobalAllocationFunction() ||
+        !holdsCodeAddress(New->getAllocatedType(), true))
+      return false;
+    return !Allocator->isReservedGlobalPlacementOperator() ||
            IsLasting(rootOfPointer(*New->getPlacementArg(0)));
+  }
   // In disguise it could go anywhere.
+  if (const auto *Member = dyn_cast<MemberExpr>(&Part)) {
+    const auto *Field = dyn_cast<FieldDecl>(Member->getMemberDecl());
+    return Field != nullptr && Field->getParent()->isUnion() &&
+           holdsCodeAddress(Field->getType(), true);
+  }
   const auto *Cast = dyn_cast<CastExpr>(&Part);
   if (!Cast || isCodePointer(Cast->getType()))
     return false;

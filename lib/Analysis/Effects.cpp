@@ -25,6 +25,18 @@ bool readsOnlyPrivateMemory(const GCCAsmStmt &Assembly, const Frame &Context) {
   return Found;
 }
 
+/// What Part copies as a whole, with no load in the AST.
+Place copiedBy(const Stmt &Part) {
+  const FunctionDecl *Callee = calleeOf(Part);
+  const ArrayRef<const Expr *> Arguments = argumentsOf(Part);
+  if (Callee && Callee->isTrivial() && Arguments.size() == 1 &&
+      !isa<MaterializeTemporaryExpr>(Arguments[0]))
+    return {Arguments[0], false};
+  if (Callee && plainName(*Callee).ends_with("memcpy") && Arguments.size() == 3)
+    return {Arguments[1], true};
+  return {};
+}
+
 /// The parts of Whole whose values go nowhere.
 SmallVector<const Stmt *> statementsOf(const Stmt &Whole) {
   if (const auto *Block = dyn_cast<CompoundStmt>(&Whole))
@@ -73,11 +85,18 @@ Effects EffectFinder::ownOf(const Stmt &Part, const Frame &Context) {
   } else if (const auto *Atomic = dyn_cast<AtomicExpr>(&Part)) {
     Result.ReadsAfresh = IsOutside(rootOfPointer(*Atomic->getPtr()));
   } else if (const std::optional<AtomicAccess> Access = asAtomic(Part)) {
-    Result.ReadsAfresh =
-        Access->Does != AtomicAccess::Store &&
-        IsOutside(rootOf(Access->Memory)) &&
-        (Access->SetsOperand || !isDiscarded(Part, *Context.Function)) &&
-        !takesTicket(Part, *Access, *Context.Function);
+    if (Access->Does == AtomicAccess::Store ||
+        !IsOutside(rootOf(Access->Memory)))
+      return Result;
+    const int Direction =
+        directionOf(*Access, Context.Function->getASTContext());
+    Result.Raises = Direction > 0;
+    Result.Lowers = Direction < 0;
+    if (Access->SetsOperand || !isDiscarded(Part, *Context.Function))
+      (takesTicket(Part, *Access, Context) ? Result.Draws
+                                           : Result.ReadsAfresh) = true;
+  } else if (const Place Source = copiedBy(Part); Source.Value) {
+    Result.ReadsGlobal = IsOutside(rootOf(Source));
   } else if (const FunctionDecl *Callee = calleeOf(Part)) {
     Result.Fences = roleOf(*Callee) == Role::Fence;
   }

@@ -13,12 +13,21 @@ struct Effects {
   bool Fences = false;
   /// It reads memory that others can write, in any way.
   bool ReadsGlobal = false;
+  /// It takes a ticket. That is a read like any other if the counter is also
+  /// moved back.
+  bool Draws = false;
+  /// It adds to, or takes from, memory that others can write.
+  bool Raises = false;
+  bool Lowers = false;
 };
 
 inline Effects &operator|=(Effects &Into, const Effects &More) {
   Into.ReadsAfresh |= More.ReadsAfresh;
   Into.Fences |= More.Fences;
   Into.ReadsGlobal |= More.ReadsGlobal;
+  Into.Draws |= More.Draws;
+  Into.Raises |= More.Raises;
+  Into.Lowers |= More.Lowers;
   return Into;
 }
 

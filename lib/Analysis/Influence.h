@@ -5,6 +5,8 @@
 
 #include "Access.h"
 
+#include <map>
+
 namespace interruptify {
 
 struct LoopParts {
@@ -29,24 +31,32 @@ private:
   struct Scope {
     /// Whether this code runs depends on a source.
     bool Guarded = false;
-    /// break and continue belong to a statement inside the loop.
-    bool OwnsBreak = false;
-    bool OwnsContinue = false;
+    /// The statements inside the loop that break and continue belong to.
+    const clang::Stmt *OwnsBreak = nullptr;
+    const clang::Stmt *OwnsContinue = nullptr;
   };
+  /// Null stands for *this and all else that has no variable.
+  using Variables = llvm::SmallPtrSet<const clang::VarDecl *, 8>;
 
   /// Value may be null.
-  bool reaches(const clang::Stmt *Value) const;
-  bool isInfluenced(const clang::VarDecl &Variable) const;
+  bool reaches(const clang::Stmt *Value);
+  bool isInfluenced(const clang::VarDecl &Variable);
+  /// The variables that a local pointer, reference or object may refer to, at
+  /// any remove.
+  const Variables &referentsOf(const clang::VarDecl &Holder);
   void influence(const Root &Target);
   /// A callee can pass values on through whatever it may write.
-  void influenceOutputs(const clang::CallExpr &Call);
+  void influenceOutputs(const clang::Expr &Call);
   void noteWrites(const clang::Stmt &Part, bool Guarded);
   void walk(const clang::Stmt *Part, Scope Around);
 
   Test IsSource;
-
-  /// Null stands for *this and all else that has no variable.
-  llvm::SmallPtrSet<const clang::VarDecl *, 8> Influenced;
+  Variables Influenced;
+  /// Only what these point to is influenced, and not the numbers in them.
+  Variables Beyond;
+  std::map<const clang::VarDecl *, Variables> Referents;
+  /// Inner loops and switches that an influenced jump may cut short.
+  llvm::SmallPtrSet<const clang::Stmt *, 4> CutShort;
   bool CalleeMaySetGlobals = false;
   /// An influenced `continue` may have skipped what is being walked.
   bool Skippable = false;

@@ -9,6 +9,13 @@ namespace {
 const Expr *sameBits(const Expr *Value) {
   for (;;) {
     Value = Value->IgnoreParenCasts();
+    // As in *(int *)&x.
+    if (const auto *Load = dyn_cast<UnaryOperator>(Value);
+        Load && Load->getOpcode() == UO_Deref)
+      if (const auto *Address =
+              dyn_cast<UnaryOperator>(Load->getSubExpr()->IgnoreParenCasts());
+          Address && Address->getOpcode() == UO_AddrOf)
+        Value = Address->getSubExpr()->IgnoreParenCasts();
     const auto *Call = dyn_cast<CallExpr>(Value);
     if (!Call || Call->getNumArgs() != 1 || !Call->getDirectCallee() ||
         !plainName(*Call->getDirectCallee()).contains("_as_"))
@@ -30,13 +37,13 @@ bool contains(const Stmt *Whole, const Stmt &Wanted) {
   return anyStmt(Whole, [&](const Stmt &Part) { return &Part == &Wanted; });
 }
 
-/// Follows one trip of a loop in which the swap succeeds. Equal numbers stand
-/// for equal values.
+/// Follows one trip of a loop in which the swap succeeds, or else finds what an
+/// earlier success has left. Equal numbers stand for equal values.
 class SuccessfulTrip {
 public:
   SuccessfulTrip(const Stmt &Call, const AtomicAccess &Access,
-                 const LoopParts &Loop)
-      : Swap(Call), Operation(Access) {
+                 const LoopParts &Loop, bool Earlier)
+      : Swap(Call), Operation(Access), SucceededEarlier(Earlier) {
     run(Loop.Body);
     run(Loop.Increment);
     if (Now == State::Running && Loop.Condition &&
@@ -85,7 +92,10 @@ private:
     Value = sameBits(Value);
     if (Value == &Swap) {
       Swapped = true;
-      return Operation.SetsOperand ? True : valueOf(Operation.Operands[0]);
+      if (Operation.SetsOperand)
+        return SucceededEarlier ? unknown() : True;
+      const unsigned Compared = valueOf(Operation.Operands[0]);
+      return SucceededEarlier ? valueOf(Operation.Operands[1]) : Compared;
     }
     if (const VarDecl *Variable = variableNamedBy(*Value))
       return Values.try_emplace(Variable, unknown()).first->second;
@@ -101,15 +111,19 @@ private:
     const auto *Binary = dyn_cast<BinaryOperator>(Value);
     if (Binary && Binary->isLogicalOp())
       return valueOfLogic(*Binary);
-    if (Binary && (Binary->isEqualityOp() || Binary->isCommaOp())) {
+    if (Binary && (Binary->isEqualityOp() || Binary->isRelationalOp() ||
+                   Binary->isCommaOp())) {
       const unsigned Left = valueOf(Binary->getLHS());
       const unsigned Right = valueOf(Binary->getRHS());
       if (Binary->isCommaOp())
         return Right;
       const bool Same = Left == Right;
-      if (!Same && std::max(Left, Right) > True)
+      if (!Same && (std::max(Left, Right) > True || Binary->isRelationalOp()))
         return unknown();
-      return Same == (Binary->getOpcode() == BO_EQ) ? True : False;
+      return Same == llvm::is_contained({BO_EQ, BO_LE, BO_GE},
+                                        Binary->getOpcode())
+                 ? True
+                 : False;
     }
     if (Binary && Binary->getOpcode() == BO_Assign)
       if (const VarDecl *Target = variableNamedBy(*Binary->getLHS())) {
@@ -161,6 +175,7 @@ private:
 
   const Stmt &Swap;
   const AtomicAccess &Operation;
+  bool SucceededEarlier;
   llvm::DenseMap<const VarDecl *, unsigned> Values;
   unsigned LastValue = True;
   State Now = State::Running;
@@ -172,8 +187,9 @@ private:
 class Freshness {
 public:
   Freshness(const Stmt &Call, const AtomicAccess &Access,
-            const LoopParts &Parts, const ASTContext &Tree)
-      : Swap(Call), Operation(Access), Loop(Parts), Context(Tree) {}
+            const LoopParts &Parts, const FunctionDecl &Around)
+      : Swap(Call), Operation(Access), Loop(Parts), Function(Around),
+        Context(Around.getASTContext()) {}
 
   bool holds(const VarDecl &Variable) {
     if (!Seen.insert(&Variable).second)
@@ -187,10 +203,43 @@ public:
         if (&Target == &Variable)
           (Value && isFresh(sameBits(Value)) ? Refreshed : Computed) = true;
       });
-    return Refreshed && !Computed;
+    return Refreshed && !Computed && !mayChangeUnseen(Variable);
   }
 
 private:
+  /// By a call, through an alias, or in part.
+  bool mayChangeUnseen(const VarDecl &Variable) const {
+    llvm::SmallPtrSet<const Stmt *, 16> Harmless;
+    const auto Excuse = [&](const Expr *Use) {
+      if (const Root Memory = rootOfObject(*Use); Memory.Variable == &Variable)
+        forEachStmt(Use, [&](const Stmt &Part) { Harmless.insert(&Part); });
+    };
+    const auto InLoop = [&](const Stmt &Part) {
+      return contains(Loop.Condition, Part) || contains(Loop.Increment, Part) ||
+             contains(Loop.Body, Part);
+    };
+    bool Found = false;
+    forEachStmt(Function, [&](const Stmt &Part) {
+      const auto *Value = dyn_cast<Expr>(&Part);
+      const auto *Set = dyn_cast<BinaryOperator>(&Part);
+      const std::optional<AtomicAccess> Access = asAtomic(Part);
+      if (const Expr *Loaded = loadedBy(Part))
+        Excuse(Loaded);
+      else if (isa<ImplicitCastExpr>(Part) && Value->isLValue() &&
+               Value->getType().isConstQualified())
+        Excuse(Value);
+      else if (Set && Set->isAssignmentOp() &&
+               (variableNamedBy(*Set->getLHS()) || !InLoop(Part)))
+        Excuse(Set->getLHS());
+      else if (Access && Access->SetsOperand &&
+               (&Part == &Swap || !InLoop(Part)))
+        forEachStmt(Access->Operands[0],
+                    [&](const Stmt &Each) { Harmless.insert(&Each); });
+      Found |= variableNamedBy(Part) == &Variable && !Harmless.contains(&Part);
+    });
+    return Found;
+  }
+
   bool isDeclaredInLoop(const VarDecl &Variable) const {
     return anyStmt(Loop.Body, [&](const Stmt &Part) {
       const auto *Declared = dyn_cast<DeclStmt>(&Part);
@@ -216,6 +265,7 @@ private:
   const Stmt &Swap;
   const AtomicAccess &Operation;
   const LoopParts &Loop;
+  const FunctionDecl &Function;
   const ASTContext &Context;
   llvm::SmallPtrSet<const VarDecl *, 4> Seen;
 };
@@ -223,7 +273,7 @@ private:
 } // namespace
 
 Retry retryBy(const Stmt &Part, const LoopParts &Loop,
-              const ASTContext &Context) {
+              const FunctionDecl &Function) {
   const std::optional<AtomicAccess> Swap = asAtomic(Part);
   if (!Swap || Swap->Does != AtomicAccess::CompareAndSwap ||
       Swap->Operands.size() < 2)
@@ -234,12 +284,12 @@ Retry retryBy(const Stmt &Part, const LoopParts &Loop,
       Set && Set->getOpcode() == BO_Assign)
     Operand = Set->getLHS();
   const VarDecl *Compared = variableIn(Operand);
-  if (!Compared || !Freshness(Part, *Swap, Loop, Context).holds(*Compared))
+  if (!Compared || !Freshness(Part, *Swap, Loop, Function).holds(*Compared))
     return Retry::No;
-  const SuccessfulTrip Trip(Part, *Swap, Loop);
-  if (!Trip.leaves())
-    return Retry::No;
-  return Trip.maySkipSwap() ? Retry::Sometimes : Retry::EveryTrip;
+  for (const bool Earlier : {false, true})
+    if (const SuccessfulTrip Trip(Part, *Swap, Loop, Earlier); Trip.leaves())
+      return Trip.maySkipSwap() ? Retry::Sometimes : Retry::EveryTrip;
+  return Retry::No;
 }
 
 } // namespace interruptify

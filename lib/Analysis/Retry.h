@@ -19,7 +19,7 @@ enum class Retry : uint8_t {
 
 /// Part is in Loop.
 Retry retryBy(const clang::Stmt &Part, const LoopParts &Loop,
-              const clang::ASTContext &Context);
+              const clang::FunctionDecl &Function);
 
 } // namespace interruptify
 

@@ -82,6 +82,13 @@ void SourceMap::enterInclusion(const Inclusion &Directive) {
   Include &Entry =
       Unit.Files[*Includer].Includes[Sources.getFileOffset(Range.getBegin())];
   Entry.End = Sources.getFileOffset(Range.getEnd());
+  // The macro may stand for more than the name, as in HAS("a.h").
+  if (Directive.OnlyAsks &&
+      !StringRef(Unit.Files[*Includer].Text)
+           .take_front(Sources.getFileOffset(Range.getBegin()))
+           .rtrim(" \t(")
+           .ends_with("__has_include"))
+    Entry.End = 0;
   Entry.Written = Directive.Written;
   Entry.Angled = Directive.Angled;
   Entry.Relative = Relative;

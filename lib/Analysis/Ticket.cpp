@@ -1,59 +1,93 @@
 #include "Ticket.h"
 
+#include "clang/AST/Attr.h"
+#include "llvm/ADT/Sequence.h"
+
 using namespace clang;
 
 namespace interruptify {
 namespace {
 
-/// None unless Value is a constant.
-std::optional<bool> isPositive(const Expr *Value, const ASTContext &Context) {
+/// None unless Value is a constant. Unsigned numbers wrap, and reals give 0.
+std::optional<int> signOf(const Expr *Value, const ASTContext &Context) {
   Value = Value->IgnoreParenImpCasts();
   Expr::EvalResult Constant;
   if (Value->isValueDependent() || !Value->EvaluateAsRValue(Constant, Context))
     return std::nullopt;
-  return Constant.Val.isInt() && Constant.Val.getInt().isStrictlyPositive();
+  if (!Constant.Val.isInt() || Constant.Val.getInt().isZero())
+    return 0;
+  const llvm::APInt &Bits = Constant.Val.getInt();
+  return Bits.getBitWidth() > 1 && Bits.isNegative() ? -1 : 1;
 }
 
-bool lowers(const AtomicAccess &Access) {
-  if (Access.Does != AtomicAccess::Add || Access.Operands.empty())
-    return Access.Does == AtomicAccess::Subtract;
-  const auto *Amount =
-      dyn_cast<UnaryOperator>(Access.Operands[0]->IgnoreParenCasts());
-  return Amount != nullptr && Amount->getOpcode() == UO_Minus;
+/// Whether Amount is one such as a chunk's size. Adding zero is only a read.
+bool isStep(const Expr *Amount, const Frame &Context) {
+  const FunctionDecl &Function = *Context.Function;
+  if (const std::optional<int> Sign = signOf(Amount, Function.getASTContext()))
+    return *Sign != 0;
+  return !anyStmt(Amount, [&](const Stmt &Part) {
+    const VarDecl *Variable = variableNamedBy(Part);
+    if (!Variable || !Variable->hasLocalStorage() ||
+        !Variable->getType().getNonReferenceType()->isArithmeticType())
+      return false;
+    if (const auto *Parameter = dyn_cast<ParmVarDecl>(Variable))
+      return isModified(*Variable, Function) ||
+             !(cast<Decl>(Parameter->getDeclContext())
+                   ->hasAttr<CUDAGlobalAttr>() ||
+               hasBit(Context.Steps, *Parameter, Function));
+    return isModified(*Variable, Function) ||
+           (Variable->hasInit() &&
+            signOf(Variable->getInit(), Function.getASTContext()) == 0);
+  });
 }
 
 } // namespace
 
+int directionOf(const AtomicAccess &Access, const ASTContext &Context) {
+  if (Access.Does != AtomicAccess::Add && Access.Does != AtomicAccess::Subtract)
+    return 0;
+  const int Direction = Access.Does == AtomicAccess::Add ? 1 : -1;
+  if (Access.Operands.empty() || Access.Wraps)
+    return Direction;
+  const auto *Negated =
+      dyn_cast<UnaryOperator>(Access.Operands[0]->IgnoreParenCasts());
+  return Direction *
+         signOf(Access.Operands[0], Context)
+             .value_or(Negated && Negated->getOpcode() == UO_Minus ? -1 : 1);
+}
+
 bool takesTicket(const Stmt &Call, const AtomicAccess &Access,
-                 const FunctionDecl &Function) {
-  if (Access.Does != AtomicAccess::Add)
+                 const Frame &Context) {
+  const ASTContext &Tree = Context.Function->getASTContext();
+  if (directionOf(Access, Tree) == 0)
     return false;
-  const ASTContext &Context = Function.getASTContext();
-  bool GivesBack = false;
+  if (Access.Operands.empty())
+    return true;
   bool OnlyCompared = false;
-  forEachStmt(Function, [&](const Stmt &Part) {
-    const std::optional<AtomicAccess> Other = asAtomic(Part);
-    GivesBack |= Other && lowers(*Other);
+  forEachStmt(*Context.Function, [&](const Stmt &Part) {
     if (const auto *Test = dyn_cast<BinaryOperator>(&Part);
         Test && Test->isComparisonOp())
       OnlyCompared |= Test->getLHS()->IgnoreParenCasts() == &Call ||
                       Test->getRHS()->IgnoreParenCasts() == &Call;
   });
-  // Adding and taking back is a semaphore.
-  if (GivesBack || Access.Operands.empty())
-    return !GivesBack;
-  const Expr *Amount = Access.Operands[0];
-  if (const std::optional<bool> Positive = isPositive(Amount, Context))
-    return *Positive;
-  // An amount such as a chunk's size; but adding zero is only a read.
-  return !OnlyCompared && !anyStmt(Amount, [&](const Stmt &Part) {
-    const VarDecl *Variable = variableNamedBy(Part);
-    return Variable != nullptr && Variable->hasLocalStorage() &&
-           Variable->getType()->isArithmeticType() &&
-           (isModified(*Variable, Function) ||
-            (Variable->hasInit() &&
-             !isPositive(Variable->getInit(), Context).value_or(true)));
-  });
+  return isStep(Access.Operands[0], Context) &&
+         (!OnlyCompared || signOf(Access.Operands[0], Tree).has_value());
+}
+
+uint64_t stepArguments(const Stmt &Site, const FunctionDecl &Callee,
+                       const Frame &Caller) {
+  // Other functions would only get more frames.
+  if (!anyStmt(Callee.getBody(),
+               [](const Stmt &Part) { return asAtomic(Part).has_value(); }))
+    return 0;
+  uint64_t Bits = 0;
+  for (const auto [Index, Argument] :
+       llvm::zip(llvm::seq(Frame::ThisBit), argumentsOf(Site)))
+    if (Argument->getType()->isIntegerType() && isStep(Argument, Caller) &&
+        signOf(Argument, Callee.getASTContext()) != -1 &&
+        !isa<UnaryOperator>(Argument->IgnoreParenCasts()))
+      Bits |= uint64_t{1} << Index;
+  return Bits;
 }
 
 } // namespace interruptify

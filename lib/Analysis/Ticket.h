@@ -5,10 +5,17 @@
 
 namespace interruptify {
 
+/// 1 if Access adds to its memory, -1 if it takes away, and otherwise 0.
+int directionOf(const AtomicAccess &Access, const clang::ASTContext &Context);
+
 /// Whether Call, which does Access, draws from a work counter: each call moves
 /// the value on, so a loop that it steers waits for no one.
 bool takesTicket(const clang::Stmt &Call, const AtomicAccess &Access,
-                 const clang::FunctionDecl &Function);
+                 const Frame &Context);
+
+/// Frame::Steps for Callee, as Site calls it.
+uint64_t stepArguments(const clang::Stmt &Site,
+                       const clang::FunctionDecl &Callee, const Frame &Caller);
 
 } // namespace interruptify
 

@@ -1,5 +1,6 @@
 #include "Waits.h"
 
+#include "Progress.h"
 #include "Retry.h"
 
 #include "clang/AST/ASTContext.h"
@@ -10,63 +11,24 @@ using namespace clang;
 namespace interruptify {
 namespace {
 
-bool isBarrier(const FunctionDecl &Callee) {
-  return isInSystemHeader(Callee) &&
-         (plainName(Callee).starts_with("__sync") ||
-          plainName(Callee).starts_with("__threadfence") ||
-          plainName(Callee).ends_with("sync") || roleOf(Callee) == Role::Fence);
-}
-
-/// Whether the loop's own work bears on when it ends: a counter, a walk along
-/// pointers, a store, or a call that could do any of these.
-bool drivesItself(const LoopParts &Loop, const Frame &Context) {
-  // Null stands for *this and all else that has no variable.
-  llvm::SmallPtrSet<const VarDecl *, 8> Assigned;
-  llvm::SmallPtrSet<const VarDecl *, 8> Changing;
-  llvm::SmallPtrSet<const Stmt *, 8> Calls;
-  SmallVector<const Expr *> Addresses;
-  const auto Note = [&](const Stmt &Part) {
-    const FunctionDecl *Callee = calleeOf(Part);
-    if (isa<AsmStmt>(Part) ||
-        (isa<CallExpr>(Part) &&
-         !(Callee && (isBarrier(*Callee) ||
-                      plainName(*Callee).starts_with("__fetch_builtin")))))
-      Calls.insert(&Part);
-    if (const Expr *Loaded = loadedBy(Part);
-        Loaded && !variableNamedBy(*Loaded->IgnoreParens()))
-      Addresses.push_back(Loaded);
-    if (const auto *Step = dyn_cast<UnaryOperator>(&Part);
-        Step && Step->isIncrementDecrementOp())
-      Changing.insert(rootOfObject(*Step->getSubExpr()).Variable);
-    const auto *Set = dyn_cast<BinaryOperator>(&Part);
-    if (!Set || !Set->isAssignmentOp())
-      return;
-    const Root Target = rootOfObject(*Set->getLHS());
-    const bool Accumulates = anyStmt(Set->getRHS(), [&](const Stmt &Operand) {
-      return Target.Variable && variableNamedBy(Operand) == Target.Variable;
-    });
-    if (Accumulates || Set->isCompoundAssignmentOp() ||
-        !isPrivateToBlock(Target, Context))
-      Changing.insert(Target.Variable);
-    Assigned.insert(Target.Variable);
+/// Adding and taking back is a semaphore, and its tickets are fresh reads.
+bool isTakenBack(const Stmt &Drawing, const Effects &Drawn,
+                 const llvm::DenseMap<const Stmt *, Effects> &ByPart) {
+  const auto CounterOf = [](const Stmt &Part) -> const VarDecl * {
+    const std::optional<AtomicAccess> Access = asAtomic(Part);
+    const Root Memory = Access ? rootOf(Access->Memory) : Root{};
+    // A local pointer may be another name for any counter.
+    return Memory.Variable && !Memory.Variable->isLocalVarDecl()
+               ? Memory.Variable
+               : nullptr;
   };
-  for (const Stmt *Code :
-       {Loop.ConditionVariable, Loop.Condition, Loop.Increment, Loop.Body})
-    forEachStmt(Code, Note);
-  for (const Expr *Address : Addresses)
-    forEachStmt(Address, [&](const Stmt &Part) {
-      const VarDecl *Variable = variableNamedBy(Part);
-      if (Variable && Assigned.contains(Variable) &&
-          (Variable->getType()->isScalarType() ||
-           Address->getType()->isPointerType()))
-        Changing.insert(Variable);
-    });
-  const auto Changes = [&](const Stmt &Part) {
-    const VarDecl *Variable = variableNamedBy(Part);
-    return Calls.contains(&Part) || ((Variable || isa<CXXThisExpr>(Part)) &&
-                                     Changing.contains(Variable));
-  };
-  return Influence(Loop, Changes).decidesExit();
+  const VarDecl *Counter = CounterOf(Drawing);
+  return llvm::any_of(ByPart, [&](const auto &Entry) {
+    const VarDecl *Other = CounterOf(*Entry.first);
+    return ((Drawn.Raises && Entry.second.Lowers) ||
+            (Drawn.Lowers && Entry.second.Raises)) &&
+           (!Counter || !Other || Counter == Other);
+  });
 }
 
 bool waits(const Stmt &Whole, const LoopParts &Loop, const Frame &Context,
@@ -77,16 +39,19 @@ bool waits(const Stmt &Whole, const LoopParts &Loop, const Frame &Context,
   forEachStmt(&Whole, [&](const Stmt &Part) {
     Effects Found = Finder.of(Part, Context);
     if (Found.ReadsAfresh) {
-      const Retry Kind = retryBy(Part, Loop, Context.Function->getASTContext());
+      const Retry Kind = retryBy(Part, Loop, *Context.Function);
       Retries |= Kind == Retry::EveryTrip;
       Found.ReadsAfresh = Kind == Retry::No;
     }
-    if (Found.ReadsAfresh || Found.ReadsGlobal)
+    if (Found.ReadsAfresh || Found.ReadsGlobal || Found.Raises || Found.Lowers)
       ByPart[&Part] = Found;
     All |= Found;
   });
   if (Retries || ByPart.empty())
     return false;
+  for (auto &[Part, Found] : ByPart)
+    if (Found.Draws && isTakenBack(*Part, Found, ByPart))
+      All.ReadsAfresh = Found.ReadsAfresh = true;
   // A fence makes plain reads fresh. And a loop that nothing else could end is
   // meant to wait, whether or not the compiler reads the memory again.
   const bool PlainReadsCount = All.Fences || !drivesItself(Loop, Context);

@@ -30,6 +30,9 @@ Error dropCopiesFromDepfile(const std::string &Path, StringRef Marker) {
   if (!File)
     return createFileError(Path, File.getError());
 
+  if (!(*File)->getBuffer().contains(Marker))
+    return Error::success();
+
   std::string Text;
   SmallVector<StringRef> Prerequisites;
   std::string SourceRule;

@@ -22,18 +22,14 @@ Strings compileFlags(const Installation &Home,
 }
 
 Strings linkFlags(const Installation &Home) {
-  // A static library later in the command may be the first to call malloc.
-  Strings Flags{"-Xlinker",
-                "--undefined=__wrap_malloc",
-                "-L" + Home.LibraryDirectory,
-                "-lcuint",
-                "-lpthread",
-                "-ldl"};
+  Strings Flags{"-L" + Home.LibraryDirectory, "-lcuint", "-lpthread", "-ldl"};
   const auto Wrap = [&](const std::string &Name) {
     Flags.insert(Flags.end(), {"-Xlinker", "--wrap=" + Name});
   };
   // Wrapping a function that the toolkit lacks does no harm.
 
+#define CUINT_KEEP(Name)                                                       \
+  Flags.insert(Flags.end(), {"-Xlinker", "--undefined=" #Name});
 #define CUINT_CALL(Name) Wrap(#Name);
 #define CUINT_HOST_CALL(Name) Wrap(#Name);
 #define CUINT_STREAM_CALL(Name, Suffix)                                        \

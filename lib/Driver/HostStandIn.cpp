@@ -16,6 +16,9 @@ struct Steps {
   /// An executable or a shared library.
   bool Links = false;
   bool LinksCxxLibrary = false;
+  /// They must follow the runtime too: the linker drops a shared library that
+  /// nothing before it needs, and the program may make only wrapped calls.
+  Strings CudaRuntimes;
 };
 
 /// The compiler knows its own options best.
@@ -36,6 +39,11 @@ Steps stepsOf(Strings Command) {
       Result.Links =
           !is_contained(Words, "-r") && !is_contained(Words, "--version");
       Result.LinksCxxLibrary = is_contained(Words, "-lstdc++");
+      copy_if(Words, std::back_inserter(Result.CudaRuntimes),
+              [](StringRef Word) {
+                return Word == "-lcudart" ||
+                       sys::path::filename(Word).starts_with("libcudart.so");
+              });
     }
   }
   return Result;
@@ -45,7 +53,8 @@ Steps stepsOf(Strings Command) {
 
 bool namesHostCompiler(StringRef Program) {
   return Regex("^(.*-)?(g\\+\\+|gcc|c\\+\\+|cc|clang(\\+\\+)?|gfortran|"
-               "mpi(cc|CC|cxx|c\\+\\+|f90|fort))(-[0-9.]+)?$")
+               "icp?x|mpi(cc|CC|cxx|c\\+\\+|f90|fort)(\\.openmpi|\\.mpich)?)(-["
+               "0-9.]+)?$")
       .match(sys::path::filename(Program));
 }
 
@@ -57,6 +66,7 @@ Expected<int> standInForHostCompiler(const Installation &Home,
       Command.insert(std::next(Command.begin()), *Flag);
   if (Planned.Links) {
     append_range(Command, linkFlags(Home));
+    append_range(Command, Planned.CudaRuntimes);
     if (!Planned.LinksCxxLibrary)
       Command.insert(Command.end(), {"-lstdc++", "-lm"});
   }

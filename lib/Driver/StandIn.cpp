@@ -17,6 +17,24 @@ using namespace llvm;
 namespace interruptify {
 namespace {
 
+// Global, for the signal handler.
+SmallString<128> Scratch;
+Strings Depfiles;
+
+/// nvcc writes depfiles early, so a compile that fails or is interrupted has
+/// left some too, and make would ask for the copies ever after.
+Error leaveNoTrace() {
+  Error Problems = Error::success();
+  for (const std::string &Depfile : Depfiles)
+    if (sys::fs::is_regular_file(Depfile))
+      Problems = joinErrors(
+          std::move(Problems),
+          dropCopiesFromDepfile(Depfile, sys::path::filename(Scratch)));
+  if (const std::error_code Problem = sys::fs::remove_directories(Scratch))
+    return joinErrors(std::move(Problems), createFileError(Scratch, Problem));
+  return Problems;
+}
+
 /// Writes Unit's copies below Directory, and puts the main one in Command.
 Error substituteCopy(const Plan &Unit, StringRef Source, StringRef Directory,
                      Strings &Command) {
@@ -96,20 +114,18 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
   if (Steps->Sources.empty())
     return runForStatus(WithOriginals);
 
-  // Static, for the signal handler.
-  static SmallString<128> Scratch;
   if (const std::error_code Problem =
           sys::fs::createUniqueDirectory("cuda-interruptify", Scratch))
     return createStringError("cannot create a temporary directory: " +
                              Problem.message());
+  Depfiles = Steps->DependencyFiles;
   sys::SetInterruptFunction([] {
-    std::ignore = sys::fs::remove_directories(Scratch);
+    consumeError(leaveNoTrace());
     std::_Exit(1);
   });
   const scope_exit Cleanup([&] {
-    if (const std::error_code Problem = sys::fs::remove_directories(Scratch))
-      User.Warn(Notice::CannotWrite,
-                "cannot remove '" + Scratch + "': " + Problem.message());
+    if (Error Problem = leaveNoTrace())
+      User.Warn(Notice::CannotWrite, toString(std::move(Problem)));
   });
 
   Strings WithCopies = WithOriginals;
@@ -150,11 +166,6 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
     return Status;
   if (!Steps->RunsProgram)
     Report();
-  for (const std::string &Depfile : Steps->DependencyFiles)
-    if (sys::fs::is_regular_file(Depfile))
-      if (Error Problem =
-              dropCopiesFromDepfile(Depfile, sys::path::filename(Scratch)))
-        return Problem;
   return 0;
 }
 

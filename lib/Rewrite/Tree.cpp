@@ -145,6 +145,11 @@ Error redirectIncludes(const std::string &Path, const SourceFile &File,
       if (!Directive.Angled && Directive.Written == Wanted &&
           Directive.Targets.size() == 1)
         continue;
+      if (Directive.End == 0)
+        return createStringError("a macro in '" + File.Name + "' asks for '" +
+                                 Directive.Written +
+                                 "', and cannot be pointed at its copy; "
+                                 "use __has_include directly");
       if (Directive.Targets.size() > 1)
         return createStringError("an #include in '" + File.Name +
                                  "' means several files, so it cannot be "

@@ -60,7 +60,8 @@ __attribute__((constructor(101))) void atStart() {
   TheJob = new Job(Settings);
   if (&ProgramExportsMemory != nullptr)
     TheJob->giveUp("it can share device memory with other processes "
-                   "(cudaIpcGetMemHandle)");
+                   "(cudaIpcGetMemHandle), or lld has linked it and so hidden "
+                   "whether it can; then link with GNU ld or gold");
   if (const char *Blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
       Blocking && std::strtol(Blocking, nullptr, 10) != 0)
     TheJob->giveUp("a kernel cannot be interrupted under CUDA_LAUNCH_BLOCKING");

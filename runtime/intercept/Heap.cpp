@@ -17,13 +17,16 @@ void *newObject(size_t) asm("__real__Znwm");
 void *newArray(size_t) asm("__real__Znam");
 } // namespace real
 
+// Weak, since a program may have wrappers of its own, as for mocks.
 namespace wrap {
-void *malloc(size_t) asm("__wrap_malloc");
-void *realloc(void *, size_t) asm("__wrap_realloc");
-void *alignedAlloc(size_t, size_t) asm("__wrap_aligned_alloc");
-int posixMemalign(void **, size_t, size_t) asm("__wrap_posix_memalign");
-void *newObject(size_t) asm("__wrap__Znwm");
-void *newArray(size_t) asm("__wrap__Znam");
+void *malloc(size_t) asm("__wrap_malloc") __attribute__((weak));
+void *realloc(void *, size_t) asm("__wrap_realloc") __attribute__((weak));
+void *alignedAlloc(size_t, size_t) asm("__wrap_aligned_alloc")
+    __attribute__((weak));
+int posixMemalign(void **, size_t, size_t) asm("__wrap_posix_memalign")
+    __attribute__((weak));
+void *newObject(size_t) asm("__wrap__Znwm") __attribute__((weak));
+void *newArray(size_t) asm("__wrap__Znam") __attribute__((weak));
 } // namespace wrap
 
 namespace {

@@ -4,11 +4,11 @@
 set(calls_file "${CMAKE_CURRENT_SOURCE_DIR}/intercept/Calls.def")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${calls_file}")
 file(STRINGS "${calls_file}" calls REGEX "^CUINT_")
-list(TRANSFORM calls REPLACE "^CUINT_STREAM_CALL\\((.*), (.*)\\)$" "\\1;\\1\\2")
-list(TRANSFORM calls REPLACE "^CUINT_.*\\((.*)\\)$" "\\1")
-list(TRANSFORM calls PREPEND "--wrap=")
+list(TRANSFORM calls REPLACE "^CUINT_KEEP\\((.*)\\)$" "--undefined=\\1")
+list(TRANSFORM calls REPLACE "^CUINT_STREAM_CALL\\((.*), (.*)\\)$"
+     "--wrap=\\1,--wrap=\\1\\2")
+list(TRANSFORM calls REPLACE "^CUINT_.*\\((.*)\\)$" "--wrap=\\1")
 list(JOIN calls "," CUINT_LINKER_FLAGS)
-string(PREPEND CUINT_LINKER_FLAGS "--undefined=__wrap_malloc,")
 
 set(package_dir lib/cmake/CudaInterruptify)
 configure_file(package/CudaInterruptifyConfig.cmake.in

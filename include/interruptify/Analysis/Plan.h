@@ -70,7 +70,7 @@ struct Launch {
 
 /// An #include of one of the user's files.
 struct Include {
-  /// The end of the name, with its quotes or brackets.
+  /// The end of the name, with its quotes or brackets; 0 if a macro hides it.
   unsigned End = 0;
   std::string Written;
   bool Angled = false;
