@@ -2,7 +2,7 @@
 
 usage: verdicts.py FILE [NVCC-FLAGS...]
 
-A name begins with a word of EXPECTED. Every such name in FILE must be reported.
+A name begins with a word of EXPECTED. Each one in FILE must be reported.
 """
 
 import json
