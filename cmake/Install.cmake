@@ -1,6 +1,10 @@
 # Installs the tool with all that it needs but the C library and the CUDA
 # toolkit, so that the tree works wherever it is moved or unpacked.
 
+if(POLICY CMP0207)
+  cmake_policy(SET CMP0207 NEW)
+endif()
+
 set(private_dir lib/cuda-interruptify)
 # An RPATH, unlike a RUNPATH, also serves the libraries' own dependencies, and
 # comes before an LD_LIBRARY_PATH that some other LLVM may be on. The folder is

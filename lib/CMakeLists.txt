@@ -44,6 +44,24 @@ add_library(interruptify STATIC
   Rewrite/Text.cpp
   Rewrite/Tree.cpp
   Rewrite/Write.cpp)
+# Clang's headers take most of a file's time to compile and to lint, so the files
+# that need them are compiled in a few groups.
+set_target_properties(interruptify PROPERTIES
+  UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+function(group_sources name folder)
+  list(TRANSFORM ARGN REPLACE ".+" "${folder}/\\0.cpp")
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${name})
+endfunction()
+group_sources(waits Analysis Access Atomics CallGraph Effects Influence Library
+              Progress Retry Ticket Waits Walk)
+group_sources(plans Analysis CodeAddresses CodeHash Facts FieldUse Inventory
+              Layout PassPlan Reach SourceMap)
+group_sources(parsing Frontend Disguise Parse Recorders Repairs Respelling
+              Variation)
+group_sources(commands Frontend ClangFlags Database HostCompiler NvccCommand
+              Preamble Process)
+group_sources(driver Driver Depfile Flags HostStandIn Inputs Notice StandIn)
+
 # From the runtime come only the record's constants and the list of calls.
 target_include_directories(interruptify PUBLIC ../include
                            PRIVATE ../runtime ../runtime/include)

@@ -18,7 +18,7 @@ namespace interruptify {
 namespace {
 
 // Global, for the signal handler.
-SmallString<128> Scratch;
+std::string Scratch;
 Strings Depfiles;
 
 /// nvcc writes depfiles early, so a compile that fails or is interrupted has
@@ -114,10 +114,12 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
   if (Steps->Sources.empty())
     return runForStatus(WithOriginals);
 
+  SmallString<128> Made;
   if (const std::error_code Problem =
-          sys::fs::createUniqueDirectory("cuda-interruptify", Scratch))
+          sys::fs::createUniqueDirectory("cuda-interruptify", Made))
     return createStringError("cannot create a temporary directory: " +
                              Problem.message());
+  Scratch = Made.str();
   Depfiles = Steps->DependencyFiles;
   sys::SetInterruptFunction([] {
     consumeError(leaveNoTrace());

@@ -52,7 +52,7 @@ void TokenRecorder::see(const Token &Next) {
   if (Next.is(tok::l_brace))
     Result.Braces.push_back(Where);
 
-  if (Head) {
+  if (InHead) {
     followKernelHead(Next);
   } else if (Next.is(tok::identifier) && Where.isMacroID() &&
              Next.getIdentifierInfo()->isStr("global") &&
@@ -60,6 +60,7 @@ void TokenRecorder::see(const Token &Next) {
              !Sources.isInSystemHeader(Where)) {
     // This is inside __attribute__((global)).
     Head = KernelHead{"", Where, {}};
+    InHead = true;
     Parentheses = 2;
     Angles = 0;
     Name.startToken();
@@ -70,7 +71,7 @@ void TokenRecorder::followKernelHead(const Token &Next) {
   if (Parentheses == 0 && Angles == 0) {
     if (Next.isOneOf(tok::identifier, tok::kw___attribute))
       Name = Next;
-    if (Next.is(tok::l_paren) && Name.is(tok::identifier) && Head->Name.empty())
+    if (Next.is(tok::l_paren) && Name.is(tok::identifier) && Head.Name.empty())
       Head = {
           Name.getIdentifierInfo()->getName().str(), Name.getLocation(), {}};
   }
@@ -80,11 +81,11 @@ void TokenRecorder::followKernelHead(const Token &Next) {
   Angles += Next.is(tok::less) - Next.is(tok::greater) -
             2 * Next.is(tok::greatergreater);
   if (Next.is(tok::l_brace)) {
-    Head->Brace = Next.getLocation();
-    Result.KernelHeads.push_back(*Head);
+    Head.Brace = Next.getLocation();
+    Result.KernelHeads.push_back(Head);
   }
   if (Next.isOneOf(tok::l_brace, tok::semi))
-    Head.reset();
+    InHead = false;
 }
 
 } // namespace interruptify

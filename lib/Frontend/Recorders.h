@@ -26,7 +26,8 @@ private:
   const clang::SourceManager &Sources;
   ParsedPass &Result;
   /// Set from __global__ up to the end of that declarator.
-  std::optional<KernelHead> Head;
+  bool InHead = false;
+  KernelHead Head;
   /// The last name outside all brackets.
   clang::Token Name{};
   int Parentheses = 0;

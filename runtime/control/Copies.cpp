@@ -1,5 +1,6 @@
 #include "control/Copies.h"
 
+#include "support/Driver.h"
 #include "support/Log.h"
 
 #include <array>
@@ -49,11 +50,9 @@ const Services *findActiveCopy() {
       const auto &Segment = Object->dlpi_phdr[Index];
       if (Segment.p_type != PT_NOTE)
         continue;
-      const std::string_view Notes(
-          // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader deals in
-          // integers
-          reinterpret_cast<const char *>(Object->dlpi_addr + Segment.p_vaddr),
-          Segment.p_memsz);
+      const std::string_view Notes(static_cast<const char *>(pointerTo(
+                                       Object->dlpi_addr + Segment.p_vaddr)),
+                                   Segment.p_memsz);
       const size_t At = Notes.find(NoteStart);
       if (At == std::string_view::npos)
         continue;
@@ -66,7 +65,7 @@ const Services *findActiveCopy() {
     }
     return 0;
   };
-  dl_iterate_phdr(Examine, &Found);
+  dl_iterate_phdr(Examine, static_cast<void *>(&Found));
   return Found;
 }
 
