@@ -93,6 +93,12 @@ void ReachAnalysis::identify(const FunctionDecl &Kernel, Reach &Result) {
           Functions.insert(Method);
     if (llvm::is_contained(Own.CalledIndirectly, nullptr))
       Functions.insert_range(Unit.Declared.InTables);
+    // No kernel takes the address of an overrider that a member pointer
+    // reaches, or that is in a system header.
+    for (const CallSite &Site : Own.IndirectCalls)
+      if (const auto *Method = dyn_cast<CXXMethodDecl>(Site.Callee);
+          Method && Method->isVirtual() && !isa<CXXDestructorDecl>(Method))
+        Functions.insert(Method);
 
     Result.Uses |= Own.Uses;
     Result.Fields.merge(Found.Fields);
