@@ -8,29 +8,39 @@ endif()
 set(CUINT_GPU_ARCHITECTURE ${default_architecture} CACHE STRING
     "nvcc's -arch for the GPU tests and benchmarks")
 
+# Runs nvcc, through the tool unless PLAIN is given, and builds OUTPUT by default.
+# cuint_nvcc(OUTPUT [PLAIN] INPUTS ... [FLAGS ...] [DEPENDS ...])
+function(cuint_nvcc output)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "PLAIN;PROTECTED" "" "INPUTS;FLAGS;DEPENDS")
+  set(tool "")
+  if(NOT arg_PLAIN)
+    set(tool cuda-interruptify)
+    list(APPEND arg_DEPENDS cuda-interruptify
+         "${CMAKE_BINARY_DIR}/include/cuint/kernel.cuh")
+    if(NOT "-c" IN_LIST arg_FLAGS)
+      list(APPEND arg_DEPENDS cuint)
+    endif()
+  endif()
+  add_custom_command(
+    OUTPUT "${output}"
+    COMMAND ${tool} "${CUINT_NVCC}" -O2 -std=c++17
+            -arch=${CUINT_GPU_ARCHITECTURE} -Werror all-warnings
+            -Xcompiler -Wall,-Wextra ${arg_INPUTS} ${arg_FLAGS} -o "${output}"
+    DEPENDS ${arg_INPUTS} ${arg_DEPENDS}
+    COMMAND_EXPAND_LISTS VERBATIM)
+  cmake_path(RELATIVE_PATH output BASE_DIRECTORY "${CMAKE_BINARY_DIR}")
+  string(MAKE_C_IDENTIFIER "${output}" target)
+  add_custom_target(${target} ALL DEPENDS "${CMAKE_BINARY_DIR}/${output}")
+endfunction()
+
 # cuint_add_program(OUTPUT SOURCE [WITH_PLAIN] [FLAGS ...] [DEPENDS ...])
 # WITH_PLAIN also builds OUTPUT.plain, with plain nvcc.
 function(cuint_add_program output source)
-  cmake_parse_arguments(PARSE_ARGV 2 arg WITH_PLAIN "" "FLAGS;DEPENDS")
-  set(command "${CUINT_NVCC}" -O2 -std=c++17 -arch=${CUINT_GPU_ARCHITECTURE}
-      -Werror all-warnings -Xcompiler -Wall,-Wextra
-      "${CMAKE_CURRENT_SOURCE_DIR}/${source}" ${arg_FLAGS})
-  set(outputs "${output}")
-  add_custom_command(
-    OUTPUT "${output}"
-    COMMAND cuda-interruptify ${command} -o "${output}"
-    DEPENDS cuda-interruptify cuint "${source}" ${arg_DEPENDS}
-            "${CMAKE_BINARY_DIR}/include/cuint/kernel.cuh"
-    COMMAND_EXPAND_LISTS VERBATIM)
+  cmake_parse_arguments(PARSE_ARGV 2 arg WITH_PLAIN "" "")
+  cmake_path(ABSOLUTE_PATH source)
+  cuint_nvcc("${output}" INPUTS "${source}" ${arg_UNPARSED_ARGUMENTS})
   if(arg_WITH_PLAIN)
-    list(APPEND outputs "${output}.plain")
-    add_custom_command(
-      OUTPUT "${output}.plain"
-      COMMAND ${command} -o "${output}.plain"
-      DEPENDS "${source}" ${arg_DEPENDS}
-      COMMAND_EXPAND_LISTS VERBATIM)
+    cuint_nvcc("${output}.plain" PLAIN INPUTS "${source}"
+               ${arg_UNPARSED_ARGUMENTS})
   endif()
-  cmake_path(RELATIVE_PATH output BASE_DIRECTORY "${CMAKE_BINARY_DIR}")
-  string(MAKE_C_IDENTIFIER "${output}" target)
-  add_custom_target(${target} ALL DEPENDS ${outputs})
 endfunction()

@@ -19,49 +19,65 @@ set_source_files_properties(snapshot/Survey.cpp PROPERTIES
   OBJECT_DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/SurveyKernel.fatbin"
   COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_BINARY_DIR}")
 
-add_library(cuint STATIC
-  control/Copies.cpp
-  control/GateControl.cpp
-  control/Job.cpp
-  control/JobLaunch.cpp
-  control/Keeper.cpp
-  control/LaunchPolicy.cpp
-  control/Lifetime.cpp
-  control/LoadedObjects.cpp
-  control/Options.cpp
-  control/Registry.cpp
-  control/StopRequest.cpp
-  control/Supervisor.cpp
-  control/SymbolName.cpp
-  control/Waiters.cpp
-  intercept/Allocation.cpp
-  intercept/Copy.cpp
-  intercept/Heap.cpp
-  intercept/Ipc.cpp
-  intercept/Launch.cpp
-  intercept/Registration.cpp
-  memory/AddressSpace.cpp
-  memory/Arena.cpp
-  memory/Device.cpp
-  replay/Arguments.cpp
-  replay/Rerun.cpp
-  replay/Transfer.cpp
-  snapshot/Snapshot.cpp
-  snapshot/Survey.cpp
-  store/Checkpoint.cpp
-  store/FileSystem.cpp
-  store/Store.cpp
-  support/Digest.cpp
-  support/Driver.cpp
-  support/Log.cpp)
-target_include_directories(cuint PUBLIC . include)
-target_include_directories(cuint SYSTEM PUBLIC "${CUINT_CUDA_INCLUDE}"
-                           PRIVATE "${CUINT_XXHASH_INCLUDE}")
+# Files are compiled and linted in groups, which is several times as fast. A
+# group is one member of the archive, so it must not join what a program or a
+# test links alone: the host's wrappers need no CUDA, the store needs no wrapper,
+# and Ipc.cpp is found by its being linked.
+set(CUINT_RUNTIME_SOURCES control/SymbolName.cpp intercept/Ipc.cpp
+                          snapshot/Survey.cpp)
+function(runtime_group name)
+  list(TRANSFORM ARGN APPEND .cpp)
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${name})
+  set(CUINT_RUNTIME_SOURCES ${CUINT_RUNTIME_SOURCES} ${ARGN} PARENT_SCOPE)
+endfunction()
+runtime_group(store replay/Answer replay/Readings replay/Senses store/Checkpoint
+              store/FileSystem store/Journal store/Store support/Clock
+              support/Digest support/Log)
+runtime_group(settings control/LaunchPolicy control/Options control/StopRequest)
+runtime_group(host intercept/Clocks intercept/Heap intercept/Loader
+              intercept/Sleeps)
+runtime_group(memory memory/AddressSpace memory/Arena memory/Device
+              memory/PointerWatch memory/StreamPool replay/Arguments
+              replay/Player replay/Recorder replay/Rerun replay/Timeline
+              replay/Transfer snapshot/Chunks snapshot/Image snapshot/Snapshot
+              support/Driver)
+runtime_group(control control/Copies control/Flight control/GateControl
+              control/Keeper control/Lanes control/LoadedObjects control/Pacer
+              control/Registry control/Supervisor control/Waiters)
+runtime_group(job control/Job control/JobCheckpoint control/JobLaunch
+              control/JobMemory control/JobStreams control/JobTransfer
+              control/Lifetime)
+runtime_group(calls intercept/Allocation intercept/Copy intercept/Launch
+              intercept/OtherCalls intercept/Registration intercept/Streams
+              intercept/Textures)
+
+function(add_runtime name)
+  add_library(${name} STATIC ${ARGN} ${CUINT_RUNTIME_SOURCES})
+  target_include_directories(${name} PUBLIC . include)
+  target_include_directories(${name} SYSTEM PUBLIC "${CUINT_CUDA_INCLUDE}"
+                             PRIVATE "${CUINT_XXHASH_INCLUDE}")
+  set_target_properties(${name} PROPERTIES
+    UNITY_BUILD ON UNITY_BUILD_MODE GROUP
+    POSITION_INDEPENDENT_CODE ON
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON)
+endfunction()
+
+add_runtime(cuint)
 set_target_properties(cuint PROPERTIES
-  POSITION_INDEPENDENT_CODE ON
-  CXX_VISIBILITY_PRESET hidden
-  VISIBILITY_INLINES_HIDDEN ON
   ARCHIVE_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lib")
+
+# For the tests.
+foreach(sanitizers address,undefined thread)
+  string(REGEX REPLACE ",.*" "" kind ${sanitizers})
+  add_runtime(cuint-${kind} EXCLUDE_FROM_ALL)
+  target_compile_options(cuint-${kind} PUBLIC -O1 -g1 -fsanitize=${sanitizers}
+                         -fno-sanitize-recover=all -w)
+  target_link_options(cuint-${kind} PUBLIC -fsanitize=${sanitizers})
+  set_target_properties(cuint-${kind} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  # One of them makes the embedded kernel.
+  add_dependencies(cuint-${kind} cuint)
+endforeach()
 
 # The tools find the header and the library relative to themselves.
 configure_file(include/cuint/kernel.cuh

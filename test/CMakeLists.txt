@@ -1,21 +1,21 @@
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter Development.Module)
 
+file(GLOB stand_in_sources CONFIGURE_DEPENDS stand-in/*.cpp)
+function(use_stand_in_headers target)
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/runtime")
+  target_include_directories(${target} SYSTEM PRIVATE "${CUINT_CUDA_INCLUDE}")
+endfunction()
+
 # It has its own copy of SymbolName.cpp, since plain builds link it too.
-add_library(stand-in OBJECT
-  stand-in/DriverApi.cpp
-  stand-in/Machine.cpp
-  stand-in/RuntimeApi.cpp
-  stand-in/Unsupported.cpp
-  ../runtime/control/SymbolName.cpp)
-target_include_directories(stand-in PRIVATE ../runtime)
-target_include_directories(stand-in SYSTEM PRIVATE "${CUINT_CUDA_INCLUDE}")
+add_library(stand-in OBJECT ${stand_in_sources} ../runtime/control/SymbolName.cpp)
+use_stand_in_headers(stand-in)
 set_target_properties(stand-in PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 add_subdirectory(runtime)
 
 find_package(GTest REQUIRED)
 add_executable(unit-tests unit/ControlTest.cpp unit/MemoryTest.cpp
-                          unit/StoreTest.cpp)
+                          unit/ReadingsTest.cpp unit/StoreTest.cpp)
 target_link_libraries(unit-tests PRIVATE cuint stand-in GTest::gtest_main)
 add_test(NAME unit COMMAND unit-tests)
 

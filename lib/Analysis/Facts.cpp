@@ -35,7 +35,7 @@ bool movesPointer(const Expr &Value) {
     if (Field && Field->getParent()->isUnion() && holdsPointer(Type))
       return true;
   }
-  return Type->isPointerType() && holdsPointer(Type->getPointeeType());
+  return leadsToPointer(Type);
 }
 
 bool measuresPointer(const Expr &Value) {
@@ -163,6 +163,8 @@ private:
   void use(Role Kind, SourceLocation Where, const std::string &Detail) {
     if (const std::optional<FindingKind> Found = findingFor(Kind))
       observe(*Found, Where, Detail);
+    if (Kind == Role::Textures)
+      Result.Uses |= cuint::UsesTextures;
     if (Kind == Role::Printf)
       Result.Uses |= cuint::UsesPrintf;
     if (Kind == Role::AnyGroupSync)
@@ -310,6 +312,10 @@ private:
 };
 
 } // namespace
+
+bool leadsToPointer(QualType Type) {
+  return Type->isPointerType() && holdsPointer(Type->getPointeeType());
+}
 
 bool isFromToolkit(const FunctionDecl &Function, const ParsedPass &Parsed) {
   const SourceManager &Sources = Parsed.Context->getSourceManager();

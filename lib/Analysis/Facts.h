@@ -58,6 +58,9 @@ struct Surroundings {
 
 Facts factsOf(const clang::FunctionDecl &Function, Surroundings &Unit);
 
+/// Whether Type is a pointer to something that holds a pointer.
+bool leadsToPointer(clang::QualType Type);
+
 } // namespace interruptify
 
 #endif // INTERRUPTIFY_LIB_ANALYSIS_FACTS_H

@@ -9,7 +9,7 @@ constexpr llvm::StringLiteral Silence =
     "pass --exclude={0} to accept this and silence the warning";
 constexpr llvm::StringLiteral Vouch =
     "if no block can wait for another block or for the host, and that code "
-    "uses no static locals, device heap or textures, pass "
+    "uses no static locals, device heap or surfaces, pass "
     "--assume-independent={0}";
 
 constexpr std::array<FindingInfo, 17> Table{{
@@ -61,8 +61,8 @@ constexpr std::array<FindingInfo, 17> Table{{
      "uses the device heap, which checkpoints do not hold",
      "allocate with cudaMalloc on the host instead"},
     {"textures", Verdict::Interruptible, false,
-     "uses a texture or surface, which checkpoints do not hold",
-     "read the data through a pointer instead"},
+     "uses a surface, which checkpoints do not hold",
+     "write the data through a pointer instead"},
 }};
 static_assert(Table.size() == static_cast<size_t>(FindingKind::Textures) + 1);
 

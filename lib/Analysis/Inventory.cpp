@@ -66,11 +66,29 @@ private:
   Inventory &Found;
 };
 
+/// Kernels are never members, so the headers' classes need no visit.
+void findLibraryKernels(const DeclContext &Scope, Inventory &Found) {
+  const auto Add = [&](const FunctionDecl *Function) {
+    if (Function->hasAttr<CUDAGlobalAttr>() && Function->hasBody(Function) &&
+        isInSystemHeader(*Function) && !Function->isInvalidDecl())
+      Found.LibraryKernels.insert(Function);
+  };
+  for (const Decl *Declared : Scope.decls()) {
+    if (isa<NamespaceDecl, LinkageSpecDecl>(Declared))
+      findLibraryKernels(*cast<DeclContext>(Declared), Found);
+    else if (const auto *Template = dyn_cast<FunctionTemplateDecl>(Declared))
+      llvm::for_each(Template->specializations(), Add);
+    else if (const auto *Function = dyn_cast<FunctionDecl>(Declared))
+      Add(Function);
+  }
+}
+
 } // namespace
 
 Inventory takeInventory(ASTContext &Context) {
   Inventory Found;
   InventoryTaker(Found).TraverseAST(Context);
+  findLibraryKernels(*Context.getTranslationUnitDecl(), Found);
   return Found;
 }
 

@@ -11,6 +11,8 @@ namespace interruptify {
 struct Inventory {
   /// Templates, their instantiations, and plain kernels.
   llvm::SetVector<const clang::FunctionDecl *> Kernels;
+  /// The system headers' plain kernels and instantiations.
+  llvm::SetVector<const clang::FunctionDecl *> LibraryKernels;
   std::vector<const clang::CUDAKernelCallExpr *> Launches;
   /// Device functions that the initialisers of global variables name.
   std::vector<const clang::FunctionDecl *> InTables;

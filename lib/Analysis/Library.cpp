@@ -49,7 +49,8 @@ Role roleByName(StringRef Name) {
             Role::DependentLaunch),
       whole("malloc|free|cudaMalloc|cudaFree|__nv_aligned_device_malloc",
             Role::DeviceHeap),
-      whole("(tex|surf)(1D|2D|3D|Cubemap).*", Role::Textures),
+      whole("surf(1D|2D|3D|Cubemap).*", Role::Surfaces),
+      whole("tex(1D|2D|3D|Cubemap).*", Role::Textures),
       whole("v?printf", Role::Printf),
       whole("atomic[A-Z].*|__[a-z]*Atomic.*|__nv_atomic_.*|__nvvm_atom_.*|"
             "__sync_.*|__(c11_)?atomic_.*|__ld(ca|cg|cs|cv|lu)",
@@ -84,7 +85,8 @@ Role roleOf(const GCCAsmStmt &Assembly) {
           "barrier\\.cluster|%n?cluster|clusterlaunchcontrol|mapa|getctarank",
           Role::Clusters),
       Instruction("griddepcontrol", Role::DependentLaunch),
-      Instruction("(tex|tld4|suld|sust|sured)\\.", Role::Textures),
+      Instruction("(suld|sust|sured)\\.", Role::Surfaces),
+      Instruction("(tex|tld4)\\.", Role::Textures),
       // Other blocks cannot write shared memory, and ld.nc may not change.
       Instruction("(ld|atom)[[:alnum:]_.:]*\\.(shared|nc|param|const|local)",
                   Role::Harmless),
@@ -119,7 +121,7 @@ std::optional<FindingKind> findingFor(Role Kind) {
     return FindingKind::DependentLaunch;
   case Role::DeviceHeap:
     return FindingKind::DeviceHeap;
-  case Role::Textures:
+  case Role::Surfaces:
     return FindingKind::Textures;
   case Role::UnseenCode:
     return FindingKind::UnseenCode;

@@ -20,6 +20,7 @@ enum class Role : uint8_t {
   DeviceLaunch,
   DependentLaunch,
   DeviceHeap,
+  Surfaces,
   Textures,
   /// A call that is written in PTX.
   UnseenCode,

@@ -44,6 +44,9 @@ public:
     for (const FunctionDecl *Function : Found.Kernels)
       if (!Function->isTemplated() || !Instantiated.contains(Function))
         addKernel(*Function);
+    if (IsDevice)
+      for (const FunctionDecl *Function : Found.LibraryKernels)
+        addLibraryKernel(*Function);
     for (const KernelHead &Head : Parsed.KernelHeads)
       if (!KernelBraces.contains(Head.Brace))
         addLostKernel(Head);
@@ -118,9 +121,23 @@ private:
       Entry.Findings.merge(Reached.Findings);
     else
       Entry.Findings.insert(Reached.Findings.extract(FindingKind::GridSync));
-    if (!IsDevice || Function.isTemplated() || Function.isInvalidDecl())
-      return;
+    if (IsDevice && !Function.isTemplated() && !Function.isInvalidDecl())
+      addInstance(Function, Reached, Entry);
+  }
 
+  void addLibraryKernel(const FunctionDecl &Function) {
+    const std::string Name = qualifiedName(Function);
+    Kernel &Entry = Result.LibraryKernels[Name];
+    Entry.Name = Name;
+    Reach Reached = Reachable.analyseLibrary(Function);
+    Entry.Findings.merge(Reached.Findings);
+    Entry.Findings.emplace(FindingKind::NotEditable,
+                           Finding{FindingKind::NotEditable, {}, "", {}});
+    addInstance(Function, Reached, Entry);
+  }
+
+  void addInstance(const FunctionDecl &Function, const Reach &Reached,
+                   Kernel &Entry) {
     Instance &Concrete = Entry.Instances[symbolOf(Function)];
     Concrete.Uses = Reached.Uses;
     Concrete.CodeHashes.insert(Reached.CodeHash ^

@@ -162,4 +162,35 @@ Reach ReachAnalysis::analyse(const FunctionDecl &Kernel) {
   return Result;
 }
 
+Reach ReachAnalysis::analyseLibrary(const FunctionDecl &Kernel) {
+  Reach Result;
+  identify(Kernel, Result);
+  Result.Uses = 0;
+  for (const ParmVarDecl *Parameter : Kernel.parameters())
+    if (anyPartOf(Parameter->getType(), leadsToPointer))
+      Result.Uses = cuint::UsesStoredPointers;
+
+  llvm::SetVector<const FunctionDecl *> Functions;
+  Functions.insert(&Kernel);
+  for (size_t Next = 0; Next < Functions.size(); ++Next) {
+    const Facts &Own = Graph.factsOn(*Functions[Next]);
+    for (const CallSite &Site :
+         llvm::concat<const CallSite>(Own.Calls, Own.IndirectCalls))
+      Functions.insert(Site.Callee);
+    const bool Trusted = summaryOf(*Functions[Next]).Hash == 0;
+    for (const Observation &Seen : Own.Observations)
+      if (!Trusted || Seen.Kind == FindingKind::UnseenCode ||
+          Seen.Kind == FindingKind::DeviceHeap) {
+        Result.Findings.emplace(Seen.Kind, Finding{Seen.Kind, {}, "", {}});
+        Result.Uses |= usesImpliedBy(Seen.Kind);
+      }
+    if (Trusted)
+      continue;
+    Result.Uses |= Own.Uses;
+    if (Own.HandlesCodeAddresses)
+      Result.Uses |= cuint::UsesStoredPointers | cuint::UsesPointerDistances;
+  }
+  return Result;
+}
+
 } // namespace interruptify

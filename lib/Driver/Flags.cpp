@@ -31,6 +31,8 @@ Strings linkFlags(const Installation &Home) {
 #define CUINT_KEEP(Name)                                                       \
   Flags.insert(Flags.end(), {"-Xlinker", "--undefined=" #Name});
 #define CUINT_CALL(Name) Wrap(#Name);
+#define CUINT_OLD_CALL(Name, Model) Wrap(#Name);
+#define CUINT_OTHER_CALL(Name, Class) Wrap(#Name);
 #define CUINT_HOST_CALL(Name) Wrap(#Name);
 #define CUINT_STREAM_CALL(Name, Suffix)                                        \
   Wrap(#Name);                                                                 \

@@ -139,7 +139,8 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
     if (!Problem) {
       settle(*Unit, Chosen);
       Units.push_back(*Unit);
-      if (Unit->Kernels.empty() && Unit->Launches.empty())
+      if (Unit->Kernels.empty() && Unit->LibraryKernels.empty() &&
+          Unit->Launches.empty())
         continue;
       Problem = substituteCopy(
           *Unit, Source.Path, (Scratch + "/" + Twine(Index)).str(), WithCopies);

@@ -12,13 +12,14 @@ namespace interruptify {
 namespace {
 
 std::string spellUses(unsigned Uses) {
-  constexpr std::array<std::pair<unsigned, StringLiteral>, 6> Names{
+  constexpr std::array<std::pair<unsigned, StringLiteral>, 7> Names{
       {{cuint::UsesStoredPointers, "cuint::UsesStoredPointers"},
        {cuint::UsesStaticLocal, "cuint::UsesStaticLocal"},
        {cuint::UsesDeviceHeap, "cuint::UsesDeviceHeap"},
        {cuint::UsesTextures, "cuint::UsesTextures"},
        {cuint::UsesPrintf, "cuint::UsesPrintf"},
-       {cuint::UsesPointerDistances, "cuint::UsesPointerDistances"}}};
+       {cuint::UsesPointerDistances, "cuint::UsesPointerDistances"},
+       {cuint::UsesOnlyKnownCode, "cuint::UsesOnlyKnownCode"}}};
   SmallVector<StringRef> Present;
   for (const auto &[Bit, Name] : Names)
     if ((Uses & Bit) != 0)
@@ -37,12 +38,26 @@ std::string spellLayout(StringRef Bytes) {
   return Text.empty() ? "?" : Text;
 }
 
+bool runsOnlyKnownCode(const Kernel &Subject) {
+  return none_of(make_first_range(Subject.Findings), [](FindingKind Kind) {
+    return is_contained({FindingKind::UnseenCode, FindingKind::IndirectCall,
+                         FindingKind::CodeAddress, FindingKind::ParseError,
+                         FindingKind::UnreadDefinition,
+                         FindingKind::DeviceLaunch},
+                        Kind);
+  });
+}
+
 std::string spellRecord(const Kernel &Subject, StringRef Symbol,
                         const Instance &Concrete) {
   std::string LeftAlone = "nullptr";
-  if (verdictOn(Subject) != Verdict::Interruptible)
+  unsigned Uses = Concrete.Uses;
+  if (verdictOn(Subject) != Verdict::Interruptible) {
     LeftAlone =
         stringLiteral("it " + infoFor(mainFinding(Subject)->Kind).Reason.str());
+    if (runsOnlyKnownCode(Subject))
+      Uses |= cuint::UsesOnlyKnownCode;
+  }
   // Equal readings count once, so adding an architecture is no change.
   uint64_t Hash = 0;
   for (const uint64_t Reading : Concrete.CodeHashes)
@@ -50,7 +65,7 @@ std::string spellRecord(const Kernel &Subject, StringRef Symbol,
   return formatv("  {{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7:x16}ULL},",
                  stringLiteral(Symbol), stringLiteral(Subject.Name),
                  stringLiteral(Subject.Where.File), Subject.Where.Line,
-                 LeftAlone, spellUses(Concrete.Uses),
+                 LeftAlone, spellUses(Uses),
                  stringLiteral(join(
                      map_range(Concrete.ParameterLayouts, spellLayout), ",")),
                  Hash);
@@ -78,7 +93,9 @@ std::string stringLiteral(StringRef Text) {
 
 std::vector<std::string> recordLines(const Plan &Unit) {
   std::vector<std::string> Lines;
-  for (const auto &[Key, Subject] : Unit.Kernels)
+  for (const Kernel &Subject :
+       concat<const Kernel>(make_second_range(Unit.Kernels),
+                            make_second_range(Unit.LibraryKernels)))
     for (const auto &[Symbol, Concrete] : Subject.Instances)
       Lines.push_back(spellRecord(Subject, Symbol, Concrete));
   if (Lines.empty())

@@ -83,6 +83,8 @@ std::string withoutRecords(StringRef Text, StringRef Ending) {
 std::map<std::string, FileEdits> collectEdits(ArrayRef<Plan> Units) {
   std::map<std::string, FileEdits> Edits;
   for (const Plan &Unit : Units) {
+    if (!Unit.LibraryKernels.empty())
+      Edits[Unit.MainFile].RecordsOf = &Unit;
     for (const auto &[Key, Subject] : Unit.Kernels) {
       Edits[Unit.MainFile].RecordsOf = &Unit;
       if (verdictOn(Subject) == Verdict::Interruptible)

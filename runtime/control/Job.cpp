@@ -1,19 +1,14 @@
+// Job's members that keep the sequence of calls.
 #include "control/Job.h"
 
+#include "control/LoadedObjects.h"
 #include "intercept/Real.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace cuint {
 namespace {
-
-Event plainEvent(StepKind Kind, uint64_t Size = 0, uint64_t Target = 0) {
-  Event Result;
-  Result.Call.Kind = Kind;
-  Result.Call.Size = Size;
-  Result.Call.Target = Target;
-  return Result;
-}
 
 /// Makes the context current, as the program's own call is about to. If that
 /// fails, so will that call, with the same error.
@@ -28,46 +23,212 @@ bool Job::isOnly(std::thread::id Caller, std::thread::id &First) {
 }
 
 Job::Job(const Options &Settings)
-    : Keep(Settings), Policy(Settings.Latency, Clock::now()) {}
+    : Keep(Settings), Policy(Settings.Latency, Clock::now()),
+      Devices(Settings.Latency) {}
 
 void Job::withRegistry(const std::function<void(Registry &)> &Change) {
   const Hold Held(Lock);
   Change(Symbols);
 }
 
+void Job::updateSaveable() {
+  Saveable = isClosed() && Reached.Launches != 0 && !Keep.rerun().awaited() &&
+             !Exiting;
+}
+
+void Job::becomeOpen(const std::string &Reason) {
+  if (!isClosed())
+    return;
+  arriveIfDue(true);
+  if (Play)
+    throw Refusal{"the program differs from the run that was saved, in that " +
+                  Reason};
+  WhyOpen = Reason;
+  Record.reset();
+  Keep.journal().abandon(Tape::Answers);
+  updateSaveable();
+  if (Devices.size() > 1)
+    giveUp("it uses a second GPU, and " + Reason);
+  if (Reached.Launches != 0)
+    reportOpen();
+}
+
+void Job::reportOpen() const {
+  if (!isClosed() && Protecting)
+    warnOnce("a resume cannot skip this program's launches from here on: " +
+             WhyOpen +
+             ". Only a launch that is interrupted keeps its progress, and the "
+             "GPU work before it runs again");
+}
+
+void Job::turnOpen(const std::string &Reason) {
+  Hold Held(Lock);
+  refusing([&] {
+    waitWhile(Held, [&] { return anyFlying(); });
+    becomeOpen(Reason);
+  });
+}
+
 void Job::giveUp(const std::string &Reason) {
   const Hold Held(Lock);
-  if (!Protecting)
+  if (!std::exchange(Protecting, false))
     return;
-  Protecting = false;
+  refusing([&] { becomeOpen(Reason); });
   if (Keep.options().Resume == ResumeMode::Must && Keep.rerun().awaited())
     Keep.refuse({Reason});
   warn("the program runs unprotected from here on: " + Reason);
 }
 
-bool Job::engage() {
-  if (!Protecting)
-    return false;
+void Job::noteLoadedLibrary() {
+  Hold Held(Lock);
+  const std::string Route = isClosed() ? unseenRouteToGpu() : "";
+  Held.unlock();
+  if (!Route.empty())
+    turnOpen(Route);
+}
+
+void Job::openStore() {
+  if (Keep.isOpen())
+    return;
+  if (const std::string Route = unseenRouteToGpu(); !Route.empty())
+    becomeOpen(Route);
+  Keep.open();
+  const Checkpoint *const Saved = Keep.rerun().awaited();
+  if (!Saved || Saved->Resumes == Way::Redo) {
+    if (isClosed())
+      Record = std::make_unique<Recorder>(Keep.journal(),
+                                          Keep.options().JournalLimit,
+                                          Devices.watch(), Digest{});
+    return;
+  }
+  if (!isClosed())
+    throw Refusal{"the program differs from the run that was saved, in that " +
+                  WhyOpen};
   try {
-    if (!State) {
-      if (Captures != 0 || !startCuda())
-        return false;
-      Keep.open();
-      State = std::make_unique<DeviceState>();
-    } else if (!State->Gpu.isCurrent()) {
-      // A new thread has no context until its first call.
-      if (Captures != 0 || !startCuda())
-        return false;
-      if (!State->Gpu.isCurrent())
-        throw Failure("it uses a second GPU or context");
-    }
-    if (Captures == 0)
-      Symbols.resolve(State->Gpu.addresses());
+    Play = std::make_unique<Player>(
+        Keep.awaitedData(), Saved->Forward.Reached,
+        Keep.options().Resume == ResumeMode::Force, Keep.rerun(),
+        Devices.addresses(), [this](const Refusal &Why) { Keep.refuse(Why); });
+  } catch (const Failure &Error) {
+    throw Refusal{Error.what()};
+  }
+}
+
+Lane *Job::engage() {
+  if (!Protecting)
+    return nullptr;
+  try {
+    if (Lane *const Known = Devices.current())
+      return Known;
+    // A new thread has no context until its first call.
+    if (Captures != 0 || !startCuda())
+      return nullptr;
+    if (Lane *const Known = Devices.current())
+      return Known;
+    openStore();
+    if (Devices.size() != 0 && !isClosed())
+      throw Failure("it uses a second GPU, and " + WhyOpen);
+    stopSavingAtExit();
+    return &Devices.add();
+  } catch (const std::runtime_error &Error) {
+    if (Play)
+      throw Refusal{Error.what()};
+    giveUp(Error.what());
+    return nullptr;
+  }
+}
+
+void Job::waitWhile(Hold &Held, const std::function<bool()> &IsBusy) {
+  for (std::optional<bool> Sleep;;) {
+    // A signal handler's call may have come while this thread has the lock.
+    if (OutsideProgram::depth() <= 1)
+      Changed.wait(Held, [&] { return !Pausing; });
+    if (!IsBusy())
+      return;
+    // Spin unless asked not to, as CUDA does: programs time kernels by clock().
+    if (!Sleep)
+      Sleep = programWantsToSleep();
+    Held.unlock();
+    if (*Sleep)
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    else
+      std::this_thread::yield();
+    Held.lock();
+  }
+}
+
+bool Job::isFlying(Lane *Which) {
+  if (!Which || !Which->Flying)
+    return false;
+  arriveIfDue(true);
+  if (Which->Flying && Which->Flying->isParked())
+    throw Refusal{"the program waits for " +
+                  inQuotes(Which->Flying->description().Progress.Kernel) +
+                  " earlier than it did before"};
+  return Which->Flying && (Which->Flying->isRunning() || !land(*Which));
+}
+
+bool Job::anyFlying() {
+  return std::any_of(Devices.begin(), Devices.end(),
+                     [&](const auto &Each) { return isFlying(Each.get()); });
+}
+
+void Job::awaitDevice(bool All) {
+  Hold Held(Lock);
+  refusing([&] {
+    waitWhile(Held,
+              [&] { return All ? anyFlying() : isFlying(Devices.current()); });
+  });
+}
+
+bool Job::mustWait(Lane *Here, const Touch &Uses) {
+  if (!Here)
+    return anyFlying();
+  if (isFlying(Here))
     return true;
+  if (Devices.size() > 1 &&
+      ((Uses.Stream && isFlying(Devices.of(Uses.Stream))) ||
+       isFlying(Devices.holding(Uses.Memory[0])) ||
+       isFlying(Devices.holding(Uses.Memory[1]))))
+    return true;
+  return Uses.Queues && Record && Here->Pace.isAhead(Devices.anyWaiters());
+}
+
+Lane *Job::enter(Hold &Held, const Touch &Uses) {
+  Lane *Here = nullptr;
+  waitWhile(Held, [&] {
+    arriveIfDue(true);
+    return mustWait(Here = engage(), Uses);
+  });
+  try {
+    if (Here && Captures == 0)
+      Symbols.resolve(Here->Gpu.slot(), Devices.addresses());
   } catch (const std::runtime_error &Error) {
     giveUp(Error.what());
-    return false;
   }
+  if (Here)
+    claimSequence();
+  return Protecting ? Here : nullptr;
+}
+
+void Job::claimSequence() {
+  // Two threads' calls may come in any order. But one thread may set up, and
+  // then leave the work to another.
+  if (isClosed() && !Keep.senses().isOwner()) {
+    if (std::exchange(HandedOver, true)) {
+      becomeOpen("several of its threads use the GPU");
+    } else {
+      Keep.senses().handOverToThisThread();
+      for (const auto &Each : Devices)
+        Each->Pace.forget(cudaStreamPerThread);
+    }
+  }
+  whileClosed([&] {
+    if (!Record)
+      return;
+    Record->harvest();
+    Record->requireRoom(0);
+  });
 }
 
 cudaError_t Job::forward(Hold &Held, const RealCall &Real) {
@@ -76,176 +237,73 @@ cudaError_t Job::forward(Hold &Held, const RealCall &Real) {
   const cudaError_t Result = Real();
   Held.lock();
   --CallsInFlight;
-  CallEnded.notify_all();
+  Changed.notify_all();
   return Result;
 }
 
 void Job::note(const Event &Next) {
   if (!Protecting)
     return;
-  try {
-    // Only one thread may launch, so launches have an order.
-    if (Next.Call.Kind == StepKind::Launch ||
-        std::this_thread::get_id() == MainThread)
-      Keep.rerun().note(Next);
-    else
-      Keep.rerun().noteUnordered(Next);
-  } catch (const Refusal &Why) {
-    Keep.refuse(Why);
-  }
+  // Only one thread may launch, so launches have an order.
+  if (Next.Call.Kind == StepKind::Launch ||
+      std::this_thread::get_id() == MainThread)
+    Keep.rerun().note(Next);
+  else
+    Keep.rerun().noteUnordered(Next);
+}
+
+void Job::count(Lane *Here, CallKind Kind, const Digest &Form,
+                const Digest &Inputs) {
+  if (!Keep.senses().isOwner())
+    return;
+  if (Here)
+    Here->IsCounted = true;
+  Reached.Form = digestOfAll(Reached.Form.Low, Reached.Form.High, Kind,
+                             Here ? Here->Gpu.slot() : 0, Form.Low, Form.High);
+  Reached.Inputs = chain(Reached.Inputs, Inputs);
+  Keep.senses().advance(++Reached.Calls);
+}
+
+cudaError_t Job::failed(cudaError_t Error) {
+  count(nullptr, CallKind::Failed);
+  whileClosed(
+      [&] { Play ? Play->error(Reached) : Record->error(Reached, Error); });
+  return Error;
+}
+
+std::optional<cudaError_t> Job::failAgain(Hold &Held, const RealCall &Real) {
+  const std::optional<uint64_t> Error =
+      Play ? Play->errorOf(Reached.Calls + 1) : std::nullopt;
+  if (!Error)
+    return std::nullopt;
+  // Only CUDA can set the error that cudaGetLastError() will return.
+  const cudaError_t Result = forward(Held, Real);
+  if (static_cast<uint64_t>(Result) != *Error)
+    throw Refusal{"a CUDA call that failed with error " +
+                  std::to_string(*Error) + " now gives " +
+                  std::to_string(Result)};
+  return failed(Result);
 }
 
 bool Job::isCapturing(CUstream Stream) const {
   CUstreamCaptureStatus Status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return driver().StreamIsCapturing(Stream, &Status) != CUDA_SUCCESS ||
-         Status != CU_STREAM_CAPTURE_STATUS_NONE;
+  return !isClosed() &&
+         (driver().StreamIsCapturing(Stream, &Status) != CUDA_SUCCESS ||
+          Status != CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
 void Job::addWaiter(CUstream Stream, const void *Source) {
   try {
-    if (State && !isCapturing(Stream))
-      State->Pending.add(Stream, Source);
+    if (Lane *const Owner =
+            isCapturing(Stream) ? nullptr : Devices.of(Stream)) {
+      const ContextScope Scope(Owner->Gpu.context());
+      Owner->Pending.add(Stream, Source);
+    } else if (!isCapturing(Stream)) {
+      becomeOpen("it queues work on a GPU other than its current one");
+    }
   } catch (const Failure &Error) {
     giveUp(Error.what());
   }
-}
-
-void *Job::allocate(uint64_t Size) {
-  const Hold Held(Lock);
-  if (Size == 0 || Captures != 0 || !engage())
-    return nullptr;
-  if (const auto Caller = std::this_thread::get_id();
-      Caller != MainThread && !isOnly(Caller, AllocatingWorker))
-    warnOnce("several threads allocate device memory; a rerun in which they do "
-             "so in another order is refused");
-  try {
-    const uint64_t Address =
-        State->Gpu.arena().allocate(Size, State->Pending.anyOutstanding());
-    note(plainEvent(StepKind::Allocate, Size, Address));
-    return pointerTo(Address);
-  } catch (const Failure &Error) {
-    debug(Error.what());
-    return nullptr;
-  }
-}
-
-void Job::addOutsideMemory(const void *Start, uint64_t Size) {
-  const Hold Held(Lock);
-  if (engage())
-    State->Gpu.addresses().addOutsideMemory({addressOf(Start), Size});
-}
-
-std::optional<cudaError_t> Job::release(void *Pointer, cudaStream_t Stream) {
-  Hold Held(Lock);
-  const uint64_t Address = addressOf(Pointer);
-  if (!State || State->Gpu.arena().allocations().count(Address) == 0)
-    return std::nullopt;
-  // Waiting would break a capture, so the next free does both.
-  State->Unreleased.insert(Address);
-  if (Captures != 0)
-    return cudaSuccess;
-  const std::set<uint64_t> Batch = std::exchange(State->Unreleased, {});
-  const cudaError_t Result = forward(Held, [&] {
-    // What was freed during a capture may be in use on any stream.
-    const cudaError_t Waited = Stream && Batch.size() == 1
-                                   ? cudaStreamSynchronize(Stream)
-                                   : cudaDeviceSynchronize();
-    // The caller may have moved on to another GPU.
-    if (Waited == cudaSuccess)
-      State->Gpu.waitFromOutside();
-    return Waited;
-  });
-  for (const uint64_t Freed : Batch)
-    if (Result == cudaSuccess && State && State->Gpu.arena().release(Freed))
-      note(plainEvent(StepKind::Free, 0, Freed));
-  return Result;
-}
-
-cudaError_t Job::transfer(Transfer Shape, Timing When, const RealCall &Real) {
-  Hold Held(Lock);
-  const bool Engaged = engage();
-  const cudaError_t Result = forward(Held, Real);
-  if (!Engaged || !State || Result != cudaSuccess)
-    return Result;
-  for (Place *End : {&Shape.To, &Shape.From})
-    if (End->IsSymbol)
-      End->Base = pointerTo(Symbols.deviceAddress(End->Base));
-  if (When == Timing::InStreamOrder && Captures != 0)
-    When = Timing::WhenGraphRuns;
-  if (const auto Next = eventFor(Shape, When, State->Gpu.addresses()))
-    note(*Next);
-  return Result;
-}
-
-cudaError_t Job::enqueue(CUstream Stream, const void *Callback,
-                         const RealCall &Real) {
-  Hold Held(Lock);
-  const bool Engaged = engage();
-  const cudaError_t Result = forward(Held, Real);
-  if (!Engaged || Result != cudaSuccess)
-    return Result;
-  if (!Callback) {
-    warnOnce("kernels in graphs run unprotected");
-    note(plainEvent(StepKind::LaunchGraph));
-  }
-  addWaiter(Stream, Callback);
-  return Result;
-}
-
-cudaError_t Job::beginCapture(const RealCall &Real) {
-  const Hold Held(Lock);
-  // Setting up is not allowed during a capture.
-  engage();
-  const cudaError_t Result = Real();
-  if (Result == cudaSuccess)
-    ++Captures;
-  return Result;
-}
-
-void Job::endCapture() {
-  const Hold Held(Lock);
-  if (Captures != 0)
-    --Captures;
-}
-
-cudaError_t Job::reset(const RealCall &Real) {
-  const Hold Held(Lock);
-  int Current = -1;
-  if (State && cudaGetDevice(&Current) == cudaSuccess &&
-      Current == State->Gpu.ordinal()) {
-    // The arena would outlive the reset, and must not go while it is in use.
-    driver().CtxSynchronize();
-    State.reset();
-    Symbols.forgetDevice();
-    Captures = 0;
-    note(plainEvent(StepKind::Reset));
-  }
-  return Real();
-}
-
-void Job::enablePeerAccess(int Peer) {
-  const Hold Held(Lock);
-  giveUp("it uses a second GPU");
-  try {
-    if (State && Peer == State->Gpu.ordinal())
-      State->Gpu.arena().shareWith(currentOrdinal());
-  } catch (const Failure &Error) {
-    warn(Error.what());
-  }
-}
-
-void Job::stopNow(const StopRequest &Request) const {
-  Keep.stopWithoutSaving(Request, "no protected launch was running");
-}
-
-void Job::finish() {
-  // An exit from a signal handler or another thread is not the job's end.
-  if (Supervising)
-    return;
-  // Never released: a stop must not report a checkpoint that is being removed.
-  static const auto *const Final = new StopDeferral;
-  static_cast<void>(Final);
-  Keep.finish();
 }
 
 } // namespace cuint

@@ -1,15 +1,18 @@
 // What the wrapped calls do while CUINT_DIR is set. Any thread may call any
-// member, and none throws.
+// public member, and none throws.
+//
+// The calls that change or read device state form a sequence. While the program
+// is closed, their answers are recorded, or else played back until the rerun
+// arrives at the checkpoint. The members are in Job*.cpp, by topic.
 #ifndef CUINT_CONTROL_JOB_H
 #define CUINT_CONTROL_JOB_H
 
-#include "control/GateControl.h"
 #include "control/Keeper.h"
-#include "control/LaunchPolicy.h"
+#include "control/Lanes.h"
 #include "control/Registry.h"
-#include "control/Waiters.h"
-#include "replay/Transfer.h"
-#include "snapshot/Snapshot.h"
+#include "replay/Player.h"
+#include "replay/Recorder.h"
+#include "replay/Timeline.h"
 
 #include <condition_variable>
 #include <mutex>
@@ -26,73 +29,271 @@ public:
 
   explicit Job(const Options &Settings);
 
+  // Job.cpp: the sequence.
   void withRegistry(const std::function<void(Registry &)> &Change);
+  /// The program is about to do what a fast-forward could not repeat.
+  void turnOpen(const std::string &Reason);
+  /// From now on everything runs as usual. The checkpoint so far stays valid.
+  void giveUp(const std::string &Reason);
+  void noteLoadedLibrary();
+  /// Waits for the launch in flight on the current device, or on all.
+  void awaitDevice(bool All);
 
-  /// Null: let CUDA allocate, or report why it cannot.
-  void *allocate(uint64_t Size);
-  /// The program has got managed, pinned or pooled memory.
+  // JobMemory.cpp
+  /// With a Stream, the allocation is stream-ordered, from Pool unless that is
+  /// null.
+  cudaError_t allocate(void **Pointer, uint64_t Size, CUstream Stream,
+                       cudaMemPool_t Pool, const RealCall &Real);
+  /// The program has got pinned memory, or else managed memory.
   void addOutsideMemory(const void *Start, uint64_t Size);
-  /// For a pointer into the arena. Waits for Stream, or if that is null for the
-  /// device. None if no allocation starts there.
-  std::optional<cudaError_t> release(void *Pointer, cudaStream_t Stream);
-  cudaError_t transfer(Transfer Shape, Timing When, const RealCall &Real);
+  /// Allocations from that pool are like any other on that device; on none if
+  /// it is -1.
+  void notePool(cudaMemPool_t Pool, int Ordinal);
+  void sharePool(cudaMemPool_t Pool, int Reader);
+  void leavePoolsToCuda();
+  /// For a pointer into the arena. With a Stream, only that stream's work may
+  /// be using it. None if no allocation starts there.
+  std::optional<cudaError_t> release(void *Pointer, CUstream Stream);
+  cudaError_t reset(const RealCall &Real);
+  void share(int Owner, int Reader);
+  /// ElementSize is 0 for a format that is not modelled.
+  cudaError_t createArray(const cudaArray_t *Array, uint64_t ElementSize,
+                          const Digest &Form, const RealCall &Real);
+  cudaError_t createTexture(const cudaTextureObject_t *Texture,
+                            const Place &Source, const Digest &Form,
+                            const RealCall &Real);
+
+  // JobTransfer.cpp
+  /// Stream is the one that orders it, even if the call is synchronous.
+  cudaError_t transfer(Transfer Shape, Timing When, CUstream Stream,
+                       const RealCall &Real);
+
+  // JobLaunch.cpp
   cudaError_t launch(const LaunchCall &Call, const LaunchSite *Site);
+
+  // JobStreams.cpp
   /// A graph, or a host function when Callback is given.
   cudaError_t enqueue(CUstream Stream, const void *Callback,
                       const RealCall &Real);
   cudaError_t beginCapture(const RealCall &Real);
   void endCapture();
-  cudaError_t reset(const RealCall &Real);
-  void enablePeerAccess(int Peer);
+  void destroyStream(CUstream Stream);
+  cudaError_t recordEvent(CUevent Event, CUstream Stream, const RealCall &Real);
+  void destroyEvent(CUevent Event);
+  /// Real waits for Event, or else Stream, or else the device.
+  cudaError_t synchronise(CUevent Event, CUstream Stream, const RealCall &Real);
+  /// Real asks whether Event is done, or else Stream.
+  cudaError_t query(CUevent Event, CUstream Stream, const RealCall &Real);
+  cudaError_t elapsedTime(float *Time, CUevent Start, CUevent End,
+                          const RealCall &Real);
+  cudaError_t memoryInfo(size_t *Free, size_t *Total, const RealCall &Real);
 
-  /// From now on everything runs as usual. The checkpoint so far stays valid.
-  void giveUp(const std::string &Reason);
-  /// For the thread that serves a stop outside supervised launches.
-  [[noreturn]] void stopNow(const StopRequest &Request) const;
-  /// The program is exiting with status 0.
+  // JobCheckpoint.cpp
+  /// The runtime's thread: it saves a closed program, and serves stops.
+  [[noreturn]] void watch();
+  Senses &senses() { return Keep.senses(); }
+  /// The program is exiting, and CUDA is about to shut down.
+  void stopSaving();
+  /// It is exiting with status 0.
   void finish();
 
 private:
   using Hold = std::unique_lock<std::recursive_mutex>;
 
-  /// All that a device reset destroys.
-  struct DeviceState {
-    Device Gpu;
-    SnapshotTools Tools{Gpu.side()};
-    GateControl Gate{Gpu.side()};
-    Waiters Pending;
-    std::set<uint64_t> Unreleased;
+  /// What a call uses, beside the current device.
+  struct Touch {
+    CUstream Stream = nullptr;
+    std::array<uint64_t, 2> Memory{};
+    /// It queues work, and so may have to wait for the queue to shorten.
+    bool Queues = false;
+  };
+
+  /// The kinds of call in the sequence. The values are part of the format.
+  enum class CallKind : uint8_t {
+    Failed = 1,
+    Allocate = 2,
+    Free = 3,
+    Transfer = 4,
+    Launch = 5,
+    Callback = 6,
+    Reset = 7,
+    Resource = 8,
+    ElapsedTime = 9,
+    MemoryInfo = 10,
+  };
+
+  struct ArrayEntry {
+    uint64_t Serial;
+    uint64_t ElementSize;
+  };
+
+  /// A launch, examined.
+  struct Attempt {
+    const LaunchCall &Call;
+    const LaunchSite *Site;
+    const Kernel &Code;
+    Arguments Values;
+    Event Launch;
   };
 
   /// Whether Caller is the first and only thread in some role.
   static bool isOnly(std::thread::id Caller, std::thread::id &First);
-  /// Whether the calling thread's device is protected; sets up at first use.
-  bool engage();
+
+  /// Runs Body, which makes a call in the sequence, on a device that is ready
+  /// for it. Makes the Real call instead if the device is not protected.
+  template <typename Callable>
+  cudaError_t inSequence(const Touch &Uses, const RealCall &Real,
+                         Callable Body) {
+    Hold Held(Lock);
+    return refusing([&] {
+      Lane *const Here = enter(Held, Uses);
+      if (!Here)
+        return forward(Held, Real);
+      const cudaError_t Result = Body(Held, *Here);
+      arriveIfDue(false);
+      return Result;
+    });
+  }
+  /// Runs Action. Ends the process if the checkpoint does not fit.
+  template <typename Callable>
+  auto refusing(Callable Action) -> decltype(Action()) {
+    try {
+      return Action();
+    } catch (const Refusal &Why) {
+      Keep.refuse(Why);
+    }
+  }
+  /// Runs Action if the program is closed. It is open if that fails.
+  template <typename Callable> void whileClosed(Callable Action) {
+    try {
+      if (isClosed())
+        Action();
+    } catch (const Failure &Error) {
+      if (Play)
+        throw Refusal{Error.what()};
+      becomeOpen(Error.what());
+    }
+  }
+  /// Lets other threads and a checkpoint in, for as long as IsBusy.
+  void waitWhile(Hold &Held, const std::function<bool()> &IsBusy);
+
+  bool isClosed() const { return WhyOpen.empty(); }
+  void openStore();
+  /// The calling thread's device, if it is protected; sets up at first use.
+  Lane *engage();
+  Lane *enter(Hold &Held, const Touch &Uses);
+  /// Whether a launch is in flight there. Clears away one that is over.
+  bool isFlying(Lane *Which);
+  bool anyFlying();
+  bool mustWait(Lane *Here, const Touch &Uses);
+  /// Before each call in the sequence.
+  void claimSequence();
+  void becomeOpen(const std::string &Reason);
+  void reportOpen() const;
+  void updateSaveable();
   /// Makes a call that may block, letting other threads in meanwhile.
   cudaError_t forward(Hold &Held, const RealCall &Real);
   void note(const Event &Next);
+  void count(Lane *Here, CallKind Kind, const Digest &Form = {},
+             const Digest &Inputs = {});
+  /// Counts a call that has failed, and returns its Error.
+  cudaError_t failed(cudaError_t Error);
+  /// If the next call failed in the recorded run, makes it fail again.
+  std::optional<cudaError_t> failAgain(Hold &Held, const RealCall &Real);
+  /// Whether work on device memory is left out, since a restore will replace
+  /// it.
+  bool isSkipping() const { return Play != nullptr && Reached.Launches != 0; }
   bool isCapturing(CUstream Stream) const;
   void addWaiter(CUstream Stream, const void *Source);
-  /// Throws Failure if the launch cannot be protected, before it has begun.
-  cudaError_t supervise(Hold &Held, const LaunchCall &Call, const Kernel &Code,
-                        Checkpoint Description, Arguments Values);
+
+  uint64_t takeFromArena(Lane &Here, uint64_t Size, CUstream Stream);
+  void giveToArena(Lane &Owner, uint64_t Address);
+  void emptyPool(Lane &Here);
+  bool usesArenaFor(Lane &Here, CUstream Stream, cudaMemPool_t Pool);
+  cudaError_t createResource(const RealCall &Real,
+                             const std::function<Digest()> &Created);
+
+  void resolve(Lane &Here, Transfer &Shape);
+  void allowCopyBetweenDevices(const Transfer &Shape);
+  cudaError_t replayTransfer(Hold &Held, Lane &Here, const Transfer &Shape,
+                             const Route &Ends, Timing When, CUstream Stream,
+                             const RealCall &Real);
+  /// For one that has succeeded or is skipped. Gives the digest of an upload.
+  Digest countTransfer(Lane &Here, const Transfer &Shape, const Route &Ends,
+                       Timing When);
+  void recordTransfer(Hold &Held, const Transfer &Shape, const Route &Ends,
+                      Timing When, CUstream Stream, const Digest &Content);
+
+  Attempt examine(Lane &Here, const LaunchCall &Call, const LaunchSite *Site);
+  void prepareFirstLaunch();
+  void countLaunch(Lane &Here, const Attempt &Next);
+  cudaError_t skipLaunch(Hold &Held, Lane &Here, const Attempt &Next);
+  /// None if it should run free. Throws Failure if it cannot be protected,
+  /// before it has begun.
+  std::optional<cudaError_t> trySupervising(Hold &Held, Lane &Here,
+                                            const Attempt &Next);
+  void clearDevice(Hold &Held, Lane &Here);
+  cudaError_t startFlight(Lane &Here, const Attempt &Next);
+  cudaError_t superviseRedo(Lane &Here, const Attempt &Next);
+  /// For a flight that is not running. False if blocks are left.
+  bool land(Lane &Here);
+  /// Ends the process, unless the device has faulted.
+  void abandonFlight(Lane &Here, const Failure &Error);
+
+  Reply ask(CallKind Question, const std::function<Reply()> &Real);
+
+  /// Restores the checkpoint if all its calls have been made. Unless told to
+  /// Wait for host callbacks, leaves that for later while any is outstanding.
+  void arriveIfDue(bool Wait);
+  void restore(const ForwardState &Saved);
+  /// False if work that may be waiting for the program is in the way.
+  bool tryCheckpoint(Duration Patience);
+  /// False if a device has faulted.
+  bool bringToRest();
+  void save();
 
   /// Recursive, since a signal handler may call exit(), and so CUDA.
   std::recursive_mutex Lock;
-  std::condition_variable_any CallEnded;
+  std::condition_variable_any Changed;
   unsigned CallsInFlight = 0;
+  /// The runtime's thread wants the program to make no further call.
+  std::atomic<bool> Pausing{false};
+  /// It is closed, has launched something, and is past any checkpoint.
+  std::atomic<bool> Saveable{false};
+  bool Exiting = false;
+  bool Faulted = false;
   unsigned Captures = 0;
   bool Protecting = true;
   std::atomic<bool> Supervising{false};
   const std::thread::id MainThread = std::this_thread::get_id();
   std::thread::id LaunchingThread;
   std::thread::id AllocatingWorker;
+  bool HandedOver = false;
 
   Keeper Keep;
   Registry Symbols;
   LaunchPolicy Policy;
-  std::unique_ptr<DeviceState> State;
+  Lanes Devices;
+  Timeline Events;
+  std::unordered_map<const void *, ArrayEntry> Arrays;
+  uint64_t ArraysMade = 0;
+  std::map<cudaMemPool_t, int> PoolDevices;
+  bool PoolsLeftToCuda = false;
+
+  /// Empty while the program is closed.
+  std::string WhyOpen;
+  Position Reached;
+  /// One of them exists while the program is closed, from its first call on.
+  std::unique_ptr<Recorder> Record;
+  std::unique_ptr<Player> Play;
+  /// Of the last checkpoint, if no launch was in flight.
+  uint64_t SavedCalls = 0;
+  /// When the first launch would have been, had the job never stopped.
+  Clock::time_point WorkBegan;
 };
+
+/// Has Job::stopSaving() called before the exit handlers that CUDA has so far.
+void stopSavingAtExit();
 
 } // namespace cuint
 

@@ -4,6 +4,8 @@
 #include "control/LoadedObjects.h"
 #include "control/Supervisor.h"
 
+#include <algorithm>
+
 namespace cuint {
 namespace {
 
@@ -13,15 +15,17 @@ Event launchEvent(const LaunchCall &Call, const Kernel &Code,
   Result.Kernel = Code.Name;
   Result.Call.Kind = StepKind::Launch;
   Result.Call.Size =
-      digestOfValue(std::array<uint64_t, 7>{
-                        Call.Grid.x, Call.Grid.y, Call.Grid.z, Call.Block.x,
-                        Call.Block.y, Call.Block.z, Call.SharedBytes})
+      digestOfAll(Call.Grid.x, Call.Grid.y, Call.Grid.z, Call.Block.x,
+                  Call.Block.y, Call.Block.z, Call.SharedBytes)
           .Low;
   Result.Call.Target = digestOf(Code.Name).Low;
   Result.Call.Code = Code.CodeHash;
-  // Without a record, padding cannot be told from input.
-  (Code.HasRecord ? Result.Call.Content : Result.Hint) =
+  const Digest All =
       digestOf(Values.Digests.data(), Values.Digests.size() * sizeof(Digest));
+  // A library's kernel may have no record, and then padding cannot be told from
+  // input.
+  (Code.HasRecord ? Result.Call.Content : Result.Hint) = All;
+  Result.Exact = {All.Low + Code.Identity, All.High};
   return Result;
 }
 
@@ -29,10 +33,28 @@ LaunchPolicy::Candidate candidate(const LaunchCall &Call, const Step &Launch) {
   return {Call.Function, Launch.Size ^ Launch.Content.Low, blockCount(Call)};
 }
 
-std::string siteOf(const LaunchSite *Site, const Kernel &Code) {
-  if (!Site)
-    return Code.Site;
-  return Site->SourceFile + std::string(":") + std::to_string(Site->SourceLine);
+LaunchProgress progressOf(const LaunchCall &Call, const LaunchSite *Site,
+                          const Kernel &Code, const Event &Launch,
+                          const Arguments &Values) {
+  return {Code.Name,
+          Site ? Site->SourceFile + std::string(":") +
+                     std::to_string(Site->SourceLine)
+               : Code.Site,
+          Launch.Call,
+          Values.Digests,
+          blockCount(Call),
+          0};
+}
+
+std::string nameOf(const Kernel &Code) {
+  return inQuotes(Code.Name) + (Code.HasRecord ? " (" + Code.Site + ")" : "");
+}
+
+void logSupervision(const LaunchProgress &Progress, Duration Preparation) {
+  if (debugging())
+    debug("supervising " + inQuotes(Progress.Kernel) + " (" + Progress.Site +
+          "), " + std::to_string(Progress.Blocks) + " blocks, after " +
+          describeTime(Preparation) + " of preparation");
 }
 
 /// Sets a flag for the length of a scope.
@@ -49,112 +71,277 @@ private:
 
 } // namespace
 
-cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
-  Hold Held(Lock);
-  if (!isOnly(std::this_thread::get_id(), LaunchingThread))
-    giveUp("it launches kernels from several threads");
-  if (!engage() || blockCount(Call) == 0)
-    return forward(Held, Call.Start);
-  if (Captures != 0 || isCapturing(Call.Stream)) {
-    // Even looking the kernel up could break the capture.
-    if (!isCapturing(Call.Stream))
-      warnOnce("launches run unprotected while a stream is being captured");
-    const cudaError_t Result = forward(Held, Call.Start);
-    if (Result == cudaSuccess)
-      addWaiter(Call.Stream, Call.Function);
+Job::Attempt Job::examine(Lane &Here, const LaunchCall &Call,
+                          const LaunchSite *Site) {
+  const Kernel &Code = Symbols.kernel(Call.Function);
+  Attempt Next{
+      Call,
+      Site,
+      Code,
+      examineArguments(Code.Parameters, Call.Arguments, Code.Uses, Here.Gpu),
+      {}};
+  Next.Launch = launchEvent(Call, Code, Next.Values);
+  Devices.watch().noteLaunch(Code.Uses, Next.Values.HostPointers,
+                             Here.Gpu.reachesHostMemory());
+  if ((Code.Uses & UsesPrintf) != 0 && Code.HasRecord &&
+      (isClosed() || Code.Obstacle.empty()) && !Code.WarnedOfPrintf) {
+    Code.WarnedOfPrintf = true;
+    warnOnce(inQuotes(Code.Name) + " can call printf; a resumed run does not "
+                                   "repeat what finished blocks have printed");
+  }
+  // The recorded run was closed up to the checkpoint, and this one is checked
+  // against it.
+  if (Play || !isClosed())
+    return Next;
+  if (!Code.NotSkippable.empty() || !Next.Values.Obstacle.empty())
+    becomeOpen(
+        "of the kernel " + nameOf(Code) + ", " +
+        (Code.NotSkippable.empty() ? Next.Values.Obstacle : Code.NotSkippable));
+  else if (const char *Obstacle = Devices.watch().obstacle())
+    becomeOpen(Obstacle);
+  return Next;
+}
+
+void Job::countLaunch(Lane &Here, const Attempt &Next) {
+  const Step &Launch = Next.Launch.Call;
+  count(&Here, CallKind::Launch,
+        {Launch.Size + Next.Call.Attributes, Launch.Target}, Next.Launch.Exact);
+  if (Reached.Launches++ == 0)
+    WorkBegan = Clock::now();
+  updateSaveable();
+}
+
+cudaError_t Job::skipLaunch(Hold &Held, Lane &Here, const Attempt &Next) {
+  const std::vector<InterruptedLaunch> &Saved =
+      Keep.rerun().awaited()->Forward.Interrupted;
+  const auto Found = std::find_if(Saved.begin(), Saved.end(),
+                                  [&](const InterruptedLaunch &Each) {
+                                    return Each.Call == Reached.Calls + 1;
+                                  });
+  if (Found != Saved.end()) {
+    Keep.rerun().checkLaunch(Next.Launch, Next.Values.Digests, Found->Progress);
+    if (!Next.Code.Obstacle.empty())
+      throw Refusal{"the kernel " + nameOf(Next.Code) +
+                    " is half done, but is not interruptible in this build: " +
+                    Next.Code.Obstacle};
+    whileClosed([&] {
+      Here.Flying = std::make_unique<Flight>(
+          Here.Gpu, Here.Gate, Next.Call, Next.Code,
+          Symbols.gatesOf(Next.Code, Here.Gpu.slot()),
+          InterruptedLaunch{Found->Call,
+                            progressOf(Next.Call, Next.Site, Next.Code,
+                                       Next.Launch, Next.Values)});
+    });
+  }
+  note(Next.Launch);
+  if (const std::optional<cudaError_t> Error = failAgain(Held, Next.Call.Start))
+    return *Error;
+  countLaunch(Here, Next);
+  // The recorded run had no callback outstanding when it supervised a launch.
+  arriveIfDue(Found != Saved.end());
+  return cudaSuccess;
+}
+
+void Job::clearDevice(Hold &Held, Lane &Here) {
+  if (!std::all_of(Devices.begin(), Devices.end(),
+                   [](const auto &Each) { return Each->Pending.settle(); }))
+    throw Failure("earlier work that may be waiting for it (a kernel that is "
+                  "left alone, a graph or a host function) is still running");
+  if (forward(Held, [&] {
+        return Here.Gpu.drain() ? cudaSuccess : cudaErrorUnknown;
+      }) != cudaSuccess)
+    throw Failure("the GPU has faulted");
+  if (isClosed())
+    return;
+  Changed.wait(Held, [&] { return CallsInFlight == 0; });
+  if (!Protecting || Captures != 0 || !Here.Gpu.drain())
+    throw Failure("another thread is using the GPU");
+}
+
+cudaError_t Job::startFlight(Lane &Here, const Attempt &Next) {
+  const Clock::time_point Began = Clock::now();
+  auto Armed = std::make_unique<Flight>(
+      Here.Gpu, Here.Gate, Next.Call, Next.Code,
+      Symbols.gatesOf(Next.Code, Here.Gpu.slot()),
+      InterruptedLaunch{Reached.Calls + 1,
+                        progressOf(Next.Call, Next.Site, Next.Code, Next.Launch,
+                                   Next.Values)});
+  Armed->arm();
+  const cudaError_t Result = Next.Call.Start();
+  if (Result != cudaSuccess)
     return Result;
-  }
-
-  Event Launch;
-  bool MayWait = true;
+  Here.Flying = std::move(Armed);
+  Here.FlightKind = candidate(Next.Call, Next.Launch.Call);
   try {
-    const Kernel &Code = Symbols.kernel(Call.Function);
-    Arguments Values = examineArguments(Code.Parameters, Call.Arguments,
-                                        Code.Uses, State->Gpu);
-    Launch = launchEvent(Call, Code, Values);
-    MayWait = Code.MayWait;
-    const bool AtPosition = Keep.rerun().atPosition();
-    if (AtPosition)
-      Keep.rerun().checkPosition(Launch, Values.Digests);
-
-    std::string Obstacle = Call.Obstacle ? Call.Obstacle : Code.Obstacle;
-    if (Obstacle.empty())
-      Obstacle = Values.Obstacle;
-    if (Obstacle.empty() &&
-        (AtPosition || (!Keep.rerun().awaited() &&
-                        Policy.shouldSupervise(candidate(Call, Launch.Call),
-                                               Clock::now())))) {
-      Checkpoint Description;
-      Description.Kernel = Code.Name;
-      Description.Site = siteOf(Site, Code);
-      Description.Launch = Launch.Call;
-      Description.Arguments = Values.Digests;
-      try {
-        const cudaError_t Result = supervise(
-            Held, Call, Code, std::move(Description), std::move(Values));
-        note(Launch);
-        return Result;
-      } catch (const Failure &Error) {
-        Obstacle = Error.what();
-      }
-    }
-    if (Keep.rerun().atPosition())
-      Keep.startLaunchOver(Obstacle);
-    if (!Obstacle.empty() && !Code.FromToolkit)
-      warnOnce(inQuotes(Code.Name) +
-               (Code.HasRecord ? " (" + Code.Site + ")" : "") +
-               " runs unprotected: " + Obstacle);
-    note(Launch);
-  } catch (const Refusal &Why) {
-    Keep.refuse(Why);
-  } catch (const std::runtime_error &Error) {
-    giveUp(Error.what());
+    Here.Flying->started(Next.Call.Stream);
+    Here.FlightCost = Clock::now() - Began;
+    logSupervision(Here.Flying->description().Progress, Here.FlightCost);
+  } catch (const Failure &Error) {
+    abandonFlight(Here, Error);
   }
-  const cudaError_t Result = forward(Held, Call.Start);
-  if (Result == cudaSuccess && MayWait)
-    addWaiter(Call.Stream, Call.Function);
   return Result;
 }
 
-cudaError_t Job::supervise(Hold &Held, const LaunchCall &Call,
-                           const Kernel &Code, Checkpoint Description,
-                           Arguments Values) {
-  if (!State->Pending.settle())
-    throw Failure("earlier work that may be waiting for it (a kernel that is "
-                  "left alone, a graph or a host function) is still running");
-  CallEnded.wait(Held, [&] { return CallsInFlight == 0; });
-  if (!Protecting || !State || Captures != 0)
-    throw Failure("another thread is using the GPU");
+void Job::abandonFlight(Lane &Here, const Failure &Error) {
+  if (Here.Gpu.drain())
+    fatal(ExitStatus::Failed,
+          "cannot go on with " +
+              inQuotes(Here.Flying->description().Progress.Kernel) + ": " +
+              Error.what());
+  // A fault is the program's to find, at its next call.
+  Faulted = true;
+  Keep.keepAtExit();
+  Here.Flying.reset();
+}
+
+bool Job::land(Lane &Here) {
+  const Clock::time_point Began = Clock::now();
+  try {
+    if (!Here.Flying->isComplete())
+      return false;
+  } catch (const Failure &Error) {
+    abandonFlight(Here, Error);
+    return true;
+  }
+  const std::optional<Duration> Work = Here.Flying->work();
+  Here.Flying.reset();
+  if (Work)
+    Policy.measured(Here.FlightKind, *Work,
+                    Here.FlightCost + (Clock::now() - Began));
+  return true;
+}
+
+cudaError_t Job::superviseRedo(Lane &Here, const Attempt &Next) {
+  const Kernel &Code = Next.Code;
   if (const std::string Library = libraryThatMayRunAlongside();
       !Library.empty())
     throw Failure("another thread could use the GPU through " + Library +
                   " at the same time");
-  check(driver().CtxSynchronize(), "finish the GPU's earlier work");
-  if ((Code.Uses & UsesPrintf) != 0)
-    warnOnce(inQuotes(Code.Name) + " can call printf; a resumed run does not "
-                                   "repeat what finished blocks have printed");
 
   const Raised Busy(Supervising);
   const Clock::time_point Began = Clock::now();
-  const LaunchPolicy::Candidate Key = candidate(Call, Description.Launch);
-  const std::string Site = debugging() ? Description.Site : "";
-  Supervisor Launch(Call, Code, std::move(Description),
-                    Snapshot(State->Gpu, State->Tools,
+  const LaunchProgress Progress =
+      progressOf(Next.Call, Next.Site, Code, Next.Launch, Next.Values);
+  Supervisor Launch(Next.Call, Symbols.gatesOf(Code, Here.Gpu.slot()), Progress,
+                    Snapshot(Here.Gpu, Here.Tools,
                              {(Code.Uses & UsesStoredPointers) != 0,
                               (Code.Uses & UsesPointerDistances) != 0,
-                              std::move(Values.HostPointers)}),
-                    State->Gate, Keep);
+                              Next.Values.HostPointers}),
+                    Here.Gate, Keep);
   if (Keep.rerun().atPosition())
     Launch.resume();
-  if (debugging())
-    debug("supervising " + inQuotes(Code.Name) + " (" + Site + "), " +
-          std::to_string(Key.Blocks) + " blocks, after " +
-          describeTime(Clock::now() - Began) + " of preparation");
+  logSupervision(Progress, Clock::now() - Began);
   const cudaError_t Result = Launch.run();
   // A launch that failed, or was mostly done before, says little of the next.
   if (Launch.work() != Duration::zero() && !Launch.resumed())
-    Policy.measured(Key, Launch.work(), Clock::now() - Began - Launch.work());
+    Policy.measured(candidate(Next.Call, Next.Launch.Call), Launch.work(),
+                    Clock::now() - Began - Launch.work());
   return Result;
+}
+
+std::optional<cudaError_t> Job::trySupervising(Hold &Held, Lane &Here,
+                                               const Attempt &Next) {
+  const Kernel &Code = Next.Code;
+  // Too many launches are Thrust's to throw for each.
+  if (Code.FromToolkit && !Keep.rerun().atPosition())
+    return std::nullopt;
+  if (Next.Call.Obstacle || !Code.Obstacle.empty() ||
+      !Next.Values.Obstacle.empty())
+    throw Failure(Next.Call.Obstacle      ? Next.Call.Obstacle
+                  : Code.Obstacle.empty() ? Next.Values.Obstacle
+                                          : Code.Obstacle);
+  const bool AtPosition = Keep.rerun().atPosition();
+  const auto RequireNoTextures = [&] {
+    if (!isClosed() && (Code.Uses & UsesTextures) != 0)
+      throw Failure("it uses a texture or surface, and a resume cannot skip "
+                    "this program's launches");
+  };
+  RequireNoTextures();
+  if (!AtPosition &&
+      (Keep.rerun().awaited() ||
+       !Policy.shouldSupervise(candidate(Next.Call, Next.Launch.Call),
+                               Clock::now())))
+    return std::nullopt;
+  checkStopHandlers();
+  if (const std::string Route = isClosed() ? unseenRouteToGpu() : "";
+      !Route.empty())
+    becomeOpen(Route);
+  clearDevice(Held, Here);
+  RequireNoTextures();
+  return isClosed() && !AtPosition ? startFlight(Here, Next)
+                                   : superviseRedo(Here, Next);
+}
+
+cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
+  if (const Hold Held(Lock);
+      !isOnly(std::this_thread::get_id(), LaunchingThread))
+    giveUp("it launches kernels from several threads");
+  if (blockCount(Call) == 0)
+    return Call.Start();
+  return inSequence(
+      {Call.Stream, {}, true}, Call.Start, [&](Hold &Held, Lane &Here) {
+        const auto RunFree = [&](bool MayWait) {
+          const cudaError_t Result = forward(Held, Call.Start);
+          if (Result == cudaSuccess && MayWait)
+            addWaiter(Call.Stream, Call.Function);
+          return Result;
+        };
+        if (Captures != 0 || isCapturing(Call.Stream)) {
+          // Even looking the kernel up could break the capture.
+          if (!isCapturing(Call.Stream))
+            warnOnce(
+                "launches run unprotected while a stream is being captured");
+          return RunFree(true);
+        }
+        std::optional<Attempt> Next;
+        try {
+          Next.emplace(examine(Here, Call, Site));
+        } catch (const std::runtime_error &Error) {
+          giveUp(Error.what());
+        }
+        if (!Next || !Protecting)
+          return RunFree(true);
+        if (Play)
+          return skipLaunch(Held, Here, *Next);
+        if (Reached.Launches == 0)
+          prepareFirstLaunch();
+        if (Keep.rerun().atPosition())
+          Keep.rerun().checkPosition(Next->Launch, Next->Values.Digests);
+
+        std::optional<cudaError_t> Result;
+        try {
+          Result = trySupervising(Held, Here, *Next);
+        } catch (const Failure &Obstacle) {
+          if (Keep.rerun().atPosition())
+            Keep.startLaunchOver(Obstacle.what());
+          warnOnce(nameOf(Next->Code) +
+                   " runs unprotected: " + Obstacle.what());
+        }
+        note(Next->Launch);
+        const bool IsFree = !Result;
+        if (IsFree)
+          Result = RunFree(Next->Code.MayWait);
+        if (*Result != cudaSuccess)
+          return failed(*Result);
+        countLaunch(Here, *Next);
+        if (IsFree)
+          whileClosed([&] {
+            Here.Pace.queued(Call.Stream, Policy.expected(candidate(
+                                              Call, Next->Launch.Call)));
+          });
+        return cudaSuccess;
+      });
+}
+
+void Job::prepareFirstLaunch() {
+  reportOpen();
+  // Without a baseline, checkpoints are only larger.
+  whileClosed([&] {
+    for (const auto &Each : Devices)
+      if (const ContextScope Scope(Each->Gpu.context());
+          !Devices.anyWaiters() && Each->Gpu.drain())
+        Each->Memory.takeBaseline();
+  });
 }
 
 } // namespace cuint

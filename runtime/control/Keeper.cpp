@@ -16,59 +16,112 @@ template <typename Callable> auto needingDirectory(Callable Action) {
   }
 }
 
-} // namespace
+/// Such as "'step' (sim.cu:40), 12 of 100 blocks done".
+std::string describe(const LaunchProgress &Progress) {
+  return inQuotes(Progress.Kernel) + " (" + Progress.Site + "), " +
+         std::to_string(Progress.BlocksDone) + " of " +
+         std::to_string(Progress.Blocks) + " blocks done";
+}
+
+uint64_t finishedLaunches(const ForwardState &Saved) {
+  return Saved.Reached.Launches - Saved.Interrupted.size();
+}
 
 std::string describe(const Checkpoint &Saved) {
-  return inQuotes(Saved.Kernel) + " (" + Saved.Site + "), " +
-         std::to_string(Saved.BlocksDone) + " of " +
-         std::to_string(Saved.Blocks) + " blocks done";
+  if (Saved.Resumes == Way::Redo)
+    return describe(Saved.Redo.Progress);
+  std::string Text;
+  for (const InterruptedLaunch &Launch : Saved.Forward.Interrupted)
+    Text += describe(Launch.Progress) + ", ";
+  return (Text.empty() ? "the job " : Text) + "after " +
+         describeLaunches(finishedLaunches(Saved.Forward));
 }
+
+} // namespace
 
 Keeper::Keeper(Options Chosen)
     : Settings(std::move(Chosen)),
       Generations(
-          needingDirectory([&] { return openDirectory(Settings.Directory); })) {
+          needingDirectory([&] { return openDirectory(Settings.Directory); })),
+      // A program that has filled its journal with downloads still has clocks
+      // to replay.
+      Readings(Log, Settings.JournalLimit + (16 << 20)), Keeps(Settings.Keep) {
   HasCheckpoint = !needingDirectory([&] { return Generations.empty(); });
   if (Settings.Resume == ResumeMode::Must && !HasCheckpoint)
     fatal(ExitStatus::Refused, "CUINT_RESUME=must, but there is no checkpoint "
                                "in " +
                                    inQuotes(Settings.Directory));
+  if (HasCheckpoint && Settings.Resume != ResumeMode::Never)
+    peek();
+}
+
+// Programs read their seed from the clock before they first use the GPU.
+void Keeper::peek() {
+  try {
+    if (const std::optional<Generation> Newest = Generations.peek()) {
+      Readings.replay(*Newest, decodeCheckpoint(*Newest));
+      Peeked = Newest->Number;
+    }
+  } catch (const Failure &Error) {
+    debug(Error.what());
+  }
 }
 
 void Keeper::open() {
   if (IsOpen)
     return;
-  if (!needingDirectory([&] { return Generations.tryHold(); }))
-    fatal(ExitStatus::Refused, "another job is using " +
-                                   inQuotes(Settings.Directory) +
-                                   "; give each job a CUINT_DIR of its own");
   IsOpen = true;
-  if (Settings.Resume == ResumeMode::Never)
-    return;
   try {
-    std::optional<Generation> Newest = Generations.loadNewest();
-    if (!Newest && Settings.Resume == ResumeMode::Must)
+    if (!Generations.tryHold())
+      fatal(ExitStatus::Refused, "another job is using " +
+                                     inQuotes(Settings.Directory) +
+                                     "; give each job a CUINT_DIR of its own");
+  } catch (const Failure &Error) {
+    warn(std::string(Error.what()) +
+         "; the job runs on, but can save nothing while that lasts");
+  }
+  Opened = Clock::now();
+  try {
+    if (Settings.Resume != ResumeMode::Never)
+      if (std::optional<Generation> Newest = Generations.loadNewest()) {
+        Loaded = decodeCheckpoint(*Newest);
+        Data = std::make_unique<Generation>(std::move(*Newest));
+      }
+    if (!Data && Settings.Resume == ResumeMode::Must)
       throw Failure("it has just been removed");
-    if (!Newest)
-      return;
-    Loaded = decodeCheckpoint(Newest->description());
-    Data = std::make_unique<Generation>(std::move(*Newest));
   } catch (const Failure &Error) {
     refuse({Error.what()});
   }
+  Log.startSpilling();
+  if (!Data) {
+    Readings.arrive();
+    return;
+  }
+  if (Data->Number != Peeked)
+    Readings.replay(*Data, Loaded);
+  if (Loaded.Resumes == Way::FastForward) {
+    Readings.continueJournal();
+    Log.adopt(*Data);
+  }
   KeptWork = Duration(Loaded.WorkNanoseconds);
   Replay.expect(Loaded, Settings.Resume == ResumeMode::Force);
-  debug("found a checkpoint of " + inQuotes(Loaded.Program) + " in " +
+  debug("found a checkpoint of " + inQuotes(Loaded.Program) + ": " +
         describe(Loaded));
 }
 
 void Keeper::pass(bool Resumed) {
   if (Resumed) {
-    info("resuming " + describe(Loaded));
-    LastSave = Clock::now();
+    std::string Skipped;
+    if (Loaded.Resumes == Way::FastForward)
+      Skipped = "; skipped " +
+                describeLaunches(finishedLaunches(Loaded.Forward)) + " in " +
+                describeTime(Clock::now() - Opened);
+    info("resuming " + describe(Loaded) + Skipped);
+    postpone();
   } else {
     KeptWork = Duration::zero();
   }
+  Readings.arrive();
   Replay.pass();
   Data.reset();
 }
@@ -81,7 +134,8 @@ void Keeper::startLaunchOver(const std::string &Reason) {
   pass(false);
 }
 
-void Keeper::refuse(const Refusal &Why) const {
+void Keeper::refuse(const Refusal &Why) {
+  Log.discard();
   fatal(ExitStatus::Refused,
         "refusing the checkpoint in " + inQuotes(Settings.Directory) + ": " +
             Why.Reason +
@@ -93,7 +147,7 @@ void Keeper::refuse(const Refusal &Why) const {
 }
 
 Clock::time_point Keeper::nextDue() const {
-  return Settings.Interval ? LastSave + *Settings.Interval
+  return Settings.Interval ? LastSave.load() + *Settings.Interval
                            : Clock::time_point::max();
 }
 
@@ -101,9 +155,18 @@ void Keeper::save(Checkpoint &Saved,
                   const std::function<void(BlobWriter &)> &Fill) {
   // A failed attempt, too, waits out the interval.
   const Clock::time_point Began = LastSave = Clock::now();
+  // What is done will not print again.
+  flushProgramOutput();
   Saved.Program = program_invocation_short_name;
-  Saved.Past = Replay.history();
-  const uint64_t Bytes = Generations.commit([&](BlobWriter &Out) {
+  const History &Past = Replay.history();
+  Saved.Past = {Past.Length, {}, Past.AllSteps, Past.Hints};
+  Saved.PoolsOutside = PoolsOutside;
+  Saved.Clocks = Readings.cut();
+  if (const size_t OnTape = Log.size(Tape::Steps) / sizeof(Step);
+      OnTape < Past.FirstSteps.size())
+    Log.append(Tape::Steps, &Past.FirstSteps[OnTape],
+               (Past.FirstSteps.size() - OnTape) * sizeof(Step));
+  const uint64_t Bytes = Log.commit([&](BlobWriter &Out) {
     Fill(Out);
     return encode(Saved);
   });
@@ -111,7 +174,21 @@ void Keeper::save(Checkpoint &Saved,
   KeptWork = Duration(Saved.WorkNanoseconds);
   HasCheckpoint = true;
   info("saved " + describe(Saved) + ": " + describeBytes(Bytes) + " in " +
-       describeTime(LastSave - Began));
+       describeTime(Clock::now() - Began));
+}
+
+void Keeper::stopAfterSaving(const StopRequest &Request,
+                             std::optional<Duration> Drain) const {
+  info("stopped by " + signalName(Request.Signal) +
+       (Drain ? " (the GPU was idle after " + describeTime(*Drain) + ")" : "") +
+       "; run the same command to resume");
+  endProcess(Settings.ExitCode);
+}
+
+void Keeper::stopAfterFailure(const StopRequest &Request,
+                              const std::string &Reason) {
+  fatal(ExitStatus::Failed, "stopped by " + signalName(Request.Signal) +
+                                ", but could not save: " + Reason);
 }
 
 void Keeper::stopWithoutSaving(const StopRequest &Request,
@@ -124,11 +201,12 @@ void Keeper::stopWithoutSaving(const StopRequest &Request,
 }
 
 void Keeper::finish() {
-  if (!IsOpen || (Settings.Keep && HasCheckpoint))
+  if (!IsOpen || (Keeps && HasCheckpoint))
     return;
   if (Replay.awaited()) {
     warn("the program ended before it reached the checkpoint in " +
          inQuotes(Settings.Directory) + ", which is kept");
+    Log.discard();
     return;
   }
   // In glibc this flushes all streams as exit() is about to, without waiting

@@ -5,7 +5,8 @@
 #include "control/Options.h"
 #include "control/StopRequest.h"
 #include "replay/Rerun.h"
-#include "store/Store.h"
+#include "replay/Senses.h"
+#include "store/Journal.h"
 
 #include <atomic>
 
@@ -19,47 +20,65 @@ public:
 
   const Options &options() const { return Settings; }
   Rerun &rerun() { return Replay; }
+  Journal &journal() { return Log; }
+  Senses &senses() { return Readings; }
 
   /// Claims the directory and loads its checkpoint, or ends the process. This
   /// waits for the first GPU call, so that "sim --help" can run beside the job.
   void open();
+  bool isOpen() const { return IsOpen; }
   const Generation &awaitedData() const { return *Data; }
   /// The run has reached the checkpoint's position.
   void pass(bool Resumed);
-  /// The same, for a checkpoint that fits but cannot be restored.
+  /// The same, for a redo that fits but cannot be restored.
   void startLaunchOver(const std::string &Reason);
-  [[noreturn]] void refuse(const Refusal &Why) const;
+  /// Any thread may call this.
+  [[noreturn]] void refuse(const Refusal &Why);
 
-  /// The GPU time that the checkpoint on disk saves.
+  /// The time that the checkpoint on disk saves.
   Duration keptWork() const { return KeptWork; }
-  /// When the next periodic checkpoint is due, if ever.
+  /// When the next periodic checkpoint is due, if ever. Any thread may ask.
   Clock::time_point nextDue() const;
+  /// There is nothing to save until another interval has passed.
+  void postpone() { LastSave = Clock::now(); }
   /// Fill completes Saved and adds the blobs. Throws if that or the store
   /// fails.
   void save(Checkpoint &Saved, const std::function<void(BlobWriter &)> &Fill);
+  /// Checkpoints from now on say that CUDA's pools have been used.
+  void notePoolsOutside() { PoolsOutside = true; }
 
-  /// Any thread may call this.
+  /// Any thread may call these three. Drain is how long the GPU took to stop.
+  [[noreturn]] void stopAfterSaving(const StopRequest &Request,
+                                    std::optional<Duration> Drain) const;
   [[noreturn]] void stopWithoutSaving(const StopRequest &Request,
                                       const std::string &Reason) const;
-  /// The device has faulted, so status 0 will not mean that the work is done.
-  void noteFault() { Settings.Keep = true; }
+  [[noreturn]] static void stopAfterFailure(const StopRequest &Request,
+                                            const std::string &Reason);
+  /// Status 0 will not mean that the work is done, as after a fault.
+  void keepAtExit() { Keeps = true; }
   /// The program has ended with status 0.
   void finish();
 
 private:
+  void peek();
+
   Options Settings;
   Store Generations;
+  Journal Log{Generations};
+  Senses Readings;
   bool IsOpen = false;
+  bool PoolsOutside = false;
+  std::atomic<bool> Keeps;
   std::atomic<bool> HasCheckpoint{false};
+  /// The generation whose readings are being replayed.
+  uint64_t Peeked = 0;
   Checkpoint Loaded;
   std::unique_ptr<Generation> Data;
   Rerun Replay;
   Duration KeptWork{0};
-  Clock::time_point LastSave = Clock::now();
+  Clock::time_point Opened;
+  std::atomic<Clock::time_point> LastSave{Clock::now()};
 };
-
-/// Such as "'step' (sim.cu:40), 12 of 100 blocks done".
-std::string describe(const Checkpoint &Saved);
 
 } // namespace cuint
 

@@ -14,9 +14,11 @@
 namespace cuint {
 
 struct Kernel {
+  const void *Stub = nullptr;
   std::string Name;
   /// "file:line" of the definition; empty if the rewriter never saw it.
   std::string Site;
+  /// It is one of the program's own, and the rewriter has seen it.
   bool HasRecord = false;
   /// From Thrust or CUB: never supervised, and not worth a warning.
   bool FromToolkit = false;
@@ -24,12 +26,17 @@ struct Kernel {
   bool MayWait = true;
   /// Why its launches cannot be protected; empty if they can.
   std::string Obstacle;
+  /// Why a fast-forward cannot skip it; empty if it can.
+  std::string NotSkippable;
   /// KernelUse bits.
   unsigned Uses = 0;
   uint64_t CodeHash = 0;
+  /// Like CodeHash, but for the instances of a library's kernel too.
+  uint64_t Identity = 0;
   std::vector<ParameterLayout> Parameters;
-  /// The device addresses of all gates that it may read.
-  std::vector<CUdeviceptr> Gates;
+  /// The host's shadows of all gates that it may read.
+  std::vector<const void *> Gates;
+  mutable bool WarnedOfPrintf = false;
 };
 
 struct LaunchCall {
@@ -43,6 +50,8 @@ struct LaunchCall {
   CUstream Stream;
   /// Why this launch cannot be protected, whatever its kernel; or null.
   const char *Obstacle;
+  /// Stands for those of its attributes that can change a result.
+  uint64_t Attributes;
   /// Makes the program's call. It can be made again.
   std::function<cudaError_t()> Start;
 };

@@ -31,14 +31,21 @@ bool LaunchPolicy::shouldSupervise(const Candidate &Launch,
   if (Known.Blocks == 0)
     return true;
 
-  const double Growth = std::clamp(static_cast<double>(Launch.Blocks) /
-                                       static_cast<double>(Known.Blocks),
-                                   1.0, 1e5);
-  if (paysForItself(std::chrono::duration_cast<Duration>(Known.Work * Growth),
-                    Known.Overhead))
+  if (paysForItself(expected(Launch), Known.Overhead))
     return true;
   // Half of the credit is saved for launches unlike the recent ones.
   return Credit > (IsRepeat ? MaxCredit / 2 : Duration::zero());
+}
+
+Duration LaunchPolicy::expected(const Candidate &Launch) const {
+  const auto Found = Kernels.find(Launch.Kernel);
+  if (Found == Kernels.end() || Found->second.Blocks == 0)
+    return {};
+  const double Growth =
+      std::clamp(static_cast<double>(Launch.Blocks) /
+                     static_cast<double>(Found->second.Blocks),
+                 1.0, 1e5);
+  return std::chrono::duration_cast<Duration>(Found->second.Work * Growth);
 }
 
 void LaunchPolicy::measured(const Candidate &Launch, Duration Work,

@@ -23,6 +23,8 @@ public:
   LaunchPolicy(Duration AllowedLatency, Clock::time_point Now);
 
   bool shouldSupervise(const Candidate &Launch, Clock::time_point Now);
+  /// Zero if no launch of its kernel has been measured.
+  Duration expected(const Candidate &Launch) const;
   void measured(const Candidate &Launch, Duration Work, Duration Overhead);
 
 private:

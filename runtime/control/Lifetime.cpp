@@ -3,6 +3,7 @@
 #include "control/Copies.h"
 #include "control/Job.h"
 #include "intercept/Heap.h"
+#include "intercept/Loader.h"
 #include "intercept/Real.h"
 
 #include <cstdlib>
@@ -24,10 +25,12 @@ bool InForkedChild = false;
 // Makes the linker take all the wrappers along with any one, since a static
 // library that needs another may come later in its command.
 __attribute__((used)) constexpr std::tuple OtherWrappers{
-    &wrap::cudaMemcpy, &wrap::cudaLaunchKernel, &wrap::__cudaRegisterVar};
+    &wrap::cudaMemcpy,     &wrap::cudaLaunchKernel, &wrap::__cudaRegisterVar,
+    &wrap::cudaEventQuery, &wrap::cudaMallocArray,  &WrapsOtherCalls};
 
 void afterFork() {
   InForkedChild = true;
+  TheJob->senses().disown();
   stopListening();
 }
 
@@ -38,6 +41,7 @@ void atExit(int Status, void * /*Argument*/) {
 
 // 101 is the earliest priority that is not reserved.
 __attribute__((constructor(101))) void atStart() {
+  const OutsideProgram Scope;
   const ParsedOptions Parsed = parseOptions(environ);
   const Options &Settings = Parsed.Values;
   setLogLevel(Settings.Log);
@@ -66,13 +70,28 @@ __attribute__((constructor(101))) void atStart() {
       Blocking && std::strtol(Blocking, nullptr, 10) != 0)
     TheJob->giveUp("a kernel cannot be interrupted under CUDA_LAUNCH_BLOCKING");
   zeroHeapFromNowOn();
+  TheJob->senses().activate();
+  watchLoader([](bool IsDriver) {
+    if (IsDriver && !InForkedChild)
+      TheJob->turnOpen("it loads the CUDA driver by itself");
+    else if (!InForkedChild)
+      TheJob->noteLoadedLibrary();
+  });
   pthread_atfork(nullptr, nullptr, afterFork);
   on_exit(atExit, nullptr);
-  listenForStop(Settings.Signals,
-                [](const StopRequest &Request) { TheJob->stopNow(Request); });
+  listenForStop(Settings.Signals, [] { TheJob->watch(); });
 }
 
 } // namespace
+
+void stopSavingAtExit() {
+  // Each device's start may bring CUDA new handlers, and the last one runs
+  // first.
+  std::atexit([] {
+    if (!InForkedChild)
+      TheJob->stopSaving();
+  });
+}
 
 Job *Job::active() {
   if (!InForkedChild)

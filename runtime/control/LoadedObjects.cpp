@@ -3,11 +3,12 @@
 #include "control/Copies.h"
 #include "support/Text.h"
 
-#include <array>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <link.h>
 #include <map>
+#include <optional>
 #include <vector>
 
 namespace cuint {
@@ -22,28 +23,105 @@ template <typename T> T readAt(std::ifstream &File, uint64_t Offset) {
   return Value;
 }
 
-bool hasDeviceCode(const fs::path &Library) {
-  std::ifstream File(Library, std::ios::binary);
+/// None if the file has no such section.
+std::optional<Elf64_Shdr> findSection(std::ifstream &File,
+                                      const std::string &Wanted) {
   const auto Header = readAt<Elf64_Ehdr>(File, 0);
   const auto Section = [&](uint64_t Index) {
     return readAt<Elf64_Shdr>(File,
                               Header.e_shoff + Index * sizeof(Elf64_Shdr));
   };
   const uint64_t Names = Section(Header.e_shstrndx).sh_offset;
-  using Name = std::array<char, sizeof ".nv_fatbin">;
-  for (unsigned Index = 0; Index < Header.e_shnum && File; ++Index)
-    if (readAt<Name>(File, Names + Section(Index).sh_name) ==
-        Name{".nv_fatbin"})
+  for (unsigned Index = 0; Index < Header.e_shnum && File; ++Index) {
+    std::string Name;
+    File.seekg(static_cast<std::streamoff>(Names + Section(Index).sh_name));
+    if (std::getline(File, Name, '\0') && Name == Wanted)
+      return Section(Index);
+  }
+  return std::nullopt;
+}
+
+/// Whether Test holds for any piece of a section. Pieces overlap by a long
+/// name.
+template <typename Callable>
+bool anyPiece(std::ifstream &File, const char *Name, Callable Test) {
+  constexpr uint64_t PieceSize = 1 << 16;
+  const std::optional<Elf64_Shdr> Section = findSection(File, Name);
+  std::string Piece;
+  for (uint64_t Offset = 0; Section && Offset < Section->sh_size && File;
+       Offset += PieceSize) {
+    Piece.resize(std::min(PieceSize + 64, Section->sh_size - Offset));
+    File.seekg(static_cast<std::streamoff>(Section->sh_offset + Offset));
+    if (File.read(Piece.data(), static_cast<std::streamsize>(Piece.size())) &&
+        Test(Piece))
       return true;
+  }
   return false;
 }
 
-bool usesGpu(const fs::path &Library) {
-  const std::string Name = Library.filename();
-  if (startsWithAny(Name, {"libcuda.", "libcudart.", "libnvidia-"}))
+bool has(const std::string &Text, std::string_view Part) {
+  return memmem(Text.data(), Text.size(), Part.data(), Part.size()) != nullptr;
+}
+
+bool isCudaItself(const fs::path &Library) {
+  return startsWithAny(Library.filename().string(),
+                       {"libcuda.", "libcudart.", "libnvidia-"});
+}
+
+/// It has kernels, needs one of CUDA's libraries, or names one to load it.
+bool usesGpu(const fs::path &Object) {
+  std::ifstream File(Object, std::ios::binary);
+  const auto NamesCuda = [](const std::string &Text) {
+    return has(Text, "libcuda.so") || has(Text, "libcudart.so");
+  };
+  return !isCudaItself(Object) && (findSection(File, ".nv_fatbin") ||
+                                   anyPiece(File, ".dynstr", NamesCuda) ||
+                                   anyPiece(File, ".rodata", NamesCuda));
+}
+
+bool importsDriverApi(const fs::path &Object) {
+  std::ifstream File(Object, std::ios::binary);
+  const auto NamesFunction = [](const std::string &Names) {
+    for (size_t At = 0; (At = Names.find("\0cu", At, 3)) != std::string::npos;)
+      if (At += 3; Names[At] >= 'A' && Names[At] <= 'Z')
+        return true;
     return false;
-  // MPI has no kernels, but it can receive into device memory.
-  return startsWithAny(Name, {"libmpi"}) || hasDeviceCode(Library);
+  };
+  return anyPiece(File, ".dynstr",
+                  [](const std::string &Names) {
+                    return has(Names, "libcuda.so");
+                  }) &&
+         anyPiece(File, ".dynstr", NamesFunction);
+}
+
+struct LoadedObject {
+  std::string Name;
+  bool IsOwn;
+  /// Other than by the calls that the linker has wrapped.
+  bool UsesGpu;
+};
+
+/// All that the process has ever been seen with. Callers take turns.
+const std::map<std::string, LoadedObject> &loadedObjects() {
+  std::vector<std::string> Paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info *Object, size_t, void *List) {
+        static_cast<std::vector<std::string> *>(List)->emplace_back(
+            Object->dlpi_name);
+        return 0;
+      },
+      &Paths);
+  static auto *const Known = new std::map<std::string, LoadedObject>;
+  for (const std::string &Path : Paths) {
+    if (Known->count(Path) != 0)
+      continue;
+    const fs::path File = Path.empty() ? "/proc/self/exe" : Path;
+    const bool IsOwn = isOwnObject(Path.c_str());
+    (*Known)[Path] = {Path.empty() ? "the executable"
+                                   : File.filename().string(),
+                      IsOwn, IsOwn ? importsDriverApi(File) : usesGpu(File)};
+  }
+  return *Known;
 }
 
 bool programHasSecondThread() {
@@ -61,23 +139,21 @@ bool programHasSecondThread() {
 
 } // namespace
 
+std::string unseenRouteToGpu() {
+  for (const auto &[Path, Object] : loadedObjects())
+    if (Object.UsesGpu)
+      return Object.IsOwn ? "it calls the CUDA driver API"
+                          : "it has loaded " + Object.Name +
+                                ", which can use the GPU unseen";
+  return "";
+}
+
 std::string libraryThatMayRunAlongside() {
-  std::vector<std::string> Paths;
-  dl_iterate_phdr(
-      [](dl_phdr_info *Object, size_t, void *List) {
-        static_cast<std::vector<std::string> *>(List)->emplace_back(
-            Object->dlpi_name);
-        return 0;
-      },
-      &Paths);
-  static auto *const Verdicts = new std::map<std::string, bool>;
-  for (const std::string &Path : Paths) {
-    const auto [Verdict, IsNew] = Verdicts->emplace(Path, false);
-    if (IsNew)
-      Verdict->second = !isOwnObject(Path.c_str()) && usesGpu(Path);
-    if (Verdict->second)
-      return programHasSecondThread() ? fs::path(Path).filename() : "";
-  }
+  // MPI has no kernels, but it can receive into device memory.
+  for (const auto &[Path, Object] : loadedObjects())
+    if (!Object.IsOwn &&
+        (Object.UsesGpu || startsWithAny(Object.Name, {"libmpi"})))
+      return programHasSecondThread() ? Object.Name : "";
   return "";
 }
 

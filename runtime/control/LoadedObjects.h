@@ -6,6 +6,10 @@
 
 namespace cuint {
 
+/// How code in the process can reach the GPU unseen, such as "it has loaded
+/// libcublas.so"; empty if none can.
+std::string unseenRouteToGpu();
+
 /// The name of a shared library that uses the GPU by itself, if the program
 /// also has a second thread that could be calling it; else empty. Such calls
 /// would change device memory in the middle of a supervised launch.

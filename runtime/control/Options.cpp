@@ -69,6 +69,26 @@ bool parseDuration(string_view Text, Duration &Value) {
   return true;
 }
 
+bool parseSize(string_view Text, uint64_t &Value) {
+  double Number = 0;
+  const auto [Stop, Error] =
+      std::from_chars(Text.data(), Text.data() + Text.size(), Number);
+  const string_view Suffix = Text.substr(Stop - Text.data());
+  int Shift = 0;
+  bool Known = false;
+  if (Error != std::errc() ||
+      !choose(Suffix.substr(0, 1), Shift,
+              {{"", 0}, {"K", 10}, {"M", 20}, {"G", 30}, {"T", 40}}) ||
+      !choose(Suffix.substr(Suffix.empty() ? 0 : 1), Known,
+              {{"", true}, {"B", true}, {"iB", true}}))
+    return false;
+  Number = std::ldexp(Number, Shift);
+  if (std::isnan(Number) || Number < 0 || Number > 0x1p50)
+    return false;
+  Value = static_cast<uint64_t>(Number);
+  return true;
+}
+
 bool parseInterval(string_view Text, Options &Into) {
   Into.Interval.reset();
   return sameWord(Text, "off") ||
@@ -103,7 +123,7 @@ struct Setting {
   bool (*Parse)(string_view Text, Options &Into);
 };
 
-constexpr std::array<Setting, 8> Settings{{
+constexpr std::array<Setting, 9> Settings{{
     {"CUINT_DIR", "a directory",
      [](string_view Text, Options &Into) {
        Into.Directory = Text;
@@ -133,6 +153,10 @@ constexpr std::array<Setting, 8> Settings{{
     {"CUINT_LATENCY", "a time of up to a year, such as 0, 100ms or 2s",
      [](string_view Text, Options &Into) {
        return parseDuration(Text, Into.Latency);
+     }},
+    {"CUINT_JOURNAL_LIMIT", "a size of up to 1024T, such as 500M or 20G",
+     [](string_view Text, Options &Into) {
+       return parseSize(Text, Into.JournalLimit);
      }},
     {"CUINT_KEEP", "0 or 1",
      [](string_view Text, Options &Into) {

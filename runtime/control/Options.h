@@ -23,6 +23,8 @@ struct Options {
   std::set<int> Signals{SIGTERM};
   int ExitCode = 85;
   Duration Latency = std::chrono::milliseconds(100);
+  /// Bytes.
+  uint64_t JournalLimit = uint64_t{8} << 30;
   bool Keep = false;
   LogLevel Log = LogLevel::Info;
 };

@@ -5,6 +5,7 @@
 #include "support/Text.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace cuint {
 namespace {
@@ -25,16 +26,23 @@ std::vector<ParameterLayout> askForParameters(const void *Stub) {
   return Parameters;
 }
 
-std::string obstacleIn(const KernelRecord &Record) {
-  if (Record.LeftAloneBecause)
-    return Record.LeftAloneBecause;
+/// What the kernel can change that checkpoints do not hold.
+std::string hiddenStateOf(const KernelRecord &Record) {
   if ((Record.UseBits & UsesStaticLocal) != 0)
     return "it uses a static local variable, which checkpoints do not hold";
   if ((Record.UseBits & UsesDeviceHeap) != 0)
     return "it uses the device heap, which checkpoints do not hold";
-  if ((Record.UseBits & UsesTextures) != 0)
-    return "it uses a texture or surface, which checkpoints do not hold";
+  if (Record.LeftAloneBecause && (Record.UseBits & UsesOnlyKnownCode) == 0)
+    return "it runs code, or stores addresses of code, that cuda-interruptify "
+           "cannot follow";
   return "";
+}
+
+/// The toolkit's namespaces name the architectures of the build.
+uint64_t digestOfInstance(std::string Name) {
+  for (size_t At = 0; (At = Name.find("_SM_", At)) != std::string::npos;)
+    Name.erase(At, Name.find(':', At) - At);
+  return digestOf(Name).Low;
 }
 
 /// There are several records when files share a name; believe the worst.
@@ -54,17 +62,22 @@ void applyRecords(const std::vector<const KernelRecord *> &Records,
     Hashes.insert(Record->CodeHash);
     SameLayouts &=
         std::string_view(Record->ParameterLayouts) == First.ParameterLayouts;
+    if (Result.NotSkippable.empty())
+      Result.NotSkippable = hiddenStateOf(*Record);
     if (Result.Obstacle.empty())
-      Result.Obstacle = obstacleIn(*Record);
+      Result.Obstacle = Record->LeftAloneBecause ? Record->LeftAloneBecause
+                                                 : Result.NotSkippable;
   }
   for (const uint64_t Hash : Hashes)
     Result.CodeHash += Hash;
+  Result.Identity = Result.CodeHash;
 
   const std::vector<ParameterLayout> Recorded =
       parseLayouts(First.ParameterLayouts);
   if (Recorded.size() != Result.Parameters.size()) {
     if (Result.Obstacle.empty())
       Result.Obstacle = "CUDA and the rewriter disagree on its parameters";
+    Result.NotSkippable = Result.Obstacle;
     return;
   }
   for (size_t Index = 0; SameLayouts && Index < Recorded.size(); ++Index)
@@ -77,7 +90,7 @@ void applyRecords(const std::vector<const KernelRecord *> &Records,
 void Registry::addFunction(Module Owner, const void *Stub, const char *Symbol) {
   Functions[Stub].Symbol = Symbol;
   Functions[Stub].Owners.insert(Owner);
-  Stale = true;
+  Resolved.reset();
 }
 
 void Registry::addHandle(const void *Handle, const void *Stub) {
@@ -87,12 +100,12 @@ void Registry::addHandle(const void *Handle, const void *Stub) {
 void Registry::addVariable(Module Owner, const void *Shadow, const char *Symbol,
                            size_t Size) {
   Variables.push_back({Owner, Shadow, signatureOf(Symbol), Size});
-  Stale = true;
+  Resolved.reset();
 }
 
 void Registry::addManagedVariable(Module Owner) {
   WithManagedVariables.insert(Owner);
-  Stale = true;
+  Resolved.reset();
 }
 
 void Registry::addRecords(const void *GateShadow, const KernelRecord *Records,
@@ -100,21 +113,23 @@ void Registry::addRecords(const void *GateShadow, const KernelRecord *Records,
   for (unsigned Index = 0; Index < Count; ++Index)
     RecordsByGate[GateShadow].push_back(
         {signatureOf(Records[Index].SymbolName), &Records[Index]});
-  Stale = true;
+  Resolved.reset();
 }
 
-void Registry::resolve(AddressSpace &Addresses) {
-  if (!Stale)
+void Registry::resolve(unsigned Slot, AddressSpace &Addresses) {
+  if (Resolved[Slot])
     return;
   Described.clear();
-  AddressByShadow.clear();
+  AddressByShadow[Slot].clear();
   std::vector<Variable> Found;
   runAside([&] {
     for (const VariableEntry &Entry : Variables) {
       // This fails for a variable that the device linker dropped.
       void *Address = nullptr;
       if (cudaGetSymbolAddress(&Address, Entry.Shadow) != cudaSuccess ||
-          !AddressByShadow.emplace(Entry.Shadow, addressOf(Address)).second)
+          !AddressByShadow[Slot]
+               .emplace(Entry.Shadow, addressOf(Address))
+               .second)
         continue;
       // A gate's bytes are not the program's state, but its address shows
       // whether its module has moved.
@@ -123,13 +138,24 @@ void Registry::resolve(AddressSpace &Addresses) {
            {addressOf(Address), Entry.Name == GateName ? 0 : Entry.Size}});
     }
   });
-  Addresses.setVariables(std::move(Found));
-  Stale = false;
+  Addresses.setVariables(Slot, std::move(Found));
+  Resolved.set(Slot);
 }
 
-uint64_t Registry::deviceAddress(const void *Shadow) const {
-  const auto Found = AddressByShadow.find(Shadow);
-  return Found == AddressByShadow.end() ? 0 : Found->second;
+uint64_t Registry::deviceAddress(unsigned Slot, const void *Shadow) const {
+  const auto Found = AddressByShadow[Slot].find(Shadow);
+  return Found == AddressByShadow[Slot].end() ? 0 : Found->second;
+}
+
+std::vector<CUdeviceptr> Registry::gatesOf(const Kernel &Code,
+                                           unsigned Slot) const {
+  std::vector<CUdeviceptr> Gates;
+  for (const void *Shadow : Code.Gates)
+    if (const uint64_t Address = deviceAddress(Slot, Shadow))
+      Gates.push_back(Address);
+  if (Gates.empty())
+    throw Failure("its gate was not found on the GPU");
+  return Gates;
 }
 
 const Kernel &Registry::kernel(const void *Function) {
@@ -147,6 +173,7 @@ Kernel Registry::describe(const void *Stub) {
   const std::string Signature = signatureOf(Entry.Symbol);
   const std::string Instance = instanceOf(Signature);
   Kernel Result;
+  Result.Stub = Stub;
   if (!Entry.Owners.empty())
     Result.Parameters = askForParameters(Stub);
 
@@ -156,8 +183,7 @@ Kernel Registry::describe(const void *Stub) {
   for (const VariableEntry &Gate : Variables) {
     if (Gate.Name != GateName || Entry.Owners.count(Gate.Owner) == 0)
       continue;
-    if (const uint64_t Address = deviceAddress(Gate.Shadow))
-      Result.Gates.push_back(Address);
+    Result.Gates.push_back(Gate.Shadow);
     for (const NamedRecord &Candidate : RecordsByGate[Gate.Shadow]) {
       if (Candidate.Signature == Signature)
         Exact.push_back(Candidate.Record);
@@ -167,20 +193,25 @@ Kernel Registry::describe(const void *Stub) {
     }
   }
 
-  if (Exact.empty() && SameInstance.empty()) {
+  const std::vector<const KernelRecord *> &Records =
+      Exact.empty() ? SameInstance : Exact;
+  if (Records.empty())
+    Result.Obstacle = Result.NotSkippable =
+        "cuda-interruptify has not seen its source";
+  else
+    applyRecords(Records, Result);
+  if (Records.empty() || Records.front()->SourceLine == 0) {
     const std::string Name = templateOf(Signature);
+    Result.HasRecord = false;
     Result.FromToolkit = startsWithAny(Name, {"cub::", "thrust::", "cuda::"});
     // The toolkit's namespaces name the architectures of the build.
     Result.Name = Result.FromToolkit ? Name.substr(Name.rfind(':') + 1) : Name;
     Result.MayWait = !Result.FromToolkit;
-    Result.Obstacle = "cuda-interruptify has not seen its source";
-    return Result;
+    Result.Identity =
+        std::exchange(Result.CodeHash, 0) + digestOfInstance(Instance);
   }
-  applyRecords(Exact.empty() ? SameInstance : Exact, Result);
   if (!Result.Obstacle.empty())
     return Result;
-  if (Result.Gates.empty())
-    Result.Obstacle = "its gate was not found on the GPU";
   if (std::any_of(Entry.Owners.begin(), Entry.Owners.end(), [&](Module Owner) {
         return WithManagedVariables.count(Owner) != 0;
       }))

@@ -7,6 +7,9 @@
 #include "cuint/kernel.cuh"
 #include "memory/AddressSpace.h"
 
+#include "memory/Arena.h"
+
+#include <bitset>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -25,15 +28,16 @@ public:
   void addRecords(const void *GateShadow, const KernelRecord *Records,
                   unsigned Count);
 
-  /// Looks up the variables on the current device and tells Addresses, unless
-  /// nothing has been registered since the last time.
-  void resolve(AddressSpace &Addresses);
+  /// Looks up the variables on the current device, which has that slot, and
+  /// tells Addresses, unless nothing has been registered since the last time.
+  void resolve(unsigned Slot, AddressSpace &Addresses);
   /// After a reset, all is loaded anew.
-  void forgetDevice() { Stale = true; }
+  void forgetDevice(unsigned Slot) { Resolved.reset(Slot); }
 
   /// These need resolve(). The address is 0 if there is no such variable.
-  uint64_t deviceAddress(const void *Shadow) const;
+  uint64_t deviceAddress(unsigned Slot, const void *Shadow) const;
   const Kernel &kernel(const void *Function);
+  std::vector<CUdeviceptr> gatesOf(const Kernel &Code, unsigned Slot) const;
 
 private:
   struct FunctionEntry {
@@ -54,13 +58,14 @@ private:
 
   Kernel describe(const void *Stub);
 
-  bool Stale = true;
+  std::bitset<Arena::Slots> Resolved;
   std::unordered_map<const void *, FunctionEntry> Functions;
   std::unordered_map<const void *, const void *> StubByHandle;
   std::vector<VariableEntry> Variables;
   std::set<Module> WithManagedVariables;
   std::map<const void *, std::vector<NamedRecord>> RecordsByGate;
-  std::unordered_map<const void *, uint64_t> AddressByShadow;
+  std::array<std::unordered_map<const void *, uint64_t>, Arena::Slots>
+      AddressByShadow;
   std::unordered_map<const void *, Kernel> Described;
 };
 

@@ -6,75 +6,89 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <linux/futex.h>
 #include <mutex>
-#include <semaphore.h>
+#include <sys/syscall.h>
 #include <thread>
+#include <unistd.h>
 
 namespace cuint {
 namespace {
 
 // All constant-initialised and trivially destroyed: they are in use before
 // the program's constructors and after its destructors.
-std::atomic<Clock::rep> ReceivedAt{0};
+std::atomic<Duration::rep> ReceivedAt{0};
 std::atomic<int> ReceivedSignal{0};
-sem_t Wake;
+
 std::recursive_mutex Deferral;
-std::array<std::optional<struct sigaction>, NSIG> Displaced;
+std::array<std::optional<struct sigaction>, NSIG> Earlier;
 
 void onSignal(int Signal) {
   const int SavedErrno = errno;
-  Clock::rep Never = 0;
+  Duration::rep Never = 0;
   if (ReceivedAt.compare_exchange_strong(
           Never, Clock::now().time_since_epoch().count())) {
     ReceivedSignal = Signal;
-    sem_post(&Wake);
+    syscall(SYS_futex, &ReceivedSignal, FUTEX_WAKE_PRIVATE, 1);
   }
   errno = SavedErrno;
 }
 
+bool isDisplaced(int Signal) {
+  struct sigaction Current{};
+  return sigaction(Signal, nullptr, &Current) == 0 &&
+         Current.sa_handler != onSignal;
+}
+
 } // namespace
 
-void listenForStop(const std::set<int> &Signals,
-                   void (*Serve)(const StopRequest &)) {
-  sem_init(&Wake, 0, 0);
+void listenForStop(const std::set<int> &Signals, void (*Watch)()) {
+
+  struct sigaction Action{};
+  Action.sa_handler = onSignal;
+  Action.sa_flags = SA_RESTART;
+  for (const int Signal : Signals)
+    sigaction(Signal, &Action, &Earlier[Signal].emplace());
 
   // The new thread must not take signals that are meant for the program.
   sigset_t Others;
   sigset_t Before;
   sigfillset(&Others);
   pthread_sigmask(SIG_SETMASK, &Others, &Before);
-  std::thread([Serve] {
-    pthread_setname_np(pthread_self(), "cuint-stop");
-    while (sem_wait(&Wake) != 0) {
-    }
-    const StopDeferral Turn;
-    if (const auto Request = pendingStop())
-      Serve(*Request);
+  std::thread([Watch] {
+    pthread_setname_np(pthread_self(), "cuint-watch");
+    const OutsideProgram Scope;
+    Watch();
   }).detach();
   pthread_sigmask(SIG_SETMASK, &Before, nullptr);
+}
 
-  struct sigaction Action{};
-  Action.sa_handler = onSignal;
-  Action.sa_flags = SA_RESTART;
-  for (const int Signal : Signals)
-    sigaction(Signal, &Action, &Displaced[Signal].emplace());
+void sleepUnlessStopped(Duration Time) {
+  const timespec Limit = timespecOf(std::max(Time, Duration::zero()).count());
+  syscall(SYS_futex, &ReceivedSignal, FUTEX_WAIT_PRIVATE, 0, &Limit);
+}
+
+bool isInStopHandler() {
+  sigset_t Blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &Blocked);
+  for (int Signal = 1; Signal < NSIG; ++Signal)
+    if (Earlier[Signal] && isDisplaced(Signal) &&
+        sigismember(&Blocked, Signal) == 1)
+      return true;
+  return false;
 }
 
 void stopListening() {
   for (int Signal = 1; Signal < NSIG; ++Signal) {
-    const auto &Earlier = Displaced[Signal];
-    struct sigaction Current{};
-    if (Earlier && sigaction(Signal, nullptr, &Current) == 0 &&
-        Current.sa_handler == onSignal)
-      sigaction(Signal, &*Earlier, nullptr);
+    const auto &Action = Earlier[Signal];
+    if (Action && !isDisplaced(Signal))
+      sigaction(Signal, &*Action, nullptr);
   }
 }
 
 void checkStopHandlers() {
   for (int Signal = 1; Signal < NSIG; ++Signal) {
-    struct sigaction Current{};
-    if (Displaced[Signal] && sigaction(Signal, nullptr, &Current) == 0 &&
-        Current.sa_handler != onSignal)
+    if (Earlier[Signal] && isDisplaced(Signal))
       warnOnce("the program handles " + signalName(Signal) +
                " itself, so that signal will not save a checkpoint; name "
                "another in CUINT_SIGNALS");

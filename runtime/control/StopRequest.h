@@ -14,10 +14,15 @@ struct StopRequest {
   Clock::time_point Received;
 };
 
-/// Installs the handlers, and starts a thread that calls Serve on the first
-/// signal, once no StopDeferral exists. Later signals change nothing.
-void listenForStop(const std::set<int> &Signals,
-                   void (*Serve)(const StopRequest &));
+/// Installs the handlers, and runs Watch on a thread of the runtime's own.
+/// Signals after the first change nothing.
+void listenForStop(const std::set<int> &Signals, void (*Watch)());
+
+/// Returns early when the first signal comes, and at once after that.
+void sleepUnlessStopped(Duration Time);
+
+/// Whether the calling thread seems to be in a handler of one of the signals.
+bool isInStopHandler();
 
 /// Gives the signals back their earlier meaning, in a forked child.
 void stopListening();

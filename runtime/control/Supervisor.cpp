@@ -11,20 +11,16 @@ constexpr const char *SetarchAdvice =
 
 constexpr Duration Negligible = std::chrono::milliseconds(100);
 
-bool programWantsToSleep() {
-  unsigned Flags = 0;
-  return driver().CtxGetFlags(&Flags) == CUDA_SUCCESS &&
-         (Flags & CU_CTX_SCHED_MASK) == CU_CTX_SCHED_BLOCKING_SYNC;
-}
-
 } // namespace
 
-Supervisor::Supervisor(const LaunchCall &Launch, const Kernel &Code,
-                       Checkpoint Description, Snapshot Before,
+Supervisor::Supervisor(const LaunchCall &Launch,
+                       std::vector<CUdeviceptr> Addresses,
+                       LaunchProgress Description, Snapshot Before,
                        GateControl &Control, Keeper &Checkpoints)
-    : Call(Launch), Saved(std::move(Description)), Memory(std::move(Before)),
-      Gate(Control), Keep(Checkpoints),
-      Mask(Control.prepareMask(blockCount(Launch))), Gates(Code.Gates) {
+    : Call(Launch), Memory(std::move(Before)), Gate(Control), Keep(Checkpoints),
+      Mask(Control.prepareMask(blockCount(Launch))),
+      Gates(std::move(Addresses)) {
+  Saved = std::move(Description);
   Saved.Blocks = Mask.Size;
 }
 
@@ -32,12 +28,13 @@ void Supervisor::resume() {
   const Checkpoint &Awaited = *Keep.rerun().awaited();
   MemoryMatch Match = MemoryMatch::OtherLayout;
   try {
-    Match = Memory.compare(Awaited);
+    Match = Memory.compare(Awaited.Redo);
   } catch (const Failure &Error) {
     throw Refusal{Error.what()};
   }
   const bool Forced = Keep.options().Resume == ResumeMode::Force;
-  if (Match == MemoryMatch::OtherLayout || Awaited.Blocks != Mask.Size)
+  if (Match == MemoryMatch::OtherLayout ||
+      Awaited.Redo.Progress.Blocks != Mask.Size)
     throw Refusal{"the program has other allocations or device variables"};
   if (Forced && Match == MemoryMatch::LargeInputsDiffer)
     throw Refusal{"a large array that the launch does not change, and that the "
@@ -55,7 +52,7 @@ void Supervisor::resume() {
         SetarchAdvice);
     return;
   }
-  if (Memory.addressesMoved(Awaited)) {
+  if (Memory.addressesMoved(Awaited.Redo)) {
     Keep.startLaunchOver(
         std::string("the launch stored addresses that have moved since; ") +
         SetarchAdvice);
@@ -64,7 +61,7 @@ void Supervisor::resume() {
 
   try {
     const Clock::time_point Began = Clock::now();
-    Memory.restore(Awaited, Keep.awaitedData(), Mask);
+    Memory.restore(Awaited.Redo, Keep.awaitedData(), Mask);
     Saved.BlocksDone = Gate.countDone();
     SaveCost = Clock::now() - Began;
   } catch (const Failure &Error) {
@@ -88,7 +85,7 @@ cudaError_t Supervisor::run() {
     if (driver().CtxSynchronize() == CUDA_SUCCESS)
       fatal(ExitStatus::Failed, "cannot go on with " + inQuotes(Saved.Kernel) +
                                     ": " + Error.what());
-    Keep.noteFault();
+    Keep.keepAtExit();
   }
   return LaunchResult;
 }
@@ -168,11 +165,11 @@ void Supervisor::waitForRound(Clock::time_point Began) {
 }
 
 void Supervisor::save() {
-  // Blocks that are done will not print again.
-  flushProgramOutput();
+
   const Clock::time_point Began = Clock::now();
-  Saved.WorkNanoseconds = (Inherited + Work).count();
-  Keep.save(Saved, [&](BlobWriter &Out) { Memory.save(Mask, Out, Saved); });
+  Whole.WorkNanoseconds = (Inherited + Work).count();
+  Keep.save(Whole,
+            [&](BlobWriter &Out) { Memory.save(Mask, Out, Whole.Redo); });
   SaveCost = Clock::now() - Began;
   HasOwnCheckpoint = true;
 }
@@ -184,27 +181,20 @@ void Supervisor::savePeriodically() {
     warn(std::string("no checkpoint was saved: ") + Error.what());
     return;
   }
-  if (const auto Request = pendingStop()) {
-    info("stopped by " + signalName(Request->Signal) +
-         "; run the same command to resume");
-    endProcess(Keep.options().ExitCode);
-  }
+  if (const auto Request = pendingStop())
+    Keep.stopAfterSaving(*Request, std::nullopt);
 }
 
 void Supervisor::stop(const StopRequest &Request, Duration Drain) {
   if (Inherited + Work < Keep.keptWork())
-    Keep.stopWithoutSaving(Request, "a checkpoint holds one launch, and an "
-                                    "earlier launch's saves more work");
+    Keep.stopWithoutSaving(
+        Request, "this launch has run for less time than the checkpoint saves");
   try {
     save();
   } catch (const Failure &Error) {
-    fatal(ExitStatus::Failed, "stopped by " + signalName(Request.Signal) +
-                                  ", but could not save: " + Error.what());
+    Keeper::stopAfterFailure(Request, Error.what());
   }
-  info("stopped by " + signalName(Request.Signal) +
-       " (the GPU was idle after " + describeTime(Drain) +
-       "); run the same command to resume");
-  endProcess(Keep.options().ExitCode);
+  Keep.stopAfterSaving(Request, Drain);
 }
 
 } // namespace cuint

@@ -1,5 +1,5 @@
-// The snapshot loop of one launch: launch, wait, raise the flag, drain, save,
-// and relaunch until no block is refused.
+// The snapshot loop of one launch of an open program: launch, wait, raise the
+// flag, drain, save, and relaunch until no block is refused.
 #ifndef CUINT_CONTROL_SUPERVISOR_H
 #define CUINT_CONTROL_SUPERVISOR_H
 
@@ -16,8 +16,8 @@ public:
   /// The device must be idle. Description names the launch, and is completed
   /// at each save. Throws Failure if the launch cannot be protected; it can
   /// then still run as usual.
-  Supervisor(const LaunchCall &Launch, const Kernel &Code,
-             Checkpoint Description, Snapshot Before, GateControl &Control,
+  Supervisor(const LaunchCall &Launch, std::vector<CUdeviceptr> Addresses,
+             LaunchProgress Description, Snapshot Before, GateControl &Control,
              Keeper &Checkpoints);
   Supervisor(const Supervisor &) = delete;
   Supervisor &operator=(const Supervisor &) = delete;
@@ -43,7 +43,8 @@ private:
   [[noreturn]] void stop(const StopRequest &Request, Duration Drain);
 
   const LaunchCall &Call;
-  Checkpoint Saved;
+  Checkpoint Whole;
+  LaunchProgress &Saved = Whole.Redo.Progress;
   Snapshot Memory;
   GateControl &Gate;
   Keeper &Keep;
@@ -58,7 +59,7 @@ private:
   Duration SaveCost{0};
   Duration Inherited{0};
   Duration Work{0};
-  const std::vector<CUdeviceptr> &Gates;
+  std::vector<CUdeviceptr> Gates;
 };
 
 } // namespace cuint

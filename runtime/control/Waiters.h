@@ -20,7 +20,10 @@ public:
   /// outlasted the wait is not waited for again.
   bool settle();
   /// Does not wait.
-  bool anyOutstanding() const;
+  bool anyOutstanding();
+  /// The handle may come back for another stream, whose work would hide this
+  /// one's.
+  void forget(CUstream Stream);
 
 private:
   struct Outstanding {
@@ -28,7 +31,8 @@ private:
     std::set<const void *> Sources;
   };
 
-  std::map<CUstream, Outstanding> ByStream;
+  /// A stream that has been destroyed is under another key.
+  std::map<const void *, Outstanding> ByStream;
   std::set<const void *> KnownToWait;
 };
 

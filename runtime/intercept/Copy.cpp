@@ -6,17 +6,21 @@ namespace cuint {
 namespace {
 
 Place linear(const void *Base, size_t RowPitch = 0) {
-  return {Base, 0, false, RowPitch, 0};
+  return {Base, 0, PlaceKind::Pointer, RowPitch, 0};
 }
 
 Place symbol(const void *Shadow, size_t Offset) {
-  return {Shadow, Offset, true, 0, 0};
+  return {Shadow, Offset, PlaceKind::Symbol, 0, 0};
+}
+
+Place inArray(cudaArray_const_t Array, const cudaPos &At) {
+  return {Array, digestOfAll(At.x, At.y, At.z).Low, PlaceKind::Array, 0, 0};
 }
 
 Place pitched(const cudaPitchedPtr &Base, const cudaPos &At = {}) {
   const uint64_t SlicePitch = Base.pitch * Base.ysize;
-  return {Base.ptr, At.x + At.y * Base.pitch + At.z * SlicePitch, false,
-          Base.pitch, SlicePitch};
+  return {Base.ptr, At.x + At.y * Base.pitch + At.z * SlicePitch,
+          PlaceKind::Pointer, Base.pitch, SlicePitch};
 }
 
 Transfer copy(const Place &To, const Place &From, size_t Width,
@@ -29,13 +33,22 @@ Transfer fill(const Place &To, int Value, size_t Width, size_t Height = 1,
   return {To, {}, Width, Height, Depth, static_cast<uint8_t>(Value)};
 }
 
-Transfer copy3D(const cudaMemcpy3DParms *Copy) {
-  // CUDA arrays are outside checkpoints, and so are copies with them.
-  if (!Copy || Copy->srcArray || Copy->dstArray)
+template <typename Parameters> Transfer copy3D(const Parameters *Copy) {
+  if (!Copy)
     return copy({}, {}, 0);
-  return copy(pitched(Copy->dstPtr, Copy->dstPos),
-              pitched(Copy->srcPtr, Copy->srcPos), Copy->extent.width,
-              Copy->extent.height, Copy->extent.depth);
+  Transfer Shape =
+      copy(Copy->dstArray ? inArray(Copy->dstArray, Copy->dstPos)
+                          : pitched(Copy->dstPtr, Copy->dstPos),
+           Copy->srcArray ? inArray(Copy->srcArray, Copy->srcPos)
+                          : pitched(Copy->srcPtr, Copy->srcPos),
+           Copy->extent.width, Copy->extent.height, Copy->extent.depth);
+  Shape.InElements = Copy->srcArray || Copy->dstArray;
+  return Shape;
+}
+
+Transfer betweenPeers(Transfer Shape) {
+  Shape.IsPeerCopy = true;
+  return Shape;
 }
 
 } // namespace
@@ -47,10 +60,11 @@ Transfer copy3D(const cudaMemcpy3DParms *Copy) {
 // NOLINTBEGIN(bugprone-macro-parentheses): these are lists
 #define CUINT_WRAP_TRANSFER(Name, Parameters, Values, Shape)                   \
   CUINT_WRAP(Name, _ptds, Parameters, Values,                                  \
-             TheJob->transfer(Shape, Timing::Now, Real))                       \
+             TheJob->transfer(Shape, Timing::Now, DefaultStream, Real))        \
   CUINT_WRAP(Name##Async, _ptsz, CUINT_WITH_STREAM Parameters,                 \
              CUINT_AND_STREAM Values,                                          \
-             TheJob->transfer(Shape, Timing::InStreamOrder, Real))
+             TheJob->transfer(Shape, Timing::InStreamOrder,                    \
+                              orDefault(Stream, DefaultStream), Real))
 // NOLINTEND(bugprone-macro-parentheses)
 
 CUINT_WRAP_TRANSFER(
@@ -79,6 +93,71 @@ CUINT_WRAP_TRANSFER(cudaMemcpyFromSymbol,
                      cudaMemcpyKind Kind),
                     (To, From, Size, Offset, Kind),
                     copy(linear(To), symbol(From, Offset), Size))
+
+CUINT_WRAP_TRANSFER(cudaMemcpy3DPeer, (const cudaMemcpy3DPeerParms *Copy),
+                    (Copy), betweenPeers(copy3D(Copy)))
+
+CUINT_WRAP_CALL(
+    cudaMemcpyPeer,
+    (void *To, int ToDevice, const void *From, int FromDevice, size_t Size),
+    (To, ToDevice, From, FromDevice, Size),
+    TheJob->transfer(betweenPeers(copy(linear(To), linear(From), Size)),
+                     Timing::Now, DefaultStream, Real))
+
+CUINT_WRAP_CALL(cudaMemcpyPeerAsync,
+                (void *To, int ToDevice, const void *From, int FromDevice,
+                 size_t Size, cudaStream_t Stream),
+                (To, ToDevice, From, FromDevice, Size, Stream),
+                TheJob->transfer(betweenPeers(copy(linear(To), linear(From),
+                                                   Size)),
+                                 Timing::InStreamOrder,
+                                 orDefault(Stream, DefaultStream), Real))
+
+CUINT_WRAP_TRANSFER(cudaMemcpyToArray,
+                    (cudaArray_t To, size_t X, size_t Y, const void *From,
+                     size_t Size, cudaMemcpyKind Kind),
+                    (To, X, Y, From, Size, Kind),
+                    copy(inArray(To, {X, Y, 0}), linear(From), Size))
+
+CUINT_WRAP_TRANSFER(cudaMemcpyFromArray,
+                    (void *To, cudaArray_const_t From, size_t X, size_t Y,
+                     size_t Size, cudaMemcpyKind Kind),
+                    (To, From, X, Y, Size, Kind),
+                    copy(linear(To), inArray(From, {X, Y, 0}), Size))
+
+CUINT_WRAP_TRANSFER(cudaMemcpy2DToArray,
+                    (cudaArray_t To, size_t X, size_t Y, const void *From,
+                     size_t Pitch, size_t Width, size_t Height,
+                     cudaMemcpyKind Kind),
+                    (To, X, Y, From, Pitch, Width, Height, Kind),
+                    copy(inArray(To, {X, Y, 0}), linear(From, Pitch), Width,
+                         Height))
+
+CUINT_WRAP_TRANSFER(cudaMemcpy2DFromArray,
+                    (void *To, size_t Pitch, cudaArray_const_t From, size_t X,
+                     size_t Y, size_t Width, size_t Height,
+                     cudaMemcpyKind Kind),
+                    (To, Pitch, From, X, Y, Width, Height, Kind),
+                    copy(linear(To, Pitch), inArray(From, {X, Y, 0}), Width,
+                         Height))
+
+CUINT_WRAP(cudaMemcpyArrayToArray, _ptds,
+           (cudaArray_t To, size_t ToX, size_t ToY, cudaArray_const_t From,
+            size_t FromX, size_t FromY, size_t Size, cudaMemcpyKind Kind),
+           (To, ToX, ToY, From, FromX, FromY, Size, Kind),
+           TheJob->transfer(copy(inArray(To, {ToX, ToY, 0}),
+                                 inArray(From, {FromX, FromY, 0}), Size),
+                            Timing::Now, DefaultStream, Real))
+
+CUINT_WRAP(cudaMemcpy2DArrayToArray, _ptds,
+           (cudaArray_t To, size_t ToX, size_t ToY, cudaArray_const_t From,
+            size_t FromX, size_t FromY, size_t Width, size_t Height,
+            cudaMemcpyKind Kind),
+           (To, ToX, ToY, From, FromX, FromY, Width, Height, Kind),
+           TheJob->transfer(copy(inArray(To, {ToX, ToY, 0}),
+                                 inArray(From, {FromX, FromY, 0}), Width,
+                                 Height),
+                            Timing::Now, DefaultStream, Real))
 
 CUINT_WRAP_TRANSFER(cudaMemset, (void *To, int Value, size_t Size),
                     (To, Value, Size), fill(linear(To), Value, Size))

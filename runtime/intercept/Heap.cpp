@@ -1,5 +1,7 @@
 #include "intercept/Heap.h"
 
+#include "intercept/HostCall.h"
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -7,27 +9,6 @@
 #include <malloc.h>
 
 namespace cuint {
-
-namespace real {
-void *malloc(size_t) asm("__real_malloc");
-void *realloc(void *, size_t) asm("__real_realloc");
-void *alignedAlloc(size_t, size_t) asm("__real_aligned_alloc");
-int posixMemalign(void **, size_t, size_t) asm("__real_posix_memalign");
-void *newObject(size_t) asm("__real__Znwm");
-void *newArray(size_t) asm("__real__Znam");
-} // namespace real
-
-// Weak, since a program may have wrappers of its own, as for mocks.
-namespace wrap {
-void *malloc(size_t) asm("__wrap_malloc") __attribute__((weak));
-void *realloc(void *, size_t) asm("__wrap_realloc") __attribute__((weak));
-void *alignedAlloc(size_t, size_t) asm("__wrap_aligned_alloc")
-    __attribute__((weak));
-int posixMemalign(void **, size_t, size_t) asm("__wrap_posix_memalign")
-    __attribute__((weak));
-void *newObject(size_t) asm("__wrap__Znwm") __attribute__((weak));
-void *newArray(size_t) asm("__wrap__Znam") __attribute__((weak));
-} // namespace wrap
 
 namespace {
 
@@ -52,11 +33,11 @@ void *zeroed(void *Memory, size_t Begin, size_t End) {
 
 void zeroHeapFromNowOn() { Zeroing = true; }
 
-void *wrap::malloc(size_t Size) {
+CUINT_WRAP_HOST(void *, malloc, "malloc", (size_t Size)) {
   return Zeroing ? std::calloc(1, Size) : real::malloc(Size);
 }
 
-void *wrap::realloc(void *Old, size_t Size) {
+CUINT_WRAP_HOST(void *, realloc, "realloc", (void *Old, size_t Size)) {
   if (!Zeroing)
     return real::realloc(Old, Size);
   const size_t Kept = Old ? malloc_usable_size(Old) : 0;
@@ -64,22 +45,24 @@ void *wrap::realloc(void *Old, size_t Size) {
   return zeroed(Memory, Kept, Memory ? malloc_usable_size(Memory) : 0);
 }
 
-void *wrap::alignedAlloc(size_t Alignment, size_t Size) {
+CUINT_WRAP_HOST(void *, alignedAlloc, "aligned_alloc",
+                (size_t Alignment, size_t Size)) {
   return zeroed(real::alignedAlloc(Alignment, Size), 0, Size);
 }
 
-int wrap::posixMemalign(void **Memory, size_t Alignment, size_t Size) {
+CUINT_WRAP_HOST(int, posixMemalign, "posix_memalign",
+                (void **Memory, size_t Alignment, size_t Size)) {
   const int Error = real::posixMemalign(Memory, Alignment, Size);
   if (Error == 0)
     zeroed(*Memory, 0, Size);
   return Error;
 }
 
-void *wrap::newObject(size_t Size) {
+CUINT_WRAP_HOST(void *, newObject, "_Znwm", (size_t Size)) {
   return zeroed(real::newObject(Size), 0, Size);
 }
 
-void *wrap::newArray(size_t Size) {
+CUINT_WRAP_HOST(void *, newArray, "_Znam", (size_t Size)) {
   return zeroed(real::newArray(Size), 0, Size);
 }
 

@@ -11,6 +11,7 @@ const bool ProgramExportsMemory = true;
 
 cudaError_t wrap::cudaIpcGetMemHandle(cudaIpcMemHandle_t *Handle,
                                       void *Pointer) {
+  const OutsideProgram Scope;
   return real::cudaIpcGetMemHandle(Handle, Pointer);
 }
 

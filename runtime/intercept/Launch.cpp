@@ -11,8 +11,16 @@ thread_local const LaunchSite *CurrentSite = nullptr;
 
 constexpr const char *Cooperative = "it is launched cooperatively";
 
-cudaStream_t orDefault(cudaStream_t Stream, cudaStream_t Default) {
-  return Stream ? Stream : Default;
+/// Stands for the attributes that a kernel can observe.
+uint64_t attributesOf(const cudaLaunchConfig_t &Config) {
+  uint64_t Sum = 0;
+  for (unsigned Index = 0; Index < Config.numAttrs; ++Index)
+    if (const cudaLaunchAttribute &Each = Config.attrs[Index];
+        Each.id == cudaLaunchAttributeClusterDimension)
+      Sum += digestOfAll(Each.val.clusterDim.x, Each.val.clusterDim.y,
+                         Each.val.clusterDim.z)
+                 .Low;
+  return Sum;
 }
 
 const char *obstacleIn(const cudaLaunchConfig_t &Config) {
@@ -45,7 +53,7 @@ cudaError_t launchWithConfig(Job &TheJob, const cudaLaunchConfig_t *Config,
   return TheJob.launch({Function, Config->gridDim, Config->blockDim, Values,
                         Config->dynamicSmemBytes,
                         orDefault(Config->stream, DefaultStream),
-                        obstacleIn(*Config), Real},
+                        obstacleIn(*Config), attributesOf(*Config), Real},
                        CurrentSite);
 }
 
@@ -66,7 +74,7 @@ cudaError_t endCapture(Job &TheJob, cudaError_t Result) {
        size_t Shared, cudaStream_t Stream),                                    \
       (Function, Grid, Block, Values, Shared, Stream),                         \
       TheJob->launch({Function, Grid, Block, Values, Shared,                   \
-                      orDefault(Stream, DefaultStream), Obstacle, Real},       \
+                      orDefault(Stream, DefaultStream), Obstacle, 0, Real},    \
                      CurrentSite))
 
 CUINT_WRAP_LAUNCH(__cudaLaunchKernel, cudaKernel_t, nullptr)

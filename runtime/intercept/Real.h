@@ -4,6 +4,8 @@
 #ifndef CUINT_INTERCEPT_REAL_H
 #define CUINT_INTERCEPT_REAL_H
 
+#include "support/Clock.h"
+
 #include <cuda_runtime_api.h>
 
 // nvcc's generated code calls these. Their headers are for that code alone.
@@ -21,6 +23,8 @@ cudaError_t __cudaLaunchKernel(cudaKernel_t, dim3, dim3, void **, size_t,
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 // NOLINTBEGIN(bugprone-macro-parentheses): these declare names
 #define CUINT_DECLARE(Model, Name)                                             \
   namespace cuint::real {                                                      \
@@ -32,11 +36,16 @@ cudaError_t __cudaLaunchKernel(cudaKernel_t, dim3, dim3, void **, size_t,
 #define CUINT_CALL(Name) CUINT_DECLARE(Name, Name)
 #define CUINT_STREAM_CALL(Name, Suffix)                                        \
   CUINT_DECLARE(Name, Name) CUINT_DECLARE(Name, Name##Suffix)
+// One build of the runtime serves CUDA 12 and 13, which lacks these.
+#define CUINT_OLD_CALL(Name, Model)                                            \
+  CUINT_DECLARE(Model, Name) asm(".weak __real_" #Name);
+#define CUINT_OTHER_CALL(Name, Class)
 #define CUINT_HOST_CALL(Name)
 #include "intercept/Calls.def"
 #undef CUINT_DECLARE
+#pragma GCC diagnostic pop
 
-// One build of the runtime serves CUDA 12 and 13, and 12 may lack these.
+// And CUDA 12 may lack these.
 asm(".weak __real___cudaGetKernel, __real___cudaLaunchKernel,"
     "__real___cudaLaunchKernel_ptsz");
 
@@ -46,13 +55,28 @@ asm(".weak __real___cudaGetKernel, __real___cudaLaunchKernel,"
   CUINT_WRAP_FORM(Name, cudaStreamLegacy, Parameters, Values, __VA_ARGS__)     \
   CUINT_WRAP_FORM(Name##Suffix, cudaStreamPerThread, Parameters, Values,       \
                   __VA_ARGS__)
+/// The same for a CUINT_CALL.
+#define CUINT_WRAP_CALL(Name, Parameters, Values, ...)                         \
+  CUINT_WRAP_FORM(Name, cudaStreamLegacy, Parameters, Values, __VA_ARGS__)
 #define CUINT_WRAP_FORM(Name, Default, Parameters, Values, ...)                \
   cudaError_t wrap::Name Parameters {                                          \
+    const OutsideProgram Scope;                                                \
     const auto Real = [&] { return real::Name Values; };                       \
     Job *const TheJob = Job::active();                                         \
     [[maybe_unused]] auto *const DefaultStream = Default;                      \
     return TheJob ? (__VA_ARGS__) : Real();                                    \
   }
 // NOLINTEND(bugprone-macro-parentheses)
+
+namespace cuint {
+
+inline cudaStream_t orDefault(cudaStream_t Stream, cudaStream_t Default) {
+  return Stream ? Stream : Default;
+}
+
+/// Defined beside the wrappers of OtherCalls.def.
+extern const bool WrapsOtherCalls;
+
+} // namespace cuint
 
 #endif // CUINT_INTERCEPT_REAL_H

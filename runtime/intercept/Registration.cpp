@@ -7,12 +7,16 @@ namespace cuint {
 namespace {
 
 template <typename Change> void update(Change Apply) {
+  const OutsideProgram Scope;
   if (Job *TheJob = Job::active())
     TheJob->withRegistry(Apply);
 }
 
-cudaError_t noteHandle(cudaError_t Result, const cudaKernel_t *Handle,
-                       const void *Stub) {
+cudaError_t getKernel(Job &TheJob, const cudaKernel_t *Handle, const void *Stub,
+                      const RealCall &Real) {
+  // Loading a kernel may wait for the device.
+  TheJob.awaitDevice(false);
+  const cudaError_t Result = Real();
   if (Result == cudaSuccess)
     update([&](Registry &Known) { Known.addHandle(*Handle, Stub); });
   return Result;
@@ -47,15 +51,16 @@ void wrap::__cudaRegisterManagedVar(void **Module, void **Shadow, char *Address,
   real::__cudaRegisterManagedVar(Module, Shadow, Address, Symbol, Extern, Size,
                                  Constant, Global);
   update([&](Registry &Known) { Known.addManagedVariable(Module); });
+  const OutsideProgram Scope;
+  if (Job *TheJob = Job::active())
+    TheJob->turnOpen("it has a __managed__ variable");
 }
 
-cudaError_t wrap::cudaGetKernel(cudaKernel_t *Handle, const void *Stub) {
-  return noteHandle(real::cudaGetKernel(Handle, Stub), Handle, Stub);
-}
+CUINT_WRAP_CALL(cudaGetKernel, (cudaKernel_t * Handle, const void *Stub),
+                (Handle, Stub), getKernel(*TheJob, Handle, Stub, Real))
 
-cudaError_t wrap::__cudaGetKernel(cudaKernel_t *Handle, const void *Stub) {
-  return noteHandle(real::__cudaGetKernel(Handle, Stub), Handle, Stub);
-}
+CUINT_WRAP_CALL(__cudaGetKernel, (cudaKernel_t * Handle, const void *Stub),
+                (Handle, Stub), getKernel(*TheJob, Handle, Stub, Real))
 
 decltype(cuint_v1_register_needs_cuda_interruptify_libs) registerRecords asm(
     "__wrap_cuint_v1_register_needs_cuda_interruptify_libs");

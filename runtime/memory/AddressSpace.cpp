@@ -60,6 +60,7 @@ bool isReadable(uint64_t Address) {
 void AddressSpace::addOutsideMemory(const Range &Bytes) {
   uint64_t &Size = Outside[Bytes.Start];
   Size = std::max(Size, Bytes.Size);
+  LargestOutside = std::max(LargestOutside, Size);
 }
 
 bool AddressSpace::isNearOutsideMemory(uint64_t Address) const {
@@ -76,22 +77,52 @@ void AddressSpace::addMovingWord(uint64_t At, uint64_t Value) {
     Moving[At] = Value;
 }
 
-void AddressSpace::setVariables(std::vector<Variable> All) {
-  ByName = std::move(All);
+bool AddressSpace::isAtOutsideMemory(uint64_t Address) const {
+  constexpr uint64_t Margin = 4096;
+  // Freed memory stays listed, so ranges may overlap.
+  for (auto Next = Outside.upper_bound(Address + Margin);
+       Next != Outside.begin();) {
+    --Next;
+    if (Address < Next->first + Next->second + Margin)
+      return true;
+    if (Address - Next->first > LargestOutside + Margin)
+      break;
+  }
+  return false;
+}
+
+void AddressSpace::forget(unsigned Slot) {
+  for (const Variable &Each : ByName[Slot])
+    Moving.erase(Moving.lower_bound(Each.Bytes.Start),
+                 Moving.lower_bound(Each.Bytes.Start + Each.Bytes.Size));
+  const uint64_t Start = Arena::Base + Slot * Arena::Extent;
+  Moving.erase(Moving.lower_bound(Start),
+               Moving.lower_bound(Start + Arena::Extent));
+  setVariables(Slot, {});
+}
+
+void AddressSpace::setVariables(unsigned Slot, std::vector<Variable> All) {
+  static_assert(std::tuple_size_v<decltype(ByName)> == Arena::Slots);
   std::stable_sort(
-      ByName.begin(), ByName.end(), [](const Variable &A, const Variable &B) {
+      All.begin(), All.end(), [](const Variable &A, const Variable &B) {
         return std::tie(A.Name, A.Bytes.Size) < std::tie(B.Name, B.Bytes.Size);
       });
   // Static variables of different files can share a name.
   std::string Previous;
   unsigned Repeats = 0;
-  for (Variable &Each : ByName) {
+  for (Variable &Each : All) {
     Repeats = Each.Name == Previous ? Repeats + 1 : 0;
     Previous = Each.Name;
     if (Repeats != 0)
       Each.Name += "#" + std::to_string(Repeats);
+    Each.Slot = Slot;
+    if (Slot != 0)
+      Each.Name += "@" + std::to_string(Slot);
   }
-  ByAddress = ByName;
+  ByName[Slot] = std::move(All);
+  ByAddress.clear();
+  for (const std::vector<Variable> &OfDevice : ByName)
+    ByAddress.insert(ByAddress.end(), OfDevice.begin(), OfDevice.end());
   std::sort(ByAddress.begin(), ByAddress.end(),
             [](const Variable &A, const Variable &B) {
               return A.Bytes.Start < B.Bytes.Start;
@@ -139,13 +170,24 @@ std::vector<ProcessMapping> readProcessMappings() {
         Rest[1] == 'r' && Line.find("/dev/nvidia") == std::string::npos;
     // The kernel shows neighbouring reservations as one mapping.
     const uint64_t LowEnd = std::min(End, Arena::Base);
-    const uint64_t HighStart = std::max(Start, Arena::Base + Arena::Extent);
+    const uint64_t HighStart =
+        std::max(Start, Arena::Base + Arena::Slots * Arena::Extent);
     if (Start < LowEnd && couldBeAddress(LowEnd))
       Mappings.push_back({{Start, LowEnd - Start}, IsHostMemory});
     if (HighStart < End && couldBeAddress(HighStart))
       Mappings.push_back({{HighStart, End - HighStart}, IsHostMemory});
   }
   return Mappings;
+}
+
+const ProcessMapping *mappingAt(const std::vector<ProcessMapping> &Maps,
+                                uint64_t Address) {
+  const auto Found =
+      std::partition_point(Maps.begin(), Maps.end(), [&](const auto &Mapping) {
+        return Mapping.Bytes.Start + Mapping.Bytes.Size <= Address;
+      });
+  return Found != Maps.end() && holds(Found->Bytes, Address) ? &*Found
+                                                             : nullptr;
 }
 
 } // namespace cuint

@@ -24,6 +24,8 @@ struct Variable {
   /// The same in every build of the same source.
   std::string Name;
   Range Bytes;
+  /// Of its device.
+  unsigned Slot = 0;
 };
 
 enum class MemoryKind : uint8_t {
@@ -47,14 +49,24 @@ inline bool couldBeAddress(uint64_t Word) {
   return Word >> 32 != 0 && Word >> 48 == 0;
 }
 
+/// Whether Word is where a process has its heap, stacks and libraries. This
+/// goes by value alone, so that two runs pick the same words of the same data.
+inline bool couldBeHostAddress(uint64_t Word) {
+  return Word >> 46 != 0 && couldBeAddress(Word);
+}
+
 /// Whether the host could read the word at Address.
 bool isReadable(uint64_t Address);
 
 class AddressSpace {
 public:
-  void setVariables(std::vector<Variable> All);
-  /// In an order that is the same in every run.
-  const std::vector<Variable> &variables() const { return ByName; }
+  void setVariables(unsigned Slot, std::vector<Variable> All);
+  /// Of one device, in an order that is the same in every run.
+  const std::vector<Variable> &variables(unsigned Slot) const {
+    return ByName[Slot];
+  }
+  /// That device has been reset.
+  void forget(unsigned Slot);
 
   MemoryKind kindOf(uint64_t Address) const;
   /// The variable that holds Address or ends at it, or null.
@@ -63,12 +75,13 @@ public:
   /// name and offset in a variable, and 0 elsewhere.
   uint64_t stableValue(uint64_t Address) const;
 
-  /// Notes managed, pinned or pooled memory. Programs bias pointers, as in a -
-  /// 1 for arrays that start at 1, so a pointer outside it may still lead
-  /// there.
+  /// Notes managed, pinned or pooled memory. Programs bias pointers, as for
+  /// arrays that start at 1, so a pointer outside it may still lead there.
   void addOutsideMemory(const Range &Bytes);
   bool hasOutsideMemory() const { return !Outside.empty(); }
   bool isNearOutsideMemory(uint64_t Address) const;
+  /// Quicker, and allows a bias of a page only.
+  bool isAtOutsideMemory(uint64_t Address) const;
 
   /// Notes an upload of a word that is an address and will differ in a rerun.
   void addMovingWord(uint64_t At, uint64_t Value);
@@ -76,10 +89,11 @@ public:
   const std::map<uint64_t, uint64_t> &movingWords() const { return Moving; }
 
 private:
-  std::vector<Variable> ByName;
+  std::array<std::vector<Variable>, 16> ByName;
   std::vector<Variable> ByAddress;
   /// Sizes by address. Nothing is taken out.
   std::map<uint64_t, uint64_t> Outside;
+  uint64_t LargestOutside = 0;
   std::map<uint64_t, uint64_t> Moving;
 };
 
@@ -92,6 +106,8 @@ struct ProcessMapping {
 /// All mappings outside the arena, in order. Device memory is among them: the
 /// driver reserves its addresses on the host too.
 std::vector<ProcessMapping> readProcessMappings();
+const ProcessMapping *mappingAt(const std::vector<ProcessMapping> &Maps,
+                                uint64_t Address);
 
 } // namespace cuint
 

@@ -9,7 +9,7 @@ namespace {
 // in the lower half of the range; each large one has a mapping of its own in
 // the upper half. These rules decide addresses, so checkpoints depend on them.
 constexpr uint64_t PageSize = 2 << 20;
-constexpr uint64_t LargeBase = Arena::Base + Arena::Extent / 2;
+
 constexpr uint64_t SmallLimit = 16 * PageSize;
 
 uint64_t roundUp(uint64_t Size, uint64_t Unit) {
@@ -58,12 +58,13 @@ void RangeAllocator::forget(std::map<uint64_t, uint64_t>::iterator Gap) {
   SizeByStart.erase(Gap);
 }
 
-Arena::Arena(CUdevice Owner, const SideStream &Stream)
-    : Side(Stream), Access{readWriteFrom(Owner)} {
+Arena::Arena(unsigned Slot, CUdevice Owner, const SideStream &Stream)
+    : SmallBase(Base + Slot * Extent), LargeBase(SmallBase + Extent / 2),
+      Side(Stream), Access{readWriteFrom(Owner)} {
   CUdeviceptr Reserved = 0;
-  check(driver().MemAddressReserve(&Reserved, Extent, 0, Base, 0),
+  check(driver().MemAddressReserve(&Reserved, Extent, 0, SmallBase, 0),
         "reserve the fixed range of device addresses");
-  if (Reserved != Base) {
+  if (Reserved != SmallBase) {
     driver().MemAddressFree(Reserved, Extent);
     throw Failure("the fixed range of device addresses is taken");
   }
@@ -74,14 +75,14 @@ Arena::Arena(CUdevice Owner, const SideStream &Stream)
   Properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   Properties.location = Access.front().location;
   Properties.allocFlags.gpuDirectRDMACapable = Rdma != 0 ? 1 : 0;
-  Small.give(Base, LargeBase - Base);
-  Large.give(LargeBase, Base + Extent - LargeBase);
+  Small.give(SmallBase, Extent / 2);
+  Large.give(LargeBase, Extent / 2);
 }
 
 Arena::~Arena() {
   while (!Mappings.empty())
     unmap(Mappings.begin()->first);
-  driver().MemAddressFree(Base, Extent);
+  driver().MemAddressFree(SmallBase, Extent);
 }
 
 void Arena::map(uint64_t Start, uint64_t Size) {
@@ -158,7 +159,7 @@ bool Arena::release(uint64_t Address) {
   // The first page stays, or a loop of small allocations would map it anew on
   // every trip.
   for (const uint64_t Start : mappingsUnder(Address, Found->second))
-    if (--Mappings[Start].Users == 0 && Start != Base)
+    if (--Mappings[Start].Users == 0 && Start != SmallBase)
       unmap(Start);
   giveBack(Address, Found->second);
   Live.erase(Found);
@@ -169,10 +170,11 @@ void Arena::shareWith(CUdevice Peer) {
   for (const CUmemAccessDesc &Granted : Access)
     if (Granted.location.id == Peer)
       return;
-  Access.push_back(readWriteFrom(Peer));
+  const CUmemAccessDesc Wanted = readWriteFrom(Peer);
   for (const auto &[Start, Mapped] : Mappings)
-    check(driver().MemSetAccess(Start, Mapped.Size, &Access.back(), 1),
+    check(driver().MemSetAccess(Start, Mapped.Size, &Wanted, 1),
           "open device memory to a peer");
+  Access.push_back(Wanted);
 }
 
 } // namespace cuint

@@ -27,23 +27,35 @@ private:
 
 class Arena {
 public:
+#ifdef __SANITIZE_THREAD__
+  // ThreadSanitizer keeps the usual range for itself.
+  static constexpr uint64_t Base = 0x4000000000;
+  static constexpr uint64_t Extent = uint64_t{1} << 33;
+#else
   static constexpr uint64_t Base = 0x200000000000;
   static constexpr uint64_t Extent = uint64_t{1} << 40;
+#endif
+  /// Each device has a slot of Extent bytes, in the order of first use.
+  static constexpr unsigned Slots = 16;
   /// Of allocations and of pitched rows, as with cudaMalloc.
   static constexpr uint64_t Alignment = 512;
 
-  /// Throws if the range cannot be had at Base.
-  Arena(CUdevice Owner, const SideStream &Stream);
+  /// Throws if the slot's range cannot be had.
+  Arena(unsigned Slot, CUdevice Owner, const SideStream &Stream);
   Arena(const Arena &) = delete;
   Arena &operator=(const Arena &) = delete;
   ~Arena();
 
-  static bool contains(uint64_t Address) { return Address - Base < Extent; }
+  static bool contains(uint64_t Address) {
+    return Address - Base < Slots * Extent;
+  }
+  /// Slots or more for an address that is in none.
+  static uint64_t slotOf(uint64_t Address) { return (Address - Base) / Extent; }
 
   /// Zeroed memory. Throws if the device has too little. With CoresAreTaken, it
   /// does not wait for a kernel to make room for a memset.
   uint64_t allocate(uint64_t Size, bool CoresAreTaken);
-  /// False if no allocation starts at Address. The device must be idle.
+  /// False if no allocation starts at Address. No work may be using it.
   bool release(uint64_t Address);
   /// Lets another device reach all allocations, present and future.
   void shareWith(CUdevice Peer);
@@ -62,6 +74,8 @@ private:
   std::vector<uint64_t> mappingsUnder(uint64_t Address, uint64_t Size) const;
   void giveBack(uint64_t Address, uint64_t Size);
 
+  const uint64_t SmallBase;
+  const uint64_t LargeBase;
   const SideStream &Side;
   CUmemAllocationProp Properties{};
   std::vector<CUmemAccessDesc> Access;

@@ -19,24 +19,14 @@ CUdevice currentOrdinal() {
   return Ordinal;
 }
 
-Device::Device()
-    : Ordinal(currentOrdinal()), ReachesHost(hasPageableAccess(Ordinal)),
-      Memory(Ordinal, Side) {
-  check(driver().CtxGetCurrent(&Context), "find the context");
-}
+Device::Device(unsigned Number, AddressSpace &Shared)
+    : Ordinal(currentOrdinal()), Slot(Number),
+      ReachesHost(hasPageableAccess(Ordinal)), Memory(Slot, Ordinal, Side),
+      Addresses(Shared) {}
 
-void Device::waitFromOutside() const {
-  CUcontext Current = nullptr;
-  if (driver().CtxGetCurrent(&Current) != CUDA_SUCCESS || Current == Context)
-    return;
-  driver().CtxSetCurrent(Context);
-  driver().CtxSynchronize();
-  driver().CtxSetCurrent(Current);
-}
-
-bool Device::isCurrent() const {
-  CUcontext Current = nullptr;
-  return driver().CtxGetCurrent(&Current) == CUDA_SUCCESS && Current == Context;
+bool Device::drain() const {
+  const ContextScope Scope(Context);
+  return driver().CtxSynchronize() == CUDA_SUCCESS;
 }
 
 } // namespace cuint

@@ -1,4 +1,4 @@
-// The one GPU that a job protects, and what the runtime keeps on it.
+// A GPU that the job protects, and what the runtime keeps on it.
 #ifndef CUINT_MEMORY_DEVICE_H
 #define CUINT_MEMORY_DEVICE_H
 
@@ -8,30 +8,32 @@
 
 namespace cuint {
 
-/// Made with the device's context current.
+/// Made and destroyed with the device's context current.
 class Device {
 public:
-  Device();
+  Device(unsigned Number, AddressSpace &Shared);
 
-  bool isCurrent() const;
-  /// Waits for this device's work if another device is current.
-  void waitFromOutside() const;
+  CUcontext context() const { return Context; }
+  /// Waits for all its work. False if it has faulted.
+  bool drain() const;
   CUdevice ordinal() const { return Ordinal; }
+  /// Unlike the ordinal, this is the same on every machine.
+  unsigned slot() const { return Slot; }
   /// Whether kernels can follow pointers to ordinary host memory.
   bool reachesHostMemory() const { return ReachesHost; }
 
   const SideStream &side() const { return Side; }
   Arena &arena() { return Memory; }
-  AddressSpace &addresses() { return Addresses; }
-  const AddressSpace &addresses() const { return Addresses; }
+  AddressSpace &addresses() const { return Addresses; }
 
 private:
-  CUcontext Context = nullptr;
+  CUcontext Context = currentContext();
   CUdevice Ordinal;
+  unsigned Slot;
   bool ReachesHost;
   SideStream Side;
   Arena Memory;
-  AddressSpace Addresses;
+  AddressSpace &Addresses;
 };
 
 CUdevice currentOrdinal();

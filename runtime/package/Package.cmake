@@ -1,13 +1,16 @@
 # What other builds need to use the runtime: a CMake package and a pkg-config
 # file. Both hold only relative paths, and work in the build tree too.
 
-set(calls_file "${CMAKE_CURRENT_SOURCE_DIR}/intercept/Calls.def")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${calls_file}")
-file(STRINGS "${calls_file}" calls REGEX "^CUINT_")
+set(calls "")
+foreach(table intercept/Calls.def intercept/OtherCalls.def)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${table}")
+  file(STRINGS "${table}" rows REGEX "^CUINT_")
+  list(APPEND calls ${rows})
+endforeach()
 list(TRANSFORM calls REPLACE "^CUINT_KEEP\\((.*)\\)$" "--undefined=\\1")
 list(TRANSFORM calls REPLACE "^CUINT_STREAM_CALL\\((.*), (.*)\\)$"
      "--wrap=\\1,--wrap=\\1\\2")
-list(TRANSFORM calls REPLACE "^CUINT_.*\\((.*)\\)$" "--wrap=\\1")
+list(TRANSFORM calls REPLACE "^CUINT_.*\\(([^,]*).*\\)$" "--wrap=\\1")
 list(JOIN calls "," CUINT_LINKER_FLAGS)
 
 set(package_dir lib/cmake/CudaInterruptify)

@@ -24,7 +24,8 @@ public:
   uint64_t normalise(uint64_t Word, ByteKind Kind) {
     // Pointers into the arena stay the same, biased ones too.
     if (!couldBeAddress(Word) ||
-        holds({Arena::Base - Arena::Extent, 3 * Arena::Extent}, Word))
+        holds({Arena::Base - Arena::Extent, (Arena::Slots + 2) * Arena::Extent},
+              Word))
       return Word;
     const MemoryKind Memory = Addresses.kindOf(Word);
     if (Memory == MemoryKind::Variable)

@@ -39,7 +39,8 @@ void Rerun::expect(const Checkpoint &Saved, bool Force) {
 }
 
 bool Rerun::atPosition() const {
-  return Expected != nullptr && Past.Length == Expected->Past.Length;
+  return Expected != nullptr && Expected->Resumes == Way::Redo &&
+         Past.Length == Expected->Past.Length;
 }
 
 Refusal Rerun::difference(const Event &Now, const Step &Then) const {
@@ -63,7 +64,7 @@ Refusal Rerun::difference(const Event &Now, const Step &Then) const {
 void Rerun::note(const Event &Next) {
   const Digest Whole = digestOfValue(Next.Call);
   if (atPosition())
-    throw difference(Next, Expected->Launch);
+    throw difference(Next, Expected->Redo.Progress.Launch);
   if (Expected && !Forced && Past.Length < Expected->Past.FirstSteps.size()) {
     const Step &Then = Expected->Past.FirstSteps[Past.Length];
     if (Whole != digestOfValue(Then))
@@ -83,21 +84,27 @@ void Rerun::addHint(const Digest &Hint) {
   Past.Hints = {Past.Hints.Low + Hint.Low, Past.Hints.High + Hint.High};
 }
 
-void Rerun::checkPosition(const Event &Launch,
-                          const std::vector<Digest> &Arguments) const {
-  const Step &Then = Expected->Launch;
+void Rerun::checkLaunch(const Event &Launch,
+                        const std::vector<Digest> &Arguments,
+                        const LaunchProgress &Saved) const {
+  const Step &Then = Saved.Launch;
   if (digestOfValue(Launch.Call) != digestOfValue(Then)) {
     Refusal Found = difference(Launch, Then);
     if (!Found.CanForce)
       throw Refusal(Found);
-    if (Arguments.size() == Expected->Arguments.size())
+    if (Arguments.size() == Saved.Arguments.size())
       for (size_t Index = 0; Index < Arguments.size(); ++Index)
-        if (Arguments[Index] != Expected->Arguments[Index])
+        if (Arguments[Index] != Saved.Arguments[Index])
           Found.Reason +=
               " (argument " + std::to_string(Index + 1) + " differs)";
     if (!Forced)
       throw Refusal(Found);
   }
+}
+
+void Rerun::checkPosition(const Event &Launch,
+                          const std::vector<Digest> &Arguments) const {
+  checkLaunch(Launch, Arguments, Expected->Redo.Progress);
   if (!Forced && Past.AllSteps != Expected->Past.AllSteps)
     throw Refusal{"one of GPU calls " +
                       std::to_string(Expected->Past.FirstSteps.size() + 1) +

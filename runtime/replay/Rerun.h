@@ -13,26 +13,22 @@ struct Event {
   Step Call;
   /// Input that may hold noise; see History::Hints.
   Digest Hint;
+  /// All the input, less only what is surely noise. A fast-forward has no
+  /// memory to compare, and so goes by this.
+  Digest Exact;
   /// For a launch; only for messages.
   std::string_view Kernel;
-};
-
-/// The checkpoint does not fit this run. Not a Failure: nothing recovers.
-struct Refusal {
-  std::string Reason;
-  /// The difference is in inputs, which CUINT_RESUME=force overrules.
-  bool CanForce = false;
 };
 
 class Rerun {
 public:
   /// Checks the steps from now on against Saved, which must outlive the call
-  /// of pass(). With Force, only the interrupted launch's form is checked.
+  /// of pass(). With Force, only the interrupted launches' form is checked.
   void expect(const Checkpoint &Saved, bool Force);
 
   /// The checkpoint whose position this run has yet to pass, or null.
   const Checkpoint *awaited() const { return Expected; }
-  /// Whether the next step should be the interrupted launch.
+  /// Whether the next step should be the launch that a redo was interrupted in.
   bool atPosition() const;
 
   /// Adds a step. Throws Refusal if the checkpoint has another one here.
@@ -42,6 +38,9 @@ public:
   /// Throws Refusal unless Launch is the interrupted one, with the same past.
   void checkPosition(const Event &Launch,
                      const std::vector<Digest> &Arguments) const;
+  /// Throws Refusal unless Launch is the one in Saved.
+  void checkLaunch(const Event &Launch, const std::vector<Digest> &Arguments,
+                   const LaunchProgress &Saved) const;
   void pass() { Expected = nullptr; }
 
   const History &history() const { return Past; }

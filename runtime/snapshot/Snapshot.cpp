@@ -4,43 +4,15 @@
 #include <cstring>
 
 namespace cuint {
-namespace {
-
-constexpr uint64_t ChunkSize = MaxBlobSize;
-
-void appendChunks(const Range &Bytes, std::vector<Range> &Chunks) {
-  for (uint64_t Offset = 0; Offset < Bytes.Size; Offset += ChunkSize)
-    Chunks.push_back(
-        {Bytes.Start + Offset, std::min(ChunkSize, Bytes.Size - Offset)});
-}
-
-const ProcessMapping *mappingAt(const std::vector<ProcessMapping> &Maps,
-                                uint64_t Address) {
-  const auto Found =
-      std::partition_point(Maps.begin(), Maps.end(), [&](const auto &Mapping) {
-        return Mapping.Bytes.Start + Mapping.Bytes.Size <= Address;
-      });
-  return Found != Maps.end() && holds(Found->Bytes, Address) ? &*Found
-                                                             : nullptr;
-}
-
-} // namespace
 
 Snapshot::Snapshot(Device &Target, SnapshotTools &Shared,
                    PointerTraffic Pointers)
-    : Gpu(Target), Tools(Shared), Traffic(std::move(Pointers)) {
-  for (const auto &[Start, Size] : Gpu.arena().allocations()) {
-    appendChunks({Start, Size}, Chunks);
-    Layout = chain(Layout, {Start, Size});
-  }
-  for (const Variable &Each : Gpu.addresses().variables()) {
-    appendChunks(Each.Bytes, Chunks);
-    Layout = chain(Layout, {0, Each.Bytes.Size});
-  }
+    : Gpu(Target), Tools(Shared), Traffic(std::move(Pointers)),
+      Chunks(chunksOf(Target)) {
   std::vector<ProcessMapping> Maps;
   if (Traffic.ThroughMemory)
     Maps = readProcessMappings();
-  Survey Found = Tools.Scanner.survey(Chunks, Maps);
+  Survey Found = Tools.scanner().survey(Chunks, Maps);
   requireNoOutsidePointers(Found, Maps);
   Before = std::move(Found.Digests);
   findMovingWords();
@@ -49,14 +21,14 @@ Snapshot::Snapshot(Device &Target, SnapshotTools &Shared,
 void Snapshot::findMovingWords() {
   const AddressSpace &Addresses = Gpu.addresses();
   const std::map<uint64_t, uint64_t> &Uploaded = Addresses.movingWords();
-  auto *const Bytes = static_cast<char *>(Tools.Buffer.get());
+
   for (const Range &Chunk : Chunks) {
     const auto Begin = Uploaded.lower_bound(Chunk.Start);
     const auto End =
         Uploaded.lower_bound(Chunk.Start + Chunk.Size - (sizeof(uint64_t) - 1));
     if (Chunk.Size < sizeof(uint64_t) || Begin == End)
       continue;
-    Gpu.side().download(Bytes, Chunk.Start, Chunk.Size);
+    const char *const Bytes = Tools.fetch(Chunk).data();
     for (auto Next = Begin; Next != End; ++Next) {
       const auto [At, Value] = *Next;
       if (std::memcmp(Bytes + (At - Chunk.Start), &Value, sizeof Value) != 0)
@@ -71,7 +43,7 @@ void Snapshot::findMovingWords() {
   }
 }
 
-void Snapshot::exchangeMovingWords(const Checkpoint &Saved, bool ToSaved) {
+void Snapshot::exchangeMovingWords(const RedoState &Saved, bool ToSaved) {
   for (const MovingWord &Then : Saved.MovingWords) {
     const auto Found = Moving.find(Then.Place);
     if (Found == Moving.end() || Found->second.Word.Meaning != Then.Meaning)
@@ -111,7 +83,7 @@ bool Snapshot::pointsAtMovingMemory(const std::vector<Range> &Changed) {
   if (!Traffic.ThroughMemory)
     return false;
   const std::vector<ProcessMapping> Maps = readProcessMappings();
-  const Survey Found = Tools.Scanner.survey(Changed, Maps);
+  const Survey Found = Tools.scanner().survey(Changed, Maps);
   const auto Moves = [&](uint64_t Word) {
     return Gpu.addresses().kindOf(Word) != MemoryKind::Unknown ||
            std::any_of(Traffic.HostPointers.begin(), Traffic.HostPointers.end(),
@@ -126,15 +98,44 @@ bool Snapshot::pointsAtMovingMemory(const std::vector<Range> &Changed) {
 
 Digest Snapshot::movingAddresses() const {
   Digest Addresses = digestOf("addresses");
-  for (const Variable &Each : Gpu.addresses().variables())
+  for (const Variable &Each : Gpu.addresses().variables(Gpu.slot()))
     Addresses = chain(Addresses, {Each.Bytes.Start, 0});
   for (const uint64_t Pointer : Traffic.HostPointers)
     Addresses = chain(Addresses, {Pointer, 0});
   return Addresses;
 }
 
-void Snapshot::save(const Range &Mask, BlobWriter &Out, Checkpoint &Saved) {
-  const std::vector<Digest> Now = Tools.Scanner.survey(Chunks).Digests;
+size_t Snapshot::gateCount() const {
+  const std::vector<Variable> &All = Gpu.addresses().variables(Gpu.slot());
+  return std::count_if(All.begin(), All.end(), [](const Variable &Each) {
+    return Each.Bytes.Size == 0;
+  });
+}
+
+Digest Snapshot::layoutWith(size_t Gates) const {
+  Digest Layout;
+  for (const auto &[Start, Size] : Gpu.arena().allocations())
+    Layout = chain(Layout, {Start, Size});
+  for (const Variable &Each : Gpu.addresses().variables(Gpu.slot())) {
+    if (Each.Bytes.Size == 0 && Gates == 0)
+      continue;
+    Gates -= Each.Bytes.Size == 0 ? 1 : 0;
+    Layout = chain(Layout, {0, Each.Bytes.Size});
+  }
+  return Layout;
+}
+
+bool Snapshot::hasLayout(const Digest &Wanted) const {
+  // A build by an earlier release has no gate in a file whose kernels are all a
+  // library's.
+  for (size_t Gates = gateCount() + 1; Gates-- > 0;)
+    if (layoutWith(Gates) == Wanted)
+      return true;
+  return false;
+}
+
+void Snapshot::save(const Range &Mask, BlobWriter &Out, RedoState &Saved) {
+  const std::vector<Digest> Now = Tools.scanner().survey(Chunks).Digests;
   std::vector<Range> Changed;
   Saved.StoredChunks.clear();
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
@@ -142,7 +143,7 @@ void Snapshot::save(const Range &Mask, BlobWriter &Out, Checkpoint &Saved) {
       Changed.push_back(Chunks[Index]);
       Saved.StoredChunks.push_back(Index);
     }
-  Saved.Layout = Layout;
+  Saved.Layout = layoutWith(gateCount());
   Saved.ChunksBefore = Before;
   Saved.MovingWords.clear();
   for (const auto &[Place, Live] : Moving)
@@ -150,20 +151,18 @@ void Snapshot::save(const Range &Mask, BlobWriter &Out, Checkpoint &Saved) {
   Saved.BoundAddresses =
       pointsAtMovingMemory(Changed) ? movingAddresses() : Digest{};
 
-  appendChunks(Mask, Changed);
-  for (const Range &Chunk : Changed) {
-    Gpu.side().download(Tools.Buffer.get(), Chunk.Start, Chunk.Size);
-    Out.add(Tools.Buffer.get(), Chunk.Size);
-  }
+  for (const Range &Chunk : Changed)
+    Tools.save(Chunk, Out);
+  Tools.save(Mask, Out);
 }
 
-MemoryMatch Snapshot::compare(const Checkpoint &Saved) {
-  if (Saved.Layout != Layout || Saved.ChunksBefore.size() != Before.size())
+MemoryMatch Snapshot::compare(const RedoState &Saved) {
+  if (!hasLayout(Saved.Layout) || Saved.ChunksBefore.size() != Before.size())
     return MemoryMatch::OtherLayout;
   std::vector<Digest> Ours = Before;
   if (!Saved.MovingWords.empty()) {
     exchangeMovingWords(Saved, true);
-    Ours = Tools.Scanner.survey(Chunks).Digests;
+    Ours = Tools.scanner().survey(Chunks).Digests;
     exchangeMovingWords(Saved, false);
   }
   if (Ours == Saved.ChunksBefore)
@@ -178,23 +177,17 @@ MemoryMatch Snapshot::compare(const Checkpoint &Saved) {
   return MemoryMatch::Differs;
 }
 
-bool Snapshot::addressesMoved(const Checkpoint &Saved) const {
+bool Snapshot::addressesMoved(const RedoState &Saved) const {
   return Saved.BoundAddresses != Digest{} &&
          Saved.BoundAddresses != movingAddresses();
 }
 
-void Snapshot::restore(const Checkpoint &Saved, const Generation &Data,
+void Snapshot::restore(const RedoState &Saved, const Generation &Data,
                        const Range &Mask) {
-  std::vector<Range> Targets;
-  Targets.reserve(Data.blobs().size());
+  size_t Next = 0;
   for (const uint64_t Index : Saved.StoredChunks)
-    Targets.push_back(Chunks.at(Index));
-  appendChunks(Mask, Targets);
-  for (size_t Index = 0; Index < Targets.size(); ++Index) {
-    const Range &Chunk = Targets[Index];
-    Data.read(Index, Tools.Buffer.get(), Chunk.Size);
-    Gpu.side().upload(Chunk.Start, Tools.Buffer.get(), Chunk.Size);
-  }
+    Tools.restore(Chunks.at(Index), Data, Next);
+  Tools.restore(Mask, Data, Next);
   exchangeMovingWords(Saved, false);
 }
 

@@ -1,27 +1,13 @@
-// Device memory over the course of one launch. A rerun rebuilds the memory
-// from before the launch by itself, so a snapshot holds what the launch has
-// changed, and digests that prove the rest to be the same.
+// Device memory over the course of one launch of an open program. A rerun
+// rebuilds the memory from before the launch by itself, so a snapshot holds
+// what the launch has changed, and digests that prove the rest to be the same.
 #ifndef CUINT_SNAPSHOT_SNAPSHOT_H
 #define CUINT_SNAPSHOT_SNAPSHOT_H
 
-#include "memory/Device.h"
-#include "snapshot/Survey.h"
+#include "snapshot/Chunks.h"
 #include "store/Checkpoint.h"
-#include "store/Store.h"
 
 namespace cuint {
-
-/// What snapshots need on one device, from launch to launch.
-class SnapshotTools {
-public:
-  explicit SnapshotTools(const SideStream &Stream)
-      : Scanner(Stream), Buffer(allocatePinned(MaxBlobSize)) {}
-
-private:
-  friend class Snapshot;
-  Surveyor Scanner;
-  Owned<void *> Buffer;
-};
 
 /// How a launch can come by addresses, other than by following its arguments.
 struct PointerTraffic {
@@ -49,14 +35,14 @@ public:
   Snapshot(Device &Target, SnapshotTools &Shared, PointerTraffic Pointers);
 
   /// Adds memory and then the mask to Out, and describes the memory in Saved.
-  void save(const Range &Mask, BlobWriter &Out, Checkpoint &Saved);
+  void save(const Range &Mask, BlobWriter &Out, RedoState &Saved);
 
   /// Compares memory before this launch with that before the saved one. A word
   /// that is the same kind of moving address in both runs is no difference.
-  MemoryMatch compare(const Checkpoint &Saved);
+  MemoryMatch compare(const RedoState &Saved);
   /// Whether the saved memory points at things that are elsewhere in this run.
-  bool addressesMoved(const Checkpoint &Saved) const;
-  void restore(const Checkpoint &Saved, const Generation &Data,
+  bool addressesMoved(const RedoState &Saved) const;
+  void restore(const RedoState &Saved, const Generation &Data,
                const Range &Mask);
 
 private:
@@ -67,17 +53,21 @@ private:
 
   void findMovingWords();
   /// Where both runs have one, writes the saved run's word, or ours back.
-  void exchangeMovingWords(const Checkpoint &Saved, bool ToSaved);
+  void exchangeMovingWords(const RedoState &Saved, bool ToSaved);
   void requireNoOutsidePointers(const Survey &Found,
                                 const std::vector<ProcessMapping> &Maps) const;
   bool pointsAtMovingMemory(const std::vector<Range> &Changed);
   Digest movingAddresses() const;
+  bool hasLayout(const Digest &Wanted) const;
+  /// As if the program had that many variables of no size, which are gates.
+  Digest layoutWith(size_t Gates) const;
+  size_t gateCount() const;
 
   Device &Gpu;
   SnapshotTools &Tools;
   PointerTraffic Traffic;
   std::vector<Range> Chunks;
-  Digest Layout;
+
   std::vector<Digest> Before;
   /// By Place.
   std::map<uint64_t, LiveWord> Moving;

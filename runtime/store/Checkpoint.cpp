@@ -1,79 +1,168 @@
 #include "store/Checkpoint.h"
 
 #include "store/Encoding.h"
+#include "store/Journal.h"
 
 #include <algorithm>
 
 namespace cuint {
 namespace {
 
-// The only way of resuming in this format version.
-constexpr uint64_t Redo = 1;
-
-void describeKind(Encoder &Code, StepKind Kind) {
-  Code.field(static_cast<uint64_t>(Kind));
+template <typename Coder, typename... Fields>
+void fields(Coder &Code, Fields &...Each) {
+  (Code.field(Each), ...);
 }
 
-void describeKind(Decoder &Code, StepKind &Kind) {
-  Kind = static_cast<StepKind>(Code.number());
+template <typename Coder, typename List>
+void plainList(Coder &Code, List &Items) {
+  Code.list(Items, [&](auto &Item) { Code.field(Item); });
+}
+
+template <typename Coder, typename Data>
+void describeStep(Coder &Code, Data &Call) {
+  fields(Code, Call.Kind, Call.Size, Call.Target, Call.Code, Call.Content);
+}
+
+template <typename Coder, typename Data>
+void describeProgress(Coder &Code, Data &Progress) {
+  describeStep(Code, Progress.Launch);
+  plainList(Code, Progress.Arguments);
+  fields(Code, Progress.Blocks, Progress.BlocksDone);
+}
+
+template <typename Coder, typename Data>
+void describeRedoMemory(Coder &Code, Data &Redo) {
+  Code.field(Redo.Layout);
+  plainList(Code, Redo.ChunksBefore);
+  Code.list(Redo.MovingWords, [&](auto &Word) {
+    fields(Code, Word.Place, Word.Value, Word.Meaning);
+  });
+  plainList(Code, Redo.StoredChunks);
+  Code.field(Redo.BoundAddresses);
+}
+
+template <typename Coder, typename Data>
+void describeForward(Coder &Code, Data &Forward) {
+  auto &Reached = Forward.Reached;
+  fields(Code, Reached.Calls, Reached.Launches, Reached.Form, Reached.Inputs,
+         Reached.LateInputs);
+  Code.list(Forward.Devices, [&](auto &Image) {
+    fields(Code, Image.Slot, Image.Layout);
+    Code.list(Image.Chunks,
+              [&](auto &Chunk) { fields(Code, Chunk.Source, Chunk.Before); });
+    plainList(Code, Image.MovingPlaces);
+  });
+  Code.list(Forward.Interrupted, [&](auto &Launch) {
+    fields(Code, Launch.Call, Launch.Progress.Kernel, Launch.Progress.Site);
+    describeProgress(Code, Launch.Progress);
+  });
+  Code.list(Forward.Events, [&](auto &Event) {
+    fields(Code, Event.Serial, Event.Nanoseconds);
+  });
+  Code.field(Forward.BoundAddresses);
 }
 
 template <typename Coder, typename Data>
 void describeCheckpoint(Coder &Code, Data &Saved) {
-  const auto Field = [&](auto &Item) { Code.field(Item); };
-  const auto StepFields = [&](auto &Item) {
-    describeKind(Code, Item.Kind);
-    Code.field(Item.Size);
-    Code.field(Item.Target);
-    Code.field(Item.Code);
-    Code.field(Item.Content);
-  };
-  Code.field(Saved.Program);
-  Code.field(Saved.Kernel);
-  Code.field(Saved.Site);
-  Code.field(Saved.Past.Length);
-  Code.list(Saved.Past.FirstSteps, StepFields);
-  Code.field(Saved.Past.AllSteps);
-  Code.field(Saved.Past.Hints);
-  StepFields(Saved.Launch);
-  Code.list(Saved.Arguments, Field);
-  Code.field(Saved.Blocks);
-  Code.field(Saved.BlocksDone);
+  fields(Code, Saved.Resumes, Saved.Program, Saved.Past.Length,
+         Saved.Past.AllSteps, Saved.Past.Hints, Saved.WorkNanoseconds,
+         Saved.PoolsOutside);
+  Code.list(Saved.Clocks,
+            [&](auto &Span) { fields(Code, Span.Origin, Span.Last); });
+  if (Saved.Resumes == Way::FastForward) {
+    describeForward(Code, Saved.Forward);
+  } else if (Saved.Resumes == Way::Redo) {
+    fields(Code, Saved.Redo.Progress.Kernel, Saved.Redo.Progress.Site);
+    describeProgress(Code, Saved.Redo.Progress);
+    describeRedoMemory(Code, Saved.Redo);
+  } else {
+    throw Failure("it resumes in a way that this program does not know");
+  }
+}
+
+void readVersion1(Decoder &Code, Checkpoint &Saved) {
+  LaunchProgress &Progress = Saved.Redo.Progress;
+  if (Code.number() != static_cast<uint64_t>(Way::Redo))
+    throw Failure("it resumes in a way that this program does not know");
+  fields(Code, Saved.Program, Progress.Kernel, Progress.Site,
+         Saved.Past.Length);
+  Code.list(Saved.Past.FirstSteps,
+            [&](Step &Call) { describeStep(Code, Call); });
+  fields(Code, Saved.Past.AllSteps, Saved.Past.Hints);
+  describeProgress(Code, Progress);
   Code.field(Saved.WorkNanoseconds);
-  Code.field(Saved.Layout);
-  Code.list(Saved.ChunksBefore, Field);
-  Code.list(Saved.MovingWords, [&](auto &Item) {
-    Code.field(Item.Place);
-    Code.field(Item.Value);
-    Code.field(Item.Meaning);
-  });
-  Code.list(Saved.StoredChunks, Field);
-  Code.field(Saved.BoundAddresses);
+  describeRedoMemory(Code, Saved.Redo);
+  Saved.PoolsOutside = true;
+}
+
+template <typename List, typename Test>
+bool allOf(const List &Items, Test Holds) {
+  return std::all_of(Items.begin(), Items.end(), Holds);
+}
+
+bool isConsistent(const Checkpoint &Saved) {
+  // Sums and differences of such times cannot overflow.
+  constexpr uint64_t MaxTime = uint64_t{1} << 62;
+  const RedoState &Redo = Saved.Redo;
+  const ForwardState &Forward = Saved.Forward;
+  const auto IsSane = [](const LaunchProgress &Progress) {
+    return Progress.BlocksDone <= Progress.Blocks;
+  };
+  return Saved.Past.FirstSteps.size() <= Saved.Past.Length &&
+         Saved.WorkNanoseconds < MaxTime &&
+         allOf(
+             Saved.Clocks,
+             [](const ClockSpan &Span) {
+               return Span.Origin < MaxTime && Span.Last < MaxTime;
+             }) &&
+         IsSane(Redo.Progress) &&
+         allOf(
+             Redo.StoredChunks,
+             [&](uint64_t Chunk) {
+               return Chunk < Redo.ChunksBefore.size();
+             }) &&
+         Forward.Reached.Launches <= Forward.Reached.Calls &&
+         (Saved.Resumes == Way::Redo || Forward.Reached.Launches != 0) &&
+         Forward.Interrupted.size() <= Forward.Reached.Launches &&
+         allOf(
+             Forward.Interrupted,
+             [&](const InterruptedLaunch &Launch) {
+               return IsSane(Launch.Progress) &&
+                      Launch.Call <= Forward.Reached.Calls;
+             }) &&
+         allOf(
+             Forward.Events,
+             [](const EventAge &Event) {
+               return Event.Nanoseconds < MaxTime;
+             }) &&
+         allOf(
+             Forward.Devices,
+             [](const DeviceImage &Image) {
+               return allOf(Image.Chunks, [](const ChunkImage &Chunk) {
+                 return Chunk.Source <= ChunkSource::Rerun;
+               });
+             });
 }
 
 } // namespace
 
 std::string encode(const Checkpoint &Saved) {
   Encoder Code;
-  Code.field(Redo);
   describeCheckpoint(Code, Saved);
   return Code.bytes();
 }
 
-Checkpoint decodeCheckpoint(std::string_view Bytes) {
-  Decoder Code(Bytes);
-  if (Code.number() != Redo)
-    throw Failure("it resumes in a way that this program does not know");
+Checkpoint decodeCheckpoint(const Generation &Loaded) {
+  Decoder Code(Loaded.Description);
   Checkpoint Saved;
-  describeCheckpoint(Code, Saved);
+  if (Loaded.Version == 1)
+    readVersion1(Code, Saved);
+  else
+    describeCheckpoint(Code, Saved);
   Code.finish();
-  const auto Exists = [&](uint64_t Chunk) {
-    return Chunk < Saved.ChunksBefore.size();
-  };
-  if (Saved.BlocksDone > Saved.Blocks ||
-      Saved.Past.FirstSteps.size() > Saved.Past.Length ||
-      !std::all_of(Saved.StoredChunks.begin(), Saved.StoredChunks.end(),
-                   Exists))
+  for (TapeReader Steps(Loaded, Tape::Steps); Steps.left() != 0;)
+    Steps.read(&Saved.Past.FirstSteps.emplace_back(), sizeof(Step));
+  if (!isConsistent(Saved))
     throw Failure("its description contradicts itself");
   return Saved;
 }

@@ -2,7 +2,7 @@
 #ifndef CUINT_STORE_CHECKPOINT_H
 #define CUINT_STORE_CHECKPOINT_H
 
-#include "support/Digest.h"
+#include "store/Store.h"
 
 #include <string>
 #include <vector>
@@ -42,8 +42,7 @@ struct History {
   Digest AllSteps;
   /// Inputs that may hold noise, such as the arguments of a kernel without a
   /// record. They count as a difference only if device memory differs too.
-  /// Their
-  /// order does not count.
+  /// Their order does not count.
   Digest Hints;
 };
 
@@ -56,22 +55,20 @@ struct MovingWord {
   uint64_t Meaning = 0;
 };
 
-/// One launch, part done.
-struct Checkpoint {
-  std::string Program;
+/// A launch, part done.
+struct LaunchProgress {
   std::string Kernel;
   /// "file:line" of the launch, or else of the kernel.
   std::string Site;
-
-  History Past;
   Step Launch;
   std::vector<Digest> Arguments;
-
   uint64_t Blocks = 0;
   uint64_t BlocksDone = 0;
-  /// The GPU time that resuming saves.
-  uint64_t WorkNanoseconds = 0;
+};
 
+/// For a rerun that redoes all the work before one launch.
+struct RedoState {
+  LaunchProgress Progress;
   /// Covers the address and size of each allocation, and each variable's size.
   Digest Layout;
   /// Each chunk of device memory, as it was before the launch.
@@ -84,9 +81,95 @@ struct Checkpoint {
   Digest BoundAddresses;
 };
 
+/// How far a closed program has come, and by what calls.
+struct Position {
+  uint64_t Calls = 0;
+  uint64_t Launches = 0;
+  /// The calls' kinds, sizes, places, kernels and shapes.
+  Digest Form;
+  /// Their arguments, code and uploaded bytes, but for those in LateInputs.
+  Digest Inputs;
+  /// The bytes of asynchronous uploads from pinned memory, which are known only
+  /// once the stream gets to them.
+  Digest LateInputs;
+};
+
+// NOLINTNEXTLINE(performance-enum-size): the width in the format
+enum class ChunkSource : uint64_t {
+  Blob = 0,
+  Zeros = 1,
+  /// It is as it was before the first launch, and a rerun makes that again.
+  Rerun = 2,
+};
+
+struct ChunkImage {
+  ChunkSource Source = ChunkSource::Blob;
+  /// What a rerun must have there; zero if that is not checked.
+  Digest Before;
+};
+
+/// The memory of one device.
+struct DeviceImage {
+  uint64_t Slot = 0;
+  Digest Layout;
+  std::vector<ChunkImage> Chunks;
+  /// The stableValue of each place that holds an uploaded, moving address.
+  std::vector<uint64_t> MovingPlaces;
+};
+
+struct InterruptedLaunch {
+  /// Its number among the calls, from 1.
+  uint64_t Call = 0;
+  LaunchProgress Progress;
+};
+
+/// How long before the checkpoint the program's Serial-th event was reached.
+struct EventAge {
+  uint64_t Serial = 0;
+  uint64_t Nanoseconds = 0;
+};
+
+/// For a rerun that skips all the work before a position.
+struct ForwardState {
+  Position Reached;
+  /// Their blobs come first, and then the masks of Interrupted.
+  std::vector<DeviceImage> Devices;
+  std::vector<InterruptedLaunch> Interrupted;
+  std::vector<EventAge> Events;
+  /// As in RedoState.
+  Digest BoundAddresses;
+};
+
+/// One of the program's clocks, in nanoseconds.
+struct ClockSpan {
+  /// When the job first started.
+  uint64_t Origin = 0;
+  /// At the checkpoint; 0 if a resumed run is to show the true time.
+  uint64_t Last = 0;
+};
+
+// NOLINTNEXTLINE(performance-enum-size): the width in the format
+enum class Way : uint64_t { Redo = 1, FastForward = 2 };
+
+struct Checkpoint {
+  Way Resumes = Way::Redo;
+  std::string Program;
+  History Past;
+  /// The time that resuming saves.
+  uint64_t WorkNanoseconds = 0;
+  /// The rerun must leave stream-ordered allocations to CUDA, as all runs in
+  /// format 1 did.
+  bool PoolsOutside = false;
+  std::vector<ClockSpan> Clocks;
+  /// The one that goes with Resumes is used.
+  RedoState Redo;
+  ForwardState Forward;
+};
+
+/// Leaves out Past.FirstSteps, which belong on the journal's tape of steps.
 std::string encode(const Checkpoint &Saved);
-/// Throws Failure on bytes that encode() cannot have made.
-Checkpoint decodeCheckpoint(std::string_view Bytes);
+/// Throws Failure on what no release can have stored.
+Checkpoint decodeCheckpoint(const Generation &Loaded);
 
 } // namespace cuint
 

@@ -16,10 +16,18 @@ namespace cuint {
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
               "the format is little-endian");
 
+/// Such a value is stored as a number.
+template <typename T>
+constexpr bool IsCode = std::is_enum_v<T> || std::is_same_v<T, bool>;
+
 class Encoder {
 public:
   void field(const uint64_t &Value) {
     Bytes.append(reinterpret_cast<const char *>(&Value), sizeof Value);
+  }
+  template <typename T, typename = std::enable_if_t<IsCode<T>>>
+  void field(T Value) {
+    field(static_cast<uint64_t>(Value));
   }
   void field(const Digest &Value) {
     field(Value.Low);
@@ -49,6 +57,10 @@ public:
 
   void field(uint64_t &Value) {
     std::memcpy(&Value, take(sizeof Value).data(), sizeof Value);
+  }
+  template <typename T, typename = std::enable_if_t<IsCode<T>>>
+  void field(T &Value) {
+    Value = static_cast<T>(number());
   }
   void field(Digest &Value) {
     field(Value.Low);

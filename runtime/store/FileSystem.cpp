@@ -56,17 +56,21 @@ public:
     }
   }
 
-  void append(const void *Data, size_t Size) override {
+  void write(uint64_t Offset, const void *Data, size_t Size) override {
     // Writing past the limit would kill the job with SIGXFSZ.
-    Written += Size;
     rlimit Limit{};
-    if (getrlimit(RLIMIT_FSIZE, &Limit) == 0 && Written > Limit.rlim_cur)
+    if (getrlimit(RLIMIT_FSIZE, &Limit) == 0 && Offset + Size > Limit.rlim_cur)
       fail("write", Path, EFBIG);
     for (size_t Done = 0; Done < Size;)
       Done += attempt("write", Path, [&] {
-        return write(Descriptor, static_cast<const char *>(Data) + Done,
-                     Size - Done);
+        return pwrite(Descriptor, static_cast<const char *>(Data) + Done,
+                      Size - Done, static_cast<off_t>(Offset + Done));
       });
+  }
+
+  void truncate(uint64_t Size) override {
+    attempt("shorten", Path,
+            [&] { return ftruncate(Descriptor, static_cast<off_t>(Size)); });
   }
 
   void sync() override {
@@ -108,20 +112,25 @@ private:
 
   fs::path Path;
   int Descriptor;
-  uint64_t Written = 0;
 };
 
-void createDurably(const fs::path &Directory) {
+/// False if the disk is full or read-only.
+bool createDurably(const fs::path &Directory) {
   std::error_code Error;
   if (fs::is_directory(Directory, Error))
-    return;
+    return true;
   if (fs::exists(Directory, Error))
     fail("use", Directory, ENOTDIR);
-  createDurably(Directory.parent_path());
-  if (mkdir(Directory.c_str(), S_IRWXU) != 0 && errno != EEXIST)
+  if (!createDurably(Directory.parent_path()))
+    return false;
+  if (mkdir(Directory.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
+    if (errno == ENOSPC || errno == EDQUOT || errno == EROFS)
+      return false;
     fail("create", Directory, errno);
+  }
   if (access(Directory.parent_path().c_str(), R_OK) == 0)
     PosixFile(Directory.parent_path(), O_RDONLY).syncAsDirectory();
+  return true;
 }
 
 class PosixDirectory final : public FileSystem {
@@ -130,7 +139,8 @@ public:
 
   std::vector<std::string> list() override {
     // Someone may have removed it while the job runs.
-    createDurably(Root);
+    if (!createDurably(Root))
+      return {};
     std::vector<std::string> Names;
     std::error_code Error;
     for (fs::directory_iterator Entry(Root, Error), End; !Error && Entry != End;
@@ -142,12 +152,16 @@ public:
   }
 
   std::unique_ptr<File> create(const std::string &Name) override {
-    return std::make_unique<PosixFile>(Root / Name,
-                                       O_WRONLY | O_CREAT | O_EXCL);
+    return std::make_unique<PosixFile>(Root / Name, O_RDWR | O_CREAT | O_EXCL);
   }
 
   std::unique_ptr<File> open(const std::string &Name) override {
-    return std::make_unique<PosixFile>(Root / Name, O_RDONLY);
+    // Opening a pipe by that name must not hang.
+    return std::make_unique<PosixFile>(Root / Name, O_RDONLY | O_NONBLOCK);
+  }
+
+  std::unique_ptr<File> openToChange(const std::string &Name) override {
+    return std::make_unique<PosixFile>(Root / Name, O_RDWR | O_NOFOLLOW);
   }
 
   void rename(const std::string &From, const std::string &To) override {
@@ -157,13 +171,16 @@ public:
   }
 
   void remove(const std::string &Name) override {
-    attempt("remove", Root / Name,
-            [&] { return unlink((Root / Name).c_str()); });
+    std::error_code Error;
+    if (fs::is_regular_file(fs::symlink_status(Root / Name, Error)))
+      attempt("remove", Root / Name,
+              [&] { return unlink((Root / Name).c_str()); });
   }
 
   void syncNames() override { PosixFile(Root, O_RDONLY).syncAsDirectory(); }
 
   bool tryLock(const std::string &Name) override {
+    createDurably(Root);
     // A job that finishes removes the file, perhaps between our open and lock.
     do {
       Lock = std::make_unique<PosixFile>(Root / Name,

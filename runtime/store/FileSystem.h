@@ -17,7 +17,8 @@ public:
   virtual uint64_t size() = 0;
   /// Reads exactly Size bytes.
   virtual void read(uint64_t Offset, void *Data, size_t Size) = 0;
-  virtual void append(const void *Data, size_t Size) = 0;
+  virtual void write(uint64_t Offset, const void *Data, size_t Size) = 0;
+  virtual void truncate(uint64_t Size) = 0;
   virtual void sync() = 0;
 };
 
@@ -29,7 +30,9 @@ public:
   /// A new file that only its owner can read. Fails if the name is taken.
   virtual std::unique_ptr<File> create(const std::string &Name) = 0;
   virtual std::unique_ptr<File> open(const std::string &Name) = 0;
+  virtual std::unique_ptr<File> openToChange(const std::string &Name) = 0;
   virtual void rename(const std::string &From, const std::string &To) = 0;
+  /// Spares what is not a regular file, since the store makes no other kind.
   virtual void remove(const std::string &Name) = 0;
   /// Makes the names in the directory durable.
   virtual void syncNames() = 0;
@@ -38,8 +41,9 @@ public:
   virtual bool tryLock(const std::string &Name) = 0;
 };
 
-/// Creates Directory if need be. A relative path is resolved now, since the
-/// program may change its working directory.
+/// Creates Directory if need be; on a full or read-only disk, it tries again at
+/// each use. A relative path is resolved now, since the program may change its
+/// working directory.
 std::unique_ptr<FileSystem> openDirectory(const std::string &Directory);
 
 } // namespace cuint

@@ -1,5 +1,5 @@
-// A directory of numbered generations, each a description and some blobs.
-// docs/format.md gives the bytes and the order of a commit.
+// A directory of numbered generations, each a description, some blobs and a
+// part of a journal. docs/format.md gives the bytes and the order of a commit.
 #ifndef CUINT_STORE_STORE_H
 #define CUINT_STORE_STORE_H
 
@@ -7,12 +7,13 @@
 #include "support/Digest.h"
 #include "support/Log.h"
 
+#include <array>
 #include <functional>
 #include <optional>
 
 namespace cuint {
 
-constexpr uint64_t FormatVersion = 1;
+constexpr uint64_t FormatVersion = 2;
 constexpr size_t MaxBlobSize = 1 << 20;
 
 struct Blob {
@@ -21,20 +22,32 @@ struct Blob {
   Digest Checksum;
 };
 
-/// A generation, open for reading.
-class Generation {
-public:
-  const std::string &description() const { return Description; }
-  const std::vector<Blob> &blobs() const { return Blobs; }
-  /// Reads a blob that must have Size bytes, and verifies it.
-  void read(size_t Index, void *Data, size_t Size) const;
+/// Reads Part.Size bytes, and verifies them.
+void readBlob(File &From, const Blob &Part, void *Bytes);
 
-private:
-  friend class Store;
+/// The journal is several streams of bytes, whose blobs share one file.
+enum class Tape : uint8_t { Answers, Readings, Steps };
+template <typename T> using PerTape = std::array<T, 3>;
+
+struct JournalIndex {
+  /// Names the file; 0 if there is none.
+  uint64_t Number = 0;
+  PerTape<std::vector<Blob>> Tapes;
+};
+
+/// A generation, open for reading.
+struct Generation {
+  uint64_t Number = 0;
+  uint64_t Version = FormatVersion;
   std::string Description;
   std::vector<Blob> Blobs;
+  JournalIndex Index;
   std::unique_ptr<File> Data;
+  std::shared_ptr<File> JournalFile;
 };
+
+/// Reads a blob that must have Size bytes, and verifies it.
+void readBlob(const Generation &From, size_t Index, void *Bytes, size_t Size);
 
 /// Collects the blobs of a generation that is being written.
 class BlobWriter {
@@ -53,7 +66,8 @@ public:
   explicit Store(std::unique_ptr<FileSystem> Directory)
       : Files(std::move(Directory)) {}
 
-  /// Claims the directory for this process. False if another job has it.
+  /// Claims the directory for this process. False if another job has it. If
+  /// this throws, each later change tries again first.
   bool tryHold();
   bool empty() const;
 
@@ -61,21 +75,40 @@ public:
   /// empty. Warns of damaged ones that it passes. Throws if all are damaged,
   /// or on meeting a newer format.
   std::optional<Generation> loadNewest();
+  /// A quick guess at that, which needs no hold and reads no data.
+  std::optional<Generation> peek() const noexcept;
 
-  /// Commits a generation: Fill adds its blobs and returns its description.
-  /// Keeps the good generation before it. Returns the bytes written. If it
-  /// throws, the generations that were there still are.
-  uint64_t commit(const std::function<std::string(BlobWriter &)> &Fill);
+  /// Commits a generation: Fill adds its blobs and returns its description. The
+  /// journal's blobs must be synced. Keeps the good generation before it.
+  /// Returns the bytes written. If it throws, the generations that were there
+  /// still are.
+  uint64_t commit(const std::function<std::string(BlobWriter &)> &Fill,
+                  const JournalIndex &Index = {});
+
+  /// Makes an empty journal file, and gives its number.
+  std::unique_ptr<File> createJournal(uint64_t &Number);
+  /// Null if someone has removed it.
+  std::unique_ptr<File> reopenJournal(uint64_t Number);
+  /// Removes the journals that no generation has had.
+  void dropUnusedJournals();
 
   /// Removes every file that the store wrote, and gives up the hold.
   void clear();
 
 private:
+  using Choice = std::function<bool(uint64_t)>;
+
   Generation load(uint64_t Number) const;
-  void removeGenerations(const std::function<bool(uint64_t)> &Unwanted);
+  void requireHold();
+  uint64_t nextNumber() const;
+  uint64_t newestNumber() const;
+  void removeFiles(const Choice &Generations, const Choice &Journals);
 
   std::unique_ptr<FileSystem> Files;
+  /// Set while the hold is wanted but not had: the newest generation then.
+  std::optional<uint64_t> NewestWithoutHold;
   uint64_t LastGood = 0;
+  uint64_t LastGoodJournal = 0;
 };
 
 } // namespace cuint

@@ -2,6 +2,7 @@
 #ifndef CUINT_SUPPORT_DIGEST_H
 #define CUINT_SUPPORT_DIGEST_H
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -30,6 +31,12 @@ Digest chain(const Digest &SoFar, const Digest &Next);
 template <typename T> Digest digestOfValue(const T &Value) {
   static_assert(std::has_unique_object_representations_v<T>, "has padding");
   return digestOf(&Value, sizeof Value);
+}
+
+/// Of a few numbers, in order.
+template <typename... Numbers> Digest digestOfAll(Numbers... Each) {
+  return digestOfValue(
+      std::array<uint64_t, sizeof...(Each)>{static_cast<uint64_t>(Each)...});
 }
 
 } // namespace cuint

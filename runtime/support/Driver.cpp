@@ -2,6 +2,7 @@
 
 #include "support/Log.h"
 
+#include <cmath>
 #include <cuda_runtime_api.h>
 #include <thread>
 #include <vector>
@@ -34,13 +35,6 @@ Driver loadDriver() {
   return Loaded;
 }
 
-Owned<CUstream> createSideStream() {
-  CUstream Stream = nullptr;
-  check(driver().StreamCreate(&Stream, CU_STREAM_NON_BLOCKING),
-        "create a stream");
-  return {Stream, driver().StreamDestroy};
-}
-
 } // namespace
 
 const Driver &driver() {
@@ -62,6 +56,7 @@ void runAside(const std::function<void()> &Work) {
   check(driver().CtxGetCurrent(&Context), "find the context");
   std::thread([&] {
     pthread_setname_np(pthread_self(), "cuint-aside");
+    const OutsideProgram Scope;
     driver().CtxSetCurrent(Context);
     Work();
   }).join();
@@ -84,7 +79,7 @@ void Scratch::release() {
   Capacity = 0;
 }
 
-SideStream::SideStream() : Stream(createSideStream()) {}
+SideStream::SideStream() : Stream(createStream(CU_STREAM_NON_BLOCKING)) {}
 
 void SideStream::upload(CUdeviceptr To, const void *From, size_t Size) const {
   check(driver().MemcpyHtoDAsync(To, From, Size, get()), "copy to the GPU");
@@ -115,6 +110,75 @@ Owned<void *> allocatePinned(size_t Size) {
   void *Memory = nullptr;
   check(driver().MemHostAlloc(&Memory, Size, 0), "pin host memory");
   return {Memory, driver().MemFreeHost};
+}
+
+Owned<CUstream> createStream(unsigned Flags) {
+  CUstream Stream = nullptr;
+  check(driver().StreamCreate(&Stream, Flags), "create a stream");
+  return {Stream, driver().StreamDestroy};
+}
+
+Owned<CUevent> createEvent(unsigned Flags) {
+  CUevent Event = nullptr;
+  check(driver().EventCreate(&Event, Flags), "create an event");
+  return {Event, driver().EventDestroy};
+}
+
+Owned<CUevent> recordEvent(CUstream Stream, unsigned Flags) {
+  Owned<CUevent> Event = createEvent(Flags);
+  check(driver().EventRecord(Event.get(), Stream), "record an event");
+  return Event;
+}
+
+bool isPending(CUevent Event) {
+  return driver().EventQuery(Event) == CUDA_ERROR_NOT_READY;
+}
+
+std::optional<Duration> timeBetween(CUevent Start, CUevent End) {
+  float Milliseconds = 0;
+  if (driver().EventElapsedTime(&Milliseconds, Start, End) != CUDA_SUCCESS)
+    return std::nullopt;
+  return Duration(std::llround(Milliseconds * 1e6));
+}
+
+void runInStream(CUstream Stream, std::function<void()> Task) {
+  using Held = std::unique_ptr<std::function<void()>>;
+  Held Queued(new std::function<void()>(std::move(Task)));
+  const auto Run = [](void *Data) {
+    const OutsideProgram Scope;
+    (*Held(static_cast<Held::pointer>(Data)))();
+  };
+  check(driver().LaunchHostFunc(Stream, Run, Queued.get()),
+        "queue a host function");
+  Queued.release(); // NOLINT(bugprone-unused-return-value): Run owns it
+}
+
+ContextScope::ContextScope(CUcontext Wanted)
+    : Before(currentContext()), Changed(Wanted && Before != Wanted) {
+  if (Changed)
+    driver().CtxSetCurrent(Wanted);
+}
+
+ContextScope::~ContextScope() {
+  if (Changed)
+    driver().CtxSetCurrent(Before);
+}
+
+CUcontext currentContext() {
+  CUcontext Context = nullptr;
+  return driver().CtxGetCurrent(&Context) == CUDA_SUCCESS ? Context : nullptr;
+}
+
+CUcontext contextOf(CUstream Stream) {
+  CUcontext Context = nullptr;
+  return driver().StreamGetCtx(Stream, &Context) == CUDA_SUCCESS ? Context
+                                                                 : nullptr;
+}
+
+bool programWantsToSleep() {
+  unsigned Flags = 0;
+  return driver().CtxGetFlags(&Flags) == CUDA_SUCCESS &&
+         (Flags & CU_CTX_SCHED_MASK) == CU_CTX_SCHED_BLOCKING_SYNC;
 }
 
 } // namespace cuint

@@ -4,11 +4,14 @@
 #ifndef CUINT_SUPPORT_DRIVER_H
 #define CUINT_SUPPORT_DRIVER_H
 
+#include "support/Clock.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <cuda.h>
 #include <functional>
 #include <memory>
+#include <optional>
 
 // X(member, driver function)
 #define CUINT_DRIVER_FUNCTIONS(X)                                              \
@@ -20,9 +23,12 @@
   X(DeviceGetAttribute, cuDeviceGetAttribute)                                  \
   X(EventCreate, cuEventCreate)                                                \
   X(EventDestroy, cuEventDestroy)                                              \
+  X(EventElapsedTime, cuEventElapsedTime)                                      \
   X(EventQuery, cuEventQuery)                                                  \
   X(EventRecord, cuEventRecord)                                                \
+  X(EventSynchronize, cuEventSynchronize)                                      \
   X(GetErrorName, cuGetErrorName)                                              \
+  X(LaunchHostFunc, cuLaunchHostFunc)                                          \
   X(LaunchKernel, cuLaunchKernel)                                              \
   X(MemAddressFree, cuMemAddressFree)                                          \
   X(MemAddressReserve, cuMemAddressReserve)                                    \
@@ -44,6 +50,7 @@
   X(PointerGetAttributes, cuPointerGetAttributes)                              \
   X(StreamCreate, cuStreamCreate)                                              \
   X(StreamDestroy, cuStreamDestroy)                                            \
+  X(StreamGetCtx, cuStreamGetCtx)                                              \
   X(StreamIsCapturing, cuStreamIsCapturing)                                    \
   X(StreamQuery, cuStreamQuery)                                                \
   X(StreamSynchronize, cuStreamSynchronize)
@@ -112,6 +119,39 @@ private:
 };
 
 Owned<void *> allocatePinned(size_t Size);
+
+Owned<CUstream> createStream(unsigned Flags);
+Owned<CUevent> createEvent(unsigned Flags = CU_EVENT_DISABLE_TIMING);
+/// An event that follows the work now in Stream.
+Owned<CUevent> recordEvent(CUstream Stream,
+                           unsigned Flags = CU_EVENT_DISABLE_TIMING);
+/// On a device that has faulted, nothing is.
+bool isPending(CUevent Event);
+/// None unless both events have timestamps.
+std::optional<Duration> timeBetween(CUevent Start, CUevent End);
+
+/// Has CUDA run Task after the work now in Stream. Task must not call CUDA.
+void runInStream(CUstream Stream, std::function<void()> Task);
+
+/// Makes a context current for the length of a scope.
+class ContextScope {
+public:
+  explicit ContextScope(CUcontext Wanted);
+  ContextScope(const ContextScope &) = delete;
+  ContextScope &operator=(const ContextScope &) = delete;
+  ~ContextScope();
+
+private:
+  CUcontext Before = nullptr;
+  bool Changed;
+};
+
+/// Null if there is none.
+CUcontext currentContext();
+CUcontext contextOf(CUstream Stream);
+
+/// Whether the program has asked CUDA to wait without spinning.
+bool programWantsToSleep();
 
 } // namespace cuint
 

@@ -19,6 +19,7 @@ LogLevel CurrentLevel = LogLevel::Info;
 // scheduler signals "sim 2>&1 | tee log" as a whole.
 void print(const std::string &Text) {
   const int SavedErrno = errno;
+  const OutsideProgram Scope;
   const std::string Line = "cuint: " + Text + "\n";
   sigset_t BrokenPipe;
   sigset_t Before;
@@ -98,6 +99,10 @@ std::string describeBytes(uint64_t Bytes) {
 std::string describeTime(Duration Time) {
   const double Seconds = std::chrono::duration<double>(Time).count();
   return Seconds < 1 ? withUnit(Seconds * 1000, "ms") : withUnit(Seconds, "s");
+}
+
+std::string describeLaunches(uint64_t Count) {
+  return std::to_string(Count) + (Count == 1 ? " launch" : " launches");
 }
 
 } // namespace cuint

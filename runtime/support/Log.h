@@ -2,15 +2,13 @@
 #ifndef CUINT_SUPPORT_LOG_H
 #define CUINT_SUPPORT_LOG_H
 
-#include <chrono>
+#include "support/Clock.h"
+
 #include <cstdint>
 #include <stdexcept>
 #include <string>
 
 namespace cuint {
-
-using Clock = std::chrono::steady_clock;
-using Duration = std::chrono::nanoseconds;
 
 enum class LogLevel : uint8_t { Quiet, Info, Debug };
 
@@ -25,6 +23,13 @@ enum class ExitStatus : uint8_t {
 class Failure : public std::runtime_error {
 public:
   using std::runtime_error::runtime_error;
+};
+
+/// The checkpoint does not fit this run. Not a Failure: nothing recovers.
+struct Refusal {
+  std::string Reason;
+  /// The difference is in inputs, which CUINT_RESUME=force overrules.
+  bool CanForce = false;
 };
 
 void setLogLevel(LogLevel Level);
@@ -45,6 +50,7 @@ void flushProgramOutput();
 std::string inQuotes(const std::string &Text);
 std::string describeBytes(uint64_t Bytes);
 std::string describeTime(Duration Time);
+std::string describeLaunches(uint64_t Count);
 
 } // namespace cuint
 

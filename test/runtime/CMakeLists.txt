@@ -3,55 +3,87 @@
 set(stand_in_tests "${CMAKE_BINARY_DIR}/stand-in-tests")
 set(gpu_tests "${CMAKE_BINARY_DIR}/gpu-tests")
 file(GLOB scripts CONFIGURE_DEPENDS *.py)
-file(GLOB headers CONFIGURE_DEPENDS *.cuh format-1/*.cuh)
+file(GLOB headers CONFIGURE_DEPENDS *.cuh format-*/*.cuh)
 foreach(folder "${stand_in_tests}" "${gpu_tests}")
   file(MAKE_DIRECTORY "${folder}")
   foreach(script ${scripts})
     configure_file("${script}" "${folder}/" COPYONLY)
   endforeach()
-  file(COPY format-1/checkpoint/ DESTINATION "${folder}/checkpoint-1")
+  foreach(version 1 2)
+    file(COPY format-${version}/checkpoint/
+         DESTINATION "${folder}/checkpoint-${version}")
+  endforeach()
 endforeach()
 
-# Links NAME.cu to the stand-in. Its kernels are those of NAME.cuh, rewritten
-# and compiled for the host.
-function(add_stand_in_program source output)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" FLAGS)
+# Builds NAME.cu for both folders. On the stand-in, its kernels are those of
+# NAME.cuh, rewritten and compiled for the host.
+function(add_test_program source output)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "WITH_PLAIN;SANITIZED" "" "FLAGS;LIBRARIES")
+  cmake_path(ABSOLUTE_PATH source)
   cmake_path(GET source STEM name)
-  set(host "${CMAKE_CURRENT_BINARY_DIR}/${name}")
+  set(work "${CMAKE_CURRENT_BINARY_DIR}/${name}")
+  file(MAKE_DIRECTORY "${work}")
   add_custom_command(
-    OUTPUT "${host}/Kernels.o"
-    COMMAND cuda-interruptify --output-dir "${host}"
-            "${CMAKE_CURRENT_SOURCE_DIR}/${source}" -- ${arg_FLAGS}
+    OUTPUT "${work}/Kernels.o"
+    COMMAND cuda-interruptify --output-dir "${work}" "${source}" -- ${arg_FLAGS}
     COMMAND "${CMAKE_CXX_COMPILER}" -std=c++17 -O1 -fPIC -c -x c++ -w
             "-I${CMAKE_BINARY_DIR}/include" "-I${CUINT_CUDA_INCLUDE}"
             -include "${CMAKE_CURRENT_SOURCE_DIR}/../stand-in/DeviceCode.h"
-            "${host}/${name}.cuh" -o "${host}/Kernels.o"
+            "${work}/${name}.cuh" -o "${work}/Kernels.o"
     DEPENDS cuda-interruptify "${source}" ${headers} ../stand-in/DeviceCode.h
+            ../stand-in/Machine.h
     VERBATIM)
-  cuint_add_program("${stand_in_tests}/${output}" "${source}"
-    ${arg_UNPARSED_ARGUMENTS}
-    FLAGS ${arg_FLAGS} -cudart none "${host}/Kernels.o" $<TARGET_OBJECTS:stand-in>
-    DEPENDS "${host}/Kernels.o" stand-in $<TARGET_OBJECTS:stand-in> ${headers})
+  
+
+  set(forms PROTECTED)
+  if(arg_WITH_PLAIN)
+    list(APPEND forms PLAIN)
+  endif()
+  foreach(form ${forms})
+    set(suffix "")
+    if(form STREQUAL PLAIN)
+      set(suffix .plain)
+    endif()
+    set(object "${work}/Program${suffix}.o")
+    cuint_nvcc("${object}" ${form} INPUTS "${source}" FLAGS -c ${arg_FLAGS}
+               DEPENDS ${headers})
+    set(link ${form} FLAGS ${arg_FLAGS} ${arg_LIBRARIES} INPUTS "${object}")
+    cuint_nvcc("${gpu_tests}/${output}${suffix}" ${link})
+    cuint_nvcc("${stand_in_tests}/${output}${suffix}" ${link} "${work}/Kernels.o"
+               $<TARGET_OBJECTS:stand-in> FLAGS -cudart none DEPENDS stand-in)
+  endforeach()
+
+  if(NOT arg_SANITIZED)
+    return()
+  endif()
+  get_directory_property(wrap_flags DIRECTORY ../../runtime
+                         DEFINITION CUINT_LINKER_FLAGS)
+  foreach(kind address thread)
+    add_executable(${output}.${kind} "${work}/Program.o" "${work}/Kernels.o"
+                   ${stand_in_sources})
+    use_stand_in_headers(${output}.${kind})
+    target_link_libraries(${output}.${kind} PRIVATE cuint-${kind} ${arg_LIBRARIES})
+    target_link_options(${output}.${kind} PRIVATE "-Wl,${wrap_flags}")
+    set_target_properties(${output}.${kind} PROPERTIES
+      RUNTIME_OUTPUT_DIRECTORY "${stand_in_tests}" EXPORT_COMPILE_COMMANDS OFF)
+  endforeach()
 endfunction()
 
-add_stand_in_program(Scenarios.cu Scenarios WITH_PLAIN)
-add_stand_in_program(format-1/Frozen.cu Frozen)
+add_test_program(Scenarios.cu Scenarios WITH_PLAIN)
+add_test_program(Stepping.cu Stepping WITH_PLAIN SANITIZED LIBRARIES -lgomp)
+add_test_program(format-1/Frozen.cu Frozen)
 set(module_flags -shared -Xcompiler -fPIC)
 foreach(folder ${Python3_INCLUDE_DIRS})
   list(APPEND module_flags -isystem "${folder}")
 endforeach()
-add_stand_in_program(Module.cu module.so FLAGS ${module_flags})
+add_test_program(Module.cu module.so FLAGS ${module_flags})
 
-cuint_add_program("${gpu_tests}/Scenarios" Scenarios.cu WITH_PLAIN
-                  DEPENDS ${headers})
 cuint_add_program("${gpu_tests}/Scenarios.rdc" Scenarios.cu DEPENDS ${headers}
                   FLAGS -rdc=true -default-stream per-thread)
+cuint_add_program("${gpu_tests}/Stepping.rdc" Stepping.cu DEPENDS ${headers}
+                  FLAGS -rdc=true -default-stream per-thread -lgomp)
 cuint_add_program("${gpu_tests}/GpuOnly" GpuOnly.cu WITH_PLAIN
                   FLAGS --extended-lambda DEPENDS ${headers})
-cuint_add_program("${gpu_tests}/Frozen" format-1/Frozen.cu DEPENDS ${headers})
-
-cuint_add_program("${gpu_tests}/module.so" Module.cu FLAGS ${module_flags}
-                  DEPENDS ${headers})
 
 add_test(NAME runtime COMMAND Python3::Interpreter "${stand_in_tests}/run.py")
 add_test(NAME gpu COMMAND Python3::Interpreter "${gpu_tests}/run.py")

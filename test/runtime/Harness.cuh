@@ -1,10 +1,13 @@
 // What the test programs have in common.
 #pragma once
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <string>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <vector>
 
 using Word = unsigned long long;
@@ -43,6 +46,29 @@ inline dim3 longGrid() {
   CHECK(cudaDeviceGetAttribute(&BlocksEach,
                                cudaDevAttrMaxBlocksPerMultiprocessor, 0));
   return dim3(Processors * BlocksEach * 2, 20, 15);
+}
+
+/// Sleeps unseen by the runtime.
+inline void nap(long Milliseconds) {
+  const timespec Time{Milliseconds / 1000, Milliseconds % 1000 * 1000000};
+  syscall(SYS_nanosleep, &Time, nullptr);
+}
+
+inline long numberFrom(const char *Variable, long Default) {
+  const char *Text = std::getenv(Variable);
+  return Text ? std::atol(Text) : Default;
+}
+
+/// At the point STOP_AT, waits STOP_DELAY ms and sends itself STOP_SIGNAL. With
+/// STOP_GOES_ON it then races with the runtime's thread.
+inline void stopPoint(long Point) {
+  static const long Chosen = numberFrom("STOP_AT", -1);
+  if (Point != Chosen)
+    return;
+  nap(numberFrom("STOP_DELAY", 0));
+  std::raise(numberFrom("STOP_SIGNAL", SIGTERM));
+  while (!std::getenv("STOP_GOES_ON"))
+    nap(1000);
 }
 
 /// The program's arguments are a scenario's name and a number for it.

@@ -29,10 +29,11 @@ def environment(settings):
 
 
 @functools.cache
-def plain(program, *args):
+def plain(program, *args, **settings):
     """The same program, built by plain nvcc."""
     done = subprocess.run(
         [HERE / f"{program}.plain", *args],
+        env=environment(settings),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
@@ -152,3 +153,41 @@ class JobTest(unittest.TestCase):
         self.assert_plain(run, command)
         self.assertRegex(run.err, "warning: .*unprotected.*" + reason)
         self.assertNotRegex(run.err, r"saved .* of \d{3,} blocks")
+
+
+class SteppingTest(JobTest):
+    """For programs that stop themselves at a chosen point."""
+
+    program = "Stepping"
+
+    def stop_at(self, command, point, **settings):
+        run = self.complete(command, STOP_AT=point, **settings)
+        self.assertEqual(run.status, STOPPED, run.err)
+        return run
+
+    def launches(self, run, verb):
+        found = re.findall(rf"{verb} .*after (\d+) launch", run.err)
+        self.assertTrue(found, run.err)
+        return int(found[-1])
+
+    def resume_through(self, command, points=(25, 75), **settings):
+        """Stops at each point, and returns the run that ends the job."""
+        saved = None
+        for point in [*points, None]:
+            run = self.complete(command, STOP_AT=point, **settings)
+            if saved is not None:
+                self.assertIn(f"skipped {saved} launch", run.err)
+            if point is not None:
+                self.assertEqual(run.status, STOPPED, run.err)
+                self.assertGreater(self.launches(run, "saved"), saved or -1)
+                saved = self.launches(run, "saved")
+        self.assertEqual(self.files(), {})
+        return run
+
+    def assert_skips(self, command, *points, **settings):
+        run = self.resume_through(command, *points, **settings)
+        self.assert_plain(run, command)
+        return run
+
+    def size(self, pattern="*"):
+        return sum(p.stat().st_size for p in self.folder.glob(pattern))

@@ -7,7 +7,8 @@
 
 #include "Machine.h"
 
-#include <chrono>
+#include <cstring>
+#include <texture_types.h>
 #include <tuple>
 
 #define STAND_IN
@@ -20,7 +21,6 @@
 #define __global__ static
 #define __device__
 #define __host__
-#define __constant__
 #define __forceinline__ inline
 #define threadIdx (standin::position().Thread)
 #define blockIdx (standin::position().Block)
@@ -35,25 +35,40 @@ inline int __syncthreads_or(int Vote) {
   return FirstVote;
 }
 
-inline long long clock64() {
-  return std::chrono::steady_clock::now().time_since_epoch().count();
+inline long long clock64() { return standin::deviceTime(); }
+
+inline void __trap() { standin::currentDevice()->Faulted = true; }
+
+template <typename T> T tex2D(unsigned long long Handle, float X, float Y) {
+  const standin::Texture &Source =
+      standin::Machine::get().textures()[Handle - 1];
+  return Source.Values[int(Y) * Source.Width + int(X)];
 }
 
 template <typename T> T atomicAdd(T *Target, T Value) {
   return __atomic_fetch_add(Target, Value, __ATOMIC_SEQ_CST);
 }
 
+// A stream's thread takes its device's gate as a kernel starts.
+#define __constant__ thread_local
 #include <cuint/kernel.cuh>
+#undef __constant__
+#define __constant__
 
 namespace standin {
 
 template <typename... Parameters, size_t... Indices>
 HostKernel describeKernel(void (*Function)(Parameters...),
                           std::index_sequence<Indices...>) {
-  return {{sizeof(Parameters)...}, [Function](void **Arguments) {
+  return {{sizeof(Parameters)...},
+          [Function](dim3 Grid, dim3 Block, void **Arguments) {
             const std::tuple<Parameters...> Copies{
                 *static_cast<Parameters *>(Arguments[Indices])...};
-            return [Function, Copies] { std::apply(Function, Copies); };
+            return [=] {
+              std::memcpy(&cuint_gate, &currentDevice()->Gate,
+                          sizeof cuint_gate);
+              runGrid(Grid, Block, [&] { std::apply(Function, Copies); });
+            };
           }};
 }
 
@@ -70,9 +85,5 @@ void addKernel(const char *Name, void (*Function)(Parameters...)) {
 #define STAND_IN_KERNEL(Name) standin::addKernel(#Name, Name)
 #define STAND_IN_VARIABLE(Name)                                                \
   standin::Machine::get().variables()[#Name] = (void *)&(Name)
-
-__attribute__((constructor)) static void listGate() {
-  STAND_IN_VARIABLE(cuint_gate);
-}
 
 #endif // CUINT_TEST_STANDIN_DEVICECODE_H

@@ -16,10 +16,9 @@ namespace {
 
 constexpr CUresult Done = CUDA_SUCCESS;
 
-struct Event {
-  Stream *Owner = nullptr;
-  uint64_t Task = 0;
-};
+CUresult result(int Status) { return static_cast<CUresult>(Status); }
+
+Event &eventOf(CUevent Handle) { return *reinterpret_cast<Event *>(Handle); }
 
 Machine &machine() { return Machine::get(); }
 
@@ -31,10 +30,6 @@ template <typename T> CUresult give(T *Result, T Value) {
 /// For objects of which there is only one.
 template <typename Handle> CUresult giveToken(Handle *Result) {
   return give(Result, reinterpret_cast<Handle>(&machine()));
-}
-
-CUresult readiness(Stream &Owner, uint64_t Task) {
-  return Owner.hasFinished(Task) ? Done : CUDA_ERROR_NOT_READY;
 }
 
 CUresult later(CUstream Handle, std::function<void()> Task) {
@@ -60,13 +55,19 @@ void survey(const cuint::SurveyJob &Job, unsigned Chunks) {
 }
 
 void addContexts(cuint::Driver &Api) {
-  Api.CtxGetCurrent = giveToken<CUcontext>;
-  Api.CtxGetDevice = [](CUdevice *Device) { return give(Device, 0); };
+  Api.CtxGetCurrent = [](CUcontext *Context) {
+    return give(Context, reinterpret_cast<CUcontext>(currentDevice()));
+  };
+  Api.CtxGetDevice = [](CUdevice *Ordinal) {
+    return give(Ordinal, machine().ordinalOf(machine().current()));
+  };
   Api.CtxGetFlags = [](unsigned *Flags) { return give(Flags, 0U); };
-  Api.CtxSetCurrent = [](auto) { return Done; };
-  Api.CtxSynchronize = [] {
-    machine().synchronise();
-    return Done;
+  Api.CtxSetCurrent = [](CUcontext Context) {
+    return give(&currentDevice(), reinterpret_cast<Device *>(Context));
+  };
+  Api.CtxSynchronize = [] { return result(machine().synchronise()); };
+  Api.LaunchHostFunc = [](CUstream Handle, CUhostFn Callback, void *Data) {
+    return later(Handle, [=] { Callback(Data); });
   };
   Api.DeviceGetAttribute = [](int *Value, CUdevice_attribute Which, CUdevice) {
     return give(
@@ -94,17 +95,22 @@ void addStreams(cuint::Driver &Api) {
     return give(Handle,
                 reinterpret_cast<CUstream>(machine().createStream(Flags == 0)));
   };
-  Api.StreamDestroy = [](auto) { return Done; };
+  Api.StreamDestroy = [](CUstream Handle) {
+    machine().destroyStream(Handle);
+    return Done;
+  };
+  Api.StreamGetCtx = [](CUstream Handle, CUcontext *Context) {
+    return give(Context, reinterpret_cast<CUcontext>(
+                             &machine().stream(Handle).device()));
+  };
   Api.StreamIsCapturing = [](auto, CUstreamCaptureStatus *Status) {
     return give(Status, CU_STREAM_CAPTURE_STATUS_NONE);
   };
   Api.StreamQuery = [](CUstream Handle) {
-    return readiness(machine().stream(Handle),
-                     machine().stream(Handle).lastTask());
+    return result(machine().query(Handle));
   };
   Api.StreamSynchronize = [](CUstream Handle) {
-    machine().synchronise(Handle);
-    return Done;
+    return result(machine().synchronise(Handle));
   };
   Api.EventCreate = [](CUevent *Handle, auto) {
     return give(Handle, reinterpret_cast<CUevent>(new Event));
@@ -114,12 +120,17 @@ void addStreams(cuint::Driver &Api) {
     return Done;
   };
   Api.EventRecord = [](CUevent Handle, CUstream Where) {
-    Stream &Owner = machine().stream(Where);
-    return give(reinterpret_cast<Event *>(Handle), {&Owner, Owner.lastTask()});
+    machine().record(eventOf(Handle), Where);
+    return Done;
   };
   Api.EventQuery = [](CUevent Handle) {
-    const Event &Recorded = *reinterpret_cast<Event *>(Handle);
-    return readiness(*Recorded.Owner, Recorded.Task);
+    return result(Machine::query(eventOf(Handle)));
+  };
+  Api.EventSynchronize = [](CUevent Handle) {
+    return result(Machine::synchronise(eventOf(Handle)));
+  };
+  Api.EventElapsedTime = [](float *Time, CUevent Start, CUevent End) {
+    return result(Machine::elapsed(Time, eventOf(Start), eventOf(End)));
   };
 }
 
@@ -134,7 +145,7 @@ void addVirtualMemory(cuint::Driver &Api) {
     return Done;
   };
   Api.MemCreate = [](auto, size_t Size, auto, auto) {
-    return Size > DeviceCapacity ? CUDA_ERROR_OUT_OF_MEMORY : Done;
+    return Size > deviceCapacity() ? CUDA_ERROR_OUT_OF_MEMORY : Done;
   };
   Api.MemRelease = [](auto) { return Done; };
   Api.MemMap = [](CUdeviceptr Start, size_t Size, auto, auto, auto) {

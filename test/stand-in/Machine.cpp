@@ -1,9 +1,13 @@
 #include "Machine.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <driver_types.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <thread>
+#include <unistd.h>
 
 namespace standin {
 namespace {
@@ -16,22 +20,48 @@ void forEachIndex(dim3 Size, uint3 &Index, const Visit &Do) {
         Do();
 }
 
+int statusOf(const Device &Which, bool Done = true) {
+  if (Which.Faulted)
+    return cudaErrorLaunchFailure;
+  return Done ? cudaSuccess : cudaErrorNotReady;
+}
+
 } // namespace
 
-Stream::Stream(bool SynchronisesWithDefault)
-    : Blocking(SynchronisesWithDefault) {
+size_t setting(const char *Name, size_t Default) {
+  const char *Text = std::getenv(Name);
+  return Text ? std::strtoull(Text, nullptr, 10) : Default;
+}
+
+Device *&currentDevice() {
+  thread_local Device *Current = nullptr;
+  return Current;
+}
+
+int64_t deviceTime() {
+  timespec Now{};
+  syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &Now);
+  return Now.tv_sec * 1000000000 + Now.tv_nsec;
+}
+
+Stream::Stream(Device &Where, bool SynchronisesWithDefault)
+    : Owner(Where), Blocking(SynchronisesWithDefault) {
   std::thread([this] { work(); }).detach();
 }
 
 void Stream::work() {
   pthread_setname_np(pthread_self(), "cuda0-stream");
+  currentDevice() = &Owner;
   std::unique_lock<std::mutex> Held(Lock);
-  for (;;) {
+  for (bool GoesOn = true; GoesOn;) {
     Changed.wait(Held, [&] { return !Tasks.empty(); });
-    const std::function<void()> Task = std::move(Tasks.front());
+    std::function<void()> Task = std::move(Tasks.front());
     Tasks.pop_front();
+    GoesOn = Task != nullptr;
     Held.unlock();
-    Task();
+    if (GoesOn && !Owner.Faulted)
+      Task();
+    Task = nullptr;
     Held.lock();
     ++Finished;
     Changed.notify_all();
@@ -50,11 +80,15 @@ uint64_t Stream::lastTask() {
   return Queued;
 }
 
-bool Stream::hasFinished(uint64_t Task) {
+bool Stream::hasFinished(uint64_t Task, bool Pause) {
   // Pausing here keeps a polling caller from starving the "device" of a core.
   std::unique_lock<std::mutex> Held(Lock);
-  return Changed.wait_for(Held, std::chrono::microseconds(100),
-                          [&] { return Finished >= Task; });
+  if (Pause && Finished < Task) {
+    Held.unlock();
+    std::this_thread::sleep_for(std::chrono::microseconds(20));
+    Held.lock();
+  }
+  return Finished >= Task;
 }
 
 void Stream::waitFor(uint64_t Task) {
@@ -67,42 +101,101 @@ Machine &Machine::get() {
   return *Only;
 }
 
+Device &Machine::current() {
+  return *(currentDevice() =
+               currentDevice() ? currentDevice() : Devices.data());
+}
+
 Stream *Machine::createStream(bool Blocking) {
   const std::lock_guard<std::mutex> Held(Lock);
-  return Streams.emplace_back(new Stream(Blocking));
+  return AllStreams.emplace_back(
+      current().Streams.emplace_back(new Stream(current(), Blocking)));
+}
+
+void Machine::destroyStream(void *Handle) {
+  Stream &Gone = stream(Handle);
+  Gone.enqueue([this, &Gone] {
+    const std::lock_guard<std::mutex> Held(Lock);
+    std::vector<Stream *> &List = Gone.device().Streams;
+    List.erase(std::find(List.begin(), List.end(), &Gone));
+  });
+  Gone.enqueue(nullptr);
 }
 
 Stream &Machine::stream(void *Handle) {
-  if (reinterpret_cast<uintptr_t>(Handle) > 2)
+  const auto Number = reinterpret_cast<uintptr_t>(Handle);
+  if (Number > 2)
     return *static_cast<Stream *>(Handle);
-  static std::once_flag Once;
-  std::call_once(Once, [&] { Default = createStream(true); });
-  return *Default;
+  thread_local std::array<Stream *, 4> PerThread{};
+  static std::mutex Making;
+  const std::lock_guard<std::mutex> Held(Making);
+  Stream *&Default =
+      Number == 2 ? PerThread[ordinalOf(current())] : current().Legacy;
+  return *(Default = Default ? Default : createStream(true));
 }
 
-std::vector<Stream *> Machine::allStreams() {
+std::vector<Stream *> Machine::streamsOf(Device &Which) {
   const std::lock_guard<std::mutex> Held(Lock);
-  return Streams;
+  return Which.Streams;
 }
 
-void Machine::enqueue(void *Handle, std::function<void()> Task) {
+uint64_t Machine::enqueue(void *Handle, std::function<void()> Task) {
   Stream &Target = stream(Handle);
   const Stream &Legacy = stream(nullptr);
-  for (Stream *Other : allStreams())
+  for (Stream *Other : streamsOf(Target.device()))
     if (Other != &Target && Other->isBlocking() && Target.isBlocking() &&
-        (Other == &Legacy || &Target == &Legacy))
+        (Other == &Legacy || &Target == &Legacy) &&
+        !Other->hasFinished(Other->lastTask(), false))
       Target.enqueue(
           [Other, Last = Other->lastTask()] { Other->waitFor(Last); });
-  Target.enqueue(std::move(Task));
+  return Target.enqueue(std::move(Task));
 }
 
-void Machine::synchronise(void *Handle) {
-  stream(Handle).waitFor(stream(Handle).lastTask());
+int Machine::synchronise(void *Handle) {
+  Stream &Target = stream(Handle);
+  for (Stream *Each : streamsOf(Target.device()))
+    if (Each == &Target || (&Target == &stream(nullptr) && Each->isBlocking()))
+      Each->waitFor(Each->lastTask());
+  return statusOf(Target.device());
 }
 
-void Machine::synchronise() {
-  for (Stream *Each : allStreams())
-    synchronise(Each);
+int Machine::synchronise() {
+  for (Stream *Each : streamsOf(current()))
+    Each->waitFor(Each->lastTask());
+  return statusOf(current());
+}
+
+int Machine::query(void *Handle) {
+  Stream &Target = stream(Handle);
+  return statusOf(Target.device(), Target.hasFinished(Target.lastTask()));
+}
+
+void Machine::record(Event &Which, void *Handle) {
+  const auto Time = std::make_shared<int64_t>();
+  Which = {&stream(Handle), enqueue(Handle, [Time] { *Time = deviceTime(); }),
+           Time};
+}
+
+int Machine::query(const Event &Which) {
+  return Which.Owner ? statusOf(Which.Owner->device(),
+                                Which.Owner->hasFinished(Which.Task))
+                     : cudaSuccess;
+}
+
+int Machine::synchronise(const Event &Which) {
+  if (Which.Owner)
+    Which.Owner->waitFor(Which.Task);
+  return query(Which);
+}
+
+int Machine::elapsed(float *Milliseconds, const Event &Start,
+                     const Event &End) {
+  if (!Start.Owner || !End.Owner)
+    return cudaErrorInvalidResourceHandle;
+  if (const int Status = std::max(query(Start), query(End)))
+    return Status;
+  *Milliseconds = static_cast<float>(*End.Time - *Start.Time) / 1e6F;
+  return cudaSuccess;
 }
 
 void *Machine::allocate(size_t Size, Memory Kind) {
@@ -149,8 +242,10 @@ void runGrid(dim3 Grid, dim3 Block, const std::function<void()> &Thread) {
   ThreadPosition &Now = position();
   Now.GridSize = Grid;
   Now.BlockSize = Block;
-  forEachIndex(Grid, Now.Block,
-               [&] { forEachIndex(Block, Now.Thread, Thread); });
+  forEachIndex(Grid, Now.Block, [&] {
+    if (!currentDevice()->Faulted)
+      forEachIndex(Block, Now.Thread, Thread);
+  });
 }
 
 } // namespace standin

@@ -1,14 +1,21 @@
-// A stand-in for the CUDA libraries: one device whose memory is the host's and
+// A stand-in for the CUDA libraries: devices whose memory is the host's and
 // whose kernels are host functions, run block by block. It shows that the
 // runtime's logic is right, and nothing about a real GPU.
+//
+// STAND_IN_DEVICES sets the number of devices, STAND_IN_CAPACITY the largest
+// allocation, and STAND_IN_REACHES_HOST lets kernels follow host pointers. With
+// STAND_IN_COUNT, it says at exit how many kernels have run.
 #ifndef CUINT_TEST_STANDIN_MACHINE_H
 #define CUINT_TEST_STANDIN_MACHINE_H
 
+#include <array>
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -16,23 +23,41 @@
 
 namespace standin {
 
-/// The largest allocation that succeeds.
-constexpr size_t DeviceCapacity = size_t{1} << 30;
+size_t setting(const char *Name, size_t Default);
+inline size_t deviceCapacity() {
+  return setting("STAND_IN_CAPACITY", size_t{1} << 30);
+}
+
+class Stream;
+
+/// It serves as its own context.
+struct Device {
+  std::atomic<bool> Faulted{false};
+  Stream *Legacy = nullptr;
+  std::vector<Stream *> Streams;
+  /// The one variable that each device has to itself.
+  std::array<void *, 2> Gate{};
+};
+
+/// The calling thread's; null before its first call.
+Device *&currentDevice();
 
 /// Runs its tasks in order, on a thread of its own. Never destroyed.
 class Stream {
 public:
-  explicit Stream(bool SynchronisesWithDefault);
-  /// Returns the task's number.
+  Stream(Device &Where, bool SynchronisesWithDefault);
+  /// Returns the task's number. An empty task ends the thread.
   uint64_t enqueue(std::function<void()> Task);
   uint64_t lastTask();
-  bool hasFinished(uint64_t Task);
+  bool hasFinished(uint64_t Task, bool Pause = true);
   void waitFor(uint64_t Task);
   bool isBlocking() const { return Blocking; }
+  Device &device() const { return Owner; }
 
 private:
   void work();
 
+  Device &Owner;
   bool Blocking;
   std::mutex Lock;
   std::condition_variable Changed;
@@ -41,10 +66,23 @@ private:
   uint64_t Finished = 0;
 };
 
+struct Event {
+  Stream *Owner = nullptr;
+  uint64_t Task = 0;
+  /// Nanoseconds, once the task has run.
+  std::shared_ptr<int64_t> Time;
+};
+
 struct HostKernel {
   std::vector<size_t> ParameterSizes;
-  /// Copies the arguments, and returns the code of one thread.
-  std::function<std::function<void()>(void **)> Bind;
+  /// Copies the arguments, and returns the code of the whole grid.
+  std::function<std::function<void()>(dim3, dim3, void **)> Bind;
+};
+
+/// A texture handle is one more than its index.
+struct Texture {
+  const int *Values;
+  size_t Width;
 };
 
 enum class Memory : uint8_t { Host, Device, Pinned, Managed };
@@ -53,13 +91,27 @@ class Machine {
 public:
   static Machine &get();
 
+  Device &device(int Ordinal) { return Devices.at(Ordinal); }
+  int ordinalOf(const Device &Which) const {
+    return static_cast<int>(&Which - Devices.data());
+  }
+  /// Makes the first one current if none is.
+  Device &current();
+
   Stream *createStream(bool Blocking);
-  /// Null and the special handles all mean the one default stream.
+  void destroyStream(void *Handle);
+  /// Handle may be null, or one of the two special ones.
   Stream &stream(void *Handle);
   /// Orders Task as CUDA orders work in and around the default stream.
-  void enqueue(void *Handle, std::function<void()> Task);
-  void synchronise(void *Handle);
-  void synchronise();
+  uint64_t enqueue(void *Handle, std::function<void()> Task);
+  /// These give CUDA's error code, which is the same in both APIs.
+  int synchronise(void *Handle);
+  int synchronise();
+  int query(void *Handle);
+  void record(Event &Which, void *Handle);
+  static int query(const Event &Which);
+  static int synchronise(const Event &Which);
+  static int elapsed(float *Milliseconds, const Event &Start, const Event &End);
 
   void *allocate(size_t Size, Memory Kind);
   bool release(void *Pointer);
@@ -70,17 +122,20 @@ public:
   /// What the test program's device code consists of, by name.
   std::map<std::string, HostKernel> &kernels() { return Kernels; }
   std::map<std::string, void *> &variables() { return Variables; }
+  std::array<Texture, 8> &textures() { return Textures; }
 
 private:
   Machine() = default;
-  std::vector<Stream *> allStreams();
+  std::vector<Stream *> streamsOf(Device &Which);
 
   std::mutex Lock;
-  Stream *Default = nullptr;
-  std::vector<Stream *> Streams;
+  std::array<Device, 4> Devices;
+  /// Keeps those that are destroyed, too, from the leak checker.
+  std::vector<Stream *> AllStreams;
   std::map<const char *, std::pair<size_t, Memory>> Ranges;
   std::map<std::string, HostKernel> Kernels;
   std::map<std::string, void *> Variables;
+  std::array<Texture, 8> Textures{};
 };
 
 struct ThreadPosition {
@@ -92,6 +147,13 @@ struct ThreadPosition {
 
 ThreadPosition &position();
 void runGrid(dim3 Grid, dim3 Block, const std::function<void()> &Thread);
+/// Nanoseconds, by a clock that the runtime does not touch.
+int64_t deviceTime();
+
+/// Sets the calling thread's last error, unless Error is none.
+int report(int Error);
+
+char *variableFor(const void *Shadow);
 
 /// The driver function of that name, or null.
 void *driverFunction(const std::string &Name);

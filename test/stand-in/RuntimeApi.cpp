@@ -1,8 +1,9 @@
-// The functions of the CUDA runtime that the test programs use.
+// The functions of the CUDA runtime that the test programs use, but for copies.
 #include "Machine.h"
 
 #include "control/SymbolName.h"
 
+#include <cstdio>
 #include <cstring>
 #include <cuda_runtime_api.h>
 #include <utility>
@@ -29,27 +30,36 @@ std::map<const void *, std::pair<std::string, size_t>> &symbols() {
   return *Known;
 }
 
-cudaError_t fail(cudaError_t Error) { return LastError = Error; }
+cudaError_t fail(int Error) {
+  return static_cast<cudaError_t>(standin::report(Error));
+}
+
+standin::Event &eventOf(cudaEvent_t Handle) {
+  return *reinterpret_cast<standin::Event *>(Handle);
+}
+
+std::atomic<unsigned> Launches{0};
+
+__attribute__((destructor)) void reportLaunches() {
+  if (standin::setting("STAND_IN_COUNT", 0) != 0)
+    std::fprintf(stderr, "stand-in: %u launches\n", Launches.load());
+}
 
 const standin::HostKernel &kernelFor(const void *Stub) {
   return Machine::get().kernels().at(symbols().at(Stub).first);
 }
 
-char *variableFor(const void *Shadow) {
-  return static_cast<char *>(
-      Machine::get().variables().at(symbols().at(Shadow).first));
+char *variableOf(const void *Shadow) {
+  const std::string &Name = symbols().at(Shadow).first;
+  return static_cast<char *>(Name == "cuint_gate"
+                                 ? &Machine::get().current().Gate
+                                 : Machine::get().variables().at(Name));
 }
 
 cudaError_t allocate(void **Pointer, size_t Size, Memory Kind) {
-  if (Size > standin::DeviceCapacity)
+  if (Size > standin::deviceCapacity())
     return fail(cudaErrorMemoryAllocation);
   *Pointer = Machine::get().allocate(Size, Kind);
-  return cudaSuccess;
-}
-
-cudaError_t now(const std::function<void()> &Task) {
-  Machine::get().enqueue(nullptr, Task);
-  Machine::get().synchronise(nullptr);
   return cudaSuccess;
 }
 
@@ -57,13 +67,22 @@ cudaError_t launch(const void *Stub, dim3 Grid, dim3 Block, void **Arguments,
                    cudaStream_t Stream) {
   if (Grid.x == 0 || Block.x * Block.y * Block.z > 1024)
     return fail(cudaErrorInvalidValue);
-  Machine::get().enqueue(Stream, [=, Thread = kernelFor(Stub).Bind(Arguments)] {
-    standin::runGrid(Grid, Block, Thread);
-  });
+  if (Machine::get().current().Faulted)
+    return fail(cudaErrorLaunchFailure);
+  ++Launches;
+  Machine::get().enqueue(Stream, kernelFor(Stub).Bind(Grid, Block, Arguments));
   return cudaSuccess;
 }
 
 } // namespace
+
+char *standin::variableFor(const void *Shadow) { return variableOf(Shadow); }
+
+int standin::report(int Error) {
+  if (Error != cudaSuccess && Error != cudaErrorNotReady)
+    LastError = static_cast<cudaError_t>(Error);
+  return Error;
+}
 
 // The names are CUDA's.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
@@ -153,8 +172,25 @@ cudaError_t cudaGetLastError() { return std::exchange(LastError, cudaSuccess); }
 
 const char *cudaGetErrorString(cudaError_t) { return "a stand-in error"; }
 
-cudaError_t cudaGetDevice(int *Device) {
-  *Device = 0;
+cudaError_t cudaGetDevice(int *Ordinal) {
+  *Ordinal = Machine::get().ordinalOf(Machine::get().current());
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceCount(int *Count) {
+  *Count = static_cast<int>(standin::setting("STAND_IN_DEVICES", 1));
+  return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int Ordinal) {
+  standin::currentDevice() = &Machine::get().device(Ordinal);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemGetInfo(size_t *Free, size_t *Total) {
+  *Total = standin::deviceCapacity();
+  // As on a GPU that others use too.
+  *Free = *Total - standin::deviceTime() % 1000000;
   return cudaSuccess;
 }
 
@@ -165,11 +201,15 @@ cudaError_t cudaDeviceGetAttribute(int *Value, cudaDeviceAttr, int) {
 }
 
 cudaError_t cudaDeviceSynchronize() {
-  Machine::get().synchronise();
-  return cudaSuccess;
+  return fail(Machine::get().synchronise());
 }
 
-cudaError_t cudaDeviceReset() { return cudaDeviceSynchronize(); }
+cudaError_t cudaDeviceReset() {
+  Machine::get().synchronise();
+  Machine::get().current().Faulted = false;
+  Machine::get().current().Gate = {};
+  return cudaSuccess;
+}
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *Stream, unsigned Flags) {
   *Stream =
@@ -178,8 +218,65 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *Stream, unsigned Flags) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t Stream) {
-  Machine::get().synchronise(Stream);
+  return fail(Machine::get().synchronise(Stream));
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t Stream) {
+  return fail(Machine::get().query(Stream));
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t Stream) {
+  Machine::get().destroyStream(Stream);
   return cudaSuccess;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t Stream, cudaEvent_t Event,
+                                unsigned) {
+  Machine::get().enqueue(
+      Stream, [Then = eventOf(Event)] { Machine::synchronise(Then); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventCreate(cudaEvent_t *Event) {
+  *Event = reinterpret_cast<cudaEvent_t>(new standin::Event);
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t Event) {
+  delete &eventOf(Event);
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t Event, cudaStream_t Stream) {
+  Machine::get().record(eventOf(Event), Stream);
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t Event) {
+  return fail(Machine::query(eventOf(Event)));
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t Event) {
+  return fail(Machine::synchronise(eventOf(Event)));
+}
+
+cudaError_t cudaEventElapsedTime(float *Time, cudaEvent_t Start,
+                                 cudaEvent_t End) {
+  return fail(Machine::elapsed(Time, eventOf(Start), eventOf(End)));
+}
+
+cudaError_t cudaMallocAsync(void **Pointer, size_t Size, cudaStream_t) {
+  return allocate(Pointer, Size, Memory::Device);
+}
+
+cudaError_t cudaFreeAsync(void *Pointer, cudaStream_t) {
+  return Machine::get().release(Pointer) ? cudaSuccess
+                                         : fail(cudaErrorInvalidValue);
+}
+
+cudaError_t cudaFreeHost(void *Pointer) {
+  return Machine::get().release(Pointer) ? cudaSuccess
+                                         : fail(cudaErrorInvalidValue);
 }
 
 cudaError_t cudaMalloc(void **Pointer, size_t Size) {
@@ -201,50 +298,16 @@ cudaError_t cudaHostAlloc(void **Pointer, size_t Size, unsigned) {
 }
 
 cudaError_t cudaFree(void *Pointer) {
+  Machine::get().current();
   return !Pointer || Machine::get().release(Pointer)
              ? cudaSuccess
              : fail(cudaErrorInvalidValue);
 }
 
 cudaError_t cudaGetSymbolAddress(void **Address, const void *Shadow) {
-  *Address = variableFor(Shadow);
+  *Address = variableOf(Shadow);
   Machine::get().declare(*Address, symbols().at(Shadow).second, Memory::Device);
   return cudaSuccess;
-}
-
-cudaError_t cudaMemcpy(void *To, const void *From, size_t Size,
-                       cudaMemcpyKind) {
-  return now([=] { std::memcpy(To, From, Size); });
-}
-
-cudaError_t cudaMemcpyAsync(void *To, const void *From, size_t Size,
-                            cudaMemcpyKind, cudaStream_t Stream) {
-  Machine::get().enqueue(Stream, [=] { std::memcpy(To, From, Size); });
-  return cudaSuccess;
-}
-
-cudaError_t cudaMemcpy2D(void *To, size_t ToPitch, const void *From,
-                         size_t FromPitch, size_t Width, size_t Height,
-                         cudaMemcpyKind) {
-  return now([=] {
-    for (size_t Row = 0; Row < Height; ++Row)
-      std::memcpy(static_cast<char *>(To) + Row * ToPitch,
-                  static_cast<const char *>(From) + Row * FromPitch, Width);
-  });
-}
-
-cudaError_t cudaMemcpyToSymbol(const void *Shadow, const void *From,
-                               size_t Size, size_t Offset, cudaMemcpyKind) {
-  return now([=] { std::memcpy(variableFor(Shadow) + Offset, From, Size); });
-}
-
-cudaError_t cudaMemcpyFromSymbol(void *To, const void *Shadow, size_t Size,
-                                 size_t Offset, cudaMemcpyKind) {
-  return now([=] { std::memcpy(To, variableFor(Shadow) + Offset, Size); });
-}
-
-cudaError_t cudaMemset(void *To, int Value, size_t Size) {
-  return now([=] { std::memset(To, Value, Size); });
 }
 
 } // extern "C"

@@ -1,4 +1,4 @@
-// The runtime refers to every call that it wraps. Those that the stand-in does
+// The runtime refers to every call that it models. Those that the stand-in does
 // not provide end the test.
 #include <cstdio>
 #include <cstdlib>
@@ -10,6 +10,8 @@
   }
 #define CUINT_STREAM_CALL(Name, Suffix)                                        \
   CUINT_CALL(Name) CUINT_CALL(Name##Suffix)
+#define CUINT_OLD_CALL(Name, Model)
+#define CUINT_OTHER_CALL(Name, Class)
 #define CUINT_HOST_CALL(Name)
 
 #include "intercept/Calls.def"

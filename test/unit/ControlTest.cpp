@@ -31,6 +31,9 @@ TEST(Options, Values) {
   EXPECT_EQ(parse("CUINT_INTERVAL=1.5h").Values.Interval, 90min);
   EXPECT_EQ(parse("CUINT_INTERVAL=off").Values.Interval, std::nullopt);
   EXPECT_EQ(parse("CUINT_LATENCY=0").Values.Latency, 0s);
+  EXPECT_EQ(parse("CUINT_JOURNAL_LIMIT=1.5G").Values.JournalLimit, 3U << 29);
+  EXPECT_EQ(parse("CUINT_JOURNAL_LIMIT=20MiB").Values.JournalLimit, 20U << 20);
+  EXPECT_EQ(parse("CUINT_JOURNAL_LIMIT=99").Values.JournalLimit, 99U);
   EXPECT_EQ(parse("CUINT_SIGNALS=SIGUSR1, int,15").Values.Signals,
             (std::set<int>{SIGUSR1, SIGINT, SIGTERM}));
 }
@@ -41,7 +44,9 @@ TEST(Options, BadValuesAreNamed) {
         "CUINT_INTERVAL=nan", "CUINT_INTERVAL=1e99", "CUINT_INTERVAL=0,5",
         "CUINT_LATENCY=off", "CUINT_RESUME=yes", "CUINT_SIGNALS=KILL",
         "CUINT_SIGNALS=,", "CUINT_EXIT_CODE=256", "CUINT_EXIT_CODE=8x",
-        "CUINT_KEEP=2", "CUINT_LOG=loud"}) {
+        "CUINT_JOURNAL_LIMIT=-1", "CUINT_JOURNAL_LIMIT=5X",
+        "CUINT_JOURNAL_LIMIT=1e30", "CUINT_JOURNAL_LIMIT=G", "CUINT_KEEP=2",
+        "CUINT_LOG=loud"}) {
     const std::vector<std::string> Messages = parse(Entry).BadValues;
     ASSERT_EQ(Messages.size(), 1U) << Entry;
     EXPECT_PRED_FORMAT2(testing::IsSubstring, Entry, Messages[0]);

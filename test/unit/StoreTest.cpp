@@ -1,227 +1,296 @@
-#include "store/Store.h"
+#include "FakeDisk.h"
+
 #include "store/Checkpoint.h"
+#include "store/Journal.h"
 
 #include <gtest/gtest.h>
-#include <map>
 
 using namespace cuint;
 
 namespace {
 
-/// A directory that can fail any operation, and forget what was not synced.
-struct Disk {
-  struct Contents {
-    std::string Now;
-    std::string Synced;
-  };
-  using Names = std::map<std::string, std::shared_ptr<Contents>>;
-
-  Names Now;
-  Names Synced;
-  /// Operations until one fails; negative for never.
-  int Fuse = -1;
-  /// The failure is for good, as when the power goes.
-  bool StaysDown = false;
-};
-
-void operate(Disk &Drive) {
-  if (Drive.Fuse > 0) {
-    --Drive.Fuse;
-  } else if (Drive.Fuse == 0) {
-    Drive.Fuse = Drive.StaysDown ? 0 : -1;
-    throw Failure("injected");
-  }
-}
-
-class FakeFile final : public File {
+/// One run of a job. Each generation has its label as its description and
+/// second blob, and all labels so far on a tape.
+class Writer {
 public:
-  FakeFile(Disk &Where, std::shared_ptr<Disk::Contents> What)
-      : Drive(Where), Bytes(std::move(What)) {}
-  uint64_t size() override { return Bytes->Now.size(); }
-  void read(uint64_t Offset, void *Data, size_t Size) override {
-    if (Offset + Size > size())
-      throw Failure("cut short");
-    Bytes->Now.copy(static_cast<char *>(Data), Size, Offset);
+  explicit Writer(Disk &Drive) : Target(storeOn(Drive)) {
+    Target.tryHold();
+    if (const std::optional<Generation> Newest = Target.loadNewest())
+      Log.adopt(*Newest);
+    Log.startSpilling();
   }
-  void append(const void *Data, size_t Size) override {
-    operate(Drive);
-    Bytes->Now.append(static_cast<const char *>(Data), Size);
-  }
-  void sync() override {
-    operate(Drive);
-    Bytes->Synced = Bytes->Now;
+
+  Journal &journal() { return Log; }
+  Store &store() { return Target; }
+
+  /// False if that failed.
+  bool commit(const std::string &Label) {
+    Log.append(Tape::Answers, Label.data(), Label.size());
+    try {
+      Log.commit([&](BlobWriter &Out) {
+        Out.add("first", 5);
+        Out.add(Label.data(), Label.size());
+        return Label;
+      });
+      return true;
+    } catch (const Failure &) {
+      return false;
+    }
   }
 
 private:
-  Disk &Drive;
-  std::shared_ptr<Disk::Contents> Bytes;
+  Store Target;
+  Journal Log{Target};
 };
 
-class FakeFileSystem final : public FileSystem {
-public:
-  explicit FakeFileSystem(Disk &Where) : Drive(Where) {}
-  std::vector<std::string> list() override {
-    operate(Drive);
-    std::vector<std::string> Names;
-    Names.reserve(Drive.Now.size());
-    for (const auto &Entry : Drive.Now)
-      Names.push_back(Entry.first);
-    return Names;
-  }
-  std::unique_ptr<File> create(const std::string &Name) override {
-    operate(Drive);
-    EXPECT_TRUE(
-        Drive.Now.emplace(Name, std::make_shared<Disk::Contents>()).second);
-    return open(Name);
-  }
-  std::unique_ptr<File> open(const std::string &Name) override {
-    if (Drive.Now.count(Name) == 0)
-      throw Failure("no such file");
-    return std::make_unique<FakeFile>(Drive, Drive.Now[Name]);
-  }
-  void rename(const std::string &From, const std::string &To) override {
-    operate(Drive);
-    Drive.Now[To] = Drive.Now.at(From);
-    Drive.Now.erase(From);
-  }
-  void remove(const std::string &Name) override {
-    operate(Drive);
-    Drive.Now.erase(Name);
-  }
-  void syncNames() override {
-    operate(Drive);
-    Drive.Synced = Drive.Now;
-  }
-  bool tryLock(const std::string & /*Name*/) override { return true; }
-
-private:
-  Disk &Drive;
-};
-
-Store storeOn(Disk &Drive) {
-  setLogLevel(LogLevel::Quiet);
-  return Store(std::make_unique<FakeFileSystem>(Drive));
-}
-
-void commit(Store &Target, const std::string &Label) {
-  Target.commit([&](BlobWriter &Out) {
-    Out.add("first", 5);
-    Out.add(Label.data(), Label.size());
-    return Label;
-  });
-}
-
-std::string newestLabel(Disk &Drive) {
+/// The newest generation's tape.
+std::string history(Disk &Drive) {
   const std::optional<Generation> Newest = storeOn(Drive).loadNewest();
   if (!Newest)
     return "";
-  std::string Blob(Newest->description().size(), '\0');
-  Newest->read(1, Blob.data(), Blob.size());
-  EXPECT_EQ(Blob, Newest->description());
-  return Blob;
+  std::string Blob(Newest->Description.size(), '\0');
+  readBlob(*Newest, 1, Blob.data(), Blob.size());
+  EXPECT_EQ(Blob, Newest->Description);
+  TapeReader In(*Newest, Tape::Answers);
+  std::string Labels(In.left(), '\0');
+  In.read(Labels.data(), Labels.size());
+  return Labels;
 }
 
-/// Commits "a" and "b", then tries "c" with the fuse lit. True if that worked.
-bool commitUnderFire(Disk &Drive, int Fuse) {
-  Store Target = storeOn(Drive);
-  commit(Target, "a");
-  commit(Target, "b");
-  Drive.Fuse = Fuse;
-  try {
-    commit(Target, "c");
-    return true;
-  } catch (const Failure &) {
-    return false;
-  }
+void commitAll(Disk &Drive, std::string_view Labels) {
+  Writer Job(Drive);
+  for (const char Label : Labels)
+    ASSERT_TRUE(Job.commit({Label}));
 }
 
-TEST(Store, KeepsTwoGenerations) {
+void losePower(Disk &Drive, bool NamesSurvive, bool BytesSurvive) {
+  Drive.Fuse = -1;
+  if (!NamesSurvive)
+    Drive.Now = Drive.Synced;
+  for (const auto &Entry : Drive.Now)
+    if (!BytesSurvive)
+      Entry.second->Now = Entry.second->Synced;
+}
+
+size_t filesWith(const Disk &Drive, const char *Suffix) {
+  return std::count_if(Drive.Now.begin(), Drive.Now.end(),
+                       [&](const auto &Entry) {
+                         return Entry.first.find(Suffix) != std::string::npos;
+                       });
+}
+
+/// More than a resume and two commits need; the tests check that.
+constexpr int Operations = 70;
+
+TEST(Store, KeepsTwoGenerationsAndOneJournal) {
   Disk Drive;
-  EXPECT_EQ(newestLabel(Drive), "");
-  ASSERT_TRUE(commitUnderFire(Drive, -1));
-  EXPECT_EQ(newestLabel(Drive), "c");
-  EXPECT_EQ(Drive.Now.size(), 4U);
-  Drive.Now.erase("cuint-000000000003.data");
-  EXPECT_EQ(newestLabel(Drive), "b");
+  EXPECT_EQ(history(Drive), "");
+  commitAll(Drive, "ab");
+  commitAll(Drive, "c");
+  EXPECT_EQ(history(Drive), "abc");
+  EXPECT_EQ(Drive.Now.size(), 5U);
+  Drive.Now.erase("cuint-000000000004.data");
+  EXPECT_EQ(history(Drive), "ab");
+  commitAll(Drive, "d");
+  EXPECT_EQ(history(Drive), "abd");
 }
 
 TEST(Store, SurvivesTheFailureOfEachOperation) {
   int Failures = 0;
-  for (int Fuse = 0; Fuse < 30; ++Fuse) {
-    Disk Drive;
-    const bool Committed = commitUnderFire(Drive, Fuse);
-    Drive.Fuse = -1;
-    Failures += Committed ? 0 : 1;
-    EXPECT_EQ(newestLabel(Drive), Committed ? "c" : "b") << Fuse;
-  }
-  EXPECT_GE(Failures, 10);
+  for (const std::string Before : {"", "ab"})
+    for (int Fuse = 0; Fuse < Operations; ++Fuse) {
+      Disk Drive;
+      commitAll(Drive, Before);
+      Writer Job(Drive);
+      Drive.Fuse = Fuse;
+      const bool Committed = Job.commit("c");
+      ASSERT_TRUE(Fuse + 1 < Operations || Drive.Fuse > 0);
+      Drive.Fuse = -1;
+      Failures += Committed ? 0 : 1;
+      EXPECT_EQ(history(Drive), Before + (Committed ? "c" : "")) << Fuse;
+      // The job runs on. Only a failed sync costs it its journal.
+      ASSERT_TRUE(Job.commit("d")) << Fuse;
+      EXPECT_EQ(history(Drive), Job.journal().isLost() ? "" : Before + "cd")
+          << Fuse;
+    }
+  EXPECT_GE(Failures, 30);
 }
 
-TEST(Store, SurvivesPowerLossAtEachOperation) {
-  for (const bool NamesReachedTheDisk : {false, true})
-    for (int Fuse = 0; Fuse < 30; ++Fuse) {
-      Disk Drive;
-      Drive.StaysDown = true;
-      const bool Committed = commitUnderFire(Drive, Fuse);
-      Drive.Fuse = -1;
-      if (!NamesReachedTheDisk)
-        Drive.Now = Drive.Synced;
-      for (const auto &Entry : Drive.Now)
-        Entry.second->Now = Entry.second->Synced;
-      const std::string Label = newestLabel(Drive);
-      EXPECT_TRUE(Label == "c" || (Label == "b" && !Committed)) << Fuse;
+TEST(Store, SurvivesAKillOrPowerLossAtEachOperation) {
+  for (const std::string Before : {"", "ab"})
+    for (int Survivors = 0; Survivors < 4; ++Survivors)
+      for (int Fuse = 0; Fuse < 2 * Operations; ++Fuse) {
+        Disk Drive;
+        commitAll(Drive, Before);
+        Writer Job(Drive);
+        Drive.StaysDown = true;
+        Drive.Fuse = Fuse;
+        std::string Durable = Before;
+        std::string Begun = Before;
+        for (const char Label : {'c', 'd'})
+          if (Durable == Begun && (Begun += Label, Job.commit({Label})))
+            Durable = Begun;
+        losePower(Drive, (Survivors & 1) != 0, (Survivors & 2) != 0);
+        const std::string Found = history(Drive);
+        EXPECT_TRUE(Found == Durable || Found == Begun) << Fuse << ' ' << Found;
+        commitAll(Drive, "e");
+        EXPECT_EQ(history(Drive), Found + "e");
+        EXPECT_LE(Drive.Now.size(), 5U) << Fuse;
+      }
+}
 
-      Store Next = storeOn(Drive);
-      commit(Next, "d");
-      EXPECT_EQ(newestLabel(Drive), "d");
+TEST(Store, NeverHoldsMoreThanThreeGenerations) {
+  for (int Fuse = 0; Fuse < Operations; ++Fuse) {
+    Disk Drive;
+    Drive.StaysDown = true;
+    commitAll(Drive, "ab");
+    for (int Kill = 0; Kill < 5; ++Kill) {
+      Writer Job(Drive);
+      Drive.Fuse = Fuse;
+      Job.commit("c");
+      losePower(Drive, true, true);
+      EXPECT_LE(filesWith(Drive, ".data"), 3U) << Fuse;
+    }
+  }
+}
+
+TEST(Store, AFailedReadCanBeTriedAgain) {
+  Disk Drive;
+  commitAll(Drive, "a");
+  int Failures = 0;
+  for (int Fuse = 0; Fuse < Operations; ++Fuse) {
+    Drive.Fuse = Fuse;
+    try {
+      EXPECT_EQ(history(Drive), "a");
+    } catch (const Failure &) {
+      ++Failures;
+    }
+    Drive.Fuse = -1;
+    EXPECT_EQ(history(Drive), "a");
+  }
+  EXPECT_GE(Failures, 9);
+}
+
+TEST(Store, PowerLossWhileClearingLeavesNoDamage) {
+  for (const bool NamesSurvive : {false, true})
+    for (int Fuse = 1; Fuse < 12; ++Fuse) {
+      Disk Drive;
+      commitAll(Drive, "ab");
+      Writer Job(Drive);
+      Drive.StaysDown = true;
+      Drive.Fuse = Fuse;
+      try {
+        Job.store().clear();
+      } catch (const Failure &Error) {
+        EXPECT_STREQ(Error.what(), "injected");
+      }
+      losePower(Drive, NamesSurvive, true);
+      const std::string Found = history(Drive);
+      EXPECT_TRUE(Found.empty() || Found == "ab") << Fuse;
     }
 }
 
 TEST(Store, NoticesEveryFlippedByteAndTruncation) {
   Disk Drive;
-  Store Target = storeOn(Drive);
-  commit(Target, "only");
-  ASSERT_EQ(Drive.Now.size(), 2U);
+  ASSERT_TRUE(Writer(Drive).commit("only"));
+  ASSERT_EQ(Drive.Now.size(), 3U);
   for (const auto &[Name, File] : Drive.Now) {
     for (size_t Index = 0; Index < File->Synced.size(); ++Index) {
       File->Now = File->Synced;
       File->Now[Index] ^= 0x10;
-      EXPECT_THROW(newestLabel(Drive), Failure) << Name << Index;
+      EXPECT_THROW(history(Drive), Failure) << Name << Index;
       File->Now.resize(Index);
-      EXPECT_THROW(newestLabel(Drive), Failure) << Name << Index;
+      EXPECT_THROW(history(Drive), Failure) << Name << Index;
     }
     File->Now = File->Synced;
   }
 }
 
+TEST(Store, DamageAtTheJournalsEndCostsOneGeneration) {
+  Disk Drive;
+  commitAll(Drive, "ab");
+  Drive.Now.at("cuint-000000000001.journal")->Now.back() ^= 1;
+  EXPECT_EQ(history(Drive), "a");
+}
+
 TEST(Store, RefusesANewerFormatRatherThanGoBack) {
   Disk Drive;
-  ASSERT_TRUE(commitUnderFire(Drive, -1));
+  commitAll(Drive, "ab");
   std::string &Manifest = Drive.Now.at("cuint-000000000003.manifest")->Now;
   Manifest.resize(Manifest.size() - sizeof(Digest));
-  Manifest[8] = 2;
+  Manifest[8] = 3;
   const Digest Checksum = digestOf(Manifest);
   Manifest.append(reinterpret_cast<const char *>(&Checksum), sizeof Checksum);
   try {
-    ADD_FAILURE() << "loaded " << newestLabel(Drive);
+    ADD_FAILURE() << "loaded " << history(Drive);
   } catch (const Failure &Error) {
-    EXPECT_PRED_FORMAT2(testing::IsSubstring, "format version 2", Error.what());
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, "format version 3", Error.what());
   }
+}
+
+TEST(Store, WithoutItsHoldItYieldsToAnotherJob) {
+  for (const bool Overtaken : {false, true}) {
+    Disk Drive;
+    commitAll(Drive, "a");
+    Store Late = storeOn(Drive);
+    Drive.Fuse = 1;
+    EXPECT_THROW(Late.tryHold(), Failure);
+    if (Overtaken)
+      commitAll(Drive, "b");
+    const auto Commit = [&] {
+      Late.commit([](BlobWriter &) { return "late"; });
+    };
+    if (Overtaken)
+      EXPECT_THROW(Commit(), Failure);
+    else
+      EXPECT_NO_THROW(Commit());
+  }
+}
+
+TEST(Journal, SpillsAndOutlastsAFullDisk) {
+  Disk Drive;
+  Writer Job(Drive);
+  std::string All;
+  for (const char Letter : {'x', 'y', 'z'}) {
+    const std::string Part(MaxBlobSize + 7, Letter);
+    Drive.Fuse = Letter == 'y' ? 0 : -1;
+    Job.journal().append(Tape::Answers, Part.data(), Part.size());
+    All += Part;
+    EXPECT_GE(Drive.Now.at("cuint-000000000001.journal")->Now.size(),
+              MaxBlobSize);
+  }
+  ASSERT_TRUE(Job.commit("a"));
+  EXPECT_TRUE(history(Drive) == All + "a");
 }
 
 TEST(Checkpoint, DecodesWhatItEncodesAndNoPartOfIt) {
   Checkpoint Saved;
-  Saved.Kernel = "step";
-  Saved.Past = {3, {{StepKind::Upload, 1, 2, 3, {4, 5}}}, {6, 7}, {8, 9}};
-  Saved.ChunksBefore.resize(2);
-  Saved.StoredChunks = {1};
-  const std::string Bytes = encode(Saved);
-  EXPECT_EQ(decodeCheckpoint(Bytes).Past.FirstSteps.at(0).Content.High, 5U);
-  EXPECT_EQ(encode(decodeCheckpoint(Bytes)), Bytes);
-  for (size_t Size = 0; Size < Bytes.size(); ++Size)
-    EXPECT_THROW(decodeCheckpoint(Bytes.substr(0, Size)), Failure);
-  Saved.StoredChunks = {2};
-  EXPECT_THROW(decodeCheckpoint(encode(Saved)), Failure);
+  Saved.Past = {3, {}, {6, 7}, {8, 9}};
+  Saved.Clocks = {{1, 2}};
+  Saved.Redo.ChunksBefore.resize(2);
+  Saved.Redo.StoredChunks = {1};
+  Saved.Forward = {{9, 2, {}, {}, {4, 5}},
+                   {{1, {}, {{ChunkSource::Zeros, {3, 3}}}, {8}}},
+                   {{9, {}}},
+                   {{1, 2}},
+                   {}};
+  const auto Decode = [](std::string Bytes) {
+    Generation Loaded;
+    Loaded.Description = std::move(Bytes);
+    return decodeCheckpoint(Loaded);
+  };
+  for (const Way Resumes : {Way::Redo, Way::FastForward}) {
+    Saved.Resumes = Resumes;
+    const std::string Bytes = encode(Saved);
+    EXPECT_EQ(Decode(Bytes).Past.Hints.High, 9U);
+    EXPECT_EQ(encode(Decode(Bytes)), Bytes);
+    for (size_t Size = 0; Size < Bytes.size(); ++Size)
+      EXPECT_THROW(Decode(Bytes.substr(0, Size)), Failure);
+    Checkpoint Wrong = Saved;
+    Wrong.Redo.StoredChunks = {2};
+    Wrong.Forward.Interrupted[0].Call = 10;
+    EXPECT_THROW(Decode(encode(Wrong)), Failure);
+  }
 }
 
 } // namespace

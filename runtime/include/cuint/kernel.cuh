@@ -34,6 +34,8 @@ enum KernelUse : unsigned char {
   UsesPrintf = 1U << 4,
   /// It subtracts or compares pointers.
   UsesPointerDistances = 1U << 5,
+  /// It is left alone, but the other bits and the hash cover all that it runs.
+  UsesOnlyKnownCode = 1U << 6,
 };
 
 /// What the rewriter learned about one kernel, or one instance of a template.
@@ -42,6 +44,7 @@ struct KernelRecord {
   const char *SymbolName;
   const char *SourceName;
   const char *SourceFile;
+  /// 0 for a kernel of a system header, such as Thrust's.
   unsigned SourceLine;
   /// Why the kernel is left alone. Null means that it is interruptible.
   const char *LeftAloneBecause;

@@ -1,0 +1,96 @@
+#include "control/Flight.h"
+
+#include "intercept/Real.h"
+
+namespace cuint {
+
+Flight::Flight(Device &Target, GateControl &Control, const LaunchCall &Call,
+               const Kernel &Code, std::vector<CUdeviceptr> Addresses,
+               InterruptedLaunch Description)
+    : Gpu(Target), Gate(Control), Stub(Code.Stub), Grid(Call.Grid),
+      Block(Call.Block), SharedBytes(Call.SharedBytes),
+      Gates(std::move(Addresses)), Saved(std::move(Description)) {
+  for (size_t Index = 0; Call.Arguments && Index < Code.Parameters.size();
+       ++Index)
+    Values.emplace_back(static_cast<const char *>(Call.Arguments[Index]),
+                        Code.Parameters[Index].size());
+  Saved.Progress.Blocks = blockCount(Call);
+}
+
+Flight::~Flight() {
+  const ContextScope Scope(Gpu.context());
+  Gate.disarm();
+}
+
+void Flight::arm() {
+  Mask = Gate.prepareMask(Saved.Progress.Blocks);
+  Gate.arm(Gates);
+  Gate.beginRound();
+  Begin = recordEvent(Gpu.side().get(), CU_EVENT_DEFAULT);
+}
+
+void Flight::started(CUstream Stream) {
+  End = recordEvent(Stream, CU_EVENT_DEFAULT);
+}
+
+void Flight::restore(SnapshotTools &Tools, const Generation &From,
+                     size_t &Next) {
+  Mask = Gate.prepareMask(Saved.Progress.Blocks);
+  Tools.restore(Mask, From, Next);
+  Saved.Progress.BlocksDone = Gate.countDone();
+  if (Saved.Progress.BlocksDone == Saved.Progress.Blocks)
+    throw Failure("its mask does not fit its description");
+  Gate.arm(Gates);
+}
+
+void Flight::relaunch() {
+  const ContextScope Scope(Gpu.context());
+  if (!Own)
+    Own = createStream(CU_STREAM_DEFAULT);
+  std::vector<void *> Arguments;
+  Arguments.reserve(Values.size());
+  for (std::string &Value : Values)
+    Arguments.push_back(Value.data());
+  Gate.beginRound();
+  FlagRaised = false;
+  Begin.reset();
+  if (const cudaError_t Result = real::cudaLaunchKernel(
+          Stub, Grid, Block, Arguments.data(), SharedBytes, Own.get()))
+    throw Failure(cudaGetErrorString(Result));
+  started(Own.get());
+  for (CUevent Event : Followers)
+    check(driver().EventRecord(Event, Own.get()), "record an event");
+}
+
+void Flight::interrupt() {
+  const ContextScope Scope(Gpu.context());
+  Gate.raiseFlag();
+  FlagRaised = true;
+}
+
+bool Flight::isComplete() {
+  const ContextScope Scope(Gpu.context());
+  check(driver().EventQuery(End.get()), "wait for the kernel");
+  LaunchProgress &Progress = Saved.Progress;
+  if ((FlagRaised || Progress.BlocksDone != 0) && !Gate.gateWasPassed()) {
+    // The whole grid has run, and the mask shows nothing of it.
+    if (Progress.BlocksDone != 0)
+      throw Failure("it was compiled without its gate");
+    warnOnce(inQuotes(Progress.Kernel) +
+             " runs unprotected: it was compiled without its gate");
+    return true;
+  }
+  Progress.BlocksDone = FlagRaised ? Gate.countDone() : Progress.Blocks;
+  return Progress.BlocksDone == Progress.Blocks;
+}
+
+void Flight::save(SnapshotTools &Tools, BlobWriter &Out) const {
+  const ContextScope Scope(Gpu.context());
+  Tools.save(Mask, Out);
+}
+
+std::optional<Duration> Flight::work() const {
+  return Begin ? timeBetween(Begin.get(), End.get()) : std::nullopt;
+}
+
+} // namespace cuint

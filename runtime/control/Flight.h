@@ -1,0 +1,77 @@
+// A supervised launch of a closed program. It runs while the program goes on,
+// and nothing else may use its device until it is over. Only a checkpoint
+// interrupts it.
+#ifndef CUINT_CONTROL_FLIGHT_H
+#define CUINT_CONTROL_FLIGHT_H
+
+#include "control/GateControl.h"
+#include "control/Kernel.h"
+
+#include "snapshot/Chunks.h"
+#include "store/Checkpoint.h"
+
+#include <set>
+
+namespace cuint {
+
+/// Members throw Failure.
+class Flight {
+public:
+  /// Takes a copy of the arguments. Starts nothing.
+  Flight(Device &Target, GateControl &Control, const LaunchCall &Call,
+         const Kernel &Code, std::vector<CUdeviceptr> Addresses,
+         InterruptedLaunch Description);
+  Flight(const Flight &) = delete;
+  Flight &operator=(const Flight &) = delete;
+  ~Flight();
+
+  /// Arms the gate of an idle device. If this throws, the launch can run as
+  /// usual.
+  void arm();
+  /// The program's call has just queued the kernel on Stream.
+  void started(CUstream Stream);
+  /// In place of arm(): takes up a saved mask, from the blob Next on.
+  void restore(SnapshotTools &Tools, const Generation &From, size_t &Next);
+  /// Runs the blocks that are left.
+  void relaunch();
+
+  /// A rerun has made the launch, and has yet to reach the checkpoint.
+  bool isParked() const { return !End; }
+  bool isRunning() const { return isPending(End.get()); }
+  void interrupt();
+  /// Once it is not running. False if blocks are left.
+  bool isComplete();
+  void save(SnapshotTools &Tools, BlobWriter &Out) const;
+
+  /// The program has recorded Event behind the launch. It moves behind each
+  /// relaunch.
+  void follow(CUevent Event) { Followers.insert(Event); }
+  void unfollow(CUevent Event) { Followers.erase(Event); }
+  bool isFollowedBy(CUevent Event) const { return Followers.count(Event) != 0; }
+
+  const InterruptedLaunch &description() const { return Saved; }
+  /// The time that it took, if it has run in one go.
+  std::optional<Duration> work() const;
+
+private:
+  Device &Gpu;
+  GateControl &Gate;
+  const void *Stub;
+  dim3 Grid;
+  dim3 Block;
+  size_t SharedBytes;
+  std::vector<std::string> Values;
+  std::vector<CUdeviceptr> Gates;
+  InterruptedLaunch Saved;
+  Range Mask{};
+  /// For relaunches. The program's own stream may be gone, or be one thread's.
+  Owned<CUstream> Own{nullptr, nullptr};
+  Owned<CUevent> Begin{nullptr, nullptr};
+  Owned<CUevent> End{nullptr, nullptr};
+  std::set<CUevent> Followers;
+  bool FlagRaised = false;
+};
+
+} // namespace cuint
+
+#endif // CUINT_CONTROL_FLIGHT_H

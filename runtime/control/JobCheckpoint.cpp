@@ -1,0 +1,265 @@
+// Job's members that save a closed program and restore it.
+#include "control/Job.h"
+
+#include "control/LoadedObjects.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace cuint {
+
+using namespace std::chrono_literals;
+
+void Job::restore(const ForwardState &Saved) {
+  const Generation &Data = Keep.awaitedData();
+  const bool Forced = Keep.options().Resume == ResumeMode::Force;
+  if (Saved.BoundAddresses != Digest{} &&
+      Saved.BoundAddresses != Devices.watch().bindings())
+    throw Refusal{"it holds addresses that have moved since; run the job under "
+                  "'setarch -R', as before"};
+  size_t NextBlob = 0;
+  for (const DeviceImage &Image : Saved.Devices) {
+    Lane *const Owner = Devices.inSlot(Image.Slot);
+    if (!Owner)
+      throw Refusal{"the program uses other GPUs"};
+    const ContextScope Scope(Owner->Gpu.context());
+    check(driver().CtxSynchronize(), "finish the GPU's earlier work");
+    Owner->Memory.restore(Image, Data, NextBlob, Forced);
+    Events.resume(Owner->Gpu.side().get(), Saved.Events);
+  }
+  for (const InterruptedLaunch &Launch : Saved.Interrupted) {
+    const auto Found =
+        std::find_if(Devices.begin(), Devices.end(), [&](const auto &Each) {
+          return Each->Flying &&
+                 Each->Flying->description().Call == Launch.Call;
+        });
+    if (Found == Devices.end())
+      throw Refusal{"the program has not launched " +
+                    inQuotes(Launch.Progress.Kernel)};
+    const ContextScope Scope((*Found)->Gpu.context());
+    (*Found)->Flying->restore((*Found)->Tools, Data, NextBlob);
+  }
+  for (const auto &Each : Devices)
+    if (Each->Flying)
+      Each->Flying->relaunch();
+}
+
+void Job::arriveIfDue(bool Wait) {
+  if (!Play || Reached.Calls < Play->target().Calls ||
+      (!Wait && Devices.anyWaiters()))
+    return;
+  while (Devices.anyWaiters())
+    std::this_thread::yield();
+  const Checkpoint &Saved = *Keep.rerun().awaited();
+  Play->checkArrival(Reached);
+  try {
+    restore(Saved.Forward);
+  } catch (const Failure &Error) {
+    throw Refusal{std::string("restoring it failed: ") + Error.what()};
+  }
+  Play.reset();
+  Record = std::make_unique<Recorder>(
+      Keep.journal(), Keep.options().JournalLimit, Devices.watch(),
+      Saved.Forward.Reached.LateInputs);
+  SavedCalls = Saved.Forward.Interrupted.empty() ? Reached.Calls : 0;
+  WorkBegan = Clock::now() - Keep.keptWork();
+  Keep.pass(true);
+  updateSaveable();
+}
+
+bool Job::bringToRest() {
+  const Clock::time_point Began = Clock::now();
+  bool Explained = false;
+  const auto EachFlight = [&](const auto &Action) {
+    for (const auto &Each : Devices) {
+      try {
+        if (Each->Flying)
+          Action(*Each);
+      } catch (const Failure &Error) {
+        abandonFlight(*Each, Error);
+      }
+    }
+  };
+  EachFlight([](Lane &Here) { Here.Flying->interrupt(); });
+  EachFlight([&](Lane &Here) {
+    while (Here.Flying->isRunning()) {
+      if (pendingStop() && Clock::now() - Began > 2s &&
+          !std::exchange(Explained, true))
+        info("stopping; the blocks of " +
+             inQuotes(Here.Flying->description().Progress.Kernel) +
+             " that are running must end first");
+      std::this_thread::yield();
+    }
+    land(Here);
+  });
+  for (const auto &Each : Devices)
+    Faulted |= !Each->Gpu.drain();
+  if (Faulted)
+    Keep.keepAtExit();
+  return !Faulted;
+}
+
+void Job::save() {
+  Record->harvest();
+  if (Keep.journal().isLost() || Keep.senses().isFull())
+    Record->requireRoom(0);
+  if (const std::string Route = unseenRouteToGpu(); !Route.empty())
+    throw Opening(Route);
+  if (const char *Obstacle = Devices.watch().obstacle())
+    throw Opening(Obstacle);
+  if (!Record->isSettled())
+    throw Failure("a copy is still in progress");
+
+  Checkpoint Saved;
+  Saved.Resumes = Way::FastForward;
+  Saved.WorkNanoseconds = (Clock::now() - WorkBegan).count();
+  ForwardState &State = Saved.Forward;
+  State.Reached = Reached;
+  State.Reached.LateInputs = Record->lateInputs();
+  for (const auto &Each : Devices) {
+    const ContextScope Scope(Each->Gpu.context());
+    Events.cut(Each->Gpu.side().get(), State.Events);
+  }
+  Keep.save(Saved, [&](BlobWriter &Out) {
+    if (Keep.journal().isLost())
+      Record->requireRoom(0);
+    bool HasStrays = false;
+    for (const auto &Each : Devices)
+      if (const ContextScope Scope(Each->Gpu.context()); Each->IsCounted)
+        State.Devices.push_back(Each->Memory.save(Out, HasStrays));
+    if (HasStrays && !addressesStayPut())
+      throw Opening("device memory holds addresses of host memory, variables "
+                    "or code, which differ from run to run unless the job runs "
+                    "under 'setarch -R'");
+    if (HasStrays)
+      State.BoundAddresses = Devices.watch().bindings();
+    for (const auto &Each : Devices)
+      if (Each->Flying) {
+        State.Interrupted.push_back(Each->Flying->description());
+        Each->Flying->save(Each->Tools, Out);
+      }
+  });
+  SavedCalls = State.Interrupted.empty() ? Reached.Calls : 0;
+}
+
+bool Job::tryCheckpoint(Duration Patience) {
+  Pausing = true;
+  Hold Held(Lock);
+  const std::unique_ptr<Job, void (*)(Job *)> Unpause(this, [](Job *Self) {
+    Self->Pausing = false;
+    Self->Changed.notify_all();
+  });
+  Changed.wait(Held, [&] { return CallsInFlight == 0 || !Saveable; });
+  if (!Saveable)
+    return true;
+  for (const Clock::time_point Deadline = Clock::now() + Patience;
+       Devices.anyWaiters(); std::this_thread::sleep_for(100us))
+    if (Clock::now() >= Deadline)
+      return false;
+
+  const std::optional<StopRequest> Request = pendingStop();
+  const bool AtRest = bringToRest();
+  const Clock::time_point Idle = Clock::now();
+  Keep.postpone();
+  try {
+    if (!AtRest)
+      throw Failure("the GPU has faulted");
+    if (SavedCalls != Reached.Calls)
+      save();
+    if (const std::optional<StopRequest> Now = pendingStop())
+      Keep.stopAfterSaving(*Now, Request
+                                     ? std::optional(Idle - Request->Received)
+                                     : std::nullopt);
+  } catch (const Opening &Reason) {
+    becomeOpen(Reason.what());
+  } catch (const Failure &Error) {
+    if (const std::optional<StopRequest> Now = pendingStop())
+      Keeper::stopAfterFailure(*Now, Error.what());
+    const std::string Message =
+        std::string("no checkpoint was saved: ") + Error.what();
+    AtRest ? warn(Message) : warnOnce(Message);
+    Keep.postpone();
+  }
+  for (const auto &Each : Devices) {
+    try {
+      if (Each->Flying)
+        Each->Flying->relaunch();
+    } catch (const Failure &Error) {
+      abandonFlight(*Each, Error);
+    }
+  }
+  return true;
+}
+
+void Job::watch() {
+  // Work that may be waiting for the program is not waited for with the program
+  // paused, but for ever longer, and ever more rarely.
+  constexpr Duration FirstPatience = 100ms;
+  Duration Patience = FirstPatience;
+  Clock::time_point NextPause;
+  for (;;) {
+    const std::optional<StopRequest> Request = pendingStop();
+    if (Saveable)
+      checkStopHandlers();
+    if (Saveable && (Request || Clock::now() >= Keep.nextDue())) {
+      const bool MayPause = Clock::now() >= NextPause;
+      if (!tryCheckpoint(MayPause ? Patience : Duration::zero())) {
+        if (MayPause) {
+          NextPause = Clock::now() + Patience * (Request ? 1 : 20);
+          Patience *= 2;
+        }
+        if (Request && !MayPause)
+          NextPause = std::min(NextPause, Clock::now() + Patience / 2);
+        if (Request && Clock::now() - Request->Received > 2s)
+          warnOnce("stopping; a kernel that is left alone, or a host function, "
+                   "must end first");
+        std::this_thread::sleep_for(2ms);
+        continue;
+      }
+      Patience = FirstPatience;
+      NextPause = {};
+    }
+    if (Request && !Saveable) {
+      const StopDeferral Turn;
+      if (!Saveable)
+        Keep.stopWithoutSaving(*Request, "no protected launch was running");
+    }
+    const Duration UntilDue = Saveable ? Keep.nextDue() - Clock::now()
+                                       : Keep.options().Interval.value_or(1s);
+    sleepUnlessStopped(std::clamp<Duration>(UntilDue, 200us, 1s));
+  }
+}
+
+void Job::stopSaving() {
+  // A redo's launch has the lock, and its own way of ending.
+  if (Supervising)
+    return;
+  const Hold Held(Lock);
+  // An exit in a signal's handler, or by another thread, is not the job's end.
+  const bool IsCutShort =
+      OutsideProgram::depth() != 0 || isInStopHandler() ||
+      (std::this_thread::get_id() != MainThread && !Keep.senses().isOwner()) ||
+      std::any_of(Devices.begin(), Devices.end(), [](const auto &Each) {
+        return Each->Flying &&
+               (Each->Flying->isParked() || Each->Flying->isRunning());
+      });
+  if (IsCutShort)
+    Keep.keepAtExit();
+  const OutsideProgram Scope;
+  Exiting = true;
+  refusing([&] { arriveIfDue(false); });
+  updateSaveable();
+  Changed.notify_all();
+}
+
+void Job::finish() {
+  if (Supervising)
+    return;
+  const OutsideProgram Scope;
+  // Never released: a stop must not report a checkpoint that is being removed.
+  static const auto *const Final = new StopDeferral;
+  static_cast<void>(Final);
+  Keep.finish();
+}
+
+} // namespace cuint

@@ -1,0 +1,200 @@
+// Job's members that copy and fill memory.
+#include "control/Job.h"
+
+#include <utility>
+
+namespace cuint {
+namespace {
+
+/// The most host memory for asynchronous copies that are yet to be journaled.
+constexpr uint64_t MaxPendingBytes = 256 << 20;
+
+bool isDownload(const Route &Ends) {
+  return isOnHost(Ends.To) && Ends.From == Side::Device;
+}
+
+/// Whether its host end is read or written after the call has returned.
+bool isLate(Side HostEnd, Timing When) {
+  return HostEnd == Side::Pinned && When != Timing::Now;
+}
+
+bool isLateUpload(const Route &Ends, Timing When) {
+  return !isOnHost(Ends.To) && isLate(Ends.From, When);
+}
+
+RealCall waitFor(CUstream Stream) {
+  // The two kinds of error have the same values.
+  return [Stream] {
+    return static_cast<cudaError_t>(driver().StreamSynchronize(Stream));
+  };
+}
+
+} // namespace
+
+void Job::resolve(Lane &Here, Transfer &Shape) {
+  for (Place *End : {&Shape.To, &Shape.From}) {
+    if (End->Kind == PlaceKind::Symbol)
+      End->Base = pointerTo(Symbols.deviceAddress(Here.Gpu.slot(), End->Base));
+    if (End->Kind != PlaceKind::Array)
+      continue;
+    const auto Found = Arrays.find(End->Base);
+    const ArrayEntry Array =
+        Found == Arrays.end() ? ArrayEntry{} : Found->second;
+    End->Base = pointerTo(Array.Serial);
+    if (std::exchange(Shape.InElements, false))
+      Shape.RowBytes *= Array.ElementSize;
+  }
+}
+
+// Unlike cudaMalloc's memory, the arena's is closed to other devices' copies.
+void Job::allowCopyBetweenDevices(const Transfer &Shape) {
+  Lane *const To = Devices.holding(startOf(Shape.To));
+  Lane *const From = Devices.holding(startOf(Shape.From));
+  if (!To || !From || To == From)
+    return;
+  try {
+    To->Gpu.arena().shareWith(From->Gpu.ordinal());
+    From->Gpu.arena().shareWith(To->Gpu.ordinal());
+  } catch (const Failure &Error) {
+    debug(Error.what());
+  }
+}
+
+Digest Job::countTransfer(Lane &Here, const Transfer &Shape, const Route &Ends,
+                          Timing When) {
+  AddressSpace &Addresses = Devices.addresses();
+  Digest Content;
+  if (!isOnHost(Ends.To)) {
+    const Event Next = eventFor(Shape, Ends, When, Addresses);
+    Content = Next.Exact;
+    if (!Shape.IsPeerCopy && Ends.To != Side::Array && Ends.From != Side::Array)
+      note(Next);
+    if (Ends.From == Side::Device && !Arena::contains(startOf(Shape.From)))
+      Devices.watch().noteCopyFromVariable();
+  }
+  count(&Here, CallKind::Transfer, formOf(Shape, Ends, Addresses),
+        isLateUpload(Ends, When) ? Digest{} : Content);
+  return Content;
+}
+
+cudaError_t Job::replayTransfer(Hold &Held, Lane &Here, const Transfer &Shape,
+                                const Route &Ends, Timing When, CUstream Stream,
+                                const RealCall &Real) {
+  if (const std::optional<cudaError_t> Error = failAgain(Held, Real))
+    return *Error;
+  if (!Shape.To.Base || (!Shape.From.Base && !Shape.FillByte))
+    throw Refusal{"a copy has a null pointer, which it did not have before"};
+  const bool IsReal =
+      !isDownload(Ends) && (Ends.To != Side::Device || !isSkipping());
+  if (const cudaError_t Result = IsReal ? forward(Held, Real) : cudaSuccess)
+    throw Refusal{"a copy fails with error " + std::to_string(Result) +
+                  ", which it did not before"};
+
+  // Only host callbacks take time now. The copy must keep its place among them.
+  const bool IsAsynchronous =
+      When != Timing::Now && !(isOnHost(Ends.To) && Ends.To != Side::Pinned);
+  const bool HasWaiters = Devices.anyWaiters();
+  if (HasWaiters ? !IsAsynchronous : IsReal)
+    forward(Held, waitFor(Stream));
+  auto *const Behind =
+      HasWaiters && driver().StreamQuery(Stream) == CUDA_ERROR_NOT_READY
+          ? Stream
+          : nullptr;
+
+  countTransfer(Here, Shape, Ends, When);
+  whileClosed([&] {
+    if (isDownload(Ends))
+      Play->download(Reached, Shape, Behind);
+    else if (isLateUpload(Ends, When))
+      Play->upload(Shape, Behind);
+    if (!isOnHost(Ends.To) && isOnHost(Ends.From))
+      examineUpload(Shape, false, Devices.watch());
+  });
+  if (Behind)
+    addWaiter(Stream, nullptr);
+  return cudaSuccess;
+}
+
+void Job::recordTransfer(Hold &Held, const Transfer &Shape, const Route &Ends,
+                         Timing When, CUstream Stream, const Digest &Content) {
+  // False if the program has turned open meanwhile.
+  const auto Finish = [&] {
+    if (forward(Held, waitFor(Stream)) != cudaSuccess)
+      throw Opening("the GPU has faulted");
+    return Record != nullptr;
+  };
+  const bool HasWaiters = Devices.anyWaiters();
+  const bool HasRoom =
+      HasWaiters || Record->pendingBytes() + sizeOf(Shape) <= MaxPendingBytes;
+  if (isDownload(Ends)) {
+    Record->requireRoom(sizeOf(Shape));
+    if (isLate(Ends.To, When) && HasRoom)
+      Record->download(Reached, Shape, Stream);
+    else if (When == Timing::Now || Finish())
+      Record->download(Reached, Shape, nullptr);
+  } else if (isOnHost(Ends.To)) {
+    // The next upload may read what this writes.
+    if (When != Timing::Now && HasWaiters)
+      throw Opening("it fills host memory asynchronously behind work that may "
+                    "be waiting for the host");
+    if (When != Timing::Now)
+      Finish();
+  } else if (!isOnHost(Ends.From)) {
+    return;
+  } else if (!isLateUpload(Ends, When)) {
+    examineUpload(Shape, false, Devices.watch());
+  } else if (Content != Digest{}) {
+    examineUpload(Shape, true, Devices.watch());
+    Record->upload(Content);
+  } else if (HasRoom) {
+    Record->upload(Shape, Stream);
+  } else if (Finish()) {
+    examineUpload(Shape, true, Devices.watch());
+    Record->upload(digestSource(Shape));
+  }
+}
+
+cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
+                          const RealCall &Real) {
+  if (sizeOf(Shape) == 0)
+    return Real();
+  return inSequence(
+      {Stream, {startOf(Shape.To), startOf(Shape.From)}, When != Timing::Now},
+      Real, [&](Hold &Held, Lane &Here) {
+        resolve(Here, Shape);
+        const Route Ends = routeOf(Shape, Devices.addresses());
+        if (Devices.size() > 1 && !Shape.IsPeerCopy)
+          allowCopyBetweenDevices(Shape);
+        if (Play && Ends.To != Side::Foreign && Ends.From != Side::Foreign)
+          return replayTransfer(Held, Here, Shape, Ends, When, Stream, Real);
+        if (const std::optional<cudaError_t> Error = failAgain(Held, Real))
+          return *Error;
+
+        // Whether nothing that is queued can change the source any more.
+        const bool IsSettled = !Record || !isLateUpload(Ends, When) ||
+                               (!Devices.anyWaiters() &&
+                                !Record->mayWrite(extentOf(Shape, Shape.From)));
+        if (const cudaError_t Result = forward(Held, Real))
+          return failed(Result);
+        if (Ends.To == Side::Foreign || Ends.From == Side::Foreign)
+          becomeOpen(
+              "it copies with device memory that checkpoints do not hold");
+        if (Ends.To == Side::Array && Ends.From == Side::Device &&
+            Reached.Launches != 0)
+          becomeOpen("it copies what kernels have computed into a CUDA array");
+        if (When == Timing::InStreamOrder && Captures != 0)
+          When = Timing::WhenGraphRuns;
+        const Digest Content = countTransfer(Here, Shape, Ends, When);
+        whileClosed([&] {
+          recordTransfer(Held, Shape, Ends, When, Stream,
+                         IsSettled ? Content : Digest{});
+          if (const char *Obstacle = Devices.watch().obstacle())
+            throw Opening(Obstacle);
+          if (When != Timing::Now)
+            Here.Pace.queued(Stream, {});
+        });
+        return cudaSuccess;
+      });
+}
+
+} // namespace cuint

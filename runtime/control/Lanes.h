@@ -1,0 +1,72 @@
+// The devices that the job uses, and all that the runtime keeps for each.
+#ifndef CUINT_CONTROL_LANES_H
+#define CUINT_CONTROL_LANES_H
+
+#include "control/Flight.h"
+#include "control/LaunchPolicy.h"
+#include "control/Pacer.h"
+#include "control/Waiters.h"
+#include "memory/StreamPool.h"
+#include "snapshot/Image.h"
+
+namespace cuint {
+
+/// All that a reset of one device destroys.
+struct Lane {
+  Device Gpu;
+  PointerWatch &Watch;
+  Pacer Pace;
+  SnapshotTools Tools{Gpu.side()};
+  GateControl Gate{Gpu.side()};
+  Imager Memory{Gpu, Tools, Watch};
+  Waiters Pending{};
+  StreamPool Pool{};
+  /// Freed during a capture.
+  std::set<uint64_t> Unreleased{};
+  /// A call in the sequence has used it, so a rerun has it by then too.
+  bool IsCounted = false;
+  std::unique_ptr<Flight> Flying{};
+  /// For the policy: the launch in flight, and what supervising it has cost.
+  LaunchPolicy::Candidate FlightKind{};
+  Duration FlightCost{0};
+};
+
+class Lanes {
+public:
+  explicit Lanes(Duration AllowedLatency) : Latency(AllowedLatency) {}
+
+  /// In the order of their slots.
+  auto begin() const { return All.begin(); }
+  auto end() const { return All.end(); }
+  size_t size() const { return All.size(); }
+
+  /// These give null if there is no such lane.
+  Lane *current() const { return All.empty() ? nullptr : of(currentContext()); }
+  Lane *of(CUcontext Context) const;
+  Lane *of(CUstream Stream) const;
+  Lane *holding(uint64_t Address) const;
+  Lane *inSlot(uint64_t Slot) const;
+
+  /// For the current context. Throws Failure if it cannot be protected.
+  Lane &add();
+  /// Its context must be current and idle.
+  void remove(Lane &Gone);
+  /// Lets the device Reader reach the memory of Owner, whenever that has any.
+  /// Throws Failure.
+  void share(CUdevice Owner, CUdevice Reader);
+
+  bool anyWaiters() const;
+  AddressSpace &addresses() { return Addresses; }
+  PointerWatch &watch() { return Watch; }
+
+private:
+  Duration Latency;
+  AddressSpace Addresses;
+  PointerWatch Watch{Addresses};
+  std::vector<std::unique_ptr<Lane>> All;
+  std::set<std::pair<CUdevice, CUdevice>> Shared;
+};
+
+} // namespace cuint
+
+#endif // CUINT_CONTROL_LANES_H

@@ -1,0 +1,43 @@
+// Keeps a device's queue short. A checkpoint has to wait for all that is
+// queued, and a program can queue a thousand launches in no time.
+#ifndef CUINT_CONTROL_PACER_H
+#define CUINT_CONTROL_PACER_H
+
+#include "support/Driver.h"
+
+#include <deque>
+#include <vector>
+
+namespace cuint {
+
+class Pacer {
+public:
+  explicit Pacer(Duration Latency) : BatchTime(Latency / 4) {}
+
+  /// Work has been queued on Stream. Expected is zero if its time is not known.
+  void queued(CUstream Stream, Duration Expected);
+  /// Whether the program should wait before it queues more. With Waiters, the
+  /// queue may be waiting for the program, so this is not true for long.
+  bool isAhead(bool Waiters);
+  /// That stream can no longer be used; null stands for all.
+  void forget(CUstream Stream);
+
+private:
+  void closeBatch();
+
+  Duration BatchTime;
+  /// How many calls take about that long.
+  unsigned BatchSize = 8;
+  unsigned Calls = 0;
+  Duration Load{0};
+  std::vector<CUstream> Streams;
+  Clock::time_point BatchStart = Clock::now();
+  /// For each batch that is not done, an event at the end of each of its
+  /// streams.
+  std::deque<std::vector<Owned<CUevent>>> Batches;
+  bool WaitersHoldQueue = false;
+};
+
+} // namespace cuint
+
+#endif // CUINT_CONTROL_PACER_H

@@ -1,0 +1,154 @@
+// The program's reads of clocks, and of std::random_device.
+#include "intercept/HostCall.h"
+#include "replay/Senses.h"
+
+#include <dlfcn.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/timeb.h>
+#include <sys/times.h>
+#include <unistd.h>
+
+namespace cuint {
+namespace {
+
+int64_t shown(Source Which, int64_t True) {
+  Senses *const Active = Senses::active();
+  return Active ? Active->clock(Which, True) : True;
+}
+
+int64_t now(clockid_t Which) {
+  timespec Time{};
+  readSystemClock(Which, &Time);
+  return shown(static_cast<Source>(Which), nanosOf(Time));
+}
+
+timeval timevalOf(int64_t Nanos) {
+  return {Nanos / NanosPerSecond, Nanos % NanosPerSecond / 1000};
+}
+
+timeval shown(Source Which, const timeval &True) {
+  return timevalOf(shown(Which, nanosOf({True.tv_sec, True.tv_usec * 1000})));
+}
+
+using Stopwatch = double (*)();
+
+/// OpenMP's and MPI's clocks count seconds from any fixed moment. Their
+/// libraries are asked at run time: the link may have dropped one that it took
+/// for unused.
+Stopwatch libraryClock(const char *Name) {
+  return Senses::active()
+             ? nullptr
+             : reinterpret_cast<Stopwatch>(dlsym(RTLD_DEFAULT, Name));
+}
+
+double seconds(int64_t Nanos) {
+  return static_cast<double>(Nanos) / NanosPerSecond;
+}
+
+} // namespace
+
+extern const bool WrapsClocks asm("cuint_wraps_clocks");
+const bool WrapsClocks = true;
+
+CUINT_WRAP_HOST(int, clockGettime, "clock_gettime",
+                (clockid_t Which, timespec *Time)) {
+  const int Result = real::clockGettime(Which, Time);
+  if (Result == 0 && Which >= 0 && Which < UserTime && Senses::active())
+    *Time = timespecOf(shown(static_cast<Source>(Which), nanosOf(*Time)));
+  return Result;
+}
+
+CUINT_WRAP_HOST(int, gettimeofday, "gettimeofday",
+                (timeval * Time, void *Zone)) {
+  if (!Time || !Senses::active())
+    return real::gettimeofday(Time, Zone);
+  const int Result = Zone ? real::gettimeofday(Time, Zone) : 0;
+  *Time = timevalOf(now(CLOCK_REALTIME));
+  return Result;
+}
+
+CUINT_WRAP_HOST(time_t, time, "time", (time_t *Copy)) {
+  if (!Senses::active())
+    return real::time(Copy);
+  const time_t Seconds = now(CLOCK_REALTIME) / NanosPerSecond;
+  return Copy ? *Copy = Seconds : Seconds;
+}
+
+CUINT_WRAP_HOST(int, timespecGet, "timespec_get", (timespec * Time, int Base)) {
+  if (Base != TIME_UTC || !Senses::active())
+    return real::timespecGet(Time, Base);
+  *Time = timespecOf(now(CLOCK_REALTIME));
+  return Base;
+}
+
+CUINT_HOST_WRAPPER(int, ftime, "ftime", (timeb * Time)) {
+  const timeval Now = timevalOf(now(CLOCK_REALTIME));
+  *Time = {Now.tv_sec, static_cast<unsigned short>(Now.tv_usec / 1000), 0, 0};
+  return 0;
+}
+
+CUINT_WRAP_HOST(clock_t, clock, "clock", ()) {
+  return Senses::active()
+             ? now(CLOCK_PROCESS_CPUTIME_ID) / (NanosPerSecond / CLOCKS_PER_SEC)
+             : real::clock();
+}
+
+CUINT_WRAP_HOST(clock_t, times, "times", (tms * Used)) {
+  const clock_t Elapsed = real::times(Used);
+  if (Elapsed == -1 || !Senses::active())
+    return Elapsed;
+  const int64_t Tick = NanosPerSecond / sysconf(_SC_CLK_TCK);
+  if (Used) {
+    Used->tms_utime =
+        shown(UserTime, readTrueClock(UserTime).value_or(0)) / Tick;
+    Used->tms_stime =
+        shown(SystemTime, readTrueClock(SystemTime).value_or(0)) / Tick;
+  }
+  return shown(Ticks, Elapsed * Tick) / Tick;
+}
+
+CUINT_WRAP_HOST(int, getrusage, "getrusage", (int Who, rusage *Used)) {
+  const int Result = real::getrusage(Who, Used);
+  if (Result == 0 && Who == RUSAGE_SELF) {
+    Used->ru_utime = shown(UserTime, Used->ru_utime);
+    Used->ru_stime = shown(SystemTime, Used->ru_stime);
+  }
+  return Result;
+}
+
+CUINT_HOST_WRAPPER(double, ompGetWtime, "omp_get_wtime", ()) {
+  static const Stopwatch Library = libraryClock("omp_get_wtime");
+  return Library ? Library() : seconds(now(CLOCK_MONOTONIC));
+}
+
+CUINT_HOST_WRAPPER(double, mpiWtime, "MPI_Wtime", ()) {
+  static const Stopwatch Library = libraryClock("MPI_Wtime");
+  return Library ? Library() : seconds(now(CLOCK_MONOTONIC));
+}
+
+// A time_point is returned as its count of nanoseconds is.
+CUINT_HOST_WRAPPER(int64_t, steadyNow, "_ZNSt6chrono3_V212steady_clock3nowEv",
+                   ()) {
+  return now(CLOCK_MONOTONIC);
+}
+
+CUINT_HOST_WRAPPER(int64_t, systemNow, "_ZNSt6chrono3_V212system_clock3nowEv",
+                   ()) {
+  return now(CLOCK_REALTIME);
+}
+
+CUINT_WRAP_HOST(unsigned, randomValue, "_ZNSt13random_device9_M_getvalEv",
+                (void *Device)) {
+  Senses *const Active = Senses::active();
+  if (!Active || OutsideProgram::depth() != 0 || !Active->isOwner())
+    return real::randomValue(Device);
+  const OutsideProgram Scope;
+  if (const std::optional<uint64_t> Before = Active->recall(RandomDevice))
+    return *Before;
+  const unsigned Value = real::randomValue(Device);
+  Active->remember(RandomDevice, Value);
+  return Value;
+}
+
+} // namespace cuint

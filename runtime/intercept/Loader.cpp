@@ -1,0 +1,30 @@
+#include "intercept/Loader.h"
+
+#include "intercept/HostCall.h"
+#include "support/Clock.h"
+
+#include <cstring>
+
+namespace cuint {
+namespace {
+
+void (*Observer)(bool) = nullptr;
+
+} // namespace
+
+extern const bool WrapsDlopen asm("cuint_wraps_dlopen");
+const bool WrapsDlopen = true;
+
+void watchLoader(void (*Loaded)(bool IsDriver)) { Observer = Loaded; }
+
+CUINT_WRAP_HOST(void *, dlopen, "dlopen", (const char *Path, int Flags)) {
+  void *const Library = real::dlopen(Path, Flags);
+  if (Library && Path && Observer && OutsideProgram::depth() == 0) {
+    const OutsideProgram Scope;
+    Observer(std::strstr(Path, "libcuda.so") ||
+             std::strstr(Path, "libcudart.so"));
+  }
+  return Library;
+}
+
+} // namespace cuint

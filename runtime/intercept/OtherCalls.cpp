@@ -1,0 +1,99 @@
+// The calls in OtherCalls.def, which differ only in their class.
+#include "control/Job.h"
+#include "intercept/Real.h"
+
+#include <cstdint>
+
+namespace cuint {
+namespace {
+
+enum class CallClass : uint8_t {
+  /// It neither reads nor changes what is on a device.
+  Harmless,
+  /// It may wait for the current device or change how a kernel runs, so a
+  /// launch in flight must end first.
+  Waits,
+  WaitsForAll,
+  /// These make the program open.
+  Unmodelled,
+  Pools,
+  Driver,
+  Surfaces,
+  Managed,
+  Graphs,
+  Interop,
+};
+
+const char *reasonFor(CallClass Class) {
+  switch (Class) {
+  case CallClass::Pools:
+    return "it replaces a device's memory pool";
+  case CallClass::Driver:
+    return "it uses the driver API, or loads device code while it runs";
+  case CallClass::Surfaces:
+    return "it uses a surface";
+  case CallClass::Managed:
+    return "it uses managed memory";
+  case CallClass::Graphs:
+    return "it uses graphs";
+  case CallClass::Interop:
+    return "it shares memory or events with another process or API";
+  default:
+    return "it makes a call that is not modelled";
+  }
+}
+
+void prepare(const char *Name, CallClass Class) {
+  // The runtime makes some of these calls itself.
+  Job *const TheJob = OutsideProgram::depth() == 1 ? Job::active() : nullptr;
+  if (!TheJob)
+    return;
+  if (Class == CallClass::Pools)
+    TheJob->leavePoolsToCuda();
+  if (Class <= CallClass::WaitsForAll)
+    TheJob->awaitDevice(Class == CallClass::WaitsForAll);
+  else
+    TheJob->turnOpen(std::string(reasonFor(Class)) + " (" + Name + ")");
+}
+
+using Word = uintptr_t;
+
+} // namespace
+
+const bool WrapsOtherCalls = true;
+
+// Signatures differ between toolkits, so one serves for all. None of these has
+// a floating-point parameter or a result of more than a word, and none fills
+// more than sixteen words of registers and stack.
+#define CUINT_WORDS(Each)                                                      \
+  Each A, Each B, Each C, Each D, Each E, Each F, Each G, Each H, Each I,      \
+      Each J, Each K, Each L, Each M, Each N, Each O, Each P
+
+// NOLINTBEGIN(bugprone-macro-parentheses): this declares names
+#define CUINT_OTHER_CALL(Name, Class)                                          \
+  namespace real {                                                             \
+  Word Name(CUINT_WORDS(Word)) asm("__real_" #Name) __attribute__((weak));     \
+  }                                                                            \
+  namespace wrap {                                                             \
+  Word Name(CUINT_WORDS(Word)) asm("__wrap_" #Name);                           \
+  }                                                                            \
+  Word wrap::Name(CUINT_WORDS(Word)) {                                         \
+    return forwardCall(CUINT_WORDS(), real::Name, #Name, CallClass::Class);    \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+__attribute__((noinline)) static Word
+forwardCall(CUINT_WORDS(Word), Word (*Real)(CUINT_WORDS(Word)),
+            const char *Name, CallClass Class) {
+  const OutsideProgram Scope;
+  if (Class != CallClass::Harmless)
+    prepare(Name, Class);
+  return Real(CUINT_WORDS());
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+#include "intercept/OtherCalls.def"
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+#undef CUINT_OTHER_CALL
+
+} // namespace cuint

@@ -1,0 +1,103 @@
+// The calls that wait for a time. After a resume the program's clocks are not
+// the system's, so a deadline that it has worked out from them must be
+// translated.
+#include "intercept/HostCall.h"
+#include "replay/Senses.h"
+
+#include <unistd.h>
+
+namespace cuint {
+namespace {
+
+bool maySkip() {
+  return Senses::active() != nullptr && Senses::active()->maySkipSleep();
+}
+
+/// Null stays null.
+const timespec *translate(const timespec *Deadline, timespec &&Room = {}) {
+  if (!Deadline || !Senses::active())
+    return Deadline;
+  Room = Senses::active()->trueDeadline(*Deadline);
+  return &Room;
+}
+
+} // namespace
+
+extern const bool WrapsSleeps asm("cuint_wraps_sleeps");
+const bool WrapsSleeps = true;
+
+CUINT_WRAP_HOST(unsigned, sleep, "sleep", (unsigned Seconds)) {
+  return maySkip() ? 0 : real::sleep(Seconds);
+}
+
+CUINT_WRAP_HOST(int, usleep, "usleep", (useconds_t Time)) {
+  return maySkip() ? 0 : real::usleep(Time);
+}
+
+CUINT_WRAP_HOST(int, nanosleep, "nanosleep",
+                (const timespec *Time, timespec *Left)) {
+  return maySkip() ? 0 : real::nanosleep(Time, Left);
+}
+
+CUINT_WRAP_HOST(int, clockNanosleep, "clock_nanosleep",
+                (clockid_t Which, int Flags, const timespec *Time,
+                 timespec *Left)) {
+  return maySkip()
+             ? 0
+             : real::clockNanosleep(
+                   Which, Flags,
+                   (Flags & TIMER_ABSTIME) != 0 ? translate(Time) : Time, Left);
+}
+
+// Older libraries lack some of the rest, and then no program calls them.
+// NOLINTBEGIN(bugprone-macro-parentheses): these are lists
+#define CUINT_AND_DEADLINE(...) (__VA_ARGS__, const timespec *Deadline)
+#define CUINT_AND_TRANSLATED(...) (__VA_ARGS__, translate(Deadline))
+#define CUINT_WRAP_DEADLINE(Name, Symbol, Parameters, Values)                  \
+  asm(".weak __real_" Symbol);                                                 \
+  CUINT_WRAP_HOST(int, Name, Symbol, CUINT_AND_DEADLINE Parameters) {          \
+    return real::Name CUINT_AND_TRANSLATED Values;                             \
+  }
+
+#define CUINT_WRAP_FUTURE(Name, Member)                                        \
+  asm(".weak __real_" CUINT_FUTEX_WAIT(Member));                               \
+  CUINT_WRAP_HOST(bool, Name, CUINT_FUTEX_WAIT(Member),                        \
+                  (void *Self, unsigned *Word, unsigned Value, bool IsTimed,   \
+                   int64_t Seconds, int64_t Nanos)) {                          \
+    const timespec Given{Seconds, Nanos};                                      \
+    const timespec True = *translate(&Given);                                  \
+    return real::Name(Self, Word, Value, IsTimed, True.tv_sec, True.tv_nsec);  \
+  }
+#define CUINT_FUTEX_WAIT(Member)                                               \
+  "_ZNSt28__atomic_futex_unsigned_base" Member                                 \
+  "EPjjbNSt6chrono8durationIlSt5ratioILl1ELl1EEEENS2_IlS3_"                    \
+  "ILl1ELl1000000000EEEE"
+// NOLINTEND(bugprone-macro-parentheses)
+
+CUINT_WRAP_DEADLINE(condTimedwait, "pthread_cond_timedwait", (void *A, void *B),
+                    (A, B))
+CUINT_WRAP_DEADLINE(condClockwait, "pthread_cond_clockwait",
+                    (void *A, void *B, clockid_t Which), (A, B, Which))
+CUINT_WRAP_DEADLINE(mutexTimedlock, "pthread_mutex_timedlock", (void *A), (A))
+CUINT_WRAP_DEADLINE(mutexClocklock, "pthread_mutex_clocklock",
+                    (void *A, clockid_t Which), (A, Which))
+CUINT_WRAP_DEADLINE(timedReadLock, "pthread_rwlock_timedrdlock", (void *A), (A))
+CUINT_WRAP_DEADLINE(timedWriteLock, "pthread_rwlock_timedwrlock", (void *A),
+                    (A))
+CUINT_WRAP_DEADLINE(clockReadLock, "pthread_rwlock_clockrdlock",
+                    (void *A, clockid_t Which), (A, Which))
+CUINT_WRAP_DEADLINE(clockWriteLock, "pthread_rwlock_clockwrlock",
+                    (void *A, clockid_t Which), (A, Which))
+CUINT_WRAP_DEADLINE(timedJoin, "pthread_timedjoin_np", (void *A, void *B),
+                    (A, B))
+CUINT_WRAP_DEADLINE(clockJoin, "pthread_clockjoin_np",
+                    (void *A, void *B, clockid_t Which), (A, B, Which))
+CUINT_WRAP_DEADLINE(semTimedwait, "sem_timedwait", (void *A), (A))
+CUINT_WRAP_DEADLINE(semClockwait, "sem_clockwait", (void *A, clockid_t Which),
+                    (A, Which))
+CUINT_WRAP_DEADLINE(cndTimedwait, "cnd_timedwait", (void *A, void *B), (A, B))
+CUINT_WRAP_DEADLINE(mtxTimedlock, "mtx_timedlock", (void *A), (A))
+CUINT_WRAP_FUTURE(futureWait, "19_M_futex_wait_until")
+CUINT_WRAP_FUTURE(futureWaitSteady, "26_M_futex_wait_until_steady")
+
+} // namespace cuint

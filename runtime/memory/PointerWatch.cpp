@@ -1,0 +1,163 @@
+#include "memory/PointerWatch.h"
+
+#include "cuint/kernel.cuh"
+#include "memory/Arena.h"
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <sys/personality.h>
+#include <utility>
+
+namespace cuint {
+namespace {
+
+constexpr unsigned PageBits = 12;
+
+/// Calls Test with each aligned word and its offset, until it returns true.
+template <typename Callable>
+bool anyWord(std::string_view Bytes, uint64_t At, Callable Test) {
+  for (size_t Offset = -At % sizeof(uint64_t);
+       Offset + sizeof(uint64_t) <= Bytes.size(); Offset += sizeof(uint64_t)) {
+    uint64_t Word = 0;
+    std::memcpy(&Word, &Bytes[Offset], sizeof Word);
+    if (couldBeAddress(Word) && Test(Word, Offset))
+      return true;
+  }
+  return false;
+}
+
+} // namespace
+
+void PointerWatch::addHostPointer(uint64_t Pointer) {
+  HostPages.insert(Pointer >> PageBits);
+  HostPointers = chain(HostPointers, {Pointer, 0});
+}
+
+void PointerWatch::noteLaunch(unsigned Uses,
+                              const std::vector<uint64_t> &HostArguments,
+                              bool ReachesHost) {
+  if ((Uses & UsesStoredPointers) == 0)
+    return;
+  KernelsMovePointers = true;
+  KernelsMeasurePointers |= (Uses & UsesPointerDistances) != 0;
+  KernelsReachHost |= ReachesHost;
+  for (const uint64_t Pointer : HostArguments)
+    addHostPointer(Pointer);
+}
+
+bool PointerWatch::noteUpload(std::string_view Bytes, uint64_t At,
+                              unsigned &Misses) {
+  // Asking costs a system call, which an array of numbers is not worth.
+  constexpr unsigned MaxQuestions = 64;
+  const bool AnyPinned = Addresses.hasOutsideMemory();
+  bool Moving = false;
+  anyWord(Bytes, At, [&](uint64_t Word, size_t) {
+    if (AnyPinned && Addresses.isAtOutsideMemory(Word))
+      PinnedPointersUploaded = true;
+    if (Misses > MaxQuestions || !couldBeHostAddress(Word))
+      return Misses > MaxQuestions && !AnyPinned;
+    if (Addresses.variableAt(Word)) {
+      Moving = true;
+    } else if (HostPages.count(Word >> PageBits) != 0 || isReadable(Word)) {
+      Moving = HostPointersUploaded = true;
+      PinnedPointersUploaded |= Addresses.isNearOutsideMemory(Word);
+      addHostPointer(Word);
+    } else {
+      PinnedPointersUploaded |= Addresses.isNearOutsideMemory(Word);
+      ++Misses;
+    }
+    return false;
+  });
+  return Moving;
+}
+
+void PointerWatch::notePinned(const Range &Bytes) {
+  const auto Next = HostPages.lower_bound((Bytes.Start >> PageBits) - 1);
+  if (Next != HostPages.end() &&
+      *Next <= (Bytes.Start + Bytes.Size) >> PageBits)
+    PinnedPointersUploaded = true;
+}
+
+const char *PointerWatch::obstacle() const {
+  if (KernelsMovePointers && PinnedPointersUploaded)
+    return "a kernel may follow an uploaded pointer to pinned host memory";
+  if (KernelsReachHost && HostPointersUploaded)
+    return "a kernel may follow an uploaded pointer to host memory, which this "
+           "GPU can reach";
+  if (KernelsMeasurePointers && HostPointersUploaded)
+    return "a kernel may subtract or compare uploaded host pointers";
+  return nullptr;
+}
+
+std::vector<uint64_t> PointerWatch::findMovingWords(std::string_view Bytes,
+                                                    uint64_t At) const {
+  std::vector<uint64_t> Offsets;
+  const std::map<uint64_t, uint64_t> &Uploaded = Addresses.movingWords();
+  for (auto Next = Uploaded.lower_bound(At);
+       Next != Uploaded.end() &&
+       Next->first + sizeof(uint64_t) <= At + Bytes.size();
+       ++Next)
+    if (std::memcmp(&Bytes[Next->first - At], &Next->second,
+                    sizeof(uint64_t)) == 0)
+      Offsets.push_back(Next->first - At);
+  return Offsets;
+}
+
+bool PointerWatch::moves(uint64_t Word) const {
+  if (HostPages.count(Word >> PageBits) != 0 || Addresses.variableAt(Word))
+    return true;
+  const ProcessMapping *Mapping = mappingAt(Maps, Word);
+  if (!Mapping)
+    return false;
+  if (!Mapping->IsHostMemory)
+    return Addresses.kindOf(Word) == MemoryKind::OtherDevice;
+  const auto Given = HostPages.lower_bound(Mapping->Bytes.Start >> PageBits);
+  return Given != HostPages.end() && holds(Mapping->Bytes, *Given << PageBits);
+}
+
+bool PointerWatch::mayHoldStray(uint64_t At) const {
+  // A variable's initialiser can be an address.
+  return KernelsMovePointers || VariablesWereCopied ||
+         !Addresses.movingWords().empty() || !Arena::contains(At);
+}
+
+bool PointerWatch::holdsStray(std::string_view Bytes, uint64_t At) {
+  if (!mayHoldStray(At))
+    return false;
+  const std::vector<uint64_t> Explained = findMovingWords(Bytes, At);
+  bool IsFresh = false;
+  return anyWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
+    if (Arena::contains(Word))
+      return false;
+    if (!std::exchange(IsFresh, true) && Clock::now() >= MapsExpire) {
+      Maps = readProcessMappings();
+      MapsExpire = Clock::now() + std::chrono::milliseconds(100);
+      Populated.reset();
+      for (const auto &[Span, IsHostMemory] : Maps)
+        for (uint64_t Part = Span.Start >> 32;
+             Part <= (Span.Start + Span.Size - 1) >> 32 &&
+             Part < Populated.size();
+             ++Part)
+          Populated.set(Part);
+    }
+    return Populated[Word >> 32] && moves(Word) &&
+           !std::binary_search(Explained.begin(), Explained.end(), Offset);
+  });
+}
+
+Digest PointerWatch::bindings() const {
+  Digest All = chain(HostPointers, digestOf("addresses"));
+  for (unsigned Slot = 0; Slot < Arena::Slots; ++Slot)
+    for (const Variable &Each : Addresses.variables(Slot))
+      All = chain(All, {Each.Bytes.Start, 0});
+  return All;
+}
+
+bool addressesStayPut() {
+  int Randomised = 1;
+  std::ifstream("/proc/sys/kernel/randomize_va_space") >> Randomised;
+  return Randomised == 0 || (personality(0xffffffff) & ADDR_NO_RANDOMIZE) != 0;
+}
+
+} // namespace cuint

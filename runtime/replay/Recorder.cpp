@@ -1,0 +1,145 @@
+#include "replay/Recorder.h"
+
+#include <algorithm>
+
+namespace cuint {
+namespace {
+
+Answer answerAt(const Position &At, AnswerKind Kind, uint64_t Size) {
+  return {At.Calls, Kind, At.Form.Low, At.Inputs.Low, 0, Size, {}};
+}
+
+} // namespace
+
+void examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch) {
+  if (Shape.To.Kind == PlaceKind::Array)
+    return;
+  bool Moving = false;
+  unsigned Misses = 0;
+  forEachRow(Shape, [&](uint64_t To, uint64_t From) {
+    Moving |=
+        Watch.noteUpload({pointerTo<char>(From), Shape.RowBytes}, To, Misses);
+  });
+  if (Moving && IsLate)
+    throw Opening("it uploads an address of host memory or of a device "
+                  "variable asynchronously, from pinned memory");
+}
+
+void Recorder::requireRoom(uint64_t Bytes) const {
+  if (Out.isLost())
+    throw Opening("its journal could not be written to the disk");
+  if (Out.size(Tape::Answers) + Out.size(Tape::Readings) + PendingBytes +
+          Bytes >
+      MaxBytes)
+    throw Opening("what it has read from the GPU fills its journal of " +
+                  describeBytes(MaxBytes) + "; raise CUINT_JOURNAL_LIMIT");
+}
+
+std::shared_ptr<Recorder::Entry> Recorder::enqueue(std::optional<Answer> Head,
+                                                   uint64_t Size) {
+  const std::shared_ptr<Entry> &Added =
+      Queue.emplace_back(std::make_shared<Entry>());
+  Added->Head = std::move(Head);
+  PendingBytes += Size;
+  return Added;
+}
+
+void Recorder::capture(const std::shared_ptr<Entry> &Into, const Place &Host,
+                       CUstream Stream) {
+  const auto Take = [Into, Host, Shape = Into->Shape.value_or(Transfer{})] {
+    Into->Bytes.resize(sizeOf(Shape));
+    copyOnHost(Shape, packedAt(Into->Bytes.data(), Shape), Host);
+    Into->Known = true;
+  };
+  Into->Known = false;
+  if (Stream)
+    runInStream(Stream, Take);
+  else
+    Take();
+}
+
+void Recorder::error(const Position &At, uint64_t Error) {
+  requireRoom(0);
+  enqueue(answerAt(At, AnswerKind::Error, Error), 0);
+}
+
+void Recorder::reply(const Position &At, const Reply &Given) {
+  requireRoom(sizeof Given);
+  enqueue(answerAt(At, AnswerKind::Reply, sizeof Given), sizeof Given)
+      ->Bytes.assign(reinterpret_cast<const char *>(&Given), sizeof Given);
+}
+
+void Recorder::download(const Position &At, const Transfer &Shape,
+                        CUstream Stream) {
+  const Answer Head = answerAt(At, AnswerKind::Download, sizeOf(Shape));
+  harvest();
+  requireRoom(Head.Size);
+  if (!Stream && Queue.empty()) {
+    writeDownload(Head, Shape);
+    return;
+  }
+  const std::shared_ptr<Entry> Added = enqueue(Head, Head.Size);
+  Added->Shape = Shape;
+  capture(Added, Shape.To, Stream);
+}
+
+void Recorder::upload(const Digest &Content) {
+  enqueue(std::nullopt, 0)->Content = Content;
+}
+
+void Recorder::upload(const Transfer &Shape, CUstream Stream) {
+  const std::shared_ptr<Entry> Added = enqueue(std::nullopt, sizeOf(Shape));
+  Added->Shape = Shape;
+  capture(Added, Shape.From, Stream);
+}
+
+void Recorder::writeDownload(Answer Head, const Transfer &Shape) {
+  forEachRow(Shape, [&](uint64_t To, uint64_t From) {
+    const std::string_view Row(pointerTo<char>(To), Shape.RowBytes);
+    if (Watch.holdsStray(Row, From))
+      throw Opening("it downloads an address that differs from run to run");
+    for (const uint64_t Offset : Watch.findMovingWords(Row, From))
+      Head.MovingWords.push_back(From + Offset - startOf(Shape.From));
+  });
+  Head.LateInputs = LateInputs.Low;
+  writeAnswer(Head, Out);
+  forEachRow(Shape, [&](uint64_t To, uint64_t) {
+    Out.append(Tape::Answers, pointerTo(To), Shape.RowBytes);
+  });
+}
+
+void Recorder::write(Entry &Next) {
+  if (Next.Shape)
+    (Next.Head ? Next.Shape->To : Next.Shape->From) =
+        packedAt(Next.Bytes.data(), *Next.Shape);
+  if (!Next.Head) {
+    if (Next.Shape)
+      examineUpload(*Next.Shape, true, Watch);
+    LateInputs = chain(LateInputs,
+                       Next.Shape ? digestSource(*Next.Shape) : Next.Content);
+  } else if (Next.Shape) {
+    writeDownload(*Next.Head, *Next.Shape);
+  } else {
+    Next.Head->LateInputs = LateInputs.Low;
+    writeAnswer(*Next.Head, Out);
+    Out.append(Tape::Answers, Next.Bytes.data(), Next.Bytes.size());
+  }
+}
+
+void Recorder::harvest() {
+  for (; !Queue.empty() && Queue.front()->Known; Queue.pop_front()) {
+    PendingBytes -= Queue.front()->Bytes.size();
+    write(*Queue.front());
+  }
+}
+
+bool Recorder::mayWrite(const Range &Host) const {
+  return std::any_of(Queue.begin(), Queue.end(), [&](const auto &Each) {
+    if (Each->Known || !Each->Head || !Each->Shape)
+      return false;
+    const Range Written = extentOf(*Each->Shape, Each->Shape->To);
+    return holds(Written, Host.Start) || holds(Host, Written.Start);
+  });
+}
+
+} // namespace cuint

@@ -1,0 +1,74 @@
+// Puts what a closed program learns from the GPU on the journal, in the order
+// of the calls. An asynchronous copy's bytes are taken when its stream gets to
+// it, so it holds up the answers behind it.
+#ifndef CUINT_REPLAY_RECORDER_H
+#define CUINT_REPLAY_RECORDER_H
+
+#include "memory/PointerWatch.h"
+#include "replay/Answer.h"
+#include "replay/Transfer.h"
+
+#include <deque>
+
+namespace cuint {
+
+/// Members throw Failure if the program must be treated as open from then on.
+/// A Position includes the call at hand.
+class Recorder {
+public:
+  /// Late is that of the position where recording begins.
+  Recorder(Journal &Destination, uint64_t Limit, PointerWatch &Pointers,
+           const Digest &Late)
+      : Out(Destination), MaxBytes(Limit), Watch(Pointers), LateInputs(Late) {}
+
+  void error(const Position &At, uint64_t Error);
+  void reply(const Position &At, const Reply &Given);
+  /// With a Stream, the copy is the last work in it. Otherwise it is complete.
+  void download(const Position &At, const Transfer &Shape, CUstream Stream);
+  /// An asynchronous upload from pinned memory, whose source is settled.
+  void upload(const Digest &Content);
+  /// One that is the last work in Stream.
+  void upload(const Transfer &Shape, CUstream Stream);
+
+  /// Writes what has become known.
+  void harvest();
+  /// Throws if that many more bytes would be too many.
+  void requireRoom(uint64_t Bytes) const;
+  /// The memory that copies in progress take, or soon will.
+  uint64_t pendingBytes() const { return PendingBytes; }
+  bool isSettled() const { return Queue.empty(); }
+  /// Whether a download in progress may still write there.
+  bool mayWrite(const Range &Host) const;
+  const Digest &lateInputs() const { return LateInputs; }
+
+private:
+  struct Entry {
+    /// None for an upload.
+    std::optional<Answer> Head;
+    /// Set if the bytes come from a copy; its host end is the program's memory.
+    std::optional<Transfer> Shape;
+    std::string Bytes;
+    Digest Content;
+    std::atomic<bool> Known{true};
+  };
+
+  std::shared_ptr<Entry> enqueue(std::optional<Answer> Head, uint64_t Size);
+  void capture(const std::shared_ptr<Entry> &Into, const Place &Host,
+               CUstream Stream);
+  void writeDownload(Answer Head, const Transfer &Shape);
+  void write(Entry &Next);
+
+  Journal &Out;
+  uint64_t MaxBytes;
+  PointerWatch &Watch;
+  Digest LateInputs;
+  std::deque<std::shared_ptr<Entry>> Queue;
+  uint64_t PendingBytes = 0;
+};
+
+/// Tells Watch of an upload. One that is late cannot hold moving addresses.
+void examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch);
+
+} // namespace cuint
+
+#endif // CUINT_REPLAY_RECORDER_H

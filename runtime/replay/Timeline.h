@@ -1,0 +1,49 @@
+// The times of the program's events across a resume. An event from before the
+// checkpoint is recorded again while the rerun catches up, in no time at all;
+// it keeps the age that it had, so that the time to a later event shows the
+// work between.
+#ifndef CUINT_REPLAY_TIMELINE_H
+#define CUINT_REPLAY_TIMELINE_H
+
+#include "store/Checkpoint.h"
+#include "support/Driver.h"
+
+#include <map>
+#include <unordered_map>
+
+namespace cuint {
+
+class Timeline {
+public:
+  void recorded(CUevent Event, CUcontext Context) {
+    Events[Event] = {++Records, Context, std::nullopt};
+  }
+  void destroyed(CUevent Event) { Events.erase(Event); }
+  void forget(CUcontext Context);
+
+  /// Adds the ages of the current context's events. Side must be idle.
+  void cut(CUstream Side, std::vector<EventAge> &Ages) const;
+  /// Gives the current context's events those ages, as of now.
+  void resume(CUstream Side, const std::vector<EventAge> &Ages);
+  /// None if CUDA's own answer is right.
+  std::optional<Duration> between(CUevent Start, CUevent End) const;
+
+private:
+  struct Entry {
+    uint64_t Serial;
+    CUcontext Context;
+    /// At the resume.
+    std::optional<Duration> Age;
+  };
+
+  std::optional<Duration> sinceResume(CUevent Event, CUcontext Context,
+                                      const std::optional<Duration> &Age) const;
+
+  uint64_t Records = 0;
+  std::unordered_map<CUevent, Entry> Events;
+  std::map<CUcontext, Owned<CUevent>> Resumes;
+};
+
+} // namespace cuint
+
+#endif // CUINT_REPLAY_TIMELINE_H

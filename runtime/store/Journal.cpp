@@ -1,0 +1,216 @@
+#include "store/Journal.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace cuint {
+namespace {
+
+/// How many blobs may wait in memory for a disk that is full.
+constexpr size_t MaxUnwritten = 256;
+
+} // namespace
+
+char *putNumber(char *Out, uint64_t Value) {
+  for (; Value >= 0x80; Value >>= 7)
+    *Out++ = static_cast<char>(Value | 0x80);
+  *Out++ = static_cast<char>(Value);
+  return Out;
+}
+
+TapeReader::TapeReader(const Generation &From, Tape Which)
+    : Source(From.JournalFile),
+      Blobs(From.Index.Tapes[static_cast<size_t>(Which)]) {
+  for (const Blob &Part : Blobs)
+    Left += Part.Size;
+}
+
+void TapeReader::read(void *Data, size_t Size) {
+  if (Size > Left)
+    throw Failure("its journal is cut short");
+  Left -= Size;
+  for (auto *Out = static_cast<char *>(Data); Size != 0;) {
+    if (Position == Buffer.size()) {
+      const Blob &Part = Blobs[NextBlob++];
+      Buffer.resize(Part.Size);
+      Position = 0;
+      readBlob(*Source, Part, Buffer.data());
+    }
+    const size_t Count = Buffer.copy(Out, Size, Position);
+    Position += Count;
+    Out += Count;
+    Size -= Count;
+  }
+}
+
+uint64_t TapeReader::number() {
+  uint64_t Value = 0;
+  for (unsigned Shift = 0; Shift < 64; Shift += 7) {
+    uint8_t Byte = 0;
+    read(&Byte, 1);
+    Value |= uint64_t{Byte & 0x7fU} << Shift;
+    if (Byte < 0x80)
+      return Value;
+  }
+  throw Failure("its journal has a number without an end");
+}
+
+Journal::Journal(Store &Destination) : Generations(Destination) {
+  // A signal handler may read a clock, and must not have to allocate.
+  Filling[static_cast<size_t>(Tape::Readings)].reserve(MaxBlobSize);
+}
+
+void Journal::startSpilling() {
+  const std::lock_guard<std::mutex> Held(Lock);
+  NextAttempt = {};
+}
+
+void Journal::adopt(const Generation &Loaded) {
+  const std::lock_guard<std::mutex> Held(Lock);
+  Index = Loaded.Index;
+  Out = Loaded.JournalFile;
+  Unwritten.clear();
+  Lost = false;
+  for (size_t Which = 0; Which < Sizes.size(); ++Which) {
+    Filling[Which].clear();
+    Sizes[Which] = 0;
+    for (const Blob &Part : Index.Tapes[Which]) {
+      Sizes[Which] += Part.Size;
+      End = std::max(End, Part.Offset + Part.Size);
+    }
+  }
+  SyncedEnd = End;
+}
+
+void Journal::discard() {
+  const std::lock_guard<std::mutex> Held(Lock);
+  const bool Wrote = CanWrite;
+  lose();
+  try {
+    if (Wrote)
+      Generations.dropUnusedJournals();
+  } catch (const Failure &Error) {
+    debug(Error.what());
+  }
+}
+
+void Journal::append(Tape Which, const void *Data, size_t Size) {
+  const std::lock_guard<std::mutex> Held(Lock);
+  const auto Number = static_cast<size_t>(Which);
+  std::string &Part = Filling[Number];
+  for (std::string_view Rest(static_cast<const char *>(Data), Size);
+       !Rest.empty() && !Lost && !Abandoned[Number];) {
+    const std::string_view Fits = Rest.substr(0, MaxBlobSize - Part.size());
+    Part += Fits;
+    Sizes[Number] += Fits.size();
+    Rest.remove_prefix(Fits.size());
+    if (Part.size() == MaxBlobSize) {
+      closeBlob(Number);
+      trySpill();
+    }
+  }
+}
+
+void Journal::abandon(Tape Which) {
+  const std::lock_guard<std::mutex> Held(Lock);
+  const auto Number = static_cast<size_t>(Which);
+  Abandoned[Number] = true;
+  Index.Tapes[Number].clear();
+  Filling[Number] = {};
+  Sizes[Number] = 0;
+  Unwritten.erase(
+      std::remove_if(Unwritten.begin(), Unwritten.end(),
+                     [&](const auto &Part) { return Part.first == Number; }),
+      Unwritten.end());
+}
+
+void Journal::closeBlob(size_t Which) {
+  if (!Filling[Which].empty())
+    Unwritten.emplace_back(Which, Filling[Which]);
+  Filling[Which].clear();
+}
+
+void Journal::openFile(bool Again) {
+  if (CanWrite && !Again)
+    return;
+  std::unique_ptr<File> Found =
+      Index.Number != 0 ? Generations.reopenJournal(Index.Number) : nullptr;
+  if (Found && CanWrite)
+    return;
+  if (Found) {
+    // The rest is of a killed job, or of a generation that is damaged.
+    Found->truncate(End);
+  } else {
+    // If the directory has been removed, the open file still has the bytes.
+    uint64_t Number = 0;
+    Found = Generations.createJournal(Number);
+    std::string Part;
+    for (uint64_t Offset = 0; Offset < End; Offset += Part.size()) {
+      Part.resize(std::min<uint64_t>(MaxBlobSize, End - Offset));
+      Out->read(Offset, Part.data(), Part.size());
+      Found->write(Offset, Part.data(), Part.size());
+    }
+    Index.Number = Number;
+    SyncedEnd = 0;
+  }
+  Out = std::move(Found);
+  CanWrite = true;
+}
+
+void Journal::spill() {
+  for (; !Unwritten.empty(); Unwritten.pop_front()) {
+    openFile(false);
+    const auto &[Which, Bytes] = Unwritten.front();
+    Out->write(End, Bytes.data(), Bytes.size());
+    Index.Tapes[Which].push_back({End, Bytes.size(), digestOf(Bytes)});
+    End += Bytes.size();
+  }
+}
+
+void Journal::trySpill() {
+  try {
+    if (Clock::now() >= NextAttempt)
+      spill();
+  } catch (const Failure &Error) {
+    warnOnce(std::string("the journal is held in memory for now: ") +
+             Error.what());
+    NextAttempt = Clock::now() + std::chrono::seconds(1);
+  }
+  if (Unwritten.size() > MaxUnwritten)
+    lose();
+}
+
+void Journal::lose() {
+  Lost = true;
+  Index = {};
+  Out.reset();
+  CanWrite = false;
+  End = SyncedEnd = 0;
+  Unwritten.clear();
+  for (size_t Which = 0; Which < Sizes.size(); ++Which) {
+    Filling[Which].clear();
+    Sizes[Which] = 0;
+  }
+}
+
+uint64_t Journal::commit(const std::function<std::string(BlobWriter &)> &Fill) {
+  const std::lock_guard<std::mutex> Held(Lock);
+  for (size_t Which = 0; Which < Sizes.size(); ++Which)
+    closeBlob(Which);
+  if (Index.Number != 0)
+    openFile(true);
+  spill();
+  if (SyncedEnd != End) {
+    try {
+      Out->sync();
+    } catch (const Failure &) {
+      // The system may have dropped the pages, and would not say so again.
+      lose();
+      throw;
+    }
+    SyncedEnd = End;
+  }
+  return Generations.commit(Fill, Index);
+}
+
+} // namespace cuint

@@ -1,0 +1,86 @@
+// What the host has learned, as tapes of bytes that spill to the store. A
+// resumed job goes on writing where its generation ends.
+#ifndef CUINT_STORE_JOURNAL_H
+#define CUINT_STORE_JOURNAL_H
+
+#include "store/Store.h"
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+
+namespace cuint {
+
+/// The most bytes that putNumber writes.
+constexpr size_t MaxNumberSize = 10;
+
+/// Writes Value as LEB128, and returns the end.
+char *putNumber(char *Out, uint64_t Value);
+
+/// Throws Failure rather than read past the end, or bytes that are damaged.
+class TapeReader {
+public:
+  TapeReader() = default;
+  TapeReader(const Generation &From, Tape Which);
+
+  uint64_t left() const { return Left; }
+  void read(void *Data, size_t Size);
+  uint64_t number();
+
+private:
+  std::shared_ptr<File> Source;
+  std::vector<Blob> Blobs;
+  size_t NextBlob = 0;
+  std::string Buffer;
+  size_t Position = 0;
+  uint64_t Left = 0;
+};
+
+/// Any thread may call any member. Only commit() throws.
+class Journal {
+public:
+  explicit Journal(Store &Destination);
+
+  /// Until this, everything stays in memory.
+  void startSpilling();
+  /// Drops what has been written, and goes on from the end of Loaded's tapes.
+  void adopt(const Generation &Loaded);
+  /// Removes the file if no generation has had it.
+  void discard();
+
+  void append(Tape Which, const void *Data, size_t Size);
+  /// Later generations do not need this tape.
+  void abandon(Tape Which);
+  uint64_t size(Tape Which) const { return Sizes[static_cast<size_t>(Which)]; }
+  /// A part has been lost to the disk, so all tapes are empty for good.
+  bool isLost() const { return Lost; }
+
+  /// Makes the tapes durable, then commits a generation that has them.
+  uint64_t commit(const std::function<std::string(BlobWriter &)> &Fill);
+
+private:
+  void closeBlob(size_t Which);
+  void openFile(bool Again);
+  void spill();
+  void trySpill();
+  void lose();
+
+  Store &Generations;
+  std::mutex Lock;
+  JournalIndex Index;
+  std::shared_ptr<File> Out;
+  bool CanWrite = false;
+  uint64_t End = 0;
+  uint64_t SyncedEnd = 0;
+  PerTape<std::string> Filling;
+  PerTape<std::atomic<uint64_t>> Sizes{};
+  PerTape<bool> Abandoned{};
+  /// Blobs that wait for the disk, with their tapes.
+  std::deque<std::pair<size_t, std::string>> Unwritten;
+  Clock::time_point NextAttempt = Clock::time_point::max();
+  std::atomic<bool> Lost{false};
+};
+
+} // namespace cuint
+
+#endif // CUINT_STORE_JOURNAL_H

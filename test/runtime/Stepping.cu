@@ -1,0 +1,423 @@
+// Programs of many launches, which run on the stand-in and on a GPU. Each has
+// stop points from 0 to 99.
+#include "RandomProgram.cuh"
+
+#include <atomic>
+#include <condition_variable>
+#include <dlfcn.h>
+#include <future>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/times.h>
+#include <thread>
+
+extern "C" double omp_get_wtime();
+
+using namespace std::chrono_literals;
+using Steady = std::chrono::steady_clock;
+
+constexpr size_t Count = 1000;
+
+static void step(Word *Values, Word Drive, cudaStream_t Stream = nullptr,
+                 int Ticks = 0) {
+  advance<<<4, 1, 0, Stream>>>(Values, Count, Drive, Ticks);
+}
+
+static Word firstOf(const Word *Values) {
+  Word First = 0;
+  CHECK(cudaMemcpy(&First, Values, sizeof First, cudaMemcpyDeviceToHost));
+  return First;
+}
+
+/// Calls Body a hundred times with an array, whose checksum it then prints.
+template <typename Callable> static void forEachStep(Callable Body) {
+  Word *Values = deviceZeros(Count);
+  for (int Step = 0; Step < 100; ++Step) {
+    stopPoint(Step);
+    Body(Values, Step);
+  }
+  printChecksum(Values, Count);
+}
+
+static cudaStream_t newStream() {
+  cudaStream_t Stream = nullptr;
+  CHECK(cudaStreamCreateWithFlags(&Stream, cudaStreamNonBlocking));
+  return Stream;
+}
+
+static cudaEvent_t newEvent() {
+  cudaEvent_t Event = nullptr;
+  CHECK(cudaEventCreate(&Event));
+  return Event;
+}
+
+static Word *newPinned() {
+  Word *Pinned = nullptr;
+  CHECK(cudaHostAlloc(&Pinned, Count * sizeof(Word), 0));
+  std::fill_n(Pinned, Count, 0);
+  return Pinned;
+}
+
+/// Seed goes into step 70 alone, and each step prints what it has downloaded.
+static void timeSteps(Word Seed) {
+  Word Drive = 0;
+  forEachStep([&](Word *Values, int Step) {
+    for (int Inner = 0; Inner < 250; ++Inner)
+      step(Values, Drive + (Step == 70 ? Seed : 0));
+    std::printf("%d %llx\n", Step, Drive = firstOf(Values));
+  });
+}
+
+static void noDownloads(Word Launches) {
+  forEachStep([&](Word *Values, int Step) {
+    for (Word Inner = 0; Inner < Launches; ++Inner)
+      step(Values, Step);
+  });
+}
+
+static void largeDownloads(Word) {
+  std::vector<Word> Host(1 << 14);
+  Word *Field = deviceZeros(Host.size());
+  forEachStep([&](Word *Values, int) {
+    step(Field, 1);
+    CHECK(cudaMemcpy(Host.data(), Field, Host.size() * sizeof(Word),
+                     cudaMemcpyDefault));
+    step(Values, Host[5]);
+  });
+}
+
+/// The source of each upload is set after the call, while a callback holds the
+/// stream.
+static void heldUpload(Word Seed) {
+  static std::atomic<int> Released, Passed;
+  static Word Seen;
+  const cudaStream_t Stream = newStream();
+  Word *Pinned = newPinned();
+  forEachStep([&](Word *Values, int Step) {
+    // Loading a kernel waits for the device, so do that first.
+    step(Values, 0);
+    CHECK(cudaDeviceSynchronize());
+    CHECK(cudaLaunchHostFunc(
+        Stream,
+        [](void *) {
+          for (const int Turn = ++Passed; Released < Turn;)
+            std::this_thread::yield();
+        },
+        nullptr));
+    CHECK(cudaMemcpyAsync(Values + 1, Pinned, sizeof(Word), cudaMemcpyDefault,
+                          Stream));
+    CHECK(cudaMemcpyAsync(Pinned + 1, Values + 1, 2 * sizeof(Word),
+                          cudaMemcpyDefault, Stream));
+    CHECK(cudaLaunchHostFunc(
+        Stream,
+        [](void *Host) {
+          Seen = Seen * 3 + static_cast<Word *>(Host)[1] +
+                 static_cast<Word *>(Host)[2];
+        },
+        Pinned));
+    Pinned[0] = Step == 20 ? Seed : Step;
+    Pinned[1] = 0;
+    ++Released;
+    CHECK(cudaStreamSynchronize(Stream));
+    std::printf("%d %llx\n", Step, Seen);
+  });
+}
+
+/// Prints "consistent" if the GPU has had, at each step, what Read gives the
+/// host.
+template <typename Callable> static void withReadings(Callable Read) {
+  const Word Early = Read();
+  Word *Cells = deviceZeros(100);
+  std::vector<Word> Given;
+  for (int Step = 0; Step < 100; ++Step) {
+    stopPoint(Step);
+    setFlag<<<1, 1>>>(Cells + Step, Given.emplace_back(Early + Read()));
+  }
+  std::vector<Word> Got(100);
+  CHECK(cudaMemcpy(Got.data(), Cells, 100 * sizeof(Word), cudaMemcpyDefault));
+  std::puts(Got == Given ? "consistent" : "mixed");
+}
+
+static void clocks(Word) {
+  withReadings([] {
+    timespec Monotonic{}, Raw{}, Utc{};
+    timeval Day{};
+    rusage Used{};
+    tms Ticks{};
+    clock_gettime(CLOCK_MONOTONIC, &Monotonic);
+    clock_gettime(CLOCK_MONOTONIC_RAW, &Raw);
+    timespec_get(&Utc, TIME_UTC);
+    gettimeofday(&Day, nullptr);
+    getrusage(RUSAGE_SELF, &Used);
+    return Monotonic.tv_nsec + Raw.tv_nsec + Utc.tv_nsec + Day.tv_usec +
+           Used.ru_utime.tv_usec + times(&Ticks) + time(nullptr) + clock() +
+           Steady::now().time_since_epoch().count() +
+           std::chrono::system_clock::now().time_since_epoch().count() +
+           Word(omp_get_wtime() * 1e6) + std::random_device()();
+  });
+}
+
+static void questions(Word) {
+  const cudaEvent_t Start = newEvent(), End = newEvent();
+  withReadings([&] {
+    size_t Free = 0, Total = 0;
+    float Time = 0;
+    CHECK(cudaMemGetInfo(&Free, &Total));
+    CHECK(cudaEventRecord(Start));
+    CHECK(cudaEventRecord(End));
+    CHECK(cudaEventSynchronize(End));
+    CHECK(cudaEventElapsedTime(&Time, Start, End));
+    return Free + Word(Time * 1e6);
+  });
+}
+
+/// Counts its polls, which differ from run to run.
+static void polling(Word) {
+  const cudaEvent_t Done = newEvent();
+  Word *Values = deviceZeros(Count);
+  withReadings([&] {
+    Word Polls = 0;
+    step(Values, 1, nullptr, Slow / 4);
+    CHECK(cudaEventRecord(Done));
+    while (cudaEventQuery(Done) == cudaErrorNotReady)
+      Polls += Steady::now().time_since_epoch().count() % 7;
+    for (const auto End = Steady::now() + 2ms; Steady::now() < End;)
+      ++Polls;
+    return Polls;
+  });
+}
+
+static double trueSeconds() {
+  timespec Now{};
+  syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &Now);
+  return Now.tv_sec + Now.tv_nsec / 1e9;
+}
+
+/// Prints how many of its sleeps between polls took place.
+static void sleepyPolling(Word) {
+  Word *Bins = deviceZeros(BinCount);
+  int Polls = 0, Slept = 0;
+  tally<<<longGrid(), 4>>>(Bins, 1);
+  for (; cudaStreamQuery(nullptr) == cudaErrorNotReady; ++Polls) {
+    const double Before = trueSeconds();
+    std::this_thread::sleep_for(50ms);
+    Slept += trueSeconds() - Before >= 0.05;
+  }
+  setFlag<<<1, 1>>>(Bins, Polls);
+  stopPoint(0);
+  std::printf("%d %d\n", Polls, Slept);
+}
+
+/// Prints the seconds from before a pause to after the stop point, by several
+/// clocks. Then prints how long some waits of a tenth of a second truly take.
+static void elapsed(Word) {
+  const cudaEvent_t Start = newEvent(), End = newEvent();
+  Word *Values = deviceZeros(Count);
+  const auto Began = Steady::now();
+  const auto Date = std::chrono::system_clock::now();
+  CHECK(cudaEventRecord(Start));
+  CHECK(cudaEventSynchronize(Start));
+  step(Values, 1);
+  nap(numberFrom("STOP_AT", -1) == 0 ? 500 : 0);
+  step(Values, 2);
+  stopPoint(0);
+  float Time = 0;
+  CHECK(cudaEventRecord(End));
+  CHECK(cudaEventSynchronize(End));
+  CHECK(cudaEventElapsedTime(&Time, Start, End));
+  using Seconds = std::chrono::duration<double>;
+  std::printf("%f %f %f\n", Seconds(Steady::now() - Began).count(),
+              Seconds(std::chrono::system_clock::now() - Date).count(),
+              Time / 1000);
+
+  const auto Measure = [](auto Wait) {
+    const double Before = trueSeconds();
+    Wait();
+    std::printf("%f ", trueSeconds() - Before);
+  };
+  std::timed_mutex Taken;
+  std::promise<void> Never;
+  std::thread([&] { Taken.lock(); }).join();
+  Measure([&] { Taken.try_lock_for(100ms); });
+  Measure(
+      [&] { Taken.try_lock_until(std::chrono::system_clock::now() + 100ms); });
+  Measure([&] { Never.get_future().wait_for(100ms); });
+}
+
+/// Prints whether the host got on while the kernel ran, and what an event
+/// behind it told.
+static void overlap(Word) {
+  const cudaEvent_t Done = newEvent();
+  Word *Bins = deviceZeros(BinCount);
+  tally<<<longGrid(), 4>>>(Bins, 1);
+  CHECK(cudaEventRecord(Done));
+  std::printf("%d %d\n", cudaEventQuery(Done), cudaStreamQuery(nullptr));
+  std::printf("%d\n", cudaGetLastError());
+  while (cudaEventQuery(Done) == cudaErrorNotReady) {
+  }
+  std::printf("%d\n", cudaStreamQuery(nullptr));
+  printChecksum(Bins, BinCount);
+}
+
+static void twoDevices(Word Seed) {
+  Word *Bins[2];
+  for (int Round = 0; Round < 3; ++Round) {
+    for (int Device = 0; Device < 2; ++Device) {
+      CHECK(cudaSetDevice(Device));
+      if (Round == 0)
+        Bins[Device] = deviceZeros(BinCount);
+      tally<<<Round == 1 ? longGrid() : 9, 4>>>(Bins[Device], Seed + Device);
+    }
+    stopPoint(Round);
+    CHECK(cudaMemcpyPeer(Bins[1] + Round, 1, Bins[0], 0, 9 * sizeof(Word)));
+  }
+  printChecksum(Bins[1], BinCount);
+}
+
+static void texture(Word Seed) {
+  const cudaChannelFormatDesc Format = cudaCreateChannelDesc<int>();
+  cudaResourceDesc Resource{};
+  CHECK(cudaMallocArray(&Resource.res.array.array, &Format, 8, 4));
+  const cudaTextureDesc Sampling{};
+  cudaTextureObject_t Texture = 0;
+  CHECK(cudaCreateTextureObject(&Texture, &Resource, &Sampling, nullptr));
+  forEachStep([&](Word *Values, int Step) {
+    std::vector<int> Image(32, Step);
+    Image[9] = Seed;
+    if (Step % 30 == 0)
+      CHECK(cudaMemcpy2DToArray(Resource.res.array.array, 0, 0, Image.data(),
+                                32, 32, 4, cudaMemcpyHostToDevice));
+    sample<<<Step == 50 ? longGrid() : 20, 4>>>(Values, Texture,
+                                                Step == 50 ? Slow : 0);
+  });
+}
+
+/// A consumer spins until a later launch, on another stream, lets it go.
+static void relay(Word) {
+  const cudaStream_t Consumer = newStream(), Producer = newStream();
+  Word *Flag = deviceZeros(1);
+  // Loading a kernel waits for the device, so do that first.
+  awaitFlag<<<1, 1>>>(Flag, 0);
+  setFlag<<<1, 1>>>(Flag, 0);
+  CHECK(cudaDeviceSynchronize());
+  forEachStep([&](Word *Values, int Step) {
+    awaitFlag<<<1, 1, 0, Consumer>>>(Flag, Step + 1);
+    stopPoint(100 + Step);
+    setFlag<<<1, 1, 0, Producer>>>(Flag, Step + 1);
+    CHECK(cudaStreamSynchronize(Consumer));
+    step(Values, Step);
+    CHECK(cudaDeviceSynchronize());
+    nap(Step > 90 ? 50 : 0);
+  });
+}
+
+static void errors(Word) {
+  forEachStep([](Word *Values, int Step) {
+    void *Large = nullptr;
+    step(Values, Step);
+    if (Step == 10)
+      advance<<<1, 4096>>>(Values, 1, 0, 0);
+    if (Step == 20)
+      std::printf("%d\n", cudaMalloc(&Large, size_t{900} << 30));
+    if (Step == 30)
+      std::printf("%d\n", cudaMemcpy2D(Values, 8, Values + 50, 8, 16, 2,
+                                       cudaMemcpyDefault));
+    if (Step % 5 == 4)
+      std::printf("%d\n", cudaGetLastError());
+  });
+}
+
+/// Goes on with less if it cannot have 64 MiB.
+static void tryLarge(Word) {
+  void *Large = nullptr;
+  const cudaError_t Result = cudaMalloc(&Large, 64 << 20);
+  std::printf("%d %d\n", Result, cudaGetLastError());
+  forEachStep([&](Word *Values, int) { step(Values, Result); });
+}
+
+static void fault(Word) {
+  Word *Values = deviceZeros(Count);
+  step(Values, 1);
+  stopPoint(0);
+  crash<<<1, 1>>>();
+  std::printf("%d\n", cudaDeviceSynchronize());
+  nap(100);
+  stopPoint(1);
+}
+
+static void labelled(Word) {
+  auto *OnDevice = reinterpret_cast<Labelled *>(deviceZeros(2));
+  Labelled Item{std::getenv("PATH"), 0};
+  CHECK(cudaMemcpy(OnDevice, &Item, sizeof Item, cudaMemcpyDefault));
+  forEachStep([&](Word *Values, int) {
+    bump<<<1, 1>>>(OnDevice);
+    CHECK(cudaMemcpy(&Item, OnDevice, sizeof Item, cudaMemcpyDefault));
+    step(Values, Item.Count + (Item.Label == std::getenv("PATH")));
+  });
+}
+
+/// At step 50 it does one of the things that a fast-forward could not repeat.
+static void turnsOpen(Word Way) {
+  Word *Pinned = newPinned();
+  auto **Slot = reinterpret_cast<Word **>(deviceZeros(1));
+  forEachStep([&](Word *Values, int Step) {
+    step(Values, Step);
+    nap(Step == 0 ? 300 : 0);
+    if (Step == 80)
+      tally<<<longGrid(), 4>>>(Values, 1);
+    if (Step != 50)
+      return;
+    Word *Address = nullptr;
+    if (Way == 1) {
+      CHECK(cudaMallocManaged(&Address, 8));
+    } else if (Way == 2) {
+      setFlag<<<1, 1>>>(Pinned, 7);
+    } else if (Way == 3) {
+      CHECK(cudaMemcpy(Slot, &Pinned, sizeof Pinned, cudaMemcpyDefault));
+      bumpBehind<<<1, 1>>>(Slot);
+    } else if (Way == 4) {
+      locate<<<1, 1>>>(Slot);
+      CHECK(cudaMemcpy(&Address, Slot, sizeof Address, cudaMemcpyDefault));
+    } else if (Way == 5) {
+      std::thread([=] { firstOf(Values); }).join();
+    } else if (Way == 6) {
+      cudaDriverEntryPointQueryResult Found{};
+      CHECK(cudaGetDriverEntryPointByVersion(
+          "cuInit", reinterpret_cast<void **>(&Address), 12000, 0, &Found));
+    } else if (Way == 7) {
+      dlopen(std::getenv("GPU_LIBRARY"), RTLD_LAZY);
+    }
+    CHECK(cudaMemset(Slot, 0, sizeof(Word)));
+    CHECK(cudaDeviceSynchronize());
+    step(Values, *Pinned);
+  });
+}
+
+static void exitInHandler(Word) {
+  std::signal(SIGUSR1, [](int) { std::exit(0); });
+  noDownloads(1);
+}
+
+int main(int Count, char **Words) {
+  return runScenario({{"random", [](Word Seed) { RandomProgram(Seed).run(); }},
+                      {"time-steps", timeSteps},
+                      {"no-downloads", noDownloads},
+                      {"large-downloads", largeDownloads},
+                      {"held-upload", heldUpload},
+                      {"clocks", clocks},
+                      {"questions", questions},
+                      {"polling", polling},
+                      {"sleepy-polling", sleepyPolling},
+                      {"elapsed", elapsed},
+                      {"overlap", overlap},
+                      {"two-devices", twoDevices},
+                      {"texture", texture},
+                      {"relay", relay},
+                      {"errors", errors},
+                      {"try-large", tryLarge},
+                      {"fault", fault},
+                      {"labelled", labelled},
+                      {"turns-open", turnsOpen},
+                      {"exit-in-handler", exitInHandler}},
+                     Count, Words);
+}

@@ -1,0 +1,281 @@
+"""A closed program resumes without running its finished launches again."""
+
+import re
+import shutil
+import signal
+import time
+import unittest
+
+from harness import FAILED, HERE, ON_GPU, REFUSED, SteppingTest, plain
+
+stand_in_only = unittest.skipIf(ON_GPU, "it needs the stand-in's settings")
+
+
+class Skipping(SteppingTest):
+    def test_through_many_stops(self):
+        run = self.assert_skips("time-steps", [10, 11, 40, 99])
+        self.assertRegex(run.err, r"skipped 24750 launches in [\d.]+ m?s")
+
+    @stand_in_only
+    def test_no_finished_launch_runs_again(self):
+        run = self.assert_skips("no-downloads 3", STAND_IN_COUNT=1)
+        self.assertIn("stand-in: 75 launches", run.err)
+
+    def test_stop_while_catching_up_keeps_the_checkpoint(self):
+        self.stop_at("time-steps", 50)
+        before = self.files()
+        run = self.stop_at("time-steps", 20)
+        self.assertIn("the earlier checkpoint is kept", run.err)
+        self.assertEqual(self.files(), before)
+
+    def test_periodic_checkpoint_while_the_host_is_busy(self):
+        run = self.complete(
+            "time-steps",
+            STOP_AT=30,
+            STOP_DELAY=700,
+            STOP_SIGNAL=int(signal.SIGKILL),
+            CUINT_INTERVAL=0.1,
+        )
+        # One is enough while nothing changes.
+        self.assertEqual(run.err.count("after 7500 launches"), 1, run.err)
+        run = self.complete("time-steps")
+        self.assertIn("skipped 7500 launches", run.err)
+        self.assert_plain(run, "time-steps")
+
+    def test_copies_keep_their_place_among_callbacks(self):
+        self.assert_skips("held-upload")
+
+    def test_read_only_texture(self):
+        self.assert_skips("texture")
+        run = self.stop_at("texture", 51, STOP_DELAY=30, CUINT_LATENCY=0)
+        done, total = self.blocks(run, "saved")
+        self.assertTrue(0 < done < total)
+        self.assert_plain(self.complete("texture"), "texture")
+
+    def test_downloaded_host_pointer_is_this_runs(self):
+        self.assert_skips("labelled")
+
+    def test_errors_come_again(self):
+        self.assert_skips("errors", [11, 21, 31, 50])
+
+    @stand_in_only
+    def test_allocation_fails_again_on_a_larger_gpu(self):
+        small = {"STAND_IN_CAPACITY": 32 << 20}
+        self.stop_at("try-large", 50, **small)
+        run = self.complete("try-large")
+        self.assertEqual(run[:2], plain("Stepping", "try-large", **small)[:2])
+
+    @stand_in_only
+    def test_restore_can_be_tried_again_after_too_little_memory(self):
+        self.stop_at("try-large", 50)
+        self.assert_refused("try-large", "fails", STAND_IN_CAPACITY=32 << 20)
+        self.assert_plain(self.complete("try-large"), "try-large")
+
+    @stand_in_only
+    def test_two_devices_both_in_mid_launch(self):
+        two = {"STAND_IN_DEVICES": 2}
+        for point in [0, 1, 1, 2]:
+            run = self.stop_at("two-devices", point, STOP_DELAY=30, **two)
+            if point == 1:
+                self.assertRegex(run.err, "saved .* done, .* done, after 2")
+        run = self.complete("two-devices", **two)
+        self.assertEqual(run[:2], plain("Stepping", "two-devices", **two)[:2])
+
+    def test_format_version_2(self):
+        self.program = "Frozen2"
+        shutil.copytree(HERE / "checkpoint-2", self.folder)
+        run = self.complete("")
+        self.assertTrue(0 < self.blocks(run, "resuming")[0] < 300)
+        self.assertIn("skipped 20 launches", run.err)
+        self.assertEqual(run[:2], (0, "consistent\n"))
+
+
+class OtherInputs(SteppingTest):
+    def assert_stops_before(self, command, step, reason):
+        """No old answer from that step on may be printed."""
+        before = self.files()
+        run = self.complete(command)
+        self.assertEqual(run.status, REFUSED, run.err)
+        self.assertRegex(run.err, "refusing .*" + reason)
+        self.assertEqual(len(run.out.splitlines()), step)
+        self.assertEqual(self.files(), before)
+
+    def test_argument_is_checked_before_the_next_answer(self):
+        self.stop_at("time-steps 1", 90)
+        self.assert_stops_before("time-steps 2", 70, "17503 to 17752 has")
+
+    def test_upload_is_digested_in_stream_order(self):
+        self.stop_at("held-upload 1", 50)
+        self.assert_stops_before("held-upload 2", 20, "asynchronous upload")
+
+    def test_texture_contents(self):
+        self.stop_at("texture 1", 20)
+        self.assert_refused("texture 2", "other contents")
+
+    def test_force_takes_other_arguments_but_no_other_calls(self):
+        self.stop_at("time-steps 1", 90)
+        force = {"CUINT_RESUME": "force", "CUINT_KEEP": 1}
+        self.assert_refused("no-downloads 250", "another call", **force)
+        run = self.complete("time-steps 2", **force)
+        self.assert_plain(run, "time-steps 1")
+
+
+class Readings(SteppingTest):
+    def assert_consistent(self, command):
+        self.assertEqual(self.resume_through(command)[:2], (0, "consistent\n"))
+
+    def test_clocks_and_random_device(self):
+        self.assert_consistent("clocks")
+
+    def test_free_memory_and_event_times(self):
+        self.assert_consistent("questions")
+
+    def test_polls_repeat_and_take_little_room(self):
+        self.assert_consistent("polling")
+        self.stop_at("polling", 99)
+        self.assertLess(self.size("*.journal"), 100_000)
+
+    def test_sleeps_between_polls_are_skipped(self):
+        self.stop_at("sleepy-polling", 0)
+        polls, slept = map(int, self.complete("sleepy-polling").out.split())
+        self.assertTrue(polls > 2 and slept == 0, (polls, slept))
+
+    def test_time_carries_on_and_deadlines_hold(self):
+        began = time.monotonic()
+        self.stop_at("elapsed", 0)
+        stopped = time.monotonic()
+        time.sleep(1)
+        resumed = time.monotonic()
+        run = self.complete("elapsed")
+        times, waits = [list(map(float, x.split())) for x in run.out.split("\n")]
+        running = time.monotonic() - resumed + stopped - began
+        self.assertEqual((len(times), len(waits)), (3, 3))
+        for seconds in times:
+            self.assertTrue(0.5 <= seconds <= running, (times, running))
+        self.assertGreaterEqual(min(waits), 0.099)
+
+
+class Room(SteppingTest):
+    def test_journal_does_not_grow_with_launches(self):
+        self.stop_at("no-downloads 200", 90)
+        first = self.size("*.journal")
+        self.stop_at("no-downloads 200", 99)
+        self.assertEqual(self.size("*.journal"), first)
+
+    def test_old_generations_are_collected(self):
+        for point in range(20, 100, 20):
+            self.stop_at("large-downloads", point)
+        state = (1 << 17) + 8192
+        self.assertLess(self.size() - self.size("*.journal"), 3 * state)
+        self.assertLess(self.size("*.journal"), 81 << 17)
+
+    def test_full_journal_keeps_the_checkpoint_and_limit_can_be_raised(self):
+        small = {"CUINT_JOURNAL_LIMIT": "4M"}
+        self.stop_at("large-downloads", 20, **small)
+        run = self.stop_at("large-downloads", 60, **small)
+        self.assertRegex(run.err, "fills its journal of 4.00 MiB; raise CUINT")
+        self.assertIn("the earlier checkpoint is kept", run.err)
+        run = self.stop_at("large-downloads", 60, CUINT_JOURNAL_LIMIT="1G")
+        self.assertIn("skipped 40 launches", run.err)
+        run = self.complete("large-downloads", **small)
+        self.assertIn("skipped 120 launches", run.err)
+        self.assert_plain(run, "large-downloads")
+
+
+class TurningOpen(SteppingTest):
+    def assert_opens(self, way, reason, **settings):
+        command = f"turns-open {way}"
+        self.stop_at(command, 40, **settings)
+        before = self.files()
+        run = self.stop_at(command, 60, **settings)
+        found = re.findall("cannot skip this program's launches.*", run.err)
+        self.assertEqual(len(found), 1, run.err)
+        self.assertIn(reason, found[0])
+        self.assertEqual(self.files(), before)
+        run = self.complete(command, **settings)
+        self.assertIn("skipped 40 launches", run.err)
+        self.assert_plain(run, command)
+
+    def test_managed_memory(self):
+        self.assert_opens(1, "managed memory")
+
+    def test_pinned_argument(self):
+        self.assert_opens(2, "pinned host memory")
+
+    def test_uploaded_pointer_to_pinned_memory(self):
+        self.assert_opens(3, "uploaded pointer to pinned")
+
+    def test_downloaded_address(self):
+        self.assert_opens(4, "downloads an address")
+
+    def test_threads(self):
+        self.assert_opens(5, "several of its threads")
+
+    def test_driver_api(self):
+        self.assert_opens(6, "driver API")
+
+    def test_library_with_kernels(self):
+        self.assert_opens(7, "module.so", GPU_LIBRARY=HERE / "module.so")
+
+    def test_redo_takes_over_once_it_saves_more(self):
+        self.stop_at("turns-open 1", 1, CUINT_LATENCY=0)
+        run = self.stop("turns-open 1", CUINT_LATENCY=0)
+        self.assertIn("less time than the checkpoint saves", run.err)
+        self.stop("turns-open 1", "saved", CUINT_INTERVAL=0.01, CUINT_LATENCY=0)
+        run = self.complete("turns-open 1")
+        self.assertRegex(run.err, "resuming 'tally'.* blocks done\n")
+        self.assert_plain(run, "turns-open 1")
+
+
+class LikePlainCuda(SteppingTest):
+    def test_launch_returns_at_once_and_events_wait_for_all_of_it(self):
+        run = self.complete("overlap", CUINT_INTERVAL=0.05)
+        self.assertRegex(run.err, "saved 'tally'")
+        self.assertTrue(run.out.startswith("600 600\n0\n0\n"), run.out)
+        self.assert_plain(run, "overlap")
+
+    def test_consumer_that_spins_for_a_later_launch(self):
+        run = self.complete("relay", CUINT_INTERVAL=0.01, CUINT_KEEP=1)
+        self.assertIn("saved", run.err)
+        self.assert_plain(run, "relay")
+        shutil.rmtree(self.folder)
+        # The stop comes between the two, and must let the producer through.
+        self.stop_at("relay", 140, STOP_GOES_ON=1)
+        run = self.complete("relay")
+        self.assertGreater(self.launches(run, "resuming"), 123)
+        self.assert_plain(run, "relay")
+
+    def test_faulted_device_is_not_saved(self):
+        self.stop_at("fault", 0)
+        before = self.files()
+        run = self.complete("fault", STOP_AT=1, CUINT_INTERVAL=0.02)
+        self.assertEqual(run.status, FAILED)
+        self.assertIn("could not save: the GPU has faulted", run.err)
+        self.assertEqual(self.files(), before)
+        self.assert_plain(self.complete("fault"), "fault")
+
+    def test_exit_in_the_programs_handler_keeps_the_checkpoint(self):
+        self.stop_at("exit-in-handler", 30)
+        run = self.complete(
+            "exit-in-handler",
+            STOP_AT=60,
+            STOP_SIGNAL=int(signal.SIGUSR1),
+            CUINT_SIGNALS="USR1",
+            CUINT_LATENCY=0,
+        )
+        self.assertEqual(run.status, 0)
+        self.assertIn("the program handles SIGUSR1 itself", run.err)
+        self.assertIn("skipped 30 ", self.complete("exit-in-handler").err)
+
+
+@unittest.skipUnless(ON_GPU, "it needs a GPU")
+class PerThreadStreams(SteppingTest):
+    program = "Stepping.rdc"
+
+    def test_resumes(self):
+        for command in ["time-steps", "held-upload", "texture"]:
+            self.assert_skips(command)
+
+    def test_launch_returns_at_once(self):
+        run = self.complete("overlap", CUINT_INTERVAL=0.05)
+        self.assert_plain(run, "overlap")

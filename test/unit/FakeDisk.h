@@ -1,0 +1,127 @@
+// A file system in memory, for the store's tests and its fuzzer.
+#ifndef CUINT_TEST_UNIT_FAKEDISK_H
+#define CUINT_TEST_UNIT_FAKEDISK_H
+
+#include "store/Store.h"
+
+#include <map>
+
+namespace cuint {
+
+/// A directory that can fail any operation, and forget what was not synced.
+struct Disk {
+  struct Contents {
+    std::string Now;
+    std::string Synced;
+  };
+  using Names = std::map<std::string, std::shared_ptr<Contents>>;
+
+  Names Now;
+  Names Synced;
+  /// Operations until one fails; negative for never.
+  int Fuse = -1;
+  /// The failure is for good, as when the power goes.
+  bool StaysDown = false;
+};
+
+inline void operate(Disk &Drive) {
+  if (Drive.Fuse > 0) {
+    --Drive.Fuse;
+  } else if (Drive.Fuse == 0) {
+    Drive.Fuse = Drive.StaysDown ? 0 : -1;
+    throw Failure("injected");
+  }
+}
+
+class FakeFile final : public File {
+public:
+  FakeFile(Disk &Where, std::shared_ptr<Disk::Contents> What)
+      : Drive(Where), Bytes(std::move(What)) {}
+  uint64_t size() override { return Bytes->Now.size(); }
+  void read(uint64_t Offset, void *Data, size_t Size) override {
+    operate(Drive);
+    if (Offset > size() || Size > size() - Offset)
+      throw Failure("cut short");
+    Bytes->Now.copy(static_cast<char *>(Data), Size, Offset);
+  }
+  void write(uint64_t Offset, const void *Data, size_t Size) override {
+    // A write that fails may have done half.
+    const auto Put = [&](size_t Count) {
+      Bytes->Now.resize(std::max<size_t>(size(), Offset + Count));
+      Bytes->Now.replace(Offset, Count, static_cast<const char *>(Data), Count);
+    };
+    if (Drive.Fuse != 0 || !Drive.StaysDown)
+      Put(Size / 2);
+    operate(Drive);
+    Put(Size);
+  }
+  void truncate(uint64_t Size) override {
+    operate(Drive);
+    Bytes->Now.resize(Size);
+  }
+  void sync() override {
+    operate(Drive);
+    Bytes->Synced = Bytes->Now;
+  }
+
+private:
+  Disk &Drive;
+  std::shared_ptr<Disk::Contents> Bytes;
+};
+
+class FakeFileSystem final : public FileSystem {
+public:
+  explicit FakeFileSystem(Disk &Where) : Drive(Where) {}
+  std::vector<std::string> list() override {
+    operate(Drive);
+    std::vector<std::string> Names;
+    Names.reserve(Drive.Now.size());
+    for (const auto &Entry : Drive.Now)
+      Names.push_back(Entry.first);
+    return Names;
+  }
+  std::unique_ptr<File> create(const std::string &Name) override {
+    operate(Drive);
+    if (!Drive.Now.emplace(Name, std::make_shared<Disk::Contents>()).second)
+      throw std::logic_error("the name is taken");
+    return open(Name);
+  }
+  std::unique_ptr<File> open(const std::string &Name) override {
+    operate(Drive);
+    if (Drive.Now.count(Name) == 0)
+      throw Failure("no such file");
+    return std::make_unique<FakeFile>(Drive, Drive.Now[Name]);
+  }
+  std::unique_ptr<File> openToChange(const std::string &Name) override {
+    return open(Name);
+  }
+  void rename(const std::string &From, const std::string &To) override {
+    operate(Drive);
+    Drive.Now[To] = Drive.Now.at(From);
+    Drive.Now.erase(From);
+  }
+  void remove(const std::string &Name) override {
+    operate(Drive);
+    Drive.Now.erase(Name);
+  }
+  void syncNames() override {
+    operate(Drive);
+    Drive.Synced = Drive.Now;
+  }
+  bool tryLock(const std::string & /*Name*/) override {
+    operate(Drive);
+    return true;
+  }
+
+private:
+  Disk &Drive;
+};
+
+inline Store storeOn(Disk &Drive) {
+  setLogLevel(LogLevel::Quiet);
+  return Store(std::make_unique<FakeFileSystem>(Drive));
+}
+
+} // namespace cuint
+
+#endif // CUINT_TEST_UNIT_FAKEDISK_H
