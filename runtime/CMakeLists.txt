@@ -37,7 +37,8 @@ runtime_group(settings control/LaunchPolicy control/Options control/StopRequest)
 runtime_group(host intercept/Clocks intercept/Heap intercept/Loader
               intercept/Sleeps)
 runtime_group(memory memory/AddressSpace memory/Arena memory/Device
-              memory/PointerWatch memory/StreamPool replay/Arguments
+              memory/Margins memory/PointerWatch memory/StreamPool
+              replay/Arguments
               replay/Player replay/Recorder replay/Rerun replay/Timeline
               replay/Transfer snapshot/Chunks snapshot/Image snapshot/Snapshot
               support/Driver)

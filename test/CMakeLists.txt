@@ -19,6 +19,10 @@ add_executable(unit-tests unit/ControlTest.cpp unit/MemoryTest.cpp
 target_link_libraries(unit-tests PRIVATE cuint stand-in GTest::gtest_main)
 add_test(NAME unit COMMAND unit-tests)
 
+# utils/fuzz.sh builds it with libFuzzer. This keeps it compiling, and linted.
+add_library(store-fuzzer OBJECT fuzz/StoreFuzzer.cpp)
+target_link_libraries(store-fuzzer PRIVATE cuint)
+
 find_program(CUINT_LIT lit REQUIRED HINTS "${LLVM_TOOLS_BINARY_DIR}")
 foreach(suite rewriter builds install)
   add_test(NAME ${suite}

@@ -22,11 +22,11 @@ Flight::~Flight() {
   Gate.disarm();
 }
 
-void Flight::arm() {
+void Flight::arm(CUstream Stream) {
   Mask = Gate.prepareMask(Saved.Progress.Blocks);
   Gate.arm(Gates);
   Gate.beginRound();
-  Begin = recordEvent(Gpu.side().get(), CU_EVENT_DEFAULT);
+  Begin = recordEvent(Stream, CU_EVENT_DEFAULT);
 }
 
 void Flight::started(CUstream Stream) {

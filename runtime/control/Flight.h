@@ -25,9 +25,9 @@ public:
   Flight &operator=(const Flight &) = delete;
   ~Flight();
 
-  /// Arms the gate of an idle device. If this throws, the launch can run as
-  /// usual.
-  void arm();
+  /// Arms the gate of an idle device, for a launch on Stream. If this throws,
+  /// the launch can run as usual.
+  void arm(CUstream Stream);
   /// The program's call has just queued the kernel on Stream.
   void started(CUstream Stream);
   /// In place of arm(): takes up a saved mask, from the blob Next on.

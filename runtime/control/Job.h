@@ -225,6 +225,8 @@ private:
                       Timing When, CUstream Stream, const Digest &Content);
 
   Attempt examine(Lane &Here, const LaunchCall &Call, const LaunchSite *Site);
+  static void logSupervision(const LaunchProgress &Progress,
+                             Duration Preparation);
   void prepareFirstLaunch();
   void countLaunch(Lane &Here, const Attempt &Next);
   cudaError_t skipLaunch(Hold &Held, Lane &Here, const Attempt &Next);

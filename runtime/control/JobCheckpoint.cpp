@@ -51,6 +51,7 @@ void Job::arriveIfDue(bool Wait) {
   while (Devices.anyWaiters())
     std::this_thread::yield();
   const Checkpoint &Saved = *Keep.rerun().awaited();
+  const Clock::time_point Began = Clock::now();
   Play->checkArrival(Reached);
   try {
     restore(Saved.Forward);
@@ -65,6 +66,10 @@ void Job::arriveIfDue(bool Wait) {
   WorkBegan = Clock::now() - Keep.keptWork();
   Keep.pass(true);
   updateSaveable();
+  for (const auto &Each : Devices)
+    if (Each->Flying)
+      logSupervision(Each->Flying->description().Progress,
+                     Clock::now() - Began);
 }
 
 bool Job::bringToRest() {
@@ -235,17 +240,19 @@ void Job::stopSaving() {
   if (Supervising)
     return;
   const Hold Held(Lock);
-  // An exit in a signal's handler, or by another thread, is not the job's end.
+  // An exit in a signal's handler, by another thread or after a fault is not
+  // the job's end.
+  const OutsideProgram Scope;
   const bool IsCutShort =
-      OutsideProgram::depth() != 0 || isInStopHandler() ||
+      OutsideProgram::depth() != 1 || isInStopHandler() ||
       (std::this_thread::get_id() != MainThread && !Keep.senses().isOwner()) ||
       std::any_of(Devices.begin(), Devices.end(), [](const auto &Each) {
-        return Each->Flying &&
-               (Each->Flying->isParked() || Each->Flying->isRunning());
+        return Each->Gpu.hasFaulted() ||
+               (Each->Flying &&
+                (Each->Flying->isParked() || Each->Flying->isRunning()));
       });
   if (IsCutShort)
     Keep.keepAtExit();
-  const OutsideProgram Scope;
   Exiting = true;
   refusing([&] { arriveIfDue(false); });
   updateSaveable();
@@ -257,7 +264,7 @@ void Job::finish() {
     return;
   const OutsideProgram Scope;
   // Never released: a stop must not report a checkpoint that is being removed.
-  static const auto *const Final = new StopDeferral;
+  static const StopDeferral *volatile const Final = new StopDeferral;
   static_cast<void>(Final);
   Keep.finish();
 }

@@ -50,13 +50,6 @@ std::string nameOf(const Kernel &Code) {
   return inQuotes(Code.Name) + (Code.HasRecord ? " (" + Code.Site + ")" : "");
 }
 
-void logSupervision(const LaunchProgress &Progress, Duration Preparation) {
-  if (debugging())
-    debug("supervising " + inQuotes(Progress.Kernel) + " (" + Progress.Site +
-          "), " + std::to_string(Progress.Blocks) + " blocks, after " +
-          describeTime(Preparation) + " of preparation");
-}
-
 /// Sets a flag for the length of a scope.
 class Raised {
 public:
@@ -70,6 +63,13 @@ private:
 };
 
 } // namespace
+
+void Job::logSupervision(const LaunchProgress &Progress, Duration Preparation) {
+  if (debugging())
+    debug("supervising " + inQuotes(Progress.Kernel) + " (" + Progress.Site +
+          "), " + std::to_string(Progress.Blocks) + " blocks, after " +
+          describeTime(Preparation) + " of preparation");
+}
 
 Job::Attempt Job::examine(Lane &Here, const LaunchCall &Call,
                           const LaunchSite *Site) {
@@ -166,7 +166,7 @@ cudaError_t Job::startFlight(Lane &Here, const Attempt &Next) {
       InterruptedLaunch{Reached.Calls + 1,
                         progressOf(Next.Call, Next.Site, Next.Code, Next.Launch,
                                    Next.Values)});
-  Armed->arm();
+  Armed->arm(Next.Call.Stream);
   const cudaError_t Result = Next.Call.Start();
   if (Result != cudaSuccess)
     return Result;
@@ -295,6 +295,11 @@ cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
         }
         std::optional<Attempt> Next;
         try {
+          // After a fault CUDA tells nothing of a kernel, and the launch will
+          // fail.
+          if (!Symbols.kernel(Call.Function).NotSkippable.empty() &&
+              Here.Gpu.hasFaulted())
+            return RunFree(false);
           Next.emplace(examine(Here, Call, Site));
         } catch (const std::runtime_error &Error) {
           giveUp(Error.what());

@@ -101,13 +101,14 @@ cudaError_t Job::replayTransfer(Hold &Held, Lane &Here, const Transfer &Shape,
           ? Stream
           : nullptr;
 
-  countTransfer(Here, Shape, Ends, When);
+  const bool IsSettled = !Behind || !isLateUpload(Ends, When);
+  countTransfer(Here, Shape, Ends, IsSettled ? When : Timing::Later);
   whileClosed([&] {
     if (isDownload(Ends))
       Play->download(Reached, Shape, Behind);
     else if (isLateUpload(Ends, When))
       Play->upload(Shape, Behind);
-    if (!isOnHost(Ends.To) && isOnHost(Ends.From))
+    if (IsSettled && !isOnHost(Ends.To) && isOnHost(Ends.From))
       examineUpload(Shape, false, Devices.watch());
   });
   if (Behind)
@@ -143,7 +144,7 @@ void Job::recordTransfer(Hold &Held, const Transfer &Shape, const Route &Ends,
     return;
   } else if (!isLateUpload(Ends, When)) {
     examineUpload(Shape, false, Devices.watch());
-  } else if (Content != Digest{}) {
+  } else if (When != Timing::Later) {
     examineUpload(Shape, true, Devices.watch());
     Record->upload(Content);
   } else if (HasRoom) {
@@ -182,12 +183,11 @@ cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
         if (Ends.To == Side::Array && Ends.From == Side::Device &&
             Reached.Launches != 0)
           becomeOpen("it copies what kernels have computed into a CUDA array");
-        if (When == Timing::InStreamOrder && Captures != 0)
-          When = Timing::WhenGraphRuns;
+        if (When == Timing::InStreamOrder && (Captures != 0 || !IsSettled))
+          When = Timing::Later;
         const Digest Content = countTransfer(Here, Shape, Ends, When);
         whileClosed([&] {
-          recordTransfer(Held, Shape, Ends, When, Stream,
-                         IsSettled ? Content : Digest{});
+          recordTransfer(Held, Shape, Ends, When, Stream, Content);
           if (const char *Obstacle = Devices.watch().obstacle())
             throw Opening(Obstacle);
           if (When != Timing::Now)

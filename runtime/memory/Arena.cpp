@@ -5,12 +5,24 @@
 namespace cuint {
 namespace {
 
-// The driver maps memory in pages of this size. Small allocations share pages
-// in the lower half of the range; each large one has a mapping of its own in
-// the upper half. These rules decide addresses, so checkpoints depend on them.
-constexpr uint64_t PageSize = 2 << 20;
+// Small allocations share pages in the lower half of the range; each large one
+// has a mapping of its own in the upper half. These rules decide addresses, so
+// checkpoints depend on them.
 
 constexpr uint64_t SmallLimit = 16 * PageSize;
+
+/// The end of a slot is left for a margin before the next one.
+constexpr uint64_t LeadIn = 1 << 30;
+
+bool reserve(uint64_t Start, uint64_t Size) {
+  CUdeviceptr Reserved = 0;
+  if (driver().MemAddressReserve(&Reserved, Size, 0, Start, 0) != CUDA_SUCCESS)
+    return false;
+  // The address is only a hint.
+  if (Reserved != Start)
+    driver().MemAddressFree(Reserved, Size);
+  return Reserved == Start;
+}
 
 uint64_t roundUp(uint64_t Size, uint64_t Unit) {
   return (Size + Unit - 1) / Unit * Unit;
@@ -61,13 +73,9 @@ void RangeAllocator::forget(std::map<uint64_t, uint64_t>::iterator Gap) {
 Arena::Arena(unsigned Slot, CUdevice Owner, const SideStream &Stream)
     : SmallBase(Base + Slot * Extent), LargeBase(SmallBase + Extent / 2),
       Side(Stream), Access{readWriteFrom(Owner)} {
-  CUdeviceptr Reserved = 0;
-  check(driver().MemAddressReserve(&Reserved, Extent, 0, SmallBase, 0),
-        "reserve the fixed range of device addresses");
-  if (Reserved != SmallBase) {
-    driver().MemAddressFree(Reserved, Extent);
-    throw Failure("the fixed range of device addresses is taken");
-  }
+  if (!reserve(SmallBase, Extent - LeadIn))
+    throw Failure("the fixed range of device addresses is not to be had");
+  HasLeadIn = reserve(SmallBase - LeadIn, LeadIn);
   int Rdma = 0;
   driver().DeviceGetAttribute(
       &Rdma, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED,
@@ -76,19 +84,23 @@ Arena::Arena(unsigned Slot, CUdevice Owner, const SideStream &Stream)
   Properties.location = Access.front().location;
   Properties.allocFlags.gpuDirectRDMACapable = Rdma != 0 ? 1 : 0;
   Small.give(SmallBase, Extent / 2);
-  Large.give(LargeBase, Extent / 2);
+  Large.give(LargeBase, Extent / 2 - LeadIn - PageSize);
 }
 
 Arena::~Arena() {
-  while (!Mappings.empty())
-    unmap(Mappings.begin()->first);
-  driver().MemAddressFree(SmallBase, Extent);
+  for (const auto &[Start, Mapped] : Mappings)
+    driver().MemUnmap(Start, Mapped.Size);
+  Edges.uncover(0, UINT64_MAX);
+  driver().MemAddressFree(SmallBase, Extent - LeadIn);
+  if (HasLeadIn)
+    driver().MemAddressFree(SmallBase - LeadIn, LeadIn);
 }
 
 void Arena::map(uint64_t Start, uint64_t Size) {
   CUmemGenericAllocationHandle Memory = 0;
   check(driver().MemCreate(&Memory, Size, &Properties, 0),
         "allocate device memory");
+  Edges.uncover(Start, Size);
   const CUresult Mapped = driver().MemMap(Start, Size, 0, Memory, 0);
   driver().MemRelease(Memory); // The mapping keeps it alive.
   check(Mapped, "map device memory");
@@ -100,6 +112,17 @@ void Arena::map(uint64_t Start, uint64_t Size) {
 void Arena::unmap(uint64_t Start) {
   driver().MemUnmap(Start, Mappings.at(Start).Size);
   Mappings.erase(Start);
+}
+
+bool Arena::isMapped(uint64_t Page) const {
+  const auto After = Mappings.upper_bound(Page);
+  return After != Mappings.begin() &&
+         Page - std::prev(After)->first < std::prev(After)->second.Size;
+}
+
+void Arena::addMargin(uint64_t Page) {
+  if ((Page >= SmallBase || HasLeadIn) && !isMapped(Page))
+    Edges.cover(Page);
 }
 
 std::vector<uint64_t> Arena::mappingsUnder(uint64_t Address,
@@ -114,6 +137,12 @@ std::vector<uint64_t> Arena::mappingsUnder(uint64_t Address,
 }
 
 void Arena::giveBack(uint64_t Address, uint64_t Size) {
+  const uint64_t First = Address / PageSize * PageSize;
+  const uint64_t Last = roundUp(Address + Size, PageSize) - PageSize;
+  for (const uint64_t Page : {First, std::min(First + PageSize, Last),
+                              std::max(Last - PageSize, First), Last})
+    if (isMapped(Page - PageSize) || isMapped(Page + PageSize))
+      addMargin(Page);
   if (Address >= LargeBase)
     Large.give(Address, roundUp(Size, PageSize));
   else
@@ -148,6 +177,8 @@ uint64_t Arena::allocate(uint64_t Size, bool CoresAreTaken) {
   }
   for (const uint64_t Start : Starts)
     ++Mappings[Start].Users;
+  addMargin(Starts.front() - PageSize);
+  addMargin(roundUp(*Address + Size, PageSize));
   Live[*Address] = Size;
   return *Address;
 }

@@ -3,7 +3,7 @@
 #ifndef CUINT_MEMORY_ARENA_H
 #define CUINT_MEMORY_ARENA_H
 
-#include "support/Driver.h"
+#include "memory/Margins.h"
 
 #include <map>
 #include <optional>
@@ -71,6 +71,8 @@ private:
 
   void map(uint64_t Start, uint64_t Size);
   void unmap(uint64_t Start);
+  bool isMapped(uint64_t Page) const;
+  void addMargin(uint64_t Page);
   std::vector<uint64_t> mappingsUnder(uint64_t Address, uint64_t Size) const;
   void giveBack(uint64_t Address, uint64_t Size);
 
@@ -79,6 +81,9 @@ private:
   const SideStream &Side;
   CUmemAllocationProp Properties{};
   std::vector<CUmemAccessDesc> Access;
+  /// The addresses just before the slot are reserved too.
+  bool HasLeadIn = false;
+  Margins Edges{Properties, Side};
   RangeAllocator Small;
   RangeAllocator Large;
   std::map<uint64_t, uint64_t> Live;

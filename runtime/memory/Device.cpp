@@ -24,6 +24,11 @@ Device::Device(unsigned Number, AddressSpace &Shared)
       ReachesHost(hasPageableAccess(Ordinal)), Memory(Slot, Ordinal, Side),
       Addresses(Shared) {}
 
+bool Device::hasFaulted() const {
+  const CUresult State = driver().StreamQuery(Side.get());
+  return State != CUDA_SUCCESS && State != CUDA_ERROR_NOT_READY;
+}
+
 bool Device::drain() const {
   const ContextScope Scope(Context);
   return driver().CtxSynchronize() == CUDA_SUCCESS;

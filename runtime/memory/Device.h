@@ -16,6 +16,8 @@ public:
   CUcontext context() const { return Context; }
   /// Waits for all its work. False if it has faulted.
   bool drain() const;
+  /// Does not wait.
+  bool hasFaulted() const;
   CUdevice ordinal() const { return Ordinal; }
   /// Unlike the ordinal, this is the same on every machine.
   unsigned slot() const { return Slot; }

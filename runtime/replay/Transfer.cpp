@@ -133,7 +133,7 @@ Event eventFor(const Transfer &Done, const Route &Ends, Timing When,
     return Result;
   }
   Call.Kind = StepKind::Upload;
-  if (When == Timing::WhenGraphRuns)
+  if (When == Timing::Later)
     return Result;
   // Earlier work in the stream may still be filling a pinned source.
   const bool Settled = When == Timing::Now || Ends.From != Side::Pinned;

@@ -94,7 +94,13 @@ Digest formOf(const Transfer &Shape, const Route &Ends,
               const AddressSpace &Addresses);
 
 /// When a copy reads its source.
-enum class Timing : uint8_t { Now, InStreamOrder, WhenGraphRuns };
+enum class Timing : uint8_t {
+  Now,
+  InStreamOrder,
+  /// Not to be read now: a graph will run it, or earlier work may yet fill the
+  /// source.
+  Later
+};
 
 /// For a call that has succeeded, and has written memory other than the host's.
 /// Tells Addresses of uploaded addresses.

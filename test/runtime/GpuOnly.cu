@@ -2,9 +2,13 @@
 #include "Harness.cuh"
 #include "Work.cuh"
 
+#include <cstring>
 #include <cuda/barrier>
 #include <thrust/device_vector.h>
 #include <thrust/reduce.h>
+#include <thrust/scan.h>
+#include <thrust/sort.h>
+#include <thrust/transform.h>
 
 template <typename Body> static __global__ void forEachThread(Body Do) { Do(); }
 
@@ -35,6 +39,8 @@ __global__ void waitForHost(const volatile int *Released) {
 }
 
 __global__ void tally(Word *Bins, int Ticks) { addToBins(Bins, 1, Ticks); }
+
+__device__ Word Parked[4];
 
 struct Stage {
   __device__ virtual Word apply(Word Value) const { return Value; }
@@ -189,6 +195,89 @@ static void allocateBesideWaiter(Word) {
   CHECK(cudaDeviceSynchronize());
 }
 
+struct Mix {
+  char Shift;
+  Word Factor;
+  __device__ Word operator()(Word Value) const {
+    return Value * Factor + (Value >> Shift);
+  }
+};
+
+static void algorithms(Word Seed) {
+  thrust::device_vector<Word> Values(20000, 3), Sums(20000);
+  Word Drive = 1;
+  for (int Step = 0; Step < 100; ++Step) {
+    stopPoint(Step);
+    Mix Next;
+    std::memset(&Next, getpid(), sizeof Next);
+    Next.Shift = 7;
+    Next.Factor = Drive + (Step == 30 ? Seed : 0);
+    thrust::inclusive_scan(Values.begin(), Values.end(), Sums.begin());
+    thrust::transform(Sums.begin(), Sums.end(), Values.begin(), Next);
+    thrust::sort(Values.begin(), Values.end());
+    Drive = std::getenv("OTHER_OPERATOR")
+                ? thrust::reduce(Values.begin(), Values.end(), Word{0},
+                                 thrust::bit_xor<Word>())
+                : thrust::reduce(Values.begin(), Values.end(), Word{0},
+                                 thrust::plus<Word>());
+  }
+  std::printf("%llx\n", Drive);
+}
+
+static void rarerCopies(Word) {
+  const cudaChannelFormatDesc Format = cudaCreateChannelDesc<int>();
+  const cudaExtent Extent{BinCount * sizeof(Word), 2, 2};
+  cudaStream_t Stream = nullptr;
+  cudaMemPool_t Pool = nullptr;
+  cudaArray_t Array = nullptr;
+  cudaPitchedPtr Volume{};
+  std::vector<Word> Host(4 * BinCount, 1);
+  CHECK(cudaStreamCreate(&Stream));
+  CHECK(cudaDeviceGetDefaultMemPool(&Pool, 0));
+  CHECK(cudaMalloc3DArray(&Array, &Format, {8, 2, 2}));
+  CHECK(cudaMalloc3D(&Volume, Extent));
+  CHECK(cudaMemset3D(Volume, 2, Extent));
+  CHECK(cudaHostRegister(Host.data(), Host.size() * sizeof(Word), 0));
+  auto *Bins = static_cast<Word *>(Volume.ptr);
+  const cudaPitchedPtr OnHost{Host.data(), Extent.width, Extent.width, 2};
+  for (int Step = 0; Step < 100; ++Step) {
+    stopPoint(Step);
+    Word *Spare = nullptr;
+    cudaMemcpy3DParms ToArray{}, FromArray{};
+    ToArray = {nullptr, {}, OnHost,    Array,
+               {},      {}, {8, 2, 2}, cudaMemcpyDefault};
+    FromArray = {Array,      {},     {},        nullptr,
+                 {64, 0, 0}, Volume, {8, 2, 2}, cudaMemcpyDefault};
+    const cudaMemcpy3DPeerParms Peer{
+        nullptr, {}, Volume, 0, nullptr, {512, 0, 0}, Volume, 0, {256, 2, 2}};
+    CHECK(cudaMallocFromPoolAsync(&Spare, Extent.width, Pool, Stream));
+    CHECK(cudaMemcpy3DAsync(&ToArray, Stream));
+    CHECK(cudaMemcpy3DAsync(&FromArray, Stream));
+    CHECK(cudaMemcpy3DPeerAsync(&Peer, Stream));
+    CHECK(cudaMemcpyPeerAsync(Spare, 0, Bins, 0, Extent.width, Stream));
+    tally<<<300, 4, 0, Stream>>>(Spare, 0);
+    CHECK(cudaMemset2DAsync(Spare + 4, 64, Step, 3, 5, Stream));
+    CHECK(cudaMemcpyToSymbolAsync(Parked, Spare + 8, sizeof Parked, 0,
+                                  cudaMemcpyDefault, Stream));
+    CHECK(
+        cudaMemcpyAsync(Bins, Spare, Extent.width, cudaMemcpyDefault, Stream));
+    CHECK(cudaMemcpyFromSymbolAsync(Host.data(), Parked, sizeof Parked, 0,
+                                    cudaMemcpyDefault, Stream));
+    CHECK(cudaStreamAddCallback(
+        Stream,
+        [](cudaStream_t, cudaError_t, void *First) {
+          *static_cast<Word *>(First) *= 3;
+        },
+        Host.data(), 0));
+    CHECK(cudaFreeAsync(Spare, Stream));
+
+    if (Step % 5 == 4)
+      CHECK(cudaStreamSynchronize(Stream));
+  }
+  printChecksum(Bins, Host.size());
+  std::printf("%llx\n", Host[0]);
+}
+
 int main(int Count, char **Words) {
   return runScenario({{"barriers", barriers},
                       {"lambda-and-thrust", lambdaAndThrust},
@@ -202,6 +291,8 @@ int main(int Count, char **Words) {
                       {"stored-object", storedObject},
                       {"block-barrier", launchOnBins<meetInBlock>},
                       {"texture", texture},
-                      {"from-pool", fromPool}},
+                      {"from-pool", fromPool},
+                      {"algorithms", algorithms},
+                      {"rarer-copies", rarerCopies}},
                      Count, Words);
 }

@@ -71,9 +71,19 @@ inline void stopPoint(long Point) {
     nap(1000);
 }
 
+/// This makes the program open, and does nothing else.
+inline void reachForDriver() {
+  void *Function = nullptr;
+  cudaDriverEntryPointQueryResult Found{};
+  CHECK(
+      cudaGetDriverEntryPointByVersion("cuInit", &Function, 12000, 0, &Found));
+}
+
 /// The program's arguments are a scenario's name and a number for it.
 inline int runScenario(const std::map<std::string, void (*)(Word)> &Scenarios,
                        int Count, char **Words) {
+  if (std::getenv("BE_OPEN"))
+    reachForDriver();
   Scenarios.at(Words[1])(Count > 2 ? std::strtoull(Words[2], nullptr, 10) : 1);
   return 0;
 }

@@ -12,6 +12,8 @@
 #include <thread>
 
 extern "C" double omp_get_wtime();
+// The runtime has one, which serves where no MPI is linked.
+extern "C" double MPI_Wtime() __attribute__((weak));
 
 using namespace std::chrono_literals;
 using Steady = std::chrono::steady_clock;
@@ -153,7 +155,8 @@ static void clocks(Word) {
            Used.ru_utime.tv_usec + times(&Ticks) + time(nullptr) + clock() +
            Steady::now().time_since_epoch().count() +
            std::chrono::system_clock::now().time_since_epoch().count() +
-           Word(omp_get_wtime() * 1e6) + std::random_device()();
+           Word(omp_get_wtime() * 1e6) + Word(MPI_Wtime() * 1e6) +
+           std::random_device()();
   });
 }
 
@@ -362,7 +365,7 @@ static void turnsOpen(Word Way) {
   auto **Slot = reinterpret_cast<Word **>(deviceZeros(1));
   forEachStep([&](Word *Values, int Step) {
     step(Values, Step);
-    nap(Step == 0 ? 300 : 0);
+    nap(Step == 0 ? 150 : 0);
     if (Step == 80)
       tally<<<longGrid(), 4>>>(Values, 1);
     if (Step != 50)
@@ -381,9 +384,7 @@ static void turnsOpen(Word Way) {
     } else if (Way == 5) {
       std::thread([=] { firstOf(Values); }).join();
     } else if (Way == 6) {
-      cudaDriverEntryPointQueryResult Found{};
-      CHECK(cudaGetDriverEntryPointByVersion(
-          "cuInit", reinterpret_cast<void **>(&Address), 12000, 0, &Found));
+      reachForDriver();
     } else if (Way == 7) {
       dlopen(std::getenv("GPU_LIBRARY"), RTLD_LAZY);
     }
@@ -391,6 +392,19 @@ static void turnsOpen(Word Way) {
     CHECK(cudaDeviceSynchronize());
     step(Values, *Pinned);
   });
+}
+
+/// Reads just outside arrays that fill whole pages, as their neighbours come
+/// and go.
+static void strayReads(Word) {
+  for (const size_t Size : {size_t{1} << 19, size_t{5} << 20}) {
+    Word *Arrays[3] = {deviceZeros(Size), deviceZeros(Size), deviceZeros(Size)};
+    for (const int Index : {0, 2, 1}) {
+      readAround<<<1, 1>>>(Arrays[Index], Size);
+      std::printf("%llu", firstOf(Arrays[Index]));
+      CHECK(cudaFree(Arrays[Index]));
+    }
+  }
 }
 
 static void exitInHandler(Word) {
@@ -418,6 +432,7 @@ int main(int Count, char **Words) {
                       {"fault", fault},
                       {"labelled", labelled},
                       {"turns-open", turnsOpen},
+                      {"stray-reads", strayReads},
                       {"exit-in-handler", exitInHandler}},
                      Count, Words);
 }

@@ -39,6 +39,11 @@ __global__ void locate(Word **Where) { *Where = &Carried; }
 
 __global__ void bumpBehind(Word **Where) { ++**Where; }
 
+__global__ void readAround(Word *Values, size_t Count) {
+  const volatile Word *Edge = Values;
+  Values[0] += (Edge[-64] | Edge[Count + 64] | 1) & 1;
+}
+
 __global__ void crash() { __trap(); }
 
 #ifdef STAND_IN
@@ -51,6 +56,7 @@ STAND_IN_DEVICE_CODE {
   STAND_IN_KERNEL(bump);
   STAND_IN_KERNEL(locate);
   STAND_IN_KERNEL(bumpBehind);
+  STAND_IN_KERNEL(readAround);
   STAND_IN_KERNEL(crash);
   STAND_IN_VARIABLE(Carried);
   STAND_IN_VARIABLE(Drift);

@@ -79,13 +79,19 @@ class JobTest(unittest.TestCase):
     """A command is a scenario's name and, perhaps, its input."""
 
     program = "Scenarios"
+    # An open program resumes by redoing its earlier launches.
+    be_open = None
 
     def setUp(self):
         self.folder = Path(tempfile.mkdtemp()) / "new folder"
         self.addCleanup(shutil.rmtree, self.folder.parent)
 
     def start(self, command, prefix=(), options=None, **settings):
-        defaults = {"CUINT_DIR": self.folder, "CUINT_LOG": "debug"}
+        defaults = {
+            "CUINT_DIR": self.folder,
+            "CUINT_LOG": "debug",
+            "BE_OPEN": self.be_open,
+        }
         words = [*prefix, HERE / self.program, *command.split()]
         return Process(words, defaults | settings, **(options or {}))
 

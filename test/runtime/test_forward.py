@@ -1,12 +1,14 @@
 """A closed program resumes without running its finished launches again."""
 
 import re
+import resource
 import shutil
 import signal
 import time
 import unittest
 
-from harness import FAILED, HERE, ON_GPU, REFUSED, SteppingTest, plain
+from harness import FAILED, HERE, ON_GPU, REFUSED, STOPPED
+from harness import SteppingTest, plain
 
 stand_in_only = unittest.skipIf(ON_GPU, "it needs the stand-in's settings")
 
@@ -182,6 +184,56 @@ class Room(SteppingTest):
         self.assert_plain(run, "large-downloads")
 
 
+class Disk(SteppingTest):
+    def test_full_disk_lets_the_job_run_on(self):
+        def limit_files():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (3 << 20, 3 << 20))
+
+        full = {"options": {"preexec_fn": limit_files}}
+        self.stop_at("large-downloads", 20)
+        run = self.complete("large-downloads", STOP_AT=60, **full)
+        self.assertEqual(run.status, FAILED, run.err)
+        self.assertIn("the journal is held in memory", run.err)
+        run = self.complete("large-downloads", **full)
+        self.assertIn("skipped 40 launches", run.err)
+        self.assert_plain(run, "large-downloads")
+
+    def test_folder_that_cannot_be_locked_still_resumes(self):
+        self.stop_at("no-downloads", 20)
+        (self.folder / "cuint.lock").unlink()
+        # Unlike a folder's permissions, this stops root too.
+        (self.folder / "cuint.lock").mkdir()
+        run = self.complete("no-downloads", STOP_AT=60)
+        self.assertEqual(run.status, FAILED, run.err)
+        run = self.complete("no-downloads")
+        self.assertRegex(run.err, "warning: cannot open .* the job runs on")
+        self.assertIn("skipped 20 launches", run.err)
+        self.assert_plain(run, "no-downloads")
+
+    def test_journal_is_written_again_if_the_folder_is_removed(self):
+        process = self.start(
+            "large-downloads", STOP_AT=60, STOP_DELAY=500, CUINT_INTERVAL="off"
+        )
+        while not list(self.folder.glob("*.journal")):
+            self.assertIsNone(process.child.poll())
+        shutil.rmtree(self.folder)
+        self.assertEqual(process.finish().status, STOPPED)
+        run = self.complete("large-downloads")
+        self.assertIn("skipped 120 launches", run.err)
+        self.assert_plain(run, "large-downloads")
+
+    def test_foreign_files_are_spared_whatever_their_names(self):
+        self.folder.mkdir()
+        names = ["cuint.lock", "cuint-7.journal", "notes"]
+        for name in names:
+            (self.folder / name).write_text("mine")
+        (self.folder / "cuint-000000000009.data").symlink_to("notes")
+        before = self.files()
+        self.stop_at("time-steps", 5)
+        self.assert_plain(self.complete("time-steps"), "time-steps")
+        self.assertEqual(self.files(), before)
+
+
 class TurningOpen(SteppingTest):
     def assert_opens(self, way, reason, **settings):
         command = f"turns-open {way}"
@@ -221,7 +273,7 @@ class TurningOpen(SteppingTest):
         self.stop_at("turns-open 1", 1, CUINT_LATENCY=0)
         run = self.stop("turns-open 1", CUINT_LATENCY=0)
         self.assertIn("less time than the checkpoint saves", run.err)
-        self.stop("turns-open 1", "saved", CUINT_INTERVAL=0.01, CUINT_LATENCY=0)
+        self.stop("turns-open 1", "saved 'tally'", CUINT_INTERVAL=0.1)
         run = self.complete("turns-open 1")
         self.assertRegex(run.err, "resuming 'tally'.* blocks done\n")
         self.assert_plain(run, "turns-open 1")
@@ -244,6 +296,9 @@ class LikePlainCuda(SteppingTest):
         run = self.complete("relay")
         self.assertGreater(self.launches(run, "resuming"), 123)
         self.assert_plain(run, "relay")
+
+    def test_reads_just_outside_an_array_do_not_fault(self):
+        self.assertEqual(self.complete("stray-reads")[:2], (0, "111111"))
 
     def test_faulted_device_is_not_saved(self):
         self.stop_at("fault", 0)

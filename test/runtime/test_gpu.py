@@ -2,7 +2,7 @@
 
 import unittest
 
-from harness import ON_GPU, JobTest
+from harness import ON_GPU, JobTest, SteppingTest
 
 
 @unittest.skipUnless(ON_GPU, "it needs a GPU")
@@ -49,10 +49,34 @@ class Features(JobTest):
         self.assert_unprotected("stored-object", "pointers to device memory")
 
     def test_texture(self):
-        self.assert_unprotected("texture", "texture")
+        self.assert_resumes("texture")
+        self.assert_unprotected("texture", "texture", BE_OPEN=1)
 
     def test_stream_ordered_allocation(self):
-        self.assert_unprotected("from-pool", "did not come from")
+        self.assert_resumes("from-pool")
+        self.assert_resumes("from-pool", BE_OPEN=1)
+
+
+@unittest.skipUnless(ON_GPU, "it needs a GPU")
+class ManyLaunches(SteppingTest):
+    program = "GpuOnly"
+
+    def test_thrust_and_cub(self):
+        self.assert_skips("algorithms")
+        self.stop_at("algorithms 1", 50)
+        self.assert_refused("algorithms 2", "other arguments")
+
+    def test_another_instance_of_a_librarys_kernel(self):
+        self.stop_at("algorithms 1", 50)
+        self.assert_refused("algorithms 1", "other code", OTHER_OPERATOR=1)
+
+    def test_rarer_copies(self):
+        self.assert_skips("rarer-copies")
+
+    def test_capture_beside_supervised_launches(self):
+        run = self.complete("after-graph", CUINT_INTERVAL="10ms")
+        self.assertRegex(run.err, "cannot skip .* captures a stream")
+        self.assert_plain(run, "after-graph")
 
 
 @unittest.skipUnless(ON_GPU, "it needs a GPU")

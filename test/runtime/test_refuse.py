@@ -23,7 +23,7 @@ class OtherInputs(JobTest):
         self.assert_input_counts("table-size", "1600 bytes, was .* 800 bytes")
 
     def test_argument_of_a_launch_long_before(self):
-        self.assert_input_counts("warm-up", "one of GPU calls 16385 to")
+        self.assert_input_counts("warm-up", "one of GPU calls \\d+ to 2000")
 
     def test_another_kernel(self):
         self.save("one-launch")
@@ -63,7 +63,13 @@ class OtherInputs(JobTest):
         self.assertEqual(self.files(), {})
 
 
+class OtherInputsOfOpenProgram(OtherInputs):
+    be_open = 1
+
+
 class OtherMemory(JobTest):
+    be_open = 1
+
     def test_unrepeatable_earlier_work_starts_the_launch_over(self):
         self.save("unrepeatable")
         self.assert_refused("unrepeatable", "contents", CUINT_RESUME="must")
@@ -91,6 +97,22 @@ class OtherMemory(JobTest):
         self.assert_resumes("stored-address", prefix=still)
 
 
+class OtherMemoryOfClosedProgram(JobTest):
+    def test_unrepeatable_earlier_work_is_no_obstacle(self):
+        self.assert_resumes("unrepeatable")
+
+    def test_stored_addresses_are_not_saved(self):
+        self.skip_if_host_is_reachable()
+        for command in ["stored-address", "stored-host-pointer"]:
+            run = self.stop(command)
+            # Without address randomisation, nothing moves.
+            self.assertRegex(run.err, "holds addresses.*setarch|cuint: saved")
+            self.assert_plain(self.complete(command), command)
+
+    def test_stored_address_resumes_under_setarch(self):
+        OtherMemory.test_stored_address_resumes_under_setarch(self)
+
+
 class Store(JobTest):
     def damage(self, index):
         path = sorted(self.folder.glob("*.data"))[index]
@@ -103,7 +125,7 @@ class Store(JobTest):
         self.save("one-launch")
         self.damage(1)
         run = self.complete("one-launch")
-        self.assertIn("generation 2 is damaged", run.err)
+        self.assertIn("generation 3 is damaged", run.err)
         self.assertEqual(self.blocks(run, "resuming")[0], first)
         self.assert_plain(run, "one-launch")
 

@@ -57,24 +57,6 @@ class Resume(JobTest):
         self.assertIn("resuming 'typed'", run.err)
         self.assert_plain(run, "two-launches")
 
-    def test_stop_before_the_position_keeps_the_checkpoint(self):
-        self.save("two-launches", after="supervising 'typed'")
-        before = self.files()
-        run = self.stop("two-launches", after="found a checkpoint")
-        self.assertEqual(run.status, STOPPED)
-        self.assertIn("the earlier checkpoint is kept", run.err)
-        self.assertEqual(self.files(), before)
-
-    def test_checkpoint_is_not_replaced_by_one_that_saves_less(self):
-        run = self.stop(
-            "two-launches", after="supervising 'typed'", CUINT_INTERVAL=0.2
-        )
-        self.assertIn("an earlier launch's saves more work", run.err)
-        run = self.complete("two-launches")
-        done, total = self.blocks(run, "resuming 'tally'")
-        self.assertEqual(done, total)
-        self.assert_plain(run, "two-launches")
-
     def test_kills_at_random_moments(self):
         moments = random.Random(1)
         progress = []
@@ -106,6 +88,30 @@ class Resume(JobTest):
             options={"cwd": self.folder.parent},
         )
 
+
+class Redo(Resume):
+    be_open = 1
+
+    def test_stop_before_the_position_keeps_the_checkpoint(self):
+        self.save("two-launches", after="supervising 'typed'")
+        before = self.files()
+        run = self.stop("two-launches", after="found a checkpoint")
+        self.assertEqual(run.status, STOPPED)
+        self.assertIn("the earlier checkpoint is kept", run.err)
+        self.assertEqual(self.files(), before)
+
+    def test_checkpoint_is_not_replaced_by_one_that_saves_less(self):
+        run = self.stop(
+            "two-launches", after="supervising 'typed'", CUINT_INTERVAL=0.2
+        )
+        self.assertIn("less time than the checkpoint saves", run.err)
+        run = self.complete("two-launches")
+        done, total = self.blocks(run, "resuming 'tally'")
+        self.assertEqual(done, total)
+        self.assert_plain(run, "two-launches")
+
+
+class EarlierRelease(JobTest):
     def test_format_version_1(self):
         self.program = "Frozen"
         shutil.copytree(HERE / "checkpoint-1", self.folder)

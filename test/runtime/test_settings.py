@@ -82,6 +82,8 @@ class Stopping(JobTest):
     def test_stop_while_the_host_blocks(self):
         run = self.stop("then-block", after="waiting for input")
         self.assertEqual(run.status, STOPPED)
+        self.assertIn("saved the job after 1 launch", run.err)
+        run = self.stop("then-block", "waiting", BE_OPEN=1, CUINT_RESUME="never")
         self.assertIn("no protected launch was running", run.err)
 
 

@@ -144,7 +144,10 @@ void addVirtualMemory(cuint::Driver &Api) {
     munmap(pointerTo(Start), Size);
     return Done;
   };
-  Api.MemCreate = [](auto, size_t Size, auto, auto) {
+  Api.MemCreate = [](CUmemGenericAllocationHandle *Handle, size_t Size, auto,
+                     auto) {
+    static std::atomic<unsigned> Count{0};
+    *Handle = ++Count;
     return Size > deviceCapacity() ? CUDA_ERROR_OUT_OF_MEMORY : Done;
   };
   Api.MemRelease = [](auto) { return Done; };
