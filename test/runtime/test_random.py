@@ -53,6 +53,7 @@ class RandomPrograms(SteppingTest):
             with self.subTest(seed=seed):
                 resumes += self.disturb(seed)
         self.assertGreaterEqual(resumes, len(seeds))
+        self.folder = self.folder.with_name("after")
 
     def test_seeds(self):
         self.try_seeds(range(SEEDS))

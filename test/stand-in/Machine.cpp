@@ -97,7 +97,9 @@ void Stream::waitFor(uint64_t Task) {
 }
 
 Machine &Machine::get() {
-  static auto *const Only = new Machine;
+  // Its address must not depend on the heap, since it holds variables.
+  alignas(Machine) static std::array<char, sizeof(Machine)> Room;
+  static auto *const Only = new (Room.data()) Machine;
   return *Only;
 }
 
