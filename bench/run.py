@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures what protection costs a long kernel, and how soon the kernel stops.
+"""Measures what protection costs, and how soon a job stops and resumes.
 
 It needs a GPU and the programs beside it, and takes about two minutes.
 """
@@ -23,15 +23,23 @@ def environment(**settings: str) -> dict[str, str]:
     return clean | settings
 
 
-def measure(
-    program: str, kernel: str, **settings: str
-) -> tuple[str, float, float]:
-    """The checksum, the launch's milliseconds and one block's."""
-    output = subprocess.check_output(
-        [HERE / program, kernel], env=environment(**settings), text=True
+def launch(
+    program: str, *words: str, **settings: str
+) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        [HERE / program, *words],
+        env=environment(**settings),
+        capture_output=True,
+        text=True,
     )
-    checksum, launch, block = output.split()
-    return checksum, float(launch), float(block)
+
+
+def logged_time(pattern: str, log: str) -> float:
+    """The milliseconds that follow the pattern."""
+    found = re.search(pattern + r" ([\d.]+) (m?s)", log)
+    if not found:
+        sys.exit(f"the program did not log {pattern!r}:\n{log}")
+    return float(found[1]) * (1000 if found[2] == "s" else 1)
 
 
 def stop_latency(kernel: str, delay: float) -> float:
@@ -47,10 +55,7 @@ def stop_latency(kernel: str, delay: float) -> float:
         time.sleep(delay)
         job.terminate()
         log = job.stderr.read()
-    found = re.search(r"idle after ([\d.]+) ms", log)
-    if not found:
-        sys.exit(f"the program did not stop in mid-kernel:\n{log}")
-    return float(found[1])
+    return logged_time("idle after", log)
 
 
 def report(label: str, times: list[float], note: str = "") -> None:
@@ -58,31 +63,56 @@ def report(label: str, times: list[float], note: str = "") -> None:
     print(f"{label:<28}{statistics.median(times):9.2f} ms {spread} {note}")
 
 
-def benchmark(kernel: str) -> None:
-    print(f"\n{kernel}")
+def compare(program: str, *words: str) -> list[list[float]]:
+    """Reports the variants' times. Returns the plain runs' figures."""
     with tempfile.TemporaryDirectory() as folder:
         variants: dict[str, tuple[str, dict[str, str]]] = {
-            "plain nvcc": ("Tally.plain", {}),
-            "protected, no CUINT_DIR": ("Tally", {}),
-            "protected": ("Tally", {"CUINT_DIR": folder}),
+            "plain nvcc": (f"{program}.plain", {}),
+            "protected, no CUINT_DIR": (program, {}),
+            "protected": (program, {"CUINT_DIR": folder}),
         }
         rounds = [
-            [measure(name, kernel, **env) for name, env in variants.values()]
+            [
+                launch(name, *words, **env).stdout.split()
+                for name, env in variants.values()
+            ]
             for _ in range(ROUNDS)
         ]
     if len({run[0] for runs in rounds for run in runs}) != 1:
         sys.exit("the variants' results differ")
 
-    baseline = statistics.median(runs[0][1] for runs in rounds)
+    baseline = statistics.median(float(runs[0][1]) for runs in rounds)
     for index, label in enumerate(variants):
-        times = [runs[index][1] for runs in rounds]
+        times = [float(runs[index][1]) for runs in rounds]
         report(label, times, f"{statistics.median(times) / baseline:.4f}x")
-    report("one block", [runs[0][2] for runs in rounds])
-    delays = [baseline / 1000 * (n + 0.5) / (STOPS + 1) for n in range(STOPS)]
+    return [[float(word) for word in runs[0][1:]] for runs in rounds]
+
+
+def long_kernel(kernel: str) -> None:
+    print(f"\n{kernel}")
+    plain = compare("Tally", kernel)
+    report("one block", [block for _, block in plain])
+    seconds = plain[0][0] / 1000
+    delays = [seconds * (n + 0.5) / (STOPS + 1) for n in range(STOPS)]
     report("SIGTERM to idle GPU", [stop_latency(kernel, d) for d in delays])
+
+
+def short_launches() -> None:
+    print("\n100,000 short launches")
+    compare("Steps")
+    stops, skips = [], []
+    for _ in range(ROUNDS):
+        with tempfile.TemporaryDirectory() as folder:
+            log = launch("Steps", "90000", CUINT_DIR=folder).stderr
+            stops.append(logged_time("idle after", log))
+            log = launch("Steps", CUINT_DIR=folder).stderr
+            skips.append(logged_time(r"skipped 90\d+ launches in", log))
+    report("SIGTERM to idle GPU", stops)
+    report("skipping 90,000 launches", skips)
 
 
 if __name__ == "__main__":
     subprocess.run(["nvidia-smi", "-L"], check=True)
-    benchmark("tally")
-    benchmark("total")
+    long_kernel("tally")
+    long_kernel("total")
+    short_launches()

@@ -100,8 +100,8 @@ void merge(Plan &From, Plan &Into) {
     merge(File, Into.Files[Path]);
   for (auto &[Key, Found] : From.Kernels)
     merge(Found, Into.Kernels[Key]);
-  for (auto &[Name, Found] : From.LibraryKernels)
-    merge(Found, Into.LibraryKernels[Name]);
+  for (auto &[Symbol, Found] : From.LibraryKernels)
+    merge(Found, Into.LibraryKernels[Symbol]);
   Into.Launches.merge(From.Launches);
   Into.ConstantMemoryIsFull |= From.ConstantMemoryIsFull;
   if (!Into.FirstError)

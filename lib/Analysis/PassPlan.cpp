@@ -126,9 +126,8 @@ private:
   }
 
   void addLibraryKernel(const FunctionDecl &Function) {
-    const std::string Name = qualifiedName(Function);
-    Kernel &Entry = Result.LibraryKernels[Name];
-    Entry.Name = Name;
+    Kernel &Entry = Result.LibraryKernels[symbolOf(Function)];
+    Entry.Name = qualifiedName(Function);
     Reach Reached = Reachable.analyseLibrary(Function);
     Entry.Findings.merge(Reached.Findings);
     Entry.Findings.emplace(FindingKind::NotEditable,

@@ -104,8 +104,9 @@ struct Plan {
   /// By real path.
   std::map<std::string, SourceFile> Files;
   std::map<SourceKey, Kernel> Kernels;
-  /// Instances of the system headers' kernels, by name. They get records, so
-  /// that a resume can check their launches, but no gate and no report.
+  /// Instances of the system headers' kernels, by mangled name. They get
+  /// records, so that a resume can check their launches, but no gate and no
+  /// report.
   std::map<std::string, Kernel> LibraryKernels;
   std::map<SourceKey, Launch> Launches;
   bool ConstantMemoryIsFull = false;
