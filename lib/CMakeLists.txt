@@ -3,6 +3,7 @@ add_library(interruptify STATIC
   Analysis/Analyse.cpp
   Analysis/Atomics.cpp
   Analysis/CallGraph.cpp
+  Analysis/Captures.cpp
   Analysis/CodeAddresses.cpp
   Analysis/CodeHash.cpp
   Analysis/Effects.cpp
@@ -54,8 +55,8 @@ function(group_sources name folder)
 endfunction()
 group_sources(waits Analysis Access Atomics CallGraph Effects Influence Library
               Progress Retry Ticket Waits Walk)
-group_sources(plans Analysis CodeAddresses CodeHash Facts FieldUse Inventory
-              Layout PassPlan Reach SourceMap)
+group_sources(plans Analysis Captures CodeAddresses CodeHash Facts FieldUse
+              Inventory Layout PassPlan Reach SourceMap)
 group_sources(parsing Frontend Disguise Parse Recorders Repairs Respelling
               Variation)
 group_sources(commands Frontend ClangFlags Database HostCompiler NvccCommand

@@ -22,15 +22,19 @@ set_source_files_properties(snapshot/Survey.cpp PROPERTIES
 # Files are compiled and linted in groups, which is several times as fast. A
 # group is one member of the archive, so it must not join what a program or a
 # test links alone: the host's wrappers need no CUDA, the store needs no wrapper,
-# and Ipc.cpp is found by its being linked.
+# and Ipc.cpp and libc/ must be linked only for their own names.
 set(CUINT_RUNTIME_SOURCES control/SymbolName.cpp intercept/Ipc.cpp
                           snapshot/Survey.cpp)
+foreach(name Clock Ftime Sleep Time Times)
+  list(APPEND CUINT_RUNTIME_SOURCES intercept/libc/${name}.cpp)
+endforeach()
 function(runtime_group name)
   list(TRANSFORM ARGN APPEND .cpp)
   set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${name})
   set(CUINT_RUNTIME_SOURCES ${CUINT_RUNTIME_SOURCES} ${ARGN} PARENT_SCOPE)
 endfunction()
-runtime_group(store replay/Answer replay/Readings replay/Senses store/Checkpoint
+runtime_group(store replay/Answer replay/HandlerWatch replay/Readings
+              replay/Senses store/Checkpoint
               store/FileSystem store/Journal store/Store support/Clock
               support/Digest support/Log)
 runtime_group(settings control/LaunchPolicy control/Options control/StopRequest)
@@ -39,7 +43,8 @@ runtime_group(host intercept/Clocks intercept/Heap intercept/Loader
 runtime_group(memory memory/AddressSpace memory/Arena memory/Device
               memory/Margins memory/PointerWatch memory/StreamPool
               replay/Arguments
-              replay/Player replay/Recorder replay/Rerun replay/Timeline
+              replay/Mailbox replay/Player replay/Recorder
+              replay/Rerun replay/Timeline
               replay/Transfer snapshot/Chunks snapshot/Image snapshot/Snapshot
               support/Driver)
 runtime_group(control control/Copies control/Flight control/GateControl

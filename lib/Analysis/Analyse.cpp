@@ -23,7 +23,7 @@ void merge(SourceFile &From, SourceFile &Into) {
 
 /// A byte counts if it does in any pass.
 void mergeLayout(const std::string &From, std::string &Into) {
-  constexpr StringRef ByWeight = "xpd";
+  constexpr StringRef ByWeight = "xXpPdD";
   if (From.size() != Into.size())
     Into.clear();
   for (size_t Index = 0; Index < Into.size(); ++Index)

@@ -1,11 +1,10 @@
 #include "Layout.h"
 
-#include "Access.h"
+#include "Captures.h"
 
 #include "clang/AST/ASTContext.h"
-#include "clang/AST/Attr.h"
+
 #include "clang/AST/RecordLayout.h"
-#include "clang/Basic/SourceManager.h"
 
 using namespace clang;
 
@@ -20,31 +19,34 @@ constexpr uint64_t PointerSize = 8;
 // CUDA's limit for all parameters together.
 constexpr uint64_t MaxParameterSize = 32764;
 
-/// nvcc captures every local that a lambda mentions, even a constant, in the
-/// order of mention. Clang leaves constants out, or captures them later.
-bool capturesLikeNvcc(const CXXRecordDecl &Closure) {
-  const CXXMethodDecl &Body = *Closure.getLambdaCallOperator();
-  const auto IsDoubtful = [&](const Stmt &Part) {
-    const VarDecl *Local = variableNamedBy(Part);
-    return isa<LambdaExpr>(Part) ||
-           (Local != nullptr && Local->hasLocalStorage() &&
-            !Body.Encloses(Local->getDeclContext()) &&
-            (cast<DeclRefExpr>(Part).isNonOdrUse() != NOUR_None ||
-             Local->isUsableInConstantExpressions(Closure.getASTContext())));
-  };
-  const SourceManager &Sources = Closure.getASTContext().getSourceManager();
-  return !anyStmt(Body.getBody(), IsDoubtful) &&
-         llvm::is_sorted(Closure.captures(),
-                         [&](const LambdaCapture &A, const LambdaCapture &B) {
-                           return Sources.isBeforeInTranslationUnit(
-                               A.getLocation(), B.getLocation());
-                         });
+bool differsUnderNvcc(QualType Type) {
+  return anyPartOf(Type, [](QualType Part) {
+    const CXXRecordDecl *Class = Part->getAsCXXRecordDecl();
+    return Class != nullptr && Class->isLambda() &&
+           (isHostDeviceLambda(Class) || !capturesLikeNvcc(*Class));
+  });
 }
 
-/// nvcc's wrapper of such a lambda ends in a pointer that only the host uses.
-bool isHostDeviceLambda(const CXXRecordDecl *Class) {
-  return Class != nullptr && Class->isLambda() &&
-         Class->getLambdaCallOperator()->hasAttr<CUDAHostAttr>();
+/// An object's bytes, with its parts placed one after another.
+struct Packing {
+  std::string Bytes;
+  uint64_t Alignment = 1;
+};
+
+/// Returns the part's offset.
+uint64_t place(const Packing &Part, Packing &Whole) {
+  const uint64_t Offset = llvm::alignTo(Whole.Bytes.size(), Part.Alignment);
+  Whole.Bytes.resize(Offset, Padding);
+  Whole.Bytes += Part.Bytes;
+  Whole.Alignment = std::max(Whole.Alignment, Part.Alignment);
+  return Offset;
+}
+
+Packing finished(Packing Whole) {
+  Whole.Bytes.resize(
+      llvm::alignTo(std::max<size_t>(1, Whole.Bytes.size()), Whole.Alignment),
+      Padding);
+  return Whole;
 }
 
 class Painter {
@@ -53,6 +55,88 @@ public:
       : Context(Tree), Use(Fields) {}
 
   /// One letter for each byte; empty if the layout is not known.
+  std::string describe(const ParmVarDecl &Parameter) {
+    const QualType Type = Parameter.getType();
+    std::string Painted = paintParameter(Parameter);
+    if (!Painted.empty() || Bytes.empty() || !differsUnderNvcc(Type))
+      return Painted;
+    const std::optional<Packing> Packed = repack(Type);
+    return Packed ? StringRef(Packed->Bytes).upper() : "";
+  }
+
+private:
+  /// Lays out again what holds a closure whose size or fields are not Clang's.
+  std::optional<Packing> repack(QualType Type) {
+    if (!differsUnderNvcc(Type)) {
+      Bytes.assign(sizeOf(Type), Padding);
+      return paint(Type, 0, Pointer)
+                 ? std::optional(Packing{Bytes, alignmentOf(Type)})
+                 : std::nullopt;
+    }
+    const CXXRecordDecl *Class = Type->getAsCXXRecordDecl();
+    if (!Class || Class->isInvalidDecl() || Class->isDynamicClass() ||
+        Class->isUnion())
+      return std::nullopt;
+    return Class->isLambda() ? repackClosure(*Class) : repackClass(*Class);
+  }
+
+  std::optional<Packing> repackClosure(const CXXRecordDecl &Closure) {
+    const std::optional<std::vector<QualType>> Captures =
+        capturesOfNvcc(Closure);
+    if (!Captures)
+      return std::nullopt;
+    Packing Whole;
+    for (const QualType Type : *Captures) {
+      const std::optional<Packing> Part = repack(Type);
+      if (!Part)
+        return std::nullopt;
+      place(*Part, Whole);
+    }
+    if (isHostDeviceLambda(&Closure))
+      place({std::string(PointerSize, Padding), PointerSize}, Whole);
+    return finished(Whole);
+  }
+
+  /// Only if the same rule, given Clang's sizes, arrives at Clang's offsets.
+  std::optional<Packing> repackClass(const CXXRecordDecl &Class) {
+    const ASTRecordLayout &Layout = Context.getASTRecordLayout(&Class);
+    Packing Whole;
+    Packing ByClang;
+    // What follows a base may lie in its padding.
+    bool MayOverlap = false;
+    const auto Add = [&](QualType Type, uint64_t Offset, bool IsBase) {
+      const std::optional<Packing> Part = repack(Type);
+      if (!Part || MayOverlap ||
+          place({std::string(sizeOf(Type), Padding), alignmentOf(Type)},
+                ByClang) != Offset)
+        return false;
+      place(*Part, Whole);
+      MayOverlap = IsBase && Part->Bytes.back() == Padding;
+      return true;
+    };
+    for (const CXXBaseSpecifier &Base : Class.bases())
+      if (const CXXRecordDecl *Parent = Base.getType()->getAsCXXRecordDecl();
+          (!Parent->isEmpty() || differsUnderNvcc(Base.getType())) &&
+          !Add(Base.getType(), Layout.getBaseClassOffset(Parent).getQuantity(),
+               true))
+        return std::nullopt;
+    for (const FieldDecl *Field : Class.fields())
+      if (Field->isBitField() || Field->hasAttrs() ||
+          !Add(Field->getType(),
+               Layout.getFieldOffset(Field->getFieldIndex()) / 8, false))
+        return std::nullopt;
+    if (ByClang.Alignment !=
+        static_cast<uint64_t>(Layout.getAlignment().getQuantity()))
+      return std::nullopt;
+    return finished(Whole);
+  }
+
+  uint64_t alignmentOf(QualType Type) const {
+    return Type->isReferenceType()
+               ? PointerSize
+               : Context.getTypeAlignInChars(Type).getQuantity();
+  }
+
   std::string paintParameter(const ParmVarDecl &Parameter) {
     const QualType Type = Parameter.getType();
     if (Parameter.isInvalidDecl() || Type->isIncompleteType() ||
@@ -73,7 +157,6 @@ public:
     return Bytes;
   }
 
-private:
   uint64_t sizeOf(QualType Type) const {
     return Type->isReferenceType()
                ? PointerSize
@@ -145,7 +228,7 @@ std::vector<std::string> parameterLayouts(const FunctionDecl &Kernel,
   std::vector<std::string> Layouts;
   for (const ParmVarDecl *Parameter : Kernel.parameters())
     Layouts.push_back(
-        Painter(Kernel.getASTContext(), Use).paintParameter(*Parameter));
+        Painter(Kernel.getASTContext(), Use).describe(*Parameter));
   return Layouts;
 }
 

@@ -94,6 +94,10 @@ void Job::openStore() {
     becomeOpen(Route);
   Keep.open();
   const Checkpoint *const Saved = Keep.rerun().awaited();
+  if (Saved && Saved->OldRules) {
+    PoolsLeftToCuda = true;
+    Symbols.followOldRules();
+  }
   if (!Saved || Saved->Resumes == Way::Redo) {
     if (isClosed())
       Record = std::make_unique<Recorder>(Keep.journal(),
@@ -142,7 +146,11 @@ void Job::waitWhile(Hold &Held, const std::function<bool()> &IsBusy) {
   for (std::optional<bool> Sleep;;) {
     // A signal handler's call may have come while this thread has the lock.
     if (OutsideProgram::depth() <= 1)
-      Changed.wait(Held, [&] { return !Pausing; });
+      // After a stop's signal, the program may act on an interrupted system
+      // call, which a rerun would not repeat.
+      Changed.wait(Held, [&] {
+        return !Pausing && !(Saveable && !StopMustWait && pendingStop());
+      });
     if (!IsBusy())
       return;
     // Spin unless asked not to, as CUDA does: programs time kernels by clock().
@@ -201,8 +209,9 @@ Lane *Job::enter(Hold &Held, const Touch &Uses) {
     return mustWait(Here = engage(), Uses);
   });
   try {
-    if (Here && Captures == 0)
-      Symbols.resolve(Here->Gpu.slot(), Devices.addresses());
+    if (Here && Captures == 0 &&
+        Symbols.resolve(Here->Gpu.slot(), Devices.addresses()))
+      whileClosed([&] { noteInitialValues(*Here); });
   } catch (const std::runtime_error &Error) {
     giveUp(Error.what());
   }
@@ -218,7 +227,10 @@ void Job::claimSequence() {
     if (std::exchange(HandedOver, true)) {
       becomeOpen("several of its threads use the GPU");
     } else {
-      Keep.senses().handOverToThisThread();
+      if (Keep.senses().handOverToThisThread())
+        warn("the thread that uses the GPU read the date or std::random_device "
+             "before its first GPU call, which is not journaled; if it takes a "
+             "seed from there, a rerun is refused");
       for (const auto &Each : Devices)
         Each->Pace.forget(cudaStreamPerThread);
     }
@@ -290,6 +302,11 @@ bool Job::isCapturing(CUstream Stream) const {
   return !isClosed() &&
          (driver().StreamIsCapturing(Stream, &Status) != CUDA_SUCCESS ||
           Status != CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
+void Job::keepOrder(CUstream Stream) {
+  if (Devices.anyWaiters())
+    addWaiter(Stream, nullptr);
 }
 
 void Job::addWaiter(CUstream Stream, const void *Source) {

@@ -204,6 +204,9 @@ private:
   /// it.
   bool isSkipping() const { return Play != nullptr && Reached.Launches != 0; }
   bool isCapturing(CUstream Stream) const;
+  /// For work that is skipped. The default stream orders the others, and so
+  /// their callbacks.
+  void keepOrder(CUstream Stream);
   void addWaiter(CUstream Stream, const void *Source);
 
   uint64_t takeFromArena(Lane &Here, uint64_t Size, CUstream Stream);
@@ -242,11 +245,15 @@ private:
   /// Ends the process, unless the device has faulted.
   void abandonFlight(Lane &Here, const Failure &Error);
 
+  /// For a call that only waits, and so need not hold up a checkpoint.
+  cudaError_t waitAside(Hold &Held, const RealCall &Real);
   Reply ask(CallKind Question, const std::function<Reply()> &Real);
 
   /// Restores the checkpoint if all its calls have been made. Unless told to
   /// Wait for host callbacks, leaves that for later while any is outstanding.
   void arriveIfDue(bool Wait);
+  /// For variables that have just been loaded. A rerun compares them.
+  void noteInitialValues(Lane &Here);
   void restore(const ForwardState &Saved);
   /// False if work that may be waiting for the program is in the way.
   bool tryCheckpoint(Duration Patience);
@@ -262,7 +269,9 @@ private:
   std::atomic<bool> Pausing{false};
   /// It is closed, has launched something, and is past any checkpoint.
   std::atomic<bool> Saveable{false};
-  bool Exiting = false;
+  /// A stop has to let the program go on for now.
+  bool StopMustWait = false;
+  std::atomic<bool> Exiting{false};
   bool Faulted = false;
   unsigned Captures = 0;
   bool Protecting = true;
@@ -288,6 +297,8 @@ private:
   /// One of them exists while the program is closed, from its first call on.
   std::unique_ptr<Recorder> Record;
   std::unique_ptr<Player> Play;
+  /// By the digest of the name.
+  std::map<uint64_t, Digest> InitialValues;
   /// Of the last checkpoint, if no launch was in flight.
   uint64_t SavedCalls = 0;
   /// When the first launch would have been, had the job never stopped.

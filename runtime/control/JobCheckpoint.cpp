@@ -4,11 +4,32 @@
 #include "control/LoadedObjects.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <utility>
 
 namespace cuint {
 
 using namespace std::chrono_literals;
+
+void Job::noteInitialValues(Lane &Here) {
+  std::map<uint64_t, Digest> Before;
+  if (Play && Keep.options().Resume != ResumeMode::Force)
+    for (const InitialValue &Each : Keep.rerun().awaited()->Forward.Variables)
+      Before.emplace(Each.Name, Each.Content);
+  Devices.watch().refresh();
+  for (const Variable &Each : Devices.addresses().variables(Here.Gpu.slot())) {
+    const uint64_t Name = digestOf(Each.Name).Low;
+    if (Each.Bytes.Size == 0 || InitialValues.count(Name) != 0)
+      continue;
+    bool HasStrays = false;
+    const Digest Content = Here.Memory.digestOfVariable(Each, HasStrays);
+    InitialValues[Name] = HasStrays ? Digest{} : Content;
+    if (Before[Name] != Digest{} && Before[Name] != Content)
+      throw Refusal{"the device variable " + inQuotes(Each.Name) +
+                        " has another initial value",
+                    true};
+  }
+}
 
 void Job::restore(const ForwardState &Saved) {
   const Generation &Data = Keep.awaitedData();
@@ -45,9 +66,13 @@ void Job::restore(const ForwardState &Saved) {
 }
 
 void Job::arriveIfDue(bool Wait) {
-  if (!Play || Reached.Calls < Play->target().Calls ||
-      (!Wait && Devices.anyWaiters()))
+  if (!Play || Reached.Calls < Play->target().Calls)
     return;
+  if (!Wait && Devices.anyWaiters()) {
+    // What the host reads from here on is new, and belongs on the journal.
+    Keep.senses().arrive();
+    return;
+  }
   while (Devices.anyWaiters())
     std::this_thread::yield();
   const Checkpoint &Saved = *Keep.rerun().awaited();
@@ -120,6 +145,8 @@ void Job::save() {
   Saved.WorkNanoseconds = (Clock::now() - WorkBegan).count();
   ForwardState &State = Saved.Forward;
   State.Reached = Reached;
+  for (const auto &[Name, Content] : InitialValues)
+    State.Variables.push_back({Name, Content});
   State.Reached.LateInputs = Record->lateInputs();
   for (const auto &Each : Devices) {
     const ContextScope Scope(Each->Gpu.context());
@@ -154,13 +181,17 @@ bool Job::tryCheckpoint(Duration Patience) {
     Self->Pausing = false;
     Self->Changed.notify_all();
   });
-  Changed.wait(Held, [&] { return CallsInFlight == 0 || !Saveable; });
+  // A call in progress, too, may be behind such work.
+  const Clock::time_point Deadline = Clock::now() + Patience;
+  while (Saveable && (CallsInFlight != 0 || Devices.anyWaiters())) {
+    if (Clock::now() >= Deadline && Devices.anyWaiters()) {
+      StopMustWait = pendingStop().has_value();
+      return false;
+    }
+    Changed.wait_for(Held, 200us);
+  }
   if (!Saveable)
     return true;
-  for (const Clock::time_point Deadline = Clock::now() + Patience;
-       Devices.anyWaiters(); std::this_thread::sleep_for(100us))
-    if (Clock::now() >= Deadline)
-      return false;
 
   const std::optional<StopRequest> Request = pendingStop();
   const bool AtRest = bringToRest();
@@ -225,7 +256,13 @@ void Job::watch() {
       NextPause = {};
     }
     if (Request && !Saveable) {
+      // The work is done, and the exit handlers may be writing it out.
+      if (Exiting)
+        std::this_thread::sleep_for(20s);
       const StopDeferral Turn;
+      if (Keep.journal().isLost())
+        Keeper::stopAfterFailure(*Request,
+                                 "the disk would not take the journal");
       if (!Saveable)
         Keep.stopWithoutSaving(*Request, "no protected launch was running");
     }
@@ -239,12 +276,15 @@ void Job::stopSaving() {
   // A redo's launch has the lock, and its own way of ending.
   if (Supervising)
     return;
-  const Hold Held(Lock);
+  const OutsideProgram Scope;
+  Hold Held(Lock);
+  // The stop's signal may have cut a system call short, and that be the reason
+  // for the exit.
+  waitWhile(Held, [] { return false; });
   // An exit in a signal's handler, by another thread or after a fault is not
   // the job's end.
-  const OutsideProgram Scope;
   const bool IsCutShort =
-      OutsideProgram::depth() != 1 || isInStopHandler() ||
+      OutsideProgram::depth() != 1 || isInStopHandler() || pendingStop() ||
       (std::this_thread::get_id() != MainThread && !Keep.senses().isOwner()) ||
       std::any_of(Devices.begin(), Devices.end(), [](const auto &Each) {
         return Each->Gpu.hasFaulted() ||
@@ -266,6 +306,11 @@ void Job::finish() {
   // Never released: a stop must not report a checkpoint that is being removed.
   static const StopDeferral *volatile const Final = new StopDeferral;
   static_cast<void>(Final);
+  if (Play && Reached.Launches != 0 && Reached.Calls < Play->target().Calls) {
+    std::fflush(nullptr);
+    Keep.refuse({"the program has ended before it, and " +
+                 describeLaunches(Reached.Launches) + " did not run"});
+  }
   Keep.finish();
 }
 

@@ -136,6 +136,7 @@ cudaError_t Job::skipLaunch(Hold &Held, Lane &Here, const Attempt &Next) {
   note(Next.Launch);
   if (const std::optional<cudaError_t> Error = failAgain(Held, Next.Call.Start))
     return *Error;
+  keepOrder(Next.Call.Stream);
   countLaunch(Here, Next);
   // The recorded run had no callback outstanding when it supervised a launch.
   arriveIfDue(Found != Saved.end());
@@ -340,7 +341,8 @@ cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
 
 void Job::prepareFirstLaunch() {
   reportOpen();
-  // Without a baseline, checkpoints are only larger.
+  checkStopMask();
+  // Without a baseline, checkpoints hold more.
   whileClosed([&] {
     for (const auto &Each : Devices)
       if (const ContextScope Scope(Each->Gpu.context());

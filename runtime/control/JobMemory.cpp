@@ -38,11 +38,6 @@ void Job::leavePoolsToCuda() {
 }
 
 bool Job::usesArenaFor(Lane &Here, CUstream Stream, cudaMemPool_t Pool) {
-  if (const Checkpoint *Awaited = Keep.rerun().awaited();
-      Awaited && Awaited->PoolsOutside) {
-    Keep.notePoolsOutside();
-    PoolsLeftToCuda = true;
-  }
   const auto Known = PoolDevices.find(Pool);
   return !PoolsLeftToCuda && Devices.of(Stream) == &Here &&
          (!Pool ||
@@ -211,10 +206,8 @@ cudaError_t Job::reset(const RealCall &Real) {
     // The arena would outlive the reset, and must not go while it is in use.
     if (!Gone.Gpu.drain())
       becomeOpen("it goes on after a fault on the GPU");
-    whileClosed([&] {
-      if (Record)
-        Record->harvest();
-    });
+    if (Record)
+      Record->collectMail();
     count(&Gone, CallKind::Reset);
     note(plainEvent(StepKind::Reset));
     {

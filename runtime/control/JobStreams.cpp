@@ -83,6 +83,14 @@ void Job::destroyEvent(CUevent Event) {
       Each->Flying->unfollow(Event);
 }
 
+cudaError_t Job::waitAside(Hold &Held, const RealCall &Real) {
+  Held.unlock();
+  const cudaError_t Result = Real();
+  Held.lock();
+  arriveIfDue(false);
+  return Result;
+}
+
 cudaError_t Job::synchronise(CUevent Event, CUstream Stream,
                              const RealCall &Real) {
   Hold Held(Lock);
@@ -95,12 +103,7 @@ cudaError_t Job::synchronise(CUevent Event, CUstream Stream,
                isFlying(Each.get());
       });
     });
-    // This changes nothing, so a checkpoint need not wait for it to return.
-    Held.unlock();
-    const cudaError_t Result = Real();
-    Held.lock();
-    arriveIfDue(false);
-    return Result;
+    return waitAside(Held, Real);
   });
 }
 
@@ -119,8 +122,9 @@ cudaError_t Job::query(CUevent Event, CUstream Stream, const RealCall &Real) {
       return cudaErrorNotReady;
     if (Before == cudaSuccess) {
       // Callbacks may still be running this time.
-      Held.unlock();
-      return synchronise(Event, Stream, [&] {
+      if (!Play || !Devices.anyWaiters())
+        return cudaSuccess;
+      return waitAside(Held, [&] {
         return Event ? real::cudaEventSynchronize(Event)
                      : real::cudaStreamSynchronize(Stream);
       });
@@ -145,7 +149,7 @@ Reply Job::ask(CallKind Question, const std::function<Reply()> &Real) {
       return false;
     });
     // A thread that only watches is not in the sequence.
-    if (!Protecting || !Keep.senses().isOwner())
+    if (!Protecting || (!Keep.senses().isOwner() && Reached.Calls != 0))
       return Real();
     openStore();
     claimSequence();

@@ -91,13 +91,16 @@ cudaError_t Job::replayTransfer(Hold &Held, Lane &Here, const Transfer &Shape,
                   ", which it did not before"};
 
   // Only host callbacks take time now. The copy must keep its place among them.
-  const bool IsAsynchronous =
-      When != Timing::Now && !(isOnHost(Ends.To) && Ends.To != Side::Pinned);
+  keepOrder(Stream);
+  const bool HasHostEnd = isOnHost(Ends.To) || isOnHost(Ends.From);
+  const bool Blocks =
+      HasHostEnd && (When == Timing::Now || Ends.To == Side::Pageable);
   const bool HasWaiters = Devices.anyWaiters();
-  if (HasWaiters ? !IsAsynchronous : IsReal)
+  if (HasWaiters ? Blocks : IsReal)
     forward(Held, waitFor(Stream));
   auto *const Behind =
-      HasWaiters && driver().StreamQuery(Stream) == CUDA_ERROR_NOT_READY
+      HasWaiters && !Blocks &&
+              driver().StreamQuery(Stream) == CUDA_ERROR_NOT_READY
           ? Stream
           : nullptr;
 
@@ -129,7 +132,13 @@ void Job::recordTransfer(Hold &Held, const Transfer &Shape, const Route &Ends,
       HasWaiters || Record->pendingBytes() + sizeOf(Shape) <= MaxPendingBytes;
   if (isDownload(Ends)) {
     Record->requireRoom(sizeOf(Shape));
-    if (isLate(Ends.To, When) && HasRoom)
+    Lane *const Owner = isLate(Ends.To, When) ? Devices.of(Stream) : nullptr;
+    if (auto Copy = Owner && sizeOf(Shape) == Shape.RowBytes
+                        ? Owner->Mail.post(
+                              {startOf(Shape.From), Shape.RowBytes}, Stream)
+                        : nullptr)
+      Record->download(Reached, Shape, std::move(Copy));
+    else if (isLate(Ends.To, When) && HasRoom)
       Record->download(Reached, Shape, Stream);
     else if (When == Timing::Now || Finish())
       Record->download(Reached, Shape, nullptr);
@@ -143,7 +152,11 @@ void Job::recordTransfer(Hold &Held, const Transfer &Shape, const Route &Ends,
   } else if (!isOnHost(Ends.From)) {
     return;
   } else if (!isLateUpload(Ends, When)) {
-    examineUpload(Shape, false, Devices.watch());
+    if (examineUpload(Shape, false, Devices.watch()) &&
+        !canSetAsideAddresses(Shape) && !addressesStayPut())
+      warnOnce("an upload of over 1 MiB, or of several rows, holds addresses "
+               "that differ from run to run, so a rerun will be refused; run "
+               "the job under 'setarch -R'");
   } else if (When != Timing::Later) {
     examineUpload(Shape, true, Devices.watch());
     Record->upload(Content);

@@ -160,7 +160,7 @@ void Keeper::save(Checkpoint &Saved,
   Saved.Program = program_invocation_short_name;
   const History &Past = Replay.history();
   Saved.Past = {Past.Length, {}, Past.AllSteps, Past.Hints};
-  Saved.PoolsOutside = PoolsOutside;
+  Saved.OldRules = Loaded.OldRules;
   Saved.Clocks = Readings.cut();
   if (const size_t OnTape = Log.size(Tape::Steps) / sizeof(Step);
       OnTape < Past.FirstSteps.size())

@@ -44,8 +44,6 @@ public:
   /// Fill completes Saved and adds the blobs. Throws if that or the store
   /// fails.
   void save(Checkpoint &Saved, const std::function<void(BlobWriter &)> &Fill);
-  /// Checkpoints from now on say that CUDA's pools have been used.
-  void notePoolsOutside() { PoolsOutside = true; }
 
   /// Any thread may call these three. Drain is how long the GPU took to stop.
   [[noreturn]] void stopAfterSaving(const StopRequest &Request,
@@ -67,7 +65,7 @@ private:
   Journal Log{Generations};
   Senses Readings;
   bool IsOpen = false;
-  bool PoolsOutside = false;
+
   std::atomic<bool> Keeps;
   std::atomic<bool> HasCheckpoint{false};
   /// The generation whose readings are being replayed.

@@ -7,6 +7,7 @@
 #include "control/Pacer.h"
 #include "control/Waiters.h"
 #include "memory/StreamPool.h"
+#include "replay/Mailbox.h"
 #include "snapshot/Image.h"
 
 namespace cuint {
@@ -21,6 +22,7 @@ struct Lane {
   Imager Memory{Gpu, Tools, Watch};
   Waiters Pending{};
   StreamPool Pool{};
+  Mailbox Mail{};
   /// Freed during a capture.
   std::set<uint64_t> Unreleased{};
   /// A call in the sequence has used it, so a rerun has it by then too.

@@ -47,7 +47,7 @@ uint64_t digestOfInstance(std::string Name) {
 
 /// There are several records when files share a name; believe the worst.
 void applyRecords(const std::vector<const KernelRecord *> &Records,
-                  Kernel &Result) {
+                  bool OldRules, Kernel &Result) {
   const KernelRecord &First = *Records.front();
   Result.HasRecord = true;
   Result.Name = First.SourceName;
@@ -73,7 +73,7 @@ void applyRecords(const std::vector<const KernelRecord *> &Records,
   Result.Identity = Result.CodeHash;
 
   const std::vector<ParameterLayout> Recorded =
-      parseLayouts(First.ParameterLayouts);
+      parseLayouts(First.ParameterLayouts, OldRules && First.SourceLine != 0);
   if (Recorded.size() != Result.Parameters.size()) {
     if (Result.Obstacle.empty())
       Result.Obstacle = "CUDA and the rewriter disagree on its parameters";
@@ -116,9 +116,9 @@ void Registry::addRecords(const void *GateShadow, const KernelRecord *Records,
   Resolved.reset();
 }
 
-void Registry::resolve(unsigned Slot, AddressSpace &Addresses) {
+bool Registry::resolve(unsigned Slot, AddressSpace &Addresses) {
   if (Resolved[Slot])
-    return;
+    return false;
   Described.clear();
   AddressByShadow[Slot].clear();
   std::vector<Variable> Found;
@@ -140,6 +140,7 @@ void Registry::resolve(unsigned Slot, AddressSpace &Addresses) {
   });
   Addresses.setVariables(Slot, std::move(Found));
   Resolved.set(Slot);
+  return true;
 }
 
 uint64_t Registry::deviceAddress(unsigned Slot, const void *Shadow) const {
@@ -199,7 +200,7 @@ Kernel Registry::describe(const void *Stub) {
     Result.Obstacle = Result.NotSkippable =
         "cuda-interruptify has not seen its source";
   else
-    applyRecords(Records, Result);
+    applyRecords(Records, OldRules, Result);
   if (Records.empty() || Records.front()->SourceLine == 0) {
     const std::string Name = templateOf(Signature);
     Result.HasRecord = false;
@@ -209,6 +210,15 @@ Kernel Registry::describe(const void *Stub) {
     Result.MayWait = !Result.FromToolkit;
     Result.Identity =
         std::exchange(Result.CodeHash, 0) + digestOfInstance(Instance);
+    // A redo can tell the noise in them from input, by what the kernel leaves
+    // in memory.
+    if (Result.NotSkippable.empty() &&
+        std::any_of(Result.Parameters.begin(), Result.Parameters.end(),
+                    [](const ParameterLayout &Each) {
+                      return !Each.empty() && Each.front() == ByteKind::Opaque;
+                    }))
+      Result.NotSkippable = "the layout of an argument is not known; give it a "
+                            "function object in place of its lambda";
   }
   if (!Result.Obstacle.empty())
     return Result;

@@ -30,7 +30,11 @@ public:
 
   /// Looks up the variables on the current device, which has that slot, and
   /// tells Addresses, unless nothing has been registered since the last time.
-  void resolve(unsigned Slot, AddressSpace &Addresses);
+  /// True if it has looked.
+  bool resolve(unsigned Slot, AddressSpace &Addresses);
+  /// The job has resumed from format 1, whose digests of arguments it must
+  /// keep.
+  void followOldRules() { OldRules = true; }
   /// After a reset, all is loaded anew.
   void forgetDevice(unsigned Slot) { Resolved.reset(Slot); }
 
@@ -58,6 +62,7 @@ private:
 
   Kernel describe(const void *Stub);
 
+  bool OldRules = false;
   std::bitset<Arena::Slots> Resolved;
   std::unordered_map<const void *, FunctionEntry> Functions;
   std::unordered_map<const void *, const void *> StubByHandle;

@@ -95,6 +95,17 @@ void checkStopHandlers() {
   }
 }
 
+void checkStopMask() {
+  sigset_t Blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &Blocked);
+  for (int Signal = 1; Signal < NSIG; ++Signal)
+    if (Earlier[Signal] && sigismember(&Blocked, Signal) == 1)
+      warnOnce(
+          "the program blocks " + signalName(Signal) +
+          "; if it does so in all threads, or takes the signal itself, that "
+          "will not save a checkpoint; name another in CUINT_SIGNALS");
+}
+
 std::optional<StopRequest> pendingStop() {
   const int Signal = ReceivedSignal;
   if (Signal == 0)

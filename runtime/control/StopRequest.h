@@ -30,6 +30,9 @@ void stopListening();
 /// Warns if the program has replaced one of the handlers.
 void checkStopHandlers();
 
+/// Warns if the calling thread blocks one of the signals.
+void checkStopMask();
+
 std::optional<StopRequest> pendingStop();
 
 /// While one exists, its thread has promised to watch pendingStop().

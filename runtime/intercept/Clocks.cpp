@@ -1,12 +1,13 @@
 // The program's reads of clocks, and of std::random_device.
+#include "intercept/Clocks.h"
+
 #include "intercept/HostCall.h"
 #include "replay/Senses.h"
 
 #include <dlfcn.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
-#include <sys/timeb.h>
-#include <sys/times.h>
 #include <unistd.h>
 
 namespace cuint {
@@ -15,12 +16,6 @@ namespace {
 int64_t shown(Source Which, int64_t True) {
   Senses *const Active = Senses::active();
   return Active ? Active->clock(Which, True) : True;
-}
-
-int64_t now(clockid_t Which) {
-  timespec Time{};
-  readSystemClock(Which, &Time);
-  return shown(static_cast<Source>(Which), nanosOf(Time));
 }
 
 timeval timevalOf(int64_t Nanos) {
@@ -33,13 +28,13 @@ timeval shown(Source Which, const timeval &True) {
 
 using Stopwatch = double (*)();
 
-/// OpenMP's and MPI's clocks count seconds from any fixed moment. Their
-/// libraries are asked at run time: the link may have dropped one that it took
-/// for unused.
-Stopwatch libraryClock(const char *Name) {
-  return Senses::active()
-             ? nullptr
-             : reinterpret_cast<Stopwatch>(dlsym(RTLD_DEFAULT, Name));
+/// OpenMP's and MPI's clocks count seconds from any fixed moment, so the
+/// monotonic clock can serve for them.
+Stopwatch libraryClock(Stopwatch Linked, const char *Name) {
+  if (Senses::active())
+    return nullptr;
+  return Linked ? Linked
+                : reinterpret_cast<Stopwatch>(dlsym(RTLD_DEFAULT, Name));
 }
 
 double seconds(int64_t Nanos) {
@@ -50,6 +45,16 @@ double seconds(int64_t Nanos) {
 
 extern const bool WrapsClocks asm("cuint_wraps_clocks");
 const bool WrapsClocks = true;
+
+int64_t programClock(clockid_t Which) {
+  timespec Time{};
+  readSystemClock(Which, &Time);
+  return shown(static_cast<Source>(Which), nanosOf(Time));
+}
+
+// Null if the link has dropped their library as unused.
+double linkedOmpClock() asm("__real_omp_get_wtime") __attribute__((weak));
+double linkedMpiClock() asm("__real_MPI_Wtime") __attribute__((weak));
 
 CUINT_WRAP_HOST(int, clockGettime, "clock_gettime",
                 (clockid_t Which, timespec *Time)) {
@@ -64,38 +69,19 @@ CUINT_WRAP_HOST(int, gettimeofday, "gettimeofday",
   if (!Time || !Senses::active())
     return real::gettimeofday(Time, Zone);
   const int Result = Zone ? real::gettimeofday(Time, Zone) : 0;
-  *Time = timevalOf(now(CLOCK_REALTIME));
+  *Time = timevalOf(programClock(CLOCK_REALTIME));
   return Result;
-}
-
-CUINT_WRAP_HOST(time_t, time, "time", (time_t *Copy)) {
-  if (!Senses::active())
-    return real::time(Copy);
-  const time_t Seconds = now(CLOCK_REALTIME) / NanosPerSecond;
-  return Copy ? *Copy = Seconds : Seconds;
 }
 
 CUINT_WRAP_HOST(int, timespecGet, "timespec_get", (timespec * Time, int Base)) {
   if (Base != TIME_UTC || !Senses::active())
     return real::timespecGet(Time, Base);
-  *Time = timespecOf(now(CLOCK_REALTIME));
+  *Time = timespecOf(programClock(CLOCK_REALTIME));
   return Base;
 }
 
-CUINT_HOST_WRAPPER(int, ftime, "ftime", (timeb * Time)) {
-  const timeval Now = timevalOf(now(CLOCK_REALTIME));
-  *Time = {Now.tv_sec, static_cast<unsigned short>(Now.tv_usec / 1000), 0, 0};
-  return 0;
-}
-
-CUINT_WRAP_HOST(clock_t, clock, "clock", ()) {
-  return Senses::active()
-             ? now(CLOCK_PROCESS_CPUTIME_ID) / (NanosPerSecond / CLOCKS_PER_SEC)
-             : real::clock();
-}
-
-CUINT_WRAP_HOST(clock_t, times, "times", (tms * Used)) {
-  const clock_t Elapsed = real::times(Used);
+clock_t programTimes(tms *Used) {
+  const clock_t Elapsed = syscall(SYS_times, Used);
   if (Elapsed == -1 || !Senses::active())
     return Elapsed;
   const int64_t Tick = NanosPerSecond / sysconf(_SC_CLK_TCK);
@@ -118,31 +104,34 @@ CUINT_WRAP_HOST(int, getrusage, "getrusage", (int Who, rusage *Used)) {
 }
 
 CUINT_HOST_WRAPPER(double, ompGetWtime, "omp_get_wtime", ()) {
-  static const Stopwatch Library = libraryClock("omp_get_wtime");
-  return Library ? Library() : seconds(now(CLOCK_MONOTONIC));
+  static const Stopwatch Library =
+      libraryClock(linkedOmpClock, "omp_get_wtime");
+  return Library ? Library() : seconds(programClock(CLOCK_MONOTONIC));
 }
 
 CUINT_HOST_WRAPPER(double, mpiWtime, "MPI_Wtime", ()) {
-  static const Stopwatch Library = libraryClock("MPI_Wtime");
-  return Library ? Library() : seconds(now(CLOCK_MONOTONIC));
+  static const Stopwatch Library = libraryClock(linkedMpiClock, "MPI_Wtime");
+  return Library ? Library() : seconds(programClock(CLOCK_MONOTONIC));
 }
 
 // A time_point is returned as its count of nanoseconds is.
 CUINT_HOST_WRAPPER(int64_t, steadyNow, "_ZNSt6chrono3_V212steady_clock3nowEv",
                    ()) {
-  return now(CLOCK_MONOTONIC);
+  return programClock(CLOCK_MONOTONIC);
 }
 
 CUINT_HOST_WRAPPER(int64_t, systemNow, "_ZNSt6chrono3_V212system_clock3nowEv",
                    ()) {
-  return now(CLOCK_REALTIME);
+  return programClock(CLOCK_REALTIME);
 }
 
 CUINT_WRAP_HOST(unsigned, randomValue, "_ZNSt13random_device9_M_getvalEv",
                 (void *Device)) {
   Senses *const Active = Senses::active();
-  if (!Active || OutsideProgram::depth() != 0 || !Active->isOwner())
+  if (!Active || !Active->isJournaled()) {
+    Senses::noteUnjournaledSeed();
     return real::randomValue(Device);
+  }
   const OutsideProgram Scope;
   if (const std::optional<uint64_t> Before = Active->recall(RandomDevice))
     return *Before;

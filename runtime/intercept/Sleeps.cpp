@@ -26,10 +26,6 @@ const timespec *translate(const timespec *Deadline, timespec &&Room = {}) {
 extern const bool WrapsSleeps asm("cuint_wraps_sleeps");
 const bool WrapsSleeps = true;
 
-CUINT_WRAP_HOST(unsigned, sleep, "sleep", (unsigned Seconds)) {
-  return maySkip() ? 0 : real::sleep(Seconds);
-}
-
 CUINT_WRAP_HOST(int, usleep, "usleep", (useconds_t Time)) {
   return maySkip() ? 0 : real::usleep(Time);
 }
@@ -49,18 +45,25 @@ CUINT_WRAP_HOST(int, clockNanosleep, "clock_nanosleep",
                    (Flags & TIMER_ABSTIME) != 0 ? translate(Time) : Time, Left);
 }
 
-// Older libraries lack some of the rest, and then no program calls them.
+// Older libraries lack some of the rest, and then no program calls them. But a
+// static link takes nothing for a weak name.
+#if __GLIBC_PREREQ(2, 34) && _GLIBCXX_RELEASE >= 11
+#define CUINT_IF_PRESENT(Symbol)
+#else
+#define CUINT_IF_PRESENT(Symbol) asm(".weak __real_" Symbol);
+#endif
+
 // NOLINTBEGIN(bugprone-macro-parentheses): these are lists
 #define CUINT_AND_DEADLINE(...) (__VA_ARGS__, const timespec *Deadline)
 #define CUINT_AND_TRANSLATED(...) (__VA_ARGS__, translate(Deadline))
 #define CUINT_WRAP_DEADLINE(Name, Symbol, Parameters, Values)                  \
-  asm(".weak __real_" Symbol);                                                 \
-  CUINT_WRAP_HOST(int, Name, Symbol, CUINT_AND_DEADLINE Parameters) {          \
+  CUINT_IF_PRESENT(Symbol)                                                     \
+  CUINT_WRAP_HOST(long, Name, Symbol, CUINT_AND_DEADLINE Parameters) {         \
     return real::Name CUINT_AND_TRANSLATED Values;                             \
   }
 
 #define CUINT_WRAP_FUTURE(Name, Member)                                        \
-  asm(".weak __real_" CUINT_FUTEX_WAIT(Member));                               \
+  CUINT_IF_PRESENT(CUINT_FUTEX_WAIT(Member))                                   \
   CUINT_WRAP_HOST(bool, Name, CUINT_FUTEX_WAIT(Member),                        \
                   (void *Self, unsigned *Word, unsigned Value, bool IsTimed,   \
                    int64_t Seconds, int64_t Nanos)) {                          \
@@ -68,6 +71,17 @@ CUINT_WRAP_HOST(int, clockNanosleep, "clock_nanosleep",
     const timespec True = *translate(&Given);                                  \
     return real::Name(Self, Word, Value, IsTimed, True.tv_sec, True.tv_nsec);  \
   }
+#define CUINT_WRAP_TIMER(Name, Symbol, Handle)                                 \
+  CUINT_IF_PRESENT(Symbol)                                                     \
+  CUINT_WRAP_HOST(                                                             \
+      int, Name, Symbol,                                                       \
+      (Handle Timer, int Flags, const itimerspec *New, itimerspec *Old)) {     \
+    if (!New || (Flags & TIMER_ABSTIME) == 0)                                  \
+      return real::Name(Timer, Flags, New, Old);                               \
+    const itimerspec True{New->it_interval, *translate(&New->it_value)};       \
+    return real::Name(Timer, Flags, &True, Old);                               \
+  }
+
 #define CUINT_FUTEX_WAIT(Member)                                               \
   "_ZNSt28__atomic_futex_unsigned_base" Member                                 \
   "EPjjbNSt6chrono8durationIlSt5ratioILl1ELl1EEEENS2_IlS3_"                    \
@@ -97,6 +111,14 @@ CUINT_WRAP_DEADLINE(semClockwait, "sem_clockwait", (void *A, clockid_t Which),
                     (A, Which))
 CUINT_WRAP_DEADLINE(cndTimedwait, "cnd_timedwait", (void *A, void *B), (A, B))
 CUINT_WRAP_DEADLINE(mtxTimedlock, "mtx_timedlock", (void *A), (A))
+CUINT_WRAP_DEADLINE(queueSend, "mq_timedsend",
+                    (int Queue, void *Bytes, size_t Size, unsigned Rank),
+                    (Queue, Bytes, Size, Rank))
+CUINT_WRAP_DEADLINE(queueReceive, "mq_timedreceive",
+                    (int Queue, void *Bytes, size_t Size, unsigned *Rank),
+                    (Queue, Bytes, Size, Rank))
+CUINT_WRAP_TIMER(setTimer, "timer_settime", timer_t)
+CUINT_WRAP_TIMER(setTimerFile, "timerfd_settime", int)
 CUINT_WRAP_FUTURE(futureWait, "19_M_futex_wait_until")
 CUINT_WRAP_FUTURE(futureWaitSteady, "26_M_futex_wait_until_steady")
 

@@ -4,6 +4,7 @@
 #include "memory/Device.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cstring>
 
 namespace cuint {
@@ -89,7 +90,7 @@ bool startsWord(const ParameterLayout &Layout, size_t Offset) {
 
 } // namespace
 
-std::vector<ParameterLayout> parseLayouts(const char *Text) {
+std::vector<ParameterLayout> parseLayouts(const char *Text, bool OldRules) {
   std::vector<ParameterLayout> Layouts(*Text != '\0' ? 1 : 0);
   while (*Text != '\0') {
     char *Letter = nullptr;
@@ -98,9 +99,9 @@ std::vector<ParameterLayout> parseLayouts(const char *Text) {
       break;
     if (*Letter == ',')
       Layouts.emplace_back();
-    else
+    else if (!OldRules || std::isupper(*Letter) == 0)
       Layouts.back().insert(Layouts.back().end(), Count,
-                            static_cast<ByteKind>(*Letter));
+                            static_cast<ByteKind>(std::tolower(*Letter)));
     Text = Letter + 1;
   }
   return Layouts;

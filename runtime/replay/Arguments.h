@@ -25,7 +25,8 @@ enum class ByteKind : char {
 using ParameterLayout = std::vector<ByteKind>;
 
 /// Reads KernelRecord::ParameterLayouts. An unknown layout comes back empty.
-std::vector<ParameterLayout> parseLayouts(const char *Text);
+/// With OldRules, so does one that format 1 did not know.
+std::vector<ParameterLayout> parseLayouts(const char *Text, bool OldRules);
 
 struct Arguments {
   std::vector<Digest> Digests;

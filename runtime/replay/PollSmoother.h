@@ -16,27 +16,33 @@ class PollSmoother {
 public:
   /// What to show for the true time Now, in nanoseconds. Gap changes with each
   /// GPU call.
-  int64_t show(int64_t Now, uint64_t Gap) {
+  /// Another thread has seen the time Least.
+  int64_t show(int64_t Now, uint64_t Gap, int64_t Least = 0) {
     const int64_t Interval = Now - std::exchange(LastTrue, Now);
     if (Gap != std::exchange(LastGap, Gap) || Reads == 0) {
       Reads = RunReads = 0;
       GapStart = RunStart = Now;
     }
     ++RunReads;
-    if (++Reads > ExactReads) {
+    // A slower loop may be timing what it does.
+    if (++Reads > (Stride < TightTrip ? ExactReads : ExactSlowReads) &&
+        Shown + Stride >= Least) {
       const int64_t Lag = Now - (Shown + Stride);
       if (Lag >= 0 && Lag <= std::clamp((Now - GapStart) / 8, MinLag, MaxLag) &&
-          std::abs(Interval - Stride) <= std::max(Stride, Jitter))
+          std::abs(Interval - Stride) <= std::max(Stride / 2, Jitter))
         return Shown += Stride;
     }
     // A little slow, so that the values fall behind rather than get ahead.
-    Stride = std::max<int64_t>(0, (Now - RunStart) / RunReads * 3 / 4);
+    const int64_t Trip = std::max<int64_t>(0, (Now - RunStart) / RunReads);
+    Stride = Trip - Trip / (Trip < TightTrip ? 4 : 32);
     RunReads = 0;
     return Shown = RunStart = Now;
   }
 
 private:
   static constexpr int64_t ExactReads = 16;
+  static constexpr int64_t ExactSlowReads = 4096;
+  static constexpr int64_t TightTrip = 10000;
   static constexpr int64_t MinLag = 100000;
   static constexpr int64_t MaxLag = 10000000;
   /// What an interrupt adds to one trip of a loop.

@@ -85,7 +85,6 @@ void ReadingsReader::advance(uint64_t Calls) {
 
 std::optional<uint64_t> ReadingsReader::next(Source Which) {
   Queue &Waiting = Queues[Which];
-  Polling = false;
   if (Waiting.Front == Waiting.Runs.size())
     return std::nullopt;
   Run &Current = Waiting.Runs[Waiting.Front];
@@ -93,8 +92,8 @@ std::optional<uint64_t> ReadingsReader::next(Source Which) {
     ++Waiting.Front;
   const uint64_t Value =
       std::exchange(Current.Next, Current.Next + Current.Stride);
-  Polling =
-      Which == Readiness ? Value != 0 : Current.Count > 1 || Waiting.Front > 8;
+  if (Which == Readiness)
+    Polling = Value != 0 && Waiting.Front != Waiting.Runs.size();
   return Value;
 }
 

@@ -7,8 +7,8 @@
 
 #include "store/Journal.h"
 
-#include <deque>
 #include <optional>
+#include <utility>
 
 namespace cuint {
 
@@ -64,8 +64,8 @@ public:
   void advance(uint64_t Calls);
   /// None if the recorded run made no more such readings before its next call.
   std::optional<uint64_t> next(Source Which);
-  /// Whether the last reading was one of a long run.
-  bool isPolling() const { return Polling; }
+  /// True once after a query that found work not done, if another follows it.
+  bool takePoll() { return std::exchange(Polling, false); }
 
 private:
   struct Queue {

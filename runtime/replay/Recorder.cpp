@@ -11,9 +11,9 @@ Answer answerAt(const Position &At, AnswerKind Kind, uint64_t Size) {
 
 } // namespace
 
-void examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch) {
+bool examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch) {
   if (Shape.To.Kind == PlaceKind::Array)
-    return;
+    return false;
   bool Moving = false;
   unsigned Misses = 0;
   forEachRow(Shape, [&](uint64_t To, uint64_t From) {
@@ -23,6 +23,7 @@ void examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch) {
   if (Moving && IsLate)
     throw Opening("it uploads an address of host memory or of a device "
                   "variable asynchronously, from pinned memory");
+  return Moving;
 }
 
 void Recorder::requireRoom(uint64_t Bytes) const {
@@ -83,6 +84,30 @@ void Recorder::download(const Position &At, const Transfer &Shape,
   capture(Added, Shape.To, Stream);
 }
 
+void Recorder::download(const Position &At, const Transfer &Shape,
+                        std::unique_ptr<Mailbox::Letter> Copy) {
+  Entry &Added = *enqueue(answerAt(At, AnswerKind::Download, Shape.RowBytes),
+                          Shape.RowBytes);
+  Added.Shape = Shape;
+  Added.Copy = std::move(Copy);
+  Added.Known = false;
+}
+
+bool Recorder::isKnown(Entry &Next) {
+  if (const char *Bytes = Next.Copy ? Next.Copy->bytes() : nullptr;
+      Bytes && Next.Shape) {
+    Next.Bytes.assign(Bytes, Next.Shape->RowBytes);
+    Next.Copy.reset();
+    Next.Known = true;
+  }
+  return Next.Known;
+}
+
+void Recorder::collectMail() {
+  for (const std::shared_ptr<Entry> &Each : Queue)
+    isKnown(*Each);
+}
+
 void Recorder::upload(const Digest &Content) {
   enqueue(std::nullopt, 0)->Content = Content;
 }
@@ -127,18 +152,19 @@ void Recorder::write(Entry &Next) {
 }
 
 void Recorder::harvest() {
-  for (; !Queue.empty() && Queue.front()->Known; Queue.pop_front()) {
+  for (; !Queue.empty() && isKnown(*Queue.front()); Queue.pop_front()) {
     PendingBytes -= Queue.front()->Bytes.size();
     write(*Queue.front());
   }
 }
 
-bool Recorder::mayWrite(const Range &Host) const {
+bool Recorder::mayWrite(const Range &Host) {
   return std::any_of(Queue.begin(), Queue.end(), [&](const auto &Each) {
     if (Each->Known || !Each->Head || !Each->Shape)
       return false;
     const Range Written = extentOf(*Each->Shape, Each->Shape->To);
-    return holds(Written, Host.Start) || holds(Host, Written.Start);
+    return (holds(Written, Host.Start) || holds(Host, Written.Start)) &&
+           !isKnown(*Each);
   });
 }
 

@@ -6,6 +6,7 @@
 
 #include "memory/PointerWatch.h"
 #include "replay/Answer.h"
+#include "replay/Mailbox.h"
 #include "replay/Transfer.h"
 
 #include <deque>
@@ -25,6 +26,8 @@ public:
   void reply(const Position &At, const Reply &Given);
   /// With a Stream, the copy is the last work in it. Otherwise it is complete.
   void download(const Position &At, const Transfer &Shape, CUstream Stream);
+  void download(const Position &At, const Transfer &Shape,
+                std::unique_ptr<Mailbox::Letter> Copy);
   /// An asynchronous upload from pinned memory, whose source is settled.
   void upload(const Digest &Content);
   /// One that is the last work in Stream.
@@ -32,13 +35,15 @@ public:
 
   /// Writes what has become known.
   void harvest();
+  /// Takes every letter that has arrived, even behind one that has not.
+  void collectMail();
   /// Throws if that many more bytes would be too many.
   void requireRoom(uint64_t Bytes) const;
   /// The memory that copies in progress take, or soon will.
   uint64_t pendingBytes() const { return PendingBytes; }
   bool isSettled() const { return Queue.empty(); }
   /// Whether a download in progress may still write there.
-  bool mayWrite(const Range &Host) const;
+  bool mayWrite(const Range &Host);
   const Digest &lateInputs() const { return LateInputs; }
 
 private:
@@ -48,6 +53,7 @@ private:
     /// Set if the bytes come from a copy; its host end is the program's memory.
     std::optional<Transfer> Shape;
     std::string Bytes;
+    std::unique_ptr<Mailbox::Letter> Copy;
     Digest Content;
     std::atomic<bool> Known{true};
   };
@@ -56,6 +62,7 @@ private:
   void capture(const std::shared_ptr<Entry> &Into, const Place &Host,
                CUstream Stream);
   void writeDownload(Answer Head, const Transfer &Shape);
+  static bool isKnown(Entry &Next);
   void write(Entry &Next);
 
   Journal &Out;
@@ -67,7 +74,8 @@ private:
 };
 
 /// Tells Watch of an upload. One that is late cannot hold moving addresses.
-void examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch);
+/// True if it holds any.
+bool examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch);
 
 } // namespace cuint
 

@@ -91,6 +91,8 @@ void Senses::arrive() {
 void Senses::advance(uint64_t Calls) {
   const std::lock_guard<std::mutex> Held(Lock);
   Gap = Calls;
+  if (Calls % 64 == 1 && isOwner())
+    Handlers.noteOrdinaryMask();
   Writer.advance(Calls);
   if (!Awaiting)
     Reader.reset();
@@ -127,13 +129,22 @@ void Senses::record(Source Which, uint64_t Value) {
     Writer.add(Which, Value);
 }
 
+bool Senses::isJournaled() {
+  if (OutsideProgram::depth() != 0 || !isOwner())
+    return false;
+  const OutsideProgram Scope;
+  return !Handlers.isInHandler();
+}
+
 int64_t Senses::clock(Source Which, int64_t True) {
   Dial &Face = Dials[Which];
-  if (OutsideProgram::depth() != 0 || !isOwner()) {
+  if (!isJournaled()) {
     if (Which == CLOCK_THREAD_CPUTIME_ID)
       return True;
+    if (tellsDate(Which) && OutsideProgram::depth() == 0 && !isOwner())
+      noteUnjournaledSeed();
     const int64_t Value = True + Face.Offset;
-    if (Awaiting && OutsideProgram::depth() == 0)
+    if (OutsideProgram::depth() == 0)
       raiseTo(Face.SeenByOthers, Value);
     return Value;
   }
@@ -151,7 +162,7 @@ int64_t Senses::clock(Source Which, int64_t True) {
   } else {
     if (!Awaiting)
       Face.OwnOffset.store(Face.Offset, std::memory_order_relaxed);
-    Value = Face.Smoother.show(True + Face.OwnOffset, Gap);
+    Value = Face.Smoother.show(True + Face.OwnOffset, Gap, Face.SeenByOthers);
   }
   Face.Shown = Resumed ? std::max(Face.Shown, Value) : Value;
   if (!Recalled || !Continues)
@@ -184,15 +195,15 @@ timespec Senses::trueDeadline(const timespec &Deadline) const {
       Dials[Deadline.tv_sec > Decades ? CLOCK_REALTIME : CLOCK_MONOTONIC];
   const bool Journaled = OutsideProgram::depth() == 0 && isOwner();
   return timespecOf(std::max<int64_t>(
-      0, nanosOf(Deadline) - (Journaled ? Face.OwnOffset : Face.Offset)));
+      1, nanosOf(Deadline) - (Journaled ? Face.OwnOffset : Face.Offset)));
 }
 
 bool Senses::maySkipSleep() {
-  if (OutsideProgram::depth() != 0 || !isOwner())
+  if (!Continues || !isJournaled())
     return false;
   const OutsideProgram Scope;
   const std::lock_guard<std::mutex> Held(Lock);
-  return Continues && Reader && Reader->isPolling();
+  return Reader && Reader->takePoll();
 }
 
 } // namespace cuint

@@ -5,6 +5,7 @@
 #ifndef CUINT_REPLAY_SENSES_H
 #define CUINT_REPLAY_SENSES_H
 
+#include "replay/HandlerWatch.h"
 #include "replay/PollSmoother.h"
 #include "replay/Readings.h"
 #include "store/Checkpoint.h"
@@ -26,7 +27,13 @@ public:
   /// bytes.
   Senses(Journal &Destination, uint64_t Limit);
   void activate() { Active = this; }
-  void handOverToThisThread() { Owner = pthread_self(); }
+  /// True if this thread has already read something that may be a seed.
+  bool handOverToThisThread() {
+    Owner = pthread_self();
+    return MayHaveSeed;
+  }
+  /// The calling thread, which is not the journaled one, has read such a thing.
+  static void noteUnjournaledSeed() { MayHaveSeed = true; }
   /// In a forked child, which has no journal.
   void disown() { Owner = {}; }
 
@@ -49,6 +56,10 @@ public:
   void remember(Source Which, uint64_t Value);
   /// Whether this thread is the journaled one.
   bool isOwner() const { return Owner == pthread_self(); }
+
+  /// Whether the caller is the program, on that thread, and in its ordinary
+  /// course.
+  bool isJournaled();
 
   /// The true time at which the calling thread's clocks will show Deadline.
   timespec trueDeadline(const timespec &Deadline) const;
@@ -76,10 +87,12 @@ private:
   void advanceReader();
 
   static inline Senses *Active = nullptr;
+  static inline thread_local bool MayHaveSeed = false;
 
   Journal &Out;
   uint64_t MaxBytes;
   std::atomic<pthread_t> Owner{pthread_self()};
+  HandlerWatch Handlers;
   std::mutex Lock;
   ReadingsWriter Writer;
   std::optional<ReadingsReader> Reader;

@@ -27,10 +27,8 @@ Side sideOf(const Place &End, const AddressSpace &Addresses) {
 /// that are such addresses are left out of the exact digest.
 void setAsideAddresses(const Transfer &Done, AddressSpace &Addresses,
                        Event &Upload) {
-  constexpr uint64_t SmallUpload = 1 << 20;
   const uint64_t To = startOf(Done.To);
-  if (Upload.Call.Size != Done.RowBytes || Done.RowBytes > SmallUpload ||
-      To % sizeof(uint64_t) != 0 || Upload.Call.Target == 0)
+  if (!canSetAsideAddresses(Done) || Upload.Call.Target == 0)
     return;
   const char *Source = pointerTo<char>(startOf(Done.From));
   std::string Masked;
@@ -67,6 +65,11 @@ void setAsideAddresses(const Transfer &Done, AddressSpace &Addresses,
 }
 
 } // namespace
+
+bool canSetAsideAddresses(const Transfer &Upload) {
+  return sizeOf(Upload) == Upload.RowBytes && Upload.RowBytes <= 1 << 20 &&
+         startOf(Upload.To) % sizeof(uint64_t) == 0;
+}
 
 Range extentOf(const Transfer &Shape, const Place &End) {
   return {startOf(End), (Shape.Slices - 1) * End.SlicePitch +

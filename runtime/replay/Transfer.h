@@ -68,6 +68,9 @@ Place packedAt(const void *Bytes, const Transfer &Shape);
 void copyOnHost(const Transfer &Shape, const Place &To, const Place &From);
 Digest digestSource(const Transfer &Upload);
 
+/// Whether addresses in it that differ from run to run are told from input.
+bool canSetAsideAddresses(const Transfer &Upload);
+
 /// What is at one end, once its symbol is resolved.
 enum class Side : uint8_t {
   Pageable,

@@ -29,6 +29,18 @@ bool Imager::hasMovingWords(const Range &Chunk) const {
   return First != Words.end() && holds(Chunk, First->first);
 }
 
+Digest Imager::digestOfVariable(const Variable &Which, bool &HasStrays) {
+  std::vector<Range> Chunks;
+  appendChunks(Which.Bytes, Chunks);
+  Digest Content;
+  for (const Range &Chunk : Chunks) {
+    const std::string_view Bytes = Tools.fetch(Chunk);
+    Content = chain(Content, digestOf(Bytes));
+    HasStrays = HasStrays || Watch.holdsStray(Bytes, Chunk.Start);
+  }
+  return Content;
+}
+
 void Imager::takeBaseline() {
   const std::vector<Range> Chunks = chunksOf(Gpu);
   const std::vector<Digest> Digests = Tools.scanner().survey(Chunks).Digests;

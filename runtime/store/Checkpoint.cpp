@@ -59,6 +59,8 @@ void describeForward(Coder &Code, Data &Forward) {
   Code.list(Forward.Events, [&](auto &Event) {
     fields(Code, Event.Serial, Event.Nanoseconds);
   });
+  Code.list(Forward.Variables,
+            [&](auto &Value) { fields(Code, Value.Name, Value.Content); });
   Code.field(Forward.BoundAddresses);
 }
 
@@ -66,7 +68,7 @@ template <typename Coder, typename Data>
 void describeCheckpoint(Coder &Code, Data &Saved) {
   fields(Code, Saved.Resumes, Saved.Program, Saved.Past.Length,
          Saved.Past.AllSteps, Saved.Past.Hints, Saved.WorkNanoseconds,
-         Saved.PoolsOutside);
+         Saved.OldRules);
   Code.list(Saved.Clocks,
             [&](auto &Span) { fields(Code, Span.Origin, Span.Last); });
   if (Saved.Resumes == Way::FastForward) {
@@ -92,7 +94,7 @@ void readVersion1(Decoder &Code, Checkpoint &Saved) {
   describeProgress(Code, Progress);
   Code.field(Saved.WorkNanoseconds);
   describeRedoMemory(Code, Saved.Redo);
-  Saved.PoolsOutside = true;
+  Saved.OldRules = true;
 }
 
 template <typename List, typename Test>

@@ -129,6 +129,14 @@ struct EventAge {
   uint64_t Nanoseconds = 0;
 };
 
+/// A device variable, as its module was loaded. A rebuild may change that.
+struct InitialValue {
+  /// A digest of its name.
+  uint64_t Name = 0;
+  /// Zero if it holds a moving address.
+  Digest Content;
+};
+
 /// For a rerun that skips all the work before a position.
 struct ForwardState {
   Position Reached;
@@ -136,6 +144,7 @@ struct ForwardState {
   std::vector<DeviceImage> Devices;
   std::vector<InterruptedLaunch> Interrupted;
   std::vector<EventAge> Events;
+  std::vector<InitialValue> Variables;
   /// As in RedoState.
   Digest BoundAddresses;
 };
@@ -157,9 +166,9 @@ struct Checkpoint {
   History Past;
   /// The time that resuming saves.
   uint64_t WorkNanoseconds = 0;
-  /// The rerun must leave stream-ordered allocations to CUDA, as all runs in
-  /// format 1 did.
-  bool PoolsOutside = false;
+  /// The job began in format 1. So stream-ordered allocations are left to CUDA,
+  /// and fewer lambdas have a known layout.
+  bool OldRules = false;
   std::vector<ClockSpan> Clocks;
   /// The one that goes with Resumes is used.
   RedoState Redo;

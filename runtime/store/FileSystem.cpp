@@ -181,15 +181,20 @@ public:
 
   bool tryLock(const std::string &Name) override {
     createDurably(Root);
+    Lock.reset();
     // A job that finishes removes the file, perhaps between our open and lock.
     do {
       Lock = std::make_unique<PosixFile>(Root / Name,
                                          O_RDWR | O_CREAT | O_NOFOLLOW);
-      if (!Lock->tryLock())
+      if (!Lock->tryLock()) {
+        Lock.reset();
         return false;
+      }
     } while (!Lock->stillHasItsName());
     return true;
   }
+
+  bool hasLock() override { return Lock && Lock->stillHasItsName(); }
 
 private:
   fs::path Root;

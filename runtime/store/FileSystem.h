@@ -39,6 +39,8 @@ public:
   /// Locks the file Name, creating it, until this object or the process is
   /// gone. False if another process has the lock.
   virtual bool tryLock(const std::string &Name) = 0;
+  /// False if that has failed, or someone has removed the file since.
+  virtual bool hasLock() = 0;
 };
 
 /// Creates Directory if need be; on a full or read-only disk, it tries again at

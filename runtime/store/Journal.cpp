@@ -56,7 +56,8 @@ uint64_t TapeReader::number() {
 }
 
 Journal::Journal(Store &Destination) : Generations(Destination) {
-  // A signal handler may read a clock, and must not have to allocate.
+  // A handler that is not known as one may read a clock, and should rarely have
+  // to allocate.
   Filling[static_cast<size_t>(Tape::Readings)].reserve(MaxBlobSize);
 }
 

@@ -140,19 +140,24 @@ void BlobWriter::add(const void *Bytes, size_t Size) {
 }
 
 bool Store::tryHold() {
-  NewestWithoutHold = newestNumber();
+  KnownNewest = newestNumber();
   if (!Files->tryLock(LockName))
     return false;
-  NewestWithoutHold.reset();
+  KnownNewest = newestNumber();
   return true;
 }
 
 void Store::requireHold() {
-  if (!NewestWithoutHold)
+  if (!KnownNewest)
     return;
-  if (!Files->tryLock(LockName) || NewestWithoutHold != newestNumber())
+  IsInDoubt |= !Files->hasLock();
+  if (!IsInDoubt)
+    return;
+  const bool IsHeld = Files->hasLock() || Files->tryLock(LockName);
+  const uint64_t Newest = newestNumber();
+  IsInDoubt = !IsHeld || (Newest != 0 && Newest != KnownNewest);
+  if (IsInDoubt)
     throw Failure("another job has used the directory meanwhile");
-  NewestWithoutHold.reset();
 }
 
 uint64_t Store::newestNumber() const {
@@ -281,6 +286,8 @@ uint64_t Store::commit(const std::function<std::string(BlobWriter &)> &Fill,
               [&](uint64_t Old) {
                 return Old != Index.Number && Old != LastGoodJournal;
               });
+  if (KnownNewest)
+    KnownNewest = Number;
   LastGood = Number;
   LastGoodJournal = Index.Number;
   return Writer.End;
@@ -334,7 +341,7 @@ void Store::removeFiles(const Choice &Generations, const Choice &Journals) {
 }
 
 void Store::clear() {
-  if (NewestWithoutHold == 0)
+  if (KnownNewest == 0 && !Files->hasLock())
     return;
   requireHold();
   const auto All = [](uint64_t) { return true; };

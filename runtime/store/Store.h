@@ -67,7 +67,7 @@ public:
       : Files(std::move(Directory)) {}
 
   /// Claims the directory for this process. False if another job has it. If
-  /// this throws, each later change tries again first.
+  /// this throws, or the hold is lost, each later change tries again first.
   bool tryHold();
   bool empty() const;
 
@@ -105,8 +105,10 @@ private:
   void removeFiles(const Choice &Generations, const Choice &Journals);
 
   std::unique_ptr<FileSystem> Files;
-  /// Set while the hold is wanted but not had: the newest generation then.
-  std::optional<uint64_t> NewestWithoutHold;
+  /// Once the hold is wanted: the newest generation that this job knows of.
+  std::optional<uint64_t> KnownNewest;
+  /// Another job may have had the directory since.
+  bool IsInDoubt = false;
   uint64_t LastGood = 0;
   uint64_t LastGoodJournal = 0;
 };

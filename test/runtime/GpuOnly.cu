@@ -214,6 +214,15 @@ static void algorithms(Word Seed) {
     Next.Factor = Drive + (Step == 30 ? Seed : 0);
     thrust::inclusive_scan(Values.begin(), Values.end(), Sums.begin());
     thrust::transform(Sums.begin(), Sums.end(), Values.begin(), Next);
+    const int Shift = 3;
+    const char Odd = Step;
+    Word *const Raw = Values.data().get();
+    thrust::for_each_n(
+        thrust::device, thrust::counting_iterator<int>(0), 99,
+        [=] __host__ __device__(int Index) { Raw[Index] += Odd + Drive; });
+    thrust::for_each_n(
+        thrust::device, thrust::counting_iterator<int>(0), 99,
+        [=] __device__(int Index) { Raw[Index] ^= Odd << Shift; });
     thrust::sort(Values.begin(), Values.end());
     Drive = std::getenv("OTHER_OPERATOR")
                 ? thrust::reduce(Values.begin(), Values.end(), Word{0},

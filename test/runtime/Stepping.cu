@@ -6,8 +6,10 @@
 #include <condition_variable>
 #include <dlfcn.h>
 #include <future>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/time.h>
+#include <sys/timerfd.h>
 #include <sys/times.h>
 #include <thread>
 
@@ -127,13 +129,15 @@ static void heldUpload(Word Seed) {
 
 /// Prints "consistent" if the GPU has had, at each step, what Read gives the
 /// host.
-template <typename Callable> static void withReadings(Callable Read) {
+template <typename Callable>
+static void withReadings(Callable Read, void (*Then)() = [] {}) {
   const Word Early = Read();
   Word *Cells = deviceZeros(100);
   std::vector<Word> Given;
   for (int Step = 0; Step < 100; ++Step) {
     stopPoint(Step);
     setFlag<<<1, 1>>>(Cells + Step, Given.emplace_back(Early + Read()));
+    Then();
   }
   std::vector<Word> Got(100);
   CHECK(cudaMemcpy(Got.data(), Cells, 100 * sizeof(Word), cudaMemcpyDefault));
@@ -245,6 +249,13 @@ static void elapsed(Word) {
   Measure(
       [&] { Taken.try_lock_until(std::chrono::system_clock::now() + 100ms); });
   Measure([&] { Never.get_future().wait_for(100ms); });
+  Measure([] {
+    const int64_t Due = (Steady::now() + 100ms).time_since_epoch().count();
+    const itimerspec Once{{}, {Due / 1000000000, Due % 1000000000}};
+    pollfd Timer{timerfd_create(CLOCK_MONOTONIC, 0), POLLIN, 0};
+    timerfd_settime(Timer.fd, TFD_TIMER_ABSTIME, &Once, nullptr);
+    poll(&Timer, 1, -1);
+  });
 }
 
 /// Prints whether the host got on while the kernel ran, and what an event
@@ -310,7 +321,7 @@ static void relay(Word) {
     CHECK(cudaStreamSynchronize(Consumer));
     step(Values, Step);
     CHECK(cudaDeviceSynchronize());
-    nap(Step > 90 ? 50 : 0);
+    nap(Step > 96 ? 50 : 0);
   });
 }
 
@@ -407,6 +418,152 @@ static void strayReads(Word) {
   }
 }
 
+/// Only work on the default stream orders the two callbacks.
+static void orderedByDefaultStream(Word) {
+  static Word Order = 1;
+  cudaStream_t First = nullptr, Second = nullptr;
+  CHECK(cudaStreamCreateWithFlags(&First, 0));
+  CHECK(cudaStreamCreateWithFlags(&Second, 0));
+  forEachStep([&](Word *Values, int Step) {
+    CHECK(cudaLaunchHostFunc(
+        First,
+        [](void *) {
+          nap(1);
+          Order *= 3;
+        },
+        nullptr));
+    if (Step % 2 == 0)
+      step(Values, 1);
+    else
+      CHECK(cudaMemsetAsync(Values, 1, 1));
+    CHECK(cudaLaunchHostFunc(Second, [](void *) { Order += 1; }, nullptr));
+    CHECK(cudaDeviceSynchronize());
+  });
+  std::printf("%llx\n", Order);
+}
+
+/// The last call before each stop point is a callback that outlasts it.
+static void clockBehindCallback(Word) {
+  withReadings(
+      [] { return Steady::now().time_since_epoch().count(); },
+      [] {
+        CHECK(cudaLaunchHostFunc(nullptr, [](void *) { nap(2); }, nullptr));
+      });
+}
+
+/// Waits for each download by watching its buffer, which it then clears.
+static void spinOnDownload(Word) {
+  volatile Word *Flag = newPinned();
+  Word *Cell = deviceZeros(1);
+  forEachStep([&](Word *Values, int Step) {
+    setFlag<<<1, 1>>>(Cell, Step + 1);
+    CHECK(cudaMemcpyAsync(const_cast<Word *>(Flag), Cell, sizeof(Word),
+                          cudaMemcpyDefault));
+    while (*Flag == 0) {
+    }
+    const Word Seen = *Flag;
+    *Flag = 0;
+    step(Values, Seen);
+  });
+}
+
+/// Asks about an event on an idle stream while a long kernel runs on another.
+static void eventBesideLaunch(Word) {
+  const cudaStream_t Busy = newStream(), Idle = newStream();
+  const cudaEvent_t Early = newEvent();
+  Word *Bins = deviceZeros(BinCount);
+  float Time = 0;
+  CHECK(cudaDeviceSynchronize());
+  tally<<<longGrid(), 4, 0, Busy>>>(Bins, 1);
+  CHECK(cudaEventRecord(Early, Idle));
+  while (cudaEventQuery(Early) == cudaErrorNotReady) {
+  }
+  CHECK(cudaEventElapsedTime(&Time, Early, Early));
+  stopPoint(0);
+  printChecksum(Bins, BinCount);
+}
+
+static void fewerSteps(Word Steps) {
+  Word *Values = deviceZeros(Count);
+  for (Word Step = 0; Step < Steps; ++Step) {
+    stopPoint(Step);
+    step(Values, 1);
+  }
+}
+
+static void seededOnWorker(Word) {
+  std::thread([] { fewerSteps(1 + time(nullptr) % 2); }).join();
+}
+
+static void manyLabels(Word) {
+  const std::vector<Labelled> Items(70000, {std::getenv("PATH"), 0});
+  CHECK(cudaMemcpy(deviceZeros(2 * Items.size()), Items.data(),
+                   Items.size() * sizeof(Labelled), cudaMemcpyDefault));
+}
+
+static void afterReset(Word) {
+  step(deviceZeros(Count), 1);
+  CHECK(cudaDeviceReset());
+  noDownloads(1);
+}
+
+/// The main thread's download waits for a kernel that only another thread lets
+/// go.
+static void releasedByHelper(Word) {
+  const cudaStream_t Consumer = newStream(), Helper = newStream();
+  Word *Flag = deviceZeros(1), *One = newPinned(), Seen = 0;
+  *One = 1;
+  CHECK(cudaDeviceSynchronize());
+  awaitFlag<<<1, 1, 0, Consumer>>>(Flag, 1);
+  std::thread Other([=] {
+    nap(300);
+    CHECK(cudaMemcpyAsync(Flag, One, sizeof(Word), cudaMemcpyDefault, Helper));
+  });
+  CHECK(cudaMemcpyAsync(&Seen, Flag, sizeof Seen, cudaMemcpyDefault, Consumer));
+  Other.join();
+  std::printf("%llu\n", Seen);
+}
+
+/// When a sleep is cut short, it tells its kernel, or with Quits it gives up.
+static void interruptedSleep(Word Quits) {
+  forEachStep([&](Word *Values, int Step) {
+    if (Step == 50)
+      std::fputs("sleeping\n", stderr);
+    const bool Cut = Step == 50 && usleep(400000) != 0;
+    if (Cut && Quits != 0)
+      std::exit(1);
+    step(Values, Cut);
+  });
+}
+
+static void ticking(Word) {
+  const itimerval Often{{0, 1500}, {0, 1500}};
+  std::signal(SIGALRM, [](int) { Steady::now(); });
+  setitimer(ITIMER_REAL, &Often, nullptr);
+  withReadings([] {
+    nap(1);
+    return Steady::now().time_since_epoch().count();
+  });
+}
+
+static void blocksSignal(Word) {
+  sigset_t Stop;
+  sigemptyset(&Stop);
+  sigaddset(&Stop, SIGTERM);
+  sigprocmask(SIG_BLOCK, &Stop, nullptr);
+  noDownloads(1);
+}
+
+static void hugeDownloads(Word) {
+  std::vector<Word> Host(1 << 19);
+  Word *Field = deviceZeros(Host.size());
+  forEachStep([&](Word *Values, int) {
+    step(Values, 1);
+    CHECK(cudaMemcpy(Host.data(), Field, Host.size() * sizeof(Word),
+                     cudaMemcpyDefault));
+  });
+}
+
 static void exitInHandler(Word) {
   std::signal(SIGUSR1, [](int) { std::exit(0); });
   noDownloads(1);
@@ -433,6 +590,19 @@ int main(int Count, char **Words) {
                       {"labelled", labelled},
                       {"turns-open", turnsOpen},
                       {"stray-reads", strayReads},
+                      {"ordered-by-default-stream", orderedByDefaultStream},
+                      {"clock-behind-callback", clockBehindCallback},
+                      {"spin-on-download", spinOnDownload},
+                      {"event-beside-launch", eventBesideLaunch},
+                      {"fewer-steps", fewerSteps},
+                      {"seeded-on-worker", seededOnWorker},
+                      {"many-labels", manyLabels},
+                      {"after-reset", afterReset},
+                      {"released-by-helper", releasedByHelper},
+                      {"interrupted-sleep", interruptedSleep},
+                      {"ticking", ticking},
+                      {"blocks-signal", blocksSignal},
+                      {"huge-downloads", hugeDownloads},
                       {"exit-in-handler", exitInHandler}},
                      Count, Words);
 }

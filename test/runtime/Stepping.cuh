@@ -59,6 +59,7 @@ STAND_IN_DEVICE_CODE {
   STAND_IN_KERNEL(readAround);
   STAND_IN_KERNEL(crash);
   STAND_IN_VARIABLE(Carried);
+  STAND_IN_INITIAL_VALUE(Carried);
   STAND_IN_VARIABLE(Drift);
 }
 #endif

@@ -5,7 +5,7 @@
 using Word = unsigned long long;
 
 constexpr unsigned BinCount = 256;
-/// About a millisecond.
+/// Somewhat less than a millisecond.
 constexpr int Slow = 1000000;
 
 __device__ inline Word blockNumber() {

@@ -6,11 +6,18 @@ import shutil
 import signal
 import time
 import unittest
+from pathlib import Path
 
 from harness import FAILED, HERE, ON_GPU, REFUSED, STOPPED
 from harness import SteppingTest, plain
 
 stand_in_only = unittest.skipIf(ON_GPU, "it needs the stand-in's settings")
+OFTEN = {"CUINT_INTERVAL": 0.01}
+SMALL_FILES = {
+    "preexec_fn": lambda: resource.setrlimit(
+        resource.RLIMIT_FSIZE, (3 << 20, 3 << 20)
+    )
+}
 
 
 class Skipping(SteppingTest):
@@ -46,6 +53,18 @@ class Skipping(SteppingTest):
 
     def test_copies_keep_their_place_among_callbacks(self):
         self.assert_skips("held-upload")
+
+    def test_skipped_work_still_orders_callbacks(self):
+        self.assert_skips("ordered-by-default-stream")
+
+    def test_download_that_the_host_clears_at_once(self):
+        self.assert_skips("spin-on-download")
+
+    def test_event_that_is_done_while_a_launch_is_not(self):
+        run = self.stop_at("event-beside-launch", 0, STOP_DELAY=20)
+        self.assertIn("saved 'tally'", run.err)
+        run = self.complete("event-beside-launch")
+        self.assert_plain(run, "event-beside-launch")
 
     def test_read_only_texture(self):
         self.assert_skips("texture")
@@ -110,6 +129,21 @@ class OtherInputs(SteppingTest):
         self.stop_at("held-upload 1", 50)
         self.assert_stops_before("held-upload 2", 20, "asynchronous upload")
 
+    @stand_in_only
+    def test_initial_value_of_a_variable(self):
+        self.stop_at("after-reset", 50)
+        self.assert_refused("after-reset", "'Carried'", STAND_IN_Carried=12)
+
+    def test_run_that_ends_with_its_launches_skipped(self):
+        self.stop_at("fewer-steps 30000", 25000)
+        self.assert_refused("fewer-steps 20000", "20000 launches did not run")
+
+    def test_inputs_that_cannot_repeat_get_a_warning(self):
+        self.assertIn("not journaled", self.complete("seeded-on-worker").err)
+        run = self.complete("many-labels")
+        if Path("/proc/sys/kernel/randomize_va_space").read_text() != "0\n":
+            self.assertIn("a rerun will be refused", run.err)
+
     def test_texture_contents(self):
         self.stop_at("texture 1", 20)
         self.assert_refused("texture 2", "other contents")
@@ -128,6 +162,12 @@ class Readings(SteppingTest):
 
     def test_clocks_and_random_device(self):
         self.assert_consistent("clocks")
+
+    def test_clock_read_while_the_restore_waits_for_a_callback(self):
+        self.assert_consistent("clock-behind-callback")
+
+    def test_clock_read_by_a_timers_handler(self):
+        self.assert_consistent("ticking")
 
     def test_free_memory_and_event_times(self):
         self.assert_consistent("questions")
@@ -151,7 +191,7 @@ class Readings(SteppingTest):
         run = self.complete("elapsed")
         times, waits = [list(map(float, x.split())) for x in run.out.split("\n")]
         running = time.monotonic() - resumed + stopped - began
-        self.assertEqual((len(times), len(waits)), (3, 3))
+        self.assertEqual((len(times), len(waits)), (3, 4))
         for seconds in times:
             self.assertTrue(0.5 <= seconds <= running, (times, running))
         self.assertGreaterEqual(min(waits), 0.099)
@@ -186,10 +226,7 @@ class Room(SteppingTest):
 
 class Disk(SteppingTest):
     def test_full_disk_lets_the_job_run_on(self):
-        def limit_files():
-            resource.setrlimit(resource.RLIMIT_FSIZE, (3 << 20, 3 << 20))
-
-        full = {"options": {"preexec_fn": limit_files}}
+        full = {"options": SMALL_FILES}
         self.stop_at("large-downloads", 20)
         run = self.complete("large-downloads", STOP_AT=60, **full)
         self.assertEqual(run.status, FAILED, run.err)
@@ -197,6 +234,20 @@ class Disk(SteppingTest):
         run = self.complete("large-downloads", **full)
         self.assertIn("skipped 40 launches", run.err)
         self.assert_plain(run, "large-downloads")
+
+    def test_stop_after_the_journal_is_lost_is_a_failure(self):
+        run = self.complete("huge-downloads", STOP_AT=80, options=SMALL_FILES)
+        self.assertEqual(run.status, FAILED, run.err)
+        self.assertIn("would not take the journal", run.err)
+
+    def test_hold_is_taken_again_if_the_folder_is_removed(self):
+        first = self.start("relay", STOP_AT=99, STOP_DELAY=60000, **OFTEN)
+        first.wait_for("saved")
+        self.folder.rename(self.folder.with_name("gone"))
+        first.wait_for("saved the job after 299 launches")
+        self.assertIn("another job is using", self.complete("relay").err)
+        first.child.kill()
+        first.finish()
 
     def test_folder_that_cannot_be_locked_still_resumes(self):
         self.stop_at("no-downloads", 20)
@@ -296,6 +347,20 @@ class LikePlainCuda(SteppingTest):
         run = self.complete("relay")
         self.assertGreater(self.launches(run, "resuming"), 123)
         self.assert_plain(run, "relay")
+
+    def test_checkpoint_does_not_hold_up_a_thread_that_a_call_needs(self):
+        run = self.complete("released-by-helper", **OFTEN)
+        self.assertEqual(run[:2], (0, "1\n"), run.err)
+
+    def test_what_follows_an_interrupted_sleep_is_not_saved(self):
+        for command in ["interrupted-sleep 0", "interrupted-sleep 1"]:
+            run = self.stop(command, after="sleeping")
+            self.assertEqual(run.status, STOPPED, run.err)
+            self.assertIn("saved the job after 50 launches", run.err)
+            self.assert_plain(self.complete(command), command)
+
+    def test_blocked_signal_is_reported(self):
+        self.assertIn("blocks SIGTERM", self.complete("blocks-signal").err)
 
     def test_reads_just_outside_an_array_do_not_fault(self):
         self.assertEqual(self.complete("stray-reads")[:2], (0, "111111"))

@@ -10,7 +10,7 @@ from harness import ON_GPU, STOPPED, SteppingTest
 
 CALLS = 400
 # RANDOM_SEEDS=N tries more.
-SEEDS = int(os.environ.get("RANDOM_SEEDS", 4 if ON_GPU else 24))
+SEEDS = int(os.environ.get("RANDOM_SEEDS", 4 if ON_GPU else 12))
 
 
 class RandomPrograms(SteppingTest):

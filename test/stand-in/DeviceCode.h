@@ -35,7 +35,7 @@ inline int __syncthreads_or(int Vote) {
   return FirstVote;
 }
 
-inline long long clock64() { return standin::deviceTime(); }
+inline long long clock64() { return standin::deviceTime() * 3 / 2; }
 
 inline void __trap() { standin::currentDevice()->Faulted = true; }
 
@@ -80,6 +80,9 @@ void addKernel(const char *Name, void (*Function)(Parameters...)) {
 
 } // namespace standin
 
+/// Stands for a rebuild with another initialiser.
+#define STAND_IN_INITIAL_VALUE(Name)                                           \
+  Name = standin::setting("STAND_IN_" #Name, Name)
 #define STAND_IN_DEVICE_CODE                                                   \
   __attribute__((constructor)) static void listDeviceCode()
 #define STAND_IN_KERNEL(Name) standin::addKernel(#Name, Name)

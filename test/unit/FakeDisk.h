@@ -110,11 +110,13 @@ public:
   }
   bool tryLock(const std::string & /*Name*/) override {
     operate(Drive);
-    return true;
+    return Locked = true;
   }
+  bool hasLock() override { return Locked; }
 
 private:
   Disk &Drive;
+  bool Locked = false;
 };
 
 inline Store storeOn(Disk &Drive) {

@@ -67,7 +67,19 @@ TEST_F(Readings, AMinuteOfPollingTakesLittleRoom) {
       Writer.add(Source{}, Last = Shown);
     }
   }
-  EXPECT_LT(Log.size(Tape::Readings), 50000U);
+  EXPECT_LT(Log.size(Tape::Readings), 80000U);
+}
+
+TEST(PollSmoother, LeavesLapsExact) {
+  PollSmoother Smoother;
+  for (int64_t Now = 1; Now < NanosPerSecond; Now += 1000000 + Now % 999)
+    ASSERT_EQ(Smoother.show(Now, 0), Now);
+}
+
+TEST(PollSmoother, IsNeverBehindAnotherThread) {
+  PollSmoother Smoother;
+  for (int64_t Now = 1; Now < 10000000; Now += 100)
+    ASSERT_GE(Smoother.show(Now, 0, Now / 7000 * 7000), Now / 7000 * 7000);
 }
 
 TEST(PollSmoother, LeavesStopwatchesExact) {

@@ -273,6 +273,7 @@ TEST(Checkpoint, DecodesWhatItEncodesAndNoPartOfIt) {
                    {{1, {}, {{ChunkSource::Zeros, {3, 3}}}, {8}}},
                    {{9, {}}},
                    {{1, 2}},
+                   {{7, {}}},
                    {}};
   const auto Decode = [](std::string Bytes) {
     Generation Loaded;

@@ -1,0 +1,9 @@
+// See Clocks.h.
+#include "intercept/Clocks.h"
+
+namespace cuint {
+
+clock_t libcTimes(tms *Used) asm("times") __attribute__((weak));
+clock_t libcTimes(tms *Used) { return programTimes(Used); }
+
+} // namespace cuint

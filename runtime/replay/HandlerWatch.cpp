@@ -1,0 +1,43 @@
+#include "replay/HandlerWatch.h"
+
+#include <array>
+#include <csignal>
+
+namespace cuint {
+namespace {
+
+constexpr std::array ReportSignals{SIGALRM, SIGVTALRM, SIGPROF, SIGUSR1,
+                                   SIGUSR2};
+
+} // namespace
+
+unsigned HandlerWatch::blockedSignals() {
+  sigset_t Mask;
+  pthread_sigmask(SIG_BLOCK, nullptr, &Mask);
+  unsigned Blocked = 0;
+  for (const int Signal : ReportSignals)
+    Blocked |= sigismember(&Mask, Signal) == 1 ? 1U << Signal : 0;
+  return Blocked;
+}
+
+void HandlerWatch::noteOrdinaryMask() {
+  if (Handled != 0)
+    AlwaysBlocked = blockedSignals();
+}
+
+bool HandlerWatch::isInHandler() {
+  // Most programs have no such handler, and should not pay a system call for
+  // each reading.
+  if (const Clock::time_point Now = Clock::now(); Now >= Expires) {
+    Expires = Now + std::chrono::microseconds(500);
+    Handled = 0;
+    for (const int Signal : ReportSignals)
+      if (struct sigaction Action{}; sigaction(Signal, nullptr, &Action) == 0 &&
+                                     Action.sa_handler != SIG_DFL &&
+                                     Action.sa_handler != SIG_IGN)
+        Handled |= 1U << Signal;
+  }
+  return Handled != 0 && (blockedSignals() & Handled & ~AlwaysBlocked) != 0;
+}
+
+} // namespace cuint
