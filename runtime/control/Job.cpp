@@ -149,7 +149,8 @@ void Job::waitWhile(Hold &Held, const std::function<bool()> &IsBusy) {
       // After a stop's signal, the program may act on an interrupted system
       // call, which a rerun would not repeat.
       Changed.wait(Held, [&] {
-        return !Pausing && !(Saveable && !StopMustWait && pendingStop());
+        return !Pausing && (!Saveable || !pendingStop() ||
+                            (StopMustWait && Devices.anyWaiters()));
       });
     if (!IsBusy())
       return;
@@ -228,9 +229,9 @@ void Job::claimSequence() {
       becomeOpen("several of its threads use the GPU");
     } else {
       if (Keep.senses().handOverToThisThread())
-        warn("the thread that uses the GPU read the date or std::random_device "
-             "before its first GPU call, which is not journaled; if it takes a "
-             "seed from there, a rerun is refused");
+        warn("the thread that uses the GPU read the date, free memory or "
+             "std::random_device before its first GPU call, which is not "
+             "journaled; if its inputs depend on that, a rerun is refused");
       for (const auto &Each : Devices)
         Each->Pace.forget(cudaStreamPerThread);
     }

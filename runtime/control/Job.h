@@ -272,6 +272,7 @@ private:
   /// A stop has to let the program go on for now.
   bool StopMustWait = false;
   std::atomic<bool> Exiting{false};
+  std::optional<StopRequest> StopBeforeExit;
   bool Faulted = false;
   unsigned Captures = 0;
   bool Protecting = true;

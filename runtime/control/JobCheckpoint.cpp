@@ -284,7 +284,7 @@ void Job::stopSaving() {
   // An exit in a signal's handler, by another thread or after a fault is not
   // the job's end.
   const bool IsCutShort =
-      OutsideProgram::depth() != 1 || isInStopHandler() || pendingStop() ||
+      OutsideProgram::depth() != 1 || isInStopHandler() ||
       (std::this_thread::get_id() != MainThread && !Keep.senses().isOwner()) ||
       std::any_of(Devices.begin(), Devices.end(), [](const auto &Each) {
         return Each->Gpu.hasFaulted() ||
@@ -293,6 +293,7 @@ void Job::stopSaving() {
       });
   if (IsCutShort)
     Keep.keepAtExit();
+  StopBeforeExit = pendingStop();
   Exiting = true;
   refusing([&] { arriveIfDue(false); });
   updateSaveable();
@@ -306,6 +307,12 @@ void Job::finish() {
   // Never released: a stop must not report a checkpoint that is being removed.
   static const StopDeferral *volatile const Final = new StopDeferral;
   static_cast<void>(Final);
+  if (StopBeforeExit) {
+    std::fflush(nullptr);
+    Keep.stopWithoutSaving(
+        *StopBeforeExit,
+        "the program ended first, perhaps because of the signal");
+  }
   if (Play && Reached.Launches != 0 && Reached.Calls < Play->target().Calls) {
     std::fflush(nullptr);
     Keep.refuse({"the program has ended before it, and " +

@@ -106,8 +106,10 @@ void Job::countLaunch(Lane &Here, const Attempt &Next) {
   const Step &Launch = Next.Launch.Call;
   count(&Here, CallKind::Launch,
         {Launch.Size + Next.Call.Attributes, Launch.Target}, Next.Launch.Exact);
-  if (Reached.Launches++ == 0)
+  if (Reached.Launches++ == 0) {
     WorkBegan = Clock::now();
+    checkStopMask();
+  }
   updateSaveable();
 }
 
@@ -341,7 +343,6 @@ cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
 
 void Job::prepareFirstLaunch() {
   reportOpen();
-  checkStopMask();
   // Without a baseline, checkpoints hold more.
   whileClosed([&] {
     for (const auto &Each : Devices)

@@ -206,8 +206,12 @@ cudaError_t Job::reset(const RealCall &Real) {
     // The arena would outlive the reset, and must not go while it is in use.
     if (!Gone.Gpu.drain())
       becomeOpen("it goes on after a fault on the GPU");
-    if (Record)
+    whileClosed([&] {
+      if (!Record)
+        return;
       Record->collectMail();
+      Record->harvest();
+    });
     count(&Gone, CallKind::Reset);
     note(plainEvent(StepKind::Reset));
     {

@@ -149,8 +149,10 @@ Reply Job::ask(CallKind Question, const std::function<Reply()> &Real) {
       return false;
     });
     // A thread that only watches is not in the sequence.
-    if (!Protecting || (!Keep.senses().isOwner() && Reached.Calls != 0))
+    if (!Protecting || !Keep.senses().isOwner()) {
+      Senses::noteUnjournaledSeed();
       return Real();
+    }
     openStore();
     claimSequence();
     count(nullptr, Question);

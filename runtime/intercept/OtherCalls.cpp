@@ -91,9 +91,8 @@ forwardCall(CUINT_WORDS(Word), Word (*Real)(CUINT_WORDS(Word)),
   return Real(CUINT_WORDS());
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 #include "intercept/OtherCalls.def"
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
 #undef CUINT_OTHER_CALL
 
 } // namespace cuint

@@ -77,7 +77,7 @@ Arena::Arena(unsigned Slot, CUdevice Owner, const SideStream &Stream)
     throw Failure("the fixed range of device addresses is not to be had");
   HasLeadIn = reserve(SmallBase - LeadIn, LeadIn);
   int Rdma = 0;
-  driver().DeviceGetAttribute(
+  Api.DeviceGetAttribute(
       &Rdma, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED,
       Owner);
   Properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
@@ -89,28 +89,27 @@ Arena::Arena(unsigned Slot, CUdevice Owner, const SideStream &Stream)
 
 Arena::~Arena() {
   for (const auto &[Start, Mapped] : Mappings)
-    driver().MemUnmap(Start, Mapped.Size);
+    Api.MemUnmap(Start, Mapped.Size);
   Edges.uncover(0, UINT64_MAX);
-  driver().MemAddressFree(SmallBase, Extent - LeadIn);
+  Api.MemAddressFree(SmallBase, Extent - LeadIn);
   if (HasLeadIn)
-    driver().MemAddressFree(SmallBase - LeadIn, LeadIn);
+    Api.MemAddressFree(SmallBase - LeadIn, LeadIn);
 }
 
 void Arena::map(uint64_t Start, uint64_t Size) {
   CUmemGenericAllocationHandle Memory = 0;
-  check(driver().MemCreate(&Memory, Size, &Properties, 0),
-        "allocate device memory");
+  check(Api.MemCreate(&Memory, Size, &Properties, 0), "allocate device memory");
   Edges.uncover(Start, Size);
-  const CUresult Mapped = driver().MemMap(Start, Size, 0, Memory, 0);
-  driver().MemRelease(Memory); // The mapping keeps it alive.
+  const CUresult Mapped = Api.MemMap(Start, Size, 0, Memory, 0);
+  Api.MemRelease(Memory); // The mapping keeps it alive.
   check(Mapped, "map device memory");
   Mappings[Start] = {Size, 0};
-  check(driver().MemSetAccess(Start, Size, Access.data(), Access.size()),
+  check(Api.MemSetAccess(Start, Size, Access.data(), Access.size()),
         "open device memory for access");
 }
 
 void Arena::unmap(uint64_t Start) {
-  driver().MemUnmap(Start, Mappings.at(Start).Size);
+  Api.MemUnmap(Start, Mappings.at(Start).Size);
   Mappings.erase(Start);
 }
 
@@ -203,7 +202,7 @@ void Arena::shareWith(CUdevice Peer) {
       return;
   const CUmemAccessDesc Wanted = readWriteFrom(Peer);
   for (const auto &[Start, Mapped] : Mappings)
-    check(driver().MemSetAccess(Start, Mapped.Size, &Wanted, 1),
+    check(Api.MemSetAccess(Start, Mapped.Size, &Wanted, 1),
           "open device memory to a peer");
   Access.push_back(Wanted);
 }

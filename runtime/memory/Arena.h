@@ -76,6 +76,7 @@ private:
   std::vector<uint64_t> mappingsUnder(uint64_t Address, uint64_t Size) const;
   void giveBack(uint64_t Address, uint64_t Size);
 
+  const Driver &Api = driver();
   const uint64_t SmallBase;
   const uint64_t LargeBase;
   const SideStream &Side;

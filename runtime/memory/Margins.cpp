@@ -7,7 +7,7 @@ namespace cuint {
 Margins::~Margins() {
   uncover(0, UINT64_MAX);
   if (Zeros != 0)
-    driver().MemRelease(Zeros);
+    Api.MemRelease(Zeros);
 }
 
 void Margins::cover(uint64_t Page) {
@@ -15,13 +15,13 @@ void Margins::cover(uint64_t Page) {
     return;
   const auto Allow = [&](CUmemAccess_flags Flags) {
     const CUmemAccessDesc Access{Properties.location, Flags};
-    check(driver().MemSetAccess(Page, PageSize, &Access, 1), "open a margin");
+    check(Api.MemSetAccess(Page, PageSize, &Access, 1), "open a margin");
   };
   try {
     if (Zeros == 0)
-      check(driver().MemCreate(&Zeros, PageSize, &Properties, 0),
+      check(Api.MemCreate(&Zeros, PageSize, &Properties, 0),
             "allocate a margin");
-    check(driver().MemMap(Page, PageSize, 0, Zeros, 0), "map a margin");
+    check(Api.MemMap(Page, PageSize, 0, Zeros, 0), "map a margin");
     Covered.insert(Page);
     if (!IsCleared) {
       Allow(CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
@@ -39,7 +39,7 @@ void Margins::uncover(uint64_t Start, uint64_t Size) {
   for (auto Next = Covered.lower_bound(Start);
        Next != Covered.end() && *Next - Start < Size;
        Next = Covered.erase(Next))
-    driver().MemUnmap(*Next, PageSize);
+    Api.MemUnmap(*Next, PageSize);
 }
 
 } // namespace cuint

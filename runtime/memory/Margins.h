@@ -31,6 +31,7 @@ public:
 private:
   const CUmemAllocationProp &Properties;
   const SideStream &Side;
+  const Driver &Api = driver();
   CUmemGenericAllocationHandle Zeros = 0;
   bool IsCleared = false;
   std::set<uint64_t> Covered;

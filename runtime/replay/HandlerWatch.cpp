@@ -20,10 +20,7 @@ unsigned HandlerWatch::blockedSignals() {
   return Blocked;
 }
 
-void HandlerWatch::noteOrdinaryMask() {
-  if (Handled != 0)
-    AlwaysBlocked = blockedSignals();
-}
+void HandlerWatch::noteOrdinaryMask() { AlwaysBlocked = blockedSignals(); }
 
 bool HandlerWatch::isInHandler() {
   // Most programs have no such handler, and should not pay a system call for

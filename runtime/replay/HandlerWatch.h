@@ -20,7 +20,8 @@ private:
   static unsigned blockedSignals();
 
   unsigned Handled = 0;
-  unsigned AlwaysBlocked = 0;
+  /// Until it is known, no reading is taken for a handler's, lest it be a seed.
+  unsigned AlwaysBlocked = ~0U;
   Clock::time_point Expires;
 };
 

@@ -69,7 +69,8 @@ void Senses::continueJournal() {
 
 void Senses::advanceReader() {
   try {
-    Reader->advance(Gap);
+    if (Reader)
+      Reader->advance(Gap);
   } catch (const Failure &Error) {
     // Other readings make other inputs, which the rerun's checks then refuse.
     debug(Error.what());
@@ -96,8 +97,7 @@ void Senses::advance(uint64_t Calls) {
   Writer.advance(Calls);
   if (!Awaiting)
     Reader.reset();
-  if (Reader)
-    advanceReader();
+  advanceReader();
 }
 
 std::vector<ClockSpan> Senses::cut() {

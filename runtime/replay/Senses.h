@@ -30,6 +30,7 @@ public:
   /// True if this thread has already read something that may be a seed.
   bool handOverToThisThread() {
     Owner = pthread_self();
+    Handlers.noteOrdinaryMask();
     return MayHaveSeed;
   }
   /// The calling thread, which is not the journaled one, has read such a thing.

@@ -132,6 +132,7 @@ void Journal::closeBlob(size_t Which) {
 }
 
 void Journal::openFile(bool Again) {
+  Generations.requireHold();
   if (CanWrite && !Again)
     return;
   std::unique_ptr<File> Found =

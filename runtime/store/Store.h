@@ -85,6 +85,8 @@ public:
   uint64_t commit(const std::function<std::string(BlobWriter &)> &Fill,
                   const JournalIndex &Index = {});
 
+  /// Throws if another job may be writing here.
+  void requireHold();
   /// Makes an empty journal file, and gives its number.
   std::unique_ptr<File> createJournal(uint64_t &Number);
   /// Null if someone has removed it.
@@ -99,7 +101,7 @@ private:
   using Choice = std::function<bool(uint64_t)>;
 
   Generation load(uint64_t Number) const;
-  void requireHold();
+
   uint64_t nextNumber() const;
   uint64_t newestNumber() const;
   void removeFiles(const Choice &Generations, const Choice &Journals);

@@ -156,12 +156,12 @@ void runInStream(CUstream Stream, std::function<void()> Task) {
 ContextScope::ContextScope(CUcontext Wanted)
     : Before(currentContext()), Changed(Wanted && Before != Wanted) {
   if (Changed)
-    driver().CtxSetCurrent(Wanted);
+    Api.CtxSetCurrent(Wanted);
 }
 
 ContextScope::~ContextScope() {
   if (Changed)
-    driver().CtxSetCurrent(Before);
+    Api.CtxSetCurrent(Before);
 }
 
 CUcontext currentContext() {

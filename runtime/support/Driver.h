@@ -142,7 +142,8 @@ public:
   ~ContextScope();
 
 private:
-  CUcontext Before = nullptr;
+  const Driver &Api = driver();
+  CUcontext Before;
   bool Changed;
 };
 

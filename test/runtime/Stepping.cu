@@ -547,11 +547,12 @@ static void ticking(Word) {
 }
 
 static void blocksSignal(Word) {
-  sigset_t Stop;
-  sigemptyset(&Stop);
-  sigaddset(&Stop, SIGTERM);
-  sigprocmask(SIG_BLOCK, &Stop, nullptr);
-  noDownloads(1);
+  sigset_t Report;
+  sigemptyset(&Report);
+  sigaddset(&Report, SIGUSR1);
+  sigprocmask(SIG_BLOCK, &Report, nullptr);
+  std::signal(SIGUSR1, [](int) {});
+  withReadings([] { return Steady::now().time_since_epoch().count(); });
 }
 
 static void hugeDownloads(Word) {

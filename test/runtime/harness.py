@@ -20,6 +20,9 @@ TIMEOUT = 60
 # Logged as a long launch begins; the short ones have one or two blocks.
 LONG_LAUNCH = r"supervising .* \d{3,} blocks"
 
+OFTEN = {"CUINT_INTERVAL": 0.01}
+stand_in_only = unittest.skipIf(ON_GPU, "it needs the stand-in's settings")
+
 Run = namedtuple("Run", "status out err")
 
 

@@ -1,23 +1,13 @@
 """A closed program resumes without running its finished launches again."""
 
 import re
-import resource
 import shutil
 import signal
-import time
 import unittest
 from pathlib import Path
 
-from harness import FAILED, HERE, ON_GPU, REFUSED, STOPPED
-from harness import SteppingTest, plain
-
-stand_in_only = unittest.skipIf(ON_GPU, "it needs the stand-in's settings")
-OFTEN = {"CUINT_INTERVAL": 0.01}
-SMALL_FILES = {
-    "preexec_fn": lambda: resource.setrlimit(
-        resource.RLIMIT_FSIZE, (3 << 20, 3 << 20)
-    )
-}
+from harness import HERE, ON_GPU, REFUSED
+from harness import SteppingTest, plain, stand_in_only
 
 
 class Skipping(SteppingTest):
@@ -156,135 +146,6 @@ class OtherInputs(SteppingTest):
         self.assert_plain(run, "time-steps 1")
 
 
-class Readings(SteppingTest):
-    def assert_consistent(self, command):
-        self.assertEqual(self.resume_through(command)[:2], (0, "consistent\n"))
-
-    def test_clocks_and_random_device(self):
-        self.assert_consistent("clocks")
-
-    def test_clock_read_while_the_restore_waits_for_a_callback(self):
-        self.assert_consistent("clock-behind-callback")
-
-    def test_clock_read_by_a_timers_handler(self):
-        self.assert_consistent("ticking")
-
-    def test_free_memory_and_event_times(self):
-        self.assert_consistent("questions")
-
-    def test_polls_repeat_and_take_little_room(self):
-        self.assert_consistent("polling")
-        self.stop_at("polling", 99)
-        self.assertLess(self.size("*.journal"), 100_000)
-
-    def test_sleeps_between_polls_are_skipped(self):
-        self.stop_at("sleepy-polling", 0)
-        polls, slept = map(int, self.complete("sleepy-polling").out.split())
-        self.assertTrue(polls > 2 and slept == 0, (polls, slept))
-
-    def test_time_carries_on_and_deadlines_hold(self):
-        began = time.monotonic()
-        self.stop_at("elapsed", 0)
-        stopped = time.monotonic()
-        time.sleep(1)
-        resumed = time.monotonic()
-        run = self.complete("elapsed")
-        times, waits = [list(map(float, x.split())) for x in run.out.split("\n")]
-        running = time.monotonic() - resumed + stopped - began
-        self.assertEqual((len(times), len(waits)), (3, 4))
-        for seconds in times:
-            self.assertTrue(0.5 <= seconds <= running, (times, running))
-        self.assertGreaterEqual(min(waits), 0.099)
-
-
-class Room(SteppingTest):
-    def test_journal_does_not_grow_with_launches(self):
-        self.stop_at("no-downloads 200", 90)
-        first = self.size("*.journal")
-        self.stop_at("no-downloads 200", 99)
-        self.assertEqual(self.size("*.journal"), first)
-
-    def test_old_generations_are_collected(self):
-        for point in range(20, 100, 20):
-            self.stop_at("large-downloads", point)
-        state = (1 << 17) + 8192
-        self.assertLess(self.size() - self.size("*.journal"), 3 * state)
-        self.assertLess(self.size("*.journal"), 81 << 17)
-
-    def test_full_journal_keeps_the_checkpoint_and_limit_can_be_raised(self):
-        small = {"CUINT_JOURNAL_LIMIT": "4M"}
-        self.stop_at("large-downloads", 20, **small)
-        run = self.stop_at("large-downloads", 60, **small)
-        self.assertRegex(run.err, "fills its journal of 4.00 MiB; raise CUINT")
-        self.assertIn("the earlier checkpoint is kept", run.err)
-        run = self.stop_at("large-downloads", 60, CUINT_JOURNAL_LIMIT="1G")
-        self.assertIn("skipped 40 launches", run.err)
-        run = self.complete("large-downloads", **small)
-        self.assertIn("skipped 120 launches", run.err)
-        self.assert_plain(run, "large-downloads")
-
-
-class Disk(SteppingTest):
-    def test_full_disk_lets_the_job_run_on(self):
-        full = {"options": SMALL_FILES}
-        self.stop_at("large-downloads", 20)
-        run = self.complete("large-downloads", STOP_AT=60, **full)
-        self.assertEqual(run.status, FAILED, run.err)
-        self.assertIn("the journal is held in memory", run.err)
-        run = self.complete("large-downloads", **full)
-        self.assertIn("skipped 40 launches", run.err)
-        self.assert_plain(run, "large-downloads")
-
-    def test_stop_after_the_journal_is_lost_is_a_failure(self):
-        run = self.complete("huge-downloads", STOP_AT=80, options=SMALL_FILES)
-        self.assertEqual(run.status, FAILED, run.err)
-        self.assertIn("would not take the journal", run.err)
-
-    def test_hold_is_taken_again_if_the_folder_is_removed(self):
-        first = self.start("relay", STOP_AT=99, STOP_DELAY=60000, **OFTEN)
-        first.wait_for("saved")
-        self.folder.rename(self.folder.with_name("gone"))
-        first.wait_for("saved the job after 299 launches")
-        self.assertIn("another job is using", self.complete("relay").err)
-        first.child.kill()
-        first.finish()
-
-    def test_folder_that_cannot_be_locked_still_resumes(self):
-        self.stop_at("no-downloads", 20)
-        (self.folder / "cuint.lock").unlink()
-        # Unlike a folder's permissions, this stops root too.
-        (self.folder / "cuint.lock").mkdir()
-        run = self.complete("no-downloads", STOP_AT=60)
-        self.assertEqual(run.status, FAILED, run.err)
-        run = self.complete("no-downloads")
-        self.assertRegex(run.err, "warning: cannot open .* the job runs on")
-        self.assertIn("skipped 20 launches", run.err)
-        self.assert_plain(run, "no-downloads")
-
-    def test_journal_is_written_again_if_the_folder_is_removed(self):
-        process = self.start(
-            "large-downloads", STOP_AT=60, STOP_DELAY=500, CUINT_INTERVAL="off"
-        )
-        while not list(self.folder.glob("*.journal")):
-            self.assertIsNone(process.child.poll())
-        shutil.rmtree(self.folder)
-        self.assertEqual(process.finish().status, STOPPED)
-        run = self.complete("large-downloads")
-        self.assertIn("skipped 120 launches", run.err)
-        self.assert_plain(run, "large-downloads")
-
-    def test_foreign_files_are_spared_whatever_their_names(self):
-        self.folder.mkdir()
-        names = ["cuint.lock", "cuint-7.journal", "notes"]
-        for name in names:
-            (self.folder / name).write_text("mine")
-        (self.folder / "cuint-000000000009.data").symlink_to("notes")
-        before = self.files()
-        self.stop_at("time-steps", 5)
-        self.assert_plain(self.complete("time-steps"), "time-steps")
-        self.assertEqual(self.files(), before)
-
-
 class TurningOpen(SteppingTest):
     def assert_opens(self, way, reason, **settings):
         command = f"turns-open {way}"
@@ -328,64 +189,6 @@ class TurningOpen(SteppingTest):
         run = self.complete("turns-open 1")
         self.assertRegex(run.err, "resuming 'tally'.* blocks done\n")
         self.assert_plain(run, "turns-open 1")
-
-
-class LikePlainCuda(SteppingTest):
-    def test_launch_returns_at_once_and_events_wait_for_all_of_it(self):
-        run = self.complete("overlap", CUINT_INTERVAL=0.05)
-        self.assertRegex(run.err, "saved 'tally'")
-        self.assertTrue(run.out.startswith("600 600\n0\n0\n"), run.out)
-        self.assert_plain(run, "overlap")
-
-    def test_consumer_that_spins_for_a_later_launch(self):
-        run = self.complete("relay", CUINT_INTERVAL=0.01, CUINT_KEEP=1)
-        self.assertIn("saved", run.err)
-        self.assert_plain(run, "relay")
-        shutil.rmtree(self.folder)
-        # The stop comes between the two, and must let the producer through.
-        self.stop_at("relay", 140, STOP_GOES_ON=1)
-        run = self.complete("relay")
-        self.assertGreater(self.launches(run, "resuming"), 123)
-        self.assert_plain(run, "relay")
-
-    def test_checkpoint_does_not_hold_up_a_thread_that_a_call_needs(self):
-        run = self.complete("released-by-helper", **OFTEN)
-        self.assertEqual(run[:2], (0, "1\n"), run.err)
-
-    def test_what_follows_an_interrupted_sleep_is_not_saved(self):
-        for command in ["interrupted-sleep 0", "interrupted-sleep 1"]:
-            run = self.stop(command, after="sleeping")
-            self.assertEqual(run.status, STOPPED, run.err)
-            self.assertIn("saved the job after 50 launches", run.err)
-            self.assert_plain(self.complete(command), command)
-
-    def test_blocked_signal_is_reported(self):
-        self.assertIn("blocks SIGTERM", self.complete("blocks-signal").err)
-
-    def test_reads_just_outside_an_array_do_not_fault(self):
-        self.assertEqual(self.complete("stray-reads")[:2], (0, "111111"))
-
-    def test_faulted_device_is_not_saved(self):
-        self.stop_at("fault", 0)
-        before = self.files()
-        run = self.complete("fault", STOP_AT=1, CUINT_INTERVAL=0.02)
-        self.assertEqual(run.status, FAILED)
-        self.assertIn("could not save: the GPU has faulted", run.err)
-        self.assertEqual(self.files(), before)
-        self.assert_plain(self.complete("fault"), "fault")
-
-    def test_exit_in_the_programs_handler_keeps_the_checkpoint(self):
-        self.stop_at("exit-in-handler", 30)
-        run = self.complete(
-            "exit-in-handler",
-            STOP_AT=60,
-            STOP_SIGNAL=int(signal.SIGUSR1),
-            CUINT_SIGNALS="USR1",
-            CUINT_LATENCY=0,
-        )
-        self.assertEqual(run.status, 0)
-        self.assertIn("the program handles SIGUSR1 itself", run.err)
-        self.assertIn("skipped 30 ", self.complete("exit-in-handler").err)
 
 
 @unittest.skipUnless(ON_GPU, "it needs a GPU")

@@ -83,7 +83,8 @@ class Stopping(JobTest):
         run = self.stop("then-block", after="waiting for input")
         self.assertEqual(run.status, STOPPED)
         self.assertIn("saved the job after 1 launch", run.err)
-        run = self.stop("then-block", "waiting", BE_OPEN=1, CUINT_RESUME="never")
+        self.be_open = 1
+        run = self.stop("then-block", "waiting", CUINT_RESUME="never")
         self.assertIn("no protected launch was running", run.err)
 
 

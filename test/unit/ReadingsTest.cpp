@@ -64,7 +64,7 @@ TEST_F(Readings, AMinuteOfPollingTakesLittleRoom) {
       const int64_t Shown = Smoother.show(Now, 0);
       ASSERT_TRUE(Shown > Last && Shown <= Now && Now - Shown <= 10000000)
           << Now;
-      Writer.add(Source{}, Last = Shown);
+      Writer.add(Ticks, Last = Shown);
     }
   }
   EXPECT_LT(Log.size(Tape::Readings), 80000U);

@@ -127,9 +127,12 @@ TEST(Store, SurvivesAKillOrPowerLossAtEachOperation) {
         Drive.Fuse = Fuse;
         std::string Durable = Before;
         std::string Begun = Before;
-        for (const char Label : {'c', 'd'})
-          if (Durable == Begun && (Begun += Label, Job.commit({Label})))
-            Durable = Begun;
+        for (const char Label : {'c', 'd'}) {
+          Begun += Label;
+          if (!Job.commit({Label}))
+            break;
+          Durable = Begun;
+        }
         losePower(Drive, (Survivors & 1) != 0, (Survivors & 2) != 0);
         const std::string Found = history(Drive);
         EXPECT_TRUE(Found == Durable || Found == Begun) << Fuse << ' ' << Found;
