@@ -8,6 +8,9 @@ endif()
 set(CUINT_GPU_ARCHITECTURE ${default_architecture} CACHE STRING
     "nvcc's -arch for the GPU tests and benchmarks")
 
+option(CUINT_GPU_VARIANTS
+       "Build the GPU programs a second time, plain or with other flags" ON)
+
 # Runs nvcc, through the tool unless PLAIN is given, and builds OUTPUT by default.
 # cuint_nvcc(OUTPUT [PLAIN] INPUTS ... [FLAGS ...] [DEPENDS ...])
 function(cuint_nvcc output)
@@ -39,7 +42,7 @@ function(cuint_add_program output source)
   cmake_parse_arguments(PARSE_ARGV 2 arg WITH_PLAIN "" "")
   cmake_path(ABSOLUTE_PATH source)
   cuint_nvcc("${output}" INPUTS "${source}" ${arg_UNPARSED_ARGUMENTS})
-  if(arg_WITH_PLAIN)
+  if(arg_WITH_PLAIN AND CUINT_GPU_VARIANTS)
     cuint_nvcc("${output}.plain" PLAIN INPUTS "${source}"
                ${arg_UNPARSED_ARGUMENTS})
   endif()

@@ -77,7 +77,7 @@ set_target_properties(cuint PROPERTIES
 foreach(sanitizers address,undefined thread)
   string(REGEX REPLACE ",.*" "" kind ${sanitizers})
   add_runtime(cuint-${kind} EXCLUDE_FROM_ALL)
-  target_compile_options(cuint-${kind} PUBLIC -O1 -g1 -fsanitize=${sanitizers}
+  target_compile_options(cuint-${kind} PUBLIC -Og -g1 -fsanitize=${sanitizers}
                          -fno-sanitize-recover=all -w)
   target_link_options(cuint-${kind} PUBLIC -fsanitize=${sanitizers})
   set_target_properties(cuint-${kind} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

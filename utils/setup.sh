@@ -94,9 +94,12 @@ build_project() {
     die "$build was set up without --conda; remove it first"
   fi
   need_tools
+  # CI without a GPU could not run them.
+  local variants=ON
+  [[ -z ${CI:-} ]] || command -v nvidia-smi >/dev/null || variants=OFF
   if [[ ! -f $build/build.ninja ]]; then
     cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING \
-      -DCUINT_WERROR="${CI:-OFF}"
+      -DCUINT_WERROR="${CI:-OFF}" -DCUINT_GPU_VARIANTS="$variants"
   fi
   cmake --build "$build" --parallel "$(nproc)" --target "${@:-all}"
 }

@@ -39,6 +39,7 @@ public:
   bool isParked() const { return !End; }
   bool isRunning() const { return isPending(End.get()); }
   void interrupt();
+  bool isInterrupted() const { return FlagRaised; }
   /// Once it is not running. False if blocks are left.
   bool isComplete();
   void save(SnapshotTools &Tools, BlobWriter &Out) const;

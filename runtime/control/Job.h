@@ -257,6 +257,8 @@ private:
   void restore(const ForwardState &Saved);
   /// False if work that may be waiting for the program is in the way.
   bool tryCheckpoint(Duration Patience);
+  void forEachFlight(const std::function<void(Lane &)> &Action);
+  void relaunchFlights();
   /// False if a device has faulted.
   bool bringToRest();
   void save();

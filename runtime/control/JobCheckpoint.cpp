@@ -97,21 +97,22 @@ void Job::arriveIfDue(bool Wait) {
                      Clock::now() - Began);
 }
 
+void Job::forEachFlight(const std::function<void(Lane &)> &Action) {
+  for (const auto &Each : Devices) {
+    try {
+      if (Each->Flying)
+        Action(*Each);
+    } catch (const Failure &Error) {
+      abandonFlight(*Each, Error);
+    }
+  }
+}
+
 bool Job::bringToRest() {
   const Clock::time_point Began = Clock::now();
   bool Explained = false;
-  const auto EachFlight = [&](const auto &Action) {
-    for (const auto &Each : Devices) {
-      try {
-        if (Each->Flying)
-          Action(*Each);
-      } catch (const Failure &Error) {
-        abandonFlight(*Each, Error);
-      }
-    }
-  };
-  EachFlight([](Lane &Here) { Here.Flying->interrupt(); });
-  EachFlight([&](Lane &Here) {
+  forEachFlight([](Lane &Here) { Here.Flying->interrupt(); });
+  forEachFlight([&](Lane &Here) {
     while (Here.Flying->isRunning()) {
       if (pendingStop() && Clock::now() - Began > 2s &&
           !std::exchange(Explained, true))
@@ -127,6 +128,13 @@ bool Job::bringToRest() {
   if (Faulted)
     Keep.keepAtExit();
   return !Faulted;
+}
+
+void Job::relaunchFlights() {
+  forEachFlight([](Lane &Here) {
+    if (Here.Flying->isInterrupted())
+      Here.Flying->relaunch();
+  });
 }
 
 void Job::save() {
@@ -170,6 +178,9 @@ void Job::save() {
         State.Interrupted.push_back(Each->Flying->description());
         Each->Flying->save(Each->Tools, Out);
       }
+    // The GPU need not wait for the disk.
+    if (!pendingStop())
+      relaunchFlights();
   });
   SavedCalls = State.Interrupted.empty() ? Reached.Calls : 0;
 }
@@ -216,14 +227,7 @@ bool Job::tryCheckpoint(Duration Patience) {
     AtRest ? warn(Message) : warnOnce(Message);
     Keep.postpone();
   }
-  for (const auto &Each : Devices) {
-    try {
-      if (Each->Flying)
-        Each->Flying->relaunch();
-    } catch (const Failure &Error) {
-      abandonFlight(*Each, Error);
-    }
-  }
+  relaunchFlights();
   return true;
 }
 

@@ -73,6 +73,12 @@ public:
             [&] { return ftruncate(Descriptor, static_cast<off_t>(Size)); });
   }
 
+  void startSync(uint64_t Offset, uint64_t Size) override {
+    // Without a wait, this leaves any error for fsync to report.
+    sync_file_range(Descriptor, static_cast<off_t>(Offset),
+                    static_cast<off_t>(Size), SYNC_FILE_RANGE_WRITE);
+  }
+
   void sync() override {
     attempt("sync", Path, [&] { return fsync(Descriptor); });
   }

@@ -19,6 +19,8 @@ public:
   virtual void read(uint64_t Offset, void *Data, size_t Size) = 0;
   virtual void write(uint64_t Offset, const void *Data, size_t Size) = 0;
   virtual void truncate(uint64_t Size) = 0;
+  /// A hint that those bytes will be synced soon.
+  virtual void startSync(uint64_t /*Offset*/, uint64_t /*Size*/) {}
   virtual void sync() = 0;
 };
 

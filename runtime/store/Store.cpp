@@ -137,6 +137,11 @@ void BlobWriter::add(const void *Bytes, size_t Size) {
   Data->write(End, Bytes, Size);
   Blobs.push_back({End, Size, digestOf(Bytes, Size)});
   End += Size;
+  // The disk then works while the next blobs are fetched.
+  if (End - Syncing >= 8 * MaxBlobSize) {
+    Data->startSync(Syncing, End - Syncing);
+    Syncing = End;
+  }
 }
 
 bool Store::tryHold() {
@@ -344,6 +349,20 @@ void Store::clear() {
   if (KnownNewest == 0 && !Files->hasLock())
     return;
   requireHold();
+  // A kill between the checkpoint's end and the process's would have the job
+  // start over. So all that is slow comes first, or is left to the files' last
+  // close.
+  const uint64_t Newest = newestNumber();
+  removeFiles([&](uint64_t Number) { return Number != Newest; }, never);
+  Files->syncNames();
+  const std::vector<std::string> Large = Files->list();
+  for (const char *Suffix : {DataSuffix, JournalSuffix})
+    for (const uint64_t Number : numbersWith(Suffix, Large))
+      try {
+        Removed.push_back(Files->open(fileName(Number, Suffix)));
+      } catch (const Failure &Error) {
+        debug(Error.what());
+      }
   const auto All = [](uint64_t) { return true; };
   removeFiles(All, All);
   LastGood = LastGoodJournal = 0;

@@ -59,6 +59,7 @@ private:
   std::unique_ptr<File> Data;
   std::vector<Blob> Blobs;
   uint64_t End = 0;
+  uint64_t Syncing = 0;
 };
 
 class Store {
@@ -111,6 +112,8 @@ private:
   std::optional<uint64_t> KnownNewest;
   /// Another job may have had the directory since.
   bool IsInDoubt = false;
+  /// Held open until the process ends.
+  std::vector<std::unique_ptr<File>> Removed;
   uint64_t LastGood = 0;
   uint64_t LastGoodJournal = 0;
 };

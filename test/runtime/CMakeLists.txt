@@ -79,10 +79,12 @@ foreach(folder ${Python3_INCLUDE_DIRS})
 endforeach()
 add_test_program(Module.cu module.so FLAGS ${module_flags})
 
-cuint_add_program("${gpu_tests}/Scenarios.rdc" Scenarios.cu DEPENDS ${headers}
-                  FLAGS -rdc=true -default-stream per-thread)
-cuint_add_program("${gpu_tests}/Stepping.rdc" Stepping.cu DEPENDS ${headers}
-                  FLAGS -rdc=true -default-stream per-thread -lgomp)
+if(CUINT_GPU_VARIANTS)
+  foreach(name Scenarios Stepping)
+    cuint_add_program("${gpu_tests}/${name}.rdc" ${name}.cu DEPENDS ${headers}
+                      FLAGS -rdc=true -default-stream per-thread -lgomp)
+  endforeach()
+endif()
 cuint_add_program("${gpu_tests}/GpuOnly" GpuOnly.cu WITH_PLAIN
                   FLAGS --extended-lambda DEPENDS ${headers})
 

@@ -176,7 +176,7 @@ TEST(Store, AFailedReadCanBeTriedAgain) {
 
 TEST(Store, PowerLossWhileClearingLeavesNoDamage) {
   for (const bool NamesSurvive : {false, true})
-    for (int Fuse = 1; Fuse < 12; ++Fuse) {
+    for (int Fuse = 1; Fuse < 25; ++Fuse) {
       Disk Drive;
       commitAll(Drive, "ab");
       Writer Job(Drive);
