@@ -59,10 +59,12 @@ function(add_test_program source output)
   get_directory_property(wrap_flags DIRECTORY ../../runtime
                          DEFINITION CUINT_LINKER_FLAGS)
   foreach(kind address thread)
-    add_executable(${output}.${kind} "${work}/Program.o" "${work}/Kernels.o"
-                   ${stand_in_sources})
+    add_executable(${output}.${kind} ${stand_in_sources})
     use_stand_in_headers(${output}.${kind})
-    target_link_libraries(${output}.${kind} PRIVATE cuint-${kind} ${arg_LIBRARIES})
+    # The program is not instrumented, so it comes second: the linker keeps the
+    # first copy of an inline function, such as shared_ptr's release.
+    target_link_libraries(${output}.${kind} PRIVATE "${work}/Program.o"
+                          "${work}/Kernels.o" cuint-${kind} ${arg_LIBRARIES})
     target_link_options(${output}.${kind} PRIVATE "-Wl,${wrap_flags}")
     set_target_properties(${output}.${kind} PROPERTIES
       RUNTIME_OUTPUT_DIRECTORY "${stand_in_tests}" EXPORT_COMPILE_COMMANDS OFF)

@@ -74,7 +74,8 @@ class Resume(JobTest):
 
     def test_every_round_advances_however_short_the_interval(self):
         process = self.start("one-launch", CUINT_INTERVAL="0.000001")
-        for _ in range(50):
+        # A closed program's kernel runs on while a save is synced.
+        for _ in range(50 if self.be_open else 4):
             process.wait_for("saved")
         process.child.kill()
         done = re.findall(r"saved .* (\d+) of", process.finish().err)
