@@ -34,6 +34,17 @@ void PointerWatch::addHostPointer(uint64_t Pointer) {
   HostPointers = chain(HostPointers, {Pointer, 0});
 }
 
+void PointerWatch::readMappings() {
+  Maps = readProcessMappings();
+  MapsExpire = Clock::now() + std::chrono::milliseconds(100);
+  Populated.reset();
+  for (const auto &[Span, IsHostMemory] : Maps)
+    for (uint64_t Part = Span.Start >> 32;
+         Part <= (Span.Start + Span.Size - 1) >> 32 && Part < Populated.size();
+         ++Part)
+      Populated.set(Part);
+}
+
 void PointerWatch::noteLaunch(unsigned Uses,
                               const std::vector<uint64_t> &HostArguments,
                               bool ReachesHost) {
@@ -48,24 +59,35 @@ void PointerWatch::noteLaunch(unsigned Uses,
 
 bool PointerWatch::noteUpload(std::string_view Bytes, uint64_t At,
                               unsigned &Misses) {
-  // Asking costs a system call, which an array of numbers is not worth.
+  // Asking costs a system call, which an array of numbers is not worth. A
+  // pointer that is missed then has the rerun refused, but only if it moves.
+  static const bool MustSeeAll = addressesStayPut();
   constexpr unsigned MaxQuestions = 64;
   const bool AnyPinned = Addresses.hasOutsideMemory();
+  const auto IsHostMemory = [&](uint64_t Word) {
+    if (Misses <= MaxQuestions)
+      return isReadable(Word);
+    const ProcessMapping *Mapping = mappingAt(Maps, Word);
+    return Mapping != nullptr && Mapping->IsHostMemory;
+  };
   bool Moving = false;
   anyWord(Bytes, At, [&](uint64_t Word, size_t) {
     if (AnyPinned && Addresses.isAtOutsideMemory(Word))
-      PinnedPointersUploaded = true;
-    if (Misses > MaxQuestions || !couldBeHostAddress(Word))
-      return Misses > MaxQuestions && !AnyPinned;
+      Moving = PinnedPointersUploaded = true;
+    if (Misses > MaxQuestions && !MustSeeAll)
+      return !AnyPinned;
+    if (!couldBeHostAddress(Word))
+      return false;
     if (Addresses.variableAt(Word)) {
       Moving = true;
-    } else if (HostPages.count(Word >> PageBits) != 0 || isReadable(Word)) {
+    } else if (HostPages.count(Word >> PageBits) != 0 || IsHostMemory(Word)) {
       Moving = HostPointersUploaded = true;
       PinnedPointersUploaded |= Addresses.isNearOutsideMemory(Word);
       addHostPointer(Word);
     } else {
       PinnedPointersUploaded |= Addresses.isNearOutsideMemory(Word);
-      ++Misses;
+      if (Misses++ == MaxQuestions && MustSeeAll)
+        readMappings();
     }
     return false;
   });
@@ -130,17 +152,8 @@ bool PointerWatch::holdsStray(std::string_view Bytes, uint64_t At) {
   return anyWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
     if (Arena::contains(Word))
       return false;
-    if (!std::exchange(IsFresh, true) && Clock::now() >= MapsExpire) {
-      Maps = readProcessMappings();
-      MapsExpire = Clock::now() + std::chrono::milliseconds(100);
-      Populated.reset();
-      for (const auto &[Span, IsHostMemory] : Maps)
-        for (uint64_t Part = Span.Start >> 32;
-             Part <= (Span.Start + Span.Size - 1) >> 32 &&
-             Part < Populated.size();
-             ++Part)
-          Populated.set(Part);
-    }
+    if (!std::exchange(IsFresh, true) && Clock::now() >= MapsExpire)
+      readMappings();
     return Populated[Word >> 32] && moves(Word) &&
            !std::binary_search(Explained.begin(), Explained.end(), Offset);
   });

@@ -49,6 +49,7 @@ public:
 
 private:
   void addHostPointer(uint64_t Pointer);
+  void readMappings();
   bool moves(uint64_t Word) const;
 
   const AddressSpace &Addresses;

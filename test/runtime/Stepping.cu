@@ -370,8 +370,20 @@ static void labelled(Word) {
   });
 }
 
+/// Uploads Pointer from Host, behind many numbers that look like addresses.
+/// Gives its place on the device.
+static Word **uploadBuried(const Word *Pointer, Word *Host) {
+  Word *Table = deviceZeros(Count);
+  std::fill_n(Host, Count, Word{1} << 46);
+  Host[Count - 1] = reinterpret_cast<Word>(Pointer);
+  CHECK(cudaMemcpyAsync(Table, Host, Count * sizeof(Word), cudaMemcpyDefault));
+  CHECK(cudaDeviceSynchronize());
+  return reinterpret_cast<Word **>(Table + Count - 1);
+}
+
 /// At step 50 it does one of the things that a fast-forward could not repeat.
 static void turnsOpen(Word Way) {
+  Word Pageable[Count];
   Word *Pinned = newPinned();
   auto **Slot = reinterpret_cast<Word **>(deviceZeros(1));
   forEachStep([&](Word *Values, int Step) {
@@ -388,7 +400,7 @@ static void turnsOpen(Word Way) {
       setFlag<<<1, 1>>>(Pinned, 7);
     } else if (Way == 3) {
       CHECK(cudaMemcpy(Slot, &Pinned, sizeof Pinned, cudaMemcpyDefault));
-      bumpBehind<<<1, 1>>>(Slot);
+      bumpBehind<<<1, 1>>>(Slot, 0);
     } else if (Way == 4) {
       locate<<<1, 1>>>(Slot);
       CHECK(cudaMemcpy(&Address, Slot, sizeof Address, cudaMemcpyDefault));
@@ -398,6 +410,13 @@ static void turnsOpen(Word Way) {
       reachForDriver();
     } else if (Way == 7) {
       dlopen(std::getenv("GPU_LIBRARY"), RTLD_LAZY);
+    } else if (Way == 8) {
+      constexpr int Bias = 1 << 16;
+      bumpBehind<<<1, 1>>>(uploadBuried(Pinned - Bias, Pageable), Bias);
+    } else if (Way == 9) {
+      uploadBuried(Pinned, newPinned());
+    } else if (Way == 10) {
+      bumpBehind<<<1, 1>>>(uploadBuried(Pageable, Pageable), 0);
     }
     CHECK(cudaMemset(Slot, 0, sizeof(Word)));
     CHECK(cudaDeviceSynchronize());

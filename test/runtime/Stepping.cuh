@@ -37,7 +37,7 @@ __global__ void bump(Labelled *Item) { ++Item->Count; }
 
 __global__ void locate(Word **Where) { *Where = &Carried; }
 
-__global__ void bumpBehind(Word **Where) { ++**Where; }
+__global__ void bumpBehind(Word **Where, int Index) { ++(*Where)[Index]; }
 
 __global__ void readAround(Word *Values, size_t Count) {
   const volatile Word *Edge = Values;

@@ -130,6 +130,13 @@ class JobTest(unittest.TestCase):
         if "this GPU can reach" in self.complete("host-pointers").err:
             self.skipTest("such a launch is unprotected on this GPU")
 
+    def without_randomisation(self):
+        """A prefix for commands."""
+        prefix = ["setarch", "-R"]
+        if subprocess.run([*prefix, "true"]).returncode != 0:
+            self.skipTest("setarch is not allowed here")
+        return prefix
+
     def assert_plain(self, run, command):
         wanted = plain(self.program.split(".")[0], *command.split())
         self.assertTrue(wanted.out, wanted.err)

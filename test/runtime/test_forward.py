@@ -169,6 +169,20 @@ class TurningOpen(SteppingTest):
     def test_uploaded_pointer_to_pinned_memory(self):
         self.assert_opens(3, "uploaded pointer to pinned")
 
+    def test_biased_pointer_among_numbers_under_setarch(self):
+        still = self.without_randomisation()
+        self.assert_opens(8, "uploaded pointer to pinned", prefix=still)
+
+    @stand_in_only
+    def test_host_pointer_among_numbers_under_setarch(self):
+        still = self.without_randomisation()
+        self.assert_opens(
+            10, "can reach", prefix=still, STAND_IN_REACHES_HOST=1
+        )
+
+    def test_pointer_among_numbers_in_an_asynchronous_upload(self):
+        self.assert_opens(9, "asynchronously, from pinned memory")
+
     def test_downloaded_address(self):
         self.assert_opens(4, "downloads an address")
 

@@ -1,7 +1,6 @@
 """A checkpoint is never given to a run that it does not fit."""
 
 import resource
-import subprocess
 
 from harness import FAILED, LONG_LAUNCH, REFUSED, JobTest, plain
 
@@ -91,9 +90,7 @@ class OtherMemory(JobTest):
         self.assert_plain(run, "stored-host-pointer")
 
     def test_stored_address_resumes_under_setarch(self):
-        still = ["setarch", "-R"]
-        if subprocess.run([*still, "true"]).returncode != 0:
-            self.skipTest("setarch is not allowed here")
+        still = self.without_randomisation()
         self.assert_resumes("stored-address", prefix=still)
 
 
