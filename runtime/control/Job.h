@@ -94,8 +94,8 @@ public:
   Senses &senses() { return Keep.senses(); }
   /// The program is exiting, and CUDA is about to shut down.
   void stopSaving();
-  /// It is exiting with status 0.
-  void finish();
+  /// All of its exit handlers and destructors have run.
+  void finish(int Status);
 
 private:
   using Hold = std::unique_lock<std::recursive_mutex>;

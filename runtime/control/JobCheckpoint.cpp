@@ -211,7 +211,7 @@ bool Job::tryCheckpoint(Duration Patience) {
   try {
     if (!AtRest)
       throw Failure("the GPU has faulted");
-    if (SavedCalls != Reached.Calls)
+    if (SavedCalls != Reached.Calls || !Keep.isCheckpointStillThere())
       save();
     if (const std::optional<StopRequest> Now = pendingStop())
       Keep.stopAfterSaving(*Now, Request
@@ -288,7 +288,7 @@ void Job::stopSaving() {
   // An exit in a signal's handler, by another thread or after a fault is not
   // the job's end.
   const bool IsCutShort =
-      OutsideProgram::depth() != 1 || isInStopHandler() ||
+      OutsideProgram::depth() != 1 || isInSignalHandler() ||
       (std::this_thread::get_id() != MainThread && !Keep.senses().isOwner()) ||
       std::any_of(Devices.begin(), Devices.end(), [](const auto &Each) {
         return Each->Gpu.hasFaulted() ||
@@ -304,19 +304,21 @@ void Job::stopSaving() {
   Changed.notify_all();
 }
 
-void Job::finish() {
+void Job::finish(int Status) {
   if (Supervising)
     return;
   const OutsideProgram Scope;
   // Never released: a stop must not report a checkpoint that is being removed.
   static const StopDeferral *volatile const Final = new StopDeferral;
   static_cast<void>(Final);
-  if (StopBeforeExit) {
+  // A program that has not used the GPU gets no call of stopSaving().
+  if (const auto Request = Exiting ? StopBeforeExit : pendingStop()) {
     std::fflush(nullptr);
     Keep.stopWithoutSaving(
-        *StopBeforeExit,
-        "the program ended first, perhaps because of the signal");
+        *Request, "the program ended first, perhaps because of the signal");
   }
+  if (Status != 0)
+    return;
   if (Play && Reached.Launches != 0 && Reached.Calls < Play->target().Calls) {
     std::fflush(nullptr);
     Keep.refuse({"the program has ended before it, and " +

@@ -86,6 +86,7 @@ Job::Attempt Job::examine(Lane &Here, const LaunchCall &Call,
   if ((Code.Uses & UsesPrintf) != 0 && Code.HasRecord &&
       (isClosed() || Code.Obstacle.empty()) && !Code.WarnedOfPrintf) {
     Code.WarnedOfPrintf = true;
+    Keep.noteDevicePrintf();
     warnOnce(inQuotes(Code.Name) + " can call printf; a resumed run does not "
                                    "repeat what finished blocks have printed");
   }

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <iostream>
 
 namespace cuint {
 namespace {
@@ -45,7 +46,7 @@ Keeper::Keeper(Options Chosen)
           needingDirectory([&] { return openDirectory(Settings.Directory); })),
       // A program that has filled its journal with downloads still has clocks
       // to replay.
-      Readings(Log, Settings.JournalLimit + (16 << 20)), Keeps(Settings.Keep) {
+      Readings(Log, Settings.JournalLimit + (16 << 20)) {
   HasCheckpoint = !needingDirectory([&] { return Generations.empty(); });
   if (Settings.Resume == ResumeMode::Must && !HasCheckpoint)
     fatal(ExitStatus::Refused, "CUINT_RESUME=must, but there is no checkpoint "
@@ -136,6 +137,8 @@ void Keeper::startLaunchOver(const std::string &Reason) {
 
 void Keeper::refuse(const Refusal &Why) {
   Log.discard();
+  if (const std::optional<StopRequest> Request = pendingStop())
+    stopWithoutSaving(*Request, "the resume had not caught up");
   fatal(ExitStatus::Refused,
         "refusing the checkpoint in " + inQuotes(Settings.Directory) + ": " +
             Why.Reason +
@@ -155,8 +158,9 @@ void Keeper::save(Checkpoint &Saved,
                   const std::function<void(BlobWriter &)> &Fill) {
   // A failed attempt, too, waits out the interval.
   const Clock::time_point Began = LastSave = Clock::now();
-  // What is done will not print again.
-  flushProgramOutput();
+  // Finished blocks will not print again, unlike the host.
+  if (KernelsPrint)
+    flushProgramOutput();
   Saved.Program = program_invocation_short_name;
   const History &Past = Replay.history();
   Saved.Past = {Past.Length, {}, Past.AllSteps, Past.Hints};
@@ -201,8 +205,13 @@ void Keeper::stopWithoutSaving(const StopRequest &Request,
 }
 
 void Keeper::finish() {
-  if (!IsOpen || (Keeps && HasCheckpoint))
+  if (!IsOpen || (Settings.Keep && HasCheckpoint))
     return;
+  if (IsCutShort && HasCheckpoint) {
+    info("the program may not have finished its work, so the checkpoint in " +
+         inQuotes(Settings.Directory) + " is kept");
+    return;
+  }
   if (Replay.awaited()) {
     warn("the program ended before it reached the checkpoint in " +
          inQuotes(Settings.Directory) + ", which is kept");
@@ -211,12 +220,21 @@ void Keeper::finish() {
   }
   // In glibc this flushes all streams as exit() is about to, without waiting
   // for a lock that a thread blocked on input holds.
-  if ((fcloseall() != 0 || std::ferror(stdout) != 0) && HasCheckpoint) {
+  if ((fcloseall() != 0 || std::ferror(stdout) != 0 ||
+       (std::cout.bad() && std::cout.rdbuf())) &&
+      HasCheckpoint) {
     warn(
         "the program's output could not be written, so the checkpoint is kept");
     return;
   }
   try {
+    if ((HasCheckpoint || Log.hasFile()) && Generations.isDiskFull()) {
+      warn("the disk that holds " + inQuotes(Settings.Directory) +
+           " is full, so what the program wrote there may be cut short" +
+           (HasCheckpoint ? "; the checkpoint is kept" : ""));
+      if (HasCheckpoint)
+        return;
+    }
     Generations.clear();
   } catch (const Failure &Error) {
     warn(Error.what());

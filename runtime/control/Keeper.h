@@ -32,11 +32,14 @@ public:
   void pass(bool Resumed);
   /// The same, for a redo that fits but cannot be restored.
   void startLaunchOver(const std::string &Reason);
-  /// Any thread may call this.
+  /// Any thread may call this. It serves a pending stop instead, whose signal
+  /// may have caused the difference.
   [[noreturn]] void refuse(const Refusal &Why);
 
   /// The time that the checkpoint on disk saves.
   Duration keptWork() const { return KeptWork; }
+  /// Throws Failure if it cannot tell.
+  bool isCheckpointStillThere() const { return Generations.hasLastGood(); }
   /// When the next periodic checkpoint is due, if ever. Any thread may ask.
   Clock::time_point nextDue() const;
   /// There is nothing to save until another interval has passed.
@@ -52,8 +55,10 @@ public:
                                       const std::string &Reason) const;
   [[noreturn]] static void stopAfterFailure(const StopRequest &Request,
                                             const std::string &Reason);
+  /// Saves must flush standard output, since a kernel may have printed.
+  void noteDevicePrintf() { KernelsPrint = true; }
   /// Status 0 will not mean that the work is done, as after a fault.
-  void keepAtExit() { Keeps = true; }
+  void keepAtExit() { IsCutShort = true; }
   /// The program has ended with status 0.
   void finish();
 
@@ -66,7 +71,8 @@ private:
   Senses Readings;
   bool IsOpen = false;
 
-  std::atomic<bool> Keeps;
+  bool KernelsPrint = false;
+  std::atomic<bool> IsCutShort{false};
   std::atomic<bool> HasCheckpoint{false};
   /// The generation whose readings are being replayed.
   uint64_t Peeked = 0;

@@ -35,8 +35,16 @@ void afterFork() {
 }
 
 void atExit(int Status, void * /*Argument*/) {
-  if (Status == 0 && !InForkedChild)
-    TheJob->finish();
+  if (!InForkedChild)
+    TheJob->finish(Status);
+}
+
+// One exit handler runs the destructor functions of the executable and of all
+// libraries, and they may write results. A handler that is added then runs
+// after it.
+__attribute__((destructor)) void atTeardown() {
+  if (TheJob)
+    on_exit(atExit, nullptr);
 }
 
 // 101 is the earliest priority that is not reserved.
@@ -78,7 +86,6 @@ __attribute__((constructor(101))) void atStart() {
       TheJob->noteLoadedLibrary();
   });
   pthread_atfork(nullptr, nullptr, afterFork);
-  on_exit(atExit, nullptr);
   listenForStop(Settings.Signals, [] { TheJob->watch(); });
 }
 

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <thread>
 #include <unistd.h>
+#include <unwind.h>
 
 namespace cuint {
 namespace {
@@ -22,12 +23,17 @@ std::atomic<int> ReceivedSignal{0};
 
 std::recursive_mutex Deferral;
 std::array<std::optional<struct sigaction>, NSIG> Earlier;
+pid_t Listener = 0;
 
 void onSignal(int Signal) {
   const int SavedErrno = errno;
   Duration::rep Never = 0;
-  if (ReceivedAt.compare_exchange_strong(
-          Never, Clock::now().time_since_epoch().count())) {
+  if (const auto &Action = Earlier[Signal]; Action && getpid() != Listener) {
+    // A child can be signalled before its fork handlers have run.
+    sigaction(Signal, &*Action, nullptr);
+    raise(Signal);
+  } else if (ReceivedAt.compare_exchange_strong(
+                 Never, Clock::now().time_since_epoch().count())) {
     ReceivedSignal = Signal;
     syscall(SYS_futex, &ReceivedSignal, FUTEX_WAKE_PRIVATE, 1);
   }
@@ -40,10 +46,22 @@ bool isDisplaced(int Signal) {
          Current.sa_handler != onSignal;
 }
 
+bool hasSignalFrame() {
+  int WasInterrupted = 0;
+  _Unwind_Backtrace(
+      [](_Unwind_Context *Frame, void *Result) {
+        _Unwind_GetIPInfo(Frame, static_cast<int *>(Result));
+        return *static_cast<int *>(Result) != 0 ? _URC_END_OF_STACK
+                                                : _URC_NO_REASON;
+      },
+      &WasInterrupted);
+  return WasInterrupted != 0;
+}
+
 } // namespace
 
 void listenForStop(const std::set<int> &Signals, void (*Watch)()) {
-
+  Listener = getpid();
   struct sigaction Action{};
   Action.sa_handler = onSignal;
   Action.sa_flags = SA_RESTART;
@@ -68,7 +86,10 @@ void sleepUnlessStopped(Duration Time) {
   syscall(SYS_futex, &ReceivedSignal, FUTEX_WAIT_PRIVATE, 0, &Limit);
 }
 
-bool isInStopHandler() {
+bool isInSignalHandler() {
+  if (hasSignalFrame())
+    return true;
+  // The handler may have no unwind tables.
   sigset_t Blocked;
   pthread_sigmask(SIG_BLOCK, nullptr, &Blocked);
   for (int Signal = 1; Signal < NSIG; ++Signal)

@@ -21,8 +21,8 @@ void listenForStop(const std::set<int> &Signals, void (*Watch)());
 /// Returns early when the first signal comes, and at once after that.
 void sleepUnlessStopped(Duration Time);
 
-/// Whether the calling thread seems to be in a handler of one of the signals.
-bool isInStopHandler();
+/// Whether the calling thread is in a handler of any signal. It is slow.
+bool isInSignalHandler();
 
 /// Gives the signals back their earlier meaning, in a forked child.
 void stopListening();

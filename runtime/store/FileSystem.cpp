@@ -1,7 +1,5 @@
 #include "store/FileSystem.h"
 
-#include "support/Log.h"
-
 #include <cerrno>
 #include <cstdio>
 #include <fcntl.h>
@@ -17,8 +15,12 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void fail(const char *Action, const fs::path &Path, int Error) {
-  throw Failure(std::string("cannot ") + Action + " " + inQuotes(Path) + ": " +
-                std::generic_category().message(Error));
+  const std::string Text = std::string("cannot ") + Action + " " +
+                           inQuotes(Path) + ": " +
+                           std::generic_category().message(Error);
+  if (Error == ENOSPC || Error == EDQUOT)
+    throw NoRoom(Text);
+  throw Failure(Text);
 }
 
 template <typename Call>
@@ -32,11 +34,22 @@ auto attempt(const char *Action, const fs::path &Path, Call SystemCall) {
   }
 }
 
+/// If a standard stream is closed, what is printed there must not land in the
+/// file.
+int openAboveStandardStreams(const fs::path &Path, int Flags) {
+  const int Lowest = ::open(Path.c_str(), Flags | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (Lowest < 0 || Lowest > STDERR_FILENO)
+    return Lowest;
+  const int Moved = fcntl(Lowest, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(Lowest);
+  return Moved;
+}
+
 class PosixFile final : public File {
 public:
   PosixFile(fs::path Where, int Flags)
       : Path(std::move(Where)), Descriptor(attempt("open", Path, [&] {
-          return ::open(Path.c_str(), Flags | O_CLOEXEC, S_IRUSR | S_IWUSR);
+          return openAboveStandardStreams(Path, Flags);
         })) {}
   PosixFile(const PosixFile &) = delete;
   PosixFile &operator=(const PosixFile &) = delete;
@@ -104,7 +117,7 @@ public:
     return true;
   }
 
-  bool stillHasItsName() const {
+  bool stillHasItsName() override {
     struct stat Named{};
     return stat(Path.c_str(), &Named) == 0 && Named.st_ino == status().st_ino;
   }

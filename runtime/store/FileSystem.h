@@ -3,6 +3,8 @@
 #ifndef CUINT_STORE_FILESYSTEM_H
 #define CUINT_STORE_FILESYSTEM_H
 
+#include "support/Log.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -10,6 +12,12 @@
 #include <vector>
 
 namespace cuint {
+
+/// The disk or the quota is full.
+class NoRoom : public Failure {
+public:
+  using Failure::Failure;
+};
 
 class File {
 public:
@@ -22,6 +30,8 @@ public:
   /// A hint that those bytes will be synced soon.
   virtual void startSync(uint64_t /*Offset*/, uint64_t /*Size*/) {}
   virtual void sync() = 0;
+  /// False if it has been removed, or another file has taken its place.
+  virtual bool stillHasItsName() = 0;
 };
 
 /// The files of one directory.

@@ -9,6 +9,8 @@ namespace {
 /// How many blobs may wait in memory for a disk that is full.
 constexpr size_t MaxUnwritten = 256;
 
+constexpr auto Answers = static_cast<size_t>(Tape::Answers);
+
 } // namespace
 
 char *putNumber(char *Out, uint64_t Value) {
@@ -63,7 +65,7 @@ Journal::Journal(Store &Destination) : Generations(Destination) {
 
 void Journal::startSpilling() {
   const std::lock_guard<std::mutex> Held(Lock);
-  NextAttempt = {};
+  MaySpill = true;
 }
 
 void Journal::adopt(const Generation &Loaded) {
@@ -71,7 +73,8 @@ void Journal::adopt(const Generation &Loaded) {
   Index = Loaded.Index;
   Out = Loaded.JournalFile;
   Unwritten.clear();
-  Lost = false;
+  Abandoned = {};
+  Lost = IsUseless = false;
   for (size_t Which = 0; Which < Sizes.size(); ++Which) {
     Filling[Which].clear();
     Sizes[Which] = 0;
@@ -85,10 +88,9 @@ void Journal::adopt(const Generation &Loaded) {
 
 void Journal::discard() {
   const std::lock_guard<std::mutex> Held(Lock);
-  const bool Wrote = CanWrite;
-  lose();
+  IsUseless = true;
   try {
-    if (Wrote)
+    if (CanWrite)
       Generations.dropUnusedJournals();
   } catch (const Failure &Error) {
     debug(Error.what());
@@ -100,7 +102,7 @@ void Journal::append(Tape Which, const void *Data, size_t Size) {
   const auto Number = static_cast<size_t>(Which);
   std::string &Part = Filling[Number];
   for (std::string_view Rest(static_cast<const char *>(Data), Size);
-       !Rest.empty() && !Lost && !Abandoned[Number];) {
+       !Rest.empty() && !IsUseless && !Abandoned[Number];) {
     const std::string_view Fits = Rest.substr(0, MaxBlobSize - Part.size());
     Part += Fits;
     Sizes[Number] += Fits.size();
@@ -114,15 +116,30 @@ void Journal::append(Tape Which, const void *Data, size_t Size) {
 
 void Journal::abandon(Tape Which) {
   const std::lock_guard<std::mutex> Held(Lock);
-  const auto Number = static_cast<size_t>(Which);
-  Abandoned[Number] = true;
-  Index.Tapes[Number].clear();
-  Filling[Number] = {};
-  Sizes[Number] = 0;
+  drop(static_cast<size_t>(Which));
+}
+
+void Journal::drop(size_t Which) {
+  Abandoned[Which] = true;
+  Index.Tapes[Which].clear();
+  Filling[Which] = {};
+  Sizes[Which] = 0;
   Unwritten.erase(
       std::remove_if(Unwritten.begin(), Unwritten.end(),
-                     [&](const auto &Part) { return Part.first == Number; }),
+                     [&](const auto &Part) { return Part.first == Which; }),
       Unwritten.end());
+}
+
+void Journal::lose(size_t Which) {
+  Lost = true;
+  IsUseless |= Which != Answers;
+  drop(Answers);
+  drop(Which);
+}
+
+bool Journal::hasFile() {
+  const std::lock_guard<std::mutex> Held(Lock);
+  return Out != nullptr;
 }
 
 void Journal::closeBlob(size_t Which) {
@@ -133,17 +150,16 @@ void Journal::closeBlob(size_t Which) {
 
 void Journal::openFile(bool Again) {
   Generations.requireHold();
-  if (CanWrite && !Again)
+  if (CanWrite && (!Again || Out->stillHasItsName()))
     return;
-  std::unique_ptr<File> Found =
-      Index.Number != 0 ? Generations.reopenJournal(Index.Number) : nullptr;
-  if (Found && CanWrite)
-    return;
-  if (Found) {
+  std::unique_ptr<File> Found;
+  if (Out && Out->stillHasItsName()) {
+    Found = Generations.reopenJournal(Index.Number);
     // The rest is of a killed job, or of a generation that is damaged.
     Found->truncate(End);
   } else {
-    // If the directory has been removed, the open file still has the bytes.
+    // If the directory has been removed or replaced, the open file still has
+    // the bytes.
     uint64_t Number = 0;
     Found = Generations.createJournal(Number);
     std::string Part;
@@ -167,51 +183,71 @@ void Journal::spill() {
     Index.Tapes[Which].push_back({End, Bytes.size(), digestOf(Bytes)});
     End += Bytes.size();
   }
+  WasRefused = false;
 }
 
+// Each attempt fills the disk for a moment, so a disk that has refused is asked
+// again only when it must be.
 void Journal::trySpill() {
   try {
-    if (Clock::now() >= NextAttempt)
+    if (MaySpill && (!WasRefused || Unwritten.size() > MaxUnwritten))
       spill();
   } catch (const Failure &Error) {
     warnOnce(std::string("the journal is held in memory for now: ") +
              Error.what());
-    NextAttempt = Clock::now() + std::chrono::seconds(1);
+    retreat();
   }
-  if (Unwritten.size() > MaxUnwritten)
-    lose();
+  for (size_t Which = 0; Unwritten.size() > MaxUnwritten; ++Which)
+    lose(Which);
 }
 
-void Journal::lose() {
-  Lost = true;
-  Index = {};
-  Out.reset();
-  CanWrite = false;
-  End = SyncedEnd = 0;
-  Unwritten.clear();
+// What is not durable goes back to memory. The program may need the room, and
+// after a failed sync the system may drop those pages without saying so again.
+void Journal::retreat() {
+  WasRefused = true;
   for (size_t Which = 0; Which < Sizes.size(); ++Which) {
-    Filling[Which].clear();
-    Sizes[Which] = 0;
+    std::vector<Blob> &Parts = Index.Tapes[Which];
+    try {
+      for (; !Parts.empty() && Parts.back().Offset >= SyncedEnd;
+           Parts.pop_back()) {
+        if (Unwritten.size() > MaxUnwritten && Which == Answers)
+          throw Failure("the journal is too large to hold in memory");
+        std::string Bytes(Parts.back().Size, '\0');
+        readBlob(*Out, Parts.back(), Bytes.data());
+        Unwritten.emplace_front(Which, std::move(Bytes));
+      }
+    } catch (const Failure &Error) {
+      debug(Error.what());
+      lose(Which);
+    }
+  }
+  End = SyncedEnd;
+  try {
+    Generations.requireHold();
+    if (CanWrite)
+      Out->truncate(End);
+  } catch (const Failure &Error) {
+    debug(Error.what());
   }
 }
 
 uint64_t Journal::commit(const std::function<std::string(BlobWriter &)> &Fill) {
   const std::lock_guard<std::mutex> Held(Lock);
+  if (IsUseless)
+    throw Failure("the disk has lost a part of the journal");
   for (size_t Which = 0; Which < Sizes.size(); ++Which)
     closeBlob(Which);
-  if (Index.Number != 0)
-    openFile(true);
-  spill();
-  if (SyncedEnd != End) {
-    try {
+  try {
+    if (Index.Number != 0)
+      openFile(true);
+    spill();
+    if (SyncedEnd != End)
       Out->sync();
-    } catch (const Failure &) {
-      // The system may have dropped the pages, and would not say so again.
-      lose();
-      throw;
-    }
-    SyncedEnd = End;
+  } catch (const Failure &) {
+    retreat();
+    throw;
   }
+  SyncedEnd = End;
   return Generations.commit(Fill, Index);
 }
 

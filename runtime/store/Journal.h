@@ -45,17 +45,19 @@ public:
   void startSpilling();
   /// Drops what has been written, and goes on from the end of Loaded's tapes.
   void adopt(const Generation &Loaded);
-  /// Removes the file if no generation has had it.
+  /// Takes no more, and removes the file if no generation has had it.
   void discard();
 
   void append(Tape Which, const void *Data, size_t Size);
   /// Later generations do not need this tape.
   void abandon(Tape Which);
   uint64_t size(Tape Which) const { return Sizes[static_cast<size_t>(Which)]; }
-  /// A part has been lost to the disk, so all tapes are empty for good.
+  /// The disk has cost it the answers, whose tape is empty for good.
   bool isLost() const { return Lost; }
+  bool hasFile();
 
-  /// Makes the tapes durable, then commits a generation that has them.
+  /// Makes the tapes durable, then commits a generation that has them. Never
+  /// does if another tape has been lost too: a rerun could not use it.
   uint64_t commit(const std::function<std::string(BlobWriter &)> &Fill);
 
 private:
@@ -63,7 +65,9 @@ private:
   void openFile(bool Again);
   void spill();
   void trySpill();
-  void lose();
+  void retreat();
+  void drop(size_t Which);
+  void lose(size_t Which);
 
   Store &Generations;
   std::mutex Lock;
@@ -77,8 +81,11 @@ private:
   PerTape<bool> Abandoned{};
   /// Blobs that wait for the disk, with their tapes.
   std::deque<std::pair<size_t, std::string>> Unwritten;
-  Clock::time_point NextAttempt = Clock::time_point::max();
+  bool MaySpill = false;
+  /// The disk's last answer was no.
+  bool WasRefused = false;
   std::atomic<bool> Lost{false};
+  bool IsUseless = false;
 };
 
 } // namespace cuint

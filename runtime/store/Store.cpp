@@ -134,7 +134,12 @@ void readBlob(const Generation &From, size_t Index, void *Bytes, size_t Size) {
 void BlobWriter::add(const void *Bytes, size_t Size) {
   if (Size > MaxBlobSize)
     throw Failure("a blob is too large for the store");
-  Data->write(End, Bytes, Size);
+  try {
+    Data->write(End, Bytes, Size);
+  } catch (const NoRoom &) {
+    MakeRoom();
+    Data->write(End, Bytes, Size);
+  }
   Blobs.push_back({End, Size, digestOf(Bytes, Size)});
   End += Size;
   // The disk then works while the next blobs are fetched.
@@ -182,6 +187,29 @@ uint64_t Store::nextNumber() const {
 }
 
 bool Store::empty() const { return newestNumber() == 0; }
+
+bool Store::hasLastGood() const {
+  return numbersWith(ManifestSuffix, Files->list()).count(LastGood) != 0;
+}
+
+// Only a write tells of a quota.
+bool Store::isDiskFull() {
+  requireHold();
+  const uint64_t Number = nextNumber();
+  bool IsFull = false;
+  try {
+    const auto Trial = Files->create(fileName(Number, DraftSuffix));
+    const std::string Bytes(1 << 16, '?');
+    Trial->write(0, Bytes.data(), Bytes.size());
+    Trial->sync();
+  } catch (const NoRoom &) {
+    IsFull = true;
+  } catch (const Failure &Error) {
+    debug(Error.what());
+  }
+  removeFiles([&](uint64_t Each) { return Each == Number; }, never);
+  return IsFull;
+}
 
 Generation Store::load(uint64_t Number) const {
   const std::string Body =
@@ -268,6 +296,13 @@ uint64_t Store::commit(const std::function<std::string(BlobWriter &)> &Fill,
       never);
 
   BlobWriter Writer;
+  const auto IsSpare = [&](uint64_t Old) {
+    return Old != Number && Old != LastGood;
+  };
+  Writer.MakeRoom = [&] {
+    if (hasLastGood())
+      removeFiles(IsSpare, never);
+  };
   try {
     Writer.Data = Files->create(fileName(Number, DataSuffix));
     const std::string Description = Fill(Writer);
@@ -287,10 +322,9 @@ uint64_t Store::commit(const std::function<std::string(BlobWriter &)> &Fill,
     removeFiles([&](uint64_t Old) { return Old == Number; }, never);
     throw;
   }
-  removeFiles([&](uint64_t Old) { return Old != Number && Old != LastGood; },
-              [&](uint64_t Old) {
-                return Old != Index.Number && Old != LastGoodJournal;
-              });
+  removeFiles(IsSpare, [&](uint64_t Old) {
+    return Old != Index.Number && Old != LastGoodJournal;
+  });
   if (KnownNewest)
     KnownNewest = Number;
   LastGood = Number;
@@ -309,8 +343,6 @@ std::unique_ptr<File> Store::createJournal(uint64_t &Number) {
 
 std::unique_ptr<File> Store::reopenJournal(uint64_t Number) {
   requireHold();
-  if (numbersWith(JournalSuffix, Files->list()).count(Number) == 0)
-    return nullptr;
   return Files->openToChange(fileName(Number, JournalSuffix));
 }
 
@@ -352,8 +384,8 @@ void Store::clear() {
   // A kill between the checkpoint's end and the process's would have the job
   // start over. So all that is slow comes first, or is left to the files' last
   // close.
-  const uint64_t Newest = newestNumber();
-  removeFiles([&](uint64_t Number) { return Number != Newest; }, never);
+  const uint64_t Best = hasLastGood() ? LastGood : newestNumber();
+  removeFiles([&](uint64_t Number) { return Number != Best; }, never);
   Files->syncNames();
   const std::vector<std::string> Large = Files->list();
   for (const char *Suffix : {DataSuffix, JournalSuffix})

@@ -57,6 +57,7 @@ public:
 private:
   friend class Store;
   std::unique_ptr<File> Data;
+  std::function<void()> MakeRoom;
   std::vector<Blob> Blobs;
   uint64_t End = 0;
   uint64_t Syncing = 0;
@@ -71,6 +72,10 @@ public:
   /// this throws, or the hold is lost, each later change tries again first.
   bool tryHold();
   bool empty() const;
+  /// Whether the generation that was last loaded or committed is still there.
+  bool hasLastGood() const;
+  /// Whether the disk refuses a small file for lack of room.
+  bool isDiskFull();
 
   /// The newest generation whose every byte is good, or none if the store is
   /// empty. Warns of damaged ones that it passes. Throws if all are damaged,
@@ -81,8 +86,8 @@ public:
 
   /// Commits a generation: Fill adds its blobs and returns its description. The
   /// journal's blobs must be synced. Keeps the good generation before it.
-  /// Returns the bytes written. If it throws, the generations that were there
-  /// still are.
+  /// Returns the bytes written. If it throws, the last good generation is still
+  /// there; older ones too, unless their room was needed.
   uint64_t commit(const std::function<std::string(BlobWriter &)> &Fill,
                   const JournalIndex &Index = {});
 
@@ -90,7 +95,6 @@ public:
   void requireHold();
   /// Makes an empty journal file, and gives its number.
   std::unique_ptr<File> createJournal(uint64_t &Number);
-  /// Null if someone has removed it.
   std::unique_ptr<File> reopenJournal(uint64_t Number);
   /// Removes the journals that no generation has had.
   void dropUnusedJournals();

@@ -1,11 +1,13 @@
 #include "support/Log.h"
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <mutex>
 #include <poll.h>
+#include <pthread.h>
 #include <set>
 #include <unistd.h>
 
@@ -78,7 +80,16 @@ void flushProgramOutput() {
 }
 
 void endProcess(int Status) {
-  flushProgramOutput();
+  // The reader may take the start of a large buffer, and never the rest.
+  static std::atomic<int> Chosen;
+  Chosen = Status;
+  pthread_t Unused;
+  const auto EndSoon = [](void *) -> void * {
+    poll(nullptr, 0, 2000);
+    _exit(Chosen);
+  };
+  if (pthread_create(&Unused, nullptr, EndSoon, nullptr) == 0)
+    flushProgramOutput();
   _exit(Status);
 }
 

@@ -44,7 +44,8 @@ void warnOnce(const std::string &Text);
 [[noreturn]] void endProcess(int Status);
 /// Prints at every log level, then ends the process.
 [[noreturn]] void fatal(ExitStatus Status, const std::string &Text);
-/// Flushes standard output, unless that would block.
+/// Flushes standard output, unless that would block at once. It races with a
+/// program that prints without stdio's lock.
 void flushProgramOutput();
 
 std::string inQuotes(const std::string &Text);

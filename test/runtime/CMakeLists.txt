@@ -73,6 +73,7 @@ endfunction()
 
 add_test_program(Scenarios.cu Scenarios WITH_PLAIN)
 add_test_program(Stepping.cu Stepping WITH_PLAIN SANITIZED LIBRARIES -lgomp)
+add_test_program(Endings.cu Endings WITH_PLAIN)
 add_test_program(format-1/Frozen.cu Frozen)
 add_test_program(format-2/Frozen2.cu Frozen2)
 set(module_flags -shared -Xcompiler -fPIC)

@@ -4,6 +4,7 @@
 
 #include "store/Store.h"
 
+#include <algorithm>
 #include <map>
 
 namespace cuint {
@@ -22,7 +23,17 @@ struct Disk {
   int Fuse = -1;
   /// The failure is for good, as when the power goes.
   bool StaysDown = false;
+  size_t Capacity = SIZE_MAX;
+  /// A sync fails, and zeroes what it should have written.
+  bool SyncDropsBytes = false;
 };
+
+inline size_t bytesOn(const Disk &Drive) {
+  size_t Total = 0;
+  for (const auto &Entry : Drive.Now)
+    Total += Entry.second->Now.size();
+  return Total;
+}
 
 inline void operate(Disk &Drive) {
   if (Drive.Fuse > 0) {
@@ -45,6 +56,9 @@ public:
     Bytes->Now.copy(static_cast<char *>(Data), Size, Offset);
   }
   void write(uint64_t Offset, const void *Data, size_t Size) override {
+    if (Offset + Size > size() &&
+        bytesOn(Drive) + (Offset + Size - size()) > Drive.Capacity)
+      throw NoRoom("full");
     // A write that fails may have done half.
     const auto Put = [&](size_t Count) {
       Bytes->Now.resize(std::max<size_t>(size(), Offset + Count));
@@ -61,7 +75,17 @@ public:
   }
   void sync() override {
     operate(Drive);
+    if (Drive.SyncDropsBytes) {
+      Bytes->Now =
+          Bytes->Synced + std::string(size() - Bytes->Synced.size(), 0);
+      throw Failure("injected");
+    }
     Bytes->Synced = Bytes->Now;
+  }
+  bool stillHasItsName() override {
+    return std::any_of(
+        Drive.Now.begin(), Drive.Now.end(),
+        [&](const auto &Entry) { return Entry.second == Bytes; });
   }
 
 private:

@@ -108,10 +108,8 @@ TEST(Store, SurvivesTheFailureOfEachOperation) {
       Drive.Fuse = -1;
       Failures += Committed ? 0 : 1;
       EXPECT_EQ(history(Drive), Before + (Committed ? "c" : "")) << Fuse;
-      // The job runs on. Only a failed sync costs it its journal.
       ASSERT_TRUE(Job.commit("d")) << Fuse;
-      EXPECT_EQ(history(Drive), Job.journal().isLost() ? "" : Before + "cd")
-          << Fuse;
+      EXPECT_EQ(history(Drive), Before + "cd") << Fuse;
     }
   EXPECT_GE(Failures, 30);
 }
@@ -175,22 +173,46 @@ TEST(Store, AFailedReadCanBeTriedAgain) {
 }
 
 TEST(Store, PowerLossWhileClearingLeavesNoDamage) {
-  for (const bool NamesSurvive : {false, true})
-    for (int Fuse = 1; Fuse < 25; ++Fuse) {
-      Disk Drive;
-      commitAll(Drive, "ab");
-      Writer Job(Drive);
-      Drive.StaysDown = true;
-      Drive.Fuse = Fuse;
-      try {
-        Job.store().clear();
-      } catch (const Failure &Error) {
-        EXPECT_STREQ(Error.what(), "injected");
+  for (const std::string Good : {"a", "ab"})
+    for (const bool NamesSurvive : {false, true})
+      for (int Fuse = 1; Fuse < 25; ++Fuse) {
+        Disk Drive;
+        commitAll(Drive, "ab");
+        if (Good == "a")
+          Drive.Now.at("cuint-000000000003.data")->Now[0] ^= 1;
+        Writer Job(Drive);
+        Drive.StaysDown = true;
+        Drive.Fuse = Fuse;
+        try {
+          Job.store().clear();
+        } catch (const Failure &Error) {
+          EXPECT_STREQ(Error.what(), "injected");
+        }
+        losePower(Drive, NamesSurvive, true);
+        const std::string Found = history(Drive);
+        EXPECT_TRUE(Found.empty() || Found == Good) << Fuse;
       }
-      losePower(Drive, NamesSurvive, true);
-      const std::string Found = history(Drive);
-      EXPECT_TRUE(Found.empty() || Found == "ab") << Fuse;
-    }
+}
+
+TEST(Store, GivesUpTheOlderGenerationForRoom) {
+  Disk Drive;
+  Store Target = storeOn(Drive);
+  const auto Commit = [&](char Label) {
+    Target.commit([&](BlobWriter &Out) {
+      Out.add(std::string(MaxBlobSize, Label).data(), MaxBlobSize);
+      return std::string{Label};
+    });
+  };
+  Drive.Capacity = 5 * MaxBlobSize / 2;
+  for (const char Label : {'a', 'b', 'c', 'd'})
+    Commit(Label);
+  EXPECT_FALSE(Target.isDiskFull());
+  Drive.Capacity = MaxBlobSize + 1000;
+  EXPECT_THROW(Commit('e'), NoRoom);
+  EXPECT_TRUE(Target.isDiskFull());
+  EXPECT_EQ(Drive.Now.size(), 2U);
+  const std::optional<Generation> Kept = Target.loadNewest();
+  EXPECT_EQ(Kept ? Kept->Description : "", "d");
 }
 
 TEST(Store, NoticesEveryFlippedByteAndTruncation) {
@@ -250,20 +272,61 @@ TEST(Store, WithoutItsHoldItYieldsToAnotherJob) {
   }
 }
 
-TEST(Journal, SpillsAndOutlastsAFullDisk) {
+TEST(Journal, GivesAFullDiskItsRoomBack) {
   Disk Drive;
+  commitAll(Drive, "a");
+  const size_t Committed = bytesOn(Drive);
+  Drive.Capacity = 5 * MaxBlobSize / 2;
   Writer Job(Drive);
-  std::string All;
-  for (const char Letter : {'x', 'y', 'z'}) {
+  std::string All = "a";
+  for (const char Letter : {'w', 'x', 'y', 'z'}) {
     const std::string Part(MaxBlobSize + 7, Letter);
-    Drive.Fuse = Letter == 'y' ? 0 : -1;
     Job.journal().append(Tape::Answers, Part.data(), Part.size());
     All += Part;
-    EXPECT_GE(Drive.Now.at("cuint-000000000001.journal")->Now.size(),
-              MaxBlobSize);
+    EXPECT_EQ(bytesOn(Drive) == Committed, Letter >= 'y') << Letter;
   }
+  EXPECT_FALSE(Job.commit("b"));
+  EXPECT_EQ(bytesOn(Drive), Committed);
+  Drive.Capacity = SIZE_MAX;
+  ASSERT_TRUE(Job.commit("c"));
+  EXPECT_TRUE(history(Drive) == All + "bc");
+}
+
+TEST(Journal, KeepsTheReadingsWhenTheAnswersAreTooMany) {
+  Disk Drive;
+  Drive.Capacity = 5 * MaxBlobSize;
+  Writer Job(Drive);
+  const std::string Part(MaxBlobSize, 'x');
+  Job.journal().append(Tape::Readings, Part.data(), Part.size());
+  for (int Count = 0; Count < 300; ++Count)
+    Job.journal().append(Tape::Answers, Part.data(), Part.size());
+  EXPECT_TRUE(Job.journal().isLost());
   ASSERT_TRUE(Job.commit("a"));
-  EXPECT_TRUE(history(Drive) == All + "a");
+  const std::optional<Generation> Newest = Job.store().loadNewest();
+  EXPECT_EQ(Newest ? TapeReader(*Newest, Tape::Readings).left() : 0,
+            MaxBlobSize);
+}
+
+TEST(Journal, CommitsNothingOnceReadingsAreLost) {
+  Disk Drive;
+  Writer Job(Drive);
+  ASSERT_TRUE(Job.commit("a"));
+  Job.journal().append(Tape::Readings, "seed", 4);
+  Drive.SyncDropsBytes = true;
+  EXPECT_FALSE(Job.commit("b"));
+  Drive.SyncDropsBytes = false;
+  EXPECT_FALSE(Job.commit("c"));
+  EXPECT_EQ(history(Drive), "a");
+}
+
+TEST(Journal, FollowsADirectoryThatIsReplacedByItsCopy) {
+  Disk Drive;
+  Writer Job(Drive);
+  ASSERT_TRUE(Job.commit("a"));
+  for (auto &Entry : Drive.Now)
+    Entry.second = std::make_shared<Disk::Contents>(*Entry.second);
+  ASSERT_TRUE(Job.commit("b"));
+  EXPECT_EQ(history(Drive), "ab");
 }
 
 TEST(Checkpoint, DecodesWhatItEncodesAndNoPartOfIt) {
