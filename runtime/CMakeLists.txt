@@ -41,7 +41,8 @@ runtime_group(settings control/LaunchPolicy control/Options control/StopRequest)
 runtime_group(host intercept/Clocks intercept/Heap intercept/Loader
               intercept/Sleeps)
 runtime_group(memory memory/AddressSpace memory/Arena memory/Device
-              memory/Margins memory/PointerWatch memory/StreamPool
+              memory/LowPointers memory/Margins memory/PointerWatch
+              memory/StreamPool
               replay/Arguments
               replay/Mailbox replay/Player replay/Recorder
               replay/Rerun replay/Timeline

@@ -49,6 +49,7 @@ public:
   void follow(CUevent Event) { Followers.insert(Event); }
   void unfollow(CUevent Event) { Followers.erase(Event); }
   bool isFollowedBy(CUevent Event) const { return Followers.count(Event) != 0; }
+  const std::set<CUevent> &followers() const { return Followers; }
 
   const InterruptedLaunch &description() const { return Saved; }
   /// The time that it took, if it has run in one go.

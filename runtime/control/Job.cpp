@@ -310,12 +310,12 @@ void Job::keepOrder(CUstream Stream) {
     addWaiter(Stream, nullptr);
 }
 
-void Job::addWaiter(CUstream Stream, const void *Source) {
+void Job::addWaiter(CUstream Stream, const void *Source, bool IsKernel) {
   try {
     if (Lane *const Owner =
             isCapturing(Stream) ? nullptr : Devices.of(Stream)) {
       const ContextScope Scope(Owner->Gpu.context());
-      Owner->Pending.add(Stream, Source);
+      Owner->Pending.add(Stream, Source, IsKernel);
     } else if (!isCapturing(Stream)) {
       becomeOpen("it queues work on a GPU other than its current one");
     }

@@ -10,6 +10,7 @@
 #include "control/Keeper.h"
 #include "control/Lanes.h"
 #include "control/Registry.h"
+#include "memory/LowPointers.h"
 #include "replay/Player.h"
 #include "replay/Recorder.h"
 #include "replay/Timeline.h"
@@ -207,11 +208,14 @@ private:
   /// For work that is skipped. The default stream orders the others, and so
   /// their callbacks.
   void keepOrder(CUstream Stream);
-  void addWaiter(CUstream Stream, const void *Source);
+  void addWaiter(CUstream Stream, const void *Source, bool IsKernel = false);
+  /// Before work is queued. UsesHost: it will read or write host memory, or run
+  /// host code, after the call has returned.
+  void checkHiddenOrder(CUstream Stream, bool WritesDevice, bool UsesHost);
 
   uint64_t takeFromArena(Lane &Here, uint64_t Size, CUstream Stream);
   void giveToArena(Lane &Owner, uint64_t Address);
-  void emptyPool(Lane &Here);
+  void trimPool(Lane &Here);
   bool usesArenaFor(Lane &Here, CUstream Stream, cudaMemPool_t Pool);
   cudaError_t createResource(const RealCall &Real,
                              const std::function<Digest()> &Created);
@@ -283,11 +287,15 @@ private:
   std::thread::id LaunchingThread;
   std::thread::id AllocatingWorker;
   bool HandedOver = false;
+  /// Since the last time that no waiting kernel was outstanding.
+  bool KernelMayBeReleased = false;
+  bool HostMayBeHeld = false;
 
   Keeper Keep;
   Registry Symbols;
   LaunchPolicy Policy;
   Lanes Devices;
+  LowPointers Low;
   Timeline Events;
   std::unordered_map<const void *, ArrayEntry> Arrays;
   uint64_t ArraysMade = 0;

@@ -21,9 +21,8 @@ void Job::noteInitialValues(Lane &Here) {
     const uint64_t Name = digestOf(Each.Name).Low;
     if (Each.Bytes.Size == 0 || InitialValues.count(Name) != 0)
       continue;
-    bool HasStrays = false;
-    const Digest Content = Here.Memory.digestOfVariable(Each, HasStrays);
-    InitialValues[Name] = HasStrays ? Digest{} : Content;
+    const Digest Content = Here.Memory.digestOfVariable(Each);
+    InitialValues[Name] = Content;
     if (Before[Name] != Digest{} && Before[Name] != Content)
       throw Refusal{"the device variable " + inQuotes(Each.Name) +
                         " has another initial value",
@@ -59,6 +58,8 @@ void Job::restore(const ForwardState &Saved) {
                     inQuotes(Launch.Progress.Kernel)};
     const ContextScope Scope((*Found)->Gpu.context());
     (*Found)->Flying->restore((*Found)->Tools, Data, NextBlob);
+    for (CUevent Event : (*Found)->Flying->followers())
+      Events.recordedAgain(Event);
   }
   for (const auto &Each : Devices)
     if (Each->Flying)

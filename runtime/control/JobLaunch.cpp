@@ -83,6 +83,15 @@ Job::Attempt Job::examine(Lane &Here, const LaunchCall &Call,
   Next.Launch = launchEvent(Call, Code, Next.Values);
   Devices.watch().noteLaunch(Code.Uses, Next.Values.HostPointers,
                              Here.Gpu.reachesHostMemory());
+  if ((Code.Uses & UsesStoredPointers) != 0) {
+    for (const uint64_t Word : Next.Values.LowPointers)
+      Low.note(Word);
+    if (Next.Values.Obstacle.empty() &&
+        Low.anyReachable(Devices.addresses(), Here.Gpu.reachesHostMemory()))
+      Next.Values.Obstacle =
+          "it follows pointers in device memory, where a value may be the "
+          "address of host memory; if that is a number, link with -pie";
+  }
   if ((Code.Uses & UsesPrintf) != 0 && Code.HasRecord &&
       (isClosed() || Code.Obstacle.empty()) && !Code.WarnedOfPrintf) {
     Code.WarnedOfPrintf = true;
@@ -100,6 +109,7 @@ Job::Attempt Job::examine(Lane &Here, const LaunchCall &Call,
         (Code.NotSkippable.empty() ? Next.Values.Obstacle : Code.NotSkippable));
   else if (const char *Obstacle = Devices.watch().obstacle())
     becomeOpen(Obstacle);
+  checkHiddenOrder(Call.Stream, true, false);
   return Next;
 }
 
@@ -287,7 +297,7 @@ cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
         const auto RunFree = [&](bool MayWait) {
           const cudaError_t Result = forward(Held, Call.Start);
           if (Result == cudaSuccess && MayWait)
-            addWaiter(Call.Stream, Call.Function);
+            addWaiter(Call.Stream, Call.Function, true);
           return Result;
         };
         if (Captures != 0 || isCapturing(Call.Stream)) {

@@ -56,7 +56,9 @@ void Job::giveToArena(Lane &Owner, uint64_t Address) {
   }
 }
 
-void Job::emptyPool(Lane &Here) {
+void Job::trimPool(Lane &Here) {
+  if (!Here.Pool.holdsTooMuch())
+    return;
   const Clock::time_point Deadline = Clock::now() + std::chrono::seconds(2);
   for (const StreamPool::Freed &Block : Here.Pool.takeFreed()) {
     while (isPending(Block.Idle.get()) &&
@@ -77,8 +79,7 @@ uint64_t Job::takeFromArena(Lane &Here, uint64_t Size, CUstream Stream) {
             "clear device memory");
     return Reused;
   }
-  if (Here.Pool.holdsTooMuch())
-    emptyPool(Here);
+  trimPool(Here);
   const uint64_t Address =
       Here.Gpu.arena().allocate(Size, Here.Pending.anyOutstanding());
   note(plainEvent(StepKind::Allocate, Size, Address));
@@ -99,6 +100,11 @@ cudaError_t Job::allocate(void **Pointer, uint64_t Size, CUstream Stream,
                  ? real::cudaMalloc(&Unused, uint64_t{1} << 50)
                  : Real();
     };
+    const bool UsesArena =
+        Captures == 0 && (!Stream || usesArenaFor(Here, Stream, Pool));
+    // The recorded run did so before it failed, and later addresses show that.
+    if (UsesArena && Play && Play->errorOf(Reached.Calls + 1))
+      trimPool(Here);
     if (const std::optional<cudaError_t> Error = failAgain(Held, RunOut))
       return *Error;
     if (const auto Caller = std::this_thread::get_id();
@@ -106,7 +112,7 @@ cudaError_t Job::allocate(void **Pointer, uint64_t Size, CUstream Stream,
       warnOnce("several threads allocate device memory; a rerun in which they "
                "do so in another order is refused");
     try {
-      if (Captures == 0 && (!Stream || usesArenaFor(Here, Stream, Pool))) {
+      if (UsesArena) {
         const uint64_t Address = takeFromArena(Here, Size, Stream);
         count(&Here, CallKind::Allocate, {Size, Address});
         *Pointer = pointerTo(Address);
@@ -134,6 +140,13 @@ void Job::addOutsideMemory(const void *Start, uint64_t Size) {
   const Hold Held(Lock);
   Devices.addresses().addOutsideMemory({addressOf(Start), Size});
   Devices.watch().notePinned({addressOf(Start), Size});
+  try {
+    // Registered or write-combined memory may have a second address.
+    if (const uint64_t View = deviceViewOf(addressOf(Start)))
+      Devices.addresses().addOutsideMemory({View, Size});
+  } catch (const Failure &Error) {
+    giveUp(Error.what());
+  }
 }
 
 std::optional<cudaError_t> Job::release(void *Pointer, CUstream Stream) {

@@ -12,6 +12,7 @@ cudaError_t Job::enqueue(CUstream Stream, const void *Callback,
   if (!Callback)
     turnOpen("it uses graphs");
   return inSequence({Stream}, Real, [&](Hold &Held, Lane &Here) {
+    checkHiddenOrder(Stream, false, true);
     // A callback is host code, so a rerun runs it again.
     const cudaError_t Result = forward(Held, Real);
     count(&Here, CallKind::Callback, {Result, 0});
@@ -26,6 +27,29 @@ cudaError_t Job::enqueue(CUstream Stream, const void *Callback,
     addWaiter(Stream, Callback);
     return Result;
   });
+}
+
+// A kernel that waits for work on another stream holds back all that is behind
+// it. A rerun that skips the kernel would run the host's part of that too
+// early.
+void Job::checkHiddenOrder(CUstream Stream, bool WritesDevice, bool UsesHost) {
+  if (!Record)
+    return;
+  Waiters::Census Now;
+  for (const auto &Each : Devices)
+    Each->Pending.count(Stream, Now);
+  if (Now.Kernels == 0) {
+    KernelMayBeReleased = HostMayBeHeld = false;
+    return;
+  }
+  KernelMayBeReleased |=
+      Now.Streams > 1 || (WritesDevice && Now.KernelsElsewhere != 0);
+  HostMayBeHeld |=
+      UsesHost && driver().StreamQuery(Stream) == CUDA_ERROR_NOT_READY;
+  if (KernelMayBeReleased && HostMayBeHeld)
+    becomeOpen("it queues a host function or an asynchronous copy behind a "
+               "kernel that is left alone, and that may be waiting for another "
+               "stream");
 }
 
 cudaError_t Job::beginCapture(const RealCall &Real) {

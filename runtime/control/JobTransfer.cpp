@@ -71,6 +71,10 @@ Digest Job::countTransfer(Lane &Here, const Transfer &Shape, const Route &Ends,
       note(Next);
     if (Ends.From == Side::Device && !Arena::contains(startOf(Shape.From)))
       Devices.watch().noteCopyFromVariable();
+    if (isOnHost(Ends.From) && Ends.To != Side::Array && endOfLowMemory() != 0)
+      forEachRow(Shape, [&](uint64_t To, uint64_t From) {
+        Low.noteUpload({pointerTo<char>(From), Shape.RowBytes}, To);
+      });
   }
   count(&Here, CallKind::Transfer, formOf(Shape, Ends, Addresses),
         isLateUpload(Ends, When) ? Digest{} : Content);
@@ -184,6 +188,8 @@ cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
         if (const std::optional<cudaError_t> Error = failAgain(Held, Real))
           return *Error;
 
+        checkHiddenOrder(Stream, !isOnHost(Ends.To),
+                         isLate(Ends.To, When) || isLate(Ends.From, When));
         // Whether nothing that is queued can change the source any more.
         const bool IsSettled = !Record || !isLateUpload(Ends, When) ||
                                (!Devices.anyWaiters() &&

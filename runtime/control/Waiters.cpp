@@ -7,12 +7,24 @@
 
 namespace cuint {
 
-void Waiters::add(CUstream Stream, const void *Source) {
+void Waiters::add(CUstream Stream, const void *Source, bool IsKernel) {
   Outstanding &Work = ByStream[Stream];
   if (!Work.Finished)
     Work.Finished = createEvent();
   Work.Sources.insert(Source);
+  Work.HasKernel =
+      IsKernel || (Work.HasKernel && isPending(Work.Finished.get()));
   check(driver().EventRecord(Work.Finished.get(), Stream), "record an event");
+}
+
+void Waiters::count(CUstream Here, Census &Sum) const {
+  for (const auto &[Stream, Work] : ByStream) {
+    if (!isPending(Work.Finished.get()))
+      continue;
+    ++Sum.Streams;
+    Sum.Kernels += Work.HasKernel ? 1 : 0;
+    Sum.KernelsElsewhere += Work.HasKernel && Stream != Here ? 1 : 0;
+  }
 }
 
 bool Waiters::anyOutstanding() {

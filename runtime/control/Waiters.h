@@ -13,8 +13,18 @@ namespace cuint {
 
 class Waiters {
 public:
+  /// Numbers of streams: with such work, with a kernel in it, and with a kernel
+  /// but for one stream.
+  struct Census {
+    unsigned Streams = 0;
+    unsigned Kernels = 0;
+    unsigned KernelsElsewhere = 0;
+  };
+
   /// Such work has just been queued on Stream. Source tells its kind.
-  void add(CUstream Stream, const void *Source);
+  void add(CUstream Stream, const void *Source, bool IsKernel);
+  /// Adds to Sum. Does not wait.
+  void count(CUstream Here, Census &Sum) const;
 
   /// Whether all of it is over, after a bounded wait. A source that has once
   /// outlasted the wait is not waited for again.
@@ -29,6 +39,7 @@ private:
   struct Outstanding {
     Owned<CUevent> Finished{nullptr, nullptr};
     std::set<const void *> Sources;
+    bool HasKernel = false;
   };
 
   /// A stream that has been destroyed is under another key.

@@ -57,6 +57,14 @@ bool isReadable(uint64_t Address) {
   return std::exchange(errno, SavedErrno) != EFAULT;
 }
 
+uint64_t deviceViewOf(uint64_t Pinned) {
+  CUpointer_attribute Attribute = CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
+  CUdeviceptr View = 0;
+  void *Value = &View;
+  driver().PointerGetAttributes(1, &Attribute, &Value, Pinned);
+  return View;
+}
+
 void AddressSpace::addOutsideMemory(const Range &Bytes) {
   uint64_t &Size = Outside[Bytes.Start];
   Size = std::max(Size, Bytes.Size);
@@ -142,7 +150,7 @@ const Variable *AddressSpace::variableAt(uint64_t Address) const {
 MemoryKind AddressSpace::kindOf(uint64_t Address) const {
   if (Arena::contains(Address))
     return MemoryKind::Arena;
-  if (!couldBeAddress(Address))
+  if (!couldBeAddress(Address) && !isAtOutsideMemory(Address))
     return MemoryKind::Unknown;
   if (variableAt(Address))
     return MemoryKind::Variable;

@@ -58,6 +58,9 @@ inline bool couldBeHostAddress(uint64_t Word) {
 /// Whether the host could read the word at Address.
 bool isReadable(uint64_t Address);
 
+/// Where the current device sees pinned memory; 0 if nowhere.
+uint64_t deviceViewOf(uint64_t Pinned);
+
 class AddressSpace {
 public:
   void setVariables(unsigned Slot, std::vector<Variable> All);
@@ -79,6 +82,8 @@ public:
   /// arrays that start at 1, so a pointer outside it may still lead there.
   void addOutsideMemory(const Range &Bytes);
   bool hasOutsideMemory() const { return !Outside.empty(); }
+  /// Sizes by address.
+  const std::map<uint64_t, uint64_t> &outsideMemory() const { return Outside; }
   bool isNearOutsideMemory(uint64_t Address) const;
   /// Quicker, and allows a bias of a page only.
   bool isAtOutsideMemory(uint64_t Address) const;
@@ -91,7 +96,7 @@ public:
 private:
   std::array<std::vector<Variable>, 16> ByName;
   std::vector<Variable> ByAddress;
-  /// Sizes by address. Nothing is taken out.
+  /// Nothing is taken out.
   std::map<uint64_t, uint64_t> Outside;
   uint64_t LargestOutside = 0;
   std::map<uint64_t, uint64_t> Moving;

@@ -2,6 +2,7 @@
 
 #include "cuint/kernel.cuh"
 #include "memory/Arena.h"
+#include "memory/Words.h"
 
 #include <algorithm>
 #include <cstring>
@@ -12,19 +13,11 @@
 namespace cuint {
 namespace {
 
-constexpr unsigned PageBits = 12;
-
-/// Calls Test with each aligned word and its offset, until it returns true.
 template <typename Callable>
-bool anyWord(std::string_view Bytes, uint64_t At, Callable Test) {
-  for (size_t Offset = -At % sizeof(uint64_t);
-       Offset + sizeof(uint64_t) <= Bytes.size(); Offset += sizeof(uint64_t)) {
-    uint64_t Word = 0;
-    std::memcpy(&Word, &Bytes[Offset], sizeof Word);
-    if (couldBeAddress(Word) && Test(Word, Offset))
-      return true;
-  }
-  return false;
+bool anyAddress(std::string_view Bytes, uint64_t At, Callable Test) {
+  return anyWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
+    return couldBeAddress(Word) && Test(Word, Offset);
+  });
 }
 
 } // namespace
@@ -71,7 +64,7 @@ bool PointerWatch::noteUpload(std::string_view Bytes, uint64_t At,
     return Mapping != nullptr && Mapping->IsHostMemory;
   };
   bool Moving = false;
-  anyWord(Bytes, At, [&](uint64_t Word, size_t) {
+  anyAddress(Bytes, At, [&](uint64_t Word, size_t) {
     if (AnyPinned && Addresses.isAtOutsideMemory(Word))
       Moving = PinnedPointersUploaded = true;
     if (Misses > MaxQuestions && !MustSeeAll)
@@ -95,10 +88,7 @@ bool PointerWatch::noteUpload(std::string_view Bytes, uint64_t At,
 }
 
 void PointerWatch::notePinned(const Range &Bytes) {
-  const auto Next = HostPages.lower_bound((Bytes.Start >> PageBits) - 1);
-  if (Next != HostPages.end() &&
-      *Next <= (Bytes.Start + Bytes.Size) >> PageBits)
-    PinnedPointersUploaded = true;
+  PinnedPointersUploaded |= anyPageAt(HostPages, Bytes);
 }
 
 const char *PointerWatch::obstacle() const {
@@ -144,19 +134,36 @@ bool PointerWatch::mayHoldStray(uint64_t At) const {
          !Addresses.movingWords().empty() || !Arena::contains(At);
 }
 
-bool PointerWatch::holdsStray(std::string_view Bytes, uint64_t At) {
+template <typename Callable>
+bool PointerWatch::anyStray(std::string_view Bytes, uint64_t At,
+                            Callable Test) {
   if (!mayHoldStray(At))
     return false;
   const std::vector<uint64_t> Explained = findMovingWords(Bytes, At);
   bool IsFresh = false;
-  return anyWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
+  return anyAddress(Bytes, At, [&](uint64_t Word, size_t Offset) {
     if (Arena::contains(Word))
       return false;
     if (!std::exchange(IsFresh, true) && Clock::now() >= MapsExpire)
       readMappings();
     return Populated[Word >> 32] && moves(Word) &&
-           !std::binary_search(Explained.begin(), Explained.end(), Offset);
+           !std::binary_search(Explained.begin(), Explained.end(), Offset) &&
+           Test(Word, Offset);
   });
+}
+
+bool PointerWatch::holdsStray(std::string_view Bytes, uint64_t At) {
+  return anyStray(Bytes, At, [](uint64_t, size_t) { return true; });
+}
+
+Digest PointerWatch::stableDigest(std::string_view Bytes, uint64_t At) {
+  std::string Stable(Bytes);
+  anyStray(Bytes, At, [&](uint64_t Word, size_t Offset) {
+    const uint64_t Meaning = Addresses.stableValue(Word);
+    std::memcpy(&Stable[Offset], &Meaning, sizeof Meaning);
+    return false;
+  });
+  return digestOf(Stable);
 }
 
 Digest PointerWatch::bindings() const {

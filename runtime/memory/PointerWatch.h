@@ -40,6 +40,8 @@ public:
                                         uint64_t At) const;
   /// Whether Bytes hold any other moving address.
   bool holdsStray(std::string_view Bytes, uint64_t At);
+  /// The same in every run, though Bytes hold such addresses.
+  Digest stableDigest(std::string_view Bytes, uint64_t At);
   /// False if it is no use looking there.
   bool mayHoldStray(uint64_t At) const;
   /// The next look uses the process's mappings as they are then.
@@ -51,6 +53,8 @@ private:
   void addHostPointer(uint64_t Pointer);
   void readMappings();
   bool moves(uint64_t Word) const;
+  template <typename Callable>
+  bool anyStray(std::string_view Bytes, uint64_t At, Callable Test);
 
   const AddressSpace &Addresses;
   bool KernelsMovePointers = false;

@@ -2,6 +2,7 @@
 
 #include "cuint/kernel.cuh"
 #include "memory/Device.h"
+#include "memory/LowPointers.h"
 
 #include <algorithm>
 #include <cctype>
@@ -23,6 +24,9 @@ public:
 
   /// What to digest in place of Word.
   uint64_t normalise(uint64_t Word, ByteKind Kind) {
+    if (Word != 0 && Word < LowEnd &&
+        (Kind != ByteKind::Data || (Uses & UsesStoredPointers) != 0))
+      lowPointer(Word, Kind);
     // Pointers into the arena stay the same, biased ones too.
     if (!couldBeAddress(Word) ||
         holds({Arena::Base - Arena::Extent, (Arena::Slots + 2) * Arena::Extent},
@@ -56,6 +60,15 @@ private:
     Result.Obstacle = "an argument " + What + ", which checkpoints do not hold";
   }
 
+  void lowPointer(uint64_t Word, ByteKind Kind) {
+    if (Kind == ByteKind::Pointer ? Addresses.isNearOutsideMemory(Word)
+                                  : Addresses.isAtOutsideMemory(Word))
+      obstruct(MayBeBiased);
+    else if (Gpu.reachesHostMemory() && isReadable(Word))
+      obstruct("points at " + std::string(describe(MemoryKind::Unknown)));
+    Result.LowPointers.push_back(Word);
+  }
+
   uint64_t hostPointer(uint64_t Word) {
     constexpr uint64_t OneObject = uint64_t{1} << 36;
     if (Addresses.hasOutsideMemory() || !isReadable(Word))
@@ -75,6 +88,7 @@ private:
   unsigned Uses;
   Arguments &Result;
   uint64_t Anchor = Elsewhere;
+  uint64_t LowEnd = endOfLowMemory();
 };
 
 bool startsWord(const ParameterLayout &Layout, size_t Offset) {

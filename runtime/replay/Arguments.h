@@ -32,6 +32,8 @@ struct Arguments {
   std::vector<Digest> Digests;
   /// Pointers that were left out of the digests.
   std::vector<uint64_t> HostPointers;
+  /// Words that may point at host memory below 2^32.
+  std::vector<uint64_t> LowPointers;
   /// Why the launch cannot be protected; empty if its arguments are no reason.
   std::string Obstacle;
 };

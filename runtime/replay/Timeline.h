@@ -18,6 +18,8 @@ public:
   void recorded(CUevent Event, CUcontext Context) {
     Events[Event] = {++Records, Context, std::nullopt};
   }
+  /// By the runtime, behind the rest of an interrupted launch.
+  void recordedAgain(CUevent Event) { Events[Event].Age.reset(); }
   void destroyed(CUevent Event) { Events.erase(Event); }
   void forget(CUcontext Context);
 

@@ -29,15 +29,13 @@ bool Imager::hasMovingWords(const Range &Chunk) const {
   return First != Words.end() && holds(Chunk, First->first);
 }
 
-Digest Imager::digestOfVariable(const Variable &Which, bool &HasStrays) {
+Digest Imager::digestOfVariable(const Variable &Which) {
   std::vector<Range> Chunks;
   appendChunks(Which.Bytes, Chunks);
   Digest Content;
-  for (const Range &Chunk : Chunks) {
-    const std::string_view Bytes = Tools.fetch(Chunk);
-    Content = chain(Content, digestOf(Bytes));
-    HasStrays = HasStrays || Watch.holdsStray(Bytes, Chunk.Start);
-  }
+  for (const Range &Chunk : Chunks)
+    Content =
+        chain(Content, Watch.stableDigest(Tools.fetch(Chunk), Chunk.Start));
   return Content;
 }
 

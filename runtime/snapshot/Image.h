@@ -16,8 +16,8 @@ public:
   Imager(Device &Target, SnapshotTools &Shared, PointerWatch &Pointers)
       : Gpu(Target), Tools(Shared), Watch(Pointers) {}
 
-  /// Sets HasStrays if it holds a moving address.
-  Digest digestOfVariable(const Variable &Which, bool &HasStrays);
+  /// The addresses in it may move without changing this.
+  Digest digestOfVariable(const Variable &Which);
   /// The program is about to make its first launch.
   void takeBaseline();
   /// Those bytes have been freed, so a rerun will not keep what they held.

@@ -325,6 +325,65 @@ static void relay(Word) {
   });
 }
 
+/// From step 50 on, a callback is behind a kernel that waits: for another
+/// stream if Waits, and else for nothing.
+static void callbackBehindKernel(Word Waits) {
+  static std::atomic<Word> Weight, Total;
+  const cudaStream_t Consumer = newStream(), Producer = newStream();
+  Word *Flag = deviceZeros(1);
+  // Loading a kernel waits for the device, so do that first.
+  awaitFlag<<<1, 1>>>(Flag, 0);
+  setFlag<<<1, 1>>>(Flag, 0);
+  CHECK(cudaDeviceSynchronize());
+  for (Word Step = 0; Step < 100; ++Step) {
+    stopPoint(Step);
+    if (Step < 50)
+      continue;
+    awaitFlag<<<1, 1, 0, Consumer>>>(Flag, Waits * Step);
+    CHECK(
+        cudaLaunchHostFunc(Consumer, [](void *) { Total += Weight; }, nullptr));
+    if (Waits != 0) {
+      nap(1);
+      Weight = Step;
+      setFlag<<<1, 1, 0, Producer>>>(Flag, Step);
+    }
+    CHECK(cudaDeviceSynchronize());
+  }
+  std::printf("%llu\n", Total.load());
+}
+
+/// An allocation fails while much freed memory is in the pool.
+static void failsBesidePool(Word) {
+  void *Pooled = nullptr, *Large = nullptr;
+  const cudaStream_t Stream = newStream();
+  CHECK(cudaMallocAsync(&Pooled, 80 << 20, Stream));
+  Word *Values = deviceZeros(Count);
+  CHECK(cudaFreeAsync(Pooled, Stream));
+  std::printf("%d\n", cudaMalloc(&Large, size_t{900} << 30));
+  cudaGetLastError();
+  step(Values, 1);
+  noDownloads(1);
+}
+
+/// Prints the seconds that a long launch took, by its events and by the host's
+/// clock. Another GPU makes a call meanwhile.
+static void timedBesideCall(Word) {
+  const cudaEvent_t Start = newEvent(), End = newEvent();
+  Word *Bins = deviceZeros(BinCount);
+  float Time = 0;
+  const auto Began = Steady::now();
+  CHECK(cudaEventRecord(Start));
+  tally<<<longGrid(), 4>>>(Bins, 1);
+  CHECK(cudaEventRecord(End));
+  CHECK(cudaSetDevice(1));
+  deviceZeros(1);
+  stopPoint(0);
+  CHECK(cudaEventSynchronize(End));
+  const std::chrono::duration<double> ByClock = Steady::now() - Began;
+  CHECK(cudaEventElapsedTime(&Time, Start, End));
+  std::printf("%f %f\n", Time / 1000, ByClock.count());
+}
+
 static void errors(Word) {
   forEachStep([](Word *Values, int Step) {
     void *Large = nullptr;
@@ -604,6 +663,9 @@ int main(int Count, char **Words) {
                       {"two-devices", twoDevices},
                       {"texture", texture},
                       {"relay", relay},
+                      {"callback-behind-kernel", callbackBehindKernel},
+                      {"fails-beside-pool", failsBesidePool},
+                      {"timed-beside-call", timedBesideCall},
                       {"errors", errors},
                       {"try-large", tryLarge},
                       {"fault", fault},

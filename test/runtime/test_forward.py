@@ -69,6 +69,21 @@ class Skipping(SteppingTest):
     def test_errors_come_again(self):
         self.assert_skips("errors", [11, 21, 31, 50])
 
+    def test_failed_allocation_empties_the_pool_again(self):
+        self.assert_skips("fails-beside-pool")
+
+    def test_callback_behind_a_left_alone_kernel_that_does_not_wait(self):
+        self.assert_skips("callback-behind-kernel 0")
+
+    @stand_in_only
+    def test_event_behind_an_interrupted_launch_times_all_of_it(self):
+        two = {"STAND_IN_DEVICES": 2}
+        self.stop_at("timed-beside-call", 0, STOP_DELAY=30, **two)
+        run = self.complete("timed-beside-call", **two)
+        self.assertIn("resuming 'tally'", run.err)
+        by_events, by_clock = map(float, run.out.split())
+        self.assertGreater(by_events, by_clock / 2)
+
     @stand_in_only
     def test_allocation_fails_again_on_a_larger_gpu(self):
         small = {"STAND_IN_CAPACITY": 32 << 20}
@@ -185,6 +200,12 @@ class TurningOpen(SteppingTest):
 
     def test_downloaded_address(self):
         self.assert_opens(4, "downloads an address")
+
+    def test_callback_behind_a_kernel_that_waits_for_another_stream(self):
+        command = "callback-behind-kernel 1"
+        self.stop_at(command, 40)
+        self.assertIn("waiting for another", self.stop_at(command, 75).err)
+        self.assert_plain(self.complete(command), command)
 
     def test_threads(self):
         self.assert_opens(5, "several of its threads")

@@ -196,6 +196,10 @@ void addMemory(cuint::Driver &Api) {
   };
   Api.PointerGetAttributes = [](unsigned Count, CUpointer_attribute *Which,
                                 void **Values, CUdeviceptr Address) {
+    if (Count == 1 && *Which == CU_POINTER_ATTRIBUTE_DEVICE_POINTER) {
+      *static_cast<void **>(*Values) = machine().viewOf(pointerTo(Address));
+      return Done;
+    }
     const Memory Kind = machine().kindOf(pointerTo(Address));
     unsigned Type = Kind == Memory::Host ? 0 : CU_MEMORYTYPE_DEVICE;
     if (Kind == Memory::Pinned)

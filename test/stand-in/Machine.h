@@ -122,6 +122,11 @@ public:
   /// What the test program's device code consists of, by name.
   std::map<std::string, HostKernel> &kernels() { return Kernels; }
   std::map<std::string, void *> &variables() { return Variables; }
+  /// The device's addresses of pinned memory, where they are not the host's.
+  std::map<void *, void *> &views() { return Views; }
+  void *viewOf(void *Pinned) const {
+    return Views.count(Pinned) != 0 ? Views.at(Pinned) : Pinned;
+  }
   std::array<Texture, 8> &textures() { return Textures; }
 
 private:
@@ -135,6 +140,7 @@ private:
   std::map<const char *, std::pair<size_t, Memory>> Ranges;
   std::map<std::string, HostKernel> Kernels;
   std::map<std::string, void *> Variables;
+  std::map<void *, void *> Views;
   std::array<Texture, 8> Textures{};
 };
 

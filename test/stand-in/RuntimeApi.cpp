@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstring>
 #include <cuda_runtime_api.h>
+#include <sys/mman.h>
 #include <utility>
 
 using standin::Machine;
@@ -293,8 +294,30 @@ cudaError_t cudaMallocManaged(void **Pointer, size_t Size, unsigned) {
   return allocate(Pointer, Size, Memory::Managed);
 }
 
-cudaError_t cudaHostAlloc(void **Pointer, size_t Size, unsigned) {
-  return allocate(Pointer, Size, Memory::Pinned);
+cudaError_t cudaHostRegister(void *Pointer, size_t Size, unsigned) {
+  Machine::get().declare(Pointer, Size, Memory::Pinned);
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostAlloc(void **Pointer, size_t Size, unsigned Flags) {
+  if ((Flags & cudaHostAllocWriteCombined) == 0)
+    return allocate(Pointer, Size, Memory::Pinned);
+  // Only one of these, whose second mapping is far from all host memory.
+  *Pointer = mmap(nullptr, Size, PROT_READ | PROT_WRITE,
+                  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  void *View = mremap(*Pointer, 0, Size, MREMAP_MAYMOVE | MREMAP_FIXED,
+                      uintptr_t{1} << 33);
+  if (View == MAP_FAILED)
+    return fail(cudaErrorMemoryAllocation);
+  Machine::get().views()[*Pointer] = View;
+  Machine::get().declare(*Pointer, Size, Memory::Pinned);
+  Machine::get().declare(View, Size, Memory::Pinned);
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostGetDevicePointer(void **View, void *Pinned, unsigned) {
+  *View = Machine::get().viewOf(Pinned);
+  return cudaSuccess;
 }
 
 cudaError_t cudaFree(void *Pointer) {
