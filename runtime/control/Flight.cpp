@@ -14,7 +14,6 @@ Flight::Flight(Device &Target, GateControl &Control, const LaunchCall &Call,
        ++Index)
     Values.emplace_back(static_cast<const char *>(Call.Arguments[Index]),
                         Code.Parameters[Index].size());
-  Saved.Progress.Blocks = blockCount(Call);
 }
 
 Flight::~Flight() {

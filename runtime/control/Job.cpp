@@ -14,6 +14,10 @@ namespace {
 /// fails, so will that call, with the same error.
 bool startCuda() { return real::cudaFree(nullptr) == cudaSuccess; }
 
+Refusal openUnlikeBefore(const std::string &Reason) {
+  return {"the program differs from the run that was saved, in that " + Reason};
+}
+
 } // namespace
 
 bool Job::isOnly(std::thread::id Caller, std::thread::id &First) {
@@ -41,8 +45,7 @@ void Job::becomeOpen(const std::string &Reason) {
     return;
   arriveIfDue(true);
   if (Play)
-    throw Refusal{"the program differs from the run that was saved, in that " +
-                  Reason};
+    throw openUnlikeBefore(Reason);
   WhyOpen = Reason;
   Record.reset();
   Keep.journal().abandon(Tape::Answers);
@@ -106,8 +109,7 @@ void Job::openStore() {
     return;
   }
   if (!isClosed())
-    throw Refusal{"the program differs from the run that was saved, in that " +
-                  WhyOpen};
+    throw openUnlikeBefore(WhyOpen);
   try {
     Play = std::make_unique<Player>(
         Keep.awaitedData(), Saved->Forward.Reached,

@@ -236,6 +236,7 @@ private:
                              Duration Preparation);
   void prepareFirstLaunch();
   void countLaunch(Lane &Here, const Attempt &Next);
+  std::unique_ptr<Flight> flightFor(Lane &Here, const Attempt &Next);
   cudaError_t skipLaunch(Hold &Held, Lane &Here, const Attempt &Next);
   /// None if it should run free. Throws Failure if it cannot be protected,
   /// before it has begun.

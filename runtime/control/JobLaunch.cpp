@@ -124,6 +124,15 @@ void Job::countLaunch(Lane &Here, const Attempt &Next) {
   updateSaveable();
 }
 
+std::unique_ptr<Flight> Job::flightFor(Lane &Here, const Attempt &Next) {
+  return std::make_unique<Flight>(
+      Here.Gpu, Here.Gate, Next.Call, Next.Code,
+      Symbols.gatesOf(Next.Code, Here.Gpu.slot()),
+      InterruptedLaunch{Reached.Calls + 1,
+                        progressOf(Next.Call, Next.Site, Next.Code, Next.Launch,
+                                   Next.Values)});
+}
+
 cudaError_t Job::skipLaunch(Hold &Held, Lane &Here, const Attempt &Next) {
   const std::vector<InterruptedLaunch> &Saved =
       Keep.rerun().awaited()->Forward.Interrupted;
@@ -137,14 +146,7 @@ cudaError_t Job::skipLaunch(Hold &Held, Lane &Here, const Attempt &Next) {
       throw Refusal{"the kernel " + nameOf(Next.Code) +
                     " is half done, but is not interruptible in this build: " +
                     Next.Code.Obstacle};
-    whileClosed([&] {
-      Here.Flying = std::make_unique<Flight>(
-          Here.Gpu, Here.Gate, Next.Call, Next.Code,
-          Symbols.gatesOf(Next.Code, Here.Gpu.slot()),
-          InterruptedLaunch{Found->Call,
-                            progressOf(Next.Call, Next.Site, Next.Code,
-                                       Next.Launch, Next.Values)});
-    });
+    whileClosed([&] { Here.Flying = flightFor(Here, Next); });
   }
   note(Next.Launch);
   if (const std::optional<cudaError_t> Error = failAgain(Held, Next.Call.Start))
@@ -174,12 +176,7 @@ void Job::clearDevice(Hold &Held, Lane &Here) {
 
 cudaError_t Job::startFlight(Lane &Here, const Attempt &Next) {
   const Clock::time_point Began = Clock::now();
-  auto Armed = std::make_unique<Flight>(
-      Here.Gpu, Here.Gate, Next.Call, Next.Code,
-      Symbols.gatesOf(Next.Code, Here.Gpu.slot()),
-      InterruptedLaunch{Reached.Calls + 1,
-                        progressOf(Next.Call, Next.Site, Next.Code, Next.Launch,
-                                   Next.Values)});
+  std::unique_ptr<Flight> Armed = flightFor(Here, Next);
   Armed->arm(Next.Call.Stream);
   const cudaError_t Result = Next.Call.Start();
   if (Result != cudaSuccess)

@@ -54,8 +54,7 @@ bool Pacer::isAhead(bool Waiters) {
 }
 
 void Pacer::forget(CUstream Stream) {
-  Streams.erase(Stream ? std::remove(Streams.begin(), Streams.end(), Stream)
-                       : Streams.begin(),
+  Streams.erase(std::remove(Streams.begin(), Streams.end(), Stream),
                 Streams.end());
 }
 

@@ -19,7 +19,7 @@ public:
   /// Whether the program should wait before it queues more. With Waiters, the
   /// queue may be waiting for the program, so this is not true for long.
   bool isAhead(bool Waiters);
-  /// That stream can no longer be used; null stands for all.
+  /// That stream can no longer be used.
   void forget(CUstream Stream);
 
 private:

@@ -20,7 +20,6 @@ char *putNumber(char *Out, uint64_t Value);
 /// Throws Failure rather than read past the end, or bytes that are damaged.
 class TapeReader {
 public:
-  TapeReader() = default;
   TapeReader(const Generation &From, Tape Which);
 
   uint64_t left() const { return Left; }

@@ -1,5 +1,5 @@
-// Programs with addresses that are easy to miss. They are not linked as PIE, so
-// their variables are below 2^32. Each has stop points from 0 to 99.
+// Programs with addresses that are easy to miss. In the build that is not
+// PIE, their variables are below 2^32. Each has stop points from 0 to 99.
 #include "Harness.cuh"
 
 #include "Addresses.cuh"

@@ -15,10 +15,18 @@ foreach(folder "${stand_in_tests}" "${gpu_tests}")
   endforeach()
 endforeach()
 
+function(link_for_both output host_kernels)
+  cuint_nvcc("${gpu_tests}/${output}" ${ARGN})
+  cuint_nvcc("${stand_in_tests}/${output}" ${ARGN} INPUTS "${host_kernels}"
+             $<TARGET_OBJECTS:stand-in> FLAGS -cudart none DEPENDS stand-in)
+endfunction()
+
 # Builds NAME.cu for both folders. On the stand-in, its kernels are those of
-# NAME.cuh, rewritten and compiled for the host.
+# NAME.cuh, rewritten and compiled for the host. WITH_LOW adds OUTPUT.low,
+# which is not PIE.
 function(add_test_program source output)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "WITH_PLAIN;SANITIZED" "" "FLAGS;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "WITH_PLAIN;WITH_LOW;SANITIZED" ""
+                        "FLAGS;LIBRARIES")
   cmake_path(ABSOLUTE_PATH source)
   cmake_path(GET source STEM name)
   set(work "${CMAKE_CURRENT_BINARY_DIR}/${name}")
@@ -33,7 +41,6 @@ function(add_test_program source output)
     DEPENDS cuda-interruptify "${source}" ${headers} ../stand-in/DeviceCode.h
             ../stand-in/Machine.h
     VERBATIM)
-  
 
   set(forms PROTECTED)
   if(arg_WITH_PLAIN)
@@ -48,9 +55,11 @@ function(add_test_program source output)
     cuint_nvcc("${object}" ${form} INPUTS "${source}" FLAGS -c ${arg_FLAGS}
                DEPENDS ${headers})
     set(link ${form} FLAGS ${arg_FLAGS} ${arg_LIBRARIES} INPUTS "${object}")
-    cuint_nvcc("${gpu_tests}/${output}${suffix}" ${link})
-    cuint_nvcc("${stand_in_tests}/${output}${suffix}" ${link} "${work}/Kernels.o"
-               $<TARGET_OBJECTS:stand-in> FLAGS -cudart none DEPENDS stand-in)
+    link_for_both("${output}${suffix}" "${work}/Kernels.o" ${link})
+    if(arg_WITH_LOW AND form STREQUAL PROTECTED)
+      link_for_both("${output}.low" "${work}/Kernels.o" ${link}
+                    FLAGS -Xcompiler -no-pie)
+    endif()
   endforeach()
 
   if(NOT arg_SANITIZED)
@@ -74,7 +83,7 @@ endfunction()
 add_test_program(Scenarios.cu Scenarios WITH_PLAIN)
 add_test_program(Stepping.cu Stepping WITH_PLAIN SANITIZED LIBRARIES -lgomp)
 add_test_program(Endings.cu Endings WITH_PLAIN)
-add_test_program(Addresses.cu Addresses WITH_PLAIN LIBRARIES -Xcompiler -no-pie)
+add_test_program(Addresses.cu Addresses WITH_PLAIN WITH_LOW)
 add_test_program(format-1/Frozen.cu Frozen)
 add_test_program(format-2/Frozen2.cu Frozen2)
 set(module_flags -shared -Xcompiler -fPIC)

@@ -1,6 +1,6 @@
 """Addresses that are easy to miss: low ones, aliases and initialisers."""
 
-from harness import SteppingTest, stand_in_only
+from harness import ON_GPU, SteppingTest, stand_in_only
 
 
 class Addresses(SteppingTest):
@@ -16,14 +16,24 @@ class Addresses(SteppingTest):
             )
 
     def test_registered_static_array(self):
+        self.program = "Addresses.low"
         self.assert_never_skipped("registered")
 
     @stand_in_only
     def test_static_array_on_a_gpu_that_reaches_it(self):
+        self.program = "Addresses.low"
         self.assert_never_skipped("pageable", STAND_IN_REACHES_HOST=1)
 
     def test_pinned_memory_with_another_address_on_the_device(self):
         self.assert_never_skipped("write-combined")
+
+    def test_low_address_that_no_kernel_can_follow(self):
+        self.program = "Addresses.low"
+        self.stop_at("initialised", 50)
+        run = self.complete("initialised")
+        if "may be the address of host memory" in run.err and ON_GPU:
+            self.skipTest("this GPU reaches the host's memory")
+        self.assertIn("skipped 50 launches", run.err)
 
     @stand_in_only
     def test_initial_value_beside_an_address(self):

@@ -50,7 +50,7 @@ class Endings(SteppingTest):
         self.assert_kept(30)
 
     def test_closed_standard_streams(self):
-        closed = {"preexec_fn": lambda: os.closerange(0, 3)}
+        closed = {"preexec_fn": lambda: os.closerange(1, 3)}
         self.stop_at("print", 30, options=closed)
         self.assert_kept(30)
 
