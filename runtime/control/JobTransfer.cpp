@@ -136,13 +136,12 @@ void Job::recordTransfer(Hold &Held, const Transfer &Shape, const Route &Ends,
       HasWaiters || Record->pendingBytes() + sizeOf(Shape) <= MaxPendingBytes;
   if (isDownload(Ends)) {
     Record->requireRoom(sizeOf(Shape));
-    Lane *const Owner = isLate(Ends.To, When) ? Devices.of(Stream) : nullptr;
-    if (auto Copy = Owner && sizeOf(Shape) == Shape.RowBytes
-                        ? Owner->Mail.post(
-                              {startOf(Shape.From), Shape.RowBytes}, Stream)
-                        : nullptr)
-      Record->download(Reached, Shape, std::move(Copy));
-    else if (isLate(Ends.To, When) && HasRoom)
+    const bool IsLate = isLate(Ends.To, When);
+    Lane *const Owner = IsLate ? Devices.of(Stream) : nullptr;
+    if (Owner && (HasRoom || fitsMailbox(Shape)) &&
+        Record->download(Reached, Shape, Stream, Owner->Mail))
+      return;
+    if (IsLate && HasWaiters)
       Record->download(Reached, Shape, Stream);
     else if (When == Timing::Now || Finish())
       Record->download(Reached, Shape, nullptr);

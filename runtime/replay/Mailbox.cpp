@@ -3,7 +3,6 @@
 namespace cuint {
 namespace {
 
-constexpr size_t SlotSize = 1024;
 constexpr size_t SlotCount = 1024;
 
 } // namespace
@@ -13,16 +12,19 @@ Mailbox::Mailbox() : Memory(allocatePinned(SlotCount * SlotSize)) {
     Free.push_back(static_cast<char *>(Memory.get()) + Slot * SlotSize);
 }
 
-std::unique_ptr<Mailbox::Letter> Mailbox::post(const Range &Source,
+std::unique_ptr<Mailbox::Letter> Mailbox::post(const std::vector<Range> &Parts,
                                                CUstream Stream) {
-  if (Source.Size > SlotSize || Free.empty())
+  if (Free.empty())
     return nullptr;
   auto Posted = std::make_unique<Letter>(*this, Free.back());
   Free.pop_back();
   const ContextScope Scope(contextOf(Stream));
-  check(driver().MemcpyDtoHAsync(Posted->Bytes, Source.Start, Source.Size,
-                                 Stream),
-        "copy from the GPU");
+  for (const Range &Part : Parts) {
+    check(driver().MemcpyDtoHAsync(Posted->Bytes + Posted->Size, Part.Start,
+                                   Part.Size, Stream),
+          "copy from the GPU");
+    Posted->Size += Part.Size;
+  }
   Posted->Arrived = recordEvent(Stream);
   return Posted;
 }

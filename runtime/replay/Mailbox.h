@@ -1,6 +1,7 @@
-// Second copies of small asynchronous downloads. A program may spin on such a
-// flag and clear it at once, so its own buffer cannot be read afterwards. This
-// is also much quicker than a host function.
+// Second copies of small asynchronous downloads, and of the ends of larger
+// ones. A program may spin on such a flag and clear it at once, so its own
+// buffer cannot be trusted afterwards. This is also much quicker than a host
+// function.
 #ifndef CUINT_REPLAY_MAILBOX_H
 #define CUINT_REPLAY_MAILBOX_H
 
@@ -12,6 +13,8 @@ namespace cuint {
 /// Made and destroyed with the device's context current.
 class Mailbox {
 public:
+  static constexpr size_t SlotSize = 1024;
+
   /// Holds a slot. It must not outlive the mailbox.
   class Letter {
   public:
@@ -20,21 +23,22 @@ public:
     Letter &operator=(const Letter &) = delete;
     ~Letter() { Box.Free.push_back(Bytes); }
 
-    /// Null while the copy is in progress.
-    const char *bytes() const {
-      return isPending(Arrived.get()) ? nullptr : Bytes;
-    }
+    bool hasArrived() const { return !isPending(Arrived.get()); }
+    std::string_view bytes() const { return {Bytes, Size}; }
 
   private:
     friend class Mailbox;
     Mailbox &Box;
     char *Bytes;
+    size_t Size = 0;
     Owned<CUevent> Arrived{nullptr, nullptr};
   };
 
   Mailbox();
-  /// Queues a copy of Source. Null if it is too large, or no slot is free.
-  std::unique_ptr<Letter> post(const Range &Source, CUstream Stream);
+  /// Queues copies of Parts, which must fit a slot together. Null if no slot is
+  /// free.
+  std::unique_ptr<Letter> post(const std::vector<Range> &Parts,
+                               CUstream Stream);
 
 private:
   Owned<void *> Memory;

@@ -9,7 +9,25 @@ Answer answerAt(const Position &At, AnswerKind Kind, uint64_t Size) {
   return {At.Calls, Kind, At.Form.Low, At.Inputs.Low, 0, Size, {}};
 }
 
+/// The first bytes of the first row, and the last bytes of the last.
+std::vector<Range> endsOf(const Transfer &Shape, const Place &Where) {
+  const Range All = extentOf(Shape, Where);
+  const uint64_t Size = std::min(Shape.RowBytes, Mailbox::SlotSize / 2);
+  return {{All.Start, Size}, {All.Start + All.Size - Size, Size}};
+}
+
+bool hasEnds(const Transfer &Download, std::string_view Expected) {
+  std::string Found;
+  for (const Range &Part : endsOf(Download, Download.To))
+    Found.append(pointerTo<char>(Part.Start), Part.Size);
+  return Found == Expected;
+}
+
 } // namespace
+
+bool fitsMailbox(const Transfer &Shape) {
+  return sizeOf(Shape) == Shape.RowBytes && Shape.RowBytes <= Mailbox::SlotSize;
+}
 
 bool examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch) {
   if (Shape.To.Kind == PlaceKind::Array)
@@ -24,6 +42,12 @@ bool examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch) {
     throw Opening("it uploads an address of host memory or of a device "
                   "variable asynchronously, from pinned memory");
   return Moving;
+}
+
+// A host function may keep its entry for longer, and must not call CUDA.
+Recorder::~Recorder() {
+  for (const std::shared_ptr<Entry> &Each : Queue)
+    Each->Copy.reset();
 }
 
 void Recorder::requireRoom(uint64_t Bytes) const {
@@ -84,23 +108,35 @@ void Recorder::download(const Position &At, const Transfer &Shape,
   capture(Added, Shape.To, Stream);
 }
 
-void Recorder::download(const Position &At, const Transfer &Shape,
-                        std::unique_ptr<Mailbox::Letter> Copy) {
-  Entry &Added = *enqueue(answerAt(At, AnswerKind::Download, Shape.RowBytes),
-                          Shape.RowBytes);
-  Added.Shape = Shape;
-  Added.Copy = std::move(Copy);
-  Added.Known = false;
+bool Recorder::download(const Position &At, const Transfer &Shape,
+                        CUstream Stream, Mailbox &Mail) {
+  const bool IsWhole = fitsMailbox(Shape);
+  auto Copy = Mail.post(IsWhole ? std::vector{extentOf(Shape, Shape.From)}
+                                : endsOf(Shape, Shape.From),
+                        Stream);
+  if (!Copy)
+    return false;
+  if (IsWhole) {
+    Entry &Added = *enqueue(answerAt(At, AnswerKind::Download, Shape.RowBytes),
+                            Shape.RowBytes);
+    Added.Shape = Shape;
+    Added.Known = false;
+  } else {
+    download(At, Shape, Stream);
+  }
+  Queue.back()->Copy = std::move(Copy);
+  return true;
 }
 
 bool Recorder::isKnown(Entry &Next) {
-  if (const char *Bytes = Next.Copy ? Next.Copy->bytes() : nullptr;
-      Bytes && Next.Shape) {
-    Next.Bytes.assign(Bytes, Next.Shape->RowBytes);
+  if (Next.Copy && Next.Shape && Next.Copy->hasArrived()) {
+    const bool IsWhole = fitsMailbox(*Next.Shape);
+    (IsWhole ? Next.Bytes : Next.Ends) = Next.Copy->bytes();
     Next.Copy.reset();
-    Next.Known = true;
+    if (IsWhole)
+      Next.Known = true;
   }
-  return Next.Known;
+  return Next.Known && !Next.Copy;
 }
 
 void Recorder::collectMail() {
@@ -143,6 +179,9 @@ void Recorder::write(Entry &Next) {
     LateInputs = chain(LateInputs,
                        Next.Shape ? digestSource(*Next.Shape) : Next.Content);
   } else if (Next.Shape) {
+    if (!Next.Ends.empty() && !hasEnds(*Next.Shape, Next.Ends))
+      throw Opening("the source or target of an asynchronous download changes "
+                    "before CUDA has said that the copy is done");
     writeDownload(*Next.Head, *Next.Shape);
   } else {
     Next.Head->LateInputs = LateInputs.Low;

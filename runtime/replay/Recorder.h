@@ -21,13 +21,18 @@ public:
   Recorder(Journal &Destination, uint64_t Limit, PointerWatch &Pointers,
            const Digest &Late)
       : Out(Destination), MaxBytes(Limit), Watch(Pointers), LateInputs(Late) {}
+  Recorder(const Recorder &) = delete;
+  Recorder &operator=(const Recorder &) = delete;
+  ~Recorder();
 
   void error(const Position &At, uint64_t Error);
   void reply(const Position &At, const Reply &Given);
   /// With a Stream, the copy is the last work in it. Otherwise it is complete.
   void download(const Position &At, const Transfer &Shape, CUstream Stream);
-  void download(const Position &At, const Transfer &Shape,
-                std::unique_ptr<Mailbox::Letter> Copy);
+  /// The same, but proof against a program that changes the target as soon as
+  /// it sees a flag at either end. False if the mailbox is full.
+  bool download(const Position &At, const Transfer &Shape, CUstream Stream,
+                Mailbox &Mail);
   /// An asynchronous upload from pinned memory, whose source is settled.
   void upload(const Digest &Content);
   /// One that is the last work in Stream.
@@ -53,7 +58,9 @@ private:
     /// Set if the bytes come from a copy; its host end is the program's memory.
     std::optional<Transfer> Shape;
     std::string Bytes;
+    /// Holds the bytes, or else their two ends, which then go to Ends.
     std::unique_ptr<Mailbox::Letter> Copy;
+    std::string Ends;
     Digest Content;
     std::atomic<bool> Known{true};
   };
@@ -72,6 +79,9 @@ private:
   std::deque<std::shared_ptr<Entry>> Queue;
   uint64_t PendingBytes = 0;
 };
+
+/// Whether a download is taken whole through the mailbox.
+bool fitsMailbox(const Transfer &Shape);
 
 /// Tells Watch of an upload. One that is late cannot hold moving addresses.
 /// True if it holds any.

@@ -545,6 +545,24 @@ static void spinOnDownload(Word) {
   });
 }
 
+/// Watches the last word of a large download of so many Rows, and marks it.
+static void marksDownload(Word Rows) {
+  Word *Pinned = newPinned(), *Cells = deviceZeros(Count), Sum = 0;
+  volatile Word *Last = Pinned + Count - 1;
+  const size_t Pitch = Count / Rows * sizeof(Word);
+  forEachStep([&](Word *, int Step) {
+    const Word Wanted = Step + 1;
+    setFlag<<<1, 1>>>(Cells + Count - 1, Wanted);
+    CHECK(cudaMemcpy2DAsync(Pinned, Pitch, Cells, Pitch, Pitch, Rows,
+                            cudaMemcpyDefault));
+    while (*Last % 1000 != Wanted) {
+    }
+    Sum += *Last;
+    *Last = Wanted + 1000;
+  });
+  std::printf("%llu\n", Sum);
+}
+
 /// Asks about an event on an idle stream while a long kernel runs on another.
 static void eventBesideLaunch(Word) {
   const cudaStream_t Busy = newStream(), Idle = newStream();
@@ -675,6 +693,7 @@ int main(int Count, char **Words) {
                       {"ordered-by-default-stream", orderedByDefaultStream},
                       {"clock-behind-callback", clockBehindCallback},
                       {"spin-on-download", spinOnDownload},
+                      {"marks-download", marksDownload},
                       {"event-beside-launch", eventBesideLaunch},
                       {"fewer-steps", fewerSteps},
                       {"seeded-on-worker", seededOnWorker},

@@ -207,6 +207,13 @@ class TurningOpen(SteppingTest):
         self.assertIn("waiting for another", self.stop_at(command, 75).err)
         self.assert_plain(self.complete(command), command)
 
+    def test_large_download_that_the_host_changes_at_once(self):
+        for command in ["marks-download 1", "marks-download 125"]:
+            run = self.stop_at(command, 90)
+            # The runtime may also win all ninety races.
+            self.assertRegex(run.err, "changes before CUDA|after 90 launches")
+            self.assert_plain(self.complete(command), command)
+
     def test_threads(self):
         self.assert_opens(5, "several of its threads")
 
