@@ -222,6 +222,7 @@ private:
 
   void resolve(Lane &Here, Transfer &Shape);
   void allowCopyBetweenDevices(const Transfer &Shape);
+  void examineHeldUploads();
   cudaError_t replayTransfer(Hold &Held, Lane &Here, const Transfer &Shape,
                              const Route &Ends, Timing When, CUstream Stream,
                              const RealCall &Real);

@@ -80,6 +80,7 @@ void Job::arriveIfDue(bool Wait) {
   const Clock::time_point Began = Clock::now();
   Play->checkArrival(Reached);
   try {
+    examineHeldUploads();
     restore(Saved.Forward);
   } catch (const Failure &Error) {
     throw Refusal{std::string("restoring it failed: ") + Error.what()};
@@ -309,12 +310,10 @@ void Job::finish(int Status) {
   if (Supervising)
     return;
   const OutsideProgram Scope;
-  // Never released: a stop must not report a checkpoint that is being removed.
-  static const StopDeferral *volatile const Final = new StopDeferral;
-  static_cast<void>(Final);
   // A program that has not used the GPU gets no call of stopSaving().
   if (const auto Request = Exiting ? StopBeforeExit : pendingStop()) {
     std::fflush(nullptr);
+    const StopDeferral Turn;
     Keep.stopWithoutSaving(
         *Request, "the program ended first, perhaps because of the signal");
   }

@@ -35,21 +35,30 @@ cudaError_t Job::enqueue(CUstream Stream, const void *Callback,
 void Job::checkHiddenOrder(CUstream Stream, bool WritesDevice, bool UsesHost) {
   if (!Record)
     return;
-  Waiters::Census Now;
-  for (const auto &Each : Devices)
-    Each->Pending.count(Stream, Now);
-  if (Now.Kernels == 0) {
+  unsigned Streams = 0;
+  bool AnyKernel = false;
+  for (const auto &Each : Devices) {
+    const Waiters::Census Now = Each->Pending.count(Stream);
+    Streams += Now.Streams;
+    if (Now.Kernels == 0)
+      continue;
+    AnyKernel = true;
+    const bool IsReached = Each.get() == Devices.of(Stream)
+                               ? Now.KernelsElsewhere != 0
+                               : Devices.areLinked();
+    KernelMayBeReleased |= Now.Streams > 1 || (WritesDevice && IsReached);
+  }
+  if (!AnyKernel) {
     KernelMayBeReleased = HostMayBeHeld = false;
     return;
   }
-  KernelMayBeReleased |=
-      Now.Streams > 1 || (WritesDevice && Now.KernelsElsewhere != 0);
+  KernelMayBeReleased |= Streams > 1 && Devices.areLinked();
   HostMayBeHeld |=
       UsesHost && driver().StreamQuery(Stream) == CUDA_ERROR_NOT_READY;
   if (KernelMayBeReleased && HostMayBeHeld)
-    becomeOpen("it queues a host function or an asynchronous copy behind a "
-               "kernel that is left alone, and that may be waiting for another "
-               "stream");
+    becomeOpen("it queues a host function or an asynchronous copy on a busy "
+               "stream, while a kernel that is left alone may be waiting for "
+               "another stream");
 }
 
 cudaError_t Job::beginCapture(const RealCall &Real) {

@@ -81,6 +81,13 @@ Digest Job::countTransfer(Lane &Here, const Transfer &Shape, const Route &Ends,
   return Content;
 }
 
+// A kernel after the checkpoint may follow a pointer in one of them.
+void Job::examineHeldUploads() {
+  Play->forEachHeldUpload([&](const Transfer &Made) {
+    examineUpload(Made, false, Devices.watch());
+  });
+}
+
 cudaError_t Job::replayTransfer(Hold &Held, Lane &Here, const Transfer &Shape,
                                 const Route &Ends, Timing When, CUstream Stream,
                                 const RealCall &Real) {
@@ -111,6 +118,7 @@ cudaError_t Job::replayTransfer(Hold &Held, Lane &Here, const Transfer &Shape,
   const bool IsSettled = !Behind || !isLateUpload(Ends, When);
   countTransfer(Here, Shape, Ends, IsSettled ? When : Timing::Later);
   whileClosed([&] {
+    examineHeldUploads();
     if (isDownload(Ends))
       Play->download(Reached, Shape, Behind);
     else if (isLateUpload(Ends, When))
@@ -180,8 +188,11 @@ cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
       Real, [&](Hold &Held, Lane &Here) {
         resolve(Here, Shape);
         const Route Ends = routeOf(Shape, Devices.addresses());
-        if (Devices.size() > 1 && !Shape.IsPeerCopy)
-          allowCopyBetweenDevices(Shape);
+        if (Devices.size() > 1) {
+          Devices.noteWrite(startOf(Shape.To), Stream);
+          if (!Shape.IsPeerCopy)
+            allowCopyBetweenDevices(Shape);
+        }
         if (Play && Ends.To != Side::Foreign && Ends.From != Side::Foreign)
           return replayTransfer(Held, Here, Shape, Ends, When, Stream, Real);
         if (const std::optional<cudaError_t> Error = failAgain(Held, Real))

@@ -219,14 +219,19 @@ void Keeper::finish() {
     return;
   }
   // In glibc this flushes all streams as exit() is about to, without waiting
-  // for a lock that a thread blocked on input holds.
+  // for a lock that a thread blocked on input holds. While cout is synchronised
+  // with stdout, its own state only tells that the program has muted it.
   if ((fcloseall() != 0 || std::ferror(stdout) != 0 ||
-       (std::cout.bad() && std::cout.rdbuf())) &&
+       (std::cout.bad() && std::cout.rdbuf() &&
+        !std::ios::sync_with_stdio())) &&
       HasCheckpoint) {
     warn(
         "the program's output could not be written, so the checkpoint is kept");
     return;
   }
+  // Never released: a stop must not report a checkpoint that is being removed.
+  static const StopDeferral *volatile const Final = new StopDeferral;
+  static_cast<void>(Final);
   try {
     if ((HasCheckpoint || Log.hasFile()) && Generations.isDiskFull()) {
       warn("the disk that holds " + inQuotes(Settings.Directory) +

@@ -71,6 +71,11 @@ void Lanes::share(CUdevice Owner, CUdevice Reader) {
   Shared.emplace(Owner, Reader);
 }
 
+void Lanes::noteWrite(uint64_t Address, CUstream Stream) {
+  const Lane *const Target = holding(Address);
+  WritesAcross |= Target != nullptr && Target != of(Stream);
+}
+
 bool Lanes::anyWaiters() const {
   return std::any_of(All.begin(), All.end(), [](const auto &Each) {
     return Each->Pending.anyOutstanding();

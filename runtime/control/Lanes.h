@@ -57,6 +57,11 @@ public:
   /// Throws Failure.
   void share(CUdevice Owner, CUdevice Reader);
 
+  /// A copy or fill in Stream will write there.
+  void noteWrite(uint64_t Address, CUstream Stream);
+  /// Whether work on one device may write the memory of another.
+  bool areLinked() const { return WritesAcross || !Shared.empty(); }
+
   bool anyWaiters() const;
   AddressSpace &addresses() { return Addresses; }
   PointerWatch &watch() { return Watch; }
@@ -67,6 +72,7 @@ private:
   PointerWatch Watch{Addresses};
   std::vector<std::unique_ptr<Lane>> All;
   std::set<std::pair<CUdevice, CUdevice>> Shared;
+  bool WritesAcross = false;
 };
 
 } // namespace cuint

@@ -17,7 +17,8 @@ void Waiters::add(CUstream Stream, const void *Source, bool IsKernel) {
   check(driver().EventRecord(Work.Finished.get(), Stream), "record an event");
 }
 
-void Waiters::count(CUstream Here, Census &Sum) const {
+Waiters::Census Waiters::count(CUstream Here) const {
+  Census Sum;
   for (const auto &[Stream, Work] : ByStream) {
     if (!isPending(Work.Finished.get()))
       continue;
@@ -25,6 +26,7 @@ void Waiters::count(CUstream Here, Census &Sum) const {
     Sum.Kernels += Work.HasKernel ? 1 : 0;
     Sum.KernelsElsewhere += Work.HasKernel && Stream != Here ? 1 : 0;
   }
+  return Sum;
 }
 
 bool Waiters::anyOutstanding() {

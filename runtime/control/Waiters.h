@@ -23,8 +23,8 @@ public:
 
   /// Such work has just been queued on Stream. Source tells its kind.
   void add(CUstream Stream, const void *Source, bool IsKernel);
-  /// Adds to Sum. Does not wait.
-  void count(CUstream Here, Census &Sum) const;
+  /// Does not wait.
+  Census count(CUstream Here) const;
 
   /// Whether all of it is over, after a bounded wait. A source that has once
   /// outlasted the wait is not waited for again.

@@ -50,6 +50,18 @@ void PointerWatch::noteLaunch(unsigned Uses,
     addHostPointer(Pointer);
 }
 
+// Among many numbers, some will equal an address by chance, and not the same
+// ones in each run. So such a word is kept from kernels, but not followed. The
+// rerun's check of the upload tells if it has moved.
+void PointerWatch::noteLikelyNumber(uint64_t Word) {
+  PinnedPointersUploaded |= Addresses.isNearOutsideMemory(Word);
+  if (const ProcessMapping *Mapping = mappingAt(Maps, Word);
+      Mapping && Mapping->IsHostMemory && !Addresses.variableAt(Word)) {
+    HostPointersUploaded = true;
+    DoubtfulPages.insert(Word >> PageBits);
+  }
+}
+
 bool PointerWatch::noteUpload(std::string_view Bytes, uint64_t At,
                               unsigned &Misses) {
   // Asking costs a system call, which an array of numbers is not worth. A
@@ -57,30 +69,28 @@ bool PointerWatch::noteUpload(std::string_view Bytes, uint64_t At,
   static const bool MustSeeAll = addressesStayPut();
   constexpr unsigned MaxQuestions = 64;
   const bool AnyPinned = Addresses.hasOutsideMemory();
-  const auto IsHostMemory = [&](uint64_t Word) {
-    if (Misses <= MaxQuestions)
-      return isReadable(Word);
-    const ProcessMapping *Mapping = mappingAt(Maps, Word);
-    return Mapping != nullptr && Mapping->IsHostMemory;
-  };
   bool Moving = false;
   anyAddress(Bytes, At, [&](uint64_t Word, size_t) {
-    if (AnyPinned && Addresses.isAtOutsideMemory(Word))
-      Moving = PinnedPointersUploaded = true;
-    if (Misses > MaxQuestions && !MustSeeAll)
-      return !AnyPinned;
+    const bool IsPinned = AnyPinned && Addresses.isAtOutsideMemory(Word);
+    PinnedPointersUploaded |= IsPinned;
+    if (Misses > MaxQuestions) {
+      if (MustSeeAll && couldBeHostAddress(Word))
+        noteLikelyNumber(Word);
+      return !MustSeeAll && !AnyPinned;
+    }
+    Moving |= IsPinned;
     if (!couldBeHostAddress(Word))
       return false;
     if (Addresses.variableAt(Word)) {
       Moving = true;
-    } else if (HostPages.count(Word >> PageBits) != 0 || IsHostMemory(Word)) {
+      return false;
+    }
+    PinnedPointersUploaded |= Addresses.isNearOutsideMemory(Word);
+    if (HostPages.count(Word >> PageBits) != 0 || isReadable(Word)) {
       Moving = HostPointersUploaded = true;
-      PinnedPointersUploaded |= Addresses.isNearOutsideMemory(Word);
       addHostPointer(Word);
-    } else {
-      PinnedPointersUploaded |= Addresses.isNearOutsideMemory(Word);
-      if (Misses++ == MaxQuestions && MustSeeAll)
-        readMappings();
+    } else if (Misses++ == MaxQuestions && MustSeeAll) {
+      readMappings();
     }
     return false;
   });
@@ -88,7 +98,8 @@ bool PointerWatch::noteUpload(std::string_view Bytes, uint64_t At,
 }
 
 void PointerWatch::notePinned(const Range &Bytes) {
-  PinnedPointersUploaded |= anyPageAt(HostPages, Bytes);
+  PinnedPointersUploaded |=
+      anyPageAt(HostPages, Bytes) || anyPageAt(DoubtfulPages, Bytes);
 }
 
 const char *PointerWatch::obstacle() const {

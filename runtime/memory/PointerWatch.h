@@ -51,6 +51,7 @@ public:
 
 private:
   void addHostPointer(uint64_t Pointer);
+  void noteLikelyNumber(uint64_t Word);
   void readMappings();
   bool moves(uint64_t Word) const;
   template <typename Callable>
@@ -65,6 +66,8 @@ private:
   bool PinnedPointersUploaded = false;
   /// The pages that host pointers on the device point into.
   std::set<uint64_t> HostPages;
+  /// The same for words that are more likely to be numbers.
+  std::set<uint64_t> DoubtfulPages;
   Digest HostPointers;
 
   std::vector<ProcessMapping> Maps;

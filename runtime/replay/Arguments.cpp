@@ -61,11 +61,14 @@ private:
   }
 
   void lowPointer(uint64_t Word, ByteKind Kind) {
+    const bool WasObstructed = !Result.Obstacle.empty();
     if (Kind == ByteKind::Pointer ? Addresses.isNearOutsideMemory(Word)
                                   : Addresses.isAtOutsideMemory(Word))
       obstruct(MayBeBiased);
     else if (Gpu.reachesHostMemory() && isReadable(Word))
       obstruct("points at " + std::string(describe(MemoryKind::Unknown)));
+    if (!WasObstructed && !Result.Obstacle.empty() && Kind != ByteKind::Pointer)
+      Result.Obstacle += "; if that is a number, link with -pie";
     Result.LowPointers.push_back(Word);
   }
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <thread>
+#include <utility>
 
 namespace cuint {
 namespace {
@@ -126,10 +127,15 @@ void Player::upload(const Transfer &Shape, CUstream Stream) {
   // A deque's entries stay where they are.
   LateEntry *const Entry = &LateQueue.emplace_back(LateEntry{false, false, {}});
   Held.unlock();
-  const auto Take = [this, Entry, Shape] {
+  const auto Take = [this, Entry, Shape, Stream] {
     const Digest Content = digestSource(Shape);
+    std::string Bytes(Stream ? sizeOf(Shape) : 0, '\0');
+    if (Stream)
+      copyOnHost(Shape, packedAt(Bytes.data(), Shape), Shape.From);
     {
       const std::lock_guard<std::mutex> Guard(LateLock);
+      if (Stream)
+        HeldUploads.emplace_back(Shape, std::move(Bytes));
       *Entry = {false, true, Content};
     }
     settle();
@@ -138,6 +144,17 @@ void Player::upload(const Transfer &Shape, CUstream Stream) {
     runInStream(Stream, Take);
   else
     Take();
+}
+
+void Player::forEachHeldUpload(
+    const std::function<void(const Transfer &)> &Visit) {
+  std::unique_lock<std::mutex> Held(LateLock);
+  auto Made = std::exchange(HeldUploads, {});
+  Held.unlock();
+  for (auto &[Shape, Bytes] : Made) {
+    Shape.From = packedAt(Bytes.data(), Shape);
+    Visit(Shape);
+  }
 }
 
 void Player::checkArrival(const Position &At) {

@@ -31,6 +31,9 @@ public:
   void download(const Position &At, const Transfer &Shape, CUstream Stream);
   /// An asynchronous upload from pinned memory.
   void upload(const Transfer &Shape, CUstream Stream);
+  /// Calls Visit once with a copy of each upload that was behind a callback,
+  /// and has been made since.
+  void forEachHeldUpload(const std::function<void(const Transfer &)> &Visit);
   /// At has as many calls as the target, and no callback is left.
   void checkArrival(const Position &At);
 
@@ -61,6 +64,7 @@ private:
 
   std::mutex LateLock;
   std::deque<LateEntry> LateQueue;
+  std::vector<std::pair<Transfer, std::string>> HeldUploads;
   Digest LateInputs;
   bool UploadsMayBeHeld = false;
 };

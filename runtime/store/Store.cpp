@@ -318,8 +318,11 @@ uint64_t Store::commit(const std::function<std::string(BlobWriter &)> &Fill,
     Files->rename(fileName(Number, DraftSuffix),
                   fileName(Number, ManifestSuffix));
     Files->syncNames();
-  } catch (const Failure &) {
+  } catch (const Failure &Error) {
     removeFiles([&](uint64_t Old) { return Old == Number; }, never);
+    // Some file systems tell only at a sync. The next commit may then fit.
+    if (dynamic_cast<const NoRoom *>(&Error))
+      Writer.MakeRoom();
     throw;
   }
   removeFiles(IsSpare, [&](uint64_t Old) {

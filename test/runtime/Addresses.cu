@@ -4,6 +4,9 @@
 
 #include "Addresses.cuh"
 
+#include <algorithm>
+#include <sys/mman.h>
+
 alignas(4096) static Word Static[512];
 
 static Word *deviceView(Word *Host) {
@@ -59,10 +62,85 @@ static void initialised(Word) {
   printChecksum(Total, 1);
 }
 
+static void lowNumber(Word) {
+  Word *Total = deviceZeros(1);
+  auto **Slot = reinterpret_cast<Word **>(deviceZeros(1));
+  CHECK(cudaMemcpy(Slot, &Total, sizeof Total, cudaMemcpyDefault));
+  addBehind<<<1, 1>>>(Slot, reinterpret_cast<Word>(Static));
+  CHECK(cudaDeviceSynchronize());
+}
+
+constexpr size_t Many = 500;
+
+/// Uploads Last from Host, behind many numbers that look like addresses. Gives
+/// its place on the device.
+static Word *uploadLast(Word Last, Word *Host, bool BehindCallback) {
+  Word *Numbers = deviceZeros(Many);
+  std::fill_n(Host, Many, Word{1} << 46);
+  Host[Many - 1] = Last;
+  if (BehindCallback)
+    CHECK(cudaLaunchHostFunc(nullptr, [](void *) { nap(50); }, nullptr));
+  CHECK(cudaMemcpyAsync(Numbers, Host, Many * sizeof(Word), cudaMemcpyDefault));
+  CHECK(cudaDeviceSynchronize());
+  return Numbers + Many - 1;
+}
+
+static Word *newPinned() {
+  Word *Pinned = nullptr;
+  CHECK(cudaHostAlloc(&Pinned, Many * sizeof(Word), 0));
+  return Pinned;
+}
+
+/// With COINCIDES, the last of its numbers is the address of a mapping. Either
+/// that is pinned, or else kernels follow pointers.
+static void coincidence(Word IsPinned) {
+  constexpr Word Number = Word{0x4321} << 32;
+  auto *const Place = reinterpret_cast<void *>(Number);
+  if (std::getenv("COINCIDES") &&
+      mmap(Place, 4096, PROT_READ | PROT_WRITE,
+           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == Place &&
+      IsPinned != 0)
+    CHECK(cudaHostRegister(Place, 4096, 0));
+  const Word *Last =
+      uploadLast(Number, IsPinned != 0 ? newPinned() : Static, false);
+  Word *Total = deviceZeros(1);
+  auto **Slot = reinterpret_cast<Word **>(deviceZeros(1));
+  CHECK(cudaMemcpy(Slot, &Total, sizeof Total, cudaMemcpyDefault));
+  for (int Step = 0; Step < 100; ++Step) {
+    stopPoint(Step);
+    if (IsPinned != 0)
+      add<<<1, 1>>>(Total, Step);
+    else
+      addBehind<<<1, 1>>>(Slot, Step);
+    printChecksum(Last, 1);
+  }
+  printChecksum(Total, 1);
+}
+
+/// Only from step 50 on do kernels follow the pointer that it has uploaded.
+static void heldPointer(Word) {
+  CHECK(cudaHostRegister(Static, sizeof Static, cudaHostRegisterMapped));
+  Word *Spare = deviceZeros(1);
+  auto **Slot = reinterpret_cast<Word **>(
+      uploadLast(reinterpret_cast<Word>(Static), newPinned(), true));
+  for (int Step = 0; Step < 100; ++Step) {
+    stopPoint(Step);
+    if (Step < 50)
+      add<<<1, 1>>>(Spare, Step);
+    else
+      addBehind<<<1, 1>>>(Slot, Step);
+  }
+  CHECK(cudaDeviceSynchronize());
+  std::printf("%llu\n", *Static);
+}
+
 int main(int Count, char **Words) {
   return runScenario({{"registered", registered},
                       {"pageable", pageable},
                       {"write-combined", writeCombined},
-                      {"initialised", initialised}},
+                      {"initialised", initialised},
+                      {"low-number", lowNumber},
+                      {"coincidence", coincidence},
+                      {"held-pointer", heldPointer}},
                      Count, Words);
 }

@@ -47,6 +47,21 @@ static void unsyncedStream(Word) {
   std::cout << compute() << '\n';
 }
 
+static void mutedStream(Word) {
+  std::cout.setstate(std::ios::badbit);
+  print(0);
+}
+
+/// Exits with more in a buffer than a pipe will take.
+static void endsStuck(Word Status) {
+  static char Buffer[1 << 20];
+  FILE *Second = fdopen(dup(STDOUT_FILENO), "w");
+  std::setvbuf(Second, Buffer, _IOFBF, sizeof Buffer);
+  std::fprintf(Second, "%500000llu\n", compute());
+  std::fputs("exiting\n", stderr);
+  std::exit(static_cast<int>(Status));
+}
+
 /// Prints how many bytes were still in its buffer after a pause.
 static void buffered(Word) {
   std::printf("%llx\n", compute());
@@ -102,6 +117,8 @@ int main(int Count, char **Words) {
                       {"exit-in-handler", exitInHandler},
                       {"killed-in-destructor", killedInDestructor},
                       {"unsynced-stream", unsyncedStream},
+                      {"muted-stream", mutedStream},
+                      {"ends-stuck", endsStuck},
                       {"buffered", buffered},
                       {"large-buffer", largeBuffer},
                       {"kills-children", killsChildren},

@@ -352,6 +352,33 @@ static void callbackBehindKernel(Word Waits) {
   std::printf("%llu\n", Total.load());
 }
 
+/// On each of two devices, a download is behind a kernel that is left alone.
+/// Either may be waiting for the other device, if that writes across.
+static void twoPipelines(Word AreLinked) {
+  Word *Cells[2], *Pinned = newPinned();
+  for (const int Device : {0, 1}) {
+    CHECK(cudaSetDevice(Device));
+    Cells[Device] = deviceZeros(Count + 1);
+  }
+  if (AreLinked != 0)
+    CHECK(cudaMemcpy(Cells[0], Cells[1], sizeof(Word), cudaMemcpyDefault));
+  for (int Step = 0; Step < 100; ++Step) {
+    stopPoint(Step);
+    for (const int Device : {0, 1}) {
+      CHECK(cudaSetDevice(Device));
+      tally<<<4, 1>>>(Cells[Device], Step);
+      awaitFlag<<<1, 1>>>(Cells[Device] + Count, 0);
+      CHECK(cudaMemcpyAsync(Pinned + Device, Cells[Device], sizeof(Word),
+                            cudaMemcpyDefault));
+    }
+    for (const int Device : {0, 1}) {
+      CHECK(cudaSetDevice(Device));
+      CHECK(cudaDeviceSynchronize());
+    }
+  }
+  std::printf("%llx\n", Pinned[0] + Pinned[1]);
+}
+
 /// An allocation fails while much freed memory is in the pool.
 static void failsBesidePool(Word) {
   void *Pooled = nullptr, *Large = nullptr;
@@ -473,7 +500,8 @@ static void turnsOpen(Word Way) {
       constexpr int Bias = 1 << 16;
       bumpBehind<<<1, 1>>>(uploadBuried(Pinned - Bias, Pageable), Bias);
     } else if (Way == 9) {
-      uploadBuried(Pinned, newPinned());
+      Pinned[1] = reinterpret_cast<Word>(Pinned);
+      CHECK(cudaMemcpyAsync(Slot, Pinned + 1, sizeof(Word), cudaMemcpyDefault));
     } else if (Way == 10) {
       bumpBehind<<<1, 1>>>(uploadBuried(Pageable, Pageable), 0);
     }
@@ -682,6 +710,7 @@ int main(int Count, char **Words) {
                       {"texture", texture},
                       {"relay", relay},
                       {"callback-behind-kernel", callbackBehindKernel},
+                      {"two-pipelines", twoPipelines},
                       {"fails-beside-pool", failsBesidePool},
                       {"timed-beside-call", timedBesideCall},
                       {"errors", errors},

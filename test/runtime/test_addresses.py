@@ -23,6 +23,8 @@ class Addresses(SteppingTest):
     def test_static_array_on_a_gpu_that_reaches_it(self):
         self.program = "Addresses.low"
         self.assert_never_skipped("pageable", STAND_IN_REACHES_HOST=1)
+        run = self.complete("low-number", STAND_IN_REACHES_HOST=1)
+        self.assertIn("link with -pie", run.err)
 
     def test_pinned_memory_with_another_address_on_the_device(self):
         self.assert_never_skipped("write-combined")
@@ -42,3 +44,24 @@ class Addresses(SteppingTest):
         run = self.complete("initialised")
         self.assertIn("skipped 50 launches", run.err)
         self.assert_plain(run, "initialised")
+
+    def test_number_that_equals_a_pinned_address(self):
+        self.assert_skips("coincidence 1", COINCIDES=1)
+
+    @stand_in_only
+    def test_number_that_equals_an_address_in_one_run_under_setarch(self):
+        still = self.without_randomisation()
+        self.stop_at("coincidence 0", 50, prefix=still, COINCIDES=1)
+        run = self.complete("coincidence 0", prefix=still)
+        self.assertIn("skipped 50 launches", run.err)
+        self.assert_plain(run, "coincidence 0")
+
+    @stand_in_only
+    def test_rerun_sees_a_pointer_that_a_callback_holds_up(self):
+        still = self.without_randomisation()
+        self.stop_at("held-pointer", 25, prefix=still)
+        run = self.stop_at("held-pointer", 75, prefix=still)
+        self.assertIn("skipped 25 launches", run.err)
+        self.assertIn("uploaded pointer to pinned", run.err)
+        run = self.complete("held-pointer", prefix=still)
+        self.assert_plain(run, "held-pointer")

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 from harness import OFTEN, STOPPED, TIMEOUT
 from harness import SteppingTest
@@ -36,6 +37,24 @@ class Endings(SteppingTest):
         self.stop_at("print", 30)
         with open("/dev/full", "w") as full:
             self.complete("unsynced-stream", options={"stdout": full})
+        self.assert_kept(30)
+
+    def test_muted_stream_is_no_lost_output(self):
+        self.assert_skips("muted-stream")
+
+    def test_stop_ends_a_program_that_is_stuck_in_its_last_flush(self):
+        self.stop_at("print", 30)
+        jobs = [
+            self.start("ends-stuck 0"),
+            self.start("ends-stuck 3", CUINT_DIR=self.folder.parent / "other"),
+        ]
+        for job in jobs:
+            job.wait_for("exiting")
+            time.sleep(0.3)
+            job.child.terminate()
+        for job in jobs:
+            self.assertEqual(job.child.wait(), STOPPED)
+            job.finish()
         self.assert_kept(30)
 
     def test_save_leaves_the_programs_buffer_alone(self):

@@ -107,6 +107,15 @@ class Skipping(SteppingTest):
         run = self.complete("two-devices", **two)
         self.assertEqual(run[:2], plain("Stepping", "two-devices", **two)[:2])
 
+    @stand_in_only
+    def test_left_alone_kernels_cannot_wait_for_an_unlinked_device(self):
+        two = {"STAND_IN_DEVICES": 2}
+        run = self.resume_through("two-pipelines 0", **two)
+        wanted = plain("Stepping", "two-pipelines", "0", **two)
+        self.assertEqual(run[:2], wanted[:2])
+        run = self.complete("two-pipelines 1", **two)
+        self.assertIn("waiting for another", run.err)
+
     def test_format_version_2(self):
         self.program = "Frozen2"
         shutil.copytree(HERE / "checkpoint-2", self.folder)
@@ -195,7 +204,7 @@ class TurningOpen(SteppingTest):
             10, "can reach", prefix=still, STAND_IN_REACHES_HOST=1
         )
 
-    def test_pointer_among_numbers_in_an_asynchronous_upload(self):
+    def test_pointer_in_an_asynchronous_upload(self):
         self.assert_opens(9, "asynchronously, from pinned memory")
 
     def test_downloaded_address(self):

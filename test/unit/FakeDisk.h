@@ -24,6 +24,8 @@ struct Disk {
   /// The failure is for good, as when the power goes.
   bool StaysDown = false;
   size_t Capacity = SIZE_MAX;
+  /// Only a sync tells that the disk is full, as on NFS.
+  bool FillsAtSync = false;
   /// A sync fails, and zeroes what it should have written.
   bool SyncDropsBytes = false;
 };
@@ -56,7 +58,7 @@ public:
     Bytes->Now.copy(static_cast<char *>(Data), Size, Offset);
   }
   void write(uint64_t Offset, const void *Data, size_t Size) override {
-    if (Offset + Size > size() &&
+    if (!Drive.FillsAtSync && Offset + Size > size() &&
         bytesOn(Drive) + (Offset + Size - size()) > Drive.Capacity)
       throw NoRoom("full");
     // A write that fails may have done half.
@@ -75,6 +77,8 @@ public:
   }
   void sync() override {
     operate(Drive);
+    if (Drive.FillsAtSync && bytesOn(Drive) > Drive.Capacity)
+      throw NoRoom("full");
     if (Drive.SyncDropsBytes) {
       Bytes->Now =
           Bytes->Synced + std::string(size() - Bytes->Synced.size(), 0);

@@ -206,6 +206,10 @@ TEST(Store, GivesUpTheOlderGenerationForRoom) {
   Drive.Capacity = 5 * MaxBlobSize / 2;
   for (const char Label : {'a', 'b', 'c', 'd'})
     Commit(Label);
+  Drive.FillsAtSync = true;
+  EXPECT_THROW(Commit('d'), NoRoom);
+  Commit('d');
+  Drive.FillsAtSync = false;
   EXPECT_FALSE(Target.isDiskFull());
   Drive.Capacity = MaxBlobSize + 1000;
   EXPECT_THROW(Commit('e'), NoRoom);
