@@ -353,7 +353,7 @@ static void callbackBehindKernel(Word Waits) {
 }
 
 /// On each of two devices, a download is behind a kernel that is left alone.
-/// Either may be waiting for the other device, if that writes across.
+/// If they AreLinked, the first waits for the second.
 static void twoPipelines(Word AreLinked) {
   Word *Cells[2], *Pinned = newPinned();
   for (const int Device : {0, 1}) {
@@ -366,8 +366,11 @@ static void twoPipelines(Word AreLinked) {
     stopPoint(Step);
     for (const int Device : {0, 1}) {
       CHECK(cudaSetDevice(Device));
-      tally<<<4, 1>>>(Cells[Device], Step);
-      awaitFlag<<<1, 1>>>(Cells[Device] + Count, 0);
+      if (AreLinked != 0 && Device == 1)
+        setFlag<<<1, 1>>>(Cells[0] + Count, Step + 1);
+      else
+        addAfterFlag<<<1, 1>>>(Cells[Device], Cells[Device] + Count,
+                               AreLinked * (Step + 1));
       CHECK(cudaMemcpyAsync(Pinned + Device, Cells[Device], sizeof(Word),
                             cudaMemcpyDefault));
     }

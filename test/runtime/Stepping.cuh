@@ -26,6 +26,12 @@ __global__ void awaitFlag(volatile Word *Flag, Word Wanted) {
   }
 }
 
+__global__ void addAfterFlag(Word *Sum, volatile Word *Flag, Word Wanted) {
+  while (*Flag != Wanted) {
+  }
+  *Sum += contribution(*Sum, Slow);
+}
+
 __global__ void setFlag(Word *Flag, Word Value) { *Flag = Value; }
 
 struct Labelled {
@@ -52,6 +58,7 @@ STAND_IN_DEVICE_CODE {
   STAND_IN_KERNEL(tally);
   STAND_IN_KERNEL(sample);
   STAND_IN_KERNEL(awaitFlag);
+  STAND_IN_KERNEL(addAfterFlag);
   STAND_IN_KERNEL(setFlag);
   STAND_IN_KERNEL(bump);
   STAND_IN_KERNEL(locate);
