@@ -89,8 +89,9 @@ Job::Attempt Job::examine(Lane &Here, const LaunchCall &Call,
     if (Next.Values.Obstacle.empty() &&
         Low.anyReachable(Devices.addresses(), Here.Gpu.reachesHostMemory()))
       Next.Values.Obstacle =
-          "it follows pointers in device memory, where a value may be the "
-          "address of host memory; if that is a number, link with -pie";
+          std::string("it follows pointers in device memory, where a value may "
+                      "be the address of host memory") +
+          IfLowNumber;
   }
   if ((Code.Uses & UsesPrintf) != 0 && Code.HasRecord &&
       (isClosed() || Code.Obstacle.empty()) && !Code.WarnedOfPrintf) {

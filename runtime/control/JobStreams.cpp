@@ -40,11 +40,11 @@ void Job::checkHiddenOrder(CUstream Stream, bool WritesDevice, bool UsesHost) {
   for (const auto &Each : Devices) {
     const Waiters::Census Now = Each->Pending.count(Stream);
     Streams += Now.Streams;
-    if (Now.Kernels == 0)
+    if (!Now.HasKernel)
       continue;
     AnyKernel = true;
     const bool IsReached = Each.get() == Devices.of(Stream)
-                               ? Now.KernelsElsewhere != 0
+                               ? Now.HasKernelElsewhere
                                : Devices.areLinked();
     KernelMayBeReleased |= Now.Streams > 1 || (WritesDevice && IsReached);
   }

@@ -23,8 +23,8 @@ Waiters::Census Waiters::count(CUstream Here) const {
     if (!isPending(Work.Finished.get()))
       continue;
     ++Sum.Streams;
-    Sum.Kernels += Work.HasKernel ? 1 : 0;
-    Sum.KernelsElsewhere += Work.HasKernel && Stream != Here ? 1 : 0;
+    Sum.HasKernel |= Work.HasKernel;
+    Sum.HasKernelElsewhere |= Work.HasKernel && Stream != Here;
   }
   return Sum;
 }

@@ -13,12 +13,12 @@ namespace cuint {
 
 class Waiters {
 public:
-  /// Numbers of streams: with such work, with a kernel in it, and with a kernel
-  /// but for one stream.
   struct Census {
+    /// How many have such work.
     unsigned Streams = 0;
-    unsigned Kernels = 0;
-    unsigned KernelsElsewhere = 0;
+    bool HasKernel = false;
+    /// In a stream other than the one that was asked about.
+    bool HasKernelElsewhere = false;
   };
 
   /// Such work has just been queued on Stream. Source tells its kind.

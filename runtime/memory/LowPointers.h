@@ -10,6 +10,9 @@
 
 namespace cuint {
 
+/// Ends a warning about a word that only may be such an address.
+constexpr const char *IfLowNumber = "; if that is a number, link with -pie";
+
 /// Where that memory ends; 0 if there is none.
 uint64_t endOfLowMemory();
 

@@ -56,19 +56,19 @@ private:
       "points outside device memory, and so perhaps near managed or pinned "
       "memory";
 
-  void obstruct(const std::string &What) {
-    Result.Obstacle = "an argument " + What + ", which checkpoints do not hold";
+  void obstruct(const std::string &What, const char *Hint = "") {
+    Result.Obstacle =
+        "an argument " + What + ", which checkpoints do not hold" + Hint;
   }
 
   void lowPointer(uint64_t Word, ByteKind Kind) {
-    const bool WasObstructed = !Result.Obstacle.empty();
-    if (Kind == ByteKind::Pointer ? Addresses.isNearOutsideMemory(Word)
-                                  : Addresses.isAtOutsideMemory(Word))
-      obstruct(MayBeBiased);
+    const bool IsPointer = Kind == ByteKind::Pointer;
+    const char *Hint = IsPointer ? "" : IfLowNumber;
+    if (IsPointer ? Addresses.isNearOutsideMemory(Word)
+                  : Addresses.isAtOutsideMemory(Word))
+      obstruct(MayBeBiased, Hint);
     else if (Gpu.reachesHostMemory() && isReadable(Word))
-      obstruct("points at " + std::string(describe(MemoryKind::Unknown)));
-    if (!WasObstructed && !Result.Obstacle.empty() && Kind != ByteKind::Pointer)
-      Result.Obstacle += "; if that is a number, link with -pie";
+      obstruct("points at " + std::string(describe(MemoryKind::Unknown)), Hint);
     Result.LowPointers.push_back(Word);
   }
 

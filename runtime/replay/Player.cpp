@@ -127,23 +127,28 @@ void Player::upload(const Transfer &Shape, CUstream Stream) {
   // A deque's entries stay where they are.
   LateEntry *const Entry = &LateQueue.emplace_back(LateEntry{false, false, {}});
   Held.unlock();
-  const auto Take = [this, Entry, Shape, Stream] {
+  const auto Take = [this, Entry, Shape] {
     const Digest Content = digestSource(Shape);
-    std::string Bytes(Stream ? sizeOf(Shape) : 0, '\0');
-    if (Stream)
-      copyOnHost(Shape, packedAt(Bytes.data(), Shape), Shape.From);
     {
       const std::lock_guard<std::mutex> Guard(LateLock);
-      if (Stream)
-        HeldUploads.emplace_back(Shape, std::move(Bytes));
       *Entry = {false, true, Content};
     }
     settle();
   };
   if (Stream)
-    runInStream(Stream, Take);
+    runInStream(Stream, [this, Shape, Take] {
+      keepHeldUpload(Shape);
+      Take();
+    });
   else
     Take();
+}
+
+void Player::keepHeldUpload(const Transfer &Shape) {
+  std::string Bytes(sizeOf(Shape), '\0');
+  copyOnHost(Shape, packedAt(Bytes.data(), Shape), Shape.From);
+  const std::lock_guard<std::mutex> Held(LateLock);
+  HeldUploads.emplace_back(Shape, std::move(Bytes));
 }
 
 void Player::forEachHeldUpload(

@@ -49,6 +49,7 @@ private:
               bool WaitForUploads);
   Refusal difference(bool InForm) const;
   void readNext();
+  void keepHeldUpload(const Transfer &Shape);
   /// Whether no late input is left to check.
   bool settle();
 

@@ -4,7 +4,6 @@
 
 #include "Addresses.cuh"
 
-#include <algorithm>
 #include <sys/mman.h>
 
 alignas(4096) static Word Static[512];
@@ -15,13 +14,17 @@ static Word *deviceView(Word *Host) {
   return View;
 }
 
+static Word **uploaded(Word *Pointer) {
+  auto **Slot = reinterpret_cast<Word **>(deviceZeros(1));
+  CHECK(cudaMemcpy(Slot, &Pointer, sizeof Pointer, cudaMemcpyDefault));
+  return Slot;
+}
+
 /// Kernels add up in Host, which they know as View: by an argument, or else by
 /// a pointer in device memory.
 static void sumOnHost(Word *Host, Word *View, Word IsUploaded) {
-  auto **Slot = reinterpret_cast<Word **>(deviceZeros(1));
+  Word **Slot = uploaded(IsUploaded != 0 ? View : nullptr);
   *Host = 0;
-  if (IsUploaded != 0)
-    CHECK(cudaMemcpy(Slot, &View, sizeof View, cudaMemcpyDefault));
   for (int Step = 0; Step < 100; ++Step) {
     stopPoint(Step);
     if (IsUploaded != 0)
@@ -64,48 +67,25 @@ static void initialised(Word) {
 
 static void lowNumber(Word) {
   Word *Total = deviceZeros(1);
-  auto **Slot = reinterpret_cast<Word **>(deviceZeros(1));
-  CHECK(cudaMemcpy(Slot, &Total, sizeof Total, cudaMemcpyDefault));
+  Word **Slot = uploaded(Total);
   addBehind<<<1, 1>>>(Slot, reinterpret_cast<Word>(Static));
   CHECK(cudaDeviceSynchronize());
-}
-
-constexpr size_t Many = 500;
-
-/// Uploads Last from Host, behind many numbers that look like addresses. Gives
-/// its place on the device.
-static Word *uploadLast(Word Last, Word *Host, bool BehindCallback) {
-  Word *Numbers = deviceZeros(Many);
-  std::fill_n(Host, Many, Word{1} << 46);
-  Host[Many - 1] = Last;
-  if (BehindCallback)
-    CHECK(cudaLaunchHostFunc(nullptr, [](void *) { nap(50); }, nullptr));
-  CHECK(cudaMemcpyAsync(Numbers, Host, Many * sizeof(Word), cudaMemcpyDefault));
-  CHECK(cudaDeviceSynchronize());
-  return Numbers + Many - 1;
-}
-
-static Word *newPinned() {
-  Word *Pinned = nullptr;
-  CHECK(cudaHostAlloc(&Pinned, Many * sizeof(Word), 0));
-  return Pinned;
 }
 
 /// With COINCIDES, the last of its numbers is the address of a mapping. Either
 /// that is pinned, or else kernels follow pointers.
 static void coincidence(Word IsPinned) {
-  constexpr Word Number = Word{0x4321} << 32;
-  auto *const Place = reinterpret_cast<void *>(Number);
+  Word Pageable[PinnedCount];
+  auto *const Place = reinterpret_cast<void *>(Word{0x4321} << 32);
   if (std::getenv("COINCIDES") &&
       mmap(Place, 4096, PROT_READ | PROT_WRITE,
            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == Place &&
       IsPinned != 0)
     CHECK(cudaHostRegister(Place, 4096, 0));
-  const Word *Last =
-      uploadLast(Number, IsPinned != 0 ? newPinned() : Static, false);
+  const auto *Last = reinterpret_cast<Word *>(
+      uploadBuried(Place, IsPinned != 0 ? newPinned() : Pageable));
   Word *Total = deviceZeros(1);
-  auto **Slot = reinterpret_cast<Word **>(deviceZeros(1));
-  CHECK(cudaMemcpy(Slot, &Total, sizeof Total, cudaMemcpyDefault));
+  Word **Slot = uploaded(Total);
   for (int Step = 0; Step < 100; ++Step) {
     stopPoint(Step);
     if (IsPinned != 0)
@@ -121,8 +101,7 @@ static void coincidence(Word IsPinned) {
 static void heldPointer(Word) {
   CHECK(cudaHostRegister(Static, sizeof Static, cudaHostRegisterMapped));
   Word *Spare = deviceZeros(1);
-  auto **Slot = reinterpret_cast<Word **>(
-      uploadLast(reinterpret_cast<Word>(Static), newPinned(), true));
+  Word **Slot = uploadBuried(Static, newPinned(), true);
   for (int Step = 0; Step < 100; ++Step) {
     stopPoint(Step);
     if (Step < 50)

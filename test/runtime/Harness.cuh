@@ -1,6 +1,7 @@
 // What the test programs have in common.
 #pragma once
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -25,6 +26,15 @@ inline Word *deviceZeros(size_t Count) {
   CHECK(cudaMalloc(&Memory, Count * sizeof(Word)));
   CHECK(cudaMemset(Memory, 0, Count * sizeof(Word)));
   return Memory;
+}
+
+constexpr size_t PinnedCount = 1000;
+
+inline Word *newPinned() {
+  Word *Pinned = nullptr;
+  CHECK(cudaHostAlloc(&Pinned, PinnedCount * sizeof(Word), 0));
+  std::fill_n(Pinned, PinnedCount, 0);
+  return Pinned;
 }
 
 inline void printChecksum(const Word *Memory, size_t Count) {
@@ -52,6 +62,21 @@ inline dim3 longGrid() {
 inline void nap(long Milliseconds) {
   const timespec Time{Milliseconds / 1000, Milliseconds % 1000 * 1000000};
   syscall(SYS_nanosleep, &Time, nullptr);
+}
+
+/// Uploads PinnedCount words from Host: numbers that look like addresses, and
+/// then Pointer. Gives its place on the device.
+inline Word **uploadBuried(const void *Pointer, Word *Host,
+                           bool BehindCallback = false) {
+  Word *Table = deviceZeros(PinnedCount);
+  std::fill_n(Host, PinnedCount, Word{1} << 46);
+  Host[PinnedCount - 1] = reinterpret_cast<Word>(Pointer);
+  if (BehindCallback)
+    CHECK(cudaLaunchHostFunc(nullptr, [](void *) { nap(50); }, nullptr));
+  CHECK(cudaMemcpyAsync(Table, Host, PinnedCount * sizeof(Word),
+                        cudaMemcpyDefault));
+  CHECK(cudaDeviceSynchronize());
+  return reinterpret_cast<Word **>(Table + PinnedCount - 1);
 }
 
 inline long numberFrom(const char *Variable, long Default) {

@@ -20,7 +20,7 @@ extern "C" double MPI_Wtime() __attribute__((weak));
 using namespace std::chrono_literals;
 using Steady = std::chrono::steady_clock;
 
-constexpr size_t Count = 1000;
+constexpr size_t Count = PinnedCount;
 
 static void step(Word *Values, Word Drive, cudaStream_t Stream = nullptr,
                  int Ticks = 0) {
@@ -53,13 +53,6 @@ static cudaEvent_t newEvent() {
   cudaEvent_t Event = nullptr;
   CHECK(cudaEventCreate(&Event));
   return Event;
-}
-
-static Word *newPinned() {
-  Word *Pinned = nullptr;
-  CHECK(cudaHostAlloc(&Pinned, Count * sizeof(Word), 0));
-  std::fill_n(Pinned, Count, 0);
-  return Pinned;
 }
 
 /// Seed goes into step 70 alone, and each step prints what it has downloaded.
@@ -457,17 +450,6 @@ static void labelled(Word) {
     CHECK(cudaMemcpy(&Item, OnDevice, sizeof Item, cudaMemcpyDefault));
     step(Values, Item.Count + (Item.Label == std::getenv("PATH")));
   });
-}
-
-/// Uploads Pointer from Host, behind many numbers that look like addresses.
-/// Gives its place on the device.
-static Word **uploadBuried(const Word *Pointer, Word *Host) {
-  Word *Table = deviceZeros(Count);
-  std::fill_n(Host, Count, Word{1} << 46);
-  Host[Count - 1] = reinterpret_cast<Word>(Pointer);
-  CHECK(cudaMemcpyAsync(Table, Host, Count * sizeof(Word), cudaMemcpyDefault));
-  CHECK(cudaDeviceSynchronize());
-  return reinterpret_cast<Word **>(Table + Count - 1);
 }
 
 /// At step 50 it does one of the things that a fast-forward could not repeat.
