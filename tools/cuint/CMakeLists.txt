@@ -1,0 +1,15 @@
+# The runtime library's target is called cuint.
+add_executable(cuint-tool
+  CommandLine.cpp Compare.cpp Events.cpp Main.cpp Process.cpp Progress.cpp
+  Rehearsal.cpp Report.cpp Runner.cpp Text.cpp Verdict.cpp)
+target_compile_definitions(cuint-tool PRIVATE CUINT_VERSION="${CUINT_VERSION}")
+# It mostly waits, and builds faster this way.
+target_compile_options(cuint-tool PRIVATE -O1)
+set_target_properties(cuint-tool PROPERTIES
+  OUTPUT_NAME cuint
+  RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin"
+  UNITY_BUILD ON
+  UNITY_BUILD_BATCH_SIZE 0
+  # An installation brings its own C++ library.
+  INSTALL_RPATH "$ORIGIN/../lib/cuda-interruptify/lib")
+install(TARGETS cuint-tool RUNTIME DESTINATION bin)

@@ -1,0 +1,59 @@
+// Compares a job's output with an undisturbed run's.
+#ifndef CUINT_TOOL_COMPARE_H
+#define CUINT_TOOL_COMPARE_H
+
+#include "CommandLine.h"
+
+#include <list>
+#include <regex.h>
+
+namespace cuint::tool {
+
+/// The patterns of --ignore.
+class LineFilter {
+public:
+  explicit LineFilter(const Strings &Sources);
+
+  bool ignores(const std::string &Text) const;
+
+private:
+  // std::regex overflows the stack on long lines.
+  struct Pattern {
+    explicit Pattern(const std::string &Source);
+    Pattern(const Pattern &) = delete;
+    Pattern &operator=(const Pattern &) = delete;
+    ~Pattern() { regfree(&Compiled); }
+    regex_t Compiled{};
+  };
+  std::list<Pattern> Patterns;
+};
+
+struct Difference {
+  /// Such as "line 7 of standard output".
+  std::string Where;
+  /// Both are ready to be shown.
+  std::string Expected;
+  std::string Found;
+  /// Whether two lines differ, which --ignore could mend.
+  bool IsInText = false;
+};
+
+/// Whether the filter leaves anything of the file.
+bool hasLines(const std::string &Path, const LineFilter &Filter);
+
+/// Name is what the user calls the file.
+std::optional<Difference> compareFiles(const std::string &Reference,
+                                       const std::string &Path,
+                                       const std::string &Name,
+                                       const LineFilter &Filter);
+
+/// Compares what the attempts of one job printed. Either the last printed it
+/// all, or each printed a beginning of the reference and then one stretch of
+/// it, the stretches leave no gap, and the last reaches the end.
+std::optional<Difference> compareAttempts(const std::string &Reference,
+                                          const Strings &Paths,
+                                          const LineFilter &Filter);
+
+} // namespace cuint::tool
+
+#endif // CUINT_TOOL_COMPARE_H

@@ -1,0 +1,54 @@
+// Reads what the runtime appends to the file in INTERRUPTIFY_REPORT.
+#ifndef CUINT_TOOL_EVENTS_H
+#define CUINT_TOOL_EVENTS_H
+
+#include <cstdint>
+#include <fstream>
+#include <string>
+#include <vector>
+
+namespace cuint::tool {
+
+enum class EventKind : uint8_t {
+  Started,
+  Opened,
+  Working,
+  Saved,
+  Resumed,
+  Restarted,
+  Warning,
+  Error,
+  Stopped,
+  Unsaved
+};
+
+/// Times are in seconds, and moments are on the clock of now().
+struct Event {
+  EventKind Kind = EventKind::Started;
+  double Time = 0;
+  /// Of Saved and Resumed: the way of resuming, and the work that it spares.
+  std::string Way;
+  double Kept = 0;
+  /// Of Saved.
+  uint64_t Bytes = 0;
+  std::string Text;
+};
+
+double now();
+
+/// Follows a file that exists and is growing.
+class EventReader {
+public:
+  explicit EventReader(const std::string &Path) : File(Path) {}
+
+  /// Appends the events whose lines are complete. Unknown ones are skipped.
+  void readInto(std::vector<Event> &Events);
+
+private:
+  std::ifstream File;
+  std::string Unfinished;
+};
+
+} // namespace cuint::tool
+
+#endif // CUINT_TOOL_EVENTS_H
