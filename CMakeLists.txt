@@ -13,6 +13,7 @@ find_path(CUINT_CLANG_RESOURCE_DIR include/__clang_cuda_runtime_wrapper.h
 add_subdirectory(runtime)
 add_subdirectory(lib)
 add_subdirectory(tools/cuda-interruptify)
+add_subdirectory(tools/cuint)
 include(cmake/Install.cmake)
 
 option(CUINT_BUILD_TESTS "Build the tests and benchmarks" ON)

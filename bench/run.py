@@ -58,9 +58,12 @@ def stop_latency(kernel: str, delay: float) -> float:
     return logged_time("idle after", log)
 
 
-def report(label: str, times: list[float], note: str = "") -> None:
+def report(
+    label: str, times: list[float], note: str = "", unit: str = "ms"
+) -> None:
     spread = f"({min(times):.2f} to {max(times):.2f})"
-    print(f"{label:<28}{statistics.median(times):9.2f} ms {spread} {note}")
+    middle = statistics.median(times)
+    print(f"{label:<28}{middle:9.2f} {unit} {spread} {note}")
 
 
 def compare(program: str, *words: str) -> list[list[float]]:
@@ -111,8 +114,24 @@ def short_launches() -> None:
     report("skipping 90,000 launches", skips)
 
 
+def marks() -> None:
+    print("\none trip of an empty loop with a mark")
+    with tempfile.TemporaryDirectory() as folder:
+        variants: dict[str, tuple[list[str], str]] = {
+            "plain nvcc, no mark": (["Marks.plain"], ""),
+            "no CUINT_DIR": (["Marks"], ""),
+            "closed": (["Marks"], folder),
+            "open": (["Marks", "open"], folder),
+        }
+        for label, (words, where) in variants.items():
+            runs = [launch(*words, CUINT_DIR=where) for _ in range(ROUNDS)]
+            times = [float(run.stdout.split()[1]) for run in runs]
+            report(label, times, unit="ns")
+
+
 if __name__ == "__main__":
     subprocess.run(["nvidia-smi", "-L"], check=True)
     long_kernel("tally")
     long_kernel("total")
     short_launches()
+    marks()

@@ -9,14 +9,20 @@ set(CUINT_GPU_ARCHITECTURE ${default_architecture} CACHE STRING
     "nvcc's -arch for the GPU tests and benchmarks")
 
 option(CUINT_GPU_VARIANTS
-       "Build the GPU programs a second time, plain or with other flags" ON)
+       "Build the programs and variants that only a GPU can run" ON)
 
 # Runs nvcc, through the tool unless PLAIN is given, and builds OUTPUT by default.
-# cuint_nvcc(OUTPUT [PLAIN] INPUTS ... [FLAGS ...] [DEPENDS ...])
+# PLAIN turns the C API off too, unless BY_HAND is given.
+# cuint_nvcc(OUTPUT [PLAIN [BY_HAND]] INPUTS ... [FLAGS ...] [DEPENDS ...])
 function(cuint_nvcc output)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "PLAIN;PROTECTED" "" "INPUTS;FLAGS;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "PLAIN;PROTECTED;BY_HAND" "" "INPUTS;FLAGS;DEPENDS")
   set(tool "")
-  if(NOT arg_PLAIN)
+  if(arg_PLAIN)
+    list(APPEND arg_FLAGS "-I${CMAKE_BINARY_DIR}/include")
+    if(NOT arg_BY_HAND)
+      list(APPEND arg_FLAGS -DCUINT_DISABLE)
+    endif()
+  else()
     set(tool cuda-interruptify)
     list(APPEND arg_DEPENDS cuda-interruptify
          "${CMAKE_BINARY_DIR}/include/cuint/kernel.cuh")

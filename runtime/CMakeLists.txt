@@ -12,7 +12,7 @@ add_custom_command(
           -Wno-deprecated-gpu-targets -I "${CMAKE_CURRENT_SOURCE_DIR}"
           "${CMAKE_CURRENT_SOURCE_DIR}/snapshot/SurveyKernel.cu"
           -o SurveyKernel.fatbin
-  DEPENDS snapshot/SurveyKernel.cu snapshot/SurveyLane.h memory/AddressSpace.h
+  DEPENDS snapshot/SurveyKernel.cu snapshot/SurveyLane.h memory/Range.h
           support/Digest.h
   VERBATIM)
 set_source_files_properties(snapshot/Survey.cpp PROPERTIES
@@ -22,8 +22,8 @@ set_source_files_properties(snapshot/Survey.cpp PROPERTIES
 # Files are compiled and linted in groups, which is several times as fast. A
 # group is one member of the archive, so it must not join what a program or a
 # test links alone: the host's wrappers need no CUDA, the store needs no wrapper,
-# and Ipc.cpp and libc/ must be linked only for their own names.
-set(CUINT_RUNTIME_SOURCES control/SymbolName.cpp intercept/Ipc.cpp
+# and Ipc.cpp, Mark.cpp, Steer.cpp and libc/ must be linked only for their own names.
+set(CUINT_RUNTIME_SOURCES api/Mark.cpp api/Steer.cpp control/SymbolName.cpp intercept/Ipc.cpp
                           snapshot/Survey.cpp)
 foreach(name Clock Ftime Sleep Time Times)
   list(APPEND CUINT_RUNTIME_SOURCES intercept/libc/${name}.cpp)
@@ -36,25 +36,28 @@ endfunction()
 runtime_group(store replay/Answer replay/HandlerWatch replay/Readings
               replay/Senses store/Checkpoint
               store/FileSystem store/Journal store/Store support/Clock
-              support/Digest support/Log)
+              support/Digest support/Log support/Report)
 runtime_group(settings control/LaunchPolicy control/Options control/StopRequest)
 runtime_group(host intercept/Clocks intercept/Heap intercept/Loader
               intercept/Sleeps)
 runtime_group(memory memory/AddressSpace memory/Arena memory/Device
               memory/LowPointers memory/Margins memory/PointerWatch
-              memory/StreamPool
+              memory/Regions memory/StreamPool
               replay/Arguments
               replay/Mailbox replay/Player replay/Recorder
               replay/Rerun replay/Timeline
-              replay/Transfer snapshot/Chunks snapshot/Image snapshot/Snapshot
+              replay/Transfer snapshot/Anchors snapshot/Chunks snapshot/Image
+              snapshot/MarkedImage snapshot/NamedState snapshot/Snapshot
               support/Driver)
 runtime_group(control control/Copies control/Flight control/GateControl
-              control/Keeper control/Lanes control/LoadedObjects control/Pacer
-              control/Registry control/Supervisor control/Waiters)
-runtime_group(job control/Job control/JobCheckpoint control/JobLaunch
-              control/JobMemory control/JobStreams control/JobTransfer
+              control/Keeper control/Lanes control/LoadedObjects
+              control/MarkedLoop control/Pacer control/Registry
+              control/Supervisor control/Threads control/Waiters)
+runtime_group(job control/Job control/JobCheckpoint control/JobJump
+              control/JobLaunch control/JobMarks control/JobMemory
+              control/JobRequests control/JobStreams control/JobTransfer
               control/Lifetime)
-runtime_group(calls intercept/Allocation intercept/Copy intercept/Launch
+runtime_group(calls api/Api intercept/Allocation intercept/Copy intercept/Launch
               intercept/OtherCalls intercept/Registration intercept/Streams
               intercept/Textures)
 
@@ -86,7 +89,8 @@ foreach(sanitizers address,undefined thread)
   add_dependencies(cuint-${kind} cuint)
 endforeach()
 
-# The tools find the header and the library relative to themselves.
-configure_file(include/cuint/kernel.cuh
-               "${CMAKE_BINARY_DIR}/include/cuint/kernel.cuh" COPYONLY)
+# The tools find the headers and the library relative to themselves.
+foreach(header cuint.h gate.cuh kernel.cuh)
+  configure_file(include/cuint/${header} "${CMAKE_BINARY_DIR}/include/cuint/" COPYONLY)
+endforeach()
 include(package/Package.cmake)

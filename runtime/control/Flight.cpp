@@ -67,9 +67,17 @@ void Flight::interrupt() {
   FlagRaised = true;
 }
 
+void Flight::cancel() {
+  interrupt();
+  Begin.reset();
+  Cancelled = true;
+}
+
 bool Flight::isComplete() {
   const ContextScope Scope(Gpu.context());
   check(driver().EventQuery(End.get()), "wait for the kernel");
+  if (Cancelled)
+    return true;
   LaunchProgress &Progress = Saved.Progress;
   if ((FlagRaised || Progress.BlocksDone != 0) && !Gate.gateWasPassed()) {
     // The whole grid has run, and the mask shows nothing of it.

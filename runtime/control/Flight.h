@@ -39,6 +39,8 @@ public:
   bool isParked() const { return !End; }
   bool isRunning() const { return isPending(End.get()); }
   void interrupt();
+  /// The blocks that have not started never will.
+  void cancel();
   bool isInterrupted() const { return FlagRaised; }
   /// Once it is not running. False if blocks are left.
   bool isComplete();
@@ -72,6 +74,7 @@ private:
   Owned<CUevent> End{nullptr, nullptr};
   std::set<CUevent> Followers;
   bool FlagRaised = false;
+  bool Cancelled = false;
 };
 
 } // namespace cuint

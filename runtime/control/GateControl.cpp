@@ -70,6 +70,17 @@ bool GateControl::gateWasPassed() {
   return State == BlockDone;
 }
 
+uint64_t GateControl::countStarted(SnapshotTools &Tools) const {
+  std::vector<Range> Parts;
+  appendChunks({Mask.Start + FirstToDo, Mask.Size - FirstToDo}, Parts);
+  uint64_t Started = FirstToDo;
+  for (const Range &Part : Parts) {
+    const std::string_view States = Tools.fetch(Part);
+    Started += std::count(States.begin(), States.end(), BlockDone);
+  }
+  return Started;
+}
+
 uint64_t GateControl::countDone() {
   // All blocks before FirstToDo are done.
   uint64_t Done = FirstToDo;

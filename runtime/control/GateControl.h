@@ -3,8 +3,7 @@
 #define CUINT_CONTROL_GATECONTROL_H
 
 #include "cuint/kernel.cuh"
-#include "memory/AddressSpace.h"
-#include "support/Driver.h"
+#include "snapshot/Chunks.h"
 
 namespace cuint {
 
@@ -28,6 +27,8 @@ public:
   bool gateWasPassed();
   /// Reads the mask. Call it whenever the next round's blocks have changed.
   uint64_t countDone();
+  /// This one may be called while the kernel runs.
+  uint64_t countStarted(SnapshotTools &Tools) const;
 
 private:
   const SideStream &Side;

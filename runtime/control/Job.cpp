@@ -3,6 +3,7 @@
 
 #include "control/LoadedObjects.h"
 #include "intercept/Real.h"
+#include "support/Report.h"
 
 #include <algorithm>
 #include <utility>
@@ -14,11 +15,14 @@ namespace {
 /// fails, so will that call, with the same error.
 bool startCuda() { return real::cudaFree(nullptr) == cudaSuccess; }
 
-Refusal openUnlikeBefore(const std::string &Reason) {
-  return {"the program differs from the run that was saved, in that " + Reason};
-}
+constexpr const char *MarkTheLoop =
+    ". To keep all of it, mark the main loop with cuint_state and cuint_mark";
 
 } // namespace
+
+Refusal Job::openUnlikeBefore(const std::string &Reason) {
+  return {"the program differs from the run that was saved, in that " + Reason};
+}
 
 bool Job::isOnly(std::thread::id Caller, std::thread::id &First) {
   if (First == std::thread::id())
@@ -36,8 +40,8 @@ void Job::withRegistry(const std::function<void(Registry &)> &Change) {
 }
 
 void Job::updateSaveable() {
-  Saveable = isClosed() && Reached.Launches != 0 && !Keep.rerun().awaited() &&
-             !Exiting;
+  Saveable = isClosed() && HasWorked && !Keep.rerun().awaited() &&
+             !Keep.whySuspended() && !Exiting;
 }
 
 void Job::becomeOpen(const std::string &Reason) {
@@ -47,21 +51,77 @@ void Job::becomeOpen(const std::string &Reason) {
   if (Play)
     throw openUnlikeBefore(Reason);
   WhyOpen = Reason;
+  OpenedAt = Clock::now();
+  LaunchesWhileClosed = Reached.Launches;
   Record.reset();
   Keep.journal().abandon(Tape::Answers);
   updateSaveable();
   if (Devices.size() > 1)
     giveUp("it uses a second GPU, and " + Reason);
-  if (Reached.Launches != 0)
+  noteOpenForMarks();
+  if (HasWorked)
     reportOpen();
 }
 
-void Job::reportOpen() const {
-  if (!isClosed() && Protecting)
-    warnOnce("a resume cannot skip this program's launches from here on: " +
-             WhyOpen +
-             ". Only a launch that is interrupted keeps its progress, and the "
-             "GPU work before it runs again");
+void Job::reportOpen() {
+  if (isClosed() || !Protecting || std::exchange(ReportedOpen, true))
+    return;
+  if (programHasMarks() && !Loop.HasEnded) {
+    Keep.noteOpen("");
+    info("checkpoints fall at marks and within long launches: " + WhyOpen);
+    return;
+  }
+  const char *const Advice = programHasMarks() ? "" : MarkTheLoop;
+  Keep.noteOpen(programHasMarks()
+                    ? ""
+                    : "; mark its main loop with cuint_state and cuint_mark");
+  if (!Symbols.hasKernels())
+    Keep.reportLoss("no progress is kept: the program has no kernel of its "
+                    "own, and " +
+                    WhyOpen + Advice);
+  else
+    warn("a resume cannot skip this program's launches from here on: " +
+         WhyOpen +
+         ". Only a launch that is interrupted keeps its progress, and the "
+         "GPU work before it runs again" +
+         Advice);
+}
+
+void Job::noteWork() {
+  if (std::exchange(HasWorked, true))
+    return;
+  WorkBegan = Clock::now();
+  report("working");
+  checkStopMask();
+  reportOpen();
+}
+
+void Job::checkLoss() {
+  using namespace std::chrono_literals;
+  constexpr uint64_t ManyLaunches = 100;
+  if (isClosed() || !Protecting || !HasWorked || ReportedLoss ||
+      (programHasMarks() && !Loop.HasEnded) || Keep.hasBase())
+    return;
+  const Duration Lost =
+      Clock::now() - std::max(WorkBegan, OpenedAt) - LongestLaunch;
+  const uint64_t Launches = Reached.Launches - LaunchesWhileClosed;
+  if (Launches < ManyLaunches &&
+      Lost < std::clamp<Duration>(Keep.schedule().interval().value_or(10s), 2s,
+                                  10s))
+    return;
+  ReportedLoss = true;
+  Keep.reportLoss(
+      "this job is not keeping its progress: a resume would repeat " +
+      describeLaunches(Launches) + " and " + describeTime(Lost) +
+      " of work so far" + (programHasMarks() ? "" : MarkTheLoop));
+}
+
+void Job::reportUnprotected(const std::string &Text) {
+  // Otherwise checkpoints fall between such launches.
+  if (isClosed() || (programHasMarks() && !Loop.HasEnded))
+    warnOnce(Text);
+  else
+    Keep.reportLoss(Text);
 }
 
 void Job::turnOpen(const std::string &Reason) {
@@ -77,9 +137,12 @@ void Job::giveUp(const std::string &Reason) {
   if (!std::exchange(Protecting, false))
     return;
   refusing([&] { becomeOpen(Reason); });
-  if (Keep.options().Resume == ResumeMode::Must && Keep.rerun().awaited())
+  if ((Keep.options().Resume == ResumeMode::Must && Keep.rerun().awaited()) ||
+      Keep.rerun().awaitsJump())
     Keep.refuse({Reason});
-  warn("the program runs unprotected from here on: " + Reason);
+  Loop.IsServing = false;
+  Keep.noteOpen("");
+  Keep.reportLoss("the program runs unprotected from here on: " + Reason);
 }
 
 void Job::noteLoadedLibrary() {
@@ -91,7 +154,7 @@ void Job::noteLoadedLibrary() {
 }
 
 void Job::openStore() {
-  if (Keep.isOpen())
+  if (std::exchange(HasOpenedStore, true))
     return;
   if (const std::string Route = unseenRouteToGpu(); !Route.empty())
     becomeOpen(Route);
@@ -101,7 +164,11 @@ void Job::openStore() {
     PoolsLeftToCuda = true;
     Symbols.followOldRules();
   }
-  if (!Saved || Saved->Resumes == Way::Redo) {
+  if (Saved && Saved->Mark && !programHasMarks())
+    throw Refusal{"it is at a mark, and the program has none"};
+  if (!Symbols.hasKernels())
+    reportOpen();
+  if (!Saved || Saved->Resumes == Way::Redo || Saved->Mark) {
     if (isClosed())
       Record = std::make_unique<Recorder>(Keep.journal(),
                                           Keep.options().JournalLimit,
@@ -110,9 +177,13 @@ void Job::openStore() {
   }
   if (!isClosed())
     throw openUnlikeBefore(WhyOpen);
+  startPlaying(*Saved);
+}
+
+void Job::startPlaying(const Checkpoint &Saved) {
   try {
     Play = std::make_unique<Player>(
-        Keep.awaitedData(), Saved->Forward.Reached,
+        Keep.awaitedData(), Saved.Forward.Reached,
         Keep.options().Resume == ResumeMode::Force, Keep.rerun(),
         Devices.addresses(), [this](const Refusal &Why) { Keep.refuse(Why); });
   } catch (const Failure &Error) {
@@ -151,8 +222,12 @@ void Job::waitWhile(Hold &Held, const std::function<bool()> &IsBusy) {
       // After a stop's signal, the program may act on an interrupted system
       // call, which a rerun would not repeat.
       Changed.wait(Held, [&] {
-        return !Pausing && (!Saveable || !pendingStop() ||
-                            (StopMustWait && Devices.anyWaiters()));
+        if (Pausing)
+          return false;
+        if (Saveable && pendingStop())
+          return StopMustWait && Devices.anyWaiters();
+        return !Saveable || !Keep.schedule().isRequested() ||
+               Devices.anyWaiters();
       });
     if (!IsBusy())
       return;
@@ -260,8 +335,8 @@ void Job::note(const Event &Next) {
   if (!Protecting)
     return;
   // Only one thread may launch, so launches have an order.
-  if (Next.Call.Kind == StepKind::Launch ||
-      std::this_thread::get_id() == MainThread)
+  if (!HasManyLaunchers && (Next.Call.Kind == StepKind::Launch ||
+                            std::this_thread::get_id() == MainThread))
     Keep.rerun().note(Next);
   else
     Keep.rerun().noteUnordered(Next);

@@ -9,7 +9,9 @@
 
 #include "control/Keeper.h"
 #include "control/Lanes.h"
+#include "control/MarkedLoop.h"
 #include "control/Registry.h"
+#include "control/Steering.h"
 #include "memory/LowPointers.h"
 #include "replay/Player.h"
 #include "replay/Recorder.h"
@@ -25,8 +27,12 @@ using RealCall = std::function<cudaError_t()>;
 
 class Job {
 public:
-  /// Null when the program should behave as if built by plain nvcc.
-  static Job *active();
+  /// Null when the program should behave as if built by plain nvcc, and in
+  /// its callbacks, whose calls are not in the sequence.
+  static Job *active() {
+    return Callback::isRunning() ? nullptr : evenInCallback();
+  }
+  static Job *evenInCallback();
 
   explicit Job(const Options &Settings);
 
@@ -46,7 +52,9 @@ public:
   cudaError_t allocate(void **Pointer, uint64_t Size, CUstream Stream,
                        cudaMemPool_t Pool, const RealCall &Real);
   /// The program has got pinned memory, or else managed memory.
-  void addOutsideMemory(const void *Start, uint64_t Size);
+  void addOutsideMemory(const void *Start, uint64_t Size, bool CanBeHeld);
+  /// Real gives such memory back, or any other from outside the arena.
+  cudaError_t releaseOutside(const void *Start, const RealCall &Real);
   /// Allocations from that pool are like any other on that device; on none if
   /// it is -1.
   void notePool(cudaMemPool_t Pool, int Ordinal);
@@ -89,6 +97,24 @@ public:
                           const RealCall &Real);
   cudaError_t memoryInfo(size_t *Free, size_t *Total, const RealCall &Real);
 
+  // JobMarks.cpp
+  void nameState(const std::string &Name, const Range &Bytes);
+  /// True if it has jumped.
+  bool mark(const char *File, unsigned Line);
+  /// The GPU may hold state that checkpoints do not, so a jump could lose it.
+  void noteHiddenState(const std::string &Reason);
+  void assumeStateless();
+  void noteGraphs();
+
+  // JobRequests.cpp
+  Keeper &keeper() { return Keep; }
+  void requestSnapshot();
+  void requestOwnStop();
+  uint64_t resumedSnapshot();
+  BlockCount steer(Steer Question);
+  void includeMemory(const Range &Bytes);
+  void excludeMemory(Range Bytes, Exclusion When);
+
   // JobCheckpoint.cpp
   /// The runtime's thread: it saves a closed program, and serves stops.
   [[noreturn]] void watch();
@@ -121,6 +147,7 @@ private:
     Resource = 8,
     ElapsedTime = 9,
     MemoryInfo = 10,
+    Mark = 11,
   };
 
   struct ArrayEntry {
@@ -179,7 +206,9 @@ private:
   void waitWhile(Hold &Held, const std::function<bool()> &IsBusy);
 
   bool isClosed() const { return WhyOpen.empty(); }
+  static Refusal openUnlikeBefore(const std::string &Reason);
   void openStore();
+  void startPlaying(const Checkpoint &Saved);
   /// The calling thread's device, if it is protected; sets up at first use.
   Lane *engage();
   Lane *enter(Hold &Held, const Touch &Uses);
@@ -190,7 +219,13 @@ private:
   /// Before each call in the sequence.
   void claimSequence();
   void becomeOpen(const std::string &Reason);
-  void reportOpen() const;
+  void reportOpen();
+  /// The program has made its first launch, or passed its first mark.
+  void noteWork();
+  /// Tells the user once an open program has much work that nothing keeps.
+  void checkLoss();
+  /// Warns of a launch that cannot be interrupted.
+  void reportUnprotected(const std::string &Text);
   void updateSaveable();
   /// Makes a call that may block, letting other threads in meanwhile.
   cudaError_t forward(Hold &Held, const RealCall &Real);
@@ -203,7 +238,7 @@ private:
   std::optional<cudaError_t> failAgain(Hold &Held, const RealCall &Real);
   /// Whether work on device memory is left out, since a restore will replace
   /// it.
-  bool isSkipping() const { return Play != nullptr && Reached.Launches != 0; }
+  bool isSkipping() const { return Play != nullptr && HasWorked; }
   bool isCapturing(CUstream Stream) const;
   /// For work that is skipped. The default stream orders the others, and so
   /// their callbacks.
@@ -214,6 +249,8 @@ private:
   void checkHiddenOrder(CUstream Stream, bool WritesDevice, bool UsesHost);
 
   uint64_t takeFromArena(Lane &Here, uint64_t Size, CUstream Stream);
+  /// False if no allocation starts there.
+  bool dropFromArena(Lane &Owner, uint64_t Address);
   void giveToArena(Lane &Owner, uint64_t Address);
   void trimPool(Lane &Here);
   bool usesArenaFor(Lane &Here, CUstream Stream, cudaMemPool_t Pool);
@@ -235,6 +272,7 @@ private:
   Attempt examine(Lane &Here, const LaunchCall &Call, const LaunchSite *Site);
   static void logSupervision(const LaunchProgress &Progress,
                              Duration Preparation);
+  void noteSecondLauncher();
   void prepareFirstLaunch();
   void countLaunch(Lane &Here, const Attempt &Next);
   std::unique_ptr<Flight> flightFor(Lane &Here, const Attempt &Next);
@@ -253,6 +291,7 @@ private:
 
   /// For a call that only waits, and so need not hold up a checkpoint.
   cudaError_t waitAside(Hold &Held, const RealCall &Real);
+  Reply askInSetUp(const std::function<Reply()> &Real);
   Reply ask(CallKind Question, const std::function<Reply()> &Real);
 
   /// Restores the checkpoint if all its calls have been made. Unless told to
@@ -260,14 +299,46 @@ private:
   void arriveIfDue(bool Wait);
   /// For variables that have just been loaded. A rerun compares them.
   void noteInitialValues(Lane &Here);
-  void restore(const ForwardState &Saved);
+  void checkBindings(const Checkpoint &Saved);
+  void restore(const Checkpoint &Saved);
   /// False if work that may be waiting for the program is in the way.
   bool tryCheckpoint(Duration Patience);
   void forEachFlight(const std::function<void(Lane &)> &Action);
   void relaunchFlights();
   /// False if a device has faulted.
   bool bringToRest();
+  /// All but the memory, of devices that are at rest.
+  Checkpoint describeDevices(Way Resumes);
+  void saveUnmarked(ForwardState &State, BlobWriter &Out);
   void save();
+  /// For the runtime's thread, when it cannot save.
+  void serveStop(const StopRequest &Request);
+
+  /// How much work may be queued between two marks that wait for it.
+  Duration markLatency() const {
+    return std::max<Duration>(Keep.options().Latency,
+                              std::chrono::milliseconds(10));
+  }
+  void endMarks(const std::string &Reason);
+  void lookForHiddenState();
+  bool areMarksUsable();
+  bool canJumpHere(std::vector<ChangedAllocation> &Changes);
+  /// False if a device has faulted.
+  bool drainForMark(Hold &Held);
+  void emptyPools();
+  void takeMark(std::vector<ChangedAllocation> Changes, Clock::time_point Now);
+  void restartJournal(Hold &Held, Clock::time_point Now);
+  void noteOpenForMarks();
+  void saveAtMark(std::vector<ChangedAllocation> Changes);
+  void serveMark(Hold &Held, Clock::time_point Now);
+
+  // JobJump.cpp
+  bool firstMark(Hold &Held, const char *File, unsigned Line);
+  void takeSetUp();
+  void checkSetUp(const SetUpState &Then) const;
+  void changeAllocations(const std::vector<ChangedAllocation> &Changes);
+  void jump(const Checkpoint &Saved, const MarkState &Mark);
+  void saveMarked(Checkpoint &Saved, BlobWriter &Out);
 
   /// Recursive, since a signal handler may call exit(), and so CUDA.
   std::recursive_mutex Lock;
@@ -287,6 +358,7 @@ private:
   std::atomic<bool> Supervising{false};
   const std::thread::id MainThread = std::this_thread::get_id();
   std::thread::id LaunchingThread;
+  bool HasManyLaunchers = false;
   std::thread::id AllocatingWorker;
   bool HandedOver = false;
   /// Since the last time that no waiting kernel was outstanding.
@@ -303,9 +375,13 @@ private:
   uint64_t ArraysMade = 0;
   std::map<cudaMemPool_t, int> PoolDevices;
   bool PoolsLeftToCuda = false;
+  MarkedLoop Loop;
+  Steering Requests;
 
   /// Empty while the program is closed.
   std::string WhyOpen;
+  Clock::time_point OpenedAt;
+  uint64_t LaunchesWhileClosed = 0;
   Position Reached;
   /// One of them exists while the program is closed, from its first call on.
   std::unique_ptr<Recorder> Record;
@@ -316,6 +392,12 @@ private:
   uint64_t SavedCalls = 0;
   /// When the first launch would have been, had the job never stopped.
   Clock::time_point WorkBegan;
+  bool HasOpenedStore = false;
+  bool HasWorked = false;
+  /// Of a redo's launches, the one that a checkpoint would best keep.
+  Duration LongestLaunch{0};
+  bool ReportedOpen = false;
+  bool ReportedLoss = false;
 };
 
 /// Has Job::stopSaving() called before the exit handlers that CUDA has so far.

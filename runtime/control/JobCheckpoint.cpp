@@ -2,6 +2,7 @@
 #include "control/Job.h"
 
 #include "control/LoadedObjects.h"
+#include "snapshot/MarkedImage.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -13,8 +14,9 @@ using namespace std::chrono_literals;
 
 void Job::noteInitialValues(Lane &Here) {
   std::map<uint64_t, Digest> Before;
-  if (Play && Keep.options().Resume != ResumeMode::Force)
-    for (const InitialValue &Each : Keep.rerun().awaited()->Forward.Variables)
+  if (const Checkpoint *Saved = Keep.rerun().awaited();
+      Saved && Keep.options().Resume != ResumeMode::Force)
+    for (const InitialValue &Each : Saved->Forward.Variables)
       Before.emplace(Each.Name, Each.Content);
   Devices.watch().refresh();
   for (const Variable &Each : Devices.addresses().variables(Here.Gpu.slot())) {
@@ -30,21 +32,31 @@ void Job::noteInitialValues(Lane &Here) {
   }
 }
 
-void Job::restore(const ForwardState &Saved) {
-  const Generation &Data = Keep.awaitedData();
-  const bool Forced = Keep.options().Resume == ResumeMode::Force;
-  if (Saved.BoundAddresses != Digest{} &&
-      Saved.BoundAddresses != Devices.watch().bindings())
+void Job::checkBindings(const Checkpoint &Saved) {
+  const Digest &Bound = Saved.Forward.BoundAddresses;
+  if (Bound != Digest{} &&
+      Bound != (Saved.Mark ? Loop.Bindings : Devices.watch().bindings()))
     throw Refusal{"it holds addresses that have moved since; run the job under "
                   "'setarch -R', as before"};
-  size_t NextBlob = 0;
+}
+
+void Job::restore(const Checkpoint &Whole) {
+  const ForwardState &Saved = Whole.Forward;
+  const Generation &Data = Keep.awaitedData();
+  const bool Forced = Keep.options().Resume == ResumeMode::Force;
+  checkBindings(Whole);
+  size_t NextBlob = Whole.Mark ? blobsOfNamedState(*Whole.Mark) : 0;
   for (const DeviceImage &Image : Saved.Devices) {
     Lane *const Owner = Devices.inSlot(Image.Slot);
     if (!Owner)
       throw Refusal{"the program uses other GPUs"};
     const ContextScope Scope(Owner->Gpu.context());
     check(driver().CtxSynchronize(), "finish the GPU's earlier work");
-    Owner->Memory.restore(Image, Data, NextBlob, Forced);
+    if (Whole.Mark)
+      restoreImage({Owner->Gpu, Owner->Tools, *Loop.Start, !isClosed()}, Image,
+                   Data, NextBlob);
+    else
+      Owner->Memory.restore(Image, Data, NextBlob, Forced);
     Events.resume(Owner->Gpu.side().get(), Saved.Events);
   }
   for (const InterruptedLaunch &Launch : Saved.Interrupted) {
@@ -81,7 +93,7 @@ void Job::arriveIfDue(bool Wait) {
   Play->checkArrival(Reached);
   try {
     examineHeldUploads();
-    restore(Saved.Forward);
+    restore(Saved);
   } catch (const Failure &Error) {
     throw Refusal{std::string("restoring it failed: ") + Error.what()};
   }
@@ -139,6 +151,34 @@ void Job::relaunchFlights() {
   });
 }
 
+Checkpoint Job::describeDevices(Way Resumes) {
+  Checkpoint Saved;
+  Saved.Resumes = Resumes;
+  Saved.WorkNanoseconds = (Clock::now() - WorkBegan).count();
+  ForwardState &State = Saved.Forward;
+  State.Reached = Reached;
+  for (const auto &[Name, Content] : InitialValues)
+    State.Variables.push_back({Name, Content});
+  for (const auto &Each : Devices) {
+    const ContextScope Scope(Each->Gpu.context());
+    Events.cut(Each->Gpu.side().get(), State.Events);
+  }
+  return Saved;
+}
+
+void Job::saveUnmarked(ForwardState &State, BlobWriter &Out) {
+  bool HasStrays = false;
+  for (const auto &Each : Devices)
+    if (const ContextScope Scope(Each->Gpu.context()); Each->IsCounted)
+      State.Devices.push_back(Each->Memory.save(Out, HasStrays));
+  if (HasStrays && !addressesStayPut())
+    throw Opening("device memory holds addresses of host memory, variables "
+                  "or code, which differ from run to run unless the job runs "
+                  "under 'setarch -R'");
+  if (HasStrays)
+    State.BoundAddresses = Devices.watch().bindings();
+}
+
 void Job::save() {
   Record->harvest();
   if (Keep.journal().isLost() || Keep.senses().isFull())
@@ -150,31 +190,13 @@ void Job::save() {
   if (!Record->isSettled())
     throw Failure("a copy is still in progress");
 
-  Checkpoint Saved;
-  Saved.Resumes = Way::FastForward;
-  Saved.WorkNanoseconds = (Clock::now() - WorkBegan).count();
+  Checkpoint Saved = describeDevices(Way::FastForward);
   ForwardState &State = Saved.Forward;
-  State.Reached = Reached;
-  for (const auto &[Name, Content] : InitialValues)
-    State.Variables.push_back({Name, Content});
   State.Reached.LateInputs = Record->lateInputs();
-  for (const auto &Each : Devices) {
-    const ContextScope Scope(Each->Gpu.context());
-    Events.cut(Each->Gpu.side().get(), State.Events);
-  }
   Keep.save(Saved, [&](BlobWriter &Out) {
     if (Keep.journal().isLost())
       Record->requireRoom(0);
-    bool HasStrays = false;
-    for (const auto &Each : Devices)
-      if (const ContextScope Scope(Each->Gpu.context()); Each->IsCounted)
-        State.Devices.push_back(Each->Memory.save(Out, HasStrays));
-    if (HasStrays && !addressesStayPut())
-      throw Opening("device memory holds addresses of host memory, variables "
-                    "or code, which differ from run to run unless the job runs "
-                    "under 'setarch -R'");
-    if (HasStrays)
-      State.BoundAddresses = Devices.watch().bindings();
+    Loop.HasRestarted ? saveMarked(Saved, Out) : saveUnmarked(State, Out);
     for (const auto &Each : Devices)
       if (Each->Flying) {
         State.Interrupted.push_back(Each->Flying->description());
@@ -209,11 +231,15 @@ bool Job::tryCheckpoint(Duration Patience) {
   const std::optional<StopRequest> Request = pendingStop();
   const bool AtRest = bringToRest();
   const Clock::time_point Idle = Clock::now();
-  Keep.postpone();
+  Schedule &Timing = Keep.schedule();
+  const bool IsRequested = Timing.isRequested();
+  Timing.takeRequest();
+  Timing.postpone();
   try {
     if (!AtRest)
       throw Failure("the GPU has faulted");
-    if (SavedCalls != Reached.Calls || !Keep.isCheckpointStillThere())
+    if (SavedCalls != Reached.Calls || IsRequested ||
+        !Keep.isCheckpointStillThere())
       save();
     if (const std::optional<StopRequest> Now = pendingStop())
       Keep.stopAfterSaving(*Now, Request
@@ -227,10 +253,35 @@ bool Job::tryCheckpoint(Duration Patience) {
     const std::string Message =
         std::string("no checkpoint was saved: ") + Error.what();
     AtRest ? warn(Message) : warnOnce(Message);
-    Keep.postpone();
+    Timing.postpone();
   }
   relaunchFlights();
   return true;
+}
+
+void Job::serveStop(const StopRequest &Request) {
+  const auto IsMarkAhead = [&] {
+    return Loop.IsServing && !Saveable && !Exiting && !Keep.isCatchingUp();
+  };
+  bool HasWaited = false;
+  for (;
+       IsMarkAhead() && Clock::now() - Request.Received < Loop.Pace.patience();
+       HasWaited = true)
+    std::this_thread::sleep_for(1ms);
+  // The work is done, and the exit handlers may be writing it out.
+  if (Exiting)
+    std::this_thread::sleep_for(20s);
+  const StopDeferral Turn;
+  if (Keep.journal().isLost())
+    Keeper::stopAfterFailure(Request, "the disk would not take the journal");
+  if (Saveable)
+    return;
+  const char *const Suspension = Keep.whySuspended();
+  Keep.stopWithoutSaving(
+      Request, HasWaited    ? "no mark that could be saved came within " +
+                                  describeTime(Clock::now() - Request.Received)
+               : Suspension ? Suspension
+                            : "no protected launch was running");
 }
 
 void Job::watch() {
@@ -243,7 +294,7 @@ void Job::watch() {
     const std::optional<StopRequest> Request = pendingStop();
     if (Saveable)
       checkStopHandlers();
-    if (Saveable && (Request || Clock::now() >= Keep.nextDue())) {
+    if (Saveable && (Request || Clock::now() >= Keep.schedule().nextDue())) {
       const bool MayPause = Clock::now() >= NextPause;
       if (!tryCheckpoint(MayPause ? Patience : Duration::zero())) {
         if (MayPause) {
@@ -261,19 +312,16 @@ void Job::watch() {
       Patience = FirstPatience;
       NextPause = {};
     }
-    if (Request && !Saveable) {
-      // The work is done, and the exit handlers may be writing it out.
-      if (Exiting)
-        std::this_thread::sleep_for(20s);
-      const StopDeferral Turn;
-      if (Keep.journal().isLost())
-        Keeper::stopAfterFailure(*Request,
-                                 "the disk would not take the journal");
-      if (!Saveable)
-        Keep.stopWithoutSaving(*Request, "no protected launch was running");
-    }
-    const Duration UntilDue = Saveable ? Keep.nextDue() - Clock::now()
-                                       : Keep.options().Interval.value_or(1s);
+    if (Request && !Saveable)
+      serveStop(*Request);
+    // A library's work goes on unseen. After a long launch, the time may be the
+    // host's, at the end of the job.
+    if (const Hold Held(Lock, std::try_to_lock);
+        Held && !Exiting && LongestLaunch < 1s)
+      checkLoss();
+    const Duration UntilDue = Saveable
+                                  ? Keep.schedule().nextDue() - Clock::now()
+                                  : Keep.schedule().interval().value_or(1s);
     sleepUnlessStopped(std::clamp<Duration>(UntilDue, 200us, 1s));
   }
 }
@@ -319,7 +367,7 @@ void Job::finish(int Status) {
   }
   if (Status != 0)
     return;
-  if (Play && Reached.Launches != 0 && Reached.Calls < Play->target().Calls) {
+  if (Play && HasWorked && Reached.Calls < Play->target().Calls) {
     std::fflush(nullptr);
     Keep.refuse({"the program has ended before it, and " +
                  describeLaunches(Reached.Launches) + " did not run"});

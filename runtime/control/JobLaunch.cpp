@@ -96,10 +96,15 @@ Job::Attempt Job::examine(Lane &Here, const LaunchCall &Call,
   if ((Code.Uses & UsesPrintf) != 0 && Code.HasRecord &&
       (isClosed() || Code.Obstacle.empty()) && !Code.WarnedOfPrintf) {
     Code.WarnedOfPrintf = true;
-    Keep.noteDevicePrintf();
+    Keep.noteSkippedOutput();
     warnOnce(inQuotes(Code.Name) + " can call printf; a resumed run does not "
                                    "repeat what finished blocks have printed");
   }
+  if (Loop.HiddenState.empty() &&
+      (!Code.HiddenState.empty() || Next.Values.ReachesUnheld))
+    noteHiddenState(
+        "of the kernel " + nameOf(Code) + ", " +
+        (Code.HiddenState.empty() ? Next.Values.Obstacle : Code.HiddenState));
   // The recorded run was closed up to the checkpoint, and this one is checked
   // against it.
   if (Play || !isClosed())
@@ -108,6 +113,8 @@ Job::Attempt Job::examine(Lane &Here, const LaunchCall &Call,
     becomeOpen(
         "of the kernel " + nameOf(Code) + ", " +
         (Code.NotSkippable.empty() ? Next.Values.Obstacle : Code.NotSkippable));
+  else if (Next.Values.InRegions != Digest{})
+    becomeOpen("the kernel " + nameOf(Code) + " reaches pinned host memory");
   else if (const char *Obstacle = Devices.watch().obstacle())
     becomeOpen(Obstacle);
   checkHiddenOrder(Call.Stream, true, false);
@@ -118,10 +125,8 @@ void Job::countLaunch(Lane &Here, const Attempt &Next) {
   const Step &Launch = Next.Launch.Call;
   count(&Here, CallKind::Launch,
         {Launch.Size + Next.Call.Attributes, Launch.Target}, Next.Launch.Exact);
-  if (Reached.Launches++ == 0) {
-    WorkBegan = Clock::now();
-    checkStopMask();
-  }
+  ++Reached.Launches;
+  noteWork();
   updateSaveable();
 }
 
@@ -232,20 +237,29 @@ cudaError_t Job::superviseRedo(Lane &Here, const Attempt &Next) {
 
   const Raised Busy(Supervising);
   const Clock::time_point Began = Clock::now();
-  const LaunchProgress Progress =
+  RedoState Description;
+  Description.Progress =
       progressOf(Next.Call, Next.Site, Code, Next.Launch, Next.Values);
-  Supervisor Launch(Next.Call, Symbols.gatesOf(Code, Here.Gpu.slot()), Progress,
-                    Snapshot(Here.Gpu, Here.Tools,
-                             {(Code.Uses & UsesStoredPointers) != 0,
-                              (Code.Uses & UsesPointerDistances) != 0,
-                              Next.Values.HostPointers}),
-                    Here.Gate, Keep);
+  Description.RegionArguments = Next.Values.InRegions;
+  Supervisor Launch(
+      Next.Call, Symbols.gatesOf(Code, Here.Gpu.slot()), Description,
+      Snapshot(Here.Gpu, Here.Tools,
+               {(Code.Uses & UsesStoredPointers) != 0,
+                (Code.Uses & UsesPointerDistances) != 0,
+                Next.Values.HostPointers,
+                Code.ReachesRegions || Next.Values.InRegions != Digest{}},
+               Keep.hasBase()),
+      Here.Gate, Keep);
   if (Keep.rerun().atPosition())
     Launch.resume();
-  logSupervision(Progress, Clock::now() - Began);
-  const cudaError_t Result = Launch.run();
+  logSupervision(Description.Progress, Clock::now() - Began);
+  const cudaError_t Result = Launch.run(
+      Requests, Loop.IsServing ? std::optional(MarkAhead{Began - Loop.LastTaken,
+                                                         Loop.Pace.patience()})
+                               : std::nullopt);
+  LongestLaunch = std::max(LongestLaunch, Clock::now() - Began);
   // A launch that failed, or was mostly done before, says little of the next.
-  if (Launch.work() != Duration::zero() && !Launch.resumed())
+  if (Launch.work() != Duration::zero() && Launch.ranWhole())
     Policy.measured(candidate(Next.Call, Next.Launch.Call), Launch.work(),
                     Clock::now() - Began - Launch.work());
   return Result;
@@ -262,6 +276,8 @@ std::optional<cudaError_t> Job::trySupervising(Hold &Held, Lane &Here,
     throw Failure(Next.Call.Obstacle      ? Next.Call.Obstacle
                   : Code.Obstacle.empty() ? Next.Values.Obstacle
                                           : Code.Obstacle);
+  if (HasManyLaunchers)
+    return std::nullopt;
   const bool AtPosition = Keep.rerun().atPosition();
   const auto RequireNoTextures = [&] {
     if (!isClosed() && (Code.Uses & UsesTextures) != 0)
@@ -284,10 +300,26 @@ std::optional<cudaError_t> Job::trySupervising(Hold &Held, Lane &Here,
                                    : superviseRedo(Here, Next);
 }
 
+void Job::noteSecondLauncher() {
+  const char *const Reason = "it launches kernels from several threads";
+  const Checkpoint *const Saved = Keep.rerun().awaited();
+  // Launches have no order now, so none can be found again. A mark can.
+  if (!programHasMarks() || (Saved && Saved->Resumes == Way::Redo))
+    giveUp(
+        Reason +
+        std::string(
+            programHasMarks()
+                ? ""
+                : "; a mark where they have all been joined would protect it"));
+  else
+    refusing([&] { becomeOpen(Reason); });
+  HasManyLaunchers = true;
+}
+
 cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
   if (const Hold Held(Lock);
       !isOnly(std::this_thread::get_id(), LaunchingThread))
-    giveUp("it launches kernels from several threads");
+    noteSecondLauncher();
   if (blockCount(Call) == 0)
     return Call.Start();
   return inSequence(
@@ -320,8 +352,9 @@ cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
           return RunFree(true);
         if (Play)
           return skipLaunch(Held, Here, *Next);
-        if (Reached.Launches == 0)
+        if (!HasWorked)
           prepareFirstLaunch();
+        checkLoss();
         if (Keep.rerun().atPosition())
           Keep.rerun().checkPosition(Next->Launch, Next->Values.Digests);
 
@@ -331,8 +364,8 @@ cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
         } catch (const Failure &Obstacle) {
           if (Keep.rerun().atPosition())
             Keep.startLaunchOver(Obstacle.what());
-          warnOnce(nameOf(Next->Code) +
-                   " runs unprotected: " + Obstacle.what());
+          reportUnprotected(nameOf(Next->Code) +
+                            " runs unprotected: " + Obstacle.what());
         }
         note(Next->Launch);
         const bool IsFree = !Result;
@@ -351,7 +384,7 @@ cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
 }
 
 void Job::prepareFirstLaunch() {
-  reportOpen();
+  noteWork();
   // Without a baseline, checkpoints hold more.
   whileClosed([&] {
     for (const auto &Each : Devices)

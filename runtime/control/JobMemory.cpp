@@ -44,16 +44,21 @@ bool Job::usesArenaFor(Lane &Here, CUstream Stream, cudaMemPool_t Pool) {
           (Known != PoolDevices.end() && Known->second == Here.Gpu.ordinal()));
 }
 
-void Job::giveToArena(Lane &Owner, uint64_t Address) {
+bool Job::dropFromArena(Lane &Owner, uint64_t Address) {
   const ContextScope Scope(Owner.Gpu.context());
   Arena &Memory = Owner.Gpu.arena();
-  if (const auto Found = Memory.allocations().find(Address);
-      Found != Memory.allocations().end()) {
-    Owner.Memory.forget({Address, Found->second});
-    Owner.Pool.remove(Address);
-    Memory.release(Address);
+  const auto Found = Memory.allocations().find(Address);
+  if (Found == Memory.allocations().end())
+    return false;
+  Owner.Memory.forget({Address, Found->second});
+  Devices.addresses().exclusions().forget({Address, Found->second});
+  Owner.Pool.remove(Address);
+  return Memory.release(Address);
+}
+
+void Job::giveToArena(Lane &Owner, uint64_t Address) {
+  if (dropFromArena(Owner, Address))
     note(plainEvent(StepKind::Free, 0, Address));
-  }
 }
 
 void Job::trimPool(Lane &Here) {
@@ -128,25 +133,44 @@ cudaError_t Job::allocate(void **Pointer, uint64_t Size, CUstream Stream,
     const cudaError_t Result = forward(Held, Real);
     if (Result != cudaSuccess)
       return failed(Result);
-    becomeOpen(
+    const char *const Reason =
         Stream ? "it allocates from a memory pool that checkpoints do not hold"
-               : "it has device memory that checkpoints do not hold");
+               : "it has device memory that checkpoints do not hold";
+    noteHiddenState(Reason);
+    becomeOpen(Reason);
     Devices.addresses().addOutsideMemory({addressOf(*Pointer), Size});
     return Result;
   });
 }
 
-void Job::addOutsideMemory(const void *Start, uint64_t Size) {
+void Job::addOutsideMemory(const void *Start, uint64_t Size, bool CanBeHeld) {
   const Hold Held(Lock);
   Devices.addresses().addOutsideMemory({addressOf(Start), Size});
   Devices.watch().notePinned({addressOf(Start), Size});
   try {
     // Registered or write-combined memory may have a second address.
-    if (const uint64_t View = deviceViewOf(addressOf(Start)))
+    const uint64_t View = deviceViewOf(addressOf(Start));
+    if (View != 0)
       Devices.addresses().addOutsideMemory({View, Size});
+    if (View != 0 && CanBeHeld)
+      Devices.addresses().regions().add({View, Size}, addressOf(Start));
   } catch (const Failure &Error) {
     giveUp(Error.what());
   }
+}
+
+cudaError_t Job::releaseOutside(const void *Start, const RealCall &Real) {
+  awaitDevice(true);
+  Hold Held(Lock);
+  AddressSpace &Addresses = Devices.addresses();
+  // Another thread may get the same addresses as soon as they are free.
+  const Range Gone = Addresses.regions().remove(addressOf(Start));
+  const cudaError_t Result = forward(Held, Real);
+  if (Gone.Size != 0 && Result != cudaSuccess)
+    Addresses.regions().add(Gone, addressOf(Start));
+  else if (Gone.Size != 0)
+    Addresses.exclusions().forget(Gone);
+  return Result;
 }
 
 std::optional<cudaError_t> Job::release(void *Pointer, CUstream Stream) {
@@ -225,6 +249,8 @@ cudaError_t Job::reset(const RealCall &Real) {
       Record->collectMail();
       Record->harvest();
     });
+    if (Loop.Start)
+      Loop.Unrepeatable = "it has reset a device since its first mark";
     count(&Gone, CallKind::Reset);
     note(plainEvent(StepKind::Reset));
     {
@@ -253,6 +279,10 @@ void Job::share(int Owner, int Reader) {
 cudaError_t Job::createResource(const RealCall &Real,
                                 const std::function<Digest()> &Created) {
   return inSequence({}, Real, [&](Hold &Held, Lane &Here) {
+    // A jump would change the numbers that later ones get.
+    if (Loop.Start && isClosed())
+      Loop.Unrepeatable =
+          "it has made a CUDA array or texture since its first mark";
     const cudaError_t Result = forward(Held, Real);
     count(&Here, CallKind::Resource,
           Result == cudaSuccess ? Created() : Digest{Result, 0});

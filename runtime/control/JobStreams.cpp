@@ -9,8 +9,10 @@ namespace cuint {
 
 cudaError_t Job::enqueue(CUstream Stream, const void *Callback,
                          const RealCall &Real) {
-  if (!Callback)
+  if (!Callback) {
+    noteGraphs();
     turnOpen("it uses graphs");
+  }
   return inSequence({Stream}, Real, [&](Hold &Held, Lane &Here) {
     checkHiddenOrder(Stream, false, true);
     // A callback is host code, so a rerun runs it again.
@@ -19,7 +21,8 @@ cudaError_t Job::enqueue(CUstream Stream, const void *Callback,
     if (Result != cudaSuccess)
       return Result;
     if (!Callback) {
-      warnOnce("kernels in graphs run unprotected");
+      noteWork();
+      reportUnprotected("kernels in graphs run unprotected");
       Event Graph;
       Graph.Call.Kind = StepKind::LaunchGraph;
       note(Graph);
@@ -174,6 +177,22 @@ cudaError_t Job::query(CUevent Event, CUstream Stream, const RealCall &Real) {
   });
 }
 
+// A set-up is not fast-forwarded, but may size its arrays by the answer.
+Reply Job::askInSetUp(const std::function<Reply()> &Real) {
+  constexpr size_t MaxNumbers = 1 << 13;
+  Reply Given = Real();
+  std::vector<uint64_t> &Ours = Loop.Last.SetUp.Replies;
+  if (!programHasMarks() || Loop.Count != 0 || Given.Error != cudaSuccess ||
+      Ours.size() == MaxNumbers)
+    return Given;
+  if (const Checkpoint *Saved = Keep.rerun().awaited(); Saved && Saved->Mark)
+    if (const std::vector<uint64_t> &Theirs = Saved->Mark->SetUp.Replies;
+        Ours.size() + 2 <= Theirs.size())
+      Given.Values = {Theirs[Ours.size()], Theirs[Ours.size() + 1]};
+  Ours.insert(Ours.end(), Given.Values.begin(), Given.Values.end());
+  return Given;
+}
+
 Reply Job::ask(CallKind Question, const std::function<Reply()> &Real) {
   Hold Held(Lock);
   return refusing([&] {
@@ -197,7 +216,7 @@ Reply Job::ask(CallKind Question, const std::function<Reply()> &Real) {
         Real();
       arriveIfDue(false);
     } else {
-      Given = Real();
+      Given = askInSetUp(Real);
       whileClosed([&] { Record->reply(Reached, Given); });
     }
     return Given;

@@ -188,6 +188,8 @@ cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
       Real, [&](Hold &Held, Lane &Here) {
         resolve(Here, Shape);
         const Route Ends = routeOf(Shape, Devices.addresses());
+        if (Ends.To == Side::Array && Loop.Count != 0)
+          noteHiddenState("it writes a CUDA array after its first mark");
         if (Devices.size() > 1) {
           Devices.noteWrite(startOf(Shape.To), Stream);
           if (!Shape.IsPeerCopy)
@@ -209,8 +211,7 @@ cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
         if (Ends.To == Side::Foreign || Ends.From == Side::Foreign)
           becomeOpen(
               "it copies with device memory that checkpoints do not hold");
-        if (Ends.To == Side::Array && Ends.From == Side::Device &&
-            Reached.Launches != 0)
+        if (Ends.To == Side::Array && Ends.From == Side::Device && HasWorked)
           becomeOpen("it copies what kernels have computed into a CUDA array");
         if (When == Timing::InStreamOrder && (Captures != 0 || !IsSettled))
           When = Timing::Later;

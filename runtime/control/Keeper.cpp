@@ -1,5 +1,7 @@
 #include "control/Keeper.h"
 
+#include "support/Report.h"
+
 #include <cerrno>
 #include <cstdio>
 #include <iostream>
@@ -29,24 +31,48 @@ uint64_t finishedLaunches(const ForwardState &Saved) {
 }
 
 std::string describe(const Checkpoint &Saved) {
+  const std::string Mark =
+      Saved.Mark ? "mark " + std::to_string(Saved.Mark->Number) : "";
+  if (Saved.Resumes == Way::Jump)
+    return "the job at " + Mark;
+  const std::string Since = Saved.Mark ? ", from " + Mark : "";
   if (Saved.Resumes == Way::Redo)
-    return describe(Saved.Redo.Progress);
+    return describe(Saved.Redo.Progress) + Since;
   std::string Text;
   for (const InterruptedLaunch &Launch : Saved.Forward.Interrupted)
     Text += describe(Launch.Progress) + ", ";
   return (Text.empty() ? "the job " : Text) + "after " +
-         describeLaunches(finishedLaunches(Saved.Forward));
+         describeLaunches(finishedLaunches(Saved.Forward)) + Since;
+}
+
+/// For report(): how it resumes, and the time that this saves.
+std::string wayAndWork(const Checkpoint &Saved) {
+  const bool IsRedo = Saved.Resumes == Way::Redo;
+  if (!Saved.Mark)
+    return (IsRedo ? "redo " : "fast-forward ") +
+           std::to_string(Saved.WorkNanoseconds);
+  return "marks " + std::to_string(Saved.WorkNanoseconds +
+                                   (IsRedo ? Saved.Mark->WorkNanoseconds : 0));
+}
+
+Duration workBeyondBase(const Checkpoint &Saved) {
+  return Duration(Saved.Resumes == Way::Jump ? 0 : Saved.WorkNanoseconds);
 }
 
 } // namespace
 
 Keeper::Keeper(Options Chosen)
-    : Settings(std::move(Chosen)),
-      Generations(
-          needingDirectory([&] { return openDirectory(Settings.Directory); })),
+    : Settings(std::move(Chosen)), Generations(needingDirectory([&] {
+        return isKeeping() ? openDirectory(Settings.Directory) : nullptr;
+      })),
       // A program that has filled its journal with downloads still has clocks
       // to replay.
       Readings(Log, Settings.JournalLimit + (16 << 20)) {
+  if (!isKeeping()) {
+    Log.discard();
+    IsOpen = true;
+    return;
+  }
   HasCheckpoint = !needingDirectory([&] { return Generations.empty(); });
   if (Settings.Resume == ResumeMode::Must && !HasCheckpoint)
     fatal(ExitStatus::Refused, "CUINT_RESUME=must, but there is no checkpoint "
@@ -62,6 +88,7 @@ void Keeper::peek() {
     if (const std::optional<Generation> Newest = Generations.peek()) {
       Readings.replay(*Newest, decodeCheckpoint(*Newest));
       Peeked = Newest->Number;
+      CatchingUp = true;
     }
   } catch (const Failure &Error) {
     debug(Error.what());
@@ -94,20 +121,38 @@ void Keeper::open() {
     refuse({Error.what()});
   }
   Log.startSpilling();
+  CatchingUp = Data != nullptr;
+  Serial = Loaded.Serial;
+  report("opened");
   if (!Data) {
     Readings.arrive();
     return;
   }
   if (Data->Number != Peeked)
     Readings.replay(*Data, Loaded);
-  if (Loaded.Resumes == Way::FastForward) {
+  if (Loaded.Resumes == Way::FastForward && !Loaded.Mark) {
     Readings.continueJournal();
     Log.adopt(*Data);
   }
-  KeptWork = Duration(Loaded.WorkNanoseconds);
+  KeptWork = workBeyondBase(Loaded);
   Replay.expect(Loaded, Settings.Resume == ResumeMode::Force);
   debug("found a checkpoint of " + inQuotes(Loaded.Program) + ": " +
         describe(Loaded));
+}
+
+void Keeper::jump() {
+  if (!Loaded.Mark)
+    return;
+  Readings.jump(*Data, Loaded.Mark->Reached.Calls);
+  Log.restart();
+  if (Loaded.Resumes == Way::FastForward) {
+    Readings.continueJournal();
+    Log.adopt(*Data);
+  } else {
+    Base = Loaded;
+  }
+  Replay.jump();
+  Timing.postponeMark();
 }
 
 void Keeper::pass(bool Resumed) {
@@ -118,20 +163,23 @@ void Keeper::pass(bool Resumed) {
                 describeLaunches(finishedLaunches(Loaded.Forward)) + " in " +
                 describeTime(Clock::now() - Opened);
     info("resuming " + describe(Loaded) + Skipped);
-    postpone();
+    report("resumed " + wayAndWork(Loaded) + " " + describe(Loaded));
+    Timing.postpone();
   } else {
     KeptWork = Duration::zero();
   }
   Readings.arrive();
   Replay.pass();
+  CatchingUp = false;
   Data.reset();
 }
 
 void Keeper::startLaunchOver(const std::string &Reason) {
   if (Settings.Resume == ResumeMode::Must)
     refuse({Reason});
-  warn("cannot resume " + describe(Loaded) + ": " + Reason +
-       "; running the launch from its first block");
+  report("restarted " + Reason);
+  reportLoss("cannot resume " + describe(Loaded) + ": " + Reason +
+             "; running the launch from its first block");
   pass(false);
 }
 
@@ -149,18 +197,28 @@ void Keeper::refuse(const Refusal &Why) {
                           : ""));
 }
 
-Clock::time_point Keeper::nextDue() const {
-  return Settings.Interval ? LastSave.load() + *Settings.Interval
-                           : Clock::time_point::max();
+void Keeper::reportLoss(const std::string &Text) const {
+  if (Settings.Strict)
+    fatal(ExitStatus::Unprotected,
+          "ending the job, as CUINT_STRICT=1 asks, rather than this: " + Text);
+  warnOnce(Text);
 }
 
 void Keeper::save(Checkpoint &Saved,
                   const std::function<void(BlobWriter &)> &Fill) {
   // A failed attempt, too, waits out the interval.
-  const Clock::time_point Began = LastSave = Clock::now();
-  // Finished blocks will not print again, unlike the host.
-  if (KernelsPrint)
+  Timing.takeRequest();
+  Timing.postpone();
+  const Clock::time_point Began = Clock::now();
+  Saved.Serial = ++Serial;
+  BeforeSnapshot(Serial);
+  if (SkipsOutput)
     flushProgramOutput();
+  const bool IsBased = Base && Saved.Resumes == Way::Redo;
+  if (IsBased) {
+    Saved.Mark = Base->Mark;
+    Saved.Forward = Base->Forward;
+  }
   Saved.Program = program_invocation_short_name;
   const History &Past = Replay.history();
   Saved.Past = {Past.Length, {}, Past.AllSteps, Past.Hints};
@@ -171,14 +229,20 @@ void Keeper::save(Checkpoint &Saved,
     Log.append(Tape::Steps, &Past.FirstSteps[OnTape],
                (Past.FirstSteps.size() - OnTape) * sizeof(Step));
   const uint64_t Bytes = Log.commit([&](BlobWriter &Out) {
+    if (IsBased)
+      Out.copy(Generations.lastGood(), blobsBeforeRedo(Saved));
     Fill(Out);
     return encode(Saved);
   });
-  LastSave = Clock::now();
-  KeptWork = Duration(Saved.WorkNanoseconds);
+  KeptWork = workBeyondBase(Saved);
+  if (Saved.Resumes == Way::Jump)
+    Base = Saved;
+  report("saved " + wayAndWork(Saved) + " " + std::to_string(Bytes));
   HasCheckpoint = true;
   info("saved " + describe(Saved) + ": " + describeBytes(Bytes) + " in " +
        describeTime(Clock::now() - Began));
+  AfterSnapshot(Serial);
+  Timing.postpone();
 }
 
 void Keeper::stopAfterSaving(const StopRequest &Request,
@@ -186,6 +250,7 @@ void Keeper::stopAfterSaving(const StopRequest &Request,
   info("stopped by " + signalName(Request.Signal) +
        (Drain ? " (the GPU was idle after " + describeTime(*Drain) + ")" : "") +
        "; run the same command to resume");
+  report("stopped");
   endProcess(Settings.ExitCode);
 }
 
@@ -197,15 +262,23 @@ void Keeper::stopAfterFailure(const StopRequest &Request,
 
 void Keeper::stopWithoutSaving(const StopRequest &Request,
                                const std::string &Reason) const {
-  warn("stopped by " + signalName(Request.Signal) +
-       " with no new progress saved: " + Reason + "; " +
-       (HasCheckpoint ? "the earlier checkpoint is kept"
-                      : "the next run starts over"));
+  const std::string Text = "stopped by " + signalName(Request.Signal) +
+                           " with no new progress saved: " + Reason + "; " +
+                           (HasCheckpoint ? "the earlier checkpoint is kept"
+                                          : "the next run starts over");
+  report("unsaved " + Reason);
+  if (const char *Advice = CatchingUp ? nullptr : AdviceIfOpen.load())
+    reportLoss(Text +
+               ". If every run is stopped like this, the job never "
+               "finishes" +
+               Advice);
+  else
+    warn(Text);
   endProcess(Settings.ExitCode);
 }
 
 void Keeper::finish() {
-  if (!IsOpen || (Settings.Keep && HasCheckpoint))
+  if (!IsOpen || !isKeeping() || (Settings.Keep && HasCheckpoint))
     return;
   if (IsCutShort && HasCheckpoint) {
     info("the program may not have finished its work, so the checkpoint in " +

@@ -2,7 +2,9 @@
 #ifndef CUINT_CONTROL_KEEPER_H
 #define CUINT_CONTROL_KEEPER_H
 
+#include "control/Callbacks.h"
 #include "control/Options.h"
+#include "control/Schedule.h"
 #include "control/StopRequest.h"
 #include "replay/Rerun.h"
 #include "replay/Senses.h"
@@ -19,6 +21,11 @@ public:
   explicit Keeper(Options Chosen);
 
   const Options &options() const { return Settings; }
+  /// False without a directory, when the job only steers kernels.
+  bool isKeeping() const { return !Settings.Directory.empty(); }
+  Schedule &schedule() { return Timing; }
+  Callback &beforeSnapshot() { return BeforeSnapshot; }
+  Callback &afterSnapshot() { return AfterSnapshot; }
   Rerun &rerun() { return Replay; }
   Journal &journal() { return Log; }
   Senses &senses() { return Readings; }
@@ -26,8 +33,12 @@ public:
   /// Claims the directory and loads its checkpoint, or ends the process. This
   /// waits for the first GPU call, so that "sim --help" can run beside the job.
   void open();
-  bool isOpen() const { return IsOpen; }
   const Generation &awaitedData() const { return *Data; }
+  /// Any thread may ask.
+  bool isCatchingUp() const { return CatchingUp; }
+  uint64_t resumedSerial() const { return Loaded.Serial; }
+  /// The run has made its set-up, and goes on from the checkpoint's mark.
+  void jump();
   /// The run has reached the checkpoint's position.
   void pass(bool Resumed);
   /// The same, for a redo that fits but cannot be restored.
@@ -36,14 +47,17 @@ public:
   /// may have caused the difference.
   [[noreturn]] void refuse(const Refusal &Why);
 
-  /// The time that the checkpoint on disk saves.
+  /// The time that the checkpoint on disk saves, beyond a mark that it is
+  /// based on.
   Duration keptWork() const { return KeptWork; }
   /// Throws Failure if it cannot tell.
   bool isCheckpointStillThere() const { return Generations.hasLastGood(); }
-  /// When the next periodic checkpoint is due, if ever. Any thread may ask.
-  Clock::time_point nextDue() const;
-  /// There is nothing to save until another interval has passed.
-  void postpone() { LastSave = Clock::now(); }
+  /// Whether a redo would follow a jump to the last mark that was saved.
+  bool hasBase() const { return Base.has_value(); }
+  /// A rerun could not come here, until a mark gives it a new start. Reason
+  /// must last. Any thread may call these.
+  void suspend(const char *Reason) { WhySuspended = Reason; }
+  const char *whySuspended() const { return WhySuspended; }
   /// Fill completes Saved and adds the blobs. Throws if that or the store
   /// fails.
   void save(Checkpoint &Saved, const std::function<void(BlobWriter &)> &Fill);
@@ -55,8 +69,12 @@ public:
                                       const std::string &Reason) const;
   [[noreturn]] static void stopAfterFailure(const StopRequest &Request,
                                             const std::string &Reason);
-  /// Saves must flush standard output, since a kernel may have printed.
-  void noteDevicePrintf() { KernelsPrint = true; }
+  /// From now on, a stop that saves nothing will do so in every run.
+  void noteOpen(const char *Advice) { AdviceIfOpen = Advice; }
+  /// Warns that progress is not kept; under CUINT_STRICT, ends the process.
+  void reportLoss(const std::string &Text) const;
+  /// Saves must flush standard output, since a rerun will not print it all.
+  void noteSkippedOutput() { SkipsOutput = true; }
   /// Status 0 will not mean that the work is done, as after a fault.
   void keepAtExit() { IsCutShort = true; }
   /// The program has ended with status 0.
@@ -71,7 +89,18 @@ private:
   Senses Readings;
   bool IsOpen = false;
 
-  bool KernelsPrint = false;
+  Schedule Timing{Settings.Interval};
+  Callback BeforeSnapshot;
+  Callback AfterSnapshot;
+  uint64_t Serial = 0;
+  std::atomic<const char *> WhySuspended{nullptr};
+  std::atomic<const char *> AdviceIfOpen{nullptr};
+  std::atomic<bool> CatchingUp{false};
+  /// The last checkpoint at a mark of an open program. Its blobs lead those of
+  /// the last generation.
+  std::optional<Checkpoint> Base;
+
+  bool SkipsOutput = false;
   std::atomic<bool> IsCutShort{false};
   std::atomic<bool> HasCheckpoint{false};
   /// The generation whose readings are being replayed.
@@ -81,7 +110,6 @@ private:
   Rerun Replay;
   Duration KeptWork{0};
   Clock::time_point Opened;
-  std::atomic<Clock::time_point> LastSave{Clock::now()};
 };
 
 } // namespace cuint

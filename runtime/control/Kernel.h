@@ -28,6 +28,10 @@ struct Kernel {
   std::string Obstacle;
   /// Why a fast-forward cannot skip it; empty if it can.
   std::string NotSkippable;
+  /// How it can change what no checkpoint holds; empty if it cannot.
+  std::string HiddenState;
+  /// Its module has __managed__ variables.
+  bool ReachesRegions = false;
   /// KernelUse bits.
   unsigned Uses = 0;
   uint64_t CodeHash = 0;

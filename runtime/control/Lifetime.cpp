@@ -5,6 +5,7 @@
 #include "intercept/Heap.h"
 #include "intercept/Loader.h"
 #include "intercept/Real.h"
+#include "support/Report.h"
 
 #include <cstdlib>
 #include <pthread.h>
@@ -15,6 +16,8 @@ namespace cuint {
 
 // Linked in only if the program calls cudaIpcGetMemHandle; see Ipc.cpp.
 extern __attribute__((weak)) const bool ProgramExportsMemory;
+// The same for cuint_cancel_kernel and cuint_progress; see api/Steer.cpp.
+extern __attribute__((weak)) const bool ProgramSteersKernels;
 
 namespace {
 
@@ -50,8 +53,8 @@ __attribute__((destructor)) void atTeardown() {
 // 101 is the earliest priority that is not reserved.
 __attribute__((constructor(101))) void atStart() {
   const OutsideProgram Scope;
-  const ParsedOptions Parsed = parseOptions(environ);
-  const Options &Settings = Parsed.Values;
+  ParsedOptions Parsed = parseOptions(environ);
+  Options &Settings = Parsed.Values;
   setLogLevel(Settings.Log);
   for (const std::string &Message : Parsed.UnknownNames)
     warn(Message);
@@ -60,15 +63,27 @@ __attribute__((constructor(101))) void atStart() {
       fatal(ExitStatus::BadSetting, Message);
     warn(Message);
   }
-  if (Settings.Directory.empty()) {
+  const bool IsKeeping = !Settings.Directory.empty();
+  if (!IsKeeping) {
     if (Settings.Resume == ResumeMode::Must)
       warn("CUINT_RESUME=must has no effect without CUINT_DIR");
-    return;
+    if (Settings.Strict)
+      warn("CUINT_STRICT=1 has no effect without CUINT_DIR");
+    if (&ProgramSteersKernels == nullptr)
+      return;
+    // Launches are supervised, and nothing is saved or said of checkpoints.
+    Settings.Interval.reset();
+    Settings.Resume = ResumeMode::Never;
+    Settings.Strict = false;
+    if (Settings.Log == LogLevel::Info)
+      setLogLevel(LogLevel::Quiet);
   }
   static constexpr Services Offered{wrap::cudaFree, wrap::cudaDeviceReset};
   if (!becomeActive(Offered))
     return;
 
+  if (IsKeeping)
+    startReport();
   TheJob = new Job(Settings);
   if (&ProgramExportsMemory != nullptr)
     TheJob->giveUp("it can share device memory with other processes "
@@ -77,16 +92,23 @@ __attribute__((constructor(101))) void atStart() {
   if (const char *Blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
       Blocking && std::strtol(Blocking, nullptr, 10) != 0)
     TheJob->giveUp("a kernel cannot be interrupted under CUDA_LAUNCH_BLOCKING");
-  zeroHeapFromNowOn();
-  TheJob->senses().activate();
+  if (IsKeeping) {
+    zeroHeapFromNowOn();
+    TheJob->senses().activate();
+  }
   watchLoader([](bool IsDriver) {
-    if (IsDriver && !InForkedChild)
+    if (InForkedChild || Callback::isRunning())
+      return;
+    if (IsDriver) {
+      TheJob->noteHiddenState("it loads the CUDA driver by itself");
       TheJob->turnOpen("it loads the CUDA driver by itself");
-    else if (!InForkedChild)
+    } else {
       TheJob->noteLoadedLibrary();
+    }
   });
   pthread_atfork(nullptr, nullptr, afterFork);
-  listenForStop(Settings.Signals, [] { TheJob->watch(); });
+  if (IsKeeping)
+    listenForStop(Settings.Signals, [] { TheJob->watch(); });
 }
 
 } // namespace
@@ -100,7 +122,7 @@ void stopSavingAtExit() {
   });
 }
 
-Job *Job::active() {
+Job *Job::evenInCallback() {
   if (!InForkedChild)
     return TheJob;
   warnOnce("a forked child's use of the GPU is not protected");

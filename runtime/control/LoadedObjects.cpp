@@ -1,6 +1,7 @@
 #include "control/LoadedObjects.h"
 
 #include "control/Copies.h"
+#include "control/Threads.h"
 #include "support/Text.h"
 
 #include <cstring>
@@ -124,19 +125,6 @@ const std::map<std::string, LoadedObject> &loadedObjects() {
   return *Known;
 }
 
-bool programHasSecondThread() {
-  unsigned Threads = 0;
-  std::error_code Error;
-  for (fs::directory_iterator Task("/proc/self/task", Error), End;
-       !Error && Task != End; Task.increment(Error)) {
-    std::string Name;
-    std::getline(std::ifstream(Task->path() / "comm"), Name);
-    if (!Name.empty() && !startsWithAny(Name, {"cuda0", "cuda-Evt", "cuint-"}))
-      ++Threads;
-  }
-  return Error || Threads > 1;
-}
-
 } // namespace
 
 std::string unseenRouteToGpu() {
@@ -145,6 +133,27 @@ std::string unseenRouteToGpu() {
       return Object.IsOwn ? "it calls the CUDA driver API"
                           : "it has loaded " + Object.Name +
                                 ", which can use the GPU unseen";
+  return "";
+}
+
+std::string unseenStateOnGpu() {
+  // Between calls, these keep only plans, code and scratch space.
+  for (const auto &[Path, Object] : loadedObjects())
+    if (Object.UsesGpu &&
+        !startsWithAny(Object.Name,
+                       {"libcublas.", "libcublasLt.", "libcufft.", "libcufftw.",
+                        "libcusolver.", "libcusparse.", "libcutensor.",
+                        "libnpp", "libnvblas.", "libnvJitLink.", "libnvrtc"}))
+      return Object.IsOwn ? "it calls the CUDA driver API"
+                          : "it has loaded " + Object.Name +
+                                ", which may keep state of its own";
+  return "";
+}
+
+std::string libraryThatJoinsProcesses() {
+  for (const auto &[Path, Object] : loadedObjects())
+    if (startsWithAny(Object.Name, {"libmpi", "libnccl", "libnvshmem"}))
+      return Object.Name;
   return "";
 }
 

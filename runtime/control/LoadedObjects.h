@@ -10,6 +10,13 @@ namespace cuint {
 /// libcublas.so"; empty if none can.
 std::string unseenRouteToGpu();
 
+/// The same, less the libraries that are known to carry nothing from one call
+/// to the next.
+std::string unseenStateOnGpu();
+
+/// Such as MPI's; empty if none is loaded.
+std::string libraryThatJoinsProcesses();
+
 /// The name of a shared library that uses the GPU by itself, if the program
 /// also has a second thread that could be calling it; else empty. Such calls
 /// would change device memory in the middle of a supervised launch.

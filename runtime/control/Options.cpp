@@ -123,7 +123,7 @@ struct Setting {
   bool (*Parse)(string_view Text, Options &Into);
 };
 
-constexpr std::array<Setting, 9> Settings{{
+constexpr std::array<Setting, 10> Settings{{
     {"CUINT_DIR", "a directory",
      [](string_view Text, Options &Into) {
        Into.Directory = Text;
@@ -157,6 +157,10 @@ constexpr std::array<Setting, 9> Settings{{
     {"CUINT_JOURNAL_LIMIT", "a size of up to 1024T, such as 500M or 20G",
      [](string_view Text, Options &Into) {
        return parseSize(Text, Into.JournalLimit);
+     }},
+    {"CUINT_STRICT", "0 or 1",
+     [](string_view Text, Options &Into) {
+       return choose(Text, Into.Strict, {{"0", false}, {"1", true}});
      }},
     {"CUINT_KEEP", "0 or 1",
      [](string_view Text, Options &Into) {
@@ -222,6 +226,8 @@ ParsedOptions parseOptions(const char *const *Environment) {
 }
 
 std::string signalName(int Signal) {
+  if (Signal == OwnRequest)
+    return "cuint_request_stop";
   for (const Choice<int> &Known : StopSignals)
     if (Known.Value == Signal)
       return "SIG" + std::string(Known.Name);

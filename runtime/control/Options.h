@@ -25,6 +25,7 @@ struct Options {
   Duration Latency = std::chrono::milliseconds(100);
   /// Bytes.
   uint64_t JournalLimit = uint64_t{8} << 30;
+  bool Strict = false;
   bool Keep = false;
   LogLevel Log = LogLevel::Info;
 };
@@ -38,6 +39,9 @@ struct ParsedOptions {
 
 /// Reads a null-terminated list of NAME=VALUE. An empty value counts as unset.
 ParsedOptions parseOptions(const char *const *Environment);
+
+/// In place of a signal: the program has asked to be stopped.
+constexpr int OwnRequest = -1;
 
 /// "SIGTERM" and the like.
 std::string signalName(int Signal);

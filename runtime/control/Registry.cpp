@@ -1,6 +1,7 @@
 #include "control/Registry.h"
 
 #include "control/SymbolName.h"
+#include "intercept/Real.h"
 #include "support/Driver.h"
 #include "support/Text.h"
 
@@ -24,6 +25,30 @@ std::vector<ParameterLayout> askForParameters(const void *Stub) {
       Parameters.emplace_back(Size, ByteKind::Opaque);
   });
   return Parameters;
+}
+
+/// Looks for the variable that CUINT_INTERRUPTIBLE declares in a kernel.
+bool isGatedByHand(const void *Stub, const std::string &Symbol) {
+  const std::string Plain = withoutFilePrefix(Symbol);
+  const std::string Marker =
+      "_ZZ" +
+      (startsWithAny(Plain, {"_Z"}) ? Plain.substr(2)
+                                    : std::to_string(Plain.size()) + Plain) +
+      "E13cuint_by_hand";
+  const std::string Prefix = Symbol.substr(0, Symbol.size() - Plain.size());
+  bool Found = false;
+  runAside([&] {
+    cudaFunction_t Function = nullptr;
+    CUmodule Module = nullptr;
+    CUdeviceptr Address = 0;
+    if (cudaGetFuncBySymbol(&Function, Stub) != cudaSuccess ||
+        driver().FuncGetModule(&Module, Function) != CUDA_SUCCESS)
+      return;
+    for (const std::string &Name : {Marker, Prefix + Marker})
+      Found |= driver().ModuleGetGlobal(&Address, nullptr, Module,
+                                        Name.c_str()) == CUDA_SUCCESS;
+  });
+  return Found;
 }
 
 /// What the kernel can change that checkpoints do not hold.
@@ -103,8 +128,10 @@ void Registry::addVariable(Module Owner, const void *Shadow, const char *Symbol,
   Resolved.reset();
 }
 
-void Registry::addManagedVariable(Module Owner) {
-  WithManagedVariables.insert(Owner);
+void Registry::addManagedVariable(Module Owner, void **Shadow,
+                                  const char *Symbol, size_t Size) {
+  ManagedVariables.push_back(
+      {Owner, static_cast<const void *>(Shadow), signatureOf(Symbol), Size});
   Resolved.reset();
 }
 
@@ -114,6 +141,25 @@ void Registry::addRecords(const void *GateShadow, const KernelRecord *Records,
     RecordsByGate[GateShadow].push_back(
         {signatureOf(Records[Index].SymbolName), &Records[Index]});
   Resolved.reset();
+}
+
+void Registry::resolveManaged(AddressSpace &Addresses) const {
+  if (ManagedVariables.empty())
+    return;
+  runAside([&] {
+    for (const VariableEntry &Entry : ManagedVariables)
+      __cudaInitModule(Entry.Owner);
+  });
+  for (const VariableEntry &Entry : ManagedVariables) {
+    const uint64_t Address = *static_cast<const uint64_t *>(Entry.Shadow);
+    // The file that defines an extern one registers it too, with its size.
+    if (Entry.Size == 0)
+      continue;
+    if (Addresses.kindOf(Address) != MemoryKind::Managed)
+      throw Failure("the __managed__ variable " + inQuotes(Entry.Name) +
+                    " was not found on the GPU");
+    Addresses.regions().addNamed(Entry.Name, {Address, Entry.Size});
+  }
 }
 
 bool Registry::resolve(unsigned Slot, AddressSpace &Addresses) {
@@ -139,6 +185,7 @@ bool Registry::resolve(unsigned Slot, AddressSpace &Addresses) {
     }
   });
   Addresses.setVariables(Slot, std::move(Found));
+  resolveManaged(Addresses);
   Resolved.set(Slot);
   return true;
 }
@@ -169,6 +216,27 @@ const Kernel &Registry::kernel(const void *Function) {
   return Found->second;
 }
 
+const Kernel *Registry::anyWithHiddenState() {
+  for (const auto &[Stub, Entry] : Functions)
+    if (!startsWithAny(instanceOf(signatureOf(Entry.Symbol)),
+                       {"cub::", "thrust::", "cuda::"}) &&
+        !kernel(Stub).HiddenState.empty())
+      return &kernel(Stub);
+  return nullptr;
+}
+
+Digest Registry::codeDigest() const {
+  std::set<uint64_t> Hashes;
+  for (const auto &[Gate, Records] : RecordsByGate)
+    for (const NamedRecord &Each : Records)
+      if (Each.Record->SourceLine != 0)
+        Hashes.insert(Each.Record->CodeHash);
+  Digest All;
+  for (const uint64_t Hash : Hashes)
+    All = chain(All, {Hash, 0});
+  return All;
+}
+
 Kernel Registry::describe(const void *Stub) {
   const FunctionEntry &Entry = Functions[Stub];
   const std::string Signature = signatureOf(Entry.Symbol);
@@ -196,18 +264,25 @@ Kernel Registry::describe(const void *Stub) {
 
   const std::vector<const KernelRecord *> &Records =
       Exact.empty() ? SameInstance : Exact;
-  if (Records.empty())
+  const bool ByHand = Records.empty() && !Result.Gates.empty() &&
+                      isGatedByHand(Stub, Entry.Symbol);
+  if (!Records.empty())
+    applyRecords(Records, OldRules, Result);
+  else if (!ByHand)
     Result.Obstacle = Result.NotSkippable =
         "cuda-interruptify has not seen its source";
-  else
-    applyRecords(Records, OldRules, Result);
+  Result.HiddenState = Result.NotSkippable;
+  if (ByHand) {
+    Result.NotSkippable = "it is gated by hand";
+    Result.Uses = UsesStoredPointers | UsesPointerDistances;
+  }
   if (Records.empty() || Records.front()->SourceLine == 0) {
     const std::string Name = templateOf(Signature);
     Result.HasRecord = false;
     Result.FromToolkit = startsWithAny(Name, {"cub::", "thrust::", "cuda::"});
     // The toolkit's namespaces name the architectures of the build.
     Result.Name = Result.FromToolkit ? Name.substr(Name.rfind(':') + 1) : Name;
-    Result.MayWait = !Result.FromToolkit;
+    Result.MayWait = !Result.FromToolkit && !ByHand;
     Result.Identity =
         std::exchange(Result.CodeHash, 0) + digestOfInstance(Instance);
     // A redo can tell the noise in them from input, by what the kernel leaves
@@ -220,13 +295,9 @@ Kernel Registry::describe(const void *Stub) {
       Result.NotSkippable = "the layout of an argument is not known; give it a "
                             "function object in place of its lambda";
   }
-  if (!Result.Obstacle.empty())
-    return Result;
-  if (std::any_of(Entry.Owners.begin(), Entry.Owners.end(), [&](Module Owner) {
-        return WithManagedVariables.count(Owner) != 0;
-      }))
-    Result.Obstacle =
-        "its module has a __managed__ variable, which checkpoints do not hold";
+  Result.ReachesRegions = std::any_of(
+      ManagedVariables.begin(), ManagedVariables.end(),
+      [&](const auto &Each) { return Entry.Owners.count(Each.Owner) != 0; });
   return Result;
 }
 

@@ -24,7 +24,9 @@ public:
   void addHandle(const void *Handle, const void *Stub);
   void addVariable(Module Owner, const void *Shadow, const char *Symbol,
                    size_t Size);
-  void addManagedVariable(Module Owner);
+  /// CUDA will put the variable's address at Shadow.
+  void addManagedVariable(Module Owner, void **Shadow, const char *Symbol,
+                          size_t Size);
   void addRecords(const void *GateShadow, const KernelRecord *Records,
                   unsigned Count);
 
@@ -42,6 +44,12 @@ public:
   uint64_t deviceAddress(unsigned Slot, const void *Shadow) const;
   const Kernel &kernel(const void *Function);
   std::vector<CUdeviceptr> gatesOf(const Kernel &Code, unsigned Slot) const;
+  /// One of the program's that has hidden state, or null.
+  const Kernel *anyWithHiddenState();
+
+  bool hasKernels() const { return !Functions.empty(); }
+  /// Covers the code of all the program's own kernels.
+  Digest codeDigest() const;
 
 private:
   struct FunctionEntry {
@@ -60,6 +68,7 @@ private:
     const KernelRecord *Record;
   };
 
+  void resolveManaged(AddressSpace &Addresses) const;
   Kernel describe(const void *Stub);
 
   bool OldRules = false;
@@ -67,7 +76,7 @@ private:
   std::unordered_map<const void *, FunctionEntry> Functions;
   std::unordered_map<const void *, const void *> StubByHandle;
   std::vector<VariableEntry> Variables;
-  std::set<Module> WithManagedVariables;
+  std::vector<VariableEntry> ManagedVariables;
   std::map<const void *, std::vector<NamedRecord>> RecordsByGate;
   std::array<std::unordered_map<const void *, uint64_t>, Arena::Slots>
       AddressByShadow;

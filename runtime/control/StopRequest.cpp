@@ -27,15 +27,12 @@ pid_t Listener = 0;
 
 void onSignal(int Signal) {
   const int SavedErrno = errno;
-  Duration::rep Never = 0;
   if (const auto &Action = Earlier[Signal]; Action && getpid() != Listener) {
     // A child can be signalled before its fork handlers have run.
     sigaction(Signal, &*Action, nullptr);
     raise(Signal);
-  } else if (ReceivedAt.compare_exchange_strong(
-                 Never, Clock::now().time_since_epoch().count())) {
-    ReceivedSignal = Signal;
-    syscall(SYS_futex, &ReceivedSignal, FUTEX_WAKE_PRIVATE, 1);
+  } else {
+    requestStop(Signal);
   }
   errno = SavedErrno;
 }
@@ -79,6 +76,18 @@ void listenForStop(const std::set<int> &Signals, void (*Watch)()) {
     Watch();
   }).detach();
   pthread_sigmask(SIG_SETMASK, &Before, nullptr);
+}
+
+void requestStop(int Signal) {
+  if (Duration::rep Never = 0; ReceivedAt.compare_exchange_strong(
+          Never, Clock::now().time_since_epoch().count())) {
+    ReceivedSignal = Signal;
+    wakeWatcher();
+  }
+}
+
+void wakeWatcher() {
+  syscall(SYS_futex, &ReceivedSignal, FUTEX_WAKE_PRIVATE, 1);
 }
 
 void sleepUnlessStopped(Duration Time) {

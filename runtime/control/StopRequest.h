@@ -18,6 +18,11 @@ struct StopRequest {
 /// Signals after the first change nothing.
 void listenForStop(const std::set<int> &Signals, void (*Watch)());
 
+/// As if that signal had come.
+void requestStop(int Signal);
+/// Cuts sleepUnlessStopped() short, if a thread is in it.
+void wakeWatcher();
+
 /// Returns early when the first signal comes, and at once after that.
 void sleepUnlessStopped(Duration Time);
 

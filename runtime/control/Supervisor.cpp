@@ -1,5 +1,7 @@
 #include "control/Supervisor.h"
 
+#include "memory/PointerWatch.h"
+
 #include <algorithm>
 #include <thread>
 
@@ -9,19 +11,25 @@ namespace {
 constexpr const char *SetarchAdvice =
     "run the job under 'setarch -R' from its start to keep addresses still";
 
+constexpr const char *SharedWithThreads =
+    "another thread has run during the launch, and may have written managed or "
+    "pinned memory";
+
 constexpr Duration Negligible = std::chrono::milliseconds(100);
 
 } // namespace
 
 Supervisor::Supervisor(const LaunchCall &Launch,
                        std::vector<CUdeviceptr> Addresses,
-                       LaunchProgress Description, Snapshot Before,
+                       RedoState Description, Snapshot Before,
                        GateControl &Control, Keeper &Checkpoints)
     : Call(Launch), Memory(std::move(Before)), Gate(Control), Keep(Checkpoints),
       Mask(Control.prepareMask(blockCount(Launch))),
       Gates(std::move(Addresses)) {
-  Saved = std::move(Description);
+  Whole.Redo = std::move(Description);
   Saved.Blocks = Mask.Size;
+  if (Memory.holdsRegions())
+    Others.emplace();
 }
 
 void Supervisor::resume() {
@@ -36,6 +44,9 @@ void Supervisor::resume() {
   if (Match == MemoryMatch::OtherLayout ||
       Awaited.Redo.Progress.Blocks != Mask.Size)
     throw Refusal{"the program has other allocations or device variables"};
+  if (!Forced && Awaited.Redo.RegionArguments != Whole.Redo.RegionArguments)
+    throw Refusal{"the launch has other pointers to managed or pinned memory",
+                  true};
   if (Forced && Match == MemoryMatch::LargeInputsDiffer)
     throw Refusal{"a large array that the launch does not change, and that the "
                   "checkpoint therefore does not hold, has other contents"};
@@ -45,10 +56,13 @@ void Supervisor::resume() {
                     "an upload or a library's kernel with other inputs",
                     Match == MemoryMatch::Differs};
     Keep.startLaunchOver(
-        std::string("device memory has other contents before the launch. "
-                    "Earlier work may not be repeatable (floating-point "
-                    "atomics, say), or memory holds addresses of device "
-                    "variables: then ") +
+        std::string("device memory has other contents before the launch. ") +
+        (Memory.holdsRegions() ? "The host may have written other inputs to "
+                                 "managed or pinned memory. "
+                               : "") +
+        "Earlier work may not be repeatable (floating-point "
+        "atomics, say), or memory holds addresses of device "
+        "variables: then " +
         SetarchAdvice);
     return;
   }
@@ -58,10 +72,17 @@ void Supervisor::resume() {
         SetarchAdvice);
     return;
   }
+  if (Memory.holdsRegions() && !Others)
+    Others.emplace();
+  if (Memory.storesRegions(Awaited.Redo) && Others && Others->anyHasRun()) {
+    Keep.startLaunchOver(SharedWithThreads);
+    return;
+  }
 
   try {
     const Clock::time_point Began = Clock::now();
-    Memory.restore(Awaited.Redo, Keep.awaitedData(), Mask);
+    Memory.restore(Awaited.Redo, Keep.awaitedData(), blobsBeforeRedo(Awaited),
+                   Mask);
     Saved.BlocksDone = Gate.countDone();
     SaveCost = Clock::now() - Began;
   } catch (const Failure &Error) {
@@ -73,13 +94,15 @@ void Supervisor::resume() {
   Keep.pass(true);
 }
 
-cudaError_t Supervisor::run() {
+cudaError_t Supervisor::run(Steering &Requests,
+                            std::optional<MarkAhead> Outlook) {
+  Ahead = Outlook;
   if (Saved.BlocksDone == Mask.Size)
     return cudaSuccess;
   const StopDeferral Watching;
   checkStopHandlers();
   try {
-    runRounds();
+    runRounds(Requests);
   } catch (const Failure &Error) {
     // A fault is the program's to find, at its next call.
     if (driver().CtxSynchronize() == CUDA_SUCCESS)
@@ -90,7 +113,7 @@ cudaError_t Supervisor::run() {
   return LaunchResult;
 }
 
-void Supervisor::runRounds() {
+void Supervisor::runRounds(Steering &Requests) {
   Gate.arm(Gates);
   for (;;) {
     Gate.beginRound();
@@ -100,7 +123,7 @@ void Supervisor::runRounds() {
     if (LaunchResult != cudaSuccess)
       return;
     const Clock::time_point Began = Clock::now();
-    waitForRound(Began);
+    waitForRound(Began, Requests);
     const Clock::time_point Idle = Clock::now();
     Work += Idle - Began;
 
@@ -112,9 +135,13 @@ void Supervisor::runRounds() {
                " runs unprotected: it was compiled without its gate");
       return;
     }
+    if (Cancelled)
+      return;
     Begun = true;
     Saved.BlocksDone = FlagRaised ? Gate.countDone() : Saved.Blocks;
-    if (const auto Request = pendingStop())
+    if (const auto Request = pendingStop();
+        Request && (!Ahead || Saved.BlocksDone != Saved.Blocks) &&
+        isStopDue(*Request, totalWork()))
       stop(*Request, Idle - std::min(Idle, Request->Received));
     if (Saved.BlocksDone == Saved.Blocks)
       break;
@@ -123,23 +150,32 @@ void Supervisor::runRounds() {
   // The end of a launch is saved too if its middle was, unless that would take
   // longer than redoing it. Otherwise a job that is stopped just after the
   // launch could repeat its last part again and again.
-  if (HasOwnCheckpoint &&
+  if (HasOwnCheckpoint && !(Ahead && pendingStop()) &&
       (SaveCost < Negligible || SaveCost < Inherited + Work - Keep.keptWork()))
     savePeriodically();
 }
 
-Clock::time_point Supervisor::snapshotDue(Clock::time_point Began) const {
-  const Options &Settings = Keep.options();
+bool Supervisor::isSnapshotDue(Duration Ran) const {
+  const Schedule &Timing = Keep.schedule();
+  const Duration Latency = Keep.options().Latency;
+  const Duration Interval = Timing.interval().value_or(Latency);
   // Do not break into a launch that is about to prove short, or before it has
   // more to save than the checkpoint that it would replace.
-  const Duration Short =
-      std::min(Settings.Latency, Settings.Interval.value_or(Settings.Latency));
-  return std::max(Keep.nextDue(),
-                  Began + std::max(Short, Keep.keptWork()) - Inherited - Work);
+  Duration Least = std::max(std::min(Latency, Interval), Keep.keptWork());
+  if (Ahead)
+    Least = std::max(Least, Timing.isRequested() ? Ahead->AtRisk : Interval);
+  return Ran >= Least && Clock::now() >= Timing.nextDue() &&
+         !Keep.whySuspended();
 }
 
-void Supervisor::waitForRound(Clock::time_point Began) {
-  const Clock::time_point Due = snapshotDue(Began);
+bool Supervisor::isStopDue(const StopRequest &Request, Duration Ran) const {
+  return !Ahead || Clock::now() - Request.Received > Ahead->Patience ||
+         (!Keep.whySuspended() &&
+          Ran >= std::max({Ahead->AtRisk, Keep.keptWork(), Negligible}) &&
+          !(Others && Others->anyHasRun()));
+}
+
+void Supervisor::waitForRound(Clock::time_point Began, Steering &Requests) {
   // Spin unless asked not to, as CUDA does: programs time kernels by clock().
   const bool Sleep = programWantsToSleep();
   FlagRaised = false;
@@ -148,11 +184,20 @@ void Supervisor::waitForRound(Clock::time_point Began) {
   while ((State = driver().StreamQuery(Call.Stream)) == CUDA_ERROR_NOT_READY) {
     const Clock::time_point Now = Clock::now();
     const std::optional<StopRequest> Request = pendingStop();
-    if (!FlagRaised && (Request || Now >= Due)) {
+    Requests.serve([&](Steer Question) {
+      if (Question == Steer::Cancel) {
+        Keep.suspend(KernelCancelled);
+        Cancelled = true;
+      }
+      return BlockCount{Gate.countStarted(Memory.tools()), Mask.Size};
+    });
+    const Duration Ran = totalWork() + (Now - Began);
+    if (!FlagRaised && (Cancelled || (Request ? isStopDue(*Request, Ran)
+                                              : isSnapshotDue(Ran)))) {
       Gate.raiseFlag();
       FlagRaised = true;
     }
-    if (!Explained && Request &&
+    if (!Explained && FlagRaised && Request &&
         Now - Request->Received > std::chrono::seconds(2)) {
       info("stopping; the blocks of " + inQuotes(Saved.Kernel) +
            " that are running must end first");
@@ -165,11 +210,13 @@ void Supervisor::waitForRound(Clock::time_point Began) {
 }
 
 void Supervisor::save() {
-
   const Clock::time_point Began = Clock::now();
   Whole.WorkNanoseconds = (Inherited + Work).count();
-  Keep.save(Whole,
-            [&](BlobWriter &Out) { Memory.save(Mask, Out, Whole.Redo); });
+  Keep.save(Whole, [&](BlobWriter &Out) {
+    Memory.save(Mask, Out, Whole.Redo);
+    if (Memory.storesRegions(Whole.Redo) && Others && Others->anyHasRun())
+      throw Opening(SharedWithThreads);
+  });
   SaveCost = Clock::now() - Began;
   HasOwnCheckpoint = true;
 }
@@ -177,20 +224,29 @@ void Supervisor::save() {
 void Supervisor::savePeriodically() {
   try {
     save();
+  } catch (const Opening &Reason) {
+    Keep.reportLoss(inQuotes(Saved.Kernel) +
+                    " runs unprotected: " + Reason.what());
+    return;
   } catch (const Failure &Error) {
     warn(std::string("no checkpoint was saved: ") + Error.what());
     return;
   }
-  if (const auto Request = pendingStop())
+  if (const auto Request = pendingStop();
+      Request && isStopDue(*Request, totalWork()))
     Keep.stopAfterSaving(*Request, std::nullopt);
 }
 
 void Supervisor::stop(const StopRequest &Request, Duration Drain) {
+  if (const char *Reason = Keep.whySuspended())
+    Keep.stopWithoutSaving(Request, Reason);
   if (Inherited + Work < Keep.keptWork())
     Keep.stopWithoutSaving(
         Request, "this launch has run for less time than the checkpoint saves");
   try {
     save();
+  } catch (const Opening &Reason) {
+    Keep.stopWithoutSaving(Request, Reason.what());
   } catch (const Failure &Error) {
     Keeper::stopAfterFailure(Request, Error.what());
   }

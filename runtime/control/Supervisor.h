@@ -6,9 +6,20 @@
 #include "control/GateControl.h"
 #include "control/Keeper.h"
 #include "control/Kernel.h"
+#include "control/Steering.h"
+#include "control/Threads.h"
 #include "snapshot/Snapshot.h"
 
 namespace cuint {
+
+/// For a launch that a mark is expected to follow, where a checkpoint holds
+/// more.
+struct MarkAhead {
+  /// The work before the launch that a checkpoint within it would not keep.
+  Duration AtRisk;
+  /// How long a stop may wait for the mark.
+  Duration Patience;
+};
 
 /// Nothing else may use the device while this object exists.
 class Supervisor {
@@ -17,7 +28,7 @@ public:
   /// at each save. Throws Failure if the launch cannot be protected; it can
   /// then still run as usual.
   Supervisor(const LaunchCall &Launch, std::vector<CUdeviceptr> Addresses,
-             LaunchProgress Description, Snapshot Before, GateControl &Control,
+             RedoState Description, Snapshot Before, GateControl &Control,
              Keeper &Checkpoints);
   Supervisor(const Supervisor &) = delete;
   Supervisor &operator=(const Supervisor &) = delete;
@@ -28,16 +39,20 @@ public:
   void resume();
 
   /// Returns what the program's call would have. Does not return after a stop.
-  cudaError_t run();
+  cudaError_t run(Steering &Requests, std::optional<MarkAhead> Outlook);
 
   /// The time that the kernel has run in this process.
   Duration work() const { return Work; }
-  bool resumed() const { return Inherited != Duration::zero(); }
+  /// Whether all of the launch has run in this process.
+  bool ranWhole() const { return Inherited == Duration::zero() && !Cancelled; }
+  Duration totalWork() const { return Inherited + Work; }
 
 private:
-  void runRounds();
-  void waitForRound(Clock::time_point Began);
-  Clock::time_point snapshotDue(Clock::time_point Began) const;
+  void runRounds(Steering &Requests);
+  void waitForRound(Clock::time_point Began, Steering &Requests);
+  /// Ran is the launch's time so far, in all runs.
+  bool isSnapshotDue(Duration Ran) const;
+  bool isStopDue(const StopRequest &Request, Duration Ran) const;
   void save();
   void savePeriodically();
   [[noreturn]] void stop(const StopRequest &Request, Duration Drain);
@@ -49,6 +64,10 @@ private:
   GateControl &Gate;
   Keeper &Keep;
   Range Mask;
+  /// If the snapshot holds memory that they can write.
+  std::optional<ThreadWatch> Others;
+  std::optional<MarkAhead> Ahead;
+  bool Cancelled = false;
   cudaError_t LaunchResult = cudaSuccess;
   /// Some blocks have run, here or in an earlier process.
   bool Begun = false;

@@ -23,7 +23,7 @@ std::string dropLastGroup(const std::string &Text, char Open, char Close) {
 
 } // namespace
 
-std::string signatureOf(std::string Symbol) {
+std::string withoutFilePrefix(std::string Symbol) {
   // Under -rdc: __nv_static_<length>_<module id>_<symbol>.
   constexpr std::string_view Static = "__nv_static_";
   if (Symbol.compare(0, Static.size(), Static) == 0) {
@@ -31,6 +31,11 @@ std::string signatureOf(std::string Symbol) {
     const size_t Length = std::strtoul(&Symbol[Static.size()], &End, 10);
     Symbol.erase(0, End - Symbol.data() + Length + 2);
   }
+  return Symbol;
+}
+
+std::string signatureOf(std::string Symbol) {
+  Symbol = withoutFilePrefix(Symbol);
   if (Symbol.compare(0, 2, "_Z") != 0)
     return Symbol;
   const std::unique_ptr<char, void (*)(void *)> Demangled(

@@ -7,6 +7,9 @@
 
 namespace cuint {
 
+/// Less what -rdc puts before a symbol with internal linkage.
+std::string withoutFilePrefix(std::string Symbol);
+
 /// Demangled, such as "void sim::step<float>(float*)".
 std::string signatureOf(std::string Symbol);
 

@@ -3,6 +3,8 @@
 #include "control/Job.h"
 #include "intercept/Real.h"
 
+#include <cstring>
+
 namespace cuint {
 namespace {
 
@@ -38,11 +40,8 @@ cudaError_t allocateVolume(Job &TheJob, cudaPitchedPtr &Volume,
 cudaError_t release(void *Pointer, cudaStream_t Stream, const RealCall &Real) {
   const OutsideProgram Scope;
   Job *const TheJob = Pointer ? Job::active() : nullptr;
-  if (!Arena::contains(addressOf(Pointer))) {
-    if (TheJob)
-      TheJob->awaitDevice(true);
-    return Real();
-  }
+  if (!Arena::contains(addressOf(Pointer)))
+    return TheJob ? TheJob->releaseOutside(Pointer, Real) : Real();
   if (!TheJob) {
     const Services *Owner = otherActiveCopy();
     return Owner ? Owner->Free(Pointer) : Real();
@@ -56,10 +55,27 @@ cudaError_t release(void *Pointer, cudaStream_t Stream, const RealCall &Real) {
 
 cudaError_t allocateOutside(Job &TheJob, void *const *Pointer, size_t Size,
                             const RealCall &Real) {
+  // CUDA cuts smaller ones from blocks that it uses again, and a rerun must
+  // find the same bytes.
+  constexpr size_t LargestReused = 32 << 20;
+  TheJob.awaitDevice(false);
+  const cudaError_t Result = Real();
+  if (Result != cudaSuccess || Size == 0)
+    return Result;
+  if (Size <= LargestReused && isReadable(addressOf(*Pointer)))
+    std::memset(*Pointer, 0, Size);
+  TheJob.addOutsideMemory(*Pointer, Size, true);
+  return Result;
+}
+
+cudaError_t registerMemory(Job &TheJob, void *Pointer, size_t Size,
+                           unsigned Flags, const RealCall &Real) {
   TheJob.awaitDevice(false);
   const cudaError_t Result = Real();
   if (Result == cudaSuccess && Size != 0)
-    TheJob.addOutsideMemory(*Pointer, Size);
+    TheJob.addOutsideMemory(
+        Pointer, Size,
+        (Flags & (cudaHostRegisterIoMemory | cudaHostRegisterReadOnly)) == 0);
   return Result;
 }
 
@@ -121,7 +137,13 @@ CUINT_WRAP_CALL(cudaHostAlloc, (void **Pointer, size_t Size, unsigned Flags),
 
 CUINT_WRAP_CALL(cudaHostRegister, (void *Pointer, size_t Size, unsigned Flags),
                 (Pointer, Size, Flags),
-                allocateOutside(*TheJob, &Pointer, Size, Real))
+                registerMemory(*TheJob, Pointer, Size, Flags, Real))
+
+CUINT_WRAP_CALL(cudaFreeHost, (void *Pointer), (Pointer),
+                TheJob->releaseOutside(Pointer, Real))
+
+CUINT_WRAP_CALL(cudaHostUnregister, (void *Pointer), (Pointer),
+                TheJob->releaseOutside(Pointer, Real))
 
 CUINT_WRAP_CALL(cudaMalloc, (void **Pointer, size_t Size), (Pointer, Size),
                 TheJob->allocate(Pointer, Size, nullptr, nullptr, Real))

@@ -15,12 +15,14 @@ enum class CallClass : uint8_t {
   Waits,
   WaitsForAll,
   /// These make the program open.
+  Managed,
+  Graphs,
+  /// These may also give it state that checkpoints do not hold.
   Unmodelled,
   Pools,
   Driver,
   Surfaces,
-  Managed,
-  Graphs,
+  GraphMemory,
   Interop,
 };
 
@@ -36,6 +38,8 @@ const char *reasonFor(CallClass Class) {
     return "it uses managed memory";
   case CallClass::Graphs:
     return "it uses graphs";
+  case CallClass::GraphMemory:
+    return "it uses graphs, which may have memory of their own";
   case CallClass::Interop:
     return "it shares memory or events with another process or API";
   default:
@@ -50,10 +54,14 @@ void prepare(const char *Name, CallClass Class) {
     return;
   if (Class == CallClass::Pools)
     TheJob->leavePoolsToCuda();
-  if (Class <= CallClass::WaitsForAll)
+  if (Class <= CallClass::WaitsForAll) {
     TheJob->awaitDevice(Class == CallClass::WaitsForAll);
-  else
-    TheJob->turnOpen(std::string(reasonFor(Class)) + " (" + Name + ")");
+    return;
+  }
+  const std::string Reason = std::string(reasonFor(Class)) + " (" + Name + ")";
+  if (Class >= CallClass::Unmodelled)
+    TheJob->noteHiddenState(Reason);
+  TheJob->turnOpen(Reason);
 }
 
 using Word = uintptr_t;

@@ -7,6 +7,7 @@
 #include "support/Clock.h"
 
 #include <cuda_runtime_api.h>
+#include <string_view>
 
 // nvcc's generated code calls these. Their headers are for that code alone.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
@@ -17,6 +18,7 @@ void __cudaRegisterVar(void **, char *, char *, const char *, int, size_t, int,
                        int);
 void __cudaRegisterManagedVar(void **, void **, char *, const char *, int,
                               size_t, int, int);
+char __cudaInitModule(void **);
 cudaError_t __cudaGetKernel(cudaKernel_t *, const void *);
 cudaError_t __cudaLaunchKernel(cudaKernel_t, dim3, dim3, void **, size_t,
                                cudaStream_t);
@@ -64,11 +66,19 @@ asm(".weak __real___cudaGetKernel, __real___cudaLaunchKernel,"
     const auto Real = [&] { return real::Name Values; };                       \
     Job *const TheJob = Job::active();                                         \
     [[maybe_unused]] auto *const DefaultStream = Default;                      \
+    constexpr bool Launches = isLaunch(#Name);                                 \
+    if (Launches && cuint::Callback::isRunning())                              \
+      fatal(ExitStatus::BadSetting, "a snapshot's callback launches work");    \
     return TheJob ? (__VA_ARGS__) : Real();                                    \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
 namespace cuint {
+
+/// A snapshot's callback must not make these: a gate may be armed.
+constexpr bool isLaunch(std::string_view Name) {
+  return Name.find("Launch") != std::string_view::npos;
+}
 
 inline cudaStream_t orDefault(cudaStream_t Stream, cudaStream_t Default) {
   return Stream ? Stream : Default;

@@ -50,7 +50,9 @@ void wrap::__cudaRegisterManagedVar(void **Module, void **Shadow, char *Address,
                                     int Constant, int Global) {
   real::__cudaRegisterManagedVar(Module, Shadow, Address, Symbol, Extern, Size,
                                  Constant, Global);
-  update([&](Registry &Known) { Known.addManagedVariable(Module); });
+  update([&](Registry &Known) {
+    Known.addManagedVariable(Module, Shadow, Symbol, Extern == 0 ? Size : 0);
+  });
   const OutsideProgram Scope;
   if (Job *TheJob = Job::active())
     TheJob->turnOpen("it has a __managed__ variable");

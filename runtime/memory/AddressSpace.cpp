@@ -106,6 +106,7 @@ void AddressSpace::forget(unsigned Slot) {
   const uint64_t Start = Arena::Base + Slot * Arena::Extent;
   Moving.erase(Moving.lower_bound(Start),
                Moving.lower_bound(Start + Arena::Extent));
+  LeftOut.forget({Start, Arena::Extent});
   setVariables(Slot, {});
 }
 

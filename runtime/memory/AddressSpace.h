@@ -2,6 +2,7 @@
 #ifndef CUINT_MEMORY_ADDRESSSPACE_H
 #define CUINT_MEMORY_ADDRESSSPACE_H
 
+#include "memory/Regions.h"
 #include "support/Digest.h"
 
 #include <map>
@@ -9,15 +10,6 @@
 #include <vector>
 
 namespace cuint {
-
-struct Range {
-  uint64_t Start;
-  uint64_t Size;
-};
-
-inline bool holds(const Range &Bytes, uint64_t Address) {
-  return Address - Bytes.Start < Bytes.Size;
-}
 
 /// A __device__ or __constant__ variable. It moves from run to run.
 struct Variable {
@@ -32,7 +24,7 @@ enum class MemoryKind : uint8_t {
   /// In snapshots.
   Arena,
   Variable,
-  /// Known to CUDA, but not in snapshots.
+  /// Known to CUDA, but in snapshots only as one of the Regions.
   Managed,
   Pinned,
   OtherDevice,
@@ -78,6 +70,10 @@ public:
   /// name and offset in a variable, and 0 elsewhere.
   uint64_t stableValue(uint64_t Address) const;
 
+  Regions &regions() { return Held; }
+  const Regions &regions() const { return Held; }
+  Exclusions &exclusions() { return LeftOut; }
+
   /// Notes managed, pinned or pooled memory. Programs bias pointers, as for
   /// arrays that start at 1, so a pointer outside it may still lead there.
   void addOutsideMemory(const Range &Bytes);
@@ -96,6 +92,8 @@ public:
 private:
   std::array<std::vector<Variable>, 16> ByName;
   std::vector<Variable> ByAddress;
+  Regions Held;
+  Exclusions LeftOut;
   /// Nothing is taken out.
   std::map<uint64_t, uint64_t> Outside;
   uint64_t LargestOutside = 0;

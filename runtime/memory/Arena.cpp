@@ -1,6 +1,9 @@
 #include "memory/Arena.h"
 
+#include "support/Digest.h"
 #include "support/Log.h"
+
+#include <utility>
 
 namespace cuint {
 namespace {
@@ -44,6 +47,22 @@ std::optional<uint64_t> RangeAllocator::take(uint64_t Size) {
   if (GapSize > Size)
     give(Start + Size, GapSize - Size);
   return Start;
+}
+
+bool RangeAllocator::takeAt(uint64_t Start, uint64_t Size) {
+  auto Gap = SizeByStart.upper_bound(Start);
+  if (Gap == SizeByStart.begin())
+    return false;
+  const auto [GapStart, GapSize] = *--Gap;
+  const uint64_t Lead = Start - GapStart;
+  if (Lead >= GapSize || Size > GapSize - Lead)
+    return false;
+  forget(Gap);
+  if (Lead != 0)
+    give(GapStart, Lead);
+  if (Lead + Size != GapSize)
+    give(Start + Size, GapSize - Lead - Size);
+  return true;
 }
 
 void RangeAllocator::give(uint64_t Start, uint64_t Size) {
@@ -151,35 +170,52 @@ void Arena::giveBack(uint64_t Address, uint64_t Size) {
 uint64_t Arena::allocate(uint64_t Size, bool CoresAreTaken) {
   if (Size > Extent)
     throw Failure("the allocation exceeds the fixed range");
-  Size = roundUp(Size, Alignment);
+  const uint64_t Asked = std::exchange(Size, roundUp(Size, Alignment));
   const bool IsLarge = Size > SmallLimit;
   const std::optional<uint64_t> Address =
       IsLarge ? Large.take(roundUp(Size, PageSize)) : Small.take(Size);
   if (!Address)
     throw Failure("the fixed range is full");
+  fill(*Address, Size, CoresAreTaken);
+  Ends.insert(*Address + Asked);
+  return *Address;
+}
 
-  const std::vector<uint64_t> Starts = mappingsUnder(*Address, Size);
+uint64_t Arena::paddingAt(uint64_t End) const {
+  return Ends.count(End) != 0 ? roundUp(End, Alignment) - End : 0;
+}
+
+void Arena::allocateAt(uint64_t Address, uint64_t Size) {
+  if (Size > Extent ||
+      !(Size > SmallLimit ? Large.takeAt(Address, roundUp(Size, PageSize))
+                          : Small.takeAt(Address, Size)))
+    throw Failure("the addresses of an allocation are taken");
+  fill(Address, Size, false);
+}
+
+void Arena::fill(uint64_t Address, uint64_t Size, bool CoresAreTaken) {
+  const std::vector<uint64_t> Starts = mappingsUnder(Address, Size);
   try {
     for (const uint64_t Start : Starts)
       if (Mappings.count(Start) == 0)
-        map(Start, IsLarge ? roundUp(Size, PageSize) : PageSize);
+        map(Start, Address >= LargeBase ? roundUp(Size, PageSize) : PageSize);
     if (CoresAreTaken)
-      Side.zeroByCopying(*Address, Size);
+      Side.zeroByCopying(Address, Size);
     else
-      Side.zero(*Address, Size);
+      Side.zero(Address, Size);
   } catch (const Failure &) {
     for (const uint64_t Start : Starts)
       if (Mappings.count(Start) != 0 && Mappings[Start].Users == 0)
         unmap(Start);
-    giveBack(*Address, Size);
+    giveBack(Address, Size);
     throw;
   }
   for (const uint64_t Start : Starts)
     ++Mappings[Start].Users;
   addMargin(Starts.front() - PageSize);
-  addMargin(roundUp(*Address + Size, PageSize));
-  Live[*Address] = Size;
-  return *Address;
+  addMargin(roundUp(Address + Size, PageSize));
+  Live[Address] = Size;
+  Sum += digestOfAll(Address, Size).Low;
 }
 
 bool Arena::release(uint64_t Address) {
@@ -192,6 +228,9 @@ bool Arena::release(uint64_t Address) {
     if (--Mappings[Start].Users == 0 && Start != SmallBase)
       unmap(Start);
   giveBack(Address, Found->second);
+  Ends.erase(Ends.upper_bound(Address),
+             Ends.upper_bound(Address + Found->second));
+  Sum -= digestOfAll(Address, Found->second).Low;
   Live.erase(Found);
   return true;
 }

@@ -16,6 +16,8 @@ namespace cuint {
 class RangeAllocator {
 public:
   std::optional<uint64_t> take(uint64_t Size);
+  /// False unless all of those bytes are free.
+  bool takeAt(uint64_t Start, uint64_t Size);
   void give(uint64_t Start, uint64_t Size);
 
 private:
@@ -55,6 +57,8 @@ public:
   /// Zeroed memory. Throws if the device has too little. With CoresAreTaken, it
   /// does not wait for a kernel to make room for a memset.
   uint64_t allocate(uint64_t Size, bool CoresAreTaken);
+  /// Makes again an allocation of another run. Throws if it does not fit.
+  void allocateAt(uint64_t Address, uint64_t Size);
   /// False if no allocation starts at Address. No work may be using it.
   bool release(uint64_t Address);
   /// Lets another device reach all allocations, present and future.
@@ -62,6 +66,10 @@ public:
 
   /// Sizes, rounded up to Alignment, by address.
   const std::map<uint64_t, uint64_t> &allocations() const { return Live; }
+  /// The bytes that were added to an allocation which was to end at End.
+  uint64_t paddingAt(uint64_t End) const;
+  /// Equal at two times if the allocations are.
+  uint64_t fingerprint() const { return Sum; }
 
 private:
   struct Mapping {
@@ -69,6 +77,7 @@ private:
     unsigned Users;
   };
 
+  void fill(uint64_t Address, uint64_t Size, bool CoresAreTaken);
   void map(uint64_t Start, uint64_t Size);
   void unmap(uint64_t Start);
   bool isMapped(uint64_t Page) const;
@@ -88,6 +97,9 @@ private:
   RangeAllocator Small;
   RangeAllocator Large;
   std::map<uint64_t, uint64_t> Live;
+  /// Where the allocations were asked to end.
+  std::set<uint64_t> Ends;
+  uint64_t Sum = 0;
   std::map<uint64_t, Mapping> Mappings;
 };
 

@@ -46,14 +46,22 @@ public:
   bool mayHoldStray(uint64_t At) const;
   /// The next look uses the process's mappings as they are then.
   void refresh() { MapsExpire = {}; }
+  /// The three members after this one go by the mappings that it reads.
+  void readMappings();
+  const std::vector<ProcessMapping> &mappings() const { return Maps; }
+  /// The one that holds a Word that could be an address, or null.
+  const ProcessMapping *mappingOf(uint64_t Word) const {
+    return Populated[Word >> 32] ? mappingAt(Maps, Word) : nullptr;
+  }
+  /// Whether Word is an address that has reached a device, and is not the same
+  /// in a rerun.
+  bool moves(uint64_t Word) const;
   /// Equal in two runs only if none of those addresses has moved.
   Digest bindings() const;
 
 private:
   void addHostPointer(uint64_t Pointer);
   void noteLikelyNumber(uint64_t Word);
-  void readMappings();
-  bool moves(uint64_t Word) const;
   template <typename Callable>
   bool anyStray(std::string_view Bytes, uint64_t At, Callable Test);
 

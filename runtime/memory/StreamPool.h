@@ -28,6 +28,12 @@ public:
   bool free(uint64_t Address, CUstream Stream);
   /// It is being freed in the ordinary way.
   void remove(uint64_t Address) { InUse.erase(Address); }
+  /// What was asked for; 0 unless it is a stream-ordered allocation in use.
+  uint64_t sizeOf(uint64_t Address) const {
+    const auto Found = InUse.find(Address);
+    return Found == InUse.end() ? 0 : Found->second;
+  }
+  bool hasFreed() const { return !Waiting.empty(); }
   bool isFreed(uint64_t Address) const;
   /// 0 if there is nothing to reuse.
   uint64_t reuse(uint64_t Size, CUstream Stream);

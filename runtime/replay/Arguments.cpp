@@ -36,7 +36,8 @@ public:
     if (Memory == MemoryKind::Variable)
       return Addresses.stableValue(Word);
     if (Memory != MemoryKind::Unknown) {
-      obstruct("points at " + std::string(describe(Memory)));
+      if (!isInRegion(Word))
+        pointsAtUnheld(Memory);
       return Elsewhere;
     }
     if (Kind == ByteKind::Pointer)
@@ -46,7 +47,7 @@ public:
       if (Addresses.isNearOutsideMemory(Word))
         obstruct(MayBeBiased);
       else if (Gpu.reachesHostMemory() && isReadable(Word))
-        obstruct("points at " + std::string(describe(Memory)));
+        pointsAtUnheld(Memory);
     }
     return Word;
   }
@@ -61,6 +62,18 @@ private:
         "an argument " + What + ", which checkpoints do not hold" + Hint;
   }
 
+  void pointsAtUnheld(MemoryKind Memory, const char *Hint = "") {
+    Result.ReachesUnheld = true;
+    obstruct("points at " + std::string(describe(Memory)), Hint);
+  }
+
+  bool isInRegion(uint64_t Word) {
+    const uint64_t Meaning = Addresses.regions().stableValue(Word);
+    if (Meaning != 0)
+      Result.InRegions = chain(Result.InRegions, {Meaning, 0});
+    return Meaning != 0;
+  }
+
   void lowPointer(uint64_t Word, ByteKind Kind) {
     const bool IsPointer = Kind == ByteKind::Pointer;
     const char *Hint = IsPointer ? "" : IfLowNumber;
@@ -68,17 +81,20 @@ private:
                   : Addresses.isAtOutsideMemory(Word))
       obstruct(MayBeBiased, Hint);
     else if (Gpu.reachesHostMemory() && isReadable(Word))
-      obstruct("points at " + std::string(describe(MemoryKind::Unknown)), Hint);
+      pointsAtUnheld(MemoryKind::Unknown, Hint);
     Result.LowPointers.push_back(Word);
   }
 
   uint64_t hostPointer(uint64_t Word) {
     constexpr uint64_t OneObject = uint64_t{1} << 36;
-    if (Addresses.hasOutsideMemory() || !isReadable(Word))
-      obstruct(MayBeBiased);
-    else if (Gpu.reachesHostMemory())
-      obstruct("points at " + std::string(describe(MemoryKind::Unknown)));
-    Result.HostPointers.push_back(Word);
+    // CUDA does not know the address at which an array ends.
+    if (!isInRegion(Word)) {
+      if (Gpu.reachesHostMemory() && isReadable(Word))
+        pointsAtUnheld(MemoryKind::Unknown);
+      if (Addresses.hasOutsideMemory() || !isReadable(Word))
+        obstruct(MayBeBiased);
+      Result.HostPointers.push_back(Word);
+    }
     // The kernel cannot follow such pointers, but it may subtract them.
     if ((Uses & UsesPointerDistances) == 0 ||
         std::max(Word, Anchor) - std::min(Word, Anchor) > OneObject)

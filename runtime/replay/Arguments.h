@@ -34,6 +34,10 @@ struct Arguments {
   std::vector<uint64_t> HostPointers;
   /// Words that may point at host memory below 2^32.
   std::vector<uint64_t> LowPointers;
+  /// Where they point in managed or pinned memory; zero if none does.
+  Digest InRegions;
+  /// One points at memory that no checkpoint can hold.
+  bool ReachesUnheld = false;
   /// Why the launch cannot be protected; empty if its arguments are no reason.
   std::string Obstacle;
 };

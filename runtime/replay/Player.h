@@ -22,6 +22,11 @@ public:
          const Rerun &Steps, const AddressSpace &Known,
          std::function<void(const Refusal &)> Refuse);
 
+  /// The run has jumped to a mark, which had that position.
+  void startAt(const Position &Mark) {
+    LateInputs = Mark.LateInputs;
+    GoodSteps = Past.history().Length;
+  }
   const Position &target() const { return Target; }
 
   /// The error with which that call failed in the recorded run, if it did.

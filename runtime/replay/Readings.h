@@ -20,7 +20,9 @@ enum Source : uint8_t {
   ClockCount = 15,
   RandomDevice = 15,
   Readiness = 16,
-  SourceCount = 17,
+  /// The program has asked to be stopped.
+  OwnStop = 17,
+  SourceCount = 18,
 };
 
 /// Readings that rise evenly, or repeat.
@@ -58,6 +60,7 @@ private:
 class ReadingsReader {
 public:
   explicit ReadingsReader(const Generation &From) : In(From, Tape::Readings) {}
+  explicit ReadingsReader(std::string Bytes) : In(std::move(Bytes)) {}
 
   /// Drops what is left, and takes up the readings that followed that many
   /// calls.

@@ -36,10 +36,20 @@ std::string describe(const Step &Call, std::string_view Kernel = {}) {
 void Rerun::expect(const Checkpoint &Saved, bool Force) {
   Expected = &Saved;
   Forced = Force;
+  BeforeJump = Saved.Mark.has_value();
+}
+
+void Rerun::jump() {
+  BeforeJump = false;
+  if (!Expected->Mark)
+    return;
+  Past = Expected->Mark->Past;
+  Past.FirstSteps = Expected->Past.FirstSteps;
+  Past.FirstSteps.resize(std::min<size_t>(Past.FirstSteps.size(), Past.Length));
 }
 
 bool Rerun::atPosition() const {
-  return Expected != nullptr && Expected->Resumes == Way::Redo &&
+  return Expected != nullptr && !BeforeJump && Expected->Resumes == Way::Redo &&
          Past.Length == Expected->Past.Length;
 }
 
@@ -65,7 +75,10 @@ void Rerun::note(const Event &Next) {
   const Digest Whole = digestOfValue(Next.Call);
   if (atPosition())
     throw difference(Next, Expected->Redo.Progress.Launch);
-  if (Expected && !Forced && Past.Length < Expected->Past.FirstSteps.size()) {
+  const bool HasOrder =
+      !BeforeJump || !Expected->Mark || Expected->Mark->SetUp.Calls != Digest{};
+  if (Expected && !Forced && HasOrder &&
+      Past.Length < Expected->Past.FirstSteps.size()) {
     const Step &Then = Expected->Past.FirstSteps[Past.Length];
     if (Whole != digestOfValue(Then))
       throw difference(Next, Then);

@@ -28,6 +28,10 @@ public:
 
   /// The checkpoint whose position this run has yet to pass, or null.
   const Checkpoint *awaited() const { return Expected; }
+  /// Whether that has a mark, to which this run has yet to jump.
+  bool awaitsJump() const { return BeforeJump; }
+  /// Takes the past of that mark for its own.
+  void jump();
   /// Whether the next step should be the launch that a redo was interrupted in.
   bool atPosition() const;
 
@@ -53,6 +57,7 @@ private:
   History Past;
   const Checkpoint *Expected = nullptr;
   bool Forced = false;
+  bool BeforeJump = false;
 };
 
 } // namespace cuint

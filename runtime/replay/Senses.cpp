@@ -57,6 +57,16 @@ void Senses::replay(const Generation &From, const Checkpoint &Saved) {
     Face.OwnOffset = Face.Offset = Origin - std::exchange(Face.Origin, Origin);
   }
   Awaiting = Resumed = true;
+  if (Saved.Mark)
+    Reader.emplace(Saved.Mark->SetUp.Readings);
+  else
+    Reader.emplace(From);
+  advanceReader();
+}
+
+void Senses::jump(const Generation &From, uint64_t Calls) {
+  const std::lock_guard<std::mutex> Held(Lock);
+  Writer.advance(Gap = Calls);
   Reader.emplace(From);
   advanceReader();
 }

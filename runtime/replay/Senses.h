@@ -38,9 +38,11 @@ public:
   /// In a forked child, which has no journal.
   void disown() { Owner = {}; }
 
-  /// Answers from From's journal. Unless the job goes on with that journal, the
-  /// answers are recorded anew.
+  /// Answers from From's journal, or from the set-up's readings if it has a
+  /// mark. Unless the job goes on with that journal, they are recorded anew.
   void replay(const Generation &From, const Checkpoint &Saved);
+  /// The set-up is over, and From's journal begins after that many calls.
+  void jump(const Generation &From, uint64_t Calls);
   void continueJournal();
   bool continuesJournal() const { return Continues; }
   /// The run is at the checkpoint.

@@ -20,6 +20,9 @@ public:
   }
   /// By the runtime, behind the rest of an interrupted launch.
   void recordedAgain(CUevent Event) { Events[Event].Age.reset(); }
+  uint64_t records() const { return Records; }
+  /// The run has jumped over some.
+  void jumpTo(uint64_t Count) { Records = Count; }
   void destroyed(CUevent Event) { Events.erase(Event); }
   void forget(CUcontext Context);
 

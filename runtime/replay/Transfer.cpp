@@ -47,8 +47,9 @@ void setAsideAddresses(const Transfer &Done, AddressSpace &Addresses,
     if (Misses > 64)
       continue;
     const MemoryKind Kind = Addresses.kindOf(Word);
-    if (Kind != MemoryKind::Variable && Kind != MemoryKind::Pinned &&
-        (Kind != MemoryKind::Unknown || !isReadable(Word))) {
+    if (Kind == MemoryKind::OtherDevice
+            ? !Addresses.regions().contains(Word)
+            : Kind == MemoryKind::Unknown && !isReadable(Word)) {
       ++Misses;
       continue;
     }

@@ -12,8 +12,13 @@ namespace cuint {
 constexpr uint64_t ChunkSize = MaxBlobSize;
 
 void appendChunks(const Range &Bytes, std::vector<Range> &Chunks);
-/// The allocations in address order, then the variables in name order.
-std::vector<Range> chunksOf(Device &Gpu);
+/// The allocations in address order, the variables in name order, then perhaps
+/// the regions in the order of their keys.
+std::vector<Range> chunksOf(Device &Gpu, bool WithRegions = false);
+/// Covers what those are, but no address that moves.
+Digest layoutOf(Device &Gpu, bool WithRegions = false);
+Digest withRegions(Digest Layout, const Regions &Held);
+bool isAllZeros(std::string_view Bytes);
 
 /// What snapshots need on one device, from launch to launch.
 class SnapshotTools {
@@ -25,6 +30,10 @@ public:
   char *buffer() { return static_cast<char *>(Buffer.get()); }
   /// Copies a chunk to the buffer.
   std::string_view fetch(const Range &Chunk);
+  /// The reverse.
+  void put(const Range &Chunk) {
+    Side.upload(Chunk.Start, buffer(), Chunk.Size);
+  }
   /// Adds a blob for each chunk of Bytes.
   void save(const Range &Bytes, BlobWriter &Out);
   /// The reverse, from the blob Next on. Advances Next.

@@ -1,27 +1,8 @@
 #include "snapshot/Image.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace cuint {
-namespace {
-
-bool isAllZeros(std::string_view Bytes) {
-  return Bytes.front() == 0 &&
-         std::memcmp(Bytes.data(), Bytes.data() + 1, Bytes.size() - 1) == 0;
-}
-
-} // namespace
-
-Digest Imager::layout() const {
-  Digest Layout;
-  for (const auto &[Address, Size] : Gpu.arena().allocations())
-    Layout = chain(Layout, {Address, Size});
-  for (const Variable &Each : Gpu.addresses().variables(Gpu.slot()))
-    if (Each.Bytes.Size != 0)
-      Layout = chain(Layout, {digestOf(Each.Name).Low, Each.Bytes.Size});
-  return Layout;
-}
 
 bool Imager::hasMovingWords(const Range &Chunk) const {
   const std::map<uint64_t, uint64_t> &Words = Gpu.addresses().movingWords();
@@ -64,7 +45,7 @@ void Imager::forget(const Range &Bytes) {
 }
 
 DeviceImage Imager::save(BlobWriter &Out, bool &HasStrays) {
-  DeviceImage Image{Gpu.slot(), layout(), {}, {}};
+  DeviceImage Image{Gpu.slot(), layoutOf(Gpu), {}, {}, {}};
   const std::vector<Range> Chunks = chunksOf(Gpu);
   const std::vector<Digest> Digests = Tools.scanner().survey(Chunks).Digests;
   Watch.refresh();
@@ -79,6 +60,10 @@ DeviceImage Imager::save(BlobWriter &Out, bool &HasStrays) {
         Entry.Source = ChunkSource::Rerun;
         continue;
       }
+    }
+    if (Gpu.addresses().exclusions().of(Chunk) == Exclusion::Always) {
+      Entry.Source = ChunkSource::Omitted;
+      continue;
     }
     const std::string_view Bytes = Tools.fetch(Chunk);
     if (isAllZeros(Bytes)) {
@@ -132,7 +117,7 @@ void Imager::putMovingWords(const DeviceImage &Image) {
 void Imager::restore(const DeviceImage &Image, const Generation &From,
                      size_t &Next, bool Force) {
   const std::vector<Range> Chunks = chunksOf(Gpu);
-  if (Image.Layout != layout() || Image.Chunks.size() != Chunks.size())
+  if (Image.Layout != layoutOf(Gpu) || Image.Chunks.size() != Chunks.size())
     throw Refusal{"the program has other allocations or device variables"};
   compareStarts(Image, Chunks, Force);
   for (size_t Index = 0; Index < Chunks.size(); ++Index) {

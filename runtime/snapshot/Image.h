@@ -37,7 +37,6 @@ private:
     bool Repeats;
   };
 
-  Digest layout() const;
   bool hasMovingWords(const Range &Chunk) const;
   void compareStarts(const DeviceImage &Image, const std::vector<Range> &Chunks,
                      bool Force);

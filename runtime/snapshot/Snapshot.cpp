@@ -1,24 +1,83 @@
 #include "snapshot/Snapshot.h"
 
+#include "memory/Words.h"
+
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace cuint {
 
 Snapshot::Snapshot(Device &Target, SnapshotTools &Shared,
-                   PointerTraffic Pointers)
+                   PointerTraffic Pointers, bool FollowsJump)
     : Gpu(Target), Tools(Shared), Traffic(std::move(Pointers)),
-      Chunks(chunksOf(Target)) {
+      AfterJump(FollowsJump), HoldsRegions(Traffic.ReachesRegions) {
   std::vector<ProcessMapping> Maps;
-  if (Traffic.ThroughMemory)
-    Maps = readProcessMappings();
-  Survey Found = Tools.scanner().survey(Chunks, Maps);
+  Survey Found = look(Maps);
+  if (!Traffic.ThroughMemory)
+    return;
+  if (!HoldsRegions &&
+      std::any_of(Found.Suspects.begin(), Found.Suspects.end(),
+                  [&](uint64_t Word) {
+                    return Gpu.addresses().regions().contains(Word);
+                  })) {
+    HoldsRegions = true;
+    Found = look(Maps);
+  }
   requireNoOutsidePointers(Found, Maps);
-  Before = std::move(Found.Digests);
-  findMovingWords();
 }
 
-void Snapshot::findMovingWords() {
+Survey Snapshot::look(std::vector<ProcessMapping> &Maps) {
+  Chunks = chunksOf(Gpu, HoldsRegions);
+  FirstRegionChunk = HoldsRegions ? chunksOf(Gpu).size() : Chunks.size();
+  if (Traffic.ThroughMemory || HoldsRegions)
+    Maps = readProcessMappings();
+  Survey Found = Tools.scanner().survey(Chunks, Maps);
+  Before = std::move(Found.Digests);
+  Traffic.HostPointers.resize(Traffic.HostPointers.size() - UploadedPointers);
+  UploadedPointers = 0;
+  Moving.clear();
+  findUploadedWords();
+  if (Found.Overflowed || !Found.Suspects.empty())
+    findWordsInRegions(Maps);
+  return Found;
+}
+
+uint64_t Snapshot::stableValue(uint64_t Address) const {
+  const uint64_t Value = Gpu.addresses().stableValue(Address);
+  return Value == 0 && HoldsRegions
+             ? Gpu.addresses().regions().stableValue(Address)
+             : Value;
+}
+
+Exclusion Snapshot::exclusionOf(size_t Chunk) const {
+  const Exclusion When = Gpu.addresses().exclusions().of(Chunks[Chunk]);
+  return When == Exclusion::AtMarks && !AfterJump ? Exclusion::Never : When;
+}
+
+void Snapshot::addMovingWord(uint64_t At, uint64_t Value) {
+  const MovingWord Word{stableValue(At), Value, stableValue(Value)};
+  // The distance between two host addresses can be an input.
+  if (Word.Meaning != 0 || !Traffic.Measured)
+    Moving[Word.Place] = {At, Word};
+}
+
+// The host writes there directly, so no upload tells of them.
+void Snapshot::findWordsInRegions(const std::vector<ProcessMapping> &Maps) {
+  constexpr size_t MaxWords = 1 << 17;
+  for (size_t Index = FirstRegionChunk; Index < Chunks.size(); ++Index) {
+    const uint64_t At = Chunks[Index].Start;
+    anyWord(Tools.fetch(Chunks[Index]), At, [&](uint64_t Word, size_t Offset) {
+      if (couldBeHostAddress(Word))
+        if (const ProcessMapping *Mapping = mappingAt(Maps, Word);
+            Mapping && (Mapping->IsHostMemory || stableValue(Word) != 0))
+          addMovingWord(At + Offset, Word);
+      return Moving.size() >= MaxWords;
+    });
+  }
+}
+
+void Snapshot::findUploadedWords() {
   const AddressSpace &Addresses = Gpu.addresses();
   const std::map<uint64_t, uint64_t> &Uploaded = Addresses.movingWords();
 
@@ -33,12 +92,12 @@ void Snapshot::findMovingWords() {
       const auto [At, Value] = *Next;
       if (std::memcmp(Bytes + (At - Chunk.Start), &Value, sizeof Value) != 0)
         continue;
-      const MovingWord Word{Addresses.stableValue(At), Value,
-                            Addresses.stableValue(Value)};
-      // The distance between two host addresses can be an input.
-      if (Word.Meaning != 0 || !Traffic.Measured)
-        Moving[Word.Place] = {At, Word};
+      addMovingWord(At, Value);
+      // Earlier formats did not know managed memory to move.
+      if (!HoldsRegions && Addresses.kindOf(Value) == MemoryKind::Managed)
+        continue;
       Traffic.HostPointers.push_back(Value);
+      ++UploadedPointers;
     }
   }
 }
@@ -66,6 +125,8 @@ void Snapshot::requireNoOutsidePointers(
   if (Found.Overflowed)
     Reject("too many values that could point at other kinds of memory");
   for (const uint64_t Word : Found.Suspects) {
+    if (Gpu.addresses().regions().contains(Word))
+      continue;
     const MemoryKind Kind = Gpu.addresses().kindOf(Word);
     const ProcessMapping *Mapping = mappingAt(Maps, Word);
     const bool Reachable =
@@ -84,16 +145,32 @@ bool Snapshot::pointsAtMovingMemory(const std::vector<Range> &Changed) {
     return false;
   const std::vector<ProcessMapping> Maps = readProcessMappings();
   const Survey Found = Tools.scanner().survey(Changed, Maps);
+  std::set<const ProcessMapping *> Given;
+  for (const uint64_t Pointer : Traffic.HostPointers)
+    Given.insert(mappingAt(Maps, Pointer));
+  for (const auto &[Place, Live] : Moving)
+    Given.insert(mappingAt(Maps, Live.Word.Value));
   const auto Moves = [&](uint64_t Word) {
-    return Gpu.addresses().kindOf(Word) != MemoryKind::Unknown ||
-           std::any_of(Traffic.HostPointers.begin(), Traffic.HostPointers.end(),
-                       [&](uint64_t Argument) {
-                         return mappingAt(Maps, Argument) ==
-                                mappingAt(Maps, Word);
-                       });
+    return stableValue(Word) != 0 ||
+           Gpu.addresses().kindOf(Word) != MemoryKind::Unknown ||
+           Given.count(mappingAt(Maps, Word)) != 0;
   };
-  return Found.Overflowed ||
-         std::any_of(Found.Suspects.begin(), Found.Suspects.end(), Moves);
+  if (Found.Overflowed)
+    return true;
+  if (std::none_of(Found.Suspects.begin(), Found.Suspects.end(), Moves))
+    return false;
+  // A restore puts right those that were there before the launch.
+  const auto IsNew = [&](uint64_t Word, uint64_t At) {
+    const auto Old = Moving.find(stableValue(At));
+    return Old == Moving.end() || Old->second.Word.Value != Word;
+  };
+  return std::any_of(Changed.begin(), Changed.end(), [&](const Range &Chunk) {
+    return anyWord(Tools.fetch(Chunk), Chunk.Start,
+                   [&](uint64_t Word, size_t Offset) {
+                     return couldBeAddress(Word) && mappingAt(Maps, Word) &&
+                            IsNew(Word, Chunk.Start + Offset) && Moves(Word);
+                   });
+  });
 }
 
 Digest Snapshot::movingAddresses() const {
@@ -102,6 +179,11 @@ Digest Snapshot::movingAddresses() const {
     Addresses = chain(Addresses, {Each.Bytes.Start, 0});
   for (const uint64_t Pointer : Traffic.HostPointers)
     Addresses = chain(Addresses, {Pointer, 0});
+  if (!HoldsRegions)
+    return Addresses;
+  Addresses = chain(Addresses, {Gpu.addresses().regions().fingerprint(), 0});
+  for (const auto &[Place, Live] : Moving)
+    Addresses = chain(Addresses, {Live.Word.Value, 0});
   return Addresses;
 }
 
@@ -122,7 +204,7 @@ Digest Snapshot::layoutWith(size_t Gates) const {
     Gates -= Each.Bytes.Size == 0 ? 1 : 0;
     Layout = chain(Layout, {0, Each.Bytes.Size});
   }
-  return Layout;
+  return HoldsRegions ? withRegions(Layout, Gpu.addresses().regions()) : Layout;
 }
 
 bool Snapshot::hasLayout(const Digest &Wanted) const {
@@ -139,11 +221,15 @@ void Snapshot::save(const Range &Mask, BlobWriter &Out, RedoState &Saved) {
   std::vector<Range> Changed;
   Saved.StoredChunks.clear();
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
-    if (Now[Index] != Before[Index]) {
+    // Scratch space differs in a rerun that has jumped, so it is all stored.
+    if (const Exclusion When = exclusionOf(Index);
+        When == Exclusion::AtMarks ||
+        (When == Exclusion::Never && Now[Index] != Before[Index])) {
       Changed.push_back(Chunks[Index]);
       Saved.StoredChunks.push_back(Index);
     }
   Saved.Layout = layoutWith(gateCount());
+  Saved.HoldsRegions = HoldsRegions;
   Saved.ChunksBefore = Before;
   Saved.MovingWords.clear();
   for (const auto &[Place, Live] : Moving)
@@ -157,6 +243,10 @@ void Snapshot::save(const Range &Mask, BlobWriter &Out, RedoState &Saved) {
 }
 
 MemoryMatch Snapshot::compare(const RedoState &Saved) {
+  // A number may have looked like a pointer to a region in one run only.
+  if (std::vector<ProcessMapping> Maps;
+      std::exchange(HoldsRegions, Saved.HoldsRegions) != Saved.HoldsRegions)
+    look(Maps);
   if (!hasLayout(Saved.Layout) || Saved.ChunksBefore.size() != Before.size())
     return MemoryMatch::OtherLayout;
   std::vector<Digest> Ours = Before;
@@ -165,6 +255,10 @@ MemoryMatch Snapshot::compare(const RedoState &Saved) {
     Ours = Tools.scanner().survey(Chunks).Digests;
     exchangeMovingWords(Saved, false);
   }
+  for (size_t Index = 0; Index < Chunks.size(); ++Index)
+    // What is left out may still be an input, but a jump does not restore it.
+    if (AfterJump && exclusionOf(Index) != Exclusion::Never)
+      Ours[Index] = Saved.ChunksBefore[Index];
   if (Ours == Saved.ChunksBefore)
     return MemoryMatch::Same;
   for (const uint64_t Index : Saved.StoredChunks)
@@ -183,8 +277,7 @@ bool Snapshot::addressesMoved(const RedoState &Saved) const {
 }
 
 void Snapshot::restore(const RedoState &Saved, const Generation &Data,
-                       const Range &Mask) {
-  size_t Next = 0;
+                       size_t Next, const Range &Mask) {
   for (const uint64_t Index : Saved.StoredChunks)
     Tools.restore(Chunks.at(Index), Data, Next);
   Tools.restore(Mask, Data, Next);

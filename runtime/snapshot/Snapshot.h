@@ -17,6 +17,8 @@ struct PointerTraffic {
   bool Measured = false;
   /// Arguments that point at host memory; Snapshot adds uploaded addresses.
   std::vector<uint64_t> HostPointers;
+  /// An argument or a variable leads it to managed or pinned memory.
+  bool ReachesRegions = false;
 };
 
 enum class MemoryMatch : uint8_t {
@@ -31,8 +33,19 @@ enum class MemoryMatch : uint8_t {
 class Snapshot {
 public:
   /// Surveys memory before the launch. Throws if the kernel could reach memory
-  /// that snapshots do not hold.
-  Snapshot(Device &Target, SnapshotTools &Shared, PointerTraffic Pointers);
+  /// that snapshots do not hold. If it can reach any region, all are held,
+  /// since a biased pointer may lead from one to the next. FollowsJump: a rerun
+  /// comes here from a mark.
+  Snapshot(Device &Target, SnapshotTools &Shared, PointerTraffic Pointers,
+           bool FollowsJump);
+
+  SnapshotTools &tools() { return Tools; }
+  bool holdsRegions() const { return HoldsRegions; }
+  /// Whether it stores memory that the host can write directly.
+  bool storesRegions(const RedoState &Saved) const {
+    return !Saved.StoredChunks.empty() &&
+           Saved.StoredChunks.back() >= FirstRegionChunk;
+  }
 
   /// Adds memory and then the mask to Out, and describes the memory in Saved.
   void save(const Range &Mask, BlobWriter &Out, RedoState &Saved);
@@ -42,7 +55,8 @@ public:
   MemoryMatch compare(const RedoState &Saved);
   /// Whether the saved memory points at things that are elsewhere in this run.
   bool addressesMoved(const RedoState &Saved) const;
-  void restore(const RedoState &Saved, const Generation &Data,
+  /// Takes blobs from Next on.
+  void restore(const RedoState &Saved, const Generation &Data, size_t Next,
                const Range &Mask);
 
 private:
@@ -51,7 +65,12 @@ private:
     MovingWord Word;
   };
 
-  void findMovingWords();
+  Survey look(std::vector<ProcessMapping> &Maps);
+  uint64_t stableValue(uint64_t Address) const;
+  Exclusion exclusionOf(size_t Chunk) const;
+  void addMovingWord(uint64_t At, uint64_t Value);
+  void findUploadedWords();
+  void findWordsInRegions(const std::vector<ProcessMapping> &Maps);
   /// Where both runs have one, writes the saved run's word, or ours back.
   void exchangeMovingWords(const RedoState &Saved, bool ToSaved);
   void requireNoOutsidePointers(const Survey &Found,
@@ -66,9 +85,14 @@ private:
   Device &Gpu;
   SnapshotTools &Tools;
   PointerTraffic Traffic;
+  bool AfterJump;
+  bool HoldsRegions;
   std::vector<Range> Chunks;
+  size_t FirstRegionChunk = 0;
 
   std::vector<Digest> Before;
+  /// How many of Traffic.HostPointers are not arguments.
+  size_t UploadedPointers = 0;
   /// By Place.
   std::map<uint64_t, LiveWord> Moving;
 };

@@ -8,7 +8,7 @@
 #ifndef CUINT_SNAPSHOT_SURVEYLANE_H
 #define CUINT_SNAPSHOT_SURVEYLANE_H
 
-#include "memory/AddressSpace.h"
+#include "memory/Range.h"
 #include "support/Digest.h"
 
 #include <cstdint>

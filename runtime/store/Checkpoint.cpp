@@ -42,10 +42,14 @@ void describeRedoMemory(Coder &Code, Data &Redo) {
 }
 
 template <typename Coder, typename Data>
-void describeForward(Coder &Code, Data &Forward) {
-  auto &Reached = Forward.Reached;
+void describePosition(Coder &Code, Data &Reached) {
   fields(Code, Reached.Calls, Reached.Launches, Reached.Form, Reached.Inputs,
          Reached.LateInputs);
+}
+
+template <typename Coder, typename Data>
+void describeForward(Coder &Code, Data &Forward) {
+  describePosition(Code, Forward.Reached);
   Code.list(Forward.Devices, [&](auto &Image) {
     fields(Code, Image.Slot, Image.Layout);
     Code.list(Image.Chunks,
@@ -71,7 +75,7 @@ void describeCheckpoint(Coder &Code, Data &Saved) {
          Saved.OldRules);
   Code.list(Saved.Clocks,
             [&](auto &Span) { fields(Code, Span.Origin, Span.Last); });
-  if (Saved.Resumes == Way::FastForward) {
+  if (Saved.Resumes == Way::FastForward || Saved.Resumes == Way::Jump) {
     describeForward(Code, Saved.Forward);
   } else if (Saved.Resumes == Way::Redo) {
     fields(Code, Saved.Redo.Progress.Kernel, Saved.Redo.Progress.Site);
@@ -80,6 +84,46 @@ void describeCheckpoint(Coder &Code, Data &Saved) {
   } else {
     throw Failure("it resumes in a way that this program does not know");
   }
+}
+
+template <typename Coder, typename List>
+void describeRelocations(Coder &Code, List &Words) {
+  Code.list(Words, [&](auto &Word) { fields(Code, Word.Place, Word.Source); });
+}
+
+template <typename Coder, typename Data>
+void describeMark(Coder &Code, Data &Mark) {
+  auto &SetUp = Mark.SetUp;
+  fields(Code, SetUp.Calls, SetUp.Inputs, SetUp.Layout, SetUp.CommandLine,
+         SetUp.Code);
+  Code.list(SetUp.Names,
+            [&](auto &Named) { fields(Code, Named.Name, Named.Size); });
+  Code.list(SetUp.Chunks,
+            [&](auto &Chunk) { fields(Code, Chunk.Content, Chunk.Masked); });
+  Code.field(SetUp.Readings);
+  plainList(Code, SetUp.Replies);
+  Code.field(Mark.Number);
+  describePosition(Code, Mark.Reached);
+  fields(Code, Mark.Past.Length, Mark.Past.AllSteps, Mark.Past.Hints,
+         Mark.EventsRecorded, Mark.WorkNanoseconds, Mark.WhyOpen);
+  Code.list(Mark.Allocations, [&](auto &Change) {
+    fields(Code, Change.Address, Change.Size, Change.PooledSize);
+  });
+  describeRelocations(Code, Mark.Relocations);
+}
+
+/// What version 3 has after all that version 2 has.
+template <typename Coder, typename Data>
+void describeVersion3(Coder &Code, Data &Saved) {
+  fields(Code, Saved.Serial, Saved.Redo.HoldsRegions,
+         Saved.Redo.RegionArguments);
+  Code.optional(Saved.Mark, [&](auto &Mark) {
+    describeMark(Code, Mark);
+    if (Saved.Resumes == Way::Redo)
+      describeForward(Code, Saved.Forward);
+    for (auto &Image : Saved.Forward.Devices)
+      describeRelocations(Code, Image.Relocations);
+  });
 }
 
 void readVersion1(Decoder &Code, Checkpoint &Saved) {
@@ -102,9 +146,21 @@ bool allOf(const List &Items, Test Holds) {
   return std::all_of(Items.begin(), Items.end(), Holds);
 }
 
+/// Sums and differences of such times cannot overflow.
+constexpr uint64_t MaxTime = uint64_t{1} << 62;
+
+bool isMarkConsistent(const Checkpoint &Saved) {
+  if (!Saved.Mark)
+    return Saved.Resumes == Way::Redo || (Saved.Resumes == Way::FastForward &&
+                                          Saved.Forward.Reached.Launches != 0);
+  const MarkState &Mark = *Saved.Mark;
+  return Mark.WorkNanoseconds < MaxTime &&
+         Mark.Past.Length <= Saved.Past.Length &&
+         Mark.Reached.Calls <= Saved.Forward.Reached.Calls &&
+         Mark.WhyOpen.empty() == (Saved.Resumes == Way::FastForward);
+}
+
 bool isConsistent(const Checkpoint &Saved) {
-  // Sums and differences of such times cannot overflow.
-  constexpr uint64_t MaxTime = uint64_t{1} << 62;
   const RedoState &Redo = Saved.Redo;
   const ForwardState &Forward = Saved.Forward;
   const auto IsSane = [](const LaunchProgress &Progress) {
@@ -123,8 +179,10 @@ bool isConsistent(const Checkpoint &Saved) {
              [&](uint64_t Chunk) {
                return Chunk < Redo.ChunksBefore.size();
              }) &&
-         Forward.Reached.Launches <= Forward.Reached.Calls &&
-         (Saved.Resumes == Way::Redo || Forward.Reached.Launches != 0) &&
+         // Launches by other threads are not among the calls.
+         (Saved.Resumes != Way::FastForward ||
+          Forward.Reached.Launches <= Forward.Reached.Calls) &&
+         isMarkConsistent(Saved) &&
          Forward.Interrupted.size() <= Forward.Reached.Launches &&
          allOf(
              Forward.Interrupted,
@@ -141,16 +199,34 @@ bool isConsistent(const Checkpoint &Saved) {
              Forward.Devices,
              [](const DeviceImage &Image) {
                return allOf(Image.Chunks, [](const ChunkImage &Chunk) {
-                 return Chunk.Source <= ChunkSource::Rerun;
+                 return Chunk.Source <= ChunkSource::Omitted;
                });
              });
 }
 
 } // namespace
 
+size_t blobsOfNamedState(const MarkState &Mark) {
+  size_t Count = 0;
+  for (const StateName &Named : Mark.SetUp.Names)
+    Count += (Named.Size + MaxBlobSize - 1) / MaxBlobSize;
+  return Count;
+}
+
+size_t blobsBeforeRedo(const Checkpoint &Saved) {
+  if (!Saved.Mark)
+    return 0;
+  size_t Count = blobsOfNamedState(*Saved.Mark);
+  for (const DeviceImage &Image : Saved.Forward.Devices)
+    for (const ChunkImage &Chunk : Image.Chunks)
+      Count += Chunk.Source == ChunkSource::Blob ? 1 : 0;
+  return Count;
+}
+
 std::string encode(const Checkpoint &Saved) {
   Encoder Code;
   describeCheckpoint(Code, Saved);
+  describeVersion3(Code, Saved);
   return Code.bytes();
 }
 
@@ -161,6 +237,8 @@ Checkpoint decodeCheckpoint(const Generation &Loaded) {
     readVersion1(Code, Saved);
   else
     describeCheckpoint(Code, Saved);
+  if (Loaded.Version >= 3)
+    describeVersion3(Code, Saved);
   Code.finish();
   for (TapeReader Steps(Loaded, Tape::Steps); Steps.left() != 0;)
     Steps.read(&Saved.Past.FirstSteps.emplace_back(), sizeof(Step));

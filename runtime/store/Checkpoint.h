@@ -4,6 +4,7 @@
 
 #include "store/Store.h"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -79,6 +80,10 @@ struct RedoState {
   /// Zero, unless stored chunks point at things that move between runs: then a
   /// digest of where those were.
   Digest BoundAddresses;
+  /// The chunks include managed and pinned memory.
+  bool HoldsRegions = false;
+  /// Where in those the launch's arguments point.
+  Digest RegionArguments;
 };
 
 /// How far a closed program has come, and by what calls.
@@ -100,12 +105,24 @@ enum class ChunkSource : uint64_t {
   Zeros = 1,
   /// It is as it was before the first launch, and a rerun makes that again.
   Rerun = 2,
+  /// The program has asked for it to be left out.
+  Omitted = 3,
 };
 
 struct ChunkImage {
   ChunkSource Source = ChunkSource::Blob;
   /// What a rerun must have there; zero if that is not checked.
   Digest Before;
+};
+
+/// A saved word that is an address, and so differs in a rerun.
+struct Relocation {
+  /// Its chunk's index times the size of a chunk, plus its offset.
+  uint64_t Place = 0;
+  /// A place in the same form, among the chunks at the first mark. The rerun's
+  /// word is the one that it has there, or with AddressOf that place's address.
+  uint64_t Source = 0;
+  static constexpr uint64_t AddressOf = uint64_t{1} << 63;
 };
 
 /// The memory of one device.
@@ -115,6 +132,8 @@ struct DeviceImage {
   std::vector<ChunkImage> Chunks;
   /// The stableValue of each place that holds an uploaded, moving address.
   std::vector<uint64_t> MovingPlaces;
+  /// Instead of those, after a mark. In order.
+  std::vector<Relocation> Relocations;
 };
 
 struct InterruptedLaunch {
@@ -149,6 +168,63 @@ struct ForwardState {
   Digest BoundAddresses;
 };
 
+/// A chunk at the first mark.
+struct SetUpChunk {
+  /// Zero if it is not checked.
+  Digest Content;
+  /// If it holds addresses: the same with all words that look like one cleared.
+  Digest Masked;
+};
+
+struct StateName {
+  std::string Name;
+  uint64_t Size = 0;
+};
+
+/// What came before the first mark, which a rerun must repeat.
+struct SetUpState {
+  /// Zero if threads made them in no fixed order.
+  Digest Calls;
+  Digest Inputs;
+  Digest Layout;
+  Digest CommandLine;
+  /// Of all the program's own kernels.
+  Digest Code;
+  std::vector<StateName> Names;
+  /// Those of the devices, then those of the named state.
+  std::vector<SetUpChunk> Chunks;
+  /// The tape of readings, and the two values of each reply.
+  std::string Readings;
+  std::vector<uint64_t> Replies;
+};
+
+/// How an allocation differs from the set-up's.
+struct ChangedAllocation {
+  uint64_t Address = 0;
+  /// 0 if it has been freed.
+  uint64_t Size = 0;
+  /// The size asked for, if it is stream-ordered.
+  uint64_t PooledSize = 0;
+};
+
+/// The mark that a rerun jumps to. The named state is in the first blobs.
+struct MarkState {
+  SetUpState SetUp;
+  /// From 1.
+  uint64_t Number = 0;
+  Position Reached;
+  /// Without FirstSteps.
+  History Past;
+  uint64_t EventsRecorded = 0;
+  uint64_t WorkNanoseconds = 0;
+  /// Empty if the program was closed.
+  std::string WhyOpen;
+  /// Frees come first.
+  std::vector<ChangedAllocation> Allocations;
+  /// In the named state.
+  std::vector<Relocation> Relocations;
+};
+
 /// One of the program's clocks, in nanoseconds.
 struct ClockSpan {
   /// When the job first started.
@@ -158,7 +234,12 @@ struct ClockSpan {
 };
 
 // NOLINTNEXTLINE(performance-enum-size): the width in the format
-enum class Way : uint64_t { Redo = 1, FastForward = 2 };
+enum class Way : uint64_t {
+  Redo = 1,
+  FastForward = 2,
+  /// The checkpoint is at its mark, so nothing comes after the jump.
+  Jump = 3,
+};
 
 struct Checkpoint {
   Way Resumes = Way::Redo;
@@ -170,10 +251,19 @@ struct Checkpoint {
   /// and fewer lambdas have a known layout.
   bool OldRules = false;
   std::vector<ClockSpan> Clocks;
-  /// The one that goes with Resumes is used.
+  /// Its number among the job's snapshots; 0 before format 3.
+  uint64_t Serial = 0;
+  /// If there is one, the rerun jumps there first.
+  std::optional<MarkState> Mark;
+  /// The one that goes with Resumes is used. For a jump, or a redo that follows
+  /// one, Forward has the devices at the mark.
   RedoState Redo;
   ForwardState Forward;
 };
+
+size_t blobsOfNamedState(const MarkState &Mark);
+/// The blobs that come before those of a redo.
+size_t blobsBeforeRedo(const Checkpoint &Saved);
 
 /// Leaves out Past.FirstSteps, which belong on the journal's tape of steps.
 std::string encode(const Checkpoint &Saved);

@@ -7,6 +7,7 @@
 #include "support/Log.h"
 
 #include <cstring>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,6 +44,12 @@ public:
     for (const T &Item : Items)
       Describe(Item);
   }
+  template <typename T, typename Each>
+  void optional(const std::optional<T> &Item, Each Describe) {
+    field(Item.has_value());
+    if (Item)
+      Describe(*Item);
+  }
   const std::string &bytes() const { return Bytes; }
 
 private:
@@ -71,6 +78,11 @@ public:
   void list(std::vector<T> &Items, Each Describe) {
     for (uint64_t Left = number(); Left > 0; --Left)
       Describe(Items.emplace_back());
+  }
+  template <typename T, typename Each>
+  void optional(std::optional<T> &Item, Each Describe) {
+    if (number() != 0)
+      Describe(Item.emplace());
   }
   uint64_t number() {
     uint64_t Value = 0;

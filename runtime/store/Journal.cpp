@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace cuint {
 namespace {
@@ -70,6 +71,7 @@ void Journal::startSpilling() {
 
 void Journal::adopt(const Generation &Loaded) {
   const std::lock_guard<std::mutex> Held(Lock);
+  leaveFile();
   Index = Loaded.Index;
   Out = Loaded.JournalFile;
   Unwritten.clear();
@@ -84,6 +86,46 @@ void Journal::adopt(const Generation &Loaded) {
     }
   }
   SyncedEnd = End;
+}
+
+void Journal::leaveFile() {
+  const bool WasWritten = std::exchange(CanWrite, false);
+  Out.reset();
+  Index = {};
+  End = SyncedEnd = 0;
+  try {
+    if (WasWritten)
+      Generations.dropUnusedJournals();
+  } catch (const Failure &Error) {
+    debug(Error.what());
+  }
+}
+
+void Journal::restart() {
+  const std::lock_guard<std::mutex> Held(Lock);
+  SpillsLate = true;
+  if (Out)
+    leaveFile();
+  for (; !Unwritten.empty(); Unwritten.pop_back())
+    Spare.push_back(std::move(Unwritten.back().second));
+  for (size_t Which = 0; Which < Sizes.size(); ++Which) {
+    Filling[Which].clear();
+    Sizes[Which].store(0, std::memory_order_relaxed);
+  }
+}
+
+std::string Journal::contents(Tape Which) {
+  const std::lock_guard<std::mutex> Held(Lock);
+  const auto Number = static_cast<size_t>(Which);
+  std::string Bytes;
+  for (const Blob &Part : Index.Tapes[Number]) {
+    Bytes.resize(Bytes.size() + Part.Size);
+    readBlob(*Out, Part, &Bytes[Bytes.size() - Part.Size]);
+  }
+  for (const auto &[Owner, Part] : Unwritten)
+    if (Owner == Number)
+      Bytes += Part;
+  return Bytes + Filling[Number];
 }
 
 void Journal::discard() {
@@ -143,8 +185,15 @@ bool Journal::hasFile() {
 }
 
 void Journal::closeBlob(size_t Which) {
-  if (!Filling[Which].empty())
+  if (Filling[Which].empty())
+    return;
+  if (Spare.empty() || Which != Answers) {
     Unwritten.emplace_back(Which, Filling[Which]);
+  } else {
+    Unwritten.emplace_back(Which, std::move(Filling[Which]));
+    Filling[Which] = std::move(Spare.back());
+    Spare.pop_back();
+  }
   Filling[Which].clear();
 }
 
@@ -190,7 +239,8 @@ void Journal::spill() {
 // again only when it must be.
 void Journal::trySpill() {
   try {
-    if (MaySpill && (!WasRefused || Unwritten.size() > MaxUnwritten))
+    if (MaySpill &&
+        (!(WasRefused || SpillsLate) || Unwritten.size() > MaxUnwritten))
       spill();
   } catch (const Failure &Error) {
     warnOnce(std::string("the journal is held in memory for now: ") +

@@ -21,6 +21,8 @@ char *putNumber(char *Out, uint64_t Value);
 class TapeReader {
 public:
   TapeReader(const Generation &From, Tape Which);
+  explicit TapeReader(std::string Bytes)
+      : Buffer(std::move(Bytes)), Left(Buffer.size()) {}
 
   uint64_t left() const { return Left; }
   void read(void *Data, size_t Size);
@@ -35,7 +37,7 @@ private:
   uint64_t Left = 0;
 };
 
-/// Any thread may call any member. Only commit() throws.
+/// Any thread may call any member. Only commit() and contents() throw.
 class Journal {
 public:
   explicit Journal(Store &Destination);
@@ -44,6 +46,9 @@ public:
   void startSpilling();
   /// Drops what has been written, and goes on from the end of Loaded's tapes.
   void adopt(const Generation &Loaded);
+  /// Empties all tapes, for generations that need nothing earlier. From then on
+  /// they spill late, since they may soon be emptied again.
+  void restart();
   /// Takes no more, and removes the file if no generation has had it.
   void discard();
 
@@ -51,6 +56,7 @@ public:
   /// Later generations do not need this tape.
   void abandon(Tape Which);
   uint64_t size(Tape Which) const { return Sizes[static_cast<size_t>(Which)]; }
+  std::string contents(Tape Which);
   /// The disk has cost it the answers, whose tape is empty for good.
   bool isLost() const { return Lost; }
   bool hasFile();
@@ -61,6 +67,7 @@ public:
 
 private:
   void closeBlob(size_t Which);
+  void leaveFile();
   void openFile(bool Again);
   void spill();
   void trySpill();
@@ -80,7 +87,10 @@ private:
   PerTape<bool> Abandoned{};
   /// Blobs that wait for the disk, with their tapes.
   std::deque<std::pair<size_t, std::string>> Unwritten;
+  /// The memory of blobs from before a restart.
+  std::vector<std::string> Spare;
   bool MaySpill = false;
+  bool SpillsLate = false;
   /// The disk's last answer was no.
   bool WasRefused = false;
   std::atomic<bool> Lost{false};

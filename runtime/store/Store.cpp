@@ -131,6 +131,16 @@ void readBlob(const Generation &From, size_t Index, void *Bytes, size_t Size) {
   readBlob(*From.Data, From.Blobs[Index], Bytes);
 }
 
+void BlobWriter::copy(const Generation &From, size_t Count) {
+  if (Count > From.Blobs.size())
+    throw Failure("the last checkpoint lacks some of its data");
+  std::vector<char> Buffer(MaxBlobSize);
+  for (size_t Index = 0; Index < Count; ++Index) {
+    readBlob(From, Index, Buffer.data(), From.Blobs[Index].Size);
+    add(Buffer.data(), From.Blobs[Index].Size);
+  }
+}
+
 void BlobWriter::add(const void *Bytes, size_t Size) {
   if (Size > MaxBlobSize)
     throw Failure("a blob is too large for the store");

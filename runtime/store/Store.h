@@ -13,7 +13,7 @@
 
 namespace cuint {
 
-constexpr uint64_t FormatVersion = 2;
+constexpr uint64_t FormatVersion = 3;
 constexpr size_t MaxBlobSize = 1 << 20;
 
 struct Blob {
@@ -53,6 +53,8 @@ void readBlob(const Generation &From, size_t Index, void *Bytes, size_t Size);
 class BlobWriter {
 public:
   void add(const void *Bytes, size_t Size);
+  /// Adds the first Count blobs of From.
+  void copy(const Generation &From, size_t Count);
 
 private:
   friend class Store;
@@ -83,6 +85,9 @@ public:
   std::optional<Generation> loadNewest();
   /// A quick guess at that, which needs no hold and reads no data.
   std::optional<Generation> peek() const noexcept;
+
+  /// The generation that was last loaded or committed. Reads no data.
+  Generation lastGood() const { return load(LastGood); }
 
   /// Commits a generation: Fill adds its blobs and returns its description. The
   /// journal's blobs must be synced. Keeps the good generation before it.

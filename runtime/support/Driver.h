@@ -27,6 +27,7 @@
   X(EventQuery, cuEventQuery)                                                  \
   X(EventRecord, cuEventRecord)                                                \
   X(EventSynchronize, cuEventSynchronize)                                      \
+  X(FuncGetModule, cuFuncGetModule)                                            \
   X(GetErrorName, cuGetErrorName)                                              \
   X(LaunchHostFunc, cuLaunchHostFunc)                                          \
   X(LaunchKernel, cuLaunchKernel)                                              \
@@ -45,6 +46,7 @@
   X(MemcpyHtoDAsync, cuMemcpyHtoDAsync)                                        \
   X(MemsetD8Async, cuMemsetD8Async)                                            \
   X(ModuleGetFunction, cuModuleGetFunction)                                    \
+  X(ModuleGetGlobal, cuModuleGetGlobal)                                        \
   X(ModuleLoadData, cuModuleLoadData)                                          \
   X(ModuleUnload, cuModuleUnload)                                              \
   X(PointerGetAttributes, cuPointerGetAttributes)                              \

@@ -1,5 +1,7 @@
 #include "support/Log.h"
 
+#include "support/Report.h"
+
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -59,7 +61,10 @@ void info(const std::string &Text) {
     print(Text);
 }
 
-void warn(const std::string &Text) { info("warning: " + Text); }
+void warn(const std::string &Text) {
+  report("warning " + Text);
+  info("warning: " + Text);
+}
 
 void warnOnce(const std::string &Text) {
   // Never destroyed: the program's exit handlers may still call CUDA.
@@ -94,6 +99,7 @@ void endProcess(int Status) {
 }
 
 void fatal(ExitStatus Status, const std::string &Text) {
+  report("error " + Text);
   print("error: " + Text);
   endProcess(static_cast<int>(Status));
 }

@@ -15,6 +15,8 @@ enum class LogLevel : uint8_t { Quiet, Info, Debug };
 enum class ExitStatus : uint8_t {
   BadSetting = 64,
   Refused = 65,
+  /// Under CUINT_STRICT: the job cannot keep its progress.
+  Unprotected = 69,
   /// A stop could not save, or a half-done launch could not go on.
   Failed = 74,
 };

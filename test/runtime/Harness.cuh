@@ -79,6 +79,8 @@ inline Word **uploadBuried(const void *Pointer, Word *Host,
   return reinterpret_cast<Word **>(Table + PinnedCount - 1);
 }
 
+inline bool has(const char *Trait) { return std::getenv(Trait) != nullptr; }
+
 inline long numberFrom(const char *Variable, long Default) {
   const char *Text = std::getenv(Variable);
   return Text ? std::atol(Text) : Default;

@@ -15,7 +15,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ON_GPU = (HERE / "GpuOnly").exists()
-STOPPED, REFUSED, BAD_SETTING, FAILED = 85, 65, 64, 74
+STOPPED, REFUSED, BAD_SETTING, FAILED, UNPROTECTED = 85, 65, 64, 74, 69
 TIMEOUT = 60
 # Logged as a long launch begins; the short ones have one or two blocks.
 LONG_LAUNCH = r"supervising .* \d{3,} blocks"
@@ -24,6 +24,11 @@ OFTEN = {"CUINT_INTERVAL": 0.01}
 stand_in_only = unittest.skipIf(ON_GPU, "it needs the stand-in's settings")
 
 Run = namedtuple("Run", "status out err")
+
+
+def needs(program):
+    """For a program that is built only for a GPU, or with some library."""
+    return unittest.skipUnless((HERE / program).exists(), f"no {program}")
 
 
 def environment(settings):

@@ -6,12 +6,6 @@ from harness import ON_GPU, STOPPED, JobTest
 
 
 class Unprotected(JobTest):
-    def test_managed_memory(self):
-        self.assert_unprotected("managed", "managed memory")
-
-    def test_pinned_memory_behind_a_stored_pointer(self):
-        self.assert_unprotected("pinned-behind-pointer", "pinned host memory")
-
     def test_pointer_to_just_before_pinned_memory(self):
         self.assert_unprotected("biased-pointer", "pinned")
 
@@ -40,7 +34,7 @@ class Unprotected(JobTest):
         self.assert_resumes("pointers", STAND_IN_REACHES_HOST=1)
 
     def test_stop_says_that_it_saved_nothing(self):
-        run = self.stop("managed", after="runs unprotected")
+        run = self.stop("biased-pointer", after="runs unprotected")
         self.assertEqual(run.status, STOPPED)
         self.assertRegex(run.err, "no new progress saved.*starts over")
 

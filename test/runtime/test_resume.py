@@ -24,6 +24,12 @@ class Resume(JobTest):
     def test_template_launched_with_a_config(self):
         self.assert_resumes("with-config")
 
+    def test_managed_memory(self):
+        self.assert_resumes("managed")
+
+    def test_pinned_memory_behind_a_stored_pointer(self):
+        self.assert_resumes("pinned-behind-pointer")
+
     def test_stream_with_a_pinned_upload(self):
         self.assert_resumes("pinned-upload")
 

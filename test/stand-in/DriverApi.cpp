@@ -79,6 +79,10 @@ void addContexts(cuint::Driver &Api) {
     return give<const char *>(Name, "a stand-in error");
   };
   Api.ModuleLoadData = [](CUmodule *Module, auto) { return giveToken(Module); };
+  Api.FuncGetModule = [](CUmodule *Module, auto) { return giveToken(Module); };
+  Api.ModuleGetGlobal = [](auto, auto, auto, auto) {
+    return CUDA_ERROR_NOT_FOUND;
+  };
   Api.ModuleUnload = [](auto) { return Done; };
   Api.ModuleGetFunction = [](CUfunction *Function, auto, auto) {
     return giveToken(Function);

@@ -169,6 +169,11 @@ cudaGetDriverEntryPointByVersion(const char *Name, void **Function, unsigned,
   return cudaSuccess;
 }
 
+cudaError_t cudaGetFuncBySymbol(cudaFunction_t *Function, const void *) {
+  *Function = nullptr;
+  return cudaSuccess;
+}
+
 cudaError_t cudaGetLastError() { return std::exchange(LastError, cudaSuccess); }
 
 const char *cudaGetErrorString(cudaError_t) { return "a stand-in error"; }

@@ -130,7 +130,11 @@ private:
 
 } // namespace cuint
 
+/// Hidden within a kernel that the rewriter has gated; see gate.cuh.
+enum { cuint_has_gate = 0 };
+
 #define CUINT_GATE                                                             \
+  enum { cuint_has_gate = 1 };                                                 \
   if (::cuint::skipThisBlock()) {                                              \
     return;                                                                    \
   }

@@ -1,0 +1,26 @@
+// What the files of the C API share. Mark.cpp and Steer.cpp are archive members
+// of their own, so that the runtime can tell at start-up whether the program
+// uses them.
+#ifndef CUINT_API_API_H
+#define CUINT_API_API_H
+
+#include "control/Job.h"
+#include "cuint/cuint.h"
+
+namespace cuint {
+
+/// Runs Action on the job, if there is one that keeps checkpoints.
+template <typename Callable> void withCheckpoints(Callable Action) {
+  const OutsideProgram Scope;
+  if (Job *const TheJob = Job::evenInCallback();
+      TheJob && TheJob->keeper().isKeeping())
+    Action(*TheJob);
+}
+
+/// For a call that changes what checkpoints hold. Ends the process if it would
+/// be lost on the job, since checkpoints would then lack something.
+void requireHeard(const char *Function);
+
+} // namespace cuint
+
+#endif // CUINT_API_API_H

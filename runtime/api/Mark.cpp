@@ -1,0 +1,18 @@
+#include "api/Api.h"
+
+namespace cuint {
+
+extern const bool ProgramHasMarks;
+const bool ProgramHasMarks = true;
+
+} // namespace cuint
+
+// NOLINTNEXTLINE(readability-identifier-naming): as in the header
+int cuint_mark_at(const char *file, unsigned line) {
+  bool Jumped = false;
+  cuint::requireHeard(__func__);
+  cuint::withCheckpoints([&](cuint::Job &TheJob) {
+    Jumped = TheJob.mark(file ? file : "", line);
+  });
+  return Jumped ? 1 : 0;
+}

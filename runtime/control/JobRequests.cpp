@@ -1,0 +1,94 @@
+// Job's members for what the program asks of the runtime, marks aside.
+#include "control/Job.h"
+
+namespace cuint {
+
+void Job::requestSnapshot() {
+  // The run that was saved has made this request already.
+  if (Keep.isCatchingUp())
+    return;
+  Keep.schedule().request();
+  wakeWatcher();
+}
+
+void Job::requestOwnStop() {
+  // A request that ended the last run must not end this one at the same place.
+  if (Senses &Readings = Keep.senses();
+      Readings.isOwner() && !Callback::isRunning()) {
+    if (Readings.recall(OwnStop))
+      return;
+    Readings.remember(OwnStop, 1);
+  }
+  requestStop(OwnRequest);
+}
+
+uint64_t Job::resumedSnapshot() {
+  const Hold Held(Lock);
+  refusing([&] { openStore(); });
+  return Keep.resumedSerial();
+}
+
+BlockCount Job::steer(Steer Question) {
+  Hold Held(Lock, std::defer_lock);
+  while (!Held.try_lock()) {
+    if (const std::optional<BlockCount> Answer =
+            Supervising ? Requests.ask(Question, Supervising) : std::nullopt)
+      return *Answer;
+    std::this_thread::yield();
+  }
+  BlockCount Sum;
+  if (Callback::isRunning())
+    return Sum;
+  // The host may have made all the calls that the saved run had.
+  refusing([&] { arriveIfDue(false); });
+  forEachFlight([&](Lane &Here) {
+    if (Here.Flying->isParked() || !Here.Flying->isRunning())
+      return;
+    const ContextScope Scope(Here.Gpu.context());
+    if (Question == Steer::Cancel) {
+      Keep.suspend(KernelCancelled);
+      updateSaveable();
+      Here.Flying->cancel();
+    }
+    Sum.Started += Here.Gate.countStarted(Here.Tools);
+    Sum.Total += Here.Flying->description().Progress.Blocks;
+  });
+  return Sum;
+}
+
+void Job::includeMemory(const Range &Bytes) {
+  if (Bytes.Size == 0)
+    return;
+  Hold Held(Lock);
+  if (!refusing([&] { return enter(Held, {}); }))
+    return;
+  AddressSpace &Addresses = Devices.addresses();
+  const MemoryKind Kind = Addresses.kindOf(Bytes.Start);
+  if (Kind == MemoryKind::Arena || Kind == MemoryKind::Variable ||
+      Addresses.regions().contains(Bytes.Start + 1))
+    return;
+  if (Kind == MemoryKind::Unknown) {
+    nameState("region " + std::to_string(Loop.State.names().size() + 1), Bytes);
+    return;
+  }
+  if (Addresses.kindOf(Bytes.Start + Bytes.Size - 1) != Kind)
+    fatal(ExitStatus::BadSetting,
+          "cuint_include_memory is given more bytes than were allocated");
+  Held.unlock();
+  turnOpen("it adds memory to its checkpoints");
+  addOutsideMemory(pointerTo(Bytes.Start), Bytes.Size, true);
+}
+
+void Job::excludeMemory(Range Bytes, Exclusion When) {
+  if (When == Exclusion::AtMarks && programHasMarks())
+    turnOpen("it leaves memory out at marks");
+  const Hold Held(Lock);
+  // The program does not know that its allocation has been rounded up.
+  if (Arena::contains(Bytes.Start))
+    if (Lane *const Owner = Devices.holding(Bytes.Start)) {
+      Bytes.Size += Owner->Gpu.arena().paddingAt(Bytes.Start + Bytes.Size);
+    }
+  Devices.addresses().exclusions().add(Bytes, When);
+}
+
+} // namespace cuint

@@ -1,0 +1,27 @@
+// The program's other threads, as far as the system tells of them.
+#ifndef CUINT_CONTROL_THREADS_H
+#define CUINT_CONTROL_THREADS_H
+
+#include "support/Digest.h"
+
+#include <optional>
+
+namespace cuint {
+
+bool programHasSecondThread();
+
+/// Tells whether a thread other than the caller could have written memory.
+class ThreadWatch {
+public:
+  /// Waits a little for them to sleep, as idle workers soon do.
+  ThreadWatch();
+  bool anyHasRun() const;
+
+private:
+  /// None if they did not all sleep.
+  std::optional<Digest> AtRest;
+};
+
+} // namespace cuint
+
+#endif // CUINT_CONTROL_THREADS_H

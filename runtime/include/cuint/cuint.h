@@ -1,0 +1,90 @@
+/* The runtime's interface for C and C++; docs/api.md has the details. All of it
+ * is optional. With CUINT_DISABLE defined, the calls do nothing and need no
+ * library. */
+#ifndef CUINT_CUINT_H
+#define CUINT_CUINT_H
+
+/* NOLINTBEGIN(modernize-*,readability-identifier-naming,performance-enum-size,bugprone-macro-parentheses)
+ */
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifdef CUINT_DISABLE
+#define CUINT_FUNCTION(declaration, nothing)                                   \
+  static __inline__ __attribute__((unused)) declaration { nothing; }
+#else
+#define CUINT_FUNCTION(declaration, nothing) declaration;
+#endif
+
+/* Names host memory that one trip of the marked loop hands to the next. Call it
+ * before the first mark. */
+CUINT_FUNCTION(void cuint_state(const char *name, void *start, size_t size),
+               ((void)name, (void)start, (void)size))
+
+/* Marks the top of the main loop. A resumed run's first mark jumps to the saved
+ * one, and then returns 1. It may wait for all queued GPU work. */
+#define cuint_mark() cuint_mark_at(__FILE__, __LINE__)
+CUINT_FUNCTION(int cuint_mark_at(const char *file, unsigned line),
+               return ((void)file, (void)line, 0))
+
+/* A promise that no trip depends on what an earlier one left where checkpoints
+ * cannot see: in a library, the device heap, a static local or a CUDA array. */
+CUINT_FUNCTION(void cuint_assume_stateless(void), return)
+
+/* 1 while a resumed run has yet to reach its checkpoint. */
+CUINT_FUNCTION(int cuint_is_catching_up(void), return 0)
+
+/* These return at once, and any thread may call them. An interval of 0 seconds
+ * turns periodic checkpoints off. */
+CUINT_FUNCTION(void cuint_request_snapshot(void), return)
+CUINT_FUNCTION(void cuint_request_stop(void), return)
+CUINT_FUNCTION(void cuint_set_interval(double seconds), (void)seconds)
+
+/* Keeps the running kernel from starting more blocks. 1 if there was one. */
+CUINT_FUNCTION(int cuint_cancel_kernel(void), return 0)
+
+/* The share of the running kernel's blocks that have started, from 0 to 1, or
+ * -1 if no interruptible launch is running. */
+CUINT_FUNCTION(double cuint_progress(void), return -1)
+
+/* Adds memory that the runtime did not see being allocated. */
+CUINT_FUNCTION(void cuint_include_memory(void *start, size_t size),
+               ((void)start, (void)size))
+
+typedef enum cuint_exclusion {
+  /* Scratch space: each trip writes it before it reads it. */
+  CUINT_AT_MARKS = 1,
+  /* A rerun makes it again, or its contents never matter. */
+  CUINT_ALWAYS = 2
+} cuint_exclusion;
+
+/* Leaves memory out of checkpoints, until it is freed. */
+CUINT_FUNCTION(void cuint_exclude_memory(const void *start, size_t size,
+                                         cuint_exclusion when),
+               ((void)start, (void)size, (void)when))
+
+/* A job's snapshots are numbered from 1, across its runs. */
+typedef void (*cuint_callback)(unsigned long long snapshot, void *data);
+
+/* The first is called before each snapshot, with the GPU idle, and the second
+ * once that snapshot is on the disk. Null removes a callback. */
+CUINT_FUNCTION(void cuint_on_snapshot(cuint_callback callback, void *data),
+               ((void)callback, (void)data))
+CUINT_FUNCTION(void cuint_on_durable(cuint_callback callback, void *data),
+               ((void)callback, (void)data))
+
+/* The snapshot that this run resumes from, or 0. */
+CUINT_FUNCTION(unsigned long long cuint_resumed_snapshot(void), return 0)
+
+#undef CUINT_FUNCTION
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*,readability-identifier-naming,performance-enum-size,bugprone-macro-parentheses)
+ */
+
+#endif /* CUINT_CUINT_H */

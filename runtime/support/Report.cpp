@@ -1,0 +1,43 @@
+#include "support/Report.h"
+
+#include "support/Clock.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace cuint {
+namespace {
+
+const char *ReportPath = nullptr;
+
+} // namespace
+
+void startReport() {
+  if (const char *Path = secure_getenv("INTERRUPTIFY_REPORT"))
+    ReportPath = strdup(Path);
+  report("started");
+}
+
+void report(std::string Event) {
+  if (!ReportPath)
+    return;
+  const int SavedErrno = errno;
+  std::replace(Event.begin(), Event.end(), '\n', ' ');
+  const std::string Line =
+      std::to_string(Clock::now().time_since_epoch().count()) + " " +
+      std::to_string(getpid()) + " " + Event + "\n";
+  // Opened each time, since the program may close what it does not know.
+  if (const int Out =
+          open(ReportPath, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+      Out >= 0) {
+    [[maybe_unused]] const ssize_t Count = write(Out, Line.data(), Line.size());
+    close(Out);
+  }
+  errno = SavedErrno;
+}
+
+} // namespace cuint

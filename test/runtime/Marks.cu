@@ -1,0 +1,378 @@
+// Programs that use the C API, or memory that the host can reach. With MANAGED
+// their arrays are managed, which makes them open.
+#include "Harness.cuh"
+#include "Marks.cuh"
+
+#include <atomic>
+#include <chrono>
+#include <cuint/cuint.h>
+#include <random>
+#include <thread>
+#include <utility>
+
+constexpr size_t BinBytes = BinCount * sizeof(Word);
+
+template <typename T> static T *managed(size_t Count) {
+  T *Memory = nullptr;
+  CHECK(cudaMallocManaged(&Memory, Count * sizeof(T)));
+  std::fill_n(Memory, Count, T{});
+  return Memory;
+}
+
+static Word *newBins(size_t Count = BinCount) {
+  return has("MANAGED") ? managed<Word>(Count) : deviceZeros(Count);
+}
+
+static Word firstOf(const Word *Bins) {
+  Word Value = 0;
+  CHECK(cudaMemcpy(&Value, Bins, sizeof Value, cudaMemcpyDefault));
+  return Value;
+}
+
+/// Two arrays that change places on each trip.
+struct Loop {
+  struct {
+    Word Trip;
+    Word Drive;
+    Word *From;
+    Word *To;
+  } State{0, 0, newBins(), newBins()};
+
+  /// Runs Body on each trip, after a launch and before a download.
+  template <typename Callable> void run(Callable Body) {
+    cuint_state("loop", &State, sizeof State);
+    for (const Word Trips = numberFrom("TRIPS", 100); State.Trip < Trips;
+         ++State.Trip) {
+      if (cuint_mark())
+        std::fprintf(stderr, "jumped to trip %llu\n", State.Trip);
+      mix<<<BinCount, 1>>>(State.From, State.To, State.Drive + State.Trip);
+      Body();
+      State.Drive = firstOf(State.To);
+      if (has("PRINT"))
+        std::printf("%llu %llx\n", State.Trip, State.Drive);
+      stopPoint(State.Trip);
+      std::swap(State.From, State.To);
+    }
+    Word Total = 0;
+    CHECK(cudaMemcpyFromSymbol(&Total, Carried, sizeof Total));
+    std::printf("%llx ", Total);
+    printChecksum(State.From, BinCount);
+  }
+};
+
+static void loop(Word Seed) {
+  Loop Main;
+  Main.State.Drive = numberFrom("DRIVE", 0);
+  if (has("MANAGED"))
+    Main.State.From[1] = numberFrom("INPUT", 0);
+  mix<<<BinCount, 1>>>(Main.State.From, Main.State.To, numberFrom("FIRST", 0));
+  std::swap(Main.State.From, Main.State.To);
+  Main.run([&] {
+    mix<<<1, 1>>>(Main.State.From, Main.State.To + 7, Seed);
+    nap(numberFrom("NAP", 0));
+  });
+}
+
+static void longTrips(Word) {
+  Loop Main;
+  Word *Scratch = deviceZeros(BinCount);
+  if (has("SCRATCH"))
+    cuint_exclude_memory(Scratch, BinBytes, CUINT_AT_MARKS);
+  Main.run([&] {
+    CHECK(cudaMemset(Scratch, 1, BinBytes));
+    if (Main.State.Trip == 2)
+      cuint_request_snapshot();
+    if (Main.State.Trip == 3)
+      tally<<<longGrid(), 4>>>(Scratch, Main.State.Drive);
+    mix<<<BinCount, 1>>>(Scratch, Main.State.To, firstOf(Main.State.To));
+  });
+}
+
+static void downloads(Word) {
+  constexpr size_t Count = 1 << 19;
+  Loop Main;
+  Word *Field = deviceZeros(Count);
+  Word *Host = nullptr;
+  CHECK(cudaHostAlloc(&Host, Count * sizeof(Word), 0));
+  Main.run([&] {
+    CHECK(cudaMemcpy(Field, Main.State.To, BinBytes, cudaMemcpyDefault));
+    CHECK(
+        cudaMemcpyAsync(Host, Field, Count * sizeof(Word), cudaMemcpyDefault));
+    if (has("WAIT")) {
+      CHECK(cudaDeviceSynchronize());
+      mix<<<1, 1>>>(Field, Main.State.To, Host[5]);
+    }
+  });
+}
+
+static void pool(Word) {
+  Loop Main;
+  Main.run([&] {
+    Word *Spare = nullptr;
+    CHECK(
+        cudaMallocAsync(&Spare, BinBytes * (1 + Main.State.Trip % 3), nullptr));
+    mix<<<BinCount, 1>>>(Main.State.To, Spare, 1);
+    mix<<<BinCount, 1>>>(Spare, Main.State.To, 2);
+    CHECK(cudaFreeAsync(Spare, nullptr));
+    nap(1);
+  });
+}
+
+/// Replaces a named array by a larger one.
+static void grows(Word) {
+  Loop Main;
+  Main.run([&] {
+    if (Main.State.Trip % 10 != 5)
+      return;
+    Word *Larger = deviceZeros(BinCount + 64 * Main.State.Trip);
+    CHECK(cudaMemcpy(Larger, Main.State.To, BinBytes, cudaMemcpyDefault));
+    CHECK(cudaFree(std::exchange(Main.State.To, Larger)));
+  });
+}
+
+/// Its table is state that the program has not named.
+static void lazy(Word) {
+  Loop Main;
+  Word *Table = nullptr;
+  Main.run([&] {
+    if (!Table)
+      Table = deviceZeros(BinCount);
+    mix<<<1, 1>>>(Table + 1, Table, Main.State.Trip + firstOf(Table));
+    mix<<<1, 1>>>(Table, Main.State.To, 0);
+  });
+}
+
+static void staticLocal(Word) {
+  Loop Main;
+  Word *Unused = deviceZeros(1);
+  if (has("ASSUME"))
+    cuint_assume_stateless();
+  Main.run([&] { count<<<1, 1>>>(has("ASSUME") ? Unused : Main.State.To); });
+}
+
+static void twoLoops(Word) {
+  Loop Main;
+  Main.run([] {});
+  for (int Trip = 100; Trip < 200; ++Trip) {
+    cuint_mark();
+    mix<<<BinCount, 1>>>(Main.State.From, Main.State.To, Trip);
+    std::swap(Main.State.From, Main.State.To);
+    stopPoint(Trip);
+  }
+  printChecksum(Main.State.From, BinCount);
+}
+
+static void turnsOpen(Word) {
+  Loop Main;
+  Word *Pinned = newPinned();
+  Main.run([&] {
+    if (Main.State.Trip < 40)
+      return;
+    mix<<<BinCount, 1>>>(Main.State.To, Pinned + BinCount,
+                         firstOf(Pinned + BinCount));
+    mix<<<BinCount, 1>>>(Pinned + BinCount, Main.State.To, 0);
+  });
+}
+
+/// Host pointers in the named state, and pointers in managed memory.
+static void addresses(Word) {
+  Loop Main;
+  std::vector<Word> Even(1), Odd(1);
+  Word *Sums[2] = {Even.data(), Odd.data()};
+  Linked *Head = managed<Linked>(1);
+  *Head = {"label", Main.State.To, 0};
+  cuint_state("even", Even.data(), sizeof(Word));
+  cuint_include_memory(Odd.data(), sizeof(Word));
+  cuint_state("sums", Sums, sizeof Sums);
+  Main.run([&] {
+    CHECK(cudaDeviceSynchronize());
+    Head->Bins = Main.State.To;
+    if (has("STRAY"))
+      Head->Label = new char[100 + Main.State.Trip]{'x'};
+    tallyThrough<<<3, 1>>>(Head, 0);
+    *Sums[0] += Main.State.Drive;
+    std::swap(Sums[0], Sums[1]);
+  });
+  std::printf("%s %llu %llx %llx\n", Head->Label, Head->Blocks, Even[0],
+              *Sums[1]);
+}
+
+/// It prints "consistent" only if all its runs have had the same seed.
+static void seeded(Word) {
+  using std::chrono::steady_clock;
+  size_t Free = 0, Total = 0;
+  const Word Seed =
+      std::random_device()() + steady_clock::now().time_since_epoch().count();
+  Word *Bins = newBins();
+  CHECK(cudaMemGetInfo(&Free, &Total));
+  struct {
+    Word Trip, Expected;
+    steady_clock::time_point Last;
+  } State{0, Seed + Free, steady_clock::now()};
+  CHECK(cudaMemcpy(Bins, &State.Expected, sizeof(Word), cudaMemcpyDefault));
+  cuint_state("all", &State, sizeof State);
+  for (; State.Trip < 100; ++State.Trip) {
+    cuint_mark();
+    const auto Gap = steady_clock::now() - State.Last;
+    if (Gap.count() < 0)
+      std::puts("time has run backwards");
+    State.Last += Gap;
+    mix<<<1, 1>>>(Bins, Bins, Seed + Gap.count());
+    State.Expected = State.Expected * 6364136223846793005 + Seed + Gap.count();
+    stopPoint(State.Trip);
+  }
+  std::puts(firstOf(Bins) == State.Expected ? "consistent" : "mixed");
+}
+
+static void threads(Word) {
+  Loop Main;
+  Word *Other = newBins();
+  Main.run([&] {
+    std::thread([&] {
+      mix<<<BinCount, 1>>>(Main.State.To, Other, firstOf(Other));
+      CHECK(cudaDeviceSynchronize());
+    }).join();
+    mix<<<BinCount, 1>>>(Other, Main.State.To, 0);
+  });
+}
+
+static void excluded(Word) {
+  constexpr size_t Count = (1 << 19) - 3;
+  Loop Main;
+  Word *Scratch = deviceZeros(Count);
+  cuint_exclude_memory(
+      Scratch, Count * sizeof(Word),
+      static_cast<cuint_exclusion>(numberFrom("WHEN", CUINT_AT_MARKS)));
+  Main.run([&] { CHECK(cudaMemset(Scratch, 1, Count * sizeof(Word))); });
+}
+
+static void badState(Word Kind) {
+  Word Value = 0;
+  cuint_state("a", &Value, sizeof Value);
+  cuint_state(Kind == 1 ? "a" : "b",
+              Kind == 2   ? deviceZeros(1)
+              : Kind == 3 ? nullptr
+                          : &Value,
+              sizeof Value);
+}
+
+static void requests(Word) {
+  Word *Bins = deviceZeros(BinCount);
+  std::fprintf(stderr, "from snapshot %llu\n", cuint_resumed_snapshot());
+  cuint_on_snapshot(
+      [](Word Number, void *Data) {
+        std::fprintf(stderr, "snapshot %llu sees %llx\n", Number,
+                     firstOf(static_cast<Word *>(Data)));
+        if (has("LAUNCH"))
+          count<<<1, 1>>>(static_cast<Word *>(Data));
+      },
+      Bins);
+  cuint_on_durable(
+      [](Word Number, void *) {
+        std::fprintf(stderr, "durable %llu\n", Number);
+      },
+      nullptr);
+  for (int Step = 0; Step < 10; ++Step) {
+    mix<<<1, 1>>>(Bins, Bins, Step + 1);
+    const Word Value = firstOf(Bins);
+    if (!cuint_is_catching_up())
+      std::fprintf(stderr, "step %d has %llx\n", Step, Value);
+    if (Step == 2)
+      cuint_request_snapshot();
+    if (Step == 4 || Step == 7)
+      cuint_request_stop();
+  }
+  printChecksum(Bins, BinCount);
+}
+
+static void interval(Word) {
+  cuint_set_interval(-1);
+  cuint_set_interval(0.01);
+  Word *Bins = newBins();
+  tally<<<longGrid(), 4>>>(Bins, 1);
+  printChecksum(Bins, BinCount);
+}
+
+static void cancel(Word) {
+  Linked *Head = reinterpret_cast<Linked *>(newBins());
+  const Linked Value{nullptr, newBins(), 0};
+  CHECK(cudaMemcpy(Head, &Value, sizeof Value, cudaMemcpyDefault));
+  std::printf("%g %d ", cuint_progress(), cuint_cancel_kernel());
+  std::thread Monitor([] {
+    while (cuint_progress() < 0.1)
+      nap(1);
+    std::printf("%d ", cuint_cancel_kernel());
+  });
+  const dim3 Grid = longGrid();
+  tallyThrough<<<Grid, 4>>>(Head, 4 * Slow);
+  CHECK(cudaDeviceSynchronize());
+  Monitor.join();
+  const Word Ran = firstOf(&Head->Blocks);
+  const Word All = Word{Grid.x} * Grid.y * Grid.z;
+  tallyThrough<<<5, 4>>>(Head, 0);
+  std::printf("%d %llu\n", 10 * Ran >= All && Ran < All,
+              firstOf(&Head->Blocks) - Ran);
+  stopPoint(0);
+}
+
+/// One long launch that follows pointers which the host has put in managed
+/// memory.
+static void linked(Word) {
+  Linked *Head = managed<Linked>(1);
+  Word *Arrays[2] = {managed<Word>(BinCount), newPinned()};
+  CHECK(cudaFree(managed<Word>(1)));
+  *Head = {"label", Arrays[has("PINNED")], Word(numberFrom("INPUT", 0))};
+  std::atomic<bool> Over{!has("BUSY")};
+  std::thread Other([&] {
+    while (!Over)
+      nap(1);
+  });
+  if (Over)
+    Other.join();
+  tallyThrough<<<longGrid(), 4>>>(Head, Slow);
+  printChecksum(Head->Bins, BinCount);
+  std::printf("%s %llu\n", Head->Label, Head->Blocks);
+  if (!Over.exchange(true))
+    Other.join();
+}
+
+/// No mark, and over a second of work in TRIPS launches.
+static void waves(Word) {
+  const long Trips = numberFrom("TRIPS", 600);
+  Word *Bins = newBins();
+  const dim3 All = longGrid();
+  const dim3 Grid(All.x * All.y * All.z / Trips * 3);
+  for (long Trip = 0; Trip < Trips; ++Trip)
+    tally<<<Grid, 4>>>(Bins, Trip);
+  printChecksum(Bins, BinCount);
+}
+
+static void either(Word Which) {
+  Word *Arrays[2] = {managed<Word>(BinCount), managed<Word>(BinCount)};
+  tally<<<longGrid(), 4>>>(Arrays[Which % 2], 1);
+  printChecksum(Arrays[0], BinCount);
+}
+
+int main(int Count, char **Words) {
+  return runScenario({{"loop", loop},
+                      {"long-trips", longTrips},
+                      {"downloads", downloads},
+                      {"pool", pool},
+                      {"grows", grows},
+                      {"lazy", lazy},
+                      {"static-local", staticLocal},
+                      {"two-loops", twoLoops},
+                      {"turns-open", turnsOpen},
+                      {"addresses", addresses},
+                      {"seeded", seeded},
+                      {"threads", threads},
+                      {"excluded", excluded},
+                      {"bad-state", badState},
+                      {"requests", requests},
+                      {"interval", interval},
+                      {"cancel", cancel},
+                      {"linked", linked},
+                      {"waves", waves},
+                      {"either", either}},
+                     Count, Words);
+}

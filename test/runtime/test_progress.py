@@ -1,0 +1,78 @@
+"""The user is told the truth about whether a job keeps its progress."""
+
+import re
+import subprocess
+
+from harness import (
+    HERE,
+    STOPPED,
+    TIMEOUT,
+    UNPROTECTED,
+    JobTest,
+    environment,
+)
+
+
+class OpenWithoutMarks(JobTest):
+    program = "Stepping"
+    be_open = 1
+
+    def test_is_warned_once_with_the_remedy(self):
+        run = self.complete("time-steps", CUINT_LOG="info")
+        self.assertEqual(run.status, 0)
+        for warning in ("cannot skip", "not keeping its progress"):
+            found = re.findall(warning + ".*cuint_mark", run.err)
+            self.assertEqual(len(found), 1, run.err)
+
+    def test_stop_says_that_the_job_would_never_finish(self):
+        run = self.complete("time-steps", STOP_AT=5)
+        self.assertEqual(run.status, STOPPED)
+        self.assertRegex(run.err, "no new progress .* never finishes")
+
+    def test_strict_ends_it_at_once(self):
+        run = self.complete("time-steps", CUINT_STRICT=1, CUINT_LOG="quiet")
+        self.assertEqual(run[:2], (UNPROTECTED, ""))
+        self.assertRegex(run.err, "error: .*CUINT_STRICT.* 100 launches")
+
+    def test_strict_lets_one_long_launch_run(self):
+        self.program = "Scenarios"
+        self.assert_resumes("managed", CUINT_STRICT=1)
+
+    def test_strict_ends_a_job_with_an_unprotected_launch(self):
+        self.program = "Scenarios"
+        for command in ("biased-pointer", "two-threads"):
+            run = self.complete(command, CUINT_STRICT=1)
+            self.assertEqual(run[:2], (UNPROTECTED, ""), run.err)
+
+
+class Rehearsals(JobTest):
+    def rehearse(self, command, status, **traits):
+        program, *words = command.split()
+        done = subprocess.run(
+            [HERE / "cuint", "rehearse", "--stops=2", "--"]
+            + [HERE / program, *words],
+            env=environment(traits),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT,
+        )
+        self.assertEqual(done.returncode, status, done.stdout + done.stderr)
+        return done.stdout.splitlines()[-1]
+
+    def test_fast_forward(self):
+        verdict = self.rehearse("Marks waves", 0)
+        self.assertRegex(verdict, r"PASS.*\(fast-forward\)")
+
+    def test_redo(self):
+        verdict = self.rehearse("Marks waves", 0, MANAGED=1, TRIPS=1)
+        self.assertRegex(verdict, r"PASS.*\(redo\)")
+
+    def test_marks(self):
+        traits = {"MANAGED": 1, "NAP": 10, "PRINT": 1}
+        verdict = self.rehearse("Marks loop", 0, **traits)
+        self.assertRegex(verdict, r"PASS.*\(marks\)")
+
+    def test_saves_nothing(self):
+        verdict = self.rehearse("Marks waves", 1, MANAGED=1)
+        self.assertRegex(verdict, "FAIL")
