@@ -40,7 +40,7 @@ void Job::withRegistry(const std::function<void(Registry &)> &Change) {
 }
 
 void Job::updateSaveable() {
-  Saveable = isClosed() && HasWorked && !Keep.rerun().awaited() &&
+  Saveable = isClosed() && hasBegun() && !Keep.rerun().awaited() &&
              !Keep.whySuspended() && !Exiting;
 }
 

@@ -238,7 +238,9 @@ private:
   std::optional<cudaError_t> failAgain(Hold &Held, const RealCall &Real);
   /// Whether work on device memory is left out, since a restore will replace
   /// it.
-  bool isSkipping() const { return Play != nullptr && HasWorked; }
+  bool isSkipping() const { return Play != nullptr && hasBegun(); }
+  /// A rerun would not repeat the copies from here on.
+  bool hasBegun() const { return Reached.Launches != 0 || Loop.HasRestarted; }
   bool isCapturing(CUstream Stream) const;
   /// For work that is skipped. The default stream orders the others, and so
   /// their callbacks.

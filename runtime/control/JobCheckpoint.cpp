@@ -367,7 +367,7 @@ void Job::finish(int Status) {
   }
   if (Status != 0)
     return;
-  if (Play && HasWorked && Reached.Calls < Play->target().Calls) {
+  if (Play && hasBegun() && Reached.Calls < Play->target().Calls) {
     std::fflush(nullptr);
     Keep.refuse({"the program has ended before it, and " +
                  describeLaunches(Reached.Launches) + " did not run"});

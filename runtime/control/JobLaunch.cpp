@@ -352,7 +352,7 @@ cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
           return RunFree(true);
         if (Play)
           return skipLaunch(Held, Here, *Next);
-        if (!HasWorked)
+        if (!hasBegun())
           prepareFirstLaunch();
         checkLoss();
         if (Keep.rerun().atPosition())

@@ -211,7 +211,7 @@ cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
         if (Ends.To == Side::Foreign || Ends.From == Side::Foreign)
           becomeOpen(
               "it copies with device memory that checkpoints do not hold");
-        if (Ends.To == Side::Array && Ends.From == Side::Device && HasWorked)
+        if (Ends.To == Side::Array && Ends.From == Side::Device && hasBegun())
           becomeOpen("it copies what kernels have computed into a CUDA array");
         if (When == Timing::InStreamOrder && (Captures != 0 || !IsSettled))
           When = Timing::Later;

@@ -1,6 +1,7 @@
 #include "control/StopRequest.h"
 
 #include "control/Options.h"
+#include "replay/HandlerWatch.h"
 
 #include <array>
 #include <atomic>
@@ -11,7 +12,6 @@
 #include <sys/syscall.h>
 #include <thread>
 #include <unistd.h>
-#include <unwind.h>
 
 namespace cuint {
 namespace {
@@ -41,18 +41,6 @@ bool isDisplaced(int Signal) {
   struct sigaction Current{};
   return sigaction(Signal, nullptr, &Current) == 0 &&
          Current.sa_handler != onSignal;
-}
-
-bool hasSignalFrame() {
-  int WasInterrupted = 0;
-  _Unwind_Backtrace(
-      [](_Unwind_Context *Frame, void *Result) {
-        _Unwind_GetIPInfo(Frame, static_cast<int *>(Result));
-        return *static_cast<int *>(Result) != 0 ? _URC_END_OF_STACK
-                                                : _URC_NO_REASON;
-      },
-      &WasInterrupted);
-  return WasInterrupted != 0;
 }
 
 } // namespace

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <csignal>
+#include <unwind.h>
 
 namespace cuint {
 namespace {
@@ -10,6 +11,18 @@ constexpr std::array ReportSignals{SIGALRM, SIGVTALRM, SIGPROF, SIGUSR1,
                                    SIGUSR2};
 
 } // namespace
+
+bool hasSignalFrame() {
+  int WasInterrupted = 0;
+  _Unwind_Backtrace(
+      [](_Unwind_Context *Frame, void *Result) {
+        _Unwind_GetIPInfo(Frame, static_cast<int *>(Result));
+        return *static_cast<int *>(Result) != 0 ? _URC_END_OF_STACK
+                                                : _URC_NO_REASON;
+      },
+      &WasInterrupted);
+  return WasInterrupted != 0;
+}
 
 unsigned HandlerWatch::blockedSignals() {
   sigset_t Mask;
@@ -34,7 +47,10 @@ bool HandlerWatch::isInHandler() {
                                      Action.sa_handler != SIG_IGN)
         Handled |= 1U << Signal;
   }
-  return Handled != 0 && (blockedSignals() & Handled & ~AlwaysBlocked) != 0;
+  const unsigned Suspects = Handled == 0 ? 0 : blockedSignals() & Handled;
+  if (Suspects == 0)
+    return false;
+  return AlwaysBlocked ? (Suspects & ~*AlwaysBlocked) != 0 : hasSignalFrame();
 }
 
 } // namespace cuint

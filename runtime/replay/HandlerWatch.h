@@ -6,7 +6,12 @@
 
 #include "support/Clock.h"
 
+#include <optional>
+
 namespace cuint {
+
+/// Whether the calling thread's stack shows a signal's handler. It is slow.
+bool hasSignalFrame();
 
 /// For one thread. Such a signal is blocked while its handler runs.
 class HandlerWatch {
@@ -20,8 +25,8 @@ private:
   static unsigned blockedSignals();
 
   unsigned Handled = 0;
-  /// Until it is known, no reading is taken for a handler's, lest it be a seed.
-  unsigned AlwaysBlocked = ~0U;
+  /// Until it is known, only the stack can tell.
+  std::optional<unsigned> AlwaysBlocked;
   Clock::time_point Expires;
 };
 

@@ -649,6 +649,8 @@ static void ticking(Word) {
   const itimerval Often{{0, 1500}, {0, 1500}};
   std::signal(SIGALRM, [](int) { Steady::now(); });
   setitimer(ITIMER_REAL, &Often, nullptr);
+  // The handler runs before the first GPU call, too.
+  nap(getpid() % 2 * 5);
   withReadings([] {
     nap(1);
     return Steady::now().time_since_epoch().count();

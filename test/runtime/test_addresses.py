@@ -2,15 +2,17 @@
 
 from harness import ON_GPU, SteppingTest, stand_in_only
 
+UNHELD = "'add.* runs unprotected"
+
 
 class Addresses(SteppingTest):
     program = "Addresses"
 
-    def assert_never_skipped(self, scenario, **settings):
+    def assert_never_skipped(self, scenario, why=UNHELD, **settings):
         for command in [f"{scenario} 0", f"{scenario} 1"]:
             run = self.stop_at(command, 50, **settings)
             self.assertIn("cannot skip this program's launches", run.err)
-            self.assertRegex(run.err, "'add.* runs unprotected")
+            self.assertRegex(run.err, why)
             self.assertEqual(
                 self.complete(command, **settings)[:2], (0, "4950\n")
             )
@@ -27,7 +29,7 @@ class Addresses(SteppingTest):
         self.assertIn("link with -pie", run.err)
 
     def test_pinned_memory_with_another_address_on_the_device(self):
-        self.assert_never_skipped("write-combined")
+        self.assert_never_skipped("write-combined", "pinned host memory")
 
     def test_low_address_that_no_kernel_can_follow(self):
         self.program = "Addresses.low"

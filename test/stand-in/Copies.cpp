@@ -38,6 +38,12 @@ cudaError_t copy(void *To, size_t ToPitch, const void *From, size_t FromPitch,
                                 Source, (Height - 1) * FromPitch + Width)
                           : nullptr;
   return run(Stream, isPageable(To), [=] {
+    // memcpy stores a lone word twice, which a host that watches it can see.
+    if (uint64_t Word = 0; !Staged && Height == 1 && Width == sizeof Word) {
+      std::memcpy(&Word, Source, sizeof Word);
+      std::memcpy(To, &Word, sizeof Word);
+      return;
+    }
     for (size_t Row = 0; Row < Height; ++Row)
       std::memcpy(static_cast<char *>(To) + Row * ToPitch,
                   (Staged ? Staged->data() : Source) + Row * FromPitch, Width);
