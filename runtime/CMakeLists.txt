@@ -91,6 +91,7 @@ endforeach()
 
 # The tools find the headers and the library relative to themselves.
 foreach(header cuint.h gate.cuh kernel.cuh)
-  configure_file(include/cuint/${header} "${CMAKE_BINARY_DIR}/include/cuint/" COPYONLY)
+  configure_file(include/cuint/${header}
+                 "${CMAKE_BINARY_DIR}/include/cuint/${header}" COPYONLY)
 endforeach()
 include(package/Package.cmake)
