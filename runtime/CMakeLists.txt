@@ -95,3 +95,7 @@ foreach(header cuint.h gate.cuh kernel.cuh)
                  "${CMAKE_BINARY_DIR}/include/cuint/${header}" COPYONLY)
 endforeach()
 include(package/Package.cmake)
+
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  add_subdirectory(../tools/cuint tool)
+endif()

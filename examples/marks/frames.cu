@@ -1,5 +1,5 @@
 // A coupled map lattice whose whole field, 16 MiB, goes to the host on every
-// step. Without the mark, the journal would have to keep all 80 GiB of that.
+// step. Without the mark, the journal would have to keep all 78 GiB of that.
 //
 //   cuda-interruptify nvcc -O2 -arch=native frames.cu -o frames
 //   CUINT_DIR=ckpt ./frames [STEPS]

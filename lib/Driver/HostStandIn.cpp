@@ -61,9 +61,13 @@ bool namesHostCompiler(StringRef Program) {
 Expected<int> standInForHostCompiler(const Installation &Home,
                                      Strings Command) {
   const Steps Planned = stepsOf(Command);
-  if (Planned.CompilesC)
+  if (Planned.CompilesC) {
+    // For the C API. The prefix's other headers must not hide the system's.
+    Command.insert(std::next(Command.begin()),
+                   {"-idirafter", Home.IncludeDirectory});
     if (const std::optional<std::string> Flag = zeroingFlag(Command.front()))
       Command.insert(std::next(Command.begin()), *Flag);
+  }
   if (Planned.Links) {
     append_range(Command, linkFlags(Home));
     append_range(Command, Planned.CudaRuntimes);

@@ -37,9 +37,10 @@ LaunchProgress progressOf(const LaunchCall &Call, const LaunchSite *Site,
                           const Kernel &Code, const Event &Launch,
                           const Arguments &Values) {
   return {Code.Name,
-          Site ? Site->SourceFile + std::string(":") +
-                     std::to_string(Site->SourceLine)
-               : Code.Site,
+          Site                ? Site->SourceFile + std::string(":") +
+                                    std::to_string(Site->SourceLine)
+          : Code.Site.empty() ? "gated by hand"
+                              : Code.Site,
           Launch.Call,
           Values.Digests,
           blockCount(Call),

@@ -144,6 +144,7 @@ void Job::takeMark(std::vector<ChangedAllocation> Changes,
 
 void Job::restartJournal(Hold &Held, Clock::time_point Now) {
   constexpr uint64_t LargeJournal = 32 << 20;
+  Loop.Pace.note(Now);
   Record->harvest();
   // Work that is queued for the host would end in the next trip. Waiting for it
   // at every mark would cost the overlap that the program is after.
@@ -163,12 +164,17 @@ void Job::restartJournal(Hold &Held, Clock::time_point Now) {
     return;
   if (MustDrain)
     emptyPools();
+  const bool IsCostly =
+      Loop.Rate.isTooHigh(Keep.journal().size(Tape::Answers), Now);
   Loop.State.copy();
   takeMark(std::move(Changes), Now);
   if (Keep.whySuspended()) {
     Keep.suspend(nullptr);
     updateSaveable();
   }
+  // An open program with several GPUs is not protected.
+  if (IsCostly && Devices.size() == 1)
+    throw Opening("its loop downloads so much that a journal would slow it");
 }
 
 void Job::noteOpenForMarks() {

@@ -2,6 +2,8 @@
 
 #include "control/Copies.h"
 #include "control/Threads.h"
+#include "memory/Range.h"
+#include "support/Digest.h"
 #include "support/Text.h"
 
 #include <cstring>
@@ -164,6 +166,35 @@ std::string libraryThatMayRunAlongside() {
         (Object.UsesGpu || startsWithAny(Object.Name, {"libmpi"})))
       return programHasSecondThread() ? Object.Name : "";
   return "";
+}
+
+uint64_t digestOfObjectAt(const void *Address) {
+  struct Search {
+    uint64_t Wanted;
+    std::vector<Range> ReadOnly;
+  } Found{addressOf(Address), {}};
+  dl_iterate_phdr(
+      [](dl_phdr_info *Object, size_t, void *Data) {
+        auto &[Wanted, ReadOnly] = *static_cast<Search *>(Data);
+        bool IsThere = false;
+        ReadOnly.clear();
+        for (unsigned Index = 0; Index < Object->dlpi_phnum; ++Index)
+          if (const Elf64_Phdr &Part = Object->dlpi_phdr[Index];
+              Part.p_type == PT_LOAD && (Part.p_flags & (PF_R | PF_W)) == PF_R)
+            IsThere |=
+                holds(ReadOnly.emplace_back(Range{
+                          Object->dlpi_addr + Part.p_vaddr, Part.p_filesz}),
+                      Wanted);
+        return IsThere ? 1 : 0;
+      },
+      &Found);
+  static auto *const Known = new std::map<uint64_t, Digest>;
+  const auto [Entry, IsNew] = Known->try_emplace(Found.ReadOnly.front().Start);
+  if (IsNew)
+    for (const Range &Part : Found.ReadOnly)
+      Entry->second =
+          chain(Entry->second, digestOf(pointerTo(Part.Start), Part.Size));
+  return Entry->second.Low;
 }
 
 } // namespace cuint

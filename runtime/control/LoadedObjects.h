@@ -2,6 +2,7 @@
 #ifndef CUINT_CONTROL_LOADEDOBJECTS_H
 #define CUINT_CONTROL_LOADEDOBJECTS_H
 
+#include <cstdint>
 #include <string>
 
 namespace cuint {
@@ -21,6 +22,10 @@ std::string libraryThatJoinsProcesses();
 /// also has a second thread that could be calling it; else empty. Such calls
 /// would change device memory in the middle of a supervised launch.
 std::string libraryThatMayRunAlongside();
+
+/// A digest of the code and constants of the executable or library that holds
+/// Address, kernels included. Callers take turns.
+uint64_t digestOfObjectAt(const void *Address);
 
 } // namespace cuint
 

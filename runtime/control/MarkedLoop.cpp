@@ -25,10 +25,14 @@ bool anyPointsInto(const std::vector<uint64_t> &Sorted, const Range &Bytes) {
 
 bool programHasMarks() { return &ProgramHasMarks != nullptr; }
 
-bool Trips::pass(Clock::time_point Now, Duration Latency) {
+void Trips::note(Clock::time_point Now) {
   if (Last != Clock::time_point() && Now - Last > Longest.load())
     Longest = Now - Last;
   Last = Now;
+}
+
+bool Trips::pass(Clock::time_point Now, Duration Latency) {
+  note(Now);
   return ++Queued >= MaxQueued || Now - LastIdle >= Latency;
 }
 
@@ -48,6 +52,16 @@ Duration Trips::patience() const {
   // Schedulers commonly wait for 30 s.
   const Duration Known = Longest;
   return Known == Duration::zero() ? 20s : 5s + 2 * Known;
+}
+
+bool JournalRate::isTooHigh(uint64_t Added, Clock::time_point Now) {
+  constexpr uint64_t MostInOneSecond = 256 << 20;
+  if (Now - Since > std::chrono::seconds(1)) {
+    Since = Now;
+    Bytes = 0;
+    return false;
+  }
+  return (Bytes += Added) > MostInOneSecond;
 }
 
 void AllocationsAtStart::take(const Lanes &Devices, const NamedState &State) {

@@ -15,8 +15,10 @@ bool programHasMarks();
 /// The time that the loop's trips take.
 class Trips {
 public:
-  /// At each mark. True if the host should let the GPU catch up, and then call
-  /// caughtUp(). A library can queue minutes of work unseen.
+  /// At each mark of a closed program.
+  void note(Clock::time_point Now);
+  /// At each mark of an open one. True if the host should let the GPU catch up,
+  /// and then call caughtUp(). A library can queue minutes of work unseen.
   bool pass(Clock::time_point Now, Duration Latency);
   void caughtUp(Duration Latency);
   /// How long a stop should wait for the next mark. Any thread may ask.
@@ -28,6 +30,18 @@ private:
   std::atomic<Duration> Longest{Duration::zero()};
   unsigned Queued = 0;
   unsigned MaxQueued = 1;
+};
+
+/// How fast the loop fills the journal, which costs a copy of each download.
+class JournalRate {
+public:
+  /// At each restart of the journal. True if the copying is worth avoiding, and
+  /// marks come so often that checkpoints lose little by waiting for one.
+  bool isTooHigh(uint64_t Added, Clock::time_point Now);
+
+private:
+  Clock::time_point Since;
+  uint64_t Bytes = 0;
 };
 
 /// The allocations at the first mark, which a rerun's set-up makes again.
@@ -51,6 +65,7 @@ struct MarkedLoop {
   std::unique_ptr<Anchors> Start;
   AllocationsAtStart Allocations;
   Trips Pace;
+  JournalRate Rate;
   /// The last mark that a rerun can jump to.
   MarkState Last;
   Clock::time_point LastTaken;

@@ -1,5 +1,6 @@
 #include "control/Registry.h"
 
+#include "control/LoadedObjects.h"
 #include "control/SymbolName.h"
 #include "intercept/Real.h"
 #include "support/Driver.h"
@@ -285,6 +286,9 @@ Kernel Registry::describe(const void *Stub) {
     Result.MayWait = !Result.FromToolkit && !ByHand;
     Result.Identity =
         std::exchange(Result.CodeHash, 0) + digestOfInstance(Instance);
+    // Nothing else would tell that its code has changed.
+    if (ByHand)
+      Result.CodeHash = digestOfObjectAt(Stub);
     // A redo can tell the noise in them from input, by what the kernel leaves
     // in memory.
     if (Result.NotSkippable.empty() &&

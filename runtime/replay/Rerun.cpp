@@ -101,7 +101,11 @@ void Rerun::checkLaunch(const Event &Launch,
                         const std::vector<Digest> &Arguments,
                         const LaunchProgress &Saved) const {
   const Step &Then = Saved.Launch;
-  if (digestOfValue(Launch.Call) != digestOfValue(Then)) {
+  // The step lacks the arguments of a kernel without a record. Those may hold
+  // noise, but nothing else could show that the two halves do not belong
+  // together.
+  if (digestOfValue(Launch.Call) != digestOfValue(Then) ||
+      Arguments != Saved.Arguments) {
     Refusal Found = difference(Launch, Then);
     if (!Found.CanForce)
       throw Refusal(Found);

@@ -11,8 +11,10 @@
   }
 
 TALLY(ordinary)
-extern "C" TALLY(unmangled) namespace {template <typename> TALLY(instance)}
-// namespace
+// clang-format off
+extern "C" TALLY(unmangled)
+namespace { template <typename> TALLY(instance) }
+// clang-format on
 
 __global__ void ungated(Word *Bins, Word Seed) {
   addToBins(Bins, Seed, Slow);

@@ -183,6 +183,15 @@ class Journal(MarksTest):
             self.assertGreaterEqual(self.jumped_to(run), 60 - slack)
             self.assert_plain(run, "downloads", **traits)
 
+    def test_heavy_downloads_do_without_it(self):
+        traits = {"WAIT": 1, "TRIPS": 400}
+        run = self.stop_at("downloads", 390, CUINT_STRICT=1, **traits)
+        self.assertRegex(run.err, "fall at marks .* downloads so much")
+        self.assertNotIn("warning", run.err)
+        run = self.complete("downloads", **traits)
+        self.assertEqual(self.jumped_to(run), 391)
+        self.assert_plain(run, "downloads", **traits)
+
     def test_named_array_may_be_replaced(self):
         self.assert_jumps("grows")
 

@@ -17,7 +17,7 @@ class Redo(JobTest):
         run = self.complete(command, **settings)
         self.assertEqual(self.blocks(run, "resuming")[0], done)
         self.assert_plain(run, command)
-        self.assertEqual(run.err.count("cannot skip"), 1)
+        self.assertEqual(run.err.count("launches from here on"), 1)
         return run
 
     def test_cublas(self):
@@ -135,7 +135,12 @@ class ByHand(JobTest):
             self.assert_resumes(command)
 
     def test_other_argument_is_refused(self):
-        self.assert_input_counts("ordinary", "other")
+        self.assert_input_counts("ordinary", "argument 2 differs")
+
+    def test_other_build_is_refused(self):
+        self.save("ordinary")
+        self.program = "ByHand.rdc"
+        self.assert_refused("ordinary", "code that has changed")
 
     def test_kernel_without_the_macro(self):
         self.assert_unprotected("ungated", "not seen its source")
