@@ -15,7 +15,8 @@ clang++-22 -std=c++17 -O1 -g -fsanitize=fuzzer,address,undefined \
 
 # Seeds: each kept manifest without its magic and checksum, and a last byte that
 # says so.
-for manifest in "$root"/test/runtime/format-*/checkpoint/*.manifest; do
+shopt -s globstar
+for manifest in "$root"/test/runtime/format-*/checkpoint/**/*.manifest; do
   { tail -c +9 "$manifest" | head -c -16 && printf '\0'; } \
     >"$work/corpus/$(cksum <"$manifest" | cut -d' ' -f1)"
 done

@@ -340,7 +340,7 @@ TEST(Checkpoint, DecodesWhatItEncodesAndNoPartOfIt) {
   Saved.Redo.ChunksBefore.resize(2);
   Saved.Redo.StoredChunks = {1};
   Saved.Forward = {{9, 2, {}, {}, {4, 5}},
-                   {{1, {}, {{ChunkSource::Zeros, {3, 3}}}, {8}}},
+                   {{1, {}, {{ChunkSource::Zeros, {3, 3}}}, {8}, {{16, 24}}}},
                    {{9, {}}},
                    {{1, 2}},
                    {{7, {}}},
@@ -350,8 +350,17 @@ TEST(Checkpoint, DecodesWhatItEncodesAndNoPartOfIt) {
     Loaded.Description = std::move(Bytes);
     return decodeCheckpoint(Loaded);
   };
-  for (const Way Resumes : {Way::Redo, Way::FastForward}) {
+  for (const auto &[Resumes, HasMark] : {std::pair{Way::Redo, false},
+                                         {Way::FastForward, false},
+                                         {Way::Redo, true},
+                                         {Way::FastForward, true},
+                                         {Way::Jump, true}}) {
     Saved.Resumes = Resumes;
+    if (HasMark) {
+      Saved.Mark = MarkState{};
+      Saved.Mark->SetUp.Names = {{"step", 8}};
+      Saved.Mark->WhyOpen = Resumes == Way::FastForward ? "" : "a reason";
+    }
     const std::string Bytes = encode(Saved);
     EXPECT_EQ(Decode(Bytes).Past.Hints.High, 9U);
     EXPECT_EQ(encode(Decode(Bytes)), Bytes);
