@@ -196,6 +196,7 @@ static void biasedPointer(Word) {
   CHECK(cudaHostAlloc(&Bins, BinCount * sizeof(Word), cudaHostAllocMapped));
   std::memset(Bins, 0, BinCount * sizeof(Word));
   fromOne<<<600, 1>>>(Bins - 1);
+  stopPoint(0);
   printChecksum(Bins, BinCount);
 }
 

@@ -240,10 +240,8 @@ class Requests(MarksTest):
         runs = [self.complete("requests") for _ in range(3)]
         self.assertEqual([run.status for run in runs], [STOPPED, STOPPED, 0])
         self.assert_plain(runs[2], "requests")
-        said = [
-            re.findall(r"^(from snapshot|snapshot|durable|step) (\d+)", run.err, re.M)
-            for run in runs
-        ]
+        line = re.compile(r"(?m)^(from snapshot|snapshot|durable|step) (\d+)")
+        said = [line.findall(run.err) for run in runs]
         self.assertEqual(
             [" ".join(what[0] + n for what, n in each) for each in said],
             [

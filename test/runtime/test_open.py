@@ -29,7 +29,8 @@ class Redo(JobTest):
         self.assert_redone("blas")
 
     def test_graph(self):
-        self.assertIn("graphs run unprotected", self.assert_redone("graph").err)
+        run = self.assert_redone("graph")
+        self.assertIn("graphs run unprotected", run.err)
 
     def test_managed_variable(self):
         self.assert_redone("managed-variable")

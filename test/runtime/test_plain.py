@@ -34,7 +34,7 @@ class Unprotected(JobTest):
         self.assert_resumes("pointers", STAND_IN_REACHES_HOST=1)
 
     def test_stop_says_that_it_saved_nothing(self):
-        run = self.stop("biased-pointer", after="runs unprotected")
+        run = self.complete("biased-pointer", STOP_AT=0)
         self.assertEqual(run.status, STOPPED)
         self.assertRegex(run.err, "no new progress saved.*starts over")
 

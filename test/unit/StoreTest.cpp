@@ -247,13 +247,14 @@ TEST(Store, RefusesANewerFormatRatherThanGoBack) {
   commitAll(Drive, "ab");
   std::string &Manifest = Drive.Now.at("cuint-000000000003.manifest")->Now;
   Manifest.resize(Manifest.size() - sizeof(Digest));
-  Manifest[8] = 3;
+  Manifest[8] = 99;
   const Digest Checksum = digestOf(Manifest);
   Manifest.append(reinterpret_cast<const char *>(&Checksum), sizeof Checksum);
   try {
     ADD_FAILURE() << "loaded " << history(Drive);
   } catch (const Failure &Error) {
-    EXPECT_PRED_FORMAT2(testing::IsSubstring, "format version 3", Error.what());
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, "format version 99",
+                        Error.what());
   }
 }
 
