@@ -49,7 +49,7 @@ runtime_group(memory memory/AddressSpace memory/Arena memory/Device
               replay/Transfer snapshot/Anchors snapshot/Chunks snapshot/Image
               snapshot/MarkedImage snapshot/NamedState snapshot/Snapshot
               support/Driver)
-runtime_group(control control/Copies control/Flight control/GateControl
+runtime_group(control control/CallChain control/Copies control/Flight control/GateControl
               control/Keeper control/Lanes control/LoadedObjects
               control/MarkedLoop control/Pacer control/Registry
               control/Supervisor control/Threads control/Waiters)

@@ -1,6 +1,7 @@
 #include "api/Api.h"
 
 #include "control/Copies.h"
+#include "support/Report.h"
 
 #include <cmath>
 
@@ -32,8 +33,10 @@ void cuint_assume_stateless() {
 
 int cuint_is_catching_up() {
   bool Result = false;
-  withCheckpoints(
-      [&](Job &TheJob) { Result = TheJob.keeper().isCatchingUp(); });
+  withCheckpoints([&](Job &TheJob) {
+    TheJob.keeper().noteSkippedOutput();
+    Result = TheJob.keeper().isCatchingUp();
+  });
   return Result ? 1 : 0;
 }
 
@@ -42,10 +45,13 @@ void cuint_request_snapshot() {
 }
 
 void cuint_request_stop() {
-  withCheckpoints([](Job &TheJob) { TheJob.requestOwnStop(); });
+  if (!isRehearsal())
+    withCheckpoints([](Job &TheJob) { TheJob.requestOwnStop(); });
 }
 
 void cuint_set_interval(double seconds) {
+  if (isRehearsal())
+    return;
   withCheckpoints([&](Job &TheJob) {
     constexpr double OneYear = 365 * 24 * 3600.0;
     if (std::isnan(seconds) || seconds < 0 || seconds > OneYear) {
@@ -69,11 +75,11 @@ void cuint_exclude_memory(const void *start, size_t size,
                           cuint_exclusion when) {
   requireHeard(__func__);
   withCheckpoints([&](Job &TheJob) {
-    if ((when != CUINT_AT_MARKS && when != CUINT_ALWAYS) || size >> 48 != 0)
+    if ((when != CUINT_AT_MARKS && when != CUINT_DISPOSABLE) || size >> 48 != 0)
       fatal(ExitStatus::BadSetting,
             "cuint_exclude_memory takes a size in bytes, "
-            "and CUINT_AT_MARKS or CUINT_ALWAYS");
-    TheJob.excludeMemory({addressOf(start), size}, when == CUINT_ALWAYS
+            "and CUINT_AT_MARKS or CUINT_DISPOSABLE");
+    TheJob.excludeMemory({addressOf(start), size}, when == CUINT_DISPOSABLE
                                                        ? Exclusion::Always
                                                        : Exclusion::AtMarks);
   });

@@ -10,9 +10,10 @@ const bool ProgramHasMarks = true;
 // NOLINTNEXTLINE(readability-identifier-naming): as in the header
 int cuint_mark_at(const char *file, unsigned line) {
   bool Jumped = false;
+  const void *const Frame = __builtin_frame_address(0);
   cuint::requireHeard(__func__);
   cuint::withCheckpoints([&](cuint::Job &TheJob) {
-    Jumped = TheJob.mark(file ? file : "", line);
+    Jumped = TheJob.mark(file ? file : "", line, Frame);
   });
   return Jumped ? 1 : 0;
 }

@@ -99,8 +99,18 @@ void Job::noteWork() {
 void Job::checkLoss() {
   using namespace std::chrono_literals;
   constexpr uint64_t ManyLaunches = 100;
-  if (isClosed() || !Protecting || !HasWorked || ReportedLoss ||
-      (programHasMarks() && !Loop.HasEnded) || Keep.hasBase())
+  if (isClosed() || !Protecting || !HasWorked || ReportedLoss)
+    return;
+  if (programHasMarks() && !Loop.HasEnded) {
+    // Not even a strict job is ended for this, since it may be nearly done.
+    if ((Loop.Count != 0 || Reached.Launches >= ManyLaunches) &&
+        timeSinceMark() > Loop.Pace.patience())
+      warnOnce("marks are not coming, and without them only a long launch "
+               "keeps its progress; a stop now would lose all work since the "
+               "last checkpoint");
+    return;
+  }
+  if (Keep.hasBase())
     return;
   const Duration Lost =
       Clock::now() - std::max(WorkBegan, OpenedAt) - LongestLaunch;
@@ -335,11 +345,11 @@ void Job::note(const Event &Next) {
   if (!Protecting)
     return;
   // Only one thread may launch, so launches have an order.
-  if (!HasManyLaunchers && (Next.Call.Kind == StepKind::Launch ||
-                            std::this_thread::get_id() == MainThread))
-    Keep.rerun().note(Next);
-  else
+  if (HasManyLaunchers || (Next.Call.Kind != StepKind::Launch &&
+                           std::this_thread::get_id() != MainThread))
     Keep.rerun().noteUnordered(Next);
+  else if (!Keep.fitsRedo([&] { Keep.rerun().note(Next); }))
+    Keep.rerun().note(Next);
 }
 
 void Job::count(Lane *Here, CallKind Kind, const Digest &Form,

@@ -87,6 +87,7 @@ public:
   cudaError_t beginCapture(const RealCall &Real);
   void endCapture();
   void destroyStream(CUstream Stream);
+  cudaError_t createEvent(const CUevent *Event, const RealCall &Real);
   cudaError_t recordEvent(CUevent Event, CUstream Stream, const RealCall &Real);
   void destroyEvent(CUevent Event);
   /// Real waits for Event, or else Stream, or else the device.
@@ -99,12 +100,15 @@ public:
 
   // JobMarks.cpp
   void nameState(const std::string &Name, const Range &Bytes);
-  /// True if it has jumped.
-  bool mark(const char *File, unsigned Line);
+  /// Frame is that of the function that the program has called. True if it has
+  /// jumped.
+  bool mark(const char *File, unsigned Line, const void *Frame);
   /// The GPU may hold state that checkpoints do not, so a jump could lose it.
   void noteHiddenState(const std::string &Reason);
   void assumeStateless();
   void noteGraphs();
+  /// The program makes or changes a graph that can be launched.
+  void noteGraphChange(const char *Function);
 
   // JobRequests.cpp
   Keeper &keeper() { return Keep; }
@@ -259,6 +263,10 @@ private:
   cudaError_t createResource(const RealCall &Real,
                              const std::function<Digest()> &Created);
 
+  /// The only one that could hold Address. None if checkpoints hold no memory
+  /// of that kind.
+  std::optional<Range> savedAllocationAt(uint64_t Address);
+
   void resolve(Lane &Here, Transfer &Shape);
   void allowCopyBetweenDevices(const Transfer &Shape);
   void examineHeldUploads();
@@ -321,7 +329,15 @@ private:
     return std::max<Duration>(Keep.options().Latency,
                               std::chrono::milliseconds(10));
   }
+  /// Or since the work began; less what a long launch could keep.
+  Duration timeSinceMark() const {
+    return Clock::now() - std::max({WorkBegan, OpenedAt, Loop.Pace.last()}) -
+           LongestLaunch;
+  }
   void endMarks(const std::string &Reason);
+  /// Whether there is any that is neither named nor left out. It may carry
+  /// state from trip to trip, and only an open program's checkpoints hold it.
+  bool hasLoosePinnedMemory();
   void lookForHiddenState();
   bool areMarksUsable();
   bool canJumpHere(std::vector<ChangedAllocation> &Changes);

@@ -3,6 +3,7 @@
 
 #include "control/LoadedObjects.h"
 #include "snapshot/MarkedImage.h"
+#include "support/Report.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -238,7 +239,8 @@ bool Job::tryCheckpoint(Duration Patience) {
   try {
     if (!AtRest)
       throw Failure("the GPU has faulted");
-    if (SavedCalls != Reached.Calls || IsRequested ||
+    // The program's own request must be on the journal.
+    if (SavedCalls != Reached.Calls || IsRequested || isOwn(pendingStop()) ||
         !Keep.isCheckpointStillThere())
       save();
     if (const std::optional<StopRequest> Now = pendingStop())
@@ -277,11 +279,17 @@ void Job::serveStop(const StopRequest &Request) {
   if (Saveable)
     return;
   const char *const Suspension = Keep.whySuspended();
-  Keep.stopWithoutSaving(
-      Request, HasWaited    ? "no mark that could be saved came within " +
-                                  describeTime(Clock::now() - Request.Received)
-               : Suspension ? Suspension
-                            : "no protected launch was running");
+  const std::string Reason =
+      HasWaited    ? "no mark that could be saved came within " +
+                         describeTime(Clock::now() - Request.Received)
+      : Suspension ? Suspension
+                   : "no protected launch was running";
+  // The next run would make the same request at the same place.
+  if (withdrawOwnStop())
+    warnOnce("cuint_request_stop is ignored, since nothing could be saved: " +
+             Reason);
+  else
+    Keep.stopWithoutSaving(pendingStop().value_or(Request), Reason);
 }
 
 void Job::watch() {
@@ -347,6 +355,8 @@ void Job::stopSaving() {
       });
   if (IsCutShort)
     Keep.keepAtExit();
+  if (!isClosed() && Loop.IsServing)
+    report("tail " + std::to_string(timeSinceMark().count()));
   StopBeforeExit = pendingStop();
   Exiting = true;
   refusing([&] { arriveIfDue(false); });
@@ -359,7 +369,8 @@ void Job::finish(int Status) {
     return;
   const OutsideProgram Scope;
   // A program that has not used the GPU gets no call of stopSaving().
-  if (const auto Request = Exiting ? StopBeforeExit : pendingStop()) {
+  if (const auto Request = Exiting ? StopBeforeExit : pendingStop();
+      Request && !isOwn(Request)) {
     std::fflush(nullptr);
     const StopDeferral Turn;
     Keep.stopWithoutSaving(

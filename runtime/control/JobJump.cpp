@@ -202,18 +202,23 @@ void Job::saveMarked(Checkpoint &Saved, BlobWriter &Out) {
   MarkState &Mark = Saved.Mark.emplace(Loop.Last);
   Loop.Start->prepareToSave();
   const std::string Named = Loop.State.save(*Loop.Start, Out, Mark.Relocations);
-  bool HasStrays = !Named.empty();
+  // Even at the same address, a rerun would not have the same contents there.
+  if (!Named.empty())
+    throw Opening("the state " + Named +
+                  " holds a pointer that it did not have at the first mark, "
+                  "to memory that is not named; name that memory too, or keep "
+                  "an index");
+  bool HasStrays = false;
   for (const auto &Each : Devices) {
     const ContextScope Scope(Each->Gpu.context());
     Saved.Forward.Devices.push_back(saveImage(
         {Each->Gpu, Each->Tools, *Loop.Start, !isClosed()}, Out, HasStrays));
   }
   if (HasStrays && !addressesStayPut())
-    throw Opening(
-        (Named.empty() ? "device or managed memory" : "the state " + Named) +
-        " holds an address that it did not have at the first mark, "
-        "and that differs from run to run unless the job runs under "
-        "'setarch -R'");
+    throw Opening("device or managed memory holds an address that it did not "
+                  "have at the first mark, "
+                  "and that differs from run to run unless the job runs under "
+                  "'setarch -R'");
   if (HasStrays)
     Saved.Forward.BoundAddresses = Loop.Bindings;
 }

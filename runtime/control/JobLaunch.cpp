@@ -357,7 +357,9 @@ cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
           prepareFirstLaunch();
         checkLoss();
         if (Keep.rerun().atPosition())
-          Keep.rerun().checkPosition(Next->Launch, Next->Values.Digests);
+          Keep.fitsRedo([&] {
+            Keep.rerun().checkPosition(Next->Launch, Next->Values.Digests);
+          });
 
         std::optional<cudaError_t> Result;
         try {

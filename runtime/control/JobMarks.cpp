@@ -39,6 +39,13 @@ void Job::noteGraphs() {
   Loop.UsesGraphs = true;
 }
 
+void Job::noteGraphChange(const char *Function) {
+  const Hold Held(Lock);
+  if (Loop.Count != 0)
+    noteHiddenState("it makes or changes a graph after its first mark (" +
+                    std::string(Function) + ")");
+}
+
 void Job::noteHiddenState(const std::string &Reason) {
   const Hold Held(Lock);
   if (Loop.HiddenState.empty())
@@ -61,7 +68,18 @@ void Job::endMarks(const std::string &Reason) {
     Keep.noteOpen("");
 }
 
+bool Job::hasLoosePinnedMemory() {
+  AddressSpace &Addresses = Devices.addresses();
+  const auto &All = Addresses.regions().byKey();
+  return std::any_of(All.begin(), All.end(), [&](const auto &Each) {
+    return !Loop.State.covers(Each.second) &&
+           Addresses.exclusions().of(Each.second) == Exclusion::Never;
+  });
+}
+
 void Job::lookForHiddenState() {
+  if (Devices.size() > 1 && hasLoosePinnedMemory())
+    noteHiddenState("it has several GPUs, and pinned memory that is not named");
   if (Loop.IsAssumedStateless || isClosed())
     return;
   if (const std::string Route = unseenStateOnGpu(); !Route.empty())
@@ -144,6 +162,8 @@ void Job::takeMark(std::vector<ChangedAllocation> Changes,
 
 void Job::restartJournal(Hold &Held, Clock::time_point Now) {
   constexpr uint64_t LargeJournal = 32 << 20;
+  if (!Loop.HasRestarted && Devices.size() == 1 && hasLoosePinnedMemory())
+    throw Opening("it has pinned memory that is not named");
   Loop.Pace.note(Now);
   Record->harvest();
   // Work that is queued for the host would end in the next trip. Waiting for it
@@ -237,14 +257,16 @@ void Job::serveMark(Hold &Held, Clock::time_point Now) {
   Timing.postponeMark();
 }
 
-bool Job::mark(const char *File, unsigned Line) {
+bool Job::mark(const char *File, unsigned Line, const void *Frame) {
   Hold Held(Lock);
   return refusing([&] {
     if (!Protecting || Captures != 0)
       return false;
-    if (Loop.Count == 0)
+    if (Loop.Count == 0) {
+      Loop.Callers.take(Frame);
       return firstMark(Held, File, Line);
-    if (Line != Loop.Line || File != Loop.File)
+    }
+    if (!Loop.HasEnded && (Line != Loop.Line || File != Loop.File))
       endMarks("it has marks in two places, " + Loop.File + ":" +
                std::to_string(Loop.Line) + " and " + File + ":" +
                std::to_string(Line));
@@ -252,6 +274,8 @@ bool Job::mark(const char *File, unsigned Line) {
       endMarks("it has marks in two threads");
       return false;
     }
+    if (!Loop.HasEnded && !Loop.Callers.isCurrent())
+      endMarks("the function that has its mark is called from two places");
     // A rerun that jumps here could not resume a launch from before.
     waitWhile(Held, [&] {
       arriveIfDue(true);

@@ -188,6 +188,8 @@ std::optional<cudaError_t> Job::release(void *Pointer, CUstream Stream) {
         Owner->Pool.isFreed(Address))
       return std::nullopt;
     claimSequence();
+    Devices.addresses().exclusions().forget(
+        {Address, Owner->Gpu.arena().allocations().at(Address)});
     bool Pooled = false;
     try {
       Pooled = Stream && Captures == 0 && Owner->Pool.free(Address, Stream);

@@ -79,16 +79,45 @@ void Job::includeMemory(const Range &Bytes) {
   addOutsideMemory(pointerTo(Bytes.Start), Bytes.Size, true);
 }
 
+std::optional<Range> Job::savedAllocationAt(uint64_t Address) {
+  if (Lane *const Owner = Devices.holding(Address)) {
+    const auto &Live = Owner->Gpu.arena().allocations();
+    auto Next = Live.upper_bound(Address);
+    if (Next == Live.begin())
+      return Range{};
+    --Next;
+    return Range{Next->first, Next->second};
+  }
+  for (const auto &[Key, Bytes] : Devices.addresses().regions().byKey())
+    if (holds(Bytes, Address))
+      return Bytes;
+  for (const auto &Each : Devices)
+    for (const Variable &Known :
+         Devices.addresses().variables(Each->Gpu.slot()))
+      if (holds(Known.Bytes, Address))
+        return Known.Bytes;
+  return std::nullopt;
+}
+
 void Job::excludeMemory(Range Bytes, Exclusion When) {
-  if (When == Exclusion::AtMarks && programHasMarks())
-    turnOpen("it leaves memory out at marks");
-  const Hold Held(Lock);
+  Hold Held(Lock);
+  if (Bytes.Size == 0 || !refusing([&] { return enter(Held, {}); }))
+    return;
+  const std::optional<Range> Whole = savedAllocationAt(Bytes.Start);
+  if (!Whole)
+    return;
+  if (!holds(*Whole, Bytes))
+    fatal(ExitStatus::BadSetting,
+          "cuint_exclude_memory is given more bytes than were allocated");
   // The program does not know that its allocation has been rounded up.
-  if (Arena::contains(Bytes.Start))
-    if (Lane *const Owner = Devices.holding(Bytes.Start)) {
-      Bytes.Size += Owner->Gpu.arena().paddingAt(Bytes.Start + Bytes.Size);
-    }
+  if (Lane *const Owner = Devices.holding(Bytes.Start))
+    Bytes.Size += Owner->Gpu.arena().paddingAt(Bytes.Start + Bytes.Size);
   Devices.addresses().exclusions().add(Bytes, When);
+  const bool IsRegion = Devices.addresses().regions().contains(Bytes.Start + 1);
+  Held.unlock();
+  // A closed program is saved in the middle of trips.
+  if (When == Exclusion::AtMarks && programHasMarks() && !IsRegion)
+    turnOpen("it leaves memory out at marks");
 }
 
 } // namespace cuint

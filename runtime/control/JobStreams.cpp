@@ -90,6 +90,14 @@ void Job::destroyStream(CUstream Stream) {
   }
 }
 
+cudaError_t Job::createEvent(const CUevent *Event, const RealCall &Real) {
+  const cudaError_t Result = Real();
+  if (Result == cudaSuccess && programHasMarks())
+    if (const Hold Held(Lock); Loop.Count == 0)
+      Events.createdInSetUp(*Event);
+  return Result;
+}
+
 cudaError_t Job::recordEvent(CUevent Event, CUstream Stream,
                              const RealCall &Real) {
   Hold Held(Lock);
@@ -211,6 +219,8 @@ Reply Job::ask(CallKind Question, const std::function<Reply()> &Real) {
     Reply Given;
     if (Play) {
       whileClosed([&] { Given = Play->reply(Reached); });
+      // A later checkpoint may be at a mark, and then needs it.
+      askInSetUp([&] { return Given; });
       // Only CUDA can set the error that cudaGetLastError() will return.
       if (Given.Error != cudaSuccess && Given.Error != cudaErrorNotReady)
         Real();

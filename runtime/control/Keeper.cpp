@@ -183,6 +183,18 @@ void Keeper::startLaunchOver(const std::string &Reason) {
   pass(false);
 }
 
+bool Keeper::fitsRedo(const std::function<void()> &Check) {
+  try {
+    Check();
+    return true;
+  } catch (const Refusal &Why) {
+    if (!Base)
+      throw;
+    startLaunchOver("since the mark, " + Why.Reason);
+    return false;
+  }
+}
+
 void Keeper::refuse(const Refusal &Why) {
   Log.discard();
   if (const std::optional<StopRequest> Request = pendingStop())

@@ -43,6 +43,10 @@ public:
   void pass(bool Resumed);
   /// The same, for a redo that fits but cannot be restored.
   void startLaunchOver(const std::string &Reason);
+  /// Runs Check, which may throw Refusal before it has changed anything. After
+  /// a jump, a redo that does not fit only starts over, since the mark is good
+  /// and the work since then is real. False if that has happened.
+  bool fitsRedo(const std::function<void()> &Check);
   /// Any thread may call this. It serves a pending stop instead, whose signal
   /// may have caused the difference.
   [[noreturn]] void refuse(const Refusal &Why);
@@ -100,7 +104,7 @@ private:
   /// the last generation.
   std::optional<Checkpoint> Base;
 
-  bool SkipsOutput = false;
+  std::atomic<bool> SkipsOutput{false};
   std::atomic<bool> IsCutShort{false};
   std::atomic<bool> HasCheckpoint{false};
   /// The generation whose readings are being replayed.

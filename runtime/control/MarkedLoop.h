@@ -2,6 +2,7 @@
 #ifndef CUINT_CONTROL_MARKEDLOOP_H
 #define CUINT_CONTROL_MARKEDLOOP_H
 
+#include "control/CallChain.h"
 #include "control/Lanes.h"
 #include "snapshot/NamedState.h"
 
@@ -21,6 +22,7 @@ public:
   /// and then call caughtUp(). A library can queue minutes of work unseen.
   bool pass(Clock::time_point Now, Duration Latency);
   void caughtUp(Duration Latency);
+  Clock::time_point last() const { return Last; }
   /// How long a stop should wait for the next mark. Any thread may ask.
   Duration patience() const;
 
@@ -77,6 +79,7 @@ struct MarkedLoop {
   std::string File;
   unsigned Line = 0;
   pthread_t Thread{};
+  CallChain Callers;
   size_t LaneCount = 0;
   uint64_t RegionPrint = 0;
   Digest Bindings;

@@ -67,11 +67,23 @@ void listenForStop(const std::set<int> &Signals, void (*Watch)()) {
 }
 
 void requestStop(int Signal) {
-  if (Duration::rep Never = 0; ReceivedAt.compare_exchange_strong(
-          Never, Clock::now().time_since_epoch().count())) {
-    ReceivedSignal = Signal;
-    wakeWatcher();
+  for (int Old = ReceivedSignal;
+       Old == 0 || (Old == OwnRequest && Signal != OwnRequest);) {
+    ReceivedAt = Clock::now().time_since_epoch().count();
+    if (ReceivedSignal.compare_exchange_strong(Old, Signal)) {
+      wakeWatcher();
+      return;
+    }
   }
+}
+
+bool isOwn(const std::optional<StopRequest> &Request) {
+  return Request && Request->Signal == OwnRequest;
+}
+
+bool withdrawOwnStop() {
+  int Own = OwnRequest;
+  return ReceivedSignal.compare_exchange_strong(Own, 0);
 }
 
 void wakeWatcher() {

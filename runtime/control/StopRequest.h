@@ -20,6 +20,10 @@ void listenForStop(const std::set<int> &Signals, void (*Watch)());
 
 /// As if that signal had come.
 void requestStop(int Signal);
+/// Whether the program has made it. A signal replaces such a request.
+bool isOwn(const std::optional<StopRequest> &Request);
+/// False if no such request is pending.
+bool withdrawOwnStop();
 /// Cuts sleepUnlessStopped() short, if a thread is in it.
 void wakeWatcher();
 

@@ -32,8 +32,7 @@ Supervisor::Supervisor(const LaunchCall &Launch,
     Others.emplace();
 }
 
-void Supervisor::resume() {
-  const Checkpoint &Awaited = *Keep.rerun().awaited();
+bool Supervisor::canRestore(const Checkpoint &Awaited) {
   MemoryMatch Match = MemoryMatch::OtherLayout;
   try {
     Match = Memory.compare(Awaited.Redo);
@@ -64,20 +63,29 @@ void Supervisor::resume() {
         "atomics, say), or memory holds addresses of device "
         "variables: then " +
         SetarchAdvice);
-    return;
+    return false;
   }
   if (Memory.addressesMoved(Awaited.Redo)) {
     Keep.startLaunchOver(
         std::string("the launch stored addresses that have moved since; ") +
         SetarchAdvice);
-    return;
+    return false;
   }
   if (Memory.holdsRegions() && !Others)
     Others.emplace();
   if (Memory.storesRegions(Awaited.Redo) && Others && Others->anyHasRun()) {
     Keep.startLaunchOver(SharedWithThreads);
-    return;
+    return false;
   }
+  return true;
+}
+
+void Supervisor::resume() {
+  const Checkpoint &Awaited = *Keep.rerun().awaited();
+  bool Fits = false;
+  Keep.fitsRedo([&] { Fits = canRestore(Awaited); });
+  if (!Fits)
+    return;
 
   try {
     const Clock::time_point Began = Clock::now();

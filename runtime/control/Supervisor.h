@@ -48,6 +48,8 @@ public:
   Duration totalWork() const { return Inherited + Work; }
 
 private:
+  /// False if the launch has been started over. Throws Refusal.
+  bool canRestore(const Checkpoint &Awaited);
   void runRounds(Steering &Requests);
   void waitForRound(Clock::time_point Began, Steering &Requests);
   /// Ran is the launch's time so far, in all runs.

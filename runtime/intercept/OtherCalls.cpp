@@ -17,6 +17,7 @@ enum class CallClass : uint8_t {
   /// These make the program open.
   Managed,
   Graphs,
+  GraphChange,
   /// These may also give it state that checkpoints do not hold.
   Unmodelled,
   Pools,
@@ -37,6 +38,7 @@ const char *reasonFor(CallClass Class) {
   case CallClass::Managed:
     return "it uses managed memory";
   case CallClass::Graphs:
+  case CallClass::GraphChange:
     return "it uses graphs";
   case CallClass::GraphMemory:
     return "it uses graphs, which may have memory of their own";
@@ -59,6 +61,8 @@ void prepare(const char *Name, CallClass Class) {
     return;
   }
   const std::string Reason = std::string(reasonFor(Class)) + " (" + Name + ")";
+  if (Class == CallClass::GraphChange)
+    TheJob->noteGraphChange(Name);
   if (Class >= CallClass::Unmodelled)
     TheJob->noteHiddenState(Reason);
   TheJob->turnOpen(Reason);

@@ -26,6 +26,12 @@ CUINT_WRAP(cudaStreamWaitEvent, _ptsz,
 CUINT_WRAP_CALL(cudaStreamDestroy, (cudaStream_t Stream), (Stream),
                 Stream ? TheJob->destroyStream(Stream) : void(), Real())
 
+CUINT_WRAP_CALL(cudaEventCreate, (cudaEvent_t * Event), (Event),
+                TheJob->createEvent(Event, Real))
+
+CUINT_WRAP_CALL(cudaEventCreateWithFlags, (cudaEvent_t * Event, unsigned Flags),
+                (Event, Flags), TheJob->createEvent(Event, Real))
+
 CUINT_WRAP(cudaEventRecord, _ptsz, (cudaEvent_t Event, cudaStream_t Stream),
            (Event, Stream),
            TheJob->recordEvent(Event, orDefault(Stream, DefaultStream), Real))

@@ -15,6 +15,11 @@ inline bool holds(const Range &Bytes, uint64_t Address) {
   return Address - Bytes.Start < Bytes.Size;
 }
 
+inline bool holds(const Range &Bytes, const Range &Part) {
+  return holds(Bytes, Part.Start) &&
+         Part.Size <= Bytes.Start + Bytes.Size - Part.Start;
+}
+
 } // namespace cuint
 
 #endif // CUINT_MEMORY_RANGE_H

@@ -13,6 +13,8 @@ Owned<CUevent> stamp(CUstream Side) {
 
 void Timeline::forget(CUcontext Context) {
   Resumes.erase(Context);
+  // Some of those handles are no longer valid.
+  Births.clear();
   for (auto Next = Events.begin(); Next != Events.end();)
     Next =
         Next->second.Context == Context ? Events.erase(Next) : std::next(Next);
@@ -39,18 +41,19 @@ void Timeline::cut(CUstream Side, std::vector<EventAge> &Ages) const {
     const std::optional<Duration> Age =
         Known.Age ? sinceResume(Now.get(), Context, std::nullopt)
                   : timeBetween(Event, Now.get());
-    if (Age)
-      Ages.push_back({Known.Serial,
-                      static_cast<uint64_t>(
-                          std::max(Duration::zero(),
-                                   *Age + Known.Age.value_or(Duration::zero()))
-                              .count())});
+    if (!Age)
+      continue;
+    const auto Nanoseconds = static_cast<uint64_t>(
+        std::max(Duration::zero(), *Age + Known.Age.value_or(Duration::zero()))
+            .count());
+    Ages.push_back({Known.Serial, Nanoseconds});
+    if (const auto Born = Births.find(Event); Born != Births.end())
+      Ages.push_back({Born->second, Nanoseconds});
   }
 }
 
 void Timeline::resume(CUstream Side, const std::vector<EventAge> &Ages) {
   auto *const Context = currentContext();
-  Resumes.insert_or_assign(Context, stamp(Side));
   std::unordered_map<uint64_t, Duration> BySerial;
   for (const EventAge &Each : Ages)
     BySerial.emplace(Each.Serial, Each.Nanoseconds);
@@ -58,6 +61,14 @@ void Timeline::resume(CUstream Side, const std::vector<EventAge> &Ages) {
     if (const auto Found = BySerial.find(Known.Serial);
         Found != BySerial.end() && Known.Context == Context)
       Known.Age = Found->second;
+  // Recording fails for an event of another context.
+  for (const auto &[Event, Birth] : Births)
+    if (const auto Found = BySerial.find(Birth);
+        Found != BySerial.end() &&
+        driver().EventRecord(Event, Side) == CUDA_SUCCESS)
+      Events.try_emplace(Event, Entry{Birth, Context, {}}).first->second.Age =
+          Found->second;
+  Resumes.insert_or_assign(Context, stamp(Side));
 }
 
 std::optional<Duration> Timeline::between(CUevent Start, CUevent End) const {

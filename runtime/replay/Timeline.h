@@ -15,6 +15,9 @@ namespace cuint {
 
 class Timeline {
 public:
+  /// Such an event is known by its place among those, since a jump may pass
+  /// over the call that records it.
+  void createdInSetUp(CUevent Event) { Births[Event] = FirstBirth + Created++; }
   void recorded(CUevent Event, CUcontext Context) {
     Events[Event] = {++Records, Context, std::nullopt};
   }
@@ -23,7 +26,10 @@ public:
   uint64_t records() const { return Records; }
   /// The run has jumped over some.
   void jumpTo(uint64_t Count) { Records = Count; }
-  void destroyed(CUevent Event) { Events.erase(Event); }
+  void destroyed(CUevent Event) {
+    Events.erase(Event);
+    Births.erase(Event);
+  }
   void forget(CUcontext Context);
 
   /// Adds the ages of the current context's events. Side must be idle.
@@ -44,7 +50,12 @@ private:
   std::optional<Duration> sinceResume(CUevent Event, CUcontext Context,
                                       const std::optional<Duration> &Age) const;
 
+  /// Above any serial.
+  static constexpr uint64_t FirstBirth = uint64_t{1} << 63;
+
   uint64_t Records = 0;
+  uint64_t Created = 0;
+  std::unordered_map<CUevent, uint64_t> Births;
   std::unordered_map<CUevent, Entry> Events;
   std::map<CUcontext, Owned<CUevent>> Resumes;
 };

@@ -132,11 +132,16 @@ bool Anchors::relocate(std::string_view Bytes, uint64_t At, size_t Index,
   anyWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
     if (!couldBeAddress(Word) || !Watch.mappingOf(Word))
       return false;
-    const std::optional<uint64_t> Source = sourceOf(Word, At + Offset, From);
+    // A place that held an address at the first mark is a pointer.
+    const Author By =
+        From == Author::HostArray && ByAddress.count(At + Offset) != 0
+            ? Author::HostRecord
+            : From;
+    const std::optional<uint64_t> Source = sourceOf(Word, At + Offset, By);
     if (Source && Into.size() < MaxRelocations)
       Into.push_back({Index * ChunkSize + Offset, *Source});
     else if (IsComplete)
-      IsComplete = !Source && !isStray(Word, From);
+      IsComplete = !Source && !isStray(Word, By);
     return false;
   });
   return IsComplete;

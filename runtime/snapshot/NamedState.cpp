@@ -34,6 +34,12 @@ std::string NamedState::nameAt(uint64_t Address) const {
   return "";
 }
 
+bool NamedState::covers(const Range &Bytes) const {
+  return std::any_of(Pieces.begin(), Pieces.end(), [&](const Piece &Each) {
+    return holds(Each.Bytes, Bytes);
+  });
+}
+
 void NamedState::addTo(Anchors &FirstMark) const {
   for (const Piece &Each : Pieces)
     FirstMark.addHost(Each.Bytes);

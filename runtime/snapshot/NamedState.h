@@ -13,6 +13,7 @@ public:
   std::vector<StateName> names() const;
   /// Empty if no piece holds it.
   std::string nameAt(uint64_t Address) const;
+  bool covers(const Range &Bytes) const;
   void addTo(Anchors &FirstMark) const;
   /// The words in it that point into the arena, in order.
   std::vector<uint64_t> devicePointers() const;

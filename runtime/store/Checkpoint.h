@@ -143,6 +143,7 @@ struct InterruptedLaunch {
 };
 
 /// How long before the checkpoint the program's Serial-th event was reached.
+/// In a program with marks, 2^63 + N stands for the set-up's event N.
 struct EventAge {
   uint64_t Serial = 0;
   uint64_t Nanoseconds = 0;

@@ -22,6 +22,8 @@ void startReport() {
   report("started");
 }
 
+bool isRehearsal() { return ReportPath != nullptr; }
+
 void report(std::string Event) {
   if (!ReportPath)
     return;

@@ -9,6 +9,8 @@ namespace cuint {
 
 /// Until this, report() does nothing.
 void startReport();
+/// Then the tool decides when the job saves and stops.
+bool isRehearsal();
 /// Adds a line of the time, the process and Event.
 void report(std::string Event);
 

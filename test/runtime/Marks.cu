@@ -83,7 +83,8 @@ static void longTrips(Word) {
     if (Main.State.Trip == 2)
       cuint_request_snapshot();
     if (Main.State.Trip == 3)
-      tally<<<longGrid(), 4>>>(Scratch, Main.State.Drive);
+      tally<<<longGrid(), 4>>>(Scratch,
+                               Main.State.Drive + numberFrom("NOISE", 0));
     mix<<<BinCount, 1>>>(Scratch, Main.State.To, firstOf(Main.State.To));
   });
 }
@@ -94,6 +95,7 @@ static void downloads(Word) {
   Word *Field = deviceZeros(Count);
   Word *Host = nullptr;
   CHECK(cudaHostAlloc(&Host, Count * sizeof(Word), 0));
+  cuint_exclude_memory(Host, Count * sizeof(Word), CUINT_AT_MARKS);
   Main.run([&] {
     CHECK(cudaMemcpy(Field, Main.State.To, BinBytes, cudaMemcpyDefault));
     CHECK(
@@ -165,6 +167,7 @@ static void twoLoops(Word) {
 static void turnsOpen(Word) {
   Loop Main;
   Word *Pinned = newPinned();
+  cuint_state("pinned", Pinned, PinnedCount * sizeof(Word));
   Main.run([&] {
     if (Main.State.Trip < 40)
       return;
@@ -241,9 +244,120 @@ static void excluded(Word) {
   Loop Main;
   Word *Scratch = deviceZeros(Count);
   cuint_exclude_memory(
-      Scratch, Count * sizeof(Word),
+      Scratch, (Count + numberFrom("EXTRA", 0)) * sizeof(Word),
       static_cast<cuint_exclusion>(numberFrom("WHEN", CUINT_AT_MARKS)));
   Main.run([&] { CHECK(cudaMemset(Scratch, 1, Count * sizeof(Word))); });
+}
+
+/// The scratch space's address goes to an array that matters.
+static void reused(Word) {
+  constexpr size_t Size = 2 << 20;
+  Word *Array = nullptr;
+  CHECK(cudaMallocAsync(&Array, Size, nullptr));
+  cuint_exclude_memory(Array, Size, CUINT_DISPOSABLE);
+  CHECK(cudaFreeAsync(Array, nullptr));
+  CHECK(cudaMallocAsync(&Array, Size, nullptr));
+  CHECK(cudaMemset(Array, 0, Size));
+  Loop Main;
+  Main.State.To = Array;
+  Main.run([] {});
+}
+
+/// A pinned buffer that is not named takes a value from trip to trip.
+static void halo(Word) {
+  Loop Main;
+  Word *Halo = newPinned();
+  Main.run([&] {
+    mix<<<1, 1>>>(Main.State.From, Main.State.To, *Halo);
+    CHECK(cudaMemcpy(Halo, Main.State.To, sizeof *Halo, cudaMemcpyDefault));
+  });
+}
+
+/// Large state with a pointer, to itself or else to memory that is not named.
+static void cursor(Word) {
+  static struct {
+    Word *Next;
+    Word History[10000];
+  } Log;
+  std::vector<Word> Elsewhere(100);
+  Log.Next = has("STRAY") ? Elsewhere.data() : Log.History;
+  cuint_state("log", &Log, sizeof Log);
+  Loop Main;
+  Main.run([&] { *Log.Next++ = Main.State.Drive; });
+  std::printf("%llx %llx\n", Log.History[10], Log.History[90]);
+}
+
+__attribute__((noinline)) static void solve(Word *Bins, Word &Trip,
+                                            Word Trips) {
+  for (Trip = 0; Trip < Trips; ++Trip) {
+    cuint_mark();
+    mix<<<1, 1>>>(Bins, Bins, Trip);
+    stopPoint(Trip);
+  }
+}
+
+static void warmUp(Word) {
+  Word *Bins = newBins();
+  Word Trip = 0;
+  cuint_state("trip", &Trip, sizeof Trip);
+  solve(Bins, Trip, 10);
+  solve(Bins, Trip, 100);
+  printChecksum(Bins, BinCount);
+}
+
+/// It asks CUDA questions in its set-up, and times all but its first trips.
+static void timed(Word) {
+  size_t Free = 0, Total = 0;
+  CHECK(cudaMemGetInfo(&Free, &Total));
+  Loop Main;
+  cudaEvent_t Start = nullptr, End = nullptr, Warm = nullptr;
+  for (cudaEvent_t *Event : {&Start, &End, &Warm})
+    CHECK(cudaEventCreate(Event));
+  const auto Since = [&](cudaEvent_t Event) {
+    float Time = 0;
+    CHECK(cudaEventRecord(End));
+    CHECK(cudaEventSynchronize(End));
+    CHECK(cudaEventElapsedTime(&Time, Event, End));
+    return Time;
+  };
+  CHECK(cudaEventRecord(Start));
+  mix<<<1, 1>>>(Main.State.From, Main.State.From, Total);
+  stopPoint(1000);
+  Since(Start);
+  Main.run([&] {
+    if (Main.State.Trip == 5)
+      CHECK(cudaEventRecord(Warm));
+    if (Main.State.Trip == 10) {
+      CHECK(cudaDeviceSynchronize());
+      nap(200);
+    }
+  });
+  std::printf("%d\n", Since(Warm) >= 200);
+}
+
+/// It saves, works on the host, and stops itself: twice, the last at its end.
+static void ownStops(Word) {
+  Loop Main;
+  Main.run([&] {
+    if (Main.State.Trip % 50 != 49)
+      return;
+    firstOf(Main.State.To);
+    cuint_request_snapshot();
+    nap(100);
+    cuint_request_stop();
+  });
+}
+
+/// Its last TAIL ms have launches, but no marks.
+static void tail(Word) {
+  cuint_set_interval(300);
+  Loop Main;
+  Main.run([] { nap(numberFrom("NAP", 0)); });
+  for (long Left = numberFrom("TAIL", 0); Left > 0; Left -= 10) {
+    mix<<<1, 1>>>(Main.State.From, Main.State.From, Left);
+    nap(10);
+  }
+  printChecksum(Main.State.From, BinCount);
 }
 
 static void badState(Word Kind) {
@@ -367,6 +481,13 @@ int main(int Count, char **Words) {
                       {"seeded", seeded},
                       {"threads", threads},
                       {"excluded", excluded},
+                      {"reused", reused},
+                      {"halo", halo},
+                      {"cursor", cursor},
+                      {"warm-up", warmUp},
+                      {"timed", timed},
+                      {"own-stops", ownStops},
+                      {"tail", tail},
                       {"bad-state", badState},
                       {"requests", requests},
                       {"interval", interval},

@@ -134,6 +134,40 @@ class Closed(MarksTest):
         self.assertEqual(run[:2], (UNPROTECTED, ""))
         self.assert_jumps("static-local", ASSUME=1)
 
+    def test_pinned_memory_is_restored(self):
+        self.assert_jumps("halo")
+
+    def test_pointer_in_large_state(self):
+        self.assert_jumps("cursor")
+
+    def test_pointer_to_memory_that_is_not_named(self):
+        still = self.without_randomisation()
+        run = self.stop_at("cursor", 50, STRAY=1, prefix=still)
+        self.assertRegex(run.err, "'log' holds a pointer .* keep an index")
+        self.assertFalse(list(self.folder.glob("*.manifest")))
+
+    def test_loop_that_is_called_twice(self):
+        first = self.complete("warm-up", STOP_AT=50)
+        self.assertIn("called from two places", first.err)
+        self.assert_plain(self.complete("warm-up"), "warm-up")
+
+    def test_event_of_a_trip_that_is_jumped_over(self):
+        self.assert_jumps("timed")
+
+    def test_own_stops_do_not_repeat(self):
+        for _ in range(3):
+            run = self.complete("own-stops")
+            if run.status != STOPPED:
+                break
+        self.assert_plain(run, "own-stops")
+        self.assertGreater(self.jumped_to(run), 48)
+
+    def test_exclusion_ends_with_its_allocation(self):
+        self.assert_jumps("reused")
+        run = self.complete("excluded", EXTRA=1000)
+        self.assertEqual(run.status, BAD_SETTING)
+        self.assertIn("more bytes than were allocated", run.err)
+
     def test_scratch_space_is_left_out(self):
         for when in (1, 2):
             self.stop_at("excluded", 50, WHEN=when)
@@ -159,6 +193,18 @@ class Open(Closed):
         run = self.complete("long-trips", TRIPS=5, SCRATCH=1)
         self.assertRegex(run.err, "resuming 'tally'.* from mark 4")
         self.assert_plain(run, "long-trips", TRIPS=5)
+
+    def test_launch_that_differs_goes_on_from_the_mark(self):
+        self.save("long-trips", TRIPS=5, NOISE=1)
+        run = self.complete("long-trips", TRIPS=5)
+        self.assertRegex(run.err, "cannot resume .*argument 2 differs")
+        self.assertEqual(self.jumped_to(run), 3)
+        self.assert_plain(run, "long-trips", TRIPS=5)
+
+    def test_long_tail_is_warned_of(self):
+        run = self.complete("tail", TAIL=5600, CUINT_STRICT=1)
+        self.assertEqual(run.status, 0)
+        self.assertEqual(run.err.count("marks are not coming"), 1)
 
     def test_unnamed_allocation_is_not_jumped_over(self):
         run = self.complete("lazy", CUINT_INTERVAL="1ms")
@@ -191,6 +237,10 @@ class Journal(MarksTest):
         run = self.complete("downloads", **traits)
         self.assertEqual(self.jumped_to(run), 391)
         self.assert_plain(run, "downloads", **traits)
+
+    def test_stop_in_the_set_up_and_then_in_the_loop(self):
+        self.assertEqual(self.complete("timed", STOP_AT=1000).status, STOPPED)
+        self.assert_jumps("timed")
 
     def test_named_array_may_be_replaced(self):
         self.assert_jumps("grows")

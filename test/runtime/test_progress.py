@@ -73,6 +73,10 @@ class Rehearsals(JobTest):
         verdict = self.rehearse("Marks loop", 0, **traits)
         self.assertRegex(verdict, r"PASS.*\(marks\)")
 
+    def test_work_after_the_last_mark(self):
+        verdict = self.rehearse("Marks tail", 0, MANAGED=1, NAP=10, TAIL=450)
+        self.assertRegex(verdict, "partly kept .* after the last mark")
+
     def test_saves_nothing(self):
         verdict = self.rehearse("Marks waves", 1, MANAGED=1)
         self.assertRegex(verdict, "FAIL")

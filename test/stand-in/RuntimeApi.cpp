@@ -248,6 +248,11 @@ cudaError_t cudaEventCreate(cudaEvent_t *Event) {
   return cudaSuccess;
 }
 
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *Event, unsigned) {
+  *Event = reinterpret_cast<cudaEvent_t>(new standin::Event);
+  return cudaSuccess;
+}
+
 cudaError_t cudaEventDestroy(cudaEvent_t Event) {
   delete &eventOf(Event);
   return cudaSuccess;

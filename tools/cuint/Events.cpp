@@ -15,7 +15,7 @@ constexpr double Nanosecond = 1e-9;
 // In the order of EventKind.
 constexpr std::array EventNames{"started", "opened",    "working", "saved",
                                 "resumed", "restarted", "warning", "error",
-                                "stopped", "unsaved"};
+                                "stopped", "unsaved",   "tail"};
 
 std::optional<Event> parseEvent(const std::string &Line) {
   std::istringstream Fields(Line);
@@ -31,11 +31,14 @@ std::optional<Event> parseEvent(const std::string &Line) {
     Fields >> Parsed.Way >> Parsed.Kept;
   if (Parsed.Kind == EventKind::Saved)
     Fields >> Parsed.Bytes;
+  if (Parsed.Kind == EventKind::Tail)
+    Fields >> Parsed.Unkept;
   if (!Fields)
     return std::nullopt;
   std::getline(Fields >> std::ws, Parsed.Text);
   Parsed.Time *= Nanosecond;
   Parsed.Kept *= Nanosecond;
+  Parsed.Unkept *= Nanosecond;
   return Parsed;
 }
 

@@ -19,7 +19,8 @@ enum class EventKind : uint8_t {
   Warning,
   Error,
   Stopped,
-  Unsaved
+  Unsaved,
+  Tail
 };
 
 /// Times are in seconds, and moments are on the clock of now().
@@ -29,6 +30,8 @@ struct Event {
   /// Of Saved and Resumed: the way of resuming, and the work that it spares.
   std::string Way;
   double Kept = 0;
+  /// Of Tail: the work after the last mark, which no checkpoint could keep.
+  double Unkept = 0;
   /// Of Saved.
   uint64_t Bytes = 0;
   std::string Text;

@@ -143,15 +143,22 @@ Verdict judge(const Request &Asked, const Findings &Found) {
     return *Doubt;
 
   const Progress &Stopped = Found.Trials.front().Made;
+  // The signals come before the end of the job.
+  const Event *Tail =
+      Found.Protected ? Found.Protected->first(EventKind::Tail) : nullptr;
+  const bool LosesTail = Tail && Tail->Unkept > (1 - FullShare) * Found.Work;
   const bool KeptAll =
-      Stopped.Kept >= FullShare * Stopped.Done &&
+      !LosesTail && Stopped.Kept >= FullShare * Stopped.Done &&
       std::all_of(Found.Trials.begin(), Found.Trials.end(),
                   [](const Trial &Job) {
                     return Job.Made.Advances >= Job.Made.Interruptions;
                   });
   const std::string Kept =
       (KeptAll ? "progress was kept (" : "progress was partly kept (") +
-      Stopped.Ways + ")";
+      Stopped.Ways +
+      (LosesTail
+           ? "; not the " + describeTime(Tail->Unkept) + " after the last mark)"
+           : ")");
   if (Found.Mismatch)
     return unclear(Kept +
                    ", but the output differs even between undisturbed runs");

@@ -55,10 +55,10 @@ CUINT_FUNCTION(void cuint_include_memory(void *start, size_t size),
                ((void)start, (void)size))
 
 typedef enum cuint_exclusion {
-  /* Scratch space: each trip writes it before it reads it. */
+  /* Each trip writes it before it reads it, or no trip changes it. */
   CUINT_AT_MARKS = 1,
-  /* A rerun makes it again, or its contents never matter. */
-  CUINT_ALWAYS = 2
+  /* It may lose its contents at any moment, even within a launch. */
+  CUINT_DISPOSABLE = 2
 } cuint_exclusion;
 
 /* Leaves memory out of checkpoints, until it is freed. */
