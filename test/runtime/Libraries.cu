@@ -118,8 +118,6 @@ static void graph(Word) {
   CHECK(cudaGraphInstantiate(&Ready, Graph));
   run(Bins, [&](dim3 Grid, int Ticks, Word) {
     tally<<<Grid, 4>>>(Bins, Ticks);
-    if (cudaGraphExecUpdateResultInfo Outcome{}; has("UPDATE"))
-      CHECK(cudaGraphExecUpdate(Ready, Graph, &Outcome));
     CHECK(cudaGraphLaunch(Ready, Stream));
   });
 }

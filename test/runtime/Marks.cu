@@ -152,6 +152,17 @@ static void staticLocal(Word) {
   Main.run([&] { count<<<1, 1>>>(has("ASSUME") ? Unused : Main.State.To); });
 }
 
+/// The call fails for want of a graph, which the runtime does not look at.
+static void changesGraph(Word Trip) {
+  Loop Main;
+  const auto Change = [] { cudaGraphNodeSetEnabled(nullptr, nullptr, 1); };
+  Change();
+  Main.run([&] {
+    if (Main.State.Trip == Trip)
+      Change();
+  });
+}
+
 static void twoLoops(Word) {
   Loop Main;
   Main.run([] {});
@@ -475,6 +486,7 @@ int main(int Count, char **Words) {
                       {"grows", grows},
                       {"lazy", lazy},
                       {"static-local", staticLocal},
+                      {"changes-graph", changesGraph},
                       {"two-loops", twoLoops},
                       {"turns-open", turnsOpen},
                       {"addresses", addresses},

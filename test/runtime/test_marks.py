@@ -201,6 +201,11 @@ class Open(Closed):
         self.assertEqual(self.jumped_to(run), 3)
         self.assert_plain(run, "long-trips", TRIPS=5)
 
+    def test_graph_that_changes_in_the_loop_ends_marks(self):
+        self.assert_jumps("changes-graph 1000")
+        run = self.complete("changes-graph 5")
+        self.assertRegex(run.err, "marks are not used .*changes a graph")
+
     def test_long_tail_is_warned_of(self):
         run = self.complete("tail", TAIL=5600, CUINT_STRICT=1)
         self.assertEqual(run.status, 0)

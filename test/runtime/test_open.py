@@ -114,10 +114,6 @@ class Marked(JobTest):
         self.assert_named("graph", "which a graph may run")
         self.assert_jumps("graph", ASSUME=1)
 
-    def test_graph_that_changes(self):
-        log = self.stop_in_loop("graph", UPDATE=1)
-        self.assertRegex(log, "not used .*(changes a graph|a graph may run)")
-
     def test_state_outside_checkpoints(self):
         for command in ("surface", "heap", "static"):
             self.assert_named(command, command)

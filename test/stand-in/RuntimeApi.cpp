@@ -253,6 +253,11 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *Event, unsigned) {
   return cudaSuccess;
 }
 
+cudaError_t cudaGraphNodeSetEnabled(cudaGraphExec_t, cudaGraphNode_t,
+                                    unsigned) {
+  return fail(cudaErrorInvalidValue);
+}
+
 cudaError_t cudaEventDestroy(cudaEvent_t Event) {
   delete &eventOf(Event);
   return cudaSuccess;
