@@ -17,6 +17,10 @@ public:
     Function = NewFunction;
     Data = NewData;
   }
+  bool isSet() {
+    const std::lock_guard<std::recursive_mutex> Held(Lock);
+    return Function != nullptr;
+  }
   /// Holds off set(), after which the program may free its data.
   void operator()(uint64_t Serial) noexcept {
     const std::lock_guard<std::recursive_mutex> Held(Lock);

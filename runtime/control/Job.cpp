@@ -67,7 +67,9 @@ void Job::reportOpen() {
   if (isClosed() || !Protecting || std::exchange(ReportedOpen, true))
     return;
   if (programHasMarks() && !Loop.HasEnded) {
-    Keep.noteOpen("");
+    // A stop in the set-up is no sign of trouble.
+    if (Loop.Count != 0)
+      Keep.noteOpen("");
     info("checkpoints fall at marks and within long launches: " + WhyOpen);
     return;
   }
@@ -99,15 +101,22 @@ void Job::noteWork() {
 void Job::checkLoss() {
   using namespace std::chrono_literals;
   constexpr uint64_t ManyLaunches = 100;
+  if (Keep.whySuspended() == KernelCancelled && Keep.isKeeping() &&
+      (!programHasMarks() || Loop.HasEnded) &&
+      Clock::now() >= Keep.schedule().nextDue())
+    Keep.reportLoss(std::string("no more checkpoints are saved: ") +
+                    KernelCancelled);
   if (isClosed() || !Protecting || !HasWorked || ReportedLoss)
     return;
   if (programHasMarks() && !Loop.HasEnded) {
     // Not even a strict job is ended for this, since it may be nearly done.
     if ((Loop.Count != 0 || Reached.Launches >= ManyLaunches) &&
-        timeSinceMark() > Loop.Pace.patience())
+        timeSinceMark() > Loop.Pace.patience()) {
+      Keep.noteOpen("");
       warnOnce("marks are not coming, and without them only a long launch "
                "keeps its progress; a stop now would lose all work since the "
                "last checkpoint");
+    }
     return;
   }
   if (Keep.hasBase())

@@ -203,8 +203,8 @@ void Job::save() {
         State.Interrupted.push_back(Each->Flying->description());
         Each->Flying->save(Each->Tools, Out);
       }
-    // The GPU need not wait for the disk.
-    if (!pendingStop())
+    // The GPU need not wait for the disk, unless a callback may copy from it.
+    if (!pendingStop() && !Keep.afterSnapshot().isSet())
       relaunchFlights();
   });
   SavedCalls = State.Interrupted.empty() ? Reached.Calls : 0;
@@ -284,12 +284,7 @@ void Job::serveStop(const StopRequest &Request) {
                          describeTime(Clock::now() - Request.Received)
       : Suspension ? Suspension
                    : "no protected launch was running";
-  // The next run would make the same request at the same place.
-  if (withdrawOwnStop())
-    warnOnce("cuint_request_stop is ignored, since nothing could be saved: " +
-             Reason);
-  else
-    Keep.stopWithoutSaving(pendingStop().value_or(Request), Reason);
+  Keep.missStop(Request, Reason);
 }
 
 void Job::watch() {

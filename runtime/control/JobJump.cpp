@@ -41,10 +41,13 @@ void Job::takeSetUp() {
   AddressSpace &Addresses = Devices.addresses();
   emptyPools();
   auto Start = std::make_unique<Anchors>(Addresses, Devices.watch());
+  // These are inputs that no call shows.
+  const Checked Inputs = !isClosed()              ? Checked::All
+                         : hasLoosePinnedMemory() ? Checked::Regions
+                                                  : Checked::Nothing;
   for (const auto &Each : Devices) {
     const ContextScope Scope(Each->Gpu.context());
-    // An open program has inputs that no call shows.
-    Start->addDevice(Each->Gpu, Each->Tools, Devices.size() == 1, !isClosed());
+    Start->addDevice(Each->Gpu, Each->Tools, Devices.size() == 1, Inputs);
     SetUp.Layout =
         chain(SetUp.Layout, layoutOf(Each->Gpu, Devices.size() == 1));
   }
@@ -63,6 +66,7 @@ void Job::takeSetUp() {
   SetUp.Readings = Keep.journal().contents(Tape::Readings);
 
   Loop.Allocations.take(Devices, Loop.State);
+  Loop.FirstState = Loop.State.digest();
   Loop.LaneCount = Devices.size();
   Loop.RegionPrint = Addresses.regions().fingerprint();
   Loop.Bindings = chain(chain(Devices.watch().bindings(), Start->bindings()),
@@ -158,6 +162,9 @@ bool Job::firstMark(Hold &Held, const char *File, unsigned Line) {
   if (const std::string Library = libraryThatJoinsProcesses(); !Library.empty())
     endMarks("it has loaded " + Library +
              ", and its processes would not all jump to the same mark");
+  if (Keep.whySuspended())
+    endMarks("it has cancelled a kernel in its set-up, which a rerun could not "
+             "repeat");
   if (Play)
     endMarks("the run that was saved did not use them");
   try {
@@ -191,8 +198,12 @@ bool Job::firstMark(Hold &Held, const char *File, unsigned Line) {
   } catch (const Failure &Error) {
     throw Refusal{std::string("restoring it failed: ") + Error.what()};
   }
+  if (!Jumps && Devices.size() == 1 && hasLoosePinnedMemory())
+    becomeOpen("it has pinned memory that is not named");
   if (!Saved)
     whileClosed([&] { restartJournal(Held, Loop.LastTaken); });
+  if (!isClosed())
+    Keep.noteOpen("");
   Loop.IsServing = true;
   updateSaveable();
   return Jumps;

@@ -162,8 +162,6 @@ void Job::takeMark(std::vector<ChangedAllocation> Changes,
 
 void Job::restartJournal(Hold &Held, Clock::time_point Now) {
   constexpr uint64_t LargeJournal = 32 << 20;
-  if (!Loop.HasRestarted && Devices.size() == 1 && hasLoosePinnedMemory())
-    throw Opening("it has pinned memory that is not named");
   Loop.Pace.note(Now);
   Record->harvest();
   // Work that is queued for the host would end in the next trip. Waiting for it
@@ -246,7 +244,7 @@ void Job::serveMark(Hold &Held, Clock::time_point Now) {
                      : std::nullopt);
   } catch (const Opening &Reason) {
     if (const std::optional<StopRequest> Stop = pendingStop())
-      Keep.stopWithoutSaving(*Stop, Reason.what());
+      Keep.missStop(*Stop, Reason.what());
     Keep.reportLoss(std::string("no checkpoint was saved: ") + Reason.what());
   } catch (const Failure &Error) {
     if (const std::optional<StopRequest> Stop = pendingStop())
@@ -275,7 +273,13 @@ bool Job::mark(const char *File, unsigned Line, const void *Frame) {
       return false;
     }
     if (!Loop.HasEnded && !Loop.Callers.isCurrent())
-      endMarks("the function that has its mark is called from two places");
+      endMarks("the function that has its mark is called from two places, "
+               "perhaps by the optimiser's doing. Put the mark in the loop "
+               "itself, and enter that once");
+    if (Loop.Count == 1 && !Loop.HasEnded &&
+        Loop.State.digest() == Loop.FirstState)
+      endMarks("no named state has changed in the first trip. Name the loop's "
+               "counter, or else count the trips");
     // A rerun that jumps here could not resume a launch from before.
     waitWhile(Held, [&] {
       arriveIfDue(true);

@@ -2,6 +2,21 @@
 #include "control/Job.h"
 
 namespace cuint {
+namespace {
+
+Range wholeAllocationsOf(const Range &Bytes) {
+  uint64_t Start = Bytes.Start;
+  uint64_t End = Start + Bytes.Size;
+  CUdeviceptr Base = 0;
+  size_t Size = 0;
+  if (driver().MemGetAddressRange(&Base, &Size, Start) == CUDA_SUCCESS)
+    Start = Base;
+  if (driver().MemGetAddressRange(&Base, &Size, End - 1) == CUDA_SUCCESS)
+    End = Base + Size;
+  return {Start, End - Start};
+}
+
+} // namespace
 
 void Job::requestSnapshot() {
   // The run that was saved has made this request already.
@@ -64,19 +79,24 @@ void Job::includeMemory(const Range &Bytes) {
     return;
   AddressSpace &Addresses = Devices.addresses();
   const MemoryKind Kind = Addresses.kindOf(Bytes.Start);
-  if (Kind == MemoryKind::Arena || Kind == MemoryKind::Variable ||
-      Addresses.regions().contains(Bytes.Start + 1))
+  if (Kind == MemoryKind::Arena || Kind == MemoryKind::Variable)
     return;
   if (Kind == MemoryKind::Unknown) {
     nameState("region " + std::to_string(Loop.State.names().size() + 1), Bytes);
     return;
   }
-  if (Addresses.kindOf(Bytes.Start + Bytes.Size - 1) != Kind)
+  const std::optional<Range> Known = savedAllocationAt(Bytes.Start);
+  if (Known ? !holds(*Known, Bytes)
+            : Addresses.kindOf(Bytes.Start + Bytes.Size - 1) != Kind)
     fatal(ExitStatus::BadSetting,
           "cuint_include_memory is given more bytes than were allocated");
+  if (Known)
+    return;
   Held.unlock();
   turnOpen("it adds memory to its checkpoints");
-  addOutsideMemory(pointerTo(Bytes.Start), Bytes.Size, true);
+  // A kernel that is given a part can reach the rest.
+  const Range Whole = wholeAllocationsOf(Bytes);
+  addOutsideMemory(pointerTo(Whole.Start), Whole.Size, true);
 }
 
 std::optional<Range> Job::savedAllocationAt(uint64_t Address) {

@@ -178,8 +178,10 @@ void Keeper::startLaunchOver(const std::string &Reason) {
   if (Settings.Resume == ResumeMode::Must)
     refuse({Reason});
   report("restarted " + Reason);
-  reportLoss("cannot resume " + describe(Loaded) + ": " + Reason +
-             "; running the launch from its first block");
+  const std::string Text = "cannot resume " + describe(Loaded) + ": " + Reason +
+                           "; running the launch from its first block";
+  // The mark has kept most of the job's progress.
+  Base ? warn(Text) : reportLoss(Text);
   pass(false);
 }
 
@@ -287,6 +289,14 @@ void Keeper::stopWithoutSaving(const StopRequest &Request,
   else
     warn(Text);
   endProcess(Settings.ExitCode);
+}
+
+void Keeper::missStop(const StopRequest &Request,
+                      const std::string &Reason) const {
+  if (!withdrawOwnStop() && pendingStop())
+    stopWithoutSaving(pendingStop().value_or(Request), Reason);
+  warnOnce("cuint_request_stop is ignored, since nothing could be saved: " +
+           Reason);
 }
 
 void Keeper::finish() {

@@ -66,11 +66,14 @@ public:
   /// fails.
   void save(Checkpoint &Saved, const std::function<void(BlobWriter &)> &Fill);
 
-  /// Any thread may call these three. Drain is how long the GPU took to stop.
+  /// Any thread may call these four. Drain is how long the GPU took to stop.
   [[noreturn]] void stopAfterSaving(const StopRequest &Request,
                                     std::optional<Duration> Drain) const;
   [[noreturn]] void stopWithoutSaving(const StopRequest &Request,
                                       const std::string &Reason) const;
+  /// The same, but it drops a request of the program's own, which the next run
+  /// would make again at the same place.
+  void missStop(const StopRequest &Request, const std::string &Reason) const;
   [[noreturn]] static void stopAfterFailure(const StopRequest &Request,
                                             const std::string &Reason);
   /// From now on, a stop that saves nothing will do so in every run.

@@ -83,6 +83,7 @@ struct MarkedLoop {
   size_t LaneCount = 0;
   uint64_t RegionPrint = 0;
   Digest Bindings;
+  Digest FirstState;
 
   /// Why the next mark, if one comes, will end them.
   const char *Unrepeatable = nullptr;

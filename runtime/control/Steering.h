@@ -13,7 +13,7 @@ namespace cuint {
 
 enum class Steer : uint8_t { Nothing, Report, Cancel };
 
-constexpr const char *KernelCancelled =
+inline constexpr const char *KernelCancelled =
     "a kernel has been cancelled, which a rerun could not repeat";
 
 /// Of the launches that are running; zero if there is none.

@@ -151,9 +151,10 @@ void Supervisor::runRounds(Steering &Requests) {
         Request && (!Ahead || Saved.BlocksDone != Saved.Blocks) &&
         isStopDue(*Request, totalWork()))
       stop(*Request, Idle - std::min(Idle, Request->Received));
+    else if (Saved.BlocksDone != Saved.Blocks)
+      savePeriodically();
     if (Saved.BlocksDone == Saved.Blocks)
       break;
-    savePeriodically();
   }
   // The end of a launch is saved too if its middle was, unless that would take
   // longer than redoing it. Otherwise a job that is stopped just after the
@@ -246,19 +247,19 @@ void Supervisor::savePeriodically() {
 }
 
 void Supervisor::stop(const StopRequest &Request, Duration Drain) {
-  if (const char *Reason = Keep.whySuspended())
-    Keep.stopWithoutSaving(Request, Reason);
-  if (Inherited + Work < Keep.keptWork())
-    Keep.stopWithoutSaving(
-        Request, "this launch has run for less time than the checkpoint saves");
+  const char *Reason = Keep.whySuspended();
+  if (!Reason && Inherited + Work < Keep.keptWork())
+    Reason = "this launch has run for less time than the checkpoint saves";
   try {
+    if (Reason)
+      throw Opening(Reason);
     save();
-  } catch (const Opening &Reason) {
-    Keep.stopWithoutSaving(Request, Reason.what());
+    Keep.stopAfterSaving(Request, Drain);
+  } catch (const Opening &Obstacle) {
+    Keep.missStop(Request, Obstacle.what());
   } catch (const Failure &Error) {
     Keeper::stopAfterFailure(Request, Error.what());
   }
-  Keep.stopAfterSaving(Request, Drain);
 }
 
 } // namespace cuint

@@ -57,7 +57,8 @@ private:
   bool isStopDue(const StopRequest &Request, Duration Ran) const;
   void save();
   void savePeriodically();
-  [[noreturn]] void stop(const StopRequest &Request, Duration Drain);
+  /// Returns only if the request has been dropped.
+  void stop(const StopRequest &Request, Duration Drain);
 
   const LaunchCall &Call;
   Checkpoint Whole;

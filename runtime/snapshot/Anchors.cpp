@@ -61,13 +61,17 @@ void Anchors::add(const Area &Next, const Digest &Content,
 }
 
 void Anchors::addDevice(Device &Gpu, SnapshotTools &Tools, bool WithRegions,
-                        bool IsChecked) {
+                        Checked Which) {
   Watch.readMappings();
   const std::vector<Range> Chunks = chunksOf(Gpu, WithRegions);
   const Survey Found = Tools.scanner().survey(Chunks, Watch.mappings());
+  const size_t FirstChecked = Which == Checked::All       ? 0
+                              : Which == Checked::Regions ? chunksOf(Gpu).size()
+                                                          : Chunks.size();
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
     add({Chunks[Index], &Tools, Gpu.context()},
-        IsChecked ? Found.Digests[Index] : Digest{}, hasSuspects(Found));
+        Index >= FirstChecked ? Found.Digests[Index] : Digest{},
+        hasSuspects(Found));
 }
 
 void Anchors::addHost(const Range &Bytes) {

@@ -23,6 +23,9 @@ enum class Author : uint8_t {
   HostArray,
 };
 
+/// The memory whose contents a rerun must have too.
+enum class Checked : uint8_t { Nothing, Regions, All };
+
 /// Members throw Failure. The devices must be idle.
 class Anchors {
 public:
@@ -32,7 +35,7 @@ public:
   /// These take memory in, in an order that is the same in every run. The
   /// device's context must be current.
   void addDevice(Device &Gpu, SnapshotTools &Tools, bool WithRegions,
-                 bool IsChecked);
+                 Checked Which);
   void addHost(const Range &Bytes);
   const std::vector<SetUpChunk> &checks() const { return Checks; }
   /// Equal in two runs only if no area has moved.

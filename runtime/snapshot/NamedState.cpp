@@ -40,6 +40,13 @@ bool NamedState::covers(const Range &Bytes) const {
   });
 }
 
+Digest NamedState::digest() const {
+  Digest All;
+  for (const Piece &Each : Pieces)
+    All = chain(All, digestOf(pointerTo(Each.Bytes.Start), Each.Bytes.Size));
+  return All;
+}
+
 void NamedState::addTo(Anchors &FirstMark) const {
   for (const Piece &Each : Pieces)
     FirstMark.addHost(Each.Bytes);

@@ -14,6 +14,7 @@ public:
   /// Empty if no piece holds it.
   std::string nameAt(uint64_t Address) const;
   bool covers(const Range &Bytes) const;
+  Digest digest() const;
   void addTo(Anchors &FirstMark) const;
   /// The words in it that point into the arena, in order.
   std::vector<uint64_t> devicePointers() const;

@@ -37,6 +37,7 @@
   X(MemCreate, cuMemCreate)                                                    \
   X(MemFree, cuMemFree)                                                        \
   X(MemFreeHost, cuMemFreeHost)                                                \
+  X(MemGetAddressRange, cuMemGetAddressRange)                                  \
   X(MemHostAlloc, cuMemHostAlloc)                                              \
   X(MemMap, cuMemMap)                                                          \
   X(MemRelease, cuMemRelease)                                                  \

@@ -278,7 +278,10 @@ static void reused(Word) {
 static void halo(Word) {
   Loop Main;
   Word *Halo = newPinned();
+  *Halo = numberFrom("INPUT", 0);
   Main.run([&] {
+    if (has("LONG") && Main.State.Trip == 0)
+      tally<<<longGrid(), 4>>>(Main.State.To, 1);
     mix<<<1, 1>>>(Main.State.From, Main.State.To, *Halo);
     CHECK(cudaMemcpy(Halo, Main.State.To, sizeof *Halo, cudaMemcpyDefault));
   });
@@ -305,6 +308,15 @@ __attribute__((noinline)) static void solve(Word *Bins, Word &Trip,
     mix<<<1, 1>>>(Bins, Bins, Trip);
     stopPoint(Trip);
   }
+}
+
+/// It names another variable than the loop's.
+static void shadowed(Word) {
+  Word *Bins = newBins();
+  Word Named = 0, Trip = 0;
+  cuint_state("trip", &Named, sizeof Named);
+  solve(Bins, Trip, 100);
+  printChecksum(Bins, BinCount);
 }
 
 static void warmUp(Word) {
@@ -349,7 +361,11 @@ static void timed(Word) {
 /// It saves, works on the host, and stops itself: twice, the last at its end.
 static void ownStops(Word) {
   Loop Main;
+  std::vector<Word> Elsewhere(100);
+  Word *Next = Elsewhere.data();
+  cuint_state("next", &Next, sizeof Next);
   Main.run([&] {
+    Next += has("STRAY");
     if (Main.State.Trip % 50 != 49)
       return;
     firstOf(Main.State.To);
@@ -437,6 +453,8 @@ static void cancel(Word) {
   tallyThrough<<<5, 4>>>(Head, 0);
   std::printf("%d %llu\n", 10 * Ran >= All && Ran < All,
               firstOf(&Head->Blocks) - Ran);
+  if (has("THEN_LOOP"))
+    loop(1);
   stopPoint(0);
 }
 
@@ -472,6 +490,21 @@ static void waves(Word) {
   printChecksum(Bins, BinCount);
 }
 
+// The runtime does not see this allocate.
+cudaError_t unseenMalloc(Word **, size_t) asm("__real_cudaMalloc")
+    __attribute__((weak));
+
+/// It counts words, where bytes are wanted.
+static void includesPart(Word) {
+  Word *Bins = nullptr;
+  CHECK(unseenMalloc ? unseenMalloc(&Bins, BinBytes)
+                     : cudaMalloc(&Bins, BinBytes));
+  cuint_include_memory(Bins + 1, BinCount);
+  CHECK(cudaMemset(Bins, 0, BinBytes));
+  tally<<<longGrid(), 4>>>(Bins, 1);
+  printChecksum(Bins, BinCount);
+}
+
 static void either(Word Which) {
   Word *Arrays[2] = {managed<Word>(BinCount), managed<Word>(BinCount)};
   tally<<<longGrid(), 4>>>(Arrays[Which % 2], 1);
@@ -496,6 +529,8 @@ int main(int Count, char **Words) {
                       {"reused", reused},
                       {"halo", halo},
                       {"cursor", cursor},
+                      {"shadowed", shadowed},
+                      {"includes-part", includesPart},
                       {"warm-up", warmUp},
                       {"timed", timed},
                       {"own-stops", ownStops},

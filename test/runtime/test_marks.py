@@ -137,6 +137,24 @@ class Closed(MarksTest):
     def test_pinned_memory_is_restored(self):
         self.assert_jumps("halo")
 
+    def test_other_input_in_pinned_memory_is_refused(self):
+        self.stop_at("halo", 50)
+        self.assert_refused("halo", "pinned memory has other", INPUT=1)
+
+    def test_marks_follow_a_launch_of_the_first_trip(self):
+        self.save("halo", LONG=1)
+        self.assert_jumps("halo", LONG=1)
+
+    def test_counter_that_is_not_named(self):
+        first = self.complete("shadowed", STOP_AT=50)
+        self.assertIn("no named state has changed", first.err)
+        self.assert_plain(self.complete("shadowed"), "shadowed")
+
+    def test_own_stop_that_cannot_save_is_dropped(self):
+        run = self.complete("own-stops", STRAY=1)
+        self.assertIn("cuint_request_stop is ignored", run.err)
+        self.assert_plain(run, "own-stops")
+
     def test_pointer_in_large_state(self):
         self.assert_jumps("cursor")
 
@@ -196,7 +214,7 @@ class Open(Closed):
 
     def test_launch_that_differs_goes_on_from_the_mark(self):
         self.save("long-trips", TRIPS=5, NOISE=1)
-        run = self.complete("long-trips", TRIPS=5)
+        run = self.complete("long-trips", TRIPS=5, CUINT_STRICT=1)
         self.assertRegex(run.err, "cannot resume .*argument 2 differs")
         self.assertEqual(self.jumped_to(run), 3)
         self.assert_plain(run, "long-trips", TRIPS=5)
@@ -205,6 +223,10 @@ class Open(Closed):
         self.assert_jumps("changes-graph 1000")
         run = self.complete("changes-graph 5")
         self.assertRegex(run.err, "marks are not used .*changes a graph")
+
+    def test_strict_job_may_be_stopped_in_its_set_up(self):
+        run = self.complete("timed", STOP_AT=1000, CUINT_STRICT=1)
+        self.assertEqual(run.status, STOPPED, run.err)
 
     def test_long_tail_is_warned_of(self):
         run = self.complete("tail", TAIL=5600, CUINT_STRICT=1)
@@ -331,8 +353,16 @@ class Requests(MarksTest):
         self.assertRegex(run.err, "no new progress saved: .* cancelled")
         self.assertFalse(list(self.folder.glob("*.manifest")))
 
+    def test_cancel_in_the_set_up_is_warned_of(self):
+        run = self.complete("cancel", THEN_LOOP=1, CUINT_INTERVAL=0.05, NAP=2)
+        self.assertRegex(run.err, "marks are not used .* cancelled")
+        self.assertIn("no more checkpoints", run.err)
+
 
 class HostReachableMemory(MarksTest):
+    def test_part_stands_for_its_allocation(self):
+        self.assert_resumes("includes-part")
+
     def test_pointers_in_managed_memory(self):
         self.assert_resumes("linked")
 

@@ -198,6 +198,13 @@ void addMemory(cuint::Driver &Api) {
                          CUstream Handle) {
     return later(Handle, [=] { std::memset(pointerTo(To), Value, Size); });
   };
+  Api.MemGetAddressRange = [](CUdeviceptr *Base, size_t *Size,
+                              CUdeviceptr Address) {
+    const auto [Start, Bytes] = machine().allocationOf(pointerTo(Address));
+    *Base = reinterpret_cast<CUdeviceptr>(Start);
+    *Size = Bytes;
+    return Start ? Done : CUDA_ERROR_NOT_FOUND;
+  };
   Api.PointerGetAttributes = [](unsigned Count, CUpointer_attribute *Which,
                                 void **Values, CUdeviceptr Address) {
     if (Count == 1 && *Which == CU_POINTER_ATTRIBUTE_DEVICE_POINTER) {

@@ -235,6 +235,15 @@ Memory Machine::kindOf(const void *Pointer) {
   return Byte < Start + Range.first ? Range.second : Memory::Host;
 }
 
+std::pair<const char *, size_t> Machine::allocationOf(const void *Pointer) {
+  if (kindOf(Pointer) == Memory::Host)
+    return {};
+  const std::lock_guard<std::mutex> Held(Lock);
+  const auto &[Start, Range] =
+      *std::prev(Ranges.upper_bound(static_cast<const char *>(Pointer)));
+  return {Start, Range.first};
+}
+
 ThreadPosition &position() {
   thread_local ThreadPosition Position;
   return Position;

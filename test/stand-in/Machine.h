@@ -118,6 +118,8 @@ public:
   void declare(const void *Start, size_t Size, Memory Kind);
   void forget(const void *Start);
   Memory kindOf(const void *Pointer);
+  /// The start and size of the allocation that holds Pointer; zeros if none.
+  std::pair<const char *, size_t> allocationOf(const void *Pointer);
 
   /// What the test program's device code consists of, by name.
   std::map<std::string, HostKernel> &kernels() { return Kernels; }
