@@ -29,6 +29,10 @@ class MarksTest(JobTest):
         self.assertTrue(wanted.out, wanted.err)
         self.assertEqual(run[:2], wanted[:2], run.err)
 
+    def save(self, command, after="supervising 'tally", **settings):
+        """Here a short launch can have many blocks too."""
+        return super().save(command, after=after, **settings)
+
     def stop_at(self, command, trip, **settings):
         run = self.complete(command, STOP_AT=trip, STOP_GOES_ON=1, **settings)
         self.assertEqual(run.status, STOPPED, run.err)
