@@ -187,7 +187,7 @@ static void pinnedBehindPointer(Word) {
   Word *Slot = deviceZeros(1);
   CHECK(cudaMemcpy(Slot, &Bins, sizeof Bins, cudaMemcpyHostToDevice));
   // Few blocks: atomics on host memory are slow.
-  follow<<<600, 1>>>(reinterpret_cast<Word **>(Slot));
+  follow<<<longGrid(), 1>>>(reinterpret_cast<Word **>(Slot));
   printChecksum(Bins, BinCount);
 }
 
