@@ -11,7 +11,7 @@ cd "$root/runtime"
 clang++-22 -std=c++17 -O1 -g -fsanitize=fuzzer,address,undefined \
   -fno-sanitize-recover=all -I. ../test/fuzz/StoreFuzzer.cpp \
   replay/{Answer,Readings}.cpp store/{Checkpoint,Journal,Store}.cpp \
-  support/{Clock,Digest,Log}.cpp -o "$work/StoreFuzzer"
+  support/{Clock,Digest,Log,Report}.cpp -o "$work/StoreFuzzer"
 
 # Seeds: each kept manifest without its magic and checksum, and a last byte that
 # says so.
