@@ -66,7 +66,7 @@ void Job::becomeOpen(const std::string &Reason) {
 void Job::reportOpen() {
   if (isClosed() || !Protecting || std::exchange(ReportedOpen, true))
     return;
-  if (programHasMarks() && !Loop.HasEnded) {
+  if (mayUseMarks()) {
     // A stop in the set-up is no sign of trouble.
     if (Loop.Count != 0)
       Keep.noteOpen("");
@@ -102,13 +102,12 @@ void Job::checkLoss() {
   using namespace std::chrono_literals;
   constexpr uint64_t ManyLaunches = 100;
   if (Keep.whySuspended() == KernelCancelled && Keep.isKeeping() &&
-      (!programHasMarks() || Loop.HasEnded) &&
-      Clock::now() >= Keep.schedule().nextDue())
+      !mayUseMarks() && Clock::now() >= Keep.schedule().nextDue())
     Keep.reportLoss(std::string("no more checkpoints are saved: ") +
                     KernelCancelled);
   if (isClosed() || !Protecting || !HasWorked || ReportedLoss)
     return;
-  if (programHasMarks() && !Loop.HasEnded) {
+  if (mayUseMarks()) {
     // Not even a strict job is ended for this, since it may be nearly done.
     if ((Loop.Count != 0 || Reached.Launches >= ManyLaunches) &&
         timeSinceMark() > Loop.Pace.patience()) {
@@ -137,7 +136,7 @@ void Job::checkLoss() {
 
 void Job::reportUnprotected(const std::string &Text) {
   // Otherwise checkpoints fall between such launches.
-  if (isClosed() || (programHasMarks() && !Loop.HasEnded))
+  if (isClosed() || mayUseMarks())
     warnOnce(Text);
   else
     Keep.reportLoss(Text);
@@ -276,6 +275,13 @@ bool Job::isFlying(Lane *Which) {
 bool Job::anyFlying() {
   return std::any_of(Devices.begin(), Devices.end(),
                      [&](const auto &Each) { return isFlying(Each.get()); });
+}
+
+void Job::awaitFlights(Hold &Held) {
+  waitWhile(Held, [&] {
+    arriveIfDue(true);
+    return anyFlying();
+  });
 }
 
 void Job::awaitDevice(bool All) {

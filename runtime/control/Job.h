@@ -219,6 +219,8 @@ private:
   /// Whether a launch is in flight there. Clears away one that is over.
   bool isFlying(Lane *Which);
   bool anyFlying();
+  /// Restores a checkpoint that is due, and waits for all launches in flight.
+  void awaitFlights(Hold &Held);
   bool mustWait(Lane *Here, const Touch &Uses);
   /// Before each call in the sequence.
   void claimSequence();
@@ -301,7 +303,8 @@ private:
 
   /// For a call that only waits, and so need not hold up a checkpoint.
   cudaError_t waitAside(Hold &Held, const RealCall &Real);
-  Reply askInSetUp(const std::function<Reply()> &Real);
+  /// Gives the reply that the program should get in place of Given.
+  Reply keepIfInSetUp(Reply Given);
   Reply ask(CallKind Question, const std::function<Reply()> &Real);
 
   /// Restores the checkpoint if all its calls have been made. Unless told to
@@ -324,6 +327,7 @@ private:
   /// For the runtime's thread, when it cannot save.
   void serveStop(const StopRequest &Request);
 
+  bool mayUseMarks() const { return programHasMarks() && !Loop.HasEnded; }
   /// How much work may be queued between two marks that wait for it.
   Duration markLatency() const {
     return std::max<Duration>(Keep.options().Latency,

@@ -153,10 +153,7 @@ void Job::jump(const Checkpoint &Saved, const MarkState &Mark) {
 }
 
 bool Job::firstMark(Hold &Held, const char *File, unsigned Line) {
-  waitWhile(Held, [&] {
-    arriveIfDue(true);
-    return anyFlying();
-  });
+  awaitFlights(Held);
   if (!enter(Held, {}))
     endMarks("there is no GPU that it can protect");
   if (const std::string Library = libraryThatJoinsProcesses(); !Library.empty())

@@ -60,12 +60,13 @@ void Job::endMarks(const std::string &Reason) {
     Keep.refuse({"it is at a mark, which cannot be used now: " + Reason});
   const std::string Text = "marks are not used from here on: " + Reason;
   // The loop may be over, and a closed program can do without them.
-  if (Loop.Count != 0 && isClosed())
-    warn(Text + ". A resume fast-forwards from the last one");
-  else
-    isClosed() ? warn(Text) : Keep.reportLoss(Text);
-  if (!isClosed())
-    Keep.noteOpen("");
+  if (isClosed()) {
+    warn(Loop.Count == 0 ? Text
+                         : Text + ". A resume fast-forwards from the last one");
+    return;
+  }
+  Keep.reportLoss(Text);
+  Keep.noteOpen("");
 }
 
 bool Job::hasLoosePinnedMemory() {
@@ -94,6 +95,8 @@ void Job::lookForHiddenState() {
 }
 
 bool Job::areMarksUsable() {
+  if (Loop.HasEnded)
+    return false;
   if (!Loop.HiddenState.empty() && !Loop.IsAssumedStateless)
     endMarks(Loop.HiddenState +
              ". If no trip of the loop depends on what an earlier one left "
@@ -281,10 +284,7 @@ bool Job::mark(const char *File, unsigned Line, const void *Frame) {
       endMarks("no named state has changed in the first trip. Name the loop's "
                "counter, or else count the trips");
     // A rerun that jumps here could not resume a launch from before.
-    waitWhile(Held, [&] {
-      arriveIfDue(true);
-      return anyFlying();
-    });
+    awaitFlights(Held);
     if (!Keep.senses().isOwner())
       claimSequence();
     count(nullptr, CallKind::Mark);

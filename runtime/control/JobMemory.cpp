@@ -228,10 +228,7 @@ std::optional<cudaError_t> Job::release(void *Pointer, CUstream Stream) {
 cudaError_t Job::reset(const RealCall &Real) {
   Hold Held(Lock);
   return refusing([&] {
-    waitWhile(Held, [&] {
-      arriveIfDue(true);
-      return anyFlying();
-    });
+    awaitFlights(Held);
     int Current = -1;
     const auto Found =
         std::find_if(Devices.begin(), Devices.end(), [&](const auto &Each) {

@@ -52,8 +52,6 @@ BlockCount Job::steer(Steer Question) {
     std::this_thread::yield();
   }
   BlockCount Sum;
-  if (Callback::isRunning())
-    return Sum;
   // The host may have made all the calls that the saved run had.
   refusing([&] { arriveIfDue(false); });
   forEachFlight([&](Lane &Here) {
@@ -111,11 +109,9 @@ std::optional<Range> Job::savedAllocationAt(uint64_t Address) {
   for (const auto &[Key, Bytes] : Devices.addresses().regions().byKey())
     if (holds(Bytes, Address))
       return Bytes;
-  for (const auto &Each : Devices)
-    for (const Variable &Known :
-         Devices.addresses().variables(Each->Gpu.slot()))
-      if (holds(Known.Bytes, Address))
-        return Known.Bytes;
+  if (const Variable *Known = Devices.addresses().variableAt(Address);
+      Known && holds(Known->Bytes, Address))
+    return Known->Bytes;
   return std::nullopt;
 }
 

@@ -186,9 +186,8 @@ cudaError_t Job::query(CUevent Event, CUstream Stream, const RealCall &Real) {
 }
 
 // A set-up is not fast-forwarded, but may size its arrays by the answer.
-Reply Job::askInSetUp(const std::function<Reply()> &Real) {
+Reply Job::keepIfInSetUp(Reply Given) {
   constexpr size_t MaxNumbers = 1 << 13;
-  Reply Given = Real();
   std::vector<uint64_t> &Ours = Loop.Last.SetUp.Replies;
   if (!programHasMarks() || Loop.Count != 0 || Given.Error != cudaSuccess ||
       Ours.size() == MaxNumbers)
@@ -220,13 +219,13 @@ Reply Job::ask(CallKind Question, const std::function<Reply()> &Real) {
     if (Play) {
       whileClosed([&] { Given = Play->reply(Reached); });
       // A later checkpoint may be at a mark, and then needs it.
-      askInSetUp([&] { return Given; });
+      keepIfInSetUp(Given);
       // Only CUDA can set the error that cudaGetLastError() will return.
       if (Given.Error != cudaSuccess && Given.Error != cudaErrorNotReady)
         Real();
       arriveIfDue(false);
     } else {
-      Given = askInSetUp(Real);
+      Given = keepIfInSetUp(Real());
       whileClosed([&] { Record->reply(Reached, Given); });
     }
     return Given;

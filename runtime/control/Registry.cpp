@@ -52,6 +52,10 @@ bool isGatedByHand(const void *Stub, const std::string &Symbol) {
   return Found;
 }
 
+bool isFromToolkit(const std::string &Name) {
+  return startsWithAny(Name, {"cub::", "thrust::", "cuda::"});
+}
+
 /// What the kernel can change that checkpoints do not hold.
 std::string hiddenStateOf(const KernelRecord &Record) {
   if ((Record.UseBits & UsesStaticLocal) != 0)
@@ -219,8 +223,7 @@ const Kernel &Registry::kernel(const void *Function) {
 
 const Kernel *Registry::anyWithHiddenState() {
   for (const auto &[Stub, Entry] : Functions)
-    if (!startsWithAny(instanceOf(signatureOf(Entry.Symbol)),
-                       {"cub::", "thrust::", "cuda::"}) &&
+    if (!isFromToolkit(instanceOf(signatureOf(Entry.Symbol))) &&
         !kernel(Stub).HiddenState.empty())
       return &kernel(Stub);
   return nullptr;
@@ -280,7 +283,7 @@ Kernel Registry::describe(const void *Stub) {
   if (Records.empty() || Records.front()->SourceLine == 0) {
     const std::string Name = templateOf(Signature);
     Result.HasRecord = false;
-    Result.FromToolkit = startsWithAny(Name, {"cub::", "thrust::", "cuda::"});
+    Result.FromToolkit = isFromToolkit(Name);
     // The toolkit's namespaces name the architectures of the build.
     Result.Name = Result.FromToolkit ? Name.substr(Name.rfind(':') + 1) : Name;
     Result.MayWait = !Result.FromToolkit && !ByHand;

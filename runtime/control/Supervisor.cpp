@@ -160,7 +160,7 @@ void Supervisor::runRounds(Steering &Requests) {
   // longer than redoing it. Otherwise a job that is stopped just after the
   // launch could repeat its last part again and again.
   if (HasOwnCheckpoint && !(Ahead && pendingStop()) &&
-      (SaveCost < Negligible || SaveCost < Inherited + Work - Keep.keptWork()))
+      (SaveCost < Negligible || SaveCost < totalWork() - Keep.keptWork()))
     savePeriodically();
 }
 
@@ -220,7 +220,7 @@ void Supervisor::waitForRound(Clock::time_point Began, Steering &Requests) {
 
 void Supervisor::save() {
   const Clock::time_point Began = Clock::now();
-  Whole.WorkNanoseconds = (Inherited + Work).count();
+  Whole.WorkNanoseconds = totalWork().count();
   Keep.save(Whole, [&](BlobWriter &Out) {
     Memory.save(Mask, Out, Whole.Redo);
     if (Memory.storesRegions(Whole.Redo) && Others && Others->anyHasRun())
@@ -248,7 +248,7 @@ void Supervisor::savePeriodically() {
 
 void Supervisor::stop(const StopRequest &Request, Duration Drain) {
   const char *Reason = Keep.whySuspended();
-  if (!Reason && Inherited + Work < Keep.keptWork())
+  if (!Reason && totalWork() < Keep.keptWork())
     Reason = "this launch has run for less time than the checkpoint saves";
   try {
     if (Reason)

@@ -107,7 +107,8 @@ void Journal::restart() {
   if (Out)
     leaveFile();
   for (; !Unwritten.empty(); Unwritten.pop_back())
-    Spare.push_back(std::move(Unwritten.back().second));
+    if (Unwritten.back().first == Answers)
+      Spare.push_back(std::move(Unwritten.back().second));
   for (size_t Which = 0; Which < Sizes.size(); ++Which) {
     Filling[Which].clear();
     Sizes[Which].store(0, std::memory_order_relaxed);

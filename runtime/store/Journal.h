@@ -87,7 +87,7 @@ private:
   PerTape<bool> Abandoned{};
   /// Blobs that wait for the disk, with their tapes.
   std::deque<std::pair<size_t, std::string>> Unwritten;
-  /// The memory of blobs from before a restart.
+  /// The memory of answers' blobs from before a restart.
   std::vector<std::string> Spare;
   bool MaySpill = false;
   bool SpillsLate = false;

@@ -186,7 +186,6 @@ static void pinnedBehindPointer(Word) {
   std::memset(Bins, 0, BinCount * sizeof(Word));
   Word *Slot = deviceZeros(1);
   CHECK(cudaMemcpy(Slot, &Bins, sizeof Bins, cudaMemcpyHostToDevice));
-  // Few blocks: atomics on host memory are slow.
   follow<<<longGrid(), 1>>>(reinterpret_cast<Word **>(Slot));
   printChecksum(Bins, BinCount);
 }
