@@ -260,6 +260,8 @@ private:
   /// False if no allocation starts there.
   bool dropFromArena(Lane &Owner, uint64_t Address);
   void giveToArena(Lane &Owner, uint64_t Address);
+  /// Resetting a device frees the managed and pinned memory made on it.
+  void dropRegionsOf(int Ordinal);
   void trimPool(Lane &Here);
   bool usesArenaFor(Lane &Here, CUstream Stream, cudaMemPool_t Pool);
   cudaError_t createResource(const RealCall &Real,
@@ -397,6 +399,8 @@ private:
   uint64_t ArraysMade = 0;
   std::map<cudaMemPool_t, int> PoolDevices;
   bool PoolsLeftToCuda = false;
+  /// By the host's address of each region, the device that it was made on.
+  std::map<uint64_t, int> RegionDevices;
   MarkedLoop Loop;
   Steering Requests;
 

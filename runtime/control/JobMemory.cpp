@@ -152,8 +152,10 @@ void Job::addOutsideMemory(const void *Start, uint64_t Size, bool CanBeHeld) {
     const uint64_t View = deviceViewOf(addressOf(Start));
     if (View != 0)
       Devices.addresses().addOutsideMemory({View, Size});
-    if (View != 0 && CanBeHeld)
+    if (View != 0 && CanBeHeld) {
       Devices.addresses().regions().add({View, Size}, addressOf(Start));
+      cudaGetDevice(&RegionDevices[addressOf(Start)]);
+    }
   } catch (const Failure &Error) {
     giveUp(Error.what());
   }
@@ -165,12 +167,27 @@ cudaError_t Job::releaseOutside(const void *Start, const RealCall &Real) {
   AddressSpace &Addresses = Devices.addresses();
   // Another thread may get the same addresses as soon as they are free.
   const Range Gone = Addresses.regions().remove(addressOf(Start));
+  auto Owner = RegionDevices.extract(addressOf(Start));
   const cudaError_t Result = forward(Held, Real);
-  if (Gone.Size != 0 && Result != cudaSuccess)
+  if (Gone.Size != 0 && Result != cudaSuccess) {
     Addresses.regions().add(Gone, addressOf(Start));
-  else if (Gone.Size != 0)
+    RegionDevices.insert(std::move(Owner));
+  } else if (Gone.Size != 0) {
     Addresses.exclusions().forget(Gone);
+  }
   return Result;
+}
+
+void Job::dropRegionsOf(int Ordinal) {
+  AddressSpace &Addresses = Devices.addresses();
+  for (auto Next = RegionDevices.begin(); Next != RegionDevices.end();) {
+    if (Next->second != Ordinal) {
+      ++Next;
+      continue;
+    }
+    Addresses.exclusions().forget(Addresses.regions().remove(Next->first));
+    Next = RegionDevices.erase(Next);
+  }
 }
 
 std::optional<cudaError_t> Job::release(void *Pointer, CUstream Stream) {
@@ -235,6 +252,8 @@ cudaError_t Job::reset(const RealCall &Real) {
           return cudaGetDevice(&Current) == cudaSuccess &&
                  Each->Gpu.ordinal() == Current;
         });
+    if (!RegionDevices.empty() && cudaGetDevice(&Current) == cudaSuccess)
+      dropRegionsOf(Current);
     if (Found == Devices.end())
       return Real();
     Lane &Gone = **Found;
@@ -258,6 +277,9 @@ cudaError_t Job::reset(const RealCall &Real) {
       Symbols.forgetDevice(Gone.Gpu.slot());
       Devices.remove(Gone);
     }
+    // The next device to be used finds them again.
+    if (Devices.size() == 0)
+      Devices.addresses().regions().removeNamed();
     Captures = 0;
     const cudaError_t Result = Real();
     arriveIfDue(false);
@@ -279,9 +301,12 @@ cudaError_t Job::createResource(const RealCall &Real,
                                 const std::function<Digest()> &Created) {
   return inSequence({}, Real, [&](Hold &Held, Lane &Here) {
     // A jump would change the numbers that later ones get.
+    const char *const Reason =
+        "it has made a CUDA array or texture since its first mark";
     if (Loop.Start && isClosed())
-      Loop.Unrepeatable =
-          "it has made a CUDA array or texture since its first mark";
+      Loop.Unrepeatable = Reason;
+    else if (Loop.Start)
+      noteHiddenState(Reason);
     const cudaError_t Result = forward(Held, Real);
     count(&Here, CallKind::Resource,
           Result == cudaSuccess ? Created() : Digest{Result, 0});

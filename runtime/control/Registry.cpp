@@ -229,12 +229,23 @@ const Kernel *Registry::anyWithHiddenState() {
   return nullptr;
 }
 
-Digest Registry::codeDigest() const {
+Digest Registry::codeDigest() {
   std::set<uint64_t> Hashes;
   for (const auto &[Gate, Records] : RecordsByGate)
     for (const NamedRecord &Each : Records)
       if (Each.Record->SourceLine != 0)
         Hashes.insert(Each.Record->CodeHash);
+  // Describing a kernel loads it, so only those beside a bare gate are tried.
+  std::set<Module> WithBareGate;
+  for (const VariableEntry &Gate : Variables)
+    if (Gate.Name == GateName && RecordsByGate[Gate.Shadow].empty())
+      WithBareGate.insert(Gate.Owner);
+  for (const auto &[Stub, Entry] : Functions)
+    for (const Module Owner : Entry.Owners)
+      if (WithBareGate.count(Owner) != 0)
+        if (const Kernel &Code = kernel(Stub);
+            !Code.HasRecord && Code.CodeHash != 0)
+          Hashes.insert(Code.CodeHash);
   Digest All;
   for (const uint64_t Hash : Hashes)
     All = chain(All, {Hash, 0});

@@ -48,8 +48,9 @@ public:
   const Kernel *anyWithHiddenState();
 
   bool hasKernels() const { return !Functions.empty(); }
-  /// Covers the code of all the program's own kernels.
-  Digest codeDigest() const;
+  /// Covers the code of all the program's kernels that have a record, or are
+  /// gated by hand.
+  Digest codeDigest();
 
 private:
   struct FunctionEntry {

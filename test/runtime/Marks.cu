@@ -163,6 +163,26 @@ static void changesGraph(Word Trip) {
   });
 }
 
+/// A jump would pass over the making of its array.
+static void lateArray(Word) {
+  Loop Main;
+  Main.run([&] {
+    const cudaChannelFormatDesc Format{32, 0, 0, 0,
+                                       cudaChannelFormatKindSigned};
+    if (cudaArray_t Array = nullptr; Main.State.Trip == 5)
+      CHECK(cudaMallocArray(&Array, &Format, 4, 4));
+  });
+}
+
+/// The reset frees its pinned memory. With USED, the GPU has been in use.
+static void afterReset(Word) {
+  newPinned();
+  if (has("USED"))
+    deviceZeros(1);
+  CHECK(cudaDeviceReset());
+  loop(1);
+}
+
 static void twoLoops(Word) {
   Loop Main;
   Main.run([] {});
@@ -520,6 +540,8 @@ int main(int Count, char **Words) {
                       {"lazy", lazy},
                       {"static-local", staticLocal},
                       {"changes-graph", changesGraph},
+                      {"late-array", lateArray},
+                      {"after-reset", afterReset},
                       {"two-loops", twoLoops},
                       {"turns-open", turnsOpen},
                       {"addresses", addresses},

@@ -138,6 +138,11 @@ class Closed(MarksTest):
         self.assertEqual(run[:2], (UNPROTECTED, ""))
         self.assert_jumps("static-local", ASSUME=1)
 
+    def test_array_that_is_made_in_the_loop_ends_marks(self):
+        run = self.complete("late-array")
+        self.assertRegex(run.err, "marks are not used .*CUDA array")
+        self.assert_plain(run, "late-array")
+
     def test_pinned_memory_is_restored(self):
         self.assert_jumps("halo")
 
@@ -272,6 +277,12 @@ class Journal(MarksTest):
     def test_stop_in_the_set_up_and_then_in_the_loop(self):
         self.assertEqual(self.complete("timed", STOP_AT=1000).status, STOPPED)
         self.assert_jumps("timed")
+
+    def test_reset_takes_pinned_memory_with_it(self):
+        for traits in ({}, {"USED": 1}):
+            run = self.complete("after-reset", **traits)
+            self.assertNotIn("pinned", run.err)
+            self.assert_jumps("after-reset", **traits)
 
     def test_named_array_may_be_replaced(self):
         self.assert_jumps("grows")

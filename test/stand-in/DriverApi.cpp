@@ -80,8 +80,9 @@ void addContexts(cuint::Driver &Api) {
   };
   Api.ModuleLoadData = [](CUmodule *Module, auto) { return giveToken(Module); };
   Api.FuncGetModule = [](CUmodule *Module, auto) { return giveToken(Module); };
-  Api.ModuleGetGlobal = [](auto, auto, auto, auto) {
-    return CUDA_ERROR_NOT_FOUND;
+  // Only a kernel of this name has the variable of CUINT_INTERRUPTIBLE.
+  Api.ModuleGetGlobal = [](auto, auto, auto, const char *Name) {
+    return std::strstr(Name, "gatedByHand") ? Done : CUDA_ERROR_NOT_FOUND;
   };
   Api.ModuleUnload = [](auto) { return Done; };
   Api.ModuleGetFunction = [](CUfunction *Function, auto, auto) {
