@@ -241,7 +241,7 @@ Digest Registry::codeDigest() {
     if (Gate.Name == GateName && RecordsByGate[Gate.Shadow].empty())
       WithBareGate.insert(Gate.Owner);
   for (const auto &[Stub, Entry] : Functions)
-    for (const Module Owner : Entry.Owners)
+    for (Module Owner : Entry.Owners)
       if (WithBareGate.count(Owner) != 0)
         if (const Kernel &Code = kernel(Stub);
             !Code.HasRecord && Code.CodeHash != 0)
