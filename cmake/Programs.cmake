@@ -11,11 +11,14 @@ set(CUINT_GPU_ARCHITECTURE ${default_architecture} CACHE STRING
 option(CUINT_GPU_VARIANTS
        "Build the programs and variants that only a GPU can run" ON)
 
+file(GLOB device_headers "${CMAKE_BINARY_DIR}/include/cuint/*.cuh")
+
 # Runs nvcc, through the tool unless PLAIN is given, and builds OUTPUT by default.
 # PLAIN turns the C API off too, unless BY_HAND is given.
-# cuint_nvcc(OUTPUT [PLAIN [BY_HAND]] INPUTS ... [FLAGS ...] [DEPENDS ...])
+# cuint_nvcc(OUTPUT [PLAIN [BY_HAND]] INPUTS ... [FLAGS ...]
+#            [OPTIONS the tool's ...] [DEPENDS ...])
 function(cuint_nvcc output)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "PLAIN;PROTECTED;BY_HAND" "" "INPUTS;FLAGS;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "PLAIN;PROTECTED;BY_HAND" "" "INPUTS;FLAGS;OPTIONS;DEPENDS")
   set(tool "")
   if(arg_PLAIN)
     list(APPEND arg_FLAGS "-I${CMAKE_BINARY_DIR}/include")
@@ -23,9 +26,9 @@ function(cuint_nvcc output)
       list(APPEND arg_FLAGS -DCUINT_DISABLE)
     endif()
   else()
-    set(tool cuda-interruptify)
+    set(tool cuda-interruptify ${arg_OPTIONS})
     list(APPEND arg_DEPENDS cuda-interruptify
-         "${CMAKE_BINARY_DIR}/include/cuint/kernel.cuh")
+         ${device_headers})
     if(NOT "-c" IN_LIST arg_FLAGS)
       list(APPEND arg_DEPENDS cuint)
     endif()

@@ -18,6 +18,22 @@ add_library(interruptify STATIC
   Analysis/Progress.cpp
   Analysis/Reach.cpp
   Analysis/Retry.cpp
+  Analysis/Safepoints/Conduct.cpp
+  Analysis/Safepoints/FrameLayout.cpp
+  Analysis/Safepoints/Initialisers.cpp
+  Analysis/Safepoints/KernelText.cpp
+  Analysis/Safepoints/Liveness.cpp
+  Analysis/Safepoints/LoopForm.cpp
+  Analysis/Safepoints/Merge.cpp
+  Analysis/Safepoints/Outline.cpp
+  Analysis/Safepoints/Placement.cpp
+  Analysis/Safepoints/Purity.cpp
+  Analysis/Safepoints/Route.cpp
+  Analysis/Safepoints/Scope.cpp
+  Analysis/Safepoints/Selection.cpp
+  Analysis/Safepoints/Trips.cpp
+  Analysis/Safepoints/Uniformity.cpp
+  Analysis/Safepoints/Uses.cpp
   Analysis/Settle.cpp
   Analysis/SourceMap.cpp
   Analysis/Ticket.cpp
@@ -28,7 +44,9 @@ add_library(interruptify STATIC
   Driver/HostStandIn.cpp
   Driver/Inputs.cpp
   Driver/Notice.cpp
+  Driver/Occupancy.cpp
   Driver/StandIn.cpp
+  Driver/Trial.cpp
   Frontend/ClangFlags.cpp
   Frontend/Database.cpp
   Frontend/Disguise.cpp
@@ -42,6 +60,7 @@ add_library(interruptify STATIC
   Frontend/Respelling.cpp
   Frontend/Variation.cpp
   Rewrite/Records.cpp
+  Rewrite/Safepoints.cpp
   Rewrite/Text.cpp
   Rewrite/Tree.cpp
   Rewrite/Write.cpp)
@@ -57,11 +76,16 @@ group_sources(waits Analysis Access Atomics CallGraph Effects Influence Library
               Progress Retry Ticket Waits Walk)
 group_sources(plans Analysis Captures CodeAddresses CodeHash Facts FieldUse
               Inventory Layout PassPlan Reach SourceMap)
+group_sources(safepoints Analysis/Safepoints Conduct FrameLayout Initialisers
+              KernelText Liveness LoopForm Merge Outline Placement Purity Route
+              Scope Selection Trips Uniformity Uses)
 group_sources(parsing Frontend Disguise Parse Recorders Repairs Respelling
               Variation)
 group_sources(commands Frontend ClangFlags Database HostCompiler NvccCommand
               Preamble Process)
-group_sources(driver Driver Depfile Flags HostStandIn Inputs Notice StandIn)
+group_sources(driver Driver Depfile Flags HostStandIn Inputs Notice
+              Occupancy StandIn Trial)
+group_sources(text Rewrite Records Safepoints Text Tree)
 
 # From the runtime come only the record's constants and the list of calls.
 target_include_directories(interruptify PUBLIC ../include

@@ -47,12 +47,13 @@ runtime_group(memory memory/AddressSpace memory/Arena memory/Device
               replay/Mailbox replay/Player replay/Recorder
               replay/Rerun replay/Timeline
               replay/Transfer snapshot/Anchors snapshot/Chunks snapshot/Image
-              snapshot/MarkedImage snapshot/NamedState snapshot/Snapshot
+              snapshot/Landmarks snapshot/MarkedImage snapshot/NamedState snapshot/Snapshot
               support/Driver)
-runtime_group(control control/CallChain control/Copies control/Flight control/GateControl
+runtime_group(control control/CallChain control/Copies control/Flight
+              control/FramePools control/GateControl
               control/Keeper control/Lanes control/LoadedObjects
               control/MarkedLoop control/Pacer control/Registry
-              control/Supervisor control/Threads control/Waiters)
+              control/SlowBlocks control/Supervisor control/Threads control/Waiters)
 runtime_group(job control/Job control/JobCheckpoint control/JobJump
               control/JobLaunch control/JobMarks control/JobMemory
               control/JobRequests control/JobStreams control/JobTransfer
@@ -90,7 +91,8 @@ foreach(sanitizers address,undefined thread)
 endforeach()
 
 # The tools find the headers and the library relative to themselves.
-foreach(header cuint.h gate.cuh kernel.cuh)
+foreach(header cuint.h frame.cuh gate.cuh kernel.cuh safepoint.cuh state.cuh
+               suspend.cuh)
   configure_file(include/cuint/${header}
                  "${CMAKE_BINARY_DIR}/include/cuint/${header}" COPYONLY)
 endforeach()

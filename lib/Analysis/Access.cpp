@@ -191,8 +191,10 @@ bool isPrivateToBlock(const Root &Memory, const Frame &Context) {
       return Next.IsThis && (Context.Private >> Frame::ThisBit) != 0;
     const VarDecl &Variable = *Next.Variable;
     if (!Next.Indirect)
-      return Variable.hasLocalStorage() || isShared(Variable) ||
-             Variable.hasAttr<CUDAConstantAttr>() || Variable.isConstexpr();
+      return isShared(Variable) ? !Context.SharesNothing
+                                : Variable.hasLocalStorage() ||
+                                      Variable.hasAttr<CUDAConstantAttr>() ||
+                                      Variable.isConstexpr();
 
     // In a lambda, the variable may be the enclosing function's.
     const auto *Owner = dyn_cast<FunctionDecl>(Variable.getDeclContext());

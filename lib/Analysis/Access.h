@@ -59,13 +59,16 @@ struct Frame {
   uint64_t Private = 0;
   /// It is part of a library operation that is judged as a whole.
   bool Trusted = false;
-  /// A bit for each parameter that is an amount above zero.
+  /// A bit for each parameter that is an amount above zero, or a computed
+  /// real.
   uint64_t Steps = 0;
+  /// Shared memory does not count as private, so that waits in it are found.
+  bool SharesNothing = false;
 };
 
 inline bool operator<(const Frame &A, const Frame &B) {
-  return std::tie(A.Function, A.Private, A.Trusted, A.Steps) <
-         std::tie(B.Function, B.Private, B.Trusted, B.Steps);
+  return std::tie(A.Function, A.Private, A.Trusted, A.Steps, A.SharesNothing) <
+         std::tie(B.Function, B.Private, B.Trusted, B.Steps, B.SharesNothing);
 }
 
 /// False for a parameter of another function, such as a lambda can name.

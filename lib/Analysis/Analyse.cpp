@@ -36,6 +36,7 @@ void merge(Kernel &From, Kernel &Into) {
   Into.Where = From.Where;
   Into.BodyStarts.merge(From.BodyStarts);
   Into.Findings.merge(From.Findings);
+  merge(From.Stops, Into.Stops);
   for (auto &[Symbol, Read] : From.Instances) {
     Instance &Merged = Into.Instances.try_emplace(Symbol, Read).first->second;
     for (auto [Layout, MergedLayout] :
@@ -73,7 +74,7 @@ Expected<Variation> read(const Installation &Home, const NvccCommand &Command,
           toString(parse(Home, Command, Source, Reading, Known.get(),
                          [&](const ParsedPass &Parsed) {
                            Result.Found = planPass(Parsed, Command, Source.Path,
-                                                   Reading.Architecture != 0);
+                                                   Reading.Architecture);
                            Result.Varies = Parsed.Varies;
                            Result.Learned = Parsed.Learned;
                          }));

@@ -17,9 +17,9 @@ Frame enter(const CallSite &Call, const Frame &Caller) {
        (Call.Site && callsSynchronisationLibrary(*Call.Site))))
     return {&Callee, 0, true};
   if (!Call.Site)
-    return {&Callee};
+    return {&Callee, 0, false, 0, Caller.SharesNothing};
   return {&Callee, privateArguments(*Call.Site, Callee, Caller), false,
-          stepArguments(*Call.Site, Callee, Caller)};
+          stepArguments(*Call.Site, Callee, Caller), Caller.SharesNothing};
 }
 
 } // namespace

@@ -85,7 +85,7 @@ Effects EffectFinder::ownOf(const Stmt &Part, const Frame &Context) {
   } else if (const auto *Atomic = dyn_cast<AtomicExpr>(&Part)) {
     Result.ReadsAfresh = IsOutside(rootOfPointer(*Atomic->getPtr()));
   } else if (const std::optional<AtomicAccess> Access = asAtomic(Part)) {
-    if (Access->Does == AtomicAccess::Store ||
+    if (Access->Does == AtomicAccess::Store || accumulates(*Access, Context) ||
         !IsOutside(rootOf(Access->Memory)))
       return Result;
     const int Direction =

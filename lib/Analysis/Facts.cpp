@@ -11,11 +11,6 @@ using namespace clang;
 namespace interruptify {
 namespace {
 
-bool holdsPointer(QualType Type) {
-  return anyPartOf(
-      Type, [](QualType Part) { return Part->isPointerOrReferenceType(); });
-}
-
 /// Whether a pointer may pass to or from memory that outlives the thread.
 bool movesPointer(const Expr &Value) {
   if (const auto *Cast = dyn_cast<CastExpr>(&Value);
@@ -312,6 +307,11 @@ private:
 };
 
 } // namespace
+
+bool holdsPointer(QualType Type) {
+  return anyPartOf(
+      Type, [](QualType Part) { return Part->isPointerOrReferenceType(); });
+}
 
 bool leadsToPointer(QualType Type) {
   return Type->isPointerType() && holdsPointer(Type->getPointeeType());

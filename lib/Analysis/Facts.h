@@ -58,6 +58,8 @@ struct Surroundings {
 
 Facts factsOf(const clang::FunctionDecl &Function, Surroundings &Unit);
 
+/// References count.
+bool holdsPointer(clang::QualType Type);
 /// Whether Type is a pointer to something that holds a pointer.
 bool leadsToPointer(clang::QualType Type);
 

@@ -2,6 +2,7 @@
 
 #include "Layout.h"
 #include "Reach.h"
+#include "Safepoints/Placement.h"
 
 #include "cuint/kernel.cuh"
 
@@ -27,13 +28,15 @@ const FunctionDecl *definitionInSource(const FunctionDecl *Function) {
 class Planner {
 public:
   Planner(const ParsedPass &Pass, const NvccCommand &Command,
-          StringRef MainName, bool Device)
+          StringRef MainName, unsigned Architecture)
       : Parsed(Pass), Context(*Pass.Context),
         Sources(Context.getSourceManager()), MathOptions(Command.MathOptions),
-        IsDevice(Device), Unit{Pass, takeInventory(Context),
-                               CallTargets(Context), Command.Relocatable},
+        IsDevice(Architecture != 0),
+        Unit{Pass, takeInventory(Context), CallTargets(Context),
+             Command.Relocatable},
         Map(Pass, MainName, Result), Reachable(Unit, Map),
-        Mangler(Context.createMangleContext()) {}
+        Loops(Unit, Map, Architecture), Mangler(Context.createMangleContext()) {
+  }
 
   Plan plan() {
     const Inventory &Found = Unit.Declared;
@@ -44,6 +47,8 @@ public:
     for (const FunctionDecl *Function : Found.Kernels)
       if (!Function->isTemplated() || !Instantiated.contains(Function))
         addKernel(*Function);
+    for (const auto &[Written, Each] : Instances)
+      addSafepoints(*Written, Each);
     if (IsDevice)
       for (const FunctionDecl *Function : Found.LibraryKernels)
         addLibraryKernel(*Function);
@@ -121,8 +126,25 @@ private:
       Entry.Findings.merge(Reached.Findings);
     else
       Entry.Findings.insert(Reached.Findings.extract(FindingKind::GridSync));
-    if (IsDevice && !Function.isTemplated() && !Function.isInvalidDecl())
+    if (IsDevice && !Function.isTemplated() && !Function.isInvalidDecl()) {
       addInstance(Function, Reached, Entry);
+      Instances[&Written].push_back(&Function);
+    }
+  }
+
+  void addSafepoints(const FunctionDecl &Written,
+                     ArrayRef<const FunctionDecl *> Each) {
+    Kernel &Entry =
+        Result.Kernels[keyFor(Written.getLocation(), qualifiedName(Written))];
+    // --assume-independent vouches for blocks, not for the threads within one.
+    if (verdictOn(Entry) != Verdict::Interruptible) {
+      Entry.Stops =
+          noSafepoints("it " + infoFor(mainFinding(Entry)->Kind).Reason.str());
+      return;
+    }
+    const auto Symbols = llvm::to_vector(llvm::map_range(
+        Each, [&](const FunctionDecl *One) { return symbolOf(*One); }));
+    merge(Loops.analyse(Written, Each, Symbols), Entry.Stops);
   }
 
   void addLibraryKernel(const FunctionDecl &Function) {
@@ -188,6 +210,10 @@ private:
   Surroundings Unit;
   SourceMap Map;
   ReachAnalysis Reachable;
+  SafepointAnalysis Loops;
+  /// By their definition in the source.
+  llvm::MapVector<const FunctionDecl *, SmallVector<const FunctionDecl *>>
+      Instances;
   std::unique_ptr<MangleContext> Mangler;
   llvm::DenseSet<SourceLocation> KernelBraces;
 };
@@ -195,8 +221,8 @@ private:
 } // namespace
 
 Plan planPass(const ParsedPass &Parsed, const NvccCommand &Command,
-              StringRef MainName, bool IsDevice) {
-  return Planner(Parsed, Command, MainName, IsDevice).plan();
+              StringRef MainName, unsigned Architecture) {
+  return Planner(Parsed, Command, MainName, Architecture).plan();
 }
 
 } // namespace interruptify

@@ -8,7 +8,7 @@ namespace interruptify {
 
 /// What one pass shows. MainName is the source's name on the command line.
 Plan planPass(const ParsedPass &Parsed, const NvccCommand &Command,
-              llvm::StringRef MainName, bool IsDevice);
+              llvm::StringRef MainName, unsigned Architecture);
 
 } // namespace interruptify
 

@@ -52,7 +52,38 @@ void applyChoices(Kernel &Subject, const Choices &Chosen) {
                                         : std::next(Next);
 }
 
+void settleSafepoints(Kernel &Subject, const Plan &Unit,
+                      const Choices &Chosen) {
+  if (safepointsIn(Subject) == 0)
+    return;
+  if (verdictOn(Subject) != Verdict::Interruptible)
+    Subject.Stops =
+        noSafepoints("it " + infoFor(mainFinding(Subject)->Kind).Reason.str());
+  else if (modeFor(Subject, Chosen) == SafepointMode::None)
+    Subject.Stops = noSafepoints("it is built with --safepoints=none");
+  else if (Subject.BodyStarts.size() != 1 ||
+           Unit.Files.at(Subject.BodyStarts.begin()->Path).Pinned)
+    Subject.Stops = noSafepoints("it is in a file that is not being written");
+}
+
 } // namespace
+
+SafepointMode modeFor(const Kernel &Subject, const Choices &Chosen) {
+  return any_of(Chosen.WithSafepoints,
+                [&](StringRef Name) { return namesKernel(Name, Subject); })
+             ? SafepointMode::All
+             : Chosen.Mode;
+}
+
+void shareSafepoints(MutableArrayRef<Plan> Units) {
+  std::map<SourceKey, std::optional<Safepoints>> Agreed;
+  for (const Plan &Unit : Units)
+    for (const auto &[Key, Subject] : Unit.Kernels)
+      merge(Subject.Stops, Agreed[Key]);
+  for (Plan &Unit : Units)
+    for (auto &[Key, Subject] : Unit.Kernels)
+      Subject.Stops = Agreed[Key];
+}
 
 bool namesKernel(StringRef Name, const Kernel &Subject) {
   return StringRef("::" + Subject.Name)
@@ -84,6 +115,7 @@ void settle(MutableArrayRef<Plan> Units, const Choices &Chosen) {
                  Why && !hasGateAt(Unit, Start))
           addFinding(Subject, *Why);
       }
+      settleSafepoints(Subject, Unit, Chosen);
     }
     // A macro's text gets a tag only if that suits every use of the macro.
     std::set<Position> Untaggable;
@@ -95,6 +127,7 @@ void settle(MutableArrayRef<Plan> Units, const Choices &Chosen) {
           Untaggable.count(std::get<1>(Key)) != 0)
         Site.Begin = {};
   }
+  shareSafepoints(Units);
 }
 
 } // namespace interruptify

@@ -41,7 +41,37 @@ bool isStep(const Expr *Amount, const Frame &Context) {
   });
 }
 
+/// Not a constant, nor a name that could stand for one.
+bool isComputedReal(const Expr *Amount, const Frame &Context) {
+  const FunctionDecl &Function = *Context.Function;
+  if (!Amount->getType()->isRealFloatingType() ||
+      signOf(Amount, Function.getASTContext()))
+    return false;
+  const Expr *Inner = Amount->IgnoreParenCasts();
+  if (const auto *Negated = dyn_cast<UnaryOperator>(Inner);
+      Negated && Negated->getOpcode() == UO_Minus)
+    return isComputedReal(Negated->getSubExpr(), Context);
+  const VarDecl *Variable = variableNamedBy(*Inner);
+  if (!Variable)
+    return true;
+  if (const auto *Parameter = dyn_cast<ParmVarDecl>(Variable))
+    return hasBit(Context.Steps, *Parameter, Function);
+  bool Computed = false;
+  forEachWrite(
+      Function.getBody(), [&](const VarDecl &Target, const Expr *Value) {
+        Computed |= &Target == Variable &&
+                    (!Value || (!variableNamedBy(*Value->IgnoreParenCasts()) &&
+                                !signOf(Value, Function.getASTContext())));
+      });
+  return Computed;
+}
+
 } // namespace
+
+bool accumulates(const AtomicAccess &Access, const Frame &Context) {
+  return Access.Does == AtomicAccess::Add && !Access.Operands.empty() &&
+         isComputedReal(Access.Operands[0], Context);
+}
 
 int directionOf(const AtomicAccess &Access, const ASTContext &Context) {
   if (Access.Does != AtomicAccess::Add && Access.Does != AtomicAccess::Subtract)
@@ -83,9 +113,10 @@ uint64_t stepArguments(const Stmt &Site, const FunctionDecl &Callee,
   uint64_t Bits = 0;
   for (const auto [Index, Argument] :
        llvm::zip(llvm::seq(Frame::ThisBit), argumentsOf(Site)))
-    if (Argument->getType()->isIntegerType() && isStep(Argument, Caller) &&
-        signOf(Argument, Callee.getASTContext()) != -1 &&
-        !isa<UnaryOperator>(Argument->IgnoreParenCasts()))
+    if (isComputedReal(Argument, Caller) ||
+        (Argument->getType()->isIntegerType() && isStep(Argument, Caller) &&
+         signOf(Argument, Callee.getASTContext()) != -1 &&
+         !isa<UnaryOperator>(Argument->IgnoreParenCasts())))
       Bits |= uint64_t{1} << Index;
   return Bits;
 }

@@ -13,6 +13,10 @@ int directionOf(const AtomicAccess &Access, const clang::ASTContext &Context);
 bool takesTicket(const clang::Stmt &Call, const AtomicAccess &Access,
                  const Frame &Context);
 
+/// Whether Access adds a computed real to a sum, as a histogram or a field
+/// does. No one waits by that, even if the old sum is looked at.
+bool accumulates(const AtomicAccess &Access, const Frame &Context);
+
 /// Frame::Steps for Callee, as Site calls it.
 uint64_t stepArguments(const clang::Stmt &Site,
                        const clang::FunctionDecl &Callee, const Frame &Caller);

@@ -4,6 +4,7 @@
 #include "Inputs.h"
 
 #include "interruptify/Driver/Flags.h"
+#include "interruptify/Driver/Occupancy.h"
 #include "interruptify/Rewrite/Rewrite.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -138,6 +139,8 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
     Error Problem = Unit.takeError();
     if (!Problem) {
       settle(*Unit, Chosen);
+      fitSafepoints(Home, *Steps, Source, Chosen,
+                    (Scratch + "/trial" + Twine(Index)).str(), *Unit);
       Units.push_back(*Unit);
       if (Unit->Kernels.empty() && Unit->LibraryKernels.empty() &&
           Unit->Launches.empty())

@@ -45,6 +45,14 @@ std::string mathOptionsIn(ArrayRef<std::string> Words) {
   return Options;
 }
 
+unsigned architectureIn(ArrayRef<std::string> Words) {
+  unsigned Version = 0;
+  for (StringRef Word : Words)
+    if (Word.consume_front("compute_") && !Word.consumeInteger(10, Version))
+      break;
+  return Version * 10;
+}
+
 /// Under --threads, each step has its output redirected.
 Strings commandIn(StringRef Line) {
   if (Line.ends_with("_stderr"))
@@ -54,11 +62,16 @@ Strings commandIn(StringRef Line) {
 
 NvccCommand readDryRun(StringRef Output) {
   NvccCommand Result;
+  DeviceSteps *Latest = nullptr;
   for (StringRef Line : split(Output, '\n')) {
     if (!Line.consume_front("#$ "))
       continue;
     if (Line.consume_front("TOP=")) {
       Result.ToolkitRoot = Line;
+    } else if (is_contained({"PATH", "LD_LIBRARY_PATH", "CICC_PATH",
+                             "NVVMIR_LIBRARY_DIR"},
+                            Line.split('=').first)) {
+      Result.Environment.emplace_back(Line);
     } else if (Line.consume_front("INCLUDES=") ||
                Line.consume_front("SYSTEM_INCLUDES=")) {
       for (StringRef Word : splitWords(Line))
@@ -76,6 +89,10 @@ NvccCommand readDryRun(StringRef Output) {
             Result.Standard = Word.drop_front(2);
       } else if (Tool == "cicc") {
         Result.MathOptions = mathOptionsIn(Words);
+        Latest = &Result.Steps[architectureIn(Words)];
+        *Latest = {Words, {}};
+      } else if (Tool == "ptxas" && Latest) {
+        Latest->Assembler = Words;
       } else if (is_contained(Words, "-Wl,--start-group")) {
         Result.Links = true;
       } else if (is_contained(Words, "-E")) {

@@ -47,7 +47,9 @@ std::unique_ptr<PPCallbacks> recordInclusions(std::vector<Inclusion> &Into) {
 void TokenRecorder::see(const Token &Next) {
   const SourceLocation Where = Next.getLocation();
   if (Next.is(tok::string_literal) && Where.isMacroID() &&
-      StringRef(Next.getLiteralData(), Next.getLength()).contains('{'))
+      // A literal that the preprocessor has made may have no data of its own.
+      StringRef(Sources.getCharacterData(Where), Next.getLength())
+          .contains('{'))
     Result.QuotedBraces.push_back(Sources.getExpansionLoc(Where));
   if (Next.is(tok::l_brace))
     Result.Braces.push_back(Where);

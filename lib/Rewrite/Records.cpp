@@ -6,6 +6,8 @@
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <numeric>
+
 using namespace llvm;
 
 namespace interruptify {
@@ -48,6 +50,33 @@ bool runsOnlyKnownCode(const Kernel &Subject) {
   });
 }
 
+/// Equal readings count once, so adding an architecture is no change.
+uint64_t sumOf(const std::set<uint64_t> &Readings) {
+  return std::accumulate(Readings.begin(), Readings.end(), uint64_t{0});
+}
+
+std::string spellFrames(const Safepoints &Stops, const std::string &Symbol) {
+  const auto Shape = Stops.Frames.find(Symbol);
+  if (Shape == Stops.Frames.end())
+    return formatv(
+        "  {{{0}, {1}, 0, 0, 0, 0},", stringLiteral(Symbol),
+        stringLiteral(Stops.Misses.empty() ? "" : Stops.Misses.front().Reason));
+  return formatv("  {{{0}, nullptr, {1}, {2}, {3}, {4:x16}ULL},",
+                 stringLiteral(Symbol), Shape->second.Bytes, Stops.PointerWords,
+                 Stops.Shared, sumOf(Shape->second.Hashes));
+}
+
+/// The order of the Plan depends on paths, and the output must not.
+void addTable(std::vector<std::string> Rows, StringRef Declaration,
+              StringRef Registration, std::vector<std::string> &Lines) {
+  if (Rows.empty())
+    return;
+  sort(Rows);
+  Lines.push_back(("static const cuint::" + Declaration + "[] = {").str());
+  append_range(Lines, Rows);
+  Lines.insert(Lines.end(), {"};", Registration.str()});
+}
+
 std::string spellRecord(const Kernel &Subject, StringRef Symbol,
                         const Instance &Concrete) {
   std::string LeftAlone = "nullptr";
@@ -58,17 +87,13 @@ std::string spellRecord(const Kernel &Subject, StringRef Symbol,
     if (runsOnlyKnownCode(Subject))
       Uses |= cuint::UsesOnlyKnownCode;
   }
-  // Equal readings count once, so adding an architecture is no change.
-  uint64_t Hash = 0;
-  for (const uint64_t Reading : Concrete.CodeHashes)
-    Hash += Reading;
   return formatv("  {{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7:x16}ULL},",
                  stringLiteral(Symbol), stringLiteral(Subject.Name),
                  stringLiteral(Subject.Where.File), Subject.Where.Line,
                  LeftAlone, spellUses(Uses),
                  stringLiteral(join(
                      map_range(Concrete.ParameterLayouts, spellLayout), ",")),
-                 Hash);
+                 sumOf(Concrete.CodeHashes));
 }
 
 } // namespace
@@ -92,20 +117,24 @@ std::string stringLiteral(StringRef Text) {
 }
 
 std::vector<std::string> recordLines(const Plan &Unit) {
-  std::vector<std::string> Lines;
+  std::vector<std::string> Kernels;
+  std::vector<std::string> Frames;
   for (const Kernel &Subject :
        concat<const Kernel>(make_second_range(Unit.Kernels),
                             make_second_range(Unit.LibraryKernels)))
-    for (const auto &[Symbol, Concrete] : Subject.Instances)
-      Lines.push_back(spellRecord(Subject, Symbol, Concrete));
-  if (Lines.empty())
-    return Lines;
-  // The order of the Plan depends on paths, and the output must not.
-  sort(Lines);
-  Lines.insert(Lines.begin(),
-               {"#if CUINT_IN_MAIN_FILE",
-                "static const cuint::KernelRecord cuint_records[] = {"});
-  Lines.insert(Lines.end(), {"};", "CUINT_REGISTER(cuint_records)", "#endif"});
+    for (const auto &[Symbol, Concrete] : Subject.Instances) {
+      Kernels.push_back(spellRecord(Subject, Symbol, Concrete));
+      if (Subject.Stops && verdictOn(Subject) == Verdict::Interruptible)
+        Frames.push_back(spellFrames(*Subject.Stops, Symbol));
+    }
+  if (Kernels.empty())
+    return {};
+  std::vector<std::string> Lines{"#if CUINT_IN_MAIN_FILE"};
+  addTable(Kernels, "KernelRecord cuint_records",
+           "CUINT_REGISTER(cuint_records)", Lines);
+  addTable(Frames, "FrameRecord cuint_frame_records",
+           "CUINT_REGISTER_FRAMES(cuint_frame_records)", Lines);
+  Lines.emplace_back("#endif");
   return Lines;
 }
 

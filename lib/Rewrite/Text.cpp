@@ -1,6 +1,7 @@
 #include "Text.h"
 
 #include "Records.h"
+#include "Safepoints.h"
 
 #include "interruptify/Rewrite/Rewrite.h"
 
@@ -16,6 +17,7 @@ constexpr StringLiteral ByteOrderMark = "\xEF\xBB\xBF";
 constexpr StringLiteral FullConstantLine =
     "#define CUINT_CONSTANT_MEMORY_IS_FULL";
 constexpr StringLiteral IncludeLine = "#include <cuint/kernel.cuh>";
+constexpr StringLiteral SafepointsLine = "#include <cuint/safepoint.cuh>";
 constexpr StringLiteral LineMark = " // rewritten by cuda-interruptify";
 constexpr StringLiteral RecordsBegin =
     "// cuda-interruptify: the kernels' records";
@@ -32,10 +34,24 @@ Expected<std::string> editBody(const SourceFile &File, const FileEdits &Edits) {
   const StringRef Text = File.Text;
   // Insertions at one offset are joined here; Replacements would refuse them.
   std::map<unsigned, std::string> Insertions;
-  for (const unsigned Offset : Edits.Gates)
-    if (const StringRef Rest = Text.substr(Offset); !Rest.starts_with(GateText))
+  // The safepoints of an earlier rewrite may no longer fit the code.
+  std::map<unsigned, unsigned> Removals;
+  if (Text.contains(LineMark))
+    Removals = findSafepoints(Text);
+  for (const auto &[Offset, Stops] : Edits.Gates) {
+    const StringRef Rest = Text.substr(Offset);
+    const bool HasGate =
+        Rest.starts_with(GateText) && !Rest.starts_with(FrameText);
+    if (Stops && HasGate)
+      Removals[Offset] = GateText.size();
+    if (Stops)
+      addSafepoints(*Stops, Offset, Insertions);
+    else if (!HasGate)
       Insertions[Offset] =
           (GateText + (Rest.empty() || isSpace(Rest.front()) ? "" : " ")).str();
+    if (!Stops && Rest.starts_with(FrameText))
+      Insertions[Offset] += " ";
+  }
   for (const auto &[Begin, End] : Edits.Launches)
     if (!Text.take_front(Begin).ends_with(SiteText)) {
       Insertions[Begin] += SiteText;
@@ -43,9 +59,15 @@ Expected<std::string> editBody(const SourceFile &File, const FileEdits &Edits) {
     }
 
   clang::tooling::Replacements All;
-  for (const auto &[Offset, Added] : Insertions)
-    if (Error Conflict = All.add({File.Name, Offset, 0, Added}))
+  for (const auto &[Offset, Length] : Removals)
+    Insertions.try_emplace(Offset);
+  unsigned Removed = 0;
+  for (const auto &[Offset, Added] : Insertions) {
+    const unsigned Begin = std::max(Offset, Removed);
+    Removed = std::max(Begin, Offset + Removals[Offset]);
+    if (Error Conflict = All.add({File.Name, Begin, Removed - Begin, Added}))
       return Conflict;
+  }
   for (const auto &[Offset, Path] : Edits.Includes)
     if (Error Conflict =
             All.add({File.Name, Offset, File.Includes.at(Offset).End - Offset,
@@ -61,7 +83,8 @@ StringRef dropPrologue(StringRef &Text) {
   do {
     std::tie(Line, Rest) = Rest.split('\n');
     Line = Line.rtrim('\r');
-  } while (Line == FullConstantLine || Line == IncludeLine);
+  } while (Line == FullConstantLine || Line == IncludeLine ||
+           Line == SafepointsLine);
   if (!Line.starts_with("#line 1 ") || !Line.ends_with(LineMark))
     return "";
   Text = Rest;
@@ -90,7 +113,8 @@ std::map<std::string, FileEdits> collectEdits(ArrayRef<Plan> Units) {
       if (verdictOn(Subject) == Verdict::Interruptible)
         for (const Position &Start : Subject.BodyStarts)
           if (!Unit.Files.at(Start.Path).Pinned)
-            Edits[Start.Path].Gates.insert(Start.Offset);
+            Edits[Start.Path].Gates[Start.Offset] =
+                safepointsIn(Subject) != 0 ? &*Subject.Stops : nullptr;
     }
     for (const auto &[Key, Site] : Unit.Launches)
       if (!Site.Begin.Path.empty()) {
@@ -121,6 +145,10 @@ Expected<std::string> applyEdits(const SourceFile &File,
   // The main file has it first, in case a header is included in a namespace.
   if (Edits.RecordsOf || Body.contains(GateText) || Body.contains(SiteText))
     AddLine(IncludeLine);
+  if (Body.contains(FrameText) ||
+      (Edits.RecordsOf &&
+       any_of(make_second_range(Edits.RecordsOf->Kernels), safepointsIn)))
+    AddLine(SafepointsLine);
   if (EarlierLine.empty())
     AddLine("#line 1 " + stringLiteral(File.Name) + LineMark);
   else

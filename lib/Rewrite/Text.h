@@ -10,8 +10,9 @@
 namespace interruptify {
 
 struct FileEdits {
-  /// Offsets just after the braces that get a gate.
-  std::set<unsigned> Gates;
+  /// Offsets just after the braces that get a gate, each with its safepoints or
+  /// null.
+  std::map<unsigned, const Safepoints *> Gates;
   /// The ends of launches that get a tag, by their beginnings.
   std::map<unsigned, unsigned> Launches;
   /// New paths for #include names, by the offset of the old name.

@@ -7,8 +7,7 @@ namespace cuint {
 Flight::Flight(Device &Target, GateControl &Control, const LaunchCall &Call,
                const Kernel &Code, std::vector<CUdeviceptr> Addresses,
                InterruptedLaunch Description)
-    : Gpu(Target), Gate(Control), Stub(Code.Stub), Grid(Call.Grid),
-      Block(Call.Block), SharedBytes(Call.SharedBytes),
+    : Gpu(Target), Gate(Control), Launched(Code), Shape(shapeOf(Call)),
       Gates(std::move(Addresses)), Saved(std::move(Description)) {
   for (size_t Index = 0; Call.Arguments && Index < Code.Parameters.size();
        ++Index)
@@ -22,7 +21,7 @@ Flight::~Flight() {
 }
 
 void Flight::arm(CUstream Stream) {
-  Mask = Gate.prepareMask(Saved.Progress.Blocks);
+  Gate.prepare(Launched, Shape);
   Gate.arm(Gates);
   Gate.beginRound();
   Begin = recordEvent(Stream, CU_EVENT_DEFAULT);
@@ -32,11 +31,11 @@ void Flight::started(CUstream Stream) {
   End = recordEvent(Stream, CU_EVENT_DEFAULT);
 }
 
-void Flight::restore(SnapshotTools &Tools, const Generation &From,
-                     size_t &Next) {
-  Mask = Gate.prepareMask(Saved.Progress.Blocks);
-  Tools.restore(Mask, From, Next);
-  Saved.Progress.BlocksDone = Gate.countDone();
+void Flight::restore(SnapshotTools &Tools, const Generation &From, size_t &Next,
+                     const LaunchProgress &Progress) {
+  Gate.prepare(Launched, Shape);
+  Saved.Progress.BlocksDone = Gate.restore(Tools, From, Next, Progress);
+  Begun = true;
   if (Saved.Progress.BlocksDone == Saved.Progress.Blocks)
     throw Failure("its mask does not fit its description");
   Gate.arm(Gates);
@@ -54,7 +53,8 @@ void Flight::relaunch() {
   FlagRaised = false;
   Begin.reset();
   if (const cudaError_t Result = real::cudaLaunchKernel(
-          Stub, Grid, Block, Arguments.data(), SharedBytes, Own.get()))
+          Launched.Stub, Shape.Grid, Shape.Block, Arguments.data(),
+          Shape.SharedBytes, Own.get()))
     throw Failure(cudaGetErrorString(Result));
   started(Own.get());
   for (CUevent Event : Followers)
@@ -63,14 +63,19 @@ void Flight::relaunch() {
 
 void Flight::interrupt() {
   const ContextScope Scope(Gpu.context());
-  Gate.raiseFlag();
+  Gate.raiseFlag(!Cancelled);
   FlagRaised = true;
 }
 
+void Flight::attend(SnapshotTools &Tools) {
+  const ContextScope Scope(Gpu.context());
+  Gate.attend(Tools);
+}
+
 void Flight::cancel() {
+  Cancelled = true;
   interrupt();
   Begin.reset();
-  Cancelled = true;
 }
 
 bool Flight::isComplete() {
@@ -79,21 +84,22 @@ bool Flight::isComplete() {
   if (Cancelled)
     return true;
   LaunchProgress &Progress = Saved.Progress;
-  if ((FlagRaised || Progress.BlocksDone != 0) && !Gate.gateWasPassed()) {
+  if ((FlagRaised || Begun) && !Gate.gateWasPassed()) {
     // The whole grid has run, and the mask shows nothing of it.
-    if (Progress.BlocksDone != 0)
+    if (Begun)
       throw Failure("it was compiled without its gate");
     warnOnce(inQuotes(Progress.Kernel) +
              " runs unprotected: it was compiled without its gate");
     return true;
   }
-  Progress.BlocksDone = FlagRaised ? Gate.countDone() : Progress.Blocks;
+  Begun = true;
+  Progress.BlocksDone = FlagRaised ? Gate.endRound() : Progress.Blocks;
   return Progress.BlocksDone == Progress.Blocks;
 }
 
-void Flight::save(SnapshotTools &Tools, BlobWriter &Out) const {
+void Flight::save(SnapshotTools &Tools, BlobWriter &Out) {
   const ContextScope Scope(Gpu.context());
-  Tools.save(Mask, Out);
+  Gate.save(Tools, Out, Saved.Progress);
 }
 
 std::optional<Duration> Flight::work() const {

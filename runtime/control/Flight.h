@@ -31,7 +31,8 @@ public:
   /// The program's call has just queued the kernel on Stream.
   void started(CUstream Stream);
   /// In place of arm(): takes up a saved mask, from the blob Next on.
-  void restore(SnapshotTools &Tools, const Generation &From, size_t &Next);
+  void restore(SnapshotTools &Tools, const Generation &From, size_t &Next,
+               const LaunchProgress &Progress);
   /// Runs the blocks that are left.
   void relaunch();
 
@@ -39,12 +40,15 @@ public:
   bool isParked() const { return !End; }
   bool isRunning() const { return isPending(End.get()); }
   void interrupt();
+  /// As in GateControl.
+  void attend(SnapshotTools &Tools);
   /// The blocks that have not started never will.
   void cancel();
   bool isInterrupted() const { return FlagRaised; }
   /// Once it is not running. False if blocks are left.
   bool isComplete();
-  void save(SnapshotTools &Tools, BlobWriter &Out) const;
+  /// Completes the description.
+  void save(SnapshotTools &Tools, BlobWriter &Out);
 
   /// The program has recorded Event behind the launch. It moves behind each
   /// relaunch.
@@ -60,19 +64,19 @@ public:
 private:
   Device &Gpu;
   GateControl &Gate;
-  const void *Stub;
-  dim3 Grid;
-  dim3 Block;
-  size_t SharedBytes;
+  /// The registry forgets its own when a library is loaded.
+  Kernel Launched;
+  LaunchShape Shape;
   std::vector<std::string> Values;
   std::vector<CUdeviceptr> Gates;
   InterruptedLaunch Saved;
-  Range Mask{};
   /// For relaunches. The program's own stream may be gone, or be one thread's.
   Owned<CUstream> Own{nullptr, nullptr};
   Owned<CUevent> Begin{nullptr, nullptr};
   Owned<CUevent> End{nullptr, nullptr};
   std::set<CUevent> Followers;
+  /// Some blocks have run in an earlier round.
+  bool Begun = false;
   bool FlagRaised = false;
   bool Cancelled = false;
 };

@@ -3,6 +3,7 @@
 #include "support/Log.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace cuint {
 namespace {
@@ -11,24 +12,32 @@ namespace {
 constexpr uint64_t MaskOffset = 256;
 // Held all the time. Anything more goes back to the program after the launch.
 constexpr uint64_t StandingSize = 1 << 20;
+static_assert(sizeof(Control) <= MaskOffset);
+// Blocks that end within this time need no frames in the checkpoint.
+constexpr Duration TimeToEnd = std::chrono::microseconds(500);
+// Looking at a larger mask would take too long.
+constexpr uint64_t MostWatchedBlocks = 1 << 26;
 
 } // namespace
 
-GateControl::GateControl(const SideStream &Stream)
-    : Side(Stream), One(allocatePinned(sizeof(int))) {
+GateControl::GateControl(Device &Gpu)
+    : Side(Gpu.side()), One(allocatePinned(sizeof(int))), Frames(Gpu) {
   *static_cast<int *>(One.get()) = 1;
   Memory.reserve(StandingSize);
 }
 
-Range GateControl::prepareMask(uint64_t Blocks) {
+void GateControl::prepare(const Kernel &Code, const LaunchShape &Launch) {
+  const uint64_t Blocks = blockCount(Launch);
   if (Blocks > MaxBlocks)
     throw Failure("its grid has more than 2^32 blocks");
   Mask = {Memory.reserve(std::max(StandingSize, MaskOffset + Blocks)) +
               MaskOffset,
           Blocks};
-  FirstToDo = 0;
+  FirstToDo = Done = 0;
+  FirstIsSuspended = false;
   Side.zero(Mask.Start, Mask.Size);
-  return Mask;
+  Frames.prepare(Code, Launch);
+  Lookout.beginLaunch(Code);
 }
 
 void GateControl::arm(const std::vector<CUdeviceptr> &Gates) {
@@ -52,16 +61,37 @@ void GateControl::disarm() noexcept {
   Armed.clear();
   if (Mask.Size > 16 * StandingSize)
     Memory.release();
+  Frames.finish();
 }
 
 void GateControl::beginRound() {
   const BlockState MustRun = BlockMustRun;
-  Side.zero(Memory.address(), sizeof(int));
-  Side.upload(Mask.Start + FirstToDo, &MustRun, sizeof MustRun);
+  const Control Fresh = Frames.beginRound();
+  Side.upload(Memory.address(), &Fresh, sizeof Fresh);
+  if (!FirstIsSuspended)
+    Side.upload(Mask.Start + FirstToDo, &MustRun, sizeof MustRun);
+  SuspendAt.reset();
+  Suspending = false;
+  Lookout.beginRound(Done);
 }
 
-void GateControl::raiseFlag() {
+void GateControl::raiseFlag(bool Hurry) {
   Side.upload(Memory.address(), One.get(), sizeof(int));
+  if (Hurry && Frames.canSuspend())
+    SuspendAt = Clock::now() + TimeToEnd;
+  if (Hurry)
+    Lookout.noteFlag();
+}
+
+void GateControl::attend(SnapshotTools &Tools) {
+  if (SuspendAt && !Suspending && Clock::now() >= *SuspendAt) {
+    Suspending = true;
+    Frames.noteAsked();
+    Side.upload(Memory.address() + offsetof(Control, SuspendFlag), One.get(),
+                sizeof(int));
+  }
+  if (Mask.Size <= MostWatchedBlocks)
+    Lookout.look([&] { return countStarted(Tools); });
 }
 
 bool GateControl::gateWasPassed() {
@@ -82,18 +112,51 @@ uint64_t GateControl::countStarted(SnapshotTools &Tools) const {
 }
 
 uint64_t GateControl::countDone() {
+  const std::vector<uint64_t> Suspended = Frames.suspendedBlocks();
+  auto Pending = Suspended.begin();
   // All blocks before FirstToDo are done.
-  uint64_t Done = FirstToDo;
+  Done = FirstToDo;
   std::vector<BlockState> Part;
   for (uint64_t Next = FirstToDo; Next < Mask.Size; Next += Part.size()) {
     Part.resize(std::min(StandingSize, Mask.Size - Next));
     Side.download(Part.data(), Mask.Start + Next, Part.size());
+    const auto First = Pending;
+    for (; Pending != Suspended.end() && *Pending - Next < Part.size();
+         ++Pending)
+      Part[*Pending - Next] = BlockSuspended;
+    if (std::count(Part.begin(), Part.end(), BlockSuspended) != Pending - First)
+      throw Failure("its mask and its suspended blocks do not fit");
+    if (Pending != First)
+      Side.upload(Mask.Start + Next, Part.data(), Part.size());
     Done += std::count(Part.begin(), Part.end(), BlockDone);
     if (FirstToDo == Next)
       FirstToDo +=
-          std::find(Part.begin(), Part.end(), BlockToDo) - Part.begin();
+          std::find_if(Part.begin(), Part.end(),
+                       [](BlockState Each) { return Each != BlockDone; }) -
+          Part.begin();
   }
+  FirstIsSuspended = !Suspended.empty() && Suspended.front() == FirstToDo;
   return Done;
+}
+
+uint64_t GateControl::endRound() {
+  Frames.endRound(std::exchange(Suspending, false));
+  return countDone();
+}
+
+void GateControl::save(SnapshotTools &Tools, BlobWriter &Out,
+                       LaunchProgress &Saved) const {
+  Tools.save(Mask, Out);
+  Saved.Suspended = {};
+  if (Saved.BlocksDone != Saved.Blocks)
+    Frames.save(Tools, Out, Saved.Suspended);
+}
+
+uint64_t GateControl::restore(SnapshotTools &Tools, const Generation &From,
+                              size_t &Next, const LaunchProgress &Saved) {
+  Tools.restore(Mask, From, Next);
+  Frames.restore(Tools, From, Next, Saved.Suspended);
+  return countDone();
 }
 
 } // namespace cuint

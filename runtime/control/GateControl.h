@@ -1,9 +1,10 @@
-// The host's end of the gate: the flag and the mask in device memory.
+// The host's end of the gate: the flags, the mask and the frames in device
+// memory.
 #ifndef CUINT_CONTROL_GATECONTROL_H
 #define CUINT_CONTROL_GATECONTROL_H
 
-#include "cuint/kernel.cuh"
-#include "snapshot/Chunks.h"
+#include "control/FramePools.h"
+#include "control/SlowBlocks.h"
 
 namespace cuint {
 
@@ -11,34 +12,57 @@ class GateControl {
 public:
   static constexpr uint64_t MaxBlocks = uint64_t{1} << 32;
 
-  explicit GateControl(const SideStream &Stream);
+  explicit GateControl(Device &Gpu);
 
-  /// A mask with no block done. Throws if there is no room for it.
-  Range prepareMask(uint64_t Blocks);
+  /// For a launch with no block done. Throws if there is no room for its mask.
+  void prepare(const Kernel &Code, const LaunchShape &Launch);
   void arm(const std::vector<CUdeviceptr> &Gates);
   /// Does nothing on a device that has faulted, where no kernel runs again.
   void disarm() noexcept;
 
-  /// Lowers the flag. Some block must be left to do.
+  /// Lowers the flags. Some block must be left to do.
   void beginRound();
-  /// Takes effect while the kernel runs.
-  void raiseFlag();
+  /// No more blocks start. This takes effect while the kernel runs. With Hurry,
+  /// attend() soon has those that are running suspend themselves.
+  void raiseFlag(bool Hurry);
+  /// Call it now and then while the kernel runs, and often once the flag is up.
+  void attend(SnapshotTools &Tools);
   /// Whether the round that has just ended went through a gate at all.
   bool gateWasPassed();
-  /// Reads the mask. Call it whenever the next round's blocks have changed.
-  uint64_t countDone();
+  /// After a round in which the flag was raised. Gives the blocks that are
+  /// done.
+  uint64_t endRound();
   /// This one may be called while the kernel runs.
   uint64_t countStarted(SnapshotTools &Tools) const;
 
+  /// Adds the mask and the suspended blocks to Out, and describes them.
+  void save(SnapshotTools &Tools, BlobWriter &Out, LaunchProgress &Saved) const;
+  /// Throws if restore() could not make Saved right.
+  void check(const LaunchProgress &Saved) const {
+    Frames.check(Saved.Suspended);
+  }
+  /// Takes blobs from Next on. Gives the blocks that are done.
+  uint64_t restore(SnapshotTools &Tools, const Generation &From, size_t &Next,
+                   const LaunchProgress &Saved);
+
 private:
+  /// Reads the mask, and marks the suspended blocks in it.
+  uint64_t countDone();
+
   const SideStream &Side;
   /// Pinned, since a copy from pageable memory may wait for the kernel.
   Owned<void *> One;
-  /// The flag, then the mask.
+  /// A Control, then the mask.
   Scratch Memory;
   Range Mask{};
   uint64_t FirstToDo = 0;
+  bool FirstIsSuspended = false;
+  uint64_t Done = 0;
   std::vector<CUdeviceptr> Armed;
+  FramePools Frames;
+  std::optional<Clock::time_point> SuspendAt;
+  bool Suspending = false;
+  SlowBlocks Lookout;
 };
 
 } // namespace cuint

@@ -322,6 +322,8 @@ private:
   void relaunchFlights();
   /// False if a device has faulted.
   bool bringToRest();
+  /// False if none is running.
+  bool attendToFlights();
   /// All but the memory, of devices that are at rest.
   Checkpoint describeDevices(Way Resumes);
   void saveUnmarked(ForwardState &State, BlobWriter &Out);

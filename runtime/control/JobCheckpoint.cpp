@@ -70,7 +70,7 @@ void Job::restore(const Checkpoint &Whole) {
       throw Refusal{"the program has not launched " +
                     inQuotes(Launch.Progress.Kernel)};
     const ContextScope Scope((*Found)->Gpu.context());
-    (*Found)->Flying->restore((*Found)->Tools, Data, NextBlob);
+    (*Found)->Flying->restore((*Found)->Tools, Data, NextBlob, Launch.Progress);
     for (CUevent Event : (*Found)->Flying->followers())
       Events.recordedAgain(Event);
   }
@@ -123,21 +123,22 @@ void Job::forEachFlight(const std::function<void(Lane &)> &Action) {
   }
 }
 
-bool Job::bringToRest() {
-  const Clock::time_point Began = Clock::now();
-  bool Explained = false;
-  forEachFlight([](Lane &Here) { Here.Flying->interrupt(); });
+bool Job::attendToFlights() {
+  bool AnyRuns = false;
   forEachFlight([&](Lane &Here) {
-    while (Here.Flying->isRunning()) {
-      if (pendingStop() && Clock::now() - Began > 2s &&
-          !std::exchange(Explained, true))
-        info("stopping; the blocks of " +
-             inQuotes(Here.Flying->description().Progress.Kernel) +
-             " that are running must end first");
-      std::this_thread::yield();
-    }
-    land(Here);
+    if (Here.Flying->isParked() || !Here.Flying->isRunning())
+      return;
+    Here.Flying->attend(Here.Tools);
+    AnyRuns = true;
   });
+  return AnyRuns;
+}
+
+bool Job::bringToRest() {
+  forEachFlight([](Lane &Here) { Here.Flying->interrupt(); });
+  while (attendToFlights())
+    std::this_thread::yield();
+  forEachFlight([&](Lane &Here) { land(Here); });
   for (const auto &Each : Devices)
     Faulted |= !Each->Gpu.drain();
   if (Faulted)
@@ -200,8 +201,8 @@ void Job::save() {
     Loop.HasRestarted ? saveMarked(Saved, Out) : saveUnmarked(State, Out);
     for (const auto &Each : Devices)
       if (Each->Flying) {
-        State.Interrupted.push_back(Each->Flying->description());
         Each->Flying->save(Each->Tools, Out);
+        State.Interrupted.push_back(Each->Flying->description());
       }
     // The GPU need not wait for the disk, unless a callback may copy from it.
     if (!pendingStop() && !Keep.afterSnapshot().isSet())
@@ -322,6 +323,15 @@ void Job::watch() {
     if (const Hold Held(Lock, std::try_to_lock);
         Held && !Exiting && LongestLaunch < 1s)
       checkLoss();
+    // The program's thread gives the lock up only for moments while it waits.
+    for (int Tries = 0; Saveable && !Supervising && Tries < 1000; ++Tries)
+      if (const Hold Held(Lock, std::try_to_lock); Held) {
+        if (!Exiting)
+          attendToFlights();
+        break;
+      } else {
+        std::this_thread::yield();
+      }
     const Duration UntilDue = Saveable
                                   ? Keep.schedule().nextDue() - Clock::now()
                                   : Keep.schedule().interval().value_or(1s);

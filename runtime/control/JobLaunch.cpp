@@ -243,7 +243,7 @@ cudaError_t Job::superviseRedo(Lane &Here, const Attempt &Next) {
       progressOf(Next.Call, Next.Site, Code, Next.Launch, Next.Values);
   Description.RegionArguments = Next.Values.InRegions;
   Supervisor Launch(
-      Next.Call, Symbols.gatesOf(Code, Here.Gpu.slot()), Description,
+      Next.Call, Code, Symbols.gatesOf(Code, Here.Gpu.slot()), Description,
       Snapshot(Here.Gpu, Here.Tools,
                {(Code.Uses & UsesStoredPointers) != 0,
                 (Code.Uses & UsesPointerDistances) != 0,

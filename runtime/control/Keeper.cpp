@@ -23,7 +23,11 @@ template <typename Callable> auto needingDirectory(Callable Action) {
 std::string describe(const LaunchProgress &Progress) {
   return inQuotes(Progress.Kernel) + " (" + Progress.Site + "), " +
          std::to_string(Progress.BlocksDone) + " of " +
-         std::to_string(Progress.Blocks) + " blocks done";
+         std::to_string(Progress.Blocks) + " blocks done" +
+         (Progress.Suspended.Owners.empty()
+              ? ""
+              : " and " + std::to_string(countOf(Progress.Suspended)) +
+                    " suspended");
 }
 
 uint64_t finishedLaunches(const ForwardState &Saved) {

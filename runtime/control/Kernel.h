@@ -8,10 +8,22 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace cuint {
+
+/// What a kernel with safepoints keeps in each thread's frame.
+struct FrameKind {
+  unsigned Bytes = 0;
+  unsigned PointerWords = 0;
+  /// A SharedLayout.
+  unsigned SharedPlaces = 0;
+  /// Covers the positions and their variables, and the build if that decides
+  /// where things are in shared memory.
+  uint64_t Layout = 0;
+};
 
 struct Kernel {
   const void *Stub = nullptr;
@@ -40,6 +52,9 @@ struct Kernel {
   std::vector<ParameterLayout> Parameters;
   /// The host's shadows of all gates that it may read.
   std::vector<const void *> Gates;
+  std::optional<FrameKind> Frames;
+  /// Why it has none, if the rewriter has said.
+  std::string NoSafepoint;
   mutable bool WarnedOfPrintf = false;
 };
 
@@ -60,7 +75,18 @@ struct LaunchCall {
   std::function<cudaError_t()> Start;
 };
 
-inline uint64_t blockCount(const LaunchCall &Call) {
+struct LaunchShape {
+  dim3 Grid;
+  dim3 Block;
+  size_t SharedBytes;
+};
+
+inline LaunchShape shapeOf(const LaunchCall &Call) {
+  return {Call.Grid, Call.Block, Call.SharedBytes};
+}
+
+/// For a LaunchCall or a LaunchShape.
+template <typename Launch> uint64_t blockCount(const Launch &Call) {
   return uint64_t{Call.Grid.x} * Call.Grid.y * Call.Grid.z;
 }
 

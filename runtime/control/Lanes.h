@@ -18,7 +18,7 @@ struct Lane {
   PointerWatch &Watch;
   Pacer Pace;
   SnapshotTools Tools{Gpu.side()};
-  GateControl Gate{Gpu.side()};
+  GateControl Gate{Gpu};
   Imager Memory{Gpu, Tools, Watch};
   Waiters Pending{};
   StreamPool Pool{};

@@ -2,6 +2,7 @@
 
 #include "control/LoadedObjects.h"
 #include "control/SymbolName.h"
+#include "cuint/frame.cuh"
 #include "intercept/Real.h"
 #include "support/Driver.h"
 #include "support/Text.h"
@@ -148,6 +149,50 @@ void Registry::addRecords(const void *GateShadow, const KernelRecord *Records,
   Resolved.reset();
 }
 
+void Registry::addFrames(const void *GateShadow, const FrameRecord *Records,
+                         unsigned Count, unsigned Compiler) {
+  std::unordered_map<std::string_view, const FrameRecord *> BySymbol;
+  for (unsigned Index = 0; Index < Count; ++Index)
+    BySymbol[Records[Index].SymbolName] = &Records[Index];
+  for (NamedRecord &Each : RecordsByGate[GateShadow]) {
+    Each.Frames = BySymbol[Each.Record->SymbolName];
+    Each.Compiler = Compiler;
+  }
+  Resolved.reset();
+}
+
+// Any of the files that have the kernel may be the one whose code runs.
+void Registry::applyFrames(const std::vector<const NamedRecord *> &Records,
+                           Kernel &Result) {
+  const NamedRecord &First = *Records.front();
+  for (const NamedRecord *Each : Records) {
+    if (!Each->Frames || Each->Frames->NoneBecause) {
+      Result.NoSafepoint = Each->Frames ? Each->Frames->NoneBecause : "";
+      return;
+    }
+    const auto Fields = [](const NamedRecord &Of) {
+      return std::make_tuple(Of.Frames->FrameBytes, Of.Frames->PointerWords,
+                             Of.Frames->SharedPlaces, Of.Frames->LayoutHash,
+                             Of.Compiler);
+    };
+    if (Fields(*Each) != Fields(First)) {
+      Result.NoSafepoint =
+          "it has other safepoints in each file that builds it";
+      return;
+    }
+  }
+  const FrameRecord &Record = *First.Frames;
+  Result.Frames = {Record.FrameBytes, Record.PointerWords, Record.SharedPlaces,
+                   digestOfAll(Record.LayoutHash,
+                               Record.SharedPlaces == SharedLayoutOfCompiler
+                                   ? First.Compiler
+                                   : 0,
+                               Record.SharedPlaces == SharedLayoutOfLinker
+                                   ? digestOfObjectAt(Result.Stub)
+                                   : 0)
+                       .Low};
+}
+
 void Registry::resolveManaged(AddressSpace &Addresses) const {
   if (ManagedVariables.empty())
     return;
@@ -261,24 +306,30 @@ Kernel Registry::describe(const void *Stub) {
   if (!Entry.Owners.empty())
     Result.Parameters = askForParameters(Stub);
 
-  std::vector<const KernelRecord *> Exact;
+  std::vector<const NamedRecord *> Exact;
   // Compilers may spell a template's dependent parameter types differently.
-  std::vector<const KernelRecord *> SameInstance;
+  std::vector<const NamedRecord *> SameInstance;
   for (const VariableEntry &Gate : Variables) {
     if (Gate.Name != GateName || Entry.Owners.count(Gate.Owner) == 0)
       continue;
     Result.Gates.push_back(Gate.Shadow);
     for (const NamedRecord &Candidate : RecordsByGate[Gate.Shadow]) {
       if (Candidate.Signature == Signature)
-        Exact.push_back(Candidate.Record);
+        Exact.push_back(&Candidate);
       else if (Instance.back() == '>' &&
                instanceOf(Candidate.Signature) == Instance)
-        SameInstance.push_back(Candidate.Record);
+        SameInstance.push_back(&Candidate);
     }
   }
 
-  const std::vector<const KernelRecord *> &Records =
+  const std::vector<const NamedRecord *> &Matches =
       Exact.empty() ? SameInstance : Exact;
+  std::vector<const KernelRecord *> Records;
+  Records.reserve(Matches.size());
+  for (const NamedRecord *Each : Matches)
+    Records.push_back(Each->Record);
+  if (!Matches.empty())
+    applyFrames(Matches, Result);
   const bool ByHand = Records.empty() && !Result.Gates.empty() &&
                       isGatedByHand(Stub, Entry.Symbol);
   if (!Records.empty())

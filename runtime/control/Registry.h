@@ -29,6 +29,8 @@ public:
                           size_t Size);
   void addRecords(const void *GateShadow, const KernelRecord *Records,
                   unsigned Count);
+  void addFrames(const void *GateShadow, const FrameRecord *Records,
+                 unsigned Count, unsigned Compiler);
 
   /// Looks up the variables on the current device, which has that slot, and
   /// tells Addresses, unless nothing has been registered since the last time.
@@ -67,9 +69,13 @@ private:
   struct NamedRecord {
     std::string Signature;
     const KernelRecord *Record;
+    const FrameRecord *Frames = nullptr;
+    unsigned Compiler = 0;
   };
 
   void resolveManaged(AddressSpace &Addresses) const;
+  static void applyFrames(const std::vector<const NamedRecord *> &Records,
+                          Kernel &Result);
   Kernel describe(const void *Stub);
 
   bool OldRules = false;

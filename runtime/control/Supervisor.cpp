@@ -1,6 +1,7 @@
 #include "control/Supervisor.h"
 
 #include "memory/PointerWatch.h"
+#include "snapshot/Landmarks.h"
 
 #include <algorithm>
 #include <thread>
@@ -19,15 +20,14 @@ constexpr Duration Negligible = std::chrono::milliseconds(100);
 
 } // namespace
 
-Supervisor::Supervisor(const LaunchCall &Launch,
+Supervisor::Supervisor(const LaunchCall &Launch, const Kernel &Code,
                        std::vector<CUdeviceptr> Addresses,
                        RedoState Description, Snapshot Before,
                        GateControl &Control, Keeper &Checkpoints)
     : Call(Launch), Memory(std::move(Before)), Gate(Control), Keep(Checkpoints),
-      Mask(Control.prepareMask(blockCount(Launch))),
       Gates(std::move(Addresses)) {
   Whole.Redo = std::move(Description);
-  Saved.Blocks = Mask.Size;
+  Gate.prepare(Code, shapeOf(Launch));
   if (Memory.holdsRegions())
     Others.emplace();
 }
@@ -41,7 +41,7 @@ bool Supervisor::canRestore(const Checkpoint &Awaited) {
   }
   const bool Forced = Keep.options().Resume == ResumeMode::Force;
   if (Match == MemoryMatch::OtherLayout ||
-      Awaited.Redo.Progress.Blocks != Mask.Size)
+      Awaited.Redo.Progress.Blocks != Saved.Blocks)
     throw Refusal{"the program has other allocations or device variables"};
   if (!Forced && Awaited.Redo.RegionArguments != Whole.Redo.RegionArguments)
     throw Refusal{"the launch has other pointers to managed or pinned memory",
@@ -71,6 +71,14 @@ bool Supervisor::canRestore(const Checkpoint &Awaited) {
         SetarchAdvice);
     return false;
   }
+  try {
+    Gate.check(Awaited.Redo.Progress);
+  } catch (const MovedMemory &Error) {
+    Keep.startLaunchOver(Error.what());
+    return false;
+  } catch (const Failure &Error) {
+    throw Refusal{Error.what()};
+  }
   if (Memory.holdsRegions() && !Others)
     Others.emplace();
   if (Memory.storesRegions(Awaited.Redo) && Others && Others->anyHasRun()) {
@@ -89,9 +97,10 @@ void Supervisor::resume() {
 
   try {
     const Clock::time_point Began = Clock::now();
-    Memory.restore(Awaited.Redo, Keep.awaitedData(), blobsBeforeRedo(Awaited),
-                   Mask);
-    Saved.BlocksDone = Gate.countDone();
+    size_t Next = blobsBeforeRedo(Awaited);
+    Memory.restore(Awaited.Redo, Keep.awaitedData(), Next);
+    Saved.BlocksDone = Gate.restore(Memory.tools(), Keep.awaitedData(), Next,
+                                    Awaited.Redo.Progress);
     SaveCost = Clock::now() - Began;
   } catch (const Failure &Error) {
     throw Refusal{std::string("restoring it failed: ") + Error.what()};
@@ -105,7 +114,7 @@ void Supervisor::resume() {
 cudaError_t Supervisor::run(Steering &Requests,
                             std::optional<MarkAhead> Outlook) {
   Ahead = Outlook;
-  if (Saved.BlocksDone == Mask.Size)
+  if (Saved.BlocksDone == Saved.Blocks)
     return cudaSuccess;
   const StopDeferral Watching;
   checkStopHandlers();
@@ -146,7 +155,7 @@ void Supervisor::runRounds(Steering &Requests) {
     if (Cancelled)
       return;
     Begun = true;
-    Saved.BlocksDone = FlagRaised ? Gate.countDone() : Saved.Blocks;
+    Saved.BlocksDone = FlagRaised ? Gate.endRound() : Saved.Blocks;
     if (const auto Request = pendingStop();
         Request && (!Ahead || Saved.BlocksDone != Saved.Blocks) &&
         isStopDue(*Request, totalWork()))
@@ -188,30 +197,26 @@ void Supervisor::waitForRound(Clock::time_point Began, Steering &Requests) {
   // Spin unless asked not to, as CUDA does: programs time kernels by clock().
   const bool Sleep = programWantsToSleep();
   FlagRaised = false;
-  bool Explained = false;
   CUresult State = CUDA_SUCCESS;
   while ((State = driver().StreamQuery(Call.Stream)) == CUDA_ERROR_NOT_READY) {
     const Clock::time_point Now = Clock::now();
     const std::optional<StopRequest> Request = pendingStop();
-    Requests.serve([&](Steer Question) {
-      if (Question == Steer::Cancel) {
-        Keep.suspend(KernelCancelled);
-        Cancelled = true;
-      }
-      return BlockCount{Gate.countStarted(Memory.tools()), Mask.Size};
-    });
+    // A block that has begun must end, even in a launch that is cancelled.
+    if (!FlagRaised || Cancelled)
+      Requests.serve([&](Steer Question) {
+        if (Question == Steer::Cancel) {
+          Keep.suspend(KernelCancelled);
+          Cancelled = true;
+        }
+        return BlockCount{Gate.countStarted(Memory.tools()), Saved.Blocks};
+      });
     const Duration Ran = totalWork() + (Now - Began);
     if (!FlagRaised && (Cancelled || (Request ? isStopDue(*Request, Ran)
                                               : isSnapshotDue(Ran)))) {
-      Gate.raiseFlag();
+      Gate.raiseFlag(!Cancelled);
       FlagRaised = true;
     }
-    if (!Explained && FlagRaised && Request &&
-        Now - Request->Received > std::chrono::seconds(2)) {
-      info("stopping; the blocks of " + inQuotes(Saved.Kernel) +
-           " that are running must end first");
-      Explained = true;
-    }
+    Gate.attend(Memory.tools());
     if (Sleep)
       std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
@@ -222,7 +227,8 @@ void Supervisor::save() {
   const Clock::time_point Began = Clock::now();
   Whole.WorkNanoseconds = totalWork().count();
   Keep.save(Whole, [&](BlobWriter &Out) {
-    Memory.save(Mask, Out, Whole.Redo);
+    Memory.save(Out, Whole.Redo);
+    Gate.save(Memory.tools(), Out, Saved);
     if (Memory.storesRegions(Whole.Redo) && Others && Others->anyHasRun())
       throw Opening(SharedWithThreads);
   });

@@ -27,9 +27,9 @@ public:
   /// The device must be idle. Description names the launch, and is completed
   /// at each save. Throws Failure if the launch cannot be protected; it can
   /// then still run as usual.
-  Supervisor(const LaunchCall &Launch, std::vector<CUdeviceptr> Addresses,
-             RedoState Description, Snapshot Before, GateControl &Control,
-             Keeper &Checkpoints);
+  Supervisor(const LaunchCall &Launch, const Kernel &Code,
+             std::vector<CUdeviceptr> Addresses, RedoState Description,
+             Snapshot Before, GateControl &Control, Keeper &Checkpoints);
   Supervisor(const Supervisor &) = delete;
   Supervisor &operator=(const Supervisor &) = delete;
   ~Supervisor() { Gate.disarm(); }
@@ -66,7 +66,6 @@ private:
   Snapshot Memory;
   GateControl &Gate;
   Keeper &Keep;
-  Range Mask;
   /// If the snapshot holds memory that they can write.
   std::optional<ThreadWatch> Others;
   std::optional<MarkAhead> Ahead;

@@ -73,4 +73,14 @@ int registerRecords(const void *HostGate, const KernelRecord *Records,
   return 0;
 }
 
+decltype(cuint_v1_frames_needs_cuda_interruptify_libs)
+    registerFrames asm("__wrap_cuint_v1_frames_needs_cuda_interruptify_libs");
+int registerFrames(const void *HostGate, const FrameRecord *Records,
+                   unsigned Count, unsigned Compiler) {
+  update([&](Registry &Known) {
+    Known.addFrames(HostGate, Records, Count, Compiler);
+  });
+  return 0;
+}
+
 } // namespace cuint

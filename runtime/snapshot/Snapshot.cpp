@@ -216,7 +216,7 @@ bool Snapshot::hasLayout(const Digest &Wanted) const {
   return false;
 }
 
-void Snapshot::save(const Range &Mask, BlobWriter &Out, RedoState &Saved) {
+void Snapshot::save(BlobWriter &Out, RedoState &Saved) {
   const std::vector<Digest> Now = Tools.scanner().survey(Chunks).Digests;
   std::vector<Range> Changed;
   Saved.StoredChunks.clear();
@@ -239,7 +239,6 @@ void Snapshot::save(const Range &Mask, BlobWriter &Out, RedoState &Saved) {
 
   for (const Range &Chunk : Changed)
     Tools.save(Chunk, Out);
-  Tools.save(Mask, Out);
 }
 
 MemoryMatch Snapshot::compare(const RedoState &Saved) {
@@ -277,10 +276,9 @@ bool Snapshot::addressesMoved(const RedoState &Saved) const {
 }
 
 void Snapshot::restore(const RedoState &Saved, const Generation &Data,
-                       size_t Next, const Range &Mask) {
+                       size_t &Next) {
   for (const uint64_t Index : Saved.StoredChunks)
     Tools.restore(Chunks.at(Index), Data, Next);
-  Tools.restore(Mask, Data, Next);
   exchangeMovingWords(Saved, false);
 }
 

@@ -47,8 +47,8 @@ public:
            Saved.StoredChunks.back() >= FirstRegionChunk;
   }
 
-  /// Adds memory and then the mask to Out, and describes the memory in Saved.
-  void save(const Range &Mask, BlobWriter &Out, RedoState &Saved);
+  /// Adds memory to Out, and describes it in Saved.
+  void save(BlobWriter &Out, RedoState &Saved);
 
   /// Compares memory before this launch with that before the saved one. A word
   /// that is the same kind of moving address in both runs is no difference.
@@ -56,8 +56,7 @@ public:
   /// Whether the saved memory points at things that are elsewhere in this run.
   bool addressesMoved(const RedoState &Saved) const;
   /// Takes blobs from Next on.
-  void restore(const RedoState &Saved, const Generation &Data, size_t Next,
-               const Range &Mask);
+  void restore(const RedoState &Saved, const Generation &Data, size_t &Next);
 
 private:
   struct LiveWord {

@@ -126,6 +126,22 @@ void describeVersion3(Coder &Code, Data &Saved) {
   });
 }
 
+template <typename Coder, typename Data>
+void describeVersion4(Coder &Code, Data &Saved) {
+  const auto Describe = [&](auto &Blocks) {
+    Code.field(Blocks.Layout);
+    plainList(Code, Blocks.Owners);
+    Code.list(Blocks.Landmarks, [&](auto &Each) {
+      fields(Code, Each.Key, Each.Start, Each.Size);
+    });
+  };
+  if (Saved.Resumes == Way::Redo)
+    Describe(Saved.Redo.Progress.Suspended);
+  else
+    for (auto &Launch : Saved.Forward.Interrupted)
+      Describe(Launch.Progress.Suspended);
+}
+
 void readVersion1(Decoder &Code, Checkpoint &Saved) {
   LaunchProgress &Progress = Saved.Redo.Progress;
   if (Code.number() != static_cast<uint64_t>(Way::Redo))
@@ -164,7 +180,11 @@ bool isConsistent(const Checkpoint &Saved) {
   const RedoState &Redo = Saved.Redo;
   const ForwardState &Forward = Saved.Forward;
   const auto IsSane = [](const LaunchProgress &Progress) {
-    return Progress.BlocksDone <= Progress.Blocks;
+    return Progress.BlocksDone <= Progress.Blocks &&
+           countOf(Progress.Suspended) <=
+               Progress.Blocks - Progress.BlocksDone &&
+           allOf(Progress.Suspended.Owners,
+                 [&](uint64_t Owner) { return Owner <= Progress.Blocks; });
   };
   return Saved.Past.FirstSteps.size() <= Saved.Past.Length &&
          Saved.WorkNanoseconds < MaxTime &&
@@ -206,6 +226,11 @@ bool isConsistent(const Checkpoint &Saved) {
 
 } // namespace
 
+uint64_t countOf(const SuspendedBlocks &Blocks) {
+  return Blocks.Owners.size() -
+         std::count(Blocks.Owners.begin(), Blocks.Owners.end(), 0);
+}
+
 size_t blobsOfNamedState(const MarkState &Mark) {
   size_t Count = 0;
   for (const StateName &Named : Mark.SetUp.Names)
@@ -227,6 +252,7 @@ std::string encode(const Checkpoint &Saved) {
   Encoder Code;
   describeCheckpoint(Code, Saved);
   describeVersion3(Code, Saved);
+  describeVersion4(Code, Saved);
   return Code.bytes();
 }
 
@@ -239,6 +265,8 @@ Checkpoint decodeCheckpoint(const Generation &Loaded) {
     describeCheckpoint(Code, Saved);
   if (Loaded.Version >= 3)
     describeVersion3(Code, Saved);
+  if (Loaded.Version >= 4)
+    describeVersion4(Code, Saved);
   Code.finish();
   for (TapeReader Steps(Loaded, Tape::Steps); Steps.left() != 0;)
     Steps.read(&Saved.Past.FirstSteps.emplace_back(), sizeof(Step));

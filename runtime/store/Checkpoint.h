@@ -56,6 +56,27 @@ struct MovingWord {
   uint64_t Meaning = 0;
 };
 
+/// A variable, or a piece of managed or pinned memory, near which a saved
+/// pointer points.
+struct Landmark {
+  /// The same in every run. It is odd for a variable.
+  uint64_t Key = 0;
+  uint64_t Start = 0;
+  uint64_t Size = 0;
+};
+
+/// Blocks that have stopped at a safepoint. Their slots follow the mask.
+struct SuspendedBlocks {
+  /// Covers what a slot holds, and where.
+  uint64_t Layout = 0;
+  /// For each slot, one more than its block's index, or 0. Empty if no block is
+  /// suspended.
+  std::vector<uint64_t> Owners;
+  std::vector<Landmark> Landmarks;
+};
+
+uint64_t countOf(const SuspendedBlocks &Blocks);
+
 /// A launch, part done.
 struct LaunchProgress {
   std::string Kernel;
@@ -65,6 +86,7 @@ struct LaunchProgress {
   std::vector<Digest> Arguments;
   uint64_t Blocks = 0;
   uint64_t BlocksDone = 0;
+  SuspendedBlocks Suspended{};
 };
 
 /// For a rerun that redoes all the work before one launch.

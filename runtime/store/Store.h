@@ -13,7 +13,7 @@
 
 namespace cuint {
 
-constexpr uint64_t FormatVersion = 3;
+constexpr uint64_t FormatVersion = 4;
 constexpr size_t MaxBlobSize = 1 << 20;
 
 struct Blob {

@@ -27,6 +27,7 @@
   X(EventQuery, cuEventQuery)                                                  \
   X(EventRecord, cuEventRecord)                                                \
   X(EventSynchronize, cuEventSynchronize)                                      \
+  X(FuncGetAttribute, cuFuncGetAttribute)                                      \
   X(FuncGetModule, cuFuncGetModule)                                            \
   X(GetErrorName, cuGetErrorName)                                              \
   X(LaunchHostFunc, cuLaunchHostFunc)                                          \

@@ -3,7 +3,7 @@
 set(stand_in_tests "${CMAKE_BINARY_DIR}/stand-in-tests")
 set(gpu_tests "${CMAKE_BINARY_DIR}/gpu-tests")
 file(GLOB scripts CONFIGURE_DEPENDS *.py)
-file(GLOB headers CONFIGURE_DEPENDS *.cuh format-*/*.cuh)
+file(GLOB headers CONFIGURE_DEPENDS *.h *.cuh format-*/*.cuh)
 foreach(folder "${stand_in_tests}" "${gpu_tests}")
   file(MAKE_DIRECTORY "${folder}")
   foreach(script ${scripts})
@@ -12,7 +12,7 @@ foreach(folder "${stand_in_tests}" "${gpu_tests}")
   add_custom_command(OUTPUT "${folder}/cuint" DEPENDS cuint-tool
     COMMAND "${CMAKE_COMMAND}" -E copy $<TARGET_FILE:cuint-tool> "${folder}")
   list(APPEND tool_copies "${folder}/cuint")
-  foreach(version 1 2 3)
+  foreach(version 1 2 3 4)
     file(COPY format-${version}/checkpoint/
          DESTINATION "${folder}/checkpoint-${version}")
   endforeach()
@@ -28,23 +28,25 @@ endfunction()
 
 # Builds NAME.cu for both folders. On the stand-in, its kernels are those of
 # NAME.cuh, rewritten and compiled for the host. WITH_LOW adds OUTPUT.low,
-# which is not PIE.
+# which is not PIE. OPTIONS are the tool's.
 function(add_test_program source output)
   cmake_parse_arguments(PARSE_ARGV 2 arg "WITH_PLAIN;WITH_LOW;SANITIZED" ""
-                        "FLAGS;LIBRARIES")
+                        "FLAGS;LIBRARIES;OPTIONS")
   cmake_path(ABSOLUTE_PATH source)
   cmake_path(GET source STEM name)
   set(work "${CMAKE_CURRENT_BINARY_DIR}/${name}")
   file(MAKE_DIRECTORY "${work}")
   add_custom_command(
     OUTPUT "${work}/Kernels.o"
-    COMMAND cuda-interruptify --output-dir "${work}" "${source}" -- ${arg_FLAGS}
+    COMMAND cuda-interruptify ${arg_OPTIONS} --output-dir "${work}" "${source}"
+            -- ${arg_FLAGS}
     COMMAND "${CMAKE_CXX_COMPILER}" -std=c++17 -O1 -fPIC -c -x c++ -w
             "-I${CMAKE_BINARY_DIR}/include" "-I${CUINT_CUDA_INCLUDE}"
+            "-I${CMAKE_CURRENT_SOURCE_DIR}"
             -include "${CMAKE_CURRENT_SOURCE_DIR}/../stand-in/DeviceCode.h"
             "${work}/${name}.cuh" -o "${work}/Kernels.o"
     DEPENDS cuda-interruptify "${source}" ${headers} ../stand-in/DeviceCode.h
-            ../stand-in/Machine.h
+            ../stand-in/Machine.h ../stand-in/Fibers.h ${device_headers}
     VERBATIM)
 
   set(forms PROTECTED)
@@ -58,7 +60,7 @@ function(add_test_program source output)
     endif()
     set(object "${work}/Program${suffix}.o")
     cuint_nvcc("${object}" ${form} INPUTS "${source}" FLAGS -c ${arg_FLAGS}
-               DEPENDS ${headers})
+               OPTIONS ${arg_OPTIONS} DEPENDS ${headers})
     set(link ${form} FLAGS ${arg_FLAGS} ${arg_LIBRARIES} INPUTS "${object}")
     link_for_both("${output}${suffix}" "${work}/Kernels.o" ${link})
     if(arg_WITH_LOW AND form STREQUAL PROTECTED)
@@ -93,6 +95,26 @@ add_test_program(Marks.cu Marks WITH_PLAIN SANITIZED)
 add_test_program(format-1/Frozen.cu Frozen)
 add_test_program(format-2/Frozen2.cu Frozen2)
 add_test_program(format-3/Frozen3.cu Frozen3)
+add_test_program(format-4/Frozen4.cu Frozen4 OPTIONS --safepoints=all)
+add_test_program(Loops.cu Loops WITH_PLAIN OPTIONS --safepoints=all)
+set(loops "${CMAKE_CURRENT_BINARY_DIR}/Loops")
+cuint_nvcc("${loops}/Gated.o" INPUTS "${CMAKE_CURRENT_SOURCE_DIR}/Loops.cu"
+           FLAGS -c OPTIONS --safepoints=none DEPENDS ${headers})
+link_for_both(Loops.gated "${loops}/Kernels.o" INPUTS "${loops}/Gated.o")
+
+set(CUINT_GENERATED_PROGRAMS 1 CACHE STRING
+    "How many test programs of 20 random kernels to build")
+foreach(number RANGE 1 ${CUINT_GENERATED_PROGRAMS})
+  set(stem "${CMAKE_CURRENT_BINARY_DIR}/Generated${number}")
+  math(EXPR seed "${number} * 20")
+  add_custom_command(OUTPUT "${stem}.cu" "${stem}.cuh" DEPENDS generate_loops.py
+    COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/generate_loops.py"
+            "${stem}" ${seed} 20
+    VERBATIM)
+  add_test_program("${stem}.cu" Generated${number} WITH_PLAIN
+                   OPTIONS --safepoints=all FLAGS "-I${CMAKE_CURRENT_SOURCE_DIR}")
+endforeach()
+
 set(module_flags -shared -Xcompiler -fPIC)
 foreach(folder ${Python3_INCLUDE_DIRS})
   list(APPEND module_flags -isystem "${folder}")

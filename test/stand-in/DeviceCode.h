@@ -1,15 +1,16 @@
 // Included first, this lets the host compiler build a header of kernels, gate
 // and all, for the stand-in. The header lists what it defines, under STAND_IN.
-// A block's threads run one after another, so the kernels must have no barrier
-// but the gate's.
+// The threads of a STAND_IN_KERNEL run one after another, so it must have no
+// barrier but the gate's. Those of a STAND_IN_BLOCK_KERNEL take turns.
 #ifndef CUINT_TEST_STANDIN_DEVICECODE_H
 #define CUINT_TEST_STANDIN_DEVICECODE_H
 
-#include "Machine.h"
+#include "Fibers.h"
 
 #include <cstring>
 #include <texture_types.h>
 #include <tuple>
+#include <utility>
 
 #define STAND_IN
 #define __CUDACC__
@@ -18,6 +19,18 @@
 #undef __host__
 #undef __constant__
 #undef __forceinline__
+#undef __shared__
+#undef __launch_bounds__
+#undef __maxnreg__
+#define __launch_bounds__(...)
+#define __maxnreg__(...)
+#define __CUDACC_VER_MAJOR__ 0
+#define __CUDACC_VER_MINOR__ 0
+#define __CUDACC_VER_BUILD__ 0
+// GCC drops the section in a template, which must use the dynamic part.
+#define __shared__ static __attribute__((section("standin_shared")))
+#define DYNAMIC_SHARED(Type, Name)                                             \
+  Type *const Name = reinterpret_cast<Type *>(standin::dynamicSharedMemory())
 #define __global__ static
 #define __device__
 #define __host__
@@ -27,8 +40,18 @@
 #define blockDim (standin::position().BlockSize)
 #define gridDim (standin::position().GridSize)
 
-/// In the gate, only the first thread has anything to say.
-inline int __syncthreads_or(int Vote) {
+inline void __syncthreads(int Site = __builtin_LINE()) {
+  standin::meetBlock(false, Site);
+}
+
+inline int __syncthreads_count(int Vote, int Site = __builtin_LINE()) {
+  return standin::meetBlock(Vote, Site);
+}
+
+inline int __syncthreads_or(int Vote, int Site = __builtin_LINE()) {
+  if (standin::isInFiber())
+    return standin::meetBlock(Vote, Site) != 0;
+  // In the gate, only the first thread has anything to say.
   thread_local int FirstVote;
   if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0)
     FirstVote = Vote;
@@ -49,33 +72,93 @@ template <typename T> T atomicAdd(T *Target, T Value) {
   return __atomic_fetch_add(Target, Value, __ATOMIC_SEQ_CST);
 }
 
+inline float atomicAdd(float *Target, float Value) {
+  return std::exchange(*Target, *Target + Value);
+}
+
+template <typename T> T atomicCAS(T *Target, T Expected, T Value) {
+  return __sync_val_compare_and_swap(Target, Expected, Value);
+}
+
+inline unsigned standInThread() {
+  return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+}
+
+template <typename T> T __shfl_sync(unsigned, T Value, unsigned Lane) {
+  uint64_t Bits = 0;
+  std::memcpy(&Bits, &Value, sizeof Value);
+  Bits = standin::meetWarp(Bits, Lane);
+  std::memcpy(&Value, &Bits, sizeof Value);
+  return Value;
+}
+
+template <typename T> T __shfl_xor_sync(unsigned Mask, T Value, unsigned Bits) {
+  return __shfl_sync(Mask, Value, standInThread() % 32 ^ Bits);
+}
+
+template <typename T>
+T __shfl_down_sync(unsigned Mask, T Value, unsigned Step) {
+  return __shfl_sync(Mask, Value, standInThread() % 32 + Step);
+}
+
 // A stream's thread takes its device's gate as a kernel starts.
 #define __constant__ thread_local
 #include <cuint/kernel.cuh>
 #undef __constant__
 #define __constant__
 
+#define CUINT_HAS_PRIMITIVES
+namespace cuint {
+inline unsigned threadNumber() { return standInThread(); }
+inline unsigned long long blockNumber() {
+  return blockIdx.x + 1ULL * gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z);
+}
+/// It is fast, so that loops look at the flag every few trips.
+inline unsigned cycles() {
+  thread_local unsigned Now;
+  return Now += 1 << 18;
+}
+inline unsigned stripLength(unsigned) { return 3; }
+inline char *endOfStaticShared() { return standin::dynamicSharedMemory(); }
+inline bool liesInSharedWindow(unsigned long long Address) {
+  return Address - reinterpret_cast<uintptr_t>(standin::staticSharedMemory()) <=
+         endOfStaticShared() - standin::staticSharedMemory() +
+             standin::DynamicSharedBytes;
+}
+template <typename T> T *global(T *Pointer) { return Pointer; }
+template <typename T> T *afresh(T *Pointer) {
+  standin::pauseThread();
+  return Pointer;
+}
+} // namespace cuint
+#define __CUDA_ARCH__ 900
+#include <cuint/safepoint.cuh>
+#undef __CUDA_ARCH__
+
 namespace standin {
 
+using GridRunner = void (*)(dim3, dim3, const std::function<void()> &);
+
 template <typename... Parameters, size_t... Indices>
-HostKernel describeKernel(void (*Function)(Parameters...),
+HostKernel describeKernel(void (*Function)(Parameters...), GridRunner Run,
                           std::index_sequence<Indices...>) {
   return {{sizeof(Parameters)...},
-          [Function](dim3 Grid, dim3 Block, void **Arguments) {
+          [Function, Run](dim3 Grid, dim3 Block, void **Arguments) {
             const std::tuple<Parameters...> Copies{
                 *static_cast<Parameters *>(Arguments[Indices])...};
             return [=] {
               std::memcpy(&cuint_gate, &currentDevice()->Gate,
                           sizeof cuint_gate);
-              runGrid(Grid, Block, [&] { std::apply(Function, Copies); });
+              Run(Grid, Block, [&] { std::apply(Function, Copies); });
             };
           }};
 }
 
 template <typename... Parameters>
-void addKernel(const char *Name, void (*Function)(Parameters...)) {
+void addKernel(const char *Name, void (*Function)(Parameters...),
+               GridRunner Run = runGrid) {
   Machine::get().kernels()[Name] =
-      describeKernel(Function, std::index_sequence_for<Parameters...>());
+      describeKernel(Function, Run, std::index_sequence_for<Parameters...>());
 }
 
 } // namespace standin
@@ -86,6 +169,8 @@ void addKernel(const char *Name, void (*Function)(Parameters...)) {
 #define STAND_IN_DEVICE_CODE                                                   \
   __attribute__((constructor)) static void listDeviceCode()
 #define STAND_IN_KERNEL(Name) standin::addKernel(#Name, Name)
+#define STAND_IN_BLOCK_KERNEL(Name)                                            \
+  standin::addKernel(#Name, Name, standin::runGridInFibers)
 #define STAND_IN_VARIABLE(Name)                                                \
   standin::Machine::get().variables()[#Name] = (void *)&(Name)
 

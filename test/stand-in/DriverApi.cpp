@@ -1,5 +1,5 @@
 // The driver functions that the runtime asks for.
-#include "Machine.h"
+#include "Fibers.h"
 
 #include "snapshot/SurveyLane.h"
 #include "support/Driver.h"
@@ -70,10 +70,20 @@ void addContexts(cuint::Driver &Api) {
     return later(Handle, [=] { Callback(Data); });
   };
   Api.DeviceGetAttribute = [](int *Value, CUdevice_attribute Which, CUdevice) {
+    if (Which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+      return give(Value, ResidentBlocks);
     return give(
         Value,
         static_cast<int>(Which == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS &&
                          std::getenv("STAND_IN_REACHES_HOST") != nullptr));
+  };
+  Api.FuncGetAttribute = [](int *Value, CUfunction_attribute Which,
+                            CUfunction) {
+    if (Which == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
+      return give<int>(Value, dynamicSharedMemory() - staticSharedMemory());
+    return give<int>(Value, Which == CU_FUNC_ATTRIBUTE_BINARY_VERSION
+                                ? setting("STAND_IN_ARCHITECTURE", 90)
+                                : 0);
   };
   Api.GetErrorName = [](CUresult, const char **Name) {
     return give<const char *>(Name, "a stand-in error");

@@ -4,7 +4,8 @@
 //
 // STAND_IN_DEVICES sets the number of devices, STAND_IN_CAPACITY the largest
 // allocation, and STAND_IN_REACHES_HOST lets kernels follow host pointers. With
-// STAND_IN_COUNT, it says at exit how many kernels have run.
+// STAND_IN_COUNT, it says at exit how many kernels have run. Its kernels seem
+// to be built for STAND_IN_ARCHITECTURE.
 #ifndef CUINT_TEST_STANDIN_MACHINE_H
 #define CUINT_TEST_STANDIN_MACHINE_H
 

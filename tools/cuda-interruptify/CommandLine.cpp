@@ -26,9 +26,10 @@ const char *const *findCompiler(ArrayRef<const char *> Words) {
          (namesNvcc(Word) || (!SawFile && namesHostCompiler(Word)))))
       return Next;
     SawFile |= !Word.starts_with("-");
-    if (Word.starts_with("-") && is_contained({"o", "p", "output-dir", "format",
-                                               "exclude", "assume-independent"},
-                                              Word.ltrim('-')))
+    if (Word.starts_with("-") &&
+        is_contained({"o", "p", "output-dir", "format", "exclude",
+                      "assume-independent", "safepoints"},
+                     Word.ltrim('-')))
       ++Next;
   }
   return Words.end();
@@ -37,11 +38,26 @@ const char *const *findCompiler(ArrayRef<const char *> Words) {
 Error checkSharedOptions(const Strings &Options) {
   for (const StringRef Option : Options)
     if (!Option.starts_with("--exclude=") &&
-        !Option.starts_with("--assume-independent="))
+        !Option.starts_with("--assume-independent=") &&
+        !Option.starts_with("--safepoints="))
       return usageError(
-          "CUDA_INTERRUPTIFY_OPTIONS takes only --exclude=NAME and "
-          "--assume-independent=NAME, not '" +
+          "CUDA_INTERRUPTIFY_OPTIONS takes only --exclude=NAME, "
+          "--assume-independent=NAME and --safepoints=WHICH, not '" +
           Option + "'");
+  return Error::success();
+}
+
+Error chooseSafepoints(const std::string &Which, Choices &Chosen) {
+  if (Which.empty())
+    return usageError("--safepoints takes auto, all, none or a kernel's name");
+  if (Which == "auto")
+    Chosen.Mode = SafepointMode::Auto;
+  else if (Which == "all")
+    Chosen.Mode = SafepointMode::All;
+  else if (Which == "none")
+    Chosen.Mode = SafepointMode::None;
+  else
+    Chosen.WithSafepoints.push_back(Which);
   return Error::success();
 }
 
@@ -70,11 +86,14 @@ options:
   -p BUILD-DIR               take files and flags from its compile_commands.json
   --exclude=NAME             leave this kernel alone, even if it would be rejected
   --assume-independent=NAME  make it interruptible in spite of a doubt
-The last two can be repeated, or take a comma-separated list.
+  --safepoints=WHICH         where kernels can stop inside their loops: auto (the
+                             default: where occupancy is kept), all, none, or in
+                             the kernel of this name as well
+The last three can be repeated, or take a comma-separated list.
 
 environment:
   CUDA_INTERRUPTIFY_NVCC     the nvcc to use, instead of the one on PATH
-  CUDA_INTERRUPTIFY_OPTIONS  more --exclude= and --assume-independent= options
+  CUDA_INTERRUPTIFY_OPTIONS  more of the last three options
 
 Run the program with CUINT_DIR=DIR to save checkpoints. SIGTERM then saves one
 and exits with status 85, and the same command resumes.
@@ -113,6 +132,7 @@ Expected<Request> parseCommandLine(ArrayRef<const char *> Words) {
   const cl::opt<std::string> Format("format", cl::init("text"));
   const cl::list<std::string> Excluded("exclude", cl::CommaSeparated);
   const cl::list<std::string> Assumed("assume-independent", cl::CommaSeparated);
+  const cl::list<std::string> Safepoints("safepoints", cl::CommaSeparated);
   const cl::opt<bool> Check("check");
   const cl::opt<bool> CompileFlags("cflags");
   const cl::opt<bool> LinkFlags("libs");
@@ -132,6 +152,9 @@ Expected<Request> parseCommandLine(ArrayRef<const char *> Words) {
   Result.Files.assign(Files.begin(), Files.end());
   Result.Chosen.Excluded.assign(Excluded.begin(), Excluded.end());
   Result.Chosen.AssumedIndependent.assign(Assumed.begin(), Assumed.end());
+  for (const std::string &Which : Safepoints)
+    if (Error Problem = chooseSafepoints(Which, Result.Chosen))
+      return Problem;
   Result.Database = Database;
   Result.Json = Format == "json";
   Result.CompileFlags = CompileFlags;

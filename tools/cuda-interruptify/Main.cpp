@@ -44,6 +44,17 @@ Expected<int> printFlags(const Installation &Home, const Request &Asked) {
   return 0;
 }
 
+/// Only for kernels that the user has named, and so expects to have them.
+void warnOfMissingSafepoints(const Summary &All, const Choices &Chosen) {
+  for (const Kernel *Subject : make_second_range(All.Kernels))
+    if (Subject->Stops && safepointsIn(*Subject) == 0 &&
+        any_of(Chosen.WithSafepoints,
+               [&](StringRef Name) { return namesKernel(Name, *Subject); }))
+      warn(Notice::NoSafepoint,
+           "kernel '" + Subject->Name +
+               "' gets no safepoint: " + Subject->Stops->Misses.front().Reason);
+}
+
 Expected<int> standIn(const Installation &Home, Request Asked) {
   if (Asked.What == Action::StandInForHost)
     return standInForHostCompiler(Home, Asked.Compiler);
@@ -51,9 +62,13 @@ Expected<int> standIn(const Installation &Home, Request Asked) {
   if (!Nvcc)
     return Nvcc.takeError();
   Asked.Compiler.front() = *Nvcc;
-  return standInForNvcc(
-      Home, Asked.Compiler, Asked.Chosen,
-      {[](ArrayRef<Plan> Units) { diagnose(Units); }, warn, errs()});
+  return standInForNvcc(Home, Asked.Compiler, Asked.Chosen,
+                        {[&](ArrayRef<Plan> Units) {
+                           diagnose(Units);
+                           warnOfMissingSafepoints(summarise(Units),
+                                                   Asked.Chosen);
+                         },
+                         warn, errs()});
 }
 
 void warnOfIdleNames(StringRef Option, const Strings &Names,
@@ -84,8 +99,10 @@ Expected<int> processFiles(const Installation &Home, const Request &Asked) {
     return Units.takeError();
   const Summary All = summarise(*Units);
   const bool Accepted = diagnose(*Units);
+  warnOfMissingSafepoints(All, Asked.Chosen);
   warnOfIdleNames("--exclude", Asked.Chosen.Excluded, All);
   warnOfIdleNames("--assume-independent", Asked.Chosen.AssumedIndependent, All);
+  warnOfIdleNames("--safepoints", Asked.Chosen.WithSafepoints, All);
   if (All.Kernels.empty() && All.Launches.empty())
     warn(
         Notice::NoKernels,

@@ -78,6 +78,17 @@ std::string reasonFor(const Kernel &Subject) {
   return Main ? "it " + infoFor(Main->Kind).Reason.str() : "";
 }
 
+/// Each has a place. A kernel without a gate has none.
+std::vector<Miss> missesOf(const Kernel &Subject) {
+  if (!Subject.Stops || verdictOn(Subject) != Verdict::Interruptible)
+    return {};
+  std::vector<Miss> Misses = Subject.Stops->Misses;
+  for (Miss &Each : Misses)
+    if (Each.Where.Line == 0)
+      Each.Where = Subject.Where;
+  return Misses;
+}
+
 json::Value jsonText(const std::string &Text) {
   return json::isUTF8(Text) ? Text : json::fixUTF8(Text);
 }
@@ -140,6 +151,16 @@ void printText(const Summary &All, raw_ostream &Out) {
   for (const auto &[Key, Site] : All.Launches)
     Out << Site->Where.File << ':' << Site->Where.Line << ": launch of '"
         << Site->KernelName << "'\n";
+  for (const auto &[Key, Subject] : All.Kernels) {
+    if (const unsigned Count = safepointsIn(*Subject))
+      Out << Subject->Where.File << ':' << Subject->Where.Line << ": " << Count
+          << (Count == 1 ? " safepoint" : " safepoints") << " in '"
+          << Subject->Name << "'\n";
+    for (const auto &[Reason, Where] : missesOf(*Subject))
+      Out << Where.File << ':' << Where.Line << ": no safepoint "
+          << (safepointsIn(*Subject) != 0 ? "here " : "") << "in '"
+          << Subject->Name << "': " << Reason << '\n';
+  }
 }
 
 void printJson(const Summary &All, raw_ostream &Out) {
@@ -156,8 +177,14 @@ void printJson(const Summary &All, raw_ostream &Out) {
           Place(Subject->Where);
           Json.attribute("verdict", nameOf(verdictOn(*Subject)));
           Json.attribute("reason", reasonFor(*Subject));
-          // Kernels are interrupted between blocks, never inside one.
-          Json.attribute("safepoints", 0);
+          Json.attribute("safepoints", safepointsIn(*Subject));
+          Json.attributeArray("no_safepoint", [&] {
+            for (const Miss &Each : missesOf(*Subject))
+              Json.object([&] {
+                Json.attribute("reason", jsonText(Each.Reason));
+                Place(Each.Where);
+              });
+          });
           const Finding *Main = mainFinding(*Subject);
           Json.attribute("diagnostic",
                          Main ? StringRef(infoFor(Main->Kind).Name) : "");

@@ -3,6 +3,7 @@
 #include "Locate.h"
 #include "Report.h"
 
+#include "interruptify/Driver/Occupancy.h"
 #include "interruptify/Frontend/Database.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -132,6 +133,30 @@ Expected<std::vector<NvccCommand>> commandsInDatabase(const Request &Asked) {
   return Commands;
 }
 
+Error fitAll(const Installation &Home, ArrayRef<const NvccCommand *> Commands,
+             const Choices &Chosen, MutableArrayRef<Plan> Units) {
+  SmallString<128> Scratch;
+  if (none_of(Units, [](const Plan &Unit) {
+        return any_of(make_second_range(Unit.Kernels), safepointsIn);
+      }))
+    return Error::success();
+  if (const std::error_code Problem =
+          fs::createUniqueDirectory("cuda-interruptify", Scratch))
+    return failure(Notice::CannotWrite,
+                   "cannot create a temporary directory: " + Problem.message());
+  std::ignore = fs::make_absolute(Scratch);
+  DefaultThreadPool Threads;
+  for (size_t Index = 0; Index < Units.size(); ++Index)
+    Threads.async([&, Index] {
+      fitSafepoints(Home, *Commands[Index], Commands[Index]->Sources.front(),
+                    Chosen, (Scratch + "/" + Twine(Index)).str(), Units[Index]);
+    });
+  Threads.wait();
+  std::ignore = fs::remove_directories(Scratch);
+  shareSafepoints(Units);
+  return Error::success();
+}
+
 } // namespace
 
 Expected<std::vector<Plan>> analyseSources(const Installation &Home,
@@ -155,6 +180,7 @@ Expected<std::vector<Plan>> analyseSources(const Installation &Home,
   Threads.wait();
 
   std::vector<Plan> Units;
+  std::vector<const NvccCommand *> FirstCommands;
   Error Problems = Error::success();
   for (auto [Command, Result] : zip(*Commands, Results)) {
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): all have been set
@@ -172,14 +198,18 @@ Expected<std::vector<Plan>> analyseSources(const Installation &Home,
     const auto Earlier = find_if(Units, [&](const Plan &Each) {
       return Each.MainFile == Unit->MainFile;
     });
-    if (Earlier == Units.end())
+    if (Earlier == Units.end()) {
       Units.push_back(std::move(*Unit));
-    else
+      FirstCommands.push_back(&Command);
+    } else {
       merge(*Unit, *Earlier);
+    }
   }
   if (Problems)
     return Problems;
   settle(Units, Asked.Chosen);
+  if (Error Problem = fitAll(Home, FirstCommands, Asked.Chosen, Units))
+    return Problem;
   return Units;
 }
 

@@ -16,14 +16,24 @@ llvm::Expected<Plan> analyse(const Installation &Home,
 /// For two readings of one source file.
 void merge(Plan &From, Plan &Into);
 
+enum class SafepointMode : uint8_t { None, Auto, All };
+
 struct Choices {
   /// Kernel names, with or without their namespaces.
   Strings Excluded;
   Strings AssumedIndependent;
+  /// Those that keep their safepoints at any cost, whatever the mode.
+  Strings WithSafepoints;
+  SafepointMode Mode = SafepointMode::Auto;
   bool WritesHeaders = true;
 };
 
 bool namesKernel(llvm::StringRef Name, const Kernel &Subject);
+
+SafepointMode modeFor(const Kernel &Subject, const Choices &Chosen);
+
+/// A header has one copy, so its kernels get the same safepoints in all Units.
+void shareSafepoints(llvm::MutableArrayRef<Plan> Units);
 
 /// Makes the verdicts final, for units that will be rewritten together: applies
 /// the user's choices, and gives up edits that cannot be made.

@@ -2,7 +2,7 @@
 #ifndef INTERRUPTIFY_ANALYSIS_PLAN_H
 #define INTERRUPTIFY_ANALYSIS_PLAN_H
 
-#include "interruptify/Analysis/Finding.h"
+#include "interruptify/Analysis/Safepoints.h"
 
 #include <map>
 #include <optional>
@@ -48,7 +48,13 @@ struct Kernel {
   std::map<std::string, Instance> Instances;
   /// The first of each kind.
   std::map<FindingKind, Finding> Findings;
+  /// None if there is no instance to go by.
+  std::optional<Safepoints> Stops;
 };
+
+inline unsigned safepointsIn(const Kernel &Subject) {
+  return Subject.Stops ? Subject.Stops->Count : 0;
+}
 
 /// The most important finding, or null.
 inline const Finding *mainFinding(const Kernel &Subject) {

@@ -16,6 +16,7 @@ enum class Notice : uint8_t {
   CannotWrite,
   NoKernels,
   UnusedName,
+  NoSafepoint,
   UnprotectedFile,
 };
 

@@ -5,6 +5,8 @@
 
 #include "interruptify/Frontend/Process.h"
 
+#include <map>
+
 namespace interruptify {
 
 /// One reading of a source file: for the host, or for one architecture.
@@ -19,6 +21,13 @@ struct CudaSource {
   /// As on the command line.
   std::string Path;
   std::vector<Pass> Passes;
+};
+
+/// The commands that turn preprocessed source into one architecture's code.
+struct DeviceSteps {
+  Strings Compiler;
+  /// Empty if only PTX is made.
+  Strings Assembler;
 };
 
 struct NvccCommand {
@@ -43,6 +52,10 @@ struct NvccCommand {
   std::string Standard;
   /// The device compiler's options that change floating-point results.
   std::string MathOptions;
+  /// By the value of __CUDA_ARCH__.
+  std::map<unsigned, DeviceSteps> Steps;
+  /// The NAME=VALUE settings that those need.
+  Strings Environment;
 };
 
 /// Whether Program is called nvcc, or is the one-word stand-in for it.

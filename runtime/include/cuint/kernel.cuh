@@ -1,6 +1,6 @@
 // All that rewritten code sees of the runtime. It includes nothing and is valid
 // C++11. Only the rewriter's output should use these names: they can change
-// with the version in the two functions' names.
+// with the version in the functions' names.
 #ifndef CUINT_KERNEL_CUH
 #define CUINT_KERNEL_CUH
 
@@ -13,6 +13,8 @@ namespace cuint {
 /// A block's entry in the mask. It runs unless its entry and the stop flag (0
 /// or 1) add up to more than zero.
 enum BlockState : signed char {
+  /// It stopped at a safepoint, and always runs: its slot lasts one round.
+  BlockSuspended = -2,
   /// One block in each round, so that a job advances however often it stops.
   BlockMustRun = -1,
   BlockToDo = 0,
@@ -59,6 +61,19 @@ struct KernelRecord {
   unsigned long long CodeHash;
 };
 
+/// Goes with the KernelRecord of that symbol.
+struct FrameRecord {
+  const char *SymbolName;
+  /// Null if the kernel has safepoints. The other fields are then set.
+  const char *NoneBecause;
+  unsigned FrameBytes;
+  unsigned PointerWords;
+  /// A SharedLayout, as in frame.cuh.
+  unsigned SharedPlaces;
+  /// Covers the positions, and what each one saves.
+  unsigned long long LayoutHash;
+};
+
 struct LaunchSite {
   const char *SourceFile;
   unsigned SourceLine;
@@ -71,6 +86,10 @@ extern "C" {
 int cuint_v1_register_needs_cuda_interruptify_libs(
     const void *HostGate, const cuint::KernelRecord *KernelRecords,
     unsigned RecordCount);
+/// The same. DeviceCompiler tells its releases, and debug builds, apart.
+int cuint_v1_frames_needs_cuda_interruptify_libs(
+    const void *HostGate, const cuint::FrameRecord *FrameRecords,
+    unsigned RecordCount, unsigned DeviceCompiler);
 /// Sets the site of this thread's next launches; returns the previous one.
 const cuint::LaunchSite *
 cuint_v1_site_needs_cuda_interruptify_libs(const cuint::LaunchSite *NewSite);
@@ -144,6 +163,19 @@ enum { cuint_has_gate = 0 };
   static const int cuint_registered __attribute__((unused)) =                  \
       cuint_v1_register_needs_cuda_interruptify_libs(                          \
           &cuint_gate, Records, sizeof(Records) / sizeof((Records)[0]));
+#define CUINT_RELEASE                                                          \
+  ((__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__) * 1000 +                \
+   __CUDACC_VER_BUILD__)
+#ifdef __CUDACC_DEBUG__
+#define CUINT_DEVICE_COMPILER (CUINT_RELEASE * 2 + 1)
+#else
+#define CUINT_DEVICE_COMPILER (CUINT_RELEASE * 2)
+#endif
+#define CUINT_REGISTER_FRAMES(Records)                                         \
+  static const int cuint_frames_registered __attribute__((unused)) =           \
+      cuint_v1_frames_needs_cuda_interruptify_libs(                            \
+          &cuint_gate, Records, sizeof(Records) / sizeof((Records)[0]),        \
+          CUINT_DEVICE_COMPILER);
 
 #else
 

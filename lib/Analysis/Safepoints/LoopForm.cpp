@@ -1,0 +1,126 @@
+#include "LoopForm.h"
+
+#include "clang/AST/Attr.h"
+#include "llvm/ADT/bit.h"
+
+using namespace clang;
+
+namespace interruptify {
+namespace {
+
+/// About a millisecond of a full GPU's time.
+constexpr uint64_t CostOfStrip = 1 << 18;
+constexpr uint64_t FewestTrips = 16;
+constexpr uint64_t MostTrips = 2048;
+
+Gap startOfCondition(const ForStmt &For, const KernelText &Text) {
+  const Stmt *Next = For.getCond() ? For.getCond() : For.getInc();
+  const SourceLocation After = Next ? Next->getBeginLoc() : For.getRParenLoc();
+  if (const Stmt *Start = For.getInit())
+    return Text.afterStatement(Start->getEndLoc(), After);
+  const std::optional<Token> Semicolon = Text.tokenAfter(For.getLParenLoc());
+  return Semicolon && Semicolon->is(tok::semi)
+             ? Text.between(Semicolon->getLocation(), After)
+             : std::nullopt;
+}
+
+bool isFixed(const Expr &Value, const Twin &Loop, const Scope &Around,
+             const UsesByPlace &ByLoop, Toolbox &Tools) {
+  if (!Value.getType()->isIntegerType() ||
+      Tools.Context.getTypeSize(Value.getType()) > 64 ||
+      !Tools.Purity.isPure(&Value, *Loop.Kernel))
+    return false;
+  return llvm::all_of(Tools.Uses.in(&Value, *Loop.Kernel), [&](auto &Entry) {
+    const auto Found = llvm::find_if(Around.locals(), [&](const Local &Each) {
+      return llvm::is_contained(Each.Each, Entry.first);
+    });
+    return Found != Around.locals().end() && !Found->IsHidden &&
+           changesTo(*Found, ByLoop).empty();
+  });
+}
+
+std::optional<Strips> stripsOf(const Twin &Loop, const Scope &Around,
+                               const UsesByPlace &ByLoop,
+                               const KernelText &Text, Toolbox &Tools) {
+  const std::optional<Counting> Count = countingOf(*Loop.Code);
+  if (!Count || Count->Scales || !Count->Test || !Count->Test->isRelationalOp())
+    return std::nullopt;
+  const Expr &Bound = *Count->Test->getRHS();
+  const VarDecl &Index = *Count->Index;
+  const std::optional<std::string> BoundText = Text.spelling(Bound);
+  const std::optional<std::string> StepText =
+      Count->Step ? Text.spelling(*Count->Step) : "1";
+  if (!BoundText || !StepText || !Index.hasLocalStorage() || isShared(Index) ||
+      plainName(Index).empty() || Index.getType().isVolatileQualified() ||
+      !isFixed(Bound, Loop, Around, ByLoop, Tools) ||
+      (Count->Step && !isFixed(*Count->Step, Loop, Around, ByLoop, Tools)))
+    return std::nullopt;
+
+  const LoopParts Whole = asLoop(*Loop.Code).value_or(LoopParts());
+  const uint64_t Trips =
+      CostOfStrip /
+      std::clamp<uint64_t>(Tools.Costs.of(Whole.Body).value_or(CostOfStrip),
+                           CostOfStrip / MostTrips, CostOfStrip);
+  return Strips{
+      Index.getNameAsString(), Count->Test->getOpcodeStr().str(), *BoundText,
+      *StepText,
+      Trips < FewestTrips ? 0 : static_cast<unsigned>(llvm::bit_floor(Trips))};
+}
+
+} // namespace
+
+std::optional<Span> formOf(const Node &Loop, const KernelText &Text) {
+  const LoopParts Whole = asLoop(*Loop.Written).value_or(LoopParts());
+  if (!Loop.End || Whole.ConditionVariable)
+    return std::nullopt;
+  Span Result;
+  Gap Begin;
+  SourceLocation HeaderEnd;
+  if (const auto *For = dyn_cast<ForStmt>(Loop.Written)) {
+    Result.Is = For->getCond() ? Span::For : Span::Forever;
+    HeaderEnd = For->getRParenLoc();
+    Begin = startOfCondition(*For, Text);
+  } else if (const auto *While = dyn_cast<WhileStmt>(Loop.Written)) {
+    Result.Is = Span::While;
+    HeaderEnd = While->getRParenLoc();
+    Begin =
+        Text.between(While->getLParenLoc(), While->getCond()->getBeginLoc());
+  } else if (const auto *Do = dyn_cast<DoStmt>(Loop.Written)) {
+    Result.Is = Span::Do;
+    Begin = Text.between(Do->getDoLoc(), Whole.Body->getBeginLoc());
+  }
+  if (const Gap Body = HeaderEnd.isValid() && !Begin
+                           ? Text.between(HeaderEnd, Whole.Body->getBeginLoc())
+                           : std::nullopt) {
+    Result.Is = Span::MacroLoop;
+    Result.Body = *Body;
+    Begin = Loop.Begin;
+  } else if (Loop.Hint) {
+    const Expr *Count = Loop.Hint->getValue();
+    Result.Unroll = Loop.Hint->getState() == LoopHintAttr::Disable ? "1"
+                    : Count ? Text.spelling(*Count)
+                            : "";
+  }
+  if (!Begin)
+    return std::nullopt;
+  Result.Begin = *Begin;
+  Result.End = *Loop.End;
+  return Result;
+}
+
+std::optional<Strips> stripsOf(const Node &Loop, const Scope &Around,
+                               const KernelText &Text, Toolbox &Tools) {
+  const UsesByPlace ByLoop = Around.usesIn(Loop.Each);
+  std::optional<Strips> Shortest;
+  for (const Twin &Each : Loop.Each) {
+    const std::optional<Strips> Own =
+        stripsOf(Each, Around, ByLoop, Text, Tools);
+    if (!Own)
+      return std::nullopt;
+    if (!Shortest || Own->Trips < Shortest->Trips)
+      Shortest = Own;
+  }
+  return Shortest;
+}
+
+} // namespace interruptify

@@ -1,0 +1,43 @@
+// How a loop counts, and how long its trips take.
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_TRIPS_H
+#define INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_TRIPS_H
+
+#include "../Influence.h"
+
+namespace interruptify {
+
+/// A loop whose condition compares a variable that its trips step.
+struct Counting {
+  const clang::VarDecl *Index;
+  const clang::BinaryOperator *Test;
+  /// Null for 1.
+  const clang::Expr *Step;
+  /// The index is multiplied, divided or shifted.
+  bool Scales;
+  bool Rises = true;
+};
+
+std::optional<Counting> countingOf(const clang::Stmt &Loop);
+
+/// At most how many trips the loop's header shows it to make, if it does. This
+/// is an estimate, on which no result depends.
+std::optional<uint64_t> tripsOf(const clang::Stmt &Loop,
+                                const clang::ASTContext &Context);
+
+class CostFinder {
+public:
+  explicit CostFinder(const clang::ASTContext &Tree) : Context(Tree) {}
+
+  /// Roughly, in instructions. None if Code has a loop of unknown length.
+  std::optional<uint64_t> of(const clang::Stmt *Code);
+  /// Whether a loop is over too soon to be worth a safepoint.
+  bool isShort(const clang::Stmt &Loop);
+
+private:
+  const clang::ASTContext &Context;
+  llvm::DenseMap<const clang::FunctionDecl *, std::optional<uint64_t>> Known;
+};
+
+} // namespace interruptify
+
+#endif // INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_TRIPS_H

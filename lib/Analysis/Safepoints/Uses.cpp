@@ -1,0 +1,384 @@
+#include "Uses.h"
+
+#include "../Library.h"
+
+#include "clang/AST/ASTLambda.h"
+#include "clang/AST/Attr.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace clang;
+
+namespace interruptify {
+namespace {
+
+bool holds(const FieldPath &Outer, const FieldPath &Inner) {
+  return Outer.size() <= Inner.size() &&
+         std::equal(Outer.begin(), Outer.end(), Inner.begin());
+}
+
+bool canBeNamed(const FieldDecl &Field) {
+  return Field.getIdentifier() != nullptr && !Field.isBitField() &&
+         Field.getAccess() == AS_public && !Field.getParent()->isUnion() &&
+         !Field.getParent()->hasAttr<PackedAttr>() &&
+         !Field.getParent()->hasAttr<MaxFieldAlignmentAttr>();
+}
+
+bool isGroup(QualType Type) {
+  const CXXRecordDecl *Class =
+      Type->getPointeeOrArrayElementType()->getAsCXXRecordDecl();
+  return Class != nullptr && isInCooperativeGroups(*Class);
+}
+
+bool isConstant(const VarDecl &Variable) {
+  const QualType Type = Variable.getType().getNonReferenceType();
+  const CXXRecordDecl *Class =
+      Type->getBaseElementTypeUnsafe()->getAsCXXRecordDecl();
+  return Type.isConstant(Variable.getASTContext()) &&
+         !(Class && Class->hasDefinition() && Class->hasMutableFields());
+}
+
+void loseTrack(Use &Result) {
+  Result.Reads = Result.IsWatched = Result.Escapes = true;
+}
+
+} // namespace
+
+void Parts::add(const FieldPath &Path) {
+  if (llvm::any_of(Paths, [&](const auto &Each) { return holds(Each, Path); }))
+    return;
+  llvm::erase_if(Paths, [&](const auto &Each) { return holds(Path, Each); });
+  Paths.push_back(Path);
+  llvm::sort(Paths, [](const FieldPath &A, const FieldPath &B) {
+    return std::lexicographical_compare(
+        A.begin(), A.end(), B.begin(), B.end(),
+        [](const FieldDecl *X, const FieldDecl *Y) {
+          return X->getFieldIndex() < Y->getFieldIndex();
+        });
+  });
+}
+
+void Parts::add(const Parts &More) {
+  for (const FieldPath &Path : More)
+    add(Path);
+}
+
+void operator|=(Use &Into, const Use &More) {
+  Into.Reads |= More.Reads;
+  Into.Writes.add(More.Writes);
+  Into.IsWatched |= More.IsWatched;
+  Into.Escapes |= More.Escapes;
+}
+
+/// An expression that is a part of the object, or a pointer to one.
+struct UseFinder::Trail {
+  const Stmt *At;
+  bool IsPointer = false;
+  FieldPath Path{};
+  /// Path can get no longer.
+  bool IsSealed = false;
+  bool IsInArray = false;
+  /// It may have left Path.
+  bool IsAstray = false;
+
+  void stray() {
+    IsSealed = true;
+    IsAstray |= !IsInArray;
+  }
+  void write(Outcome &Result, const FieldPath &Within = {}) const {
+    FieldPath Whole = Path;
+    if (!IsSealed)
+      llvm::append_range(Whole, Within);
+    Result.Writes.add(Whole);
+    Result.WritesAround |= IsAstray;
+  }
+};
+
+const Stmt *UseFinder::parentOf(const Stmt &Part,
+                                const FunctionDecl &Function) {
+  const auto [Entry, IsNew] = Parents.try_emplace(&Function);
+  auto &Known = Entry->second;
+  if (IsNew)
+    forEachStmt(Function, [&](const Stmt &Whole) {
+      for (const Stmt *Inner : partsOf(Whole))
+        Known[Inner] = &Whole;
+    });
+  return Known.lookup(&Part);
+}
+
+bool UseFinder::stepIntoCall(Trail &Way, const Expr &Call, Outcome &Result) {
+  const FunctionDecl *Callee = calleeOf(Call);
+  const ArrayRef<const Expr *> Arguments = argumentsOf(Call);
+  const size_t Index = llvm::find(Arguments, Way.At) - Arguments.begin();
+  const bool IsObject = Index == Arguments.size();
+  const auto *Method = dyn_cast_or_null<CXXMethodDecl>(Callee);
+  if (!Callee || (Method && Method->isVirtual()) ||
+      (!IsObject && Index >= Callee->getNumParams())) {
+    loseTrack(Result);
+    return false;
+  }
+  const auto *Member = dyn_cast<MemberExpr>(Way.At);
+  const QualType Given = IsObject && Member && Member->getMemberDecl() == Callee
+                             ? Member->getBase()->getType()
+                             : cast<Expr>(Way.At)->getType();
+  const bool Assigns = IsObject && Callee->getOverloadedOperator() == OO_Equal;
+  Outcome Inner;
+  const FunctionDecl *Definition = nullptr;
+  if (Callee->isTrivial() ||
+      (isGroup(Given) && isInCooperativeGroups(*Callee))) {
+    Inner.Reads = !Assigns;
+    Inner.IsReturned = Assigns;
+    if (Assigns)
+      Inner.Writes.add(FieldPath());
+  } else if (Callee->hasBody(Definition)) {
+    Inner = through(*Definition,
+                    IsObject ? nullptr : Definition->getParamDecl(Index));
+  } else {
+    Inner.Reads = true;
+    Inner.WritesAround = IsObject || !Callee->getParamDecl(Index)
+                                          ->getType()
+                                          ->getPointeeType()
+                                          .isConstQualified();
+    Inner.IsReturned = Inner.IsReturnedAstray =
+        Callee->getReturnType()->isPointerOrReferenceType();
+  }
+
+  Result.Reads |= Inner.Reads;
+  Result.IsWatched |= Inner.IsWatched;
+  Result.Escapes |= Inner.Escapes;
+  for (const FieldPath &Within : Inner.Writes)
+    Way.write(Result, Within);
+  if (Trail Around = Way; Inner.WritesAround) {
+    Around.stray();
+    Around.write(Result);
+  }
+  Way.IsSealed = true;
+  Way.IsPointer = !Call.isGLValue();
+  if (Inner.IsReturnedAstray)
+    Way.stray();
+  return Inner.IsReturned;
+}
+
+bool UseFinder::step(Trail &Way, const Stmt &Parent, Outcome &Result) {
+  if (isa<ParenExpr, FullExpr, CXXDefaultArgExpr>(Parent))
+    return true;
+  if (const auto *Cast = dyn_cast<CastExpr>(&Parent)) {
+    switch (Cast->getCastKind()) {
+    case CK_NoOp:
+      return true;
+    case CK_LValueToRValue:
+    case CK_LValueToRValueBitCast:
+      Result.Reads = true;
+      return false;
+    case CK_ToVoid:
+    case CK_PointerToBoolean:
+      return false;
+    case CK_ArrayToPointerDecay:
+      Way.IsPointer = Way.IsSealed = Way.IsInArray = true;
+      return true;
+    case CK_DerivedToBase:
+    case CK_UncheckedDerivedToBase:
+      Way.IsSealed = true;
+      return true;
+    case CK_BaseToDerived:
+    case CK_BitCast:
+    case CK_LValueBitCast:
+      Way.stray();
+      return true;
+    default:
+      break;
+    }
+  } else if (const auto *Member = dyn_cast<MemberExpr>(&Parent)) {
+    const auto *Field = dyn_cast<FieldDecl>(Member->getMemberDecl());
+    if (!Field) {
+      const auto *Method = dyn_cast<CXXMethodDecl>(Member->getMemberDecl());
+      return Method != nullptr && Method->isInstance();
+    }
+    Way.IsPointer = false;
+    Way.IsSealed |= !canBeNamed(*Field);
+    if (!Way.IsSealed)
+      Way.Path.push_back(Field);
+    Result.Reads |= Field->getType()->isReferenceType();
+    return !Field->getType()->isReferenceType();
+  } else if (isa<ArraySubscriptExpr>(Parent)) {
+    Way.stray();
+    Way.IsPointer = false;
+    return true;
+  } else if (const auto *Unary = dyn_cast<UnaryOperator>(&Parent)) {
+    if (Unary->isIncrementDecrementOp()) {
+      Result.Reads = true;
+      Way.write(Result);
+      return Unary->isPrefix();
+    }
+    if (Unary->getOpcode() == UO_AddrOf || Unary->getOpcode() == UO_Deref) {
+      Way.IsPointer = Unary->getOpcode() == UO_AddrOf;
+      return true;
+    }
+  } else if (const auto *Binary = dyn_cast<BinaryOperator>(&Parent)) {
+    const bool IsLeft = Binary->getLHS() == Way.At;
+    if (Binary->isCommaOp())
+      return !IsLeft;
+    if (Binary->isAssignmentOp() && IsLeft) {
+      Result.Reads |= Binary->isCompoundAssignmentOp();
+      Way.write(Result);
+      return true;
+    }
+    if (Binary->isAssignmentOp()) {
+      Result.IsWatched = Result.Escapes = true;
+      return false;
+    }
+    if (Binary->isAdditiveOp() || Binary->isComparisonOp()) {
+      Way.stray();
+      return Binary->getType()->isPointerType();
+    }
+  } else if (isa<ConditionalOperator>(Parent)) {
+    return true;
+  } else if (isa<CallExpr, CXXConstructExpr>(Parent)) {
+    return stepIntoCall(Way, cast<Expr>(Parent), Result);
+  } else if (isa<ReturnStmt>(Parent)) {
+    Result.IsReturned = true;
+    Result.IsReturnedAstray |= Way.IsAstray;
+    return false;
+  } else if (isa<DeclStmt, InitListExpr>(Parent)) {
+    Result.IsWatched = Result.Escapes = true;
+    return false;
+  } else if (isa<GCCAsmStmt>(Parent) && !Way.IsPointer) {
+    Result.Reads = true;
+    Way.write(Result);
+    return false;
+  } else if (isa<UnaryExprOrTypeTraitExpr>(Parent) ||
+             !isa<Expr, AsmStmt>(Parent)) {
+    return false;
+  }
+  loseTrack(Result);
+  return false;
+}
+
+void UseFinder::capture(const VarDecl &Variable, const LambdaExpr &Lambda,
+                        Outcome &Result) {
+  Result.IsWatched = true;
+  const Use Within =
+      in(Lambda.getBody(), *Lambda.getCallOperator()).lookup(&Variable);
+  Result.Escapes |=
+      Lambda.isGenericLambda() || Within.Escapes || !Within.Writes.empty() ||
+      Lambda.getCallOperator()->getReturnType()->isPointerOrReferenceType() ||
+      // One under another name is not found.
+      llvm::any_of(Lambda.captures(), [&](const auto &Each) {
+        return Lambda.isInitCapture(&Each);
+      });
+}
+
+void UseFinder::follow(Trail Way, const FunctionDecl &Function,
+                       Outcome &Result) {
+  for (;;) {
+    const Stmt *Parent = parentOf(*Way.At, Function);
+    const auto *Lambda = dyn_cast_or_null<LambdaExpr>(Parent);
+    if (const VarDecl *Variable = variableNamedBy(*Way.At); Lambda && Variable)
+      return capture(*Variable, *Lambda, Result);
+    // With no parent, it initialises a member.
+    if (!Parent) {
+      Result.IsWatched = Result.Escapes = true;
+      return;
+    }
+    if (isa<CompoundStmt>(Parent) &&
+        isa_and_nonnull<StmtExpr>(parentOf(*Parent, Function)) && Way.IsPointer)
+      return loseTrack(Result);
+    if (!step(Way, *Parent, Result))
+      return;
+    Way.At = Parent;
+  }
+}
+
+UseFinder::Outcome UseFinder::through(const FunctionDecl &Callee,
+                                      const ParmVarDecl *Parameter) {
+  const auto [Entry, IsNew] = Summaries.try_emplace({&Callee, Parameter});
+  if (!IsNew)
+    return Entry->second;
+  // This is what a recursive call sees.
+  loseTrack(Entry->second);
+  Outcome Result;
+  const auto *Constructor = dyn_cast<CXXConstructorDecl>(&Callee);
+  if (Constructor && Constructor->isInheritingConstructor())
+    loseTrack(Result);
+  if (!Parameter && isLambdaCallOperator(&Callee)) {
+    Result.Reads = true;
+    Result.WritesAround = !cast<CXXMethodDecl>(Callee).isConst();
+    return Entry->second = Result;
+  }
+  forEachStmt(Callee, [&](const Stmt &Part) {
+    if (!Parameter) {
+      if (isa<CXXThisExpr>(Part))
+        follow({&Part, true}, Callee, Result);
+    } else if (variableNamedBy(Part) != Parameter) {
+      return;
+    } else if (Parameter->getType()->isReferenceType()) {
+      follow({&Part}, Callee, Result);
+    } else if (const Stmt *Load = parentOf(Part, Callee);
+               Load && loadedBy(*Load)) {
+      follow({Load, true}, Callee, Result);
+    } else {
+      loseTrack(Result);
+    }
+  });
+  return Entry->second = Result;
+}
+
+UseFinder::ByVariable UseFinder::in(const Stmt *Code,
+                                    const FunctionDecl &Function) {
+  ByVariable Found;
+  forEachStmt(Code, [&](const Stmt &Part) {
+    const VarDecl *Variable = variableNamedBy(Part);
+    if (!Variable || !Variable->hasLocalStorage() || isShared(*Variable))
+      return;
+    Outcome Result;
+    Trail Way{&Part};
+    Way.IsSealed = isa<DecompositionDecl>(Variable);
+    follow(Way, Function, Result);
+    if (Result.WritesAround)
+      Result.Writes.add(FieldPath());
+    if (isConstant(*Variable) && !isAlias(*Variable)) {
+      Result.Writes = {};
+      Result.Escapes = false;
+    }
+    Found[Variable] |= Result;
+  });
+  return Found;
+}
+
+bool UseFinder::pointsAtItself(const VarDecl &Variable) {
+  llvm::SetVector<const Stmt *> Pending;
+  Pending.insert(Variable.getInit());
+  for (size_t Next = 0; Next < Pending.size(); ++Next)
+    if (anyStmt(Pending[Next], [&](const Stmt &Part) {
+          const auto *Made = dyn_cast<CXXConstructExpr>(&Part);
+          const FunctionDecl *Definition = nullptr;
+          if (!Made || !Made->getConstructor()->hasBody(Definition))
+            return Next == 0 && isa<CXXThisExpr>(Part);
+          for (const auto *Each : cast<CXXConstructorDecl>(Definition)->inits())
+            Pending.insert(Each->getInit());
+          return through(*Definition, nullptr).Escapes;
+        }))
+      return true;
+  return false;
+}
+
+const VarDecl *variableSetBy(const Stmt *Statement) {
+  const auto *Set = dyn_cast_or_null<BinaryOperator>(Statement);
+  const auto *Name = Set && Set->getOpcode() == BO_Assign
+                         ? dyn_cast<DeclRefExpr>(Set->getLHS()->IgnoreParens())
+                         : nullptr;
+  const auto *Variable = Name ? dyn_cast<VarDecl>(Name->getDecl()) : nullptr;
+  return Variable && Variable->hasLocalStorage() && !isShared(*Variable) &&
+                 !Variable->getType()->isReferenceType()
+             ? Variable
+             : nullptr;
+}
+
+bool isAlias(const VarDecl &Variable) {
+  const Expr *Value = Variable.getInit();
+  if (const auto *Whole = dyn_cast_or_null<FullExpr>(Value))
+    Value = Whole->getSubExpr();
+  return Variable.getType()->isReferenceType() &&
+         !isa_and_nonnull<MaterializeTemporaryExpr>(Value);
+}
+
+} // namespace interruptify

@@ -1,0 +1,159 @@
+#include "Trial.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Demangle/Demangle.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Regex.h"
+#include "llvm/Support/ThreadPool.h"
+
+using namespace llvm;
+
+namespace interruptify {
+namespace {
+
+/// Gives the output. No shell is involved: env only sets the scene.
+Expected<std::string> runStep(const NvccCommand &Command, Strings Words) {
+  for (StringRef Setting : Command.Environment)
+    if (StringRef Program = Words.front();
+        Setting.consume_front("CICC_PATH=") &&
+        Program.consume_front("$CICC_PATH"))
+      Words.front() = (Setting + Program).str();
+  Strings Whole{"env"};
+  if (!Command.Directory.empty())
+    Whole.push_back("--chdir=" + Command.Directory);
+  append_range(Whole, Command.Environment);
+  // env would take a path with an equals sign for a setting.
+  Whole.insert(Whole.end(), {"nice", "-n", "0"});
+  append_range(Whole, Words);
+  Expected<ProcessResult> Run = runProcess(Whole, Capture::Everything);
+  if (!Run)
+    return Run.takeError();
+  if (Run->Status == 0)
+    return std::move(Run->Output);
+  return createStringError(Run->Output);
+}
+
+/// Points a step's input and all its outputs at files that start with Stem.
+Strings redirected(const Strings &Step, const std::string &Stem, StringRef From,
+                   StringRef To) {
+  Strings Words = Step;
+  for (size_t Index = 1; Index < Words.size(); ++Index) {
+    const StringRef Option = Step[Index - 1];
+    if (Option == "-o")
+      Words[Index] = Stem + To.str();
+    else if (Option == "-olto" || (Option.ends_with("_file_name") &&
+                                   !Option.starts_with("--orig_src")))
+      Words[Index] = Stem + Option.str();
+    else if (StringRef(Words[Index]).ends_with(From))
+      Words[Index] = Stem + From.str();
+  }
+  return Words;
+}
+
+unsigned numberBefore(StringRef Line, StringRef Words) {
+  unsigned Number = 0;
+  if (const size_t At = Line.find(Words); At != StringRef::npos)
+    to_integer(Line.take_front(At).rsplit(' ').second, Number);
+  return Number;
+}
+
+void readReport(StringRef Report, StringRef Ptx, unsigned Architecture,
+                Usage &Into) {
+  Resources *Kernel = nullptr;
+  StringRef Symbol;
+  StringRef Described;
+  for (const StringRef Line : split(Report, '\n')) {
+    if (Line.contains("Compiling entry function")) {
+      Symbol = Line.split('\'').second.split('\'').first;
+      Kernel = &Into[{Architecture, demangleKernel(Symbol)}];
+      const StringRef Head =
+          Ptx.split((".entry " + Symbol + "(").str()).second.split('{').first;
+      Kernel->IsLimited = Head.contains(".maxnreg");
+      Head.split(".maxntid ").second.consumeInteger(10, Kernel->MaxThreads);
+    } else if (Line.contains("Function properties for")) {
+      Described = Line.rsplit(' ').second;
+    } else if (Kernel && Described == Symbol) {
+      Kernel->Registers += numberBefore(Line, " registers");
+      Kernel->StackBytes += numberBefore(Line, " bytes stack frame");
+      Kernel->SpillBytes += numberBefore(Line, " bytes spill loads");
+    }
+  }
+}
+
+Expected<Usage> tryPass(const Installation &Home, const NvccCommand &Command,
+                        const Pass &Reading, const std::string &File,
+                        const std::string &Stem) {
+  const DeviceSteps &Steps = Command.Steps.at(Reading.Architecture);
+  Strings Preprocess{Command.HostCompiler, "-I" + Home.IncludeDirectory};
+  append_range(Preprocess, Reading.Flags);
+  Preprocess.insert(Preprocess.end(), {File, "-o", Stem + ".ii"});
+  Strings Compile = redirected(Steps.Compiler, Stem, ".ii", ".ptx");
+  if (!is_contained(Compile, "--gen_module_id_file"))
+    Compile.insert(Compile.begin() + 1, "--gen_module_id_file");
+  for (const Strings &Step : {Preprocess, Compile})
+    if (Error Problem = runStep(Command, Step).takeError())
+      return Problem;
+
+  Strings Assemble = redirected(
+      !Steps.Assembler.empty()
+          ? Steps.Assembler
+          : Strings{"ptxas", "-arch=sm_" + utostr(Reading.Architecture / 10),
+                    Command.Relocatable ? "-c" : "-m64", ".ptx", "-o", ""},
+      Stem, ".ptx", ".cubin");
+  Assemble.emplace_back("-v");
+  Expected<std::string> Report = runStep(Command, Assemble);
+  const auto Ptx = MemoryBuffer::getFile(Stem + ".ptx");
+  Usage Found;
+  if (Report && Ptx)
+    readReport(*Report, (*Ptx)->getBuffer(), Reading.Architecture, Found);
+  // What the user's build does not assemble may not be PTX at all.
+  if (!Report && !Steps.Assembler.empty())
+    return Report.takeError();
+  consumeError(Report.takeError());
+  return Found;
+}
+
+} // namespace
+
+std::string demangleKernel(StringRef Symbol) {
+  if (Symbol.starts_with("__nv_static_"))
+    Symbol = Symbol.substr(Symbol.find("__Z") + 1);
+  std::string Name = demangle(Symbol);
+  static const Regex Private(
+      "\\(anonymous namespace\\)::|_INTERNAL_[[:alnum:]_]*::");
+  while (Private.match(Name))
+    Name = Private.sub("", Name);
+  return Name;
+}
+
+Expected<Usage> tryCompiling(const Installation &Home,
+                             const NvccCommand &Command,
+                             const CudaSource &Source, const std::string &File,
+                             const std::string &Directory) {
+  std::map<unsigned, std::optional<Expected<Usage>>> Results;
+  DefaultThreadPool Threads;
+  for (const Pass &Reading : Source.Passes)
+    if (Command.Steps.count(Reading.Architecture) != 0)
+      if (const auto [Entry, IsNew] = Results.try_emplace(Reading.Architecture);
+          IsNew)
+        Threads.async([&, Result = &Entry->second] {
+          Result->emplace(
+              tryPass(Home, Command, Reading, File,
+                      Directory + "/" + utostr(Reading.Architecture)));
+        });
+  Threads.wait();
+
+  Usage All;
+  std::string Complaint;
+  for (std::optional<Expected<Usage>> &Result : make_second_range(Results)) {
+    if (Result && *Result)
+      All.merge(**Result);
+    else if (Result)
+      Complaint = toString(Result->takeError());
+  }
+  if (!Complaint.empty())
+    return createStringError(Complaint);
+  return All;
+}
+
+} // namespace interruptify

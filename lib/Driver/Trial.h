@@ -1,0 +1,37 @@
+// Compiles a file's device code alone, to see what its kernels use.
+#ifndef INTERRUPTIFY_LIB_DRIVER_TRIAL_H
+#define INTERRUPTIFY_LIB_DRIVER_TRIAL_H
+
+#include "interruptify/Frontend/Parse.h"
+
+namespace interruptify {
+
+struct Resources {
+  unsigned Registers = 0;
+  /// Spills are part of it.
+  unsigned StackBytes = 0;
+  unsigned SpillBytes = 0;
+  /// From its __launch_bounds__; 0 if it has none.
+  unsigned MaxThreads = 0;
+  /// The user has limited its registers by __maxnreg__.
+  bool IsLimited = false;
+};
+
+/// By the value of __CUDA_ARCH__ and the kernel's demangled name. An
+/// architecture that ptxas does not make is absent.
+using Usage = std::map<std::pair<unsigned, std::string>, Resources>;
+
+/// Compiles File as Command does Source, and leaves its files in Directory.
+/// Fails with the compiler's output.
+llvm::Expected<Usage> tryCompiling(const Installation &Home,
+                                   const NvccCommand &Command,
+                                   const CudaSource &Source,
+                                   const std::string &File,
+                                   const std::string &Directory);
+
+/// Without what nvcc adds to the names of a file's private kernels.
+std::string demangleKernel(llvm::StringRef Symbol);
+
+} // namespace interruptify
+
+#endif // INTERRUPTIFY_LIB_DRIVER_TRIAL_H

@@ -1,0 +1,155 @@
+// The macros that the rewriter inserts for safepoints. They are valid C++11,
+// and empty but in device code, so all other readers see the user's text.
+// docs/safepoints.md shows them at work.
+#ifndef CUINT_SAFEPOINT_CUH
+#define CUINT_SAFEPOINT_CUH
+
+// clang-format off
+#if defined(__CUDA_ARCH__) && !defined(CUINT_ANALYSIS)
+
+#include "state.cuh"
+
+#define CUINT_PRAGMA(...) _Pragma(#__VA_ARGS__)
+#define CUINT_TYPE(Name) typename ::cuint::Plain<decltype(Name)>::Type
+
+// What a thread does once it has saved itself. Join is a position. The kinds
+// are 0 alone, 1 joined and 2 together.
+#define CUINT_IN_STEP_0 false
+#define CUINT_THEN_0(Join) return;
+#define CUINT_IN_STEP_1 false
+#define CUINT_THEN_1(Join) cuint_stopped = true; goto cuint_join_##Join;
+#define CUINT_IN_STEP_2 true
+#define CUINT_THEN_2(Join) cuint_frames::finishBlock(); return;
+
+// Among, Early and Late are lists in parentheses: the variables that pointers
+// may lead to, and the two parts of the state.
+#define CUINT_STOP(Position, Kind, Join, Among, Early, Late) \
+  if (char *const cuint_slot = ::cuint::askToStop<CUINT_IN_STEP_##Kind>()) { \
+    cuint_frames::begin(cuint_slot, Position).among Among \
+        .template copy<::cuint::Save> Early.template copy<::cuint::Save> Late; \
+    CUINT_THEN_##Kind(Join) \
+  }
+#define CUINT_TEST(Position, Kind, Join, Among, Early, Late) ({ \
+  if (cuint_pace.isDue()) { \
+    if (::cuint::isAny Late && cuint_pace.mustRestore()) { \
+      cuint_frames::saved().among Among \
+          .template copy<::cuint::PassOver> Early.template copy<::cuint::Restore> Late; \
+    } else if (cuint_pace.restart<CUINT_IN_STEP_##Kind>()) { \
+      CUINT_STOP(Position, Kind, Join, Among, Early, Late) \
+    } \
+  } })
+
+/// cuint_at is the position that a resumed thread is heading for, and 0 from
+/// there on.
+#define CUINT_GATE_AND_FRAME(Shared, Pointers) \
+  enum { cuint_has_gate = 1 }; \
+  typedef ::cuint::Frames<Shared, Pointers> cuint_frames; \
+  bool cuint_stopped __attribute__((unused)) = false; \
+  unsigned cuint_at = 0; \
+  if (!::cuint::admit<Shared>(cuint_at)) { return; }
+
+/// Statements that a thread passes over unless its position is among them.
+#define CUINT_SP_UPTO(Last) { if (cuint_at <= Last) {
+#define CUINT_SP_END } }
+
+/// Around the condition of an if. Last is the last position in its first arm.
+#define CUINT_SP_BRANCH(Last) cuint_at ? cuint_at <= Last : static_cast<bool>((
+#define CUINT_SP_EFFECT cuint_at ? void() : static_cast<void>((
+#define CUINT_SP_CLOSE ))
+
+/// These keep a resumed thread from running an initialiser.
+#define CUINT_SP_VALUE cuint_at ? ::cuint::AnyBlank() : ::cuint::copyOf((
+#define CUINT_SP_LIST(Name) cuint_at ? ::cuint::blank<CUINT_TYPE(Name)>() : CUINT_TYPE(Name)
+#define CUINT_SP_CONVERT(Name) CUINT_SP_LIST(Name)((
+#define CUINT_SP_BUILD(Name) = CUINT_SP_LIST(Name)
+#define CUINT_SP_DEFAULT(Name) = CUINT_SP_LIST(Name)()
+#define CUINT_SP_BIND(Number, Among) *(cuint_at ? ::cuint::AnyPointer{cuint_frames::saved().among Among.pointer(Number)} : ::cuint::pointerTo(
+
+/// These make the user's loop header that of a block which runs once. The loop
+/// proper starts again within it, after the restore.
+#define CUINT_SP_FOR ;) {
+#define CUINT_SP_WHILE true) {
+#define CUINT_SP_DO {
+
+/// Early are restored here. If Late, others are at the first test.
+#define CUINT_SP_ENTER(Among, Early, Late) ::cuint::Pace cuint_pace __attribute__((unused))(Late && cuint_at != 0); \
+  if (cuint_at != 0) { cuint_frames::saved().among Among.template copy<::cuint::Restore> Early; } \
+  cuint_at = 0;
+#define CUINT_SP_UNROLL(...) CUINT_PRAGMA(unroll __VA_ARGS__)
+
+/// A test on each trip.
+#define CUINT_SP_EACH_FOR(...) for (; CUINT_TEST(__VA_ARGS__),
+#define CUINT_SP_EACH_FOREVER(...) CUINT_SP_EACH_FOR(__VA_ARGS__) true
+#define CUINT_SP_EACH_WHILE(...) while (CUINT_TEST(__VA_ARGS__),
+#define CUINT_SP_EACH_BODY(...) if (CUINT_TEST(__VA_ARGS__), false) { } else
+#define CUINT_SP_EACH_DO(...) do CUINT_SP_EACH_BODY(__VA_ARGS__)
+
+/// A test between strips, whose length the clock decides if Trips is 0. The
+/// user's condition becomes a dead arm.
+#define CUINT_SP_STRIPS(Index, Op, Bound, Step, Trips, Position, Kind, ...) \
+  for (; Index Op Bound; ({ \
+    if (Index Op Bound && (Trips != 0 || cuint_pace.restart<CUINT_IN_STEP_##Kind>())) { \
+      CUINT_STOP(Position, Kind, __VA_ARGS__) \
+    } })) { \
+    const auto cuint_end = ::cuint::endOfStrip<(0 Op 1), (0 Op 0)>( \
+        Index, Bound, Step, Trips != 0 ? ::cuint::stripLength(Trips) : cuint_pace.trips()); \
+    bool cuint_broke = true;
+#define CUINT_IN_STRIP(Index, Op) \
+  ::cuint::always() ? Index Op cuint_end || ::cuint::clear(cuint_broke) :
+#define CUINT_SP_STRIP_FOR(Index, Op) for (; CUINT_IN_STRIP(Index, Op)
+#define CUINT_SP_STRIP_WHILE(Index, Op) while (CUINT_IN_STRIP(Index, Op)
+#define CUINT_SP_END_STRIPS if (cuint_broke) { break; } }
+#define CUINT_SP_END_LOOP if (::cuint::always()) { break; } }
+#define CUINT_SP_END_DO } while (false);
+#define CUINT_SP_END_BLOCK }
+
+/// Ends an UPTO. No thread passes while another of its block has stopped.
+#define CUINT_SP_JOIN(Position, Among, Live) } if (cuint_at == Position) { cuint_frames::saved().among Among.template copy<::cuint::Restore> Live; cuint_at = 0; } \
+  if (cuint_at == 0) { cuint_join_##Position: \
+  if (::cuint::isArmed() && __syncthreads_or(cuint_stopped)) { \
+  if (!cuint_stopped) { cuint_frames::begin(::cuint::slotOfBlock<true>(), Position).among Among.template copy<::cuint::Save> Live; } \
+  cuint_frames::finishBlock(); return; } } }
+
+/// Keeps the kernel's occupancy.
+#define CUINT_SP_REGISTERS(...) __maxnreg__((__VA_ARGS__))
+#define CUINT_SP_BLOCKS(...) , (__VA_ARGS__)
+
+#else
+
+#define CUINT_GATE_AND_FRAME(...)
+#define CUINT_SP_UPTO(...)
+#define CUINT_SP_END
+#define CUINT_SP_BRANCH(...)
+#define CUINT_SP_EFFECT
+#define CUINT_SP_CLOSE
+#define CUINT_SP_VALUE
+#define CUINT_SP_LIST(...)
+#define CUINT_SP_CONVERT(...)
+#define CUINT_SP_BUILD(...)
+#define CUINT_SP_DEFAULT(...)
+#define CUINT_SP_BIND(...)
+#define CUINT_SP_FOR
+#define CUINT_SP_WHILE
+#define CUINT_SP_DO
+#define CUINT_SP_ENTER(...)
+#define CUINT_SP_UNROLL(...)
+#define CUINT_SP_EACH_FOR(...)
+#define CUINT_SP_EACH_FOREVER(...)
+#define CUINT_SP_EACH_WHILE(...)
+#define CUINT_SP_EACH_BODY(...)
+#define CUINT_SP_EACH_DO(...)
+#define CUINT_SP_STRIPS(...)
+#define CUINT_SP_STRIP_FOR(...)
+#define CUINT_SP_STRIP_WHILE(...)
+#define CUINT_SP_END_STRIPS
+#define CUINT_SP_END_LOOP
+#define CUINT_SP_END_DO
+#define CUINT_SP_END_BLOCK
+#define CUINT_SP_JOIN(...)
+#define CUINT_SP_REGISTERS(...)
+#define CUINT_SP_BLOCKS(...)
+
+#endif
+// clang-format on
+
+#endif // CUINT_SAFEPOINT_CUH

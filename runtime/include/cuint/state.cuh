@@ -1,0 +1,218 @@
+// Device code that moves a thread's variables into its frame and back. The
+// layout is part of the checkpoint format, and FrameLayout.cpp
+// works it out too.
+#ifndef CUINT_STATE_CUH
+#define CUINT_STATE_CUH
+
+#include "suspend.cuh"
+
+namespace cuint {
+
+template <typename T> CUINT_HELPER char *bytesOf(T &Object) {
+  return const_cast<char *>(&reinterpret_cast<const volatile char &>(Object));
+}
+
+template <typename T> struct Plain {
+  typedef T Type;
+};
+template <typename T> struct Plain<const T> : Plain<T> {};
+template <typename T> struct Plain<volatile T> : Plain<T> {};
+template <typename T> struct Plain<const volatile T> : Plain<T> {};
+template <typename T> struct Plain<T &> : Plain<T> {};
+template <typename T> struct Plain<T &&> : Plain<T> {};
+
+template <typename T> struct Boxed {
+  typename Plain<T>::Type Value;
+};
+
+/// Has the bytes of a T, and no code of T's. It has T's fields if it can: nvcc
+/// keeps a variable in the pieces that it is copied in, even within the loop.
+template <typename T,
+          bool = alignof(T) <= FrameAlignment &&
+                 __is_trivially_assignable(Boxed<T> &, const Boxed<T> &)>
+struct BytesOf : Boxed<T> {};
+template <typename T> struct BytesOf<T, false> {
+  typedef typename UnsignedOf<alignof(T) < 8 ? alignof(T) : 8>::Type Piece;
+  Piece Pieces[sizeof(T) / sizeof(Piece)];
+};
+
+/// Stands, in a list of variables, for a pointer that one of them holds.
+struct PointerIn {
+  template <typename T>
+  CUINT_INLINE PointerIn(T &Holder, unsigned Offset)
+      : Place(bytesOf(Holder) + Offset) {}
+  char *Place;
+};
+
+/// The same for what a reference is bound to. Its declaration restores it.
+struct AddressOf {
+  template <typename T>
+  CUINT_INLINE explicit AddressOf(T &Object) : Value(bytesOf(Object)) {}
+  char *Value;
+};
+
+/// The variables that a saved pointer may point into, of which this is one.
+template <unsigned Count> struct Targets {
+  char *Start;
+  unsigned long long Size;
+  Targets<Count - 1> Earlier;
+
+  CUINT_INLINE unsigned long long encode(const char *Pointer,
+                                         unsigned Slack) const {
+    const unsigned long long Offset =
+        reinterpret_cast<unsigned long long>(Pointer) -
+        reinterpret_cast<unsigned long long>(Start);
+    return Offset < Size + Slack
+               ? (0ULL + InLocalVariable + Count) << PointerTagShift | Offset
+               : Earlier.encode(Pointer, Slack);
+  }
+  CUINT_INLINE char *decode(unsigned long long Word) const {
+    return Word >> PointerTagShift == InLocalVariable + Count
+               ? Start + static_cast<unsigned>(Word)
+               : Earlier.decode(Word);
+  }
+};
+template <> struct Targets<0> {
+  CUINT_INLINE unsigned long long encode(const char *, unsigned) const {
+    return 0;
+  }
+  CUINT_INLINE char *decode(unsigned long long Word) const {
+    return reinterpret_cast<char *>(Word);
+  }
+};
+
+template <typename... T> CUINT_HELPER bool isAny(T &&...) {
+  return sizeof...(T) != 0;
+}
+
+enum Direction { Save, Restore, PassOver };
+
+/// A place in a thread's frame. All its offsets are folded into constants.
+template <bool HasShared, unsigned Count> struct Cursor {
+  char *Frame;
+  unsigned NextPointer;
+  unsigned NextByte;
+  Targets<Count> Known;
+
+  CUINT_INLINE Cursor among() const { return *this; }
+  template <typename T, typename... Rest>
+  CUINT_INLINE Cursor<HasShared, Count + 1 + sizeof...(Rest)>
+  among(T &First, Rest &...Others) const {
+    return Cursor<HasShared, Count + 1>{
+        Frame, NextPointer, NextByte, {bytesOf(First), sizeof(T), Known}}
+        .among(Others...);
+  }
+
+  template <Direction> CUINT_INLINE Cursor copy() const { return *this; }
+  template <Direction Way, typename T, typename... Rest>
+  CUINT_INLINE Cursor copy(T &&First, Rest &&...Others) const {
+    Cursor Next = *this;
+    Next.copyOne(Way, static_cast<T &&>(First));
+    return Next.template copy<Way>(static_cast<Rest &&>(Others)...);
+  }
+
+  CUINT_INLINE char *pointer(unsigned Number) const {
+    const unsigned long long Word = word(Number);
+    return HasShared && Word >> PointerTagShift == InSharedMemory
+               ? sharedMemory() + static_cast<int>(Word - PointerBias)
+               : Known.decode(Word);
+  }
+
+private:
+  CUINT_INLINE unsigned long long &word(unsigned Number) const {
+    return reinterpret_cast<unsigned long long *>(Frame)[1 + Number];
+  }
+
+  CUINT_INLINE unsigned long long encode(const char *Pointer) const {
+    const unsigned long long Address =
+        reinterpret_cast<unsigned long long>(Pointer);
+    // One past a variable may be the start of the next.
+    if (const unsigned long long Word = Known.encode(Pointer, 0))
+      return Word;
+    if (const unsigned long long Word = Known.encode(Pointer, 1))
+      return Word;
+    if (!HasShared)
+      return Address;
+    const unsigned long long Offset =
+        Address + PointerBias -
+        reinterpret_cast<unsigned long long>(sharedMemory());
+    return liesInSharedWindow(Address)
+               ? (0ULL + InSharedMemory) << PointerTagShift | Offset
+               : Address;
+  }
+
+  template <typename T> CUINT_INLINE void copyOne(Direction Way, T &Variable) {
+    typedef BytesOf<T> Raw;
+    const unsigned Step =
+        alignof(T) < FrameAlignment ? alignof(T) : FrameAlignment;
+    NextByte = (NextByte + Step - 1) / Step * Step;
+    Raw &Kept = *reinterpret_cast<Raw *>(Frame + NextByte);
+    Raw &Live = *reinterpret_cast<Raw *>(bytesOf(Variable));
+    // Only a build with other flags than the rewriter was given can do this.
+    if (Way == Save && NextByte + sizeof(T) > control().FrameBytes)
+      __trap();
+    if (Way == Save)
+      Kept = Live;
+    if (Way == Restore)
+      Live = Kept;
+    NextByte += sizeof(T);
+  }
+  CUINT_INLINE void copyOne(Direction Way, PointerIn &&Held) {
+    char *&Live = *reinterpret_cast<char **>(Held.Place);
+    if (Way == Save)
+      word(NextPointer) = encode(Live);
+    if (Way == Restore)
+      Live = pointer(NextPointer);
+    ++NextPointer;
+  }
+  CUINT_INLINE void copyOne(Direction Way, AddressOf &&Bound) {
+    if (Way == Save)
+      word(NextPointer) = encode(Bound.Value);
+    ++NextPointer;
+  }
+};
+
+/// The frames of one kernel.
+template <bool HasShared, unsigned PointerWords> struct Frames {
+  static CUINT_INLINE Cursor<HasShared, 0> in(char *Slot) {
+    return {frameIn(Slot), 0, (1 + PointerWords) * FrameWord, {}};
+  }
+  static CUINT_INLINE Cursor<HasShared, 0> saved() {
+    return in(slotOfBlock<false>());
+  }
+  static CUINT_INLINE Cursor<HasShared, 0> begin(char *Slot,
+                                                 unsigned Position) {
+    const Cursor<HasShared, 0> Start = in(Slot);
+    *reinterpret_cast<unsigned *>(Start.Frame) = Position;
+    return Start;
+  }
+  static CUINT_INLINE void finishBlock() {
+    if (HasShared)
+      saveShared();
+  }
+};
+
+/// A value for a variable that will be restored, made with no constructor.
+template <typename T> CUINT_HELPER T blank() {
+  alignas(T) BytesOf<T, false> Zeros = {};
+  return reinterpret_cast<T &&>(Zeros);
+}
+
+/// These take their types from the other arm of a conditional.
+struct AnyBlank {
+  template <typename T> CUINT_INLINE operator T() const { return blank<T>(); }
+};
+struct AnyPointer {
+  char *Value;
+  template <typename T> CUINT_INLINE operator T *() const {
+    return reinterpret_cast<T *>(Value);
+  }
+};
+template <typename T> CUINT_HELPER T copyOf(T Value) { return Value; }
+template <typename T> CUINT_HELPER T *pointerTo(T &Object) {
+  return reinterpret_cast<T *>(bytesOf(Object));
+}
+
+} // namespace cuint
+
+#endif // CUINT_STATE_CUH

@@ -1,0 +1,95 @@
+// Launches whose blocks all run from start to end.
+#include "Loops.cuh"
+
+#include "Harness.cuh"
+
+#include <cuint/cuint.h>
+#include <thread>
+
+namespace {
+
+bool isOnGpu() { return longGrid().x > 2; }
+
+/// For some tenths of a second, on either machine.
+unsigned trips(unsigned OnGpu, unsigned OnStandIn) {
+  return isOnGpu() ? OnGpu : OnStandIn;
+}
+
+void reduceIn(unsigned Blocks, unsigned Trips) {
+  Word *Out = deviceZeros(Blocks);
+  reduce<<<Blocks, Lanes>>>(Out, Trips);
+  printChecksum(Out, Blocks);
+}
+
+void alone(Word) { reduceIn(3, trips(30000000, 4000)); }
+
+/// Many more blocks than can be resident.
+void waves(Word) {
+  reduceIn(isOnGpu() ? longGrid().x * 10 : 60, trips(150000, 200));
+}
+
+void inStep(Word) {
+  Word *Out = deviceZeros(3);
+  relax<<<3, Lanes, 2 * Lanes * sizeof(unsigned)>>>(Out, trips(8000000, 600));
+  printChecksum(Out, 3);
+}
+
+void chaseIn(Word *Out) {
+  const unsigned Values[2][4] = {{1, 2, 3, 4}, {5, 6, 7, 8}};
+  CHECK(cudaMemcpyToSymbol(Tables, Values, sizeof Values));
+  chase<<<1, Lanes>>>(Out, trips(1500000, 6000));
+  printChecksum(Out, 2 * Lanes);
+}
+
+void variables(Word) { chaseIn(deviceZeros(2 * Lanes)); }
+
+void managed(Word) {
+  Word *Out = nullptr;
+  CHECK(cudaMallocManaged(&Out, 2 * Lanes * sizeof(Word)));
+  std::fill_n(Out, 2 * Lanes, 0);
+  chaseIn(Out);
+}
+
+void marked(Word) {
+  Word *Out = deviceZeros(3);
+  static unsigned Step;
+  cuint_state("step", &Step, sizeof Step);
+  for (; Step < 3; ++Step) {
+    cuint_mark();
+    reduce<<<3, Lanes>>>(Out, Step == 1 ? trips(30000000, 4000) : 100);
+  }
+  printChecksum(Out, 3);
+}
+
+/// Blocks that have begun must end, though they are suspended meanwhile.
+void cancelled(Word) {
+  Word *Out = deviceZeros(3);
+  std::thread Canceller([] {
+    nap(100);
+    static_cast<void>(cuint_cancel_kernel());
+  });
+  reduce<<<3, Lanes>>>(Out, trips(30000000, 4000));
+  CHECK(cudaDeviceSynchronize());
+  Canceller.join();
+  printChecksum(Out, 3);
+}
+
+void slow(Word Seconds) {
+  Word *Out = deviceZeros(1);
+  linger<<<1, 1>>>(Out, Seconds);
+  printChecksum(Out, 1);
+}
+
+} // namespace
+
+int main(int Count, char **Words) {
+  return runScenario({{"alone", alone},
+                      {"waves", waves},
+                      {"in-step", inStep},
+                      {"variables", variables},
+                      {"managed", managed},
+                      {"marked", marked},
+                      {"cancelled", cancelled},
+                      {"slow", slow}},
+                     Count, Words);
+}

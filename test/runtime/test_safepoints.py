@@ -1,0 +1,186 @@
+"""Blocks that stop inside their loops."""
+
+import re
+import shutil
+import signal
+import subprocess
+import time
+import unittest
+
+from harness import (
+    HERE,
+    OFTEN,
+    ON_GPU,
+    STOPPED,
+    JobTest,
+    environment,
+    plain,
+    stand_in_only,
+)
+
+SUSPENDED = r"'(\w+)' .* of \d+ blocks done and (\d+) suspended"
+GENERATED = sorted(p.stem for p in HERE.glob("Generated*.plain"))
+ALWAYS = {"CUINT_INTERVAL": "1ms", "CUINT_LATENCY": 0}
+
+
+class LoopsTest(JobTest):
+    program = "Loops"
+
+    def suspend(self, command, **settings):
+        """Gives the number of blocks that were suspended."""
+        process = self.start(command, **OFTEN | settings)
+        process.wait_for("saved " + SUSPENDED)
+        process.child.send_signal(signal.SIGTERM)
+        run = process.finish()
+        self.assertEqual(run.status, STOPPED, run.err)
+        return int(re.findall("saved " + SUSPENDED, run.err)[-1][1])
+
+    def assert_continues(self, command, **settings):
+        for _ in range(2):
+            count = self.suspend(command, **settings)
+        run = self.complete(command, **settings)
+        self.assertRegex(run.err, f"resuming .* and {count} suspended")
+        self.assertNotIn("from its first block", run.err)
+        self.assert_plain(run, command)
+        self.assertEqual(self.files(), {})
+
+
+class Closed(LoopsTest):
+    def test_threads_on_their_own(self):
+        self.assert_continues("alone")
+
+    def test_a_block_in_step(self):
+        self.assert_continues("in-step")
+
+    def test_pointers_to_variables(self):
+        self.assert_continues("variables")
+
+    def test_after_a_mark(self):
+        self.assert_continues("marked")
+
+    def test_only_resident_blocks_have_frames(self):
+        self.assert_continues("waves")
+        count = self.suspend("waves")
+        run = self.complete("waves", **OFTEN)
+        self.assertLess(count, self.blocks(run, "resuming")[1] / 10)
+        self.assert_plain(run, "waves")
+
+    def test_a_kill(self):
+        run = self.stop(
+            "in-step", "saved " + SUSPENDED, signal.SIGKILL, **OFTEN
+        )
+        self.assertEqual(run.status, -signal.SIGKILL)
+        run = self.complete("in-step")
+        self.assertRegex(run.err, "resuming " + SUSPENDED)
+        self.assert_plain(run, "in-step")
+
+    def test_blocks_that_have_begun_end_in_a_cancelled_launch(self):
+        run = self.complete("cancelled", **ALWAYS)
+        self.assertRegex(run.err, SUSPENDED)
+        self.assertEqual(run[:2], plain("Loops", "alone")[:2])
+
+    def test_a_build_without_safepoints_is_refused(self):
+        self.suspend("alone")
+        self.program = "Loops.gated"
+        self.assert_refused("alone", "--safepoints=all", CUINT_RESUME="force")
+
+    def test_safepoints_can_be_added_between_runs(self):
+        self.program = "Loops.gated"
+        self.stop("waves", "supervising")
+        self.program = "Loops"
+        self.assert_continues("waves")
+
+    @stand_in_only
+    def test_shared_memory_may_lie_otherwise_on_another_gpu(self):
+        self.suspend("alone")
+        self.assert_refused("alone", "another way", STAND_IN_ARCHITECTURE=80)
+        self.folder = self.folder.with_name("one object")
+        self.suspend("in-step")
+        run = self.complete("in-step", STAND_IN_ARCHITECTURE=80)
+        self.assertRegex(run.err, "resuming " + SUSPENDED)
+        self.assert_plain(run, "in-step")
+
+    def test_slow_blocks_are_warned_of_before_any_stop(self):
+        process = self.start("slow 20")
+        began = time.monotonic()
+        process.wait_for("warning: blocks of 'linger'.*clock.*--safepoints")
+        self.assertGreater(time.monotonic() - began, 5)
+        process.child.kill()
+        process.finish()
+
+
+class Open(Closed):
+    be_open = 1
+
+    def test_pointers_to_managed_memory(self):
+        self.assert_continues("managed")
+
+
+class Frozen(JobTest):
+    program = "Frozen4"
+
+    def test_format_version_4(self):
+        for way, words in (("closed", ""), ("open", "open")):
+            shutil.rmtree(self.folder, ignore_errors=True)
+            shutil.copytree(HERE / "checkpoint-4" / way, self.folder)
+            run = self.complete(words)
+            self.assertRegex(run.err, "resuming .* and 2 suspended")
+            self.assertNotIn("from its first block", run.err)
+            self.assertEqual(run[:2], (0, "consistent\n"))
+
+
+class Generated(JobTest):
+    """Random kernels: see generate_loops.py."""
+
+    trips = 60000 if ON_GPU else 160
+
+    def interrupt_each_kernel(self):
+        """Gives the last run, and how often each kernel was suspended."""
+        saves, stopped = {}, set()
+        while True:
+            process = self.start("", TRIPS=self.trips, **ALWAYS)
+            for line in process.child.stderr:
+                process.log += line
+                found = re.search("saved " + SUSPENDED, line)
+                if found and found[1] not in stopped:
+                    stopped.add(found[1])
+                    process.child.send_signal(signal.SIGTERM)
+                    break
+            run = process.finish()
+            for name, _ in re.findall("saved " + SUSPENDED, run.err):
+                saves[name] = saves.get(name, 0) + 1
+            if run.status != STOPPED:
+                return run, saves
+
+    def check(self, program):
+        self.program = program
+        whole = self.complete("", TRIPS=self.trips, CUINT_DIR=None)
+        self.assertEqual(whole.status, 0, whole.err)
+        integers = re.compile(r"(k\d+) integers (\w+)")
+        wanted = integers.findall(plain(program, TRIPS=self.trips).out)
+        self.assertEqual(len(wanted), 20)
+        self.assertEqual(integers.findall(whole.out), wanted)
+        run, saves = self.interrupt_each_kernel()
+        self.assertEqual(run[:2], whole[:2], run.err[-2000:])
+        self.assertEqual(sorted(saves), sorted(dict(wanted)))
+        print(f"{program}: suspended {sorted(saves.values())} times")
+
+    @unittest.skipUnless(
+        ON_GPU and shutil.which("compute-sanitizer"), "no compute-sanitizer"
+    )
+    def test_sanitizers(self):
+        for tool in ("memcheck", "synccheck"):
+            settings = {"CUINT_DIR": self.folder, "TRIPS": 4500} | ALWAYS
+            run = subprocess.run(
+                ["compute-sanitizer", "--tool", tool, HERE / GENERATED[0]],
+                env=environment(settings),
+                capture_output=True,
+                text=True,
+                timeout=300,
+            )
+            self.assertRegex(run.stderr, SUSPENDED)
+            self.assertIn("ERROR SUMMARY: 0 errors", run.stdout)
+
+
+for each in GENERATED:
+    setattr(Generated, f"test_{each}", lambda self, it=each: self.check(it))
