@@ -11,21 +11,42 @@ namespace {
 
 constexpr Root Untraceable{nullptr, true};
 
+/// How a function names one variable.
+struct Mentions {
+  unsigned All = 0;
+  unsigned Reads = 0;
+  /// By ++, += and the like.
+  unsigned Steps = 0;
+};
+using MentionsByVariable = llvm::DenseMap<const VarDecl *, Mentions>;
+
+/// A large kernel is asked about at each of its loads.
+thread_local llvm::DenseMap<const FunctionDecl *, MentionsByVariable> Counted;
+
+Mentions mentionsOf(const VarDecl &Variable, const FunctionDecl &Function) {
+  const auto [Entry, IsNew] = Counted.try_emplace(&Function);
+  MentionsByVariable &Found = Entry->second;
+  const auto Of = [&](const Stmt *Name) -> Mentions & {
+    return Found[variableNamedBy(*Name)];
+  };
+  if (IsNew)
+    forEachStmt(Function, [&](const Stmt &Part) {
+      ++Of(&Part).All;
+      if (const Expr *Loaded = loadedBy(Part))
+        ++Of(Loaded->IgnoreParens()).Reads;
+      if (const auto *Step = dyn_cast<UnaryOperator>(&Part);
+          Step && Step->isIncrementDecrementOp())
+        ++Of(Step->getSubExpr()->IgnoreParens()).Steps;
+      if (const auto *Step = dyn_cast<CompoundAssignOperator>(&Part))
+        ++Of(Step->getLHS()->IgnoreParens()).Steps;
+    });
+  return Found.lookup(&Variable);
+}
+
 /// Whether a pointer can come to point into another object than at first.
 bool isReseated(const VarDecl &Pointer, const FunctionDecl &Function) {
-  int Unexplained = 0;
-  forEachStmt(Function, [&](const Stmt &Part) {
-    const Expr *Operand = loadedBy(Part);
-    if (const auto *Step = dyn_cast<UnaryOperator>(&Part);
-        Step && Step->isIncrementDecrementOp())
-      Operand = Step->getSubExpr();
-    if (const auto *Step = dyn_cast<CompoundAssignOperator>(&Part))
-      Operand = Step->getLHS();
-    Unexplained += variableNamedBy(Part) == &Pointer ? 1 : 0;
-    if (Operand && variableNamedBy(*Operand->IgnoreParens()) == &Pointer)
-      --Unexplained;
-  });
-  return Unexplained != 0;
+  const Mentions Found = mentionsOf(Pointer, Function);
+  return Found.All != Found.Reads + Found.Steps;
 }
 
 /// Templates get at dynamic shared memory through a function that returns it.
@@ -64,15 +85,11 @@ const VarDecl *variableNamedBy(const Stmt &Part) {
 }
 
 bool isModified(const VarDecl &Variable, const FunctionDecl &Function) {
-  unsigned Mentions = 0;
-  unsigned Reads = 0;
-  forEachStmt(Function, [&](const Stmt &Part) {
-    Mentions += variableNamedBy(Part) == &Variable ? 1 : 0;
-    if (const Expr *Loaded = loadedBy(Part))
-      Reads += variableNamedBy(*Loaded->IgnoreParens()) == &Variable ? 1 : 0;
-  });
-  return Mentions != Reads;
+  const Mentions Found = mentionsOf(Variable, Function);
+  return Found.All != Found.Reads;
 }
+
+void forgetFunctions() { Counted.clear(); }
 
 void forEachWrite(
     const Stmt *Code,

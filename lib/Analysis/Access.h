@@ -17,6 +17,10 @@ const clang::VarDecl *variableNamedBy(const clang::Stmt &Part);
 bool isModified(const clang::VarDecl &Variable,
                 const clang::FunctionDecl &Function);
 
+/// What this file remembers of functions is the calling thread's. Call this
+/// before the thread works on another AST.
+void forgetFunctions();
+
 /// Each variable that Code declares with a value, assigns to or steps, by name.
 /// The value is null unless it is simply copied in.
 void forEachWrite(

@@ -123,6 +123,8 @@ Effects EffectFinder::of(const Frame &Called) {
     if (IsNew && !Each.Trusted)
       forEachStmt(*Each.Function,
                   [&](const Stmt &Part) { Found |= ownOf(Part, Each); });
+    if (IsNew && Found.Draws && onlyAppends(*Each.Function))
+      Found.Draws = Found.Raises = Found.Lowers = false;
     Result |= Found;
   }
   return WithCallees[Called] = Result;

@@ -222,6 +222,7 @@ private:
 
 Plan planPass(const ParsedPass &Parsed, const NvccCommand &Command,
               StringRef MainName, unsigned Architecture) {
+  forgetFunctions();
   return Planner(Parsed, Command, MainName, Architecture).plan();
 }
 

@@ -1,5 +1,7 @@
 #include "Ticket.h"
 
+#include "Influence.h"
+
 #include "clang/AST/Attr.h"
 #include "llvm/ADT/Sequence.h"
 
@@ -102,6 +104,59 @@ bool takesTicket(const Stmt &Call, const AtomicAccess &Access,
   });
   return isStep(Access.Operands[0], Context) &&
          (!OnlyCompared || signOf(Access.Operands[0], Tree).has_value());
+}
+
+bool onlyAppends(const FunctionDecl &Function) {
+  if (!Function.getReturnType()->isVoidType() || isa<CXXMethodDecl>(Function))
+    return false;
+  const VarDecl *Slot = nullptr;
+  Place Counter;
+  bool Holds = true;
+  const auto IsInSlot = [&](const Expr *Target) {
+    const Root Memory = rootOfObject(*Target);
+    return Memory.Indirect
+               ? anyStmt(Target,
+                         [&](const Stmt &Part) {
+                           return variableNamedBy(Part) == Slot;
+                         })
+               : Memory.Variable && Memory.Variable->hasLocalStorage() &&
+                     !isShared(*Memory.Variable);
+  };
+  forEachStmt(Function, [&](const Stmt &Part) {
+    const std::optional<AtomicAccess> Access = asAtomic(Part);
+    const auto *Set = dyn_cast<BinaryOperator>(&Part);
+    const auto *Step = dyn_cast<UnaryOperator>(&Part);
+    const auto *Operator = dyn_cast<CXXOperatorCallExpr>(&Part);
+    if (!Slot) {
+      const auto *Declaration = dyn_cast<DeclStmt>(&Part);
+      const auto *Variable =
+          Declaration && Declaration->isSingleDecl()
+              ? dyn_cast<VarDecl>(Declaration->getSingleDecl())
+              : nullptr;
+      Holds &= !Access && !asLoop(Part);
+      if (const auto Draw =
+              Variable && Variable->hasInit()
+                  ? asAtomic(*Variable->getInit()->IgnoreParenCasts())
+                  : std::nullopt) {
+        Slot = Variable;
+        Counter = Draw->Memory;
+      }
+    } else if (Access) {
+      Holds &= isSamePlace(Access->Memory, Counter, Function.getASTContext());
+    } else if (Set && Set->isAssignmentOp()) {
+      Holds &= IsInSlot(Set->getLHS());
+    } else if (Step && Step->isIncrementDecrementOp()) {
+      Holds &= IsInSlot(Step->getSubExpr());
+    } else if (Operator && Operator->getOperator() == OO_Equal) {
+      Holds &= IsInSlot(Operator->getArg(0));
+    } else if (isa<CallExpr>(Part)) {
+      Holds &= calleeOf(Part) && isInSystemHeader(*calleeOf(Part)) &&
+               llvm::none_of(argumentsOf(Part), mayBeWrittenThrough);
+    } else {
+      Holds &= !isa<GotoStmt, AsmStmt>(Part);
+    }
+  });
+  return Slot != nullptr && Holds;
 }
 
 uint64_t stepArguments(const Stmt &Site, const FunctionDecl &Callee,

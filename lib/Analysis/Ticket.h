@@ -17,6 +17,10 @@ bool takesTicket(const clang::Stmt &Call, const AtomicAccess &Access,
 /// does. No one waits by that, even if the old sum is looked at.
 bool accumulates(const AtomicAccess &Access, const Frame &Context);
 
+/// Whether Function draws a place in a list, perhaps to give it back, and
+/// stores nothing but to that place. Its caller learns nothing from the draw.
+bool onlyAppends(const clang::FunctionDecl &Function);
+
 /// Frame::Steps for Callee, as Site calls it.
 uint64_t stepArguments(const clang::Stmt &Site,
                        const clang::FunctionDecl &Callee, const Frame &Caller);
