@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures what protection costs, and how soon a job stops and resumes.
 
-It needs a GPU and the programs beside it, and takes about two minutes.
+It needs a GPU and the programs beside it, and takes about three minutes.
 """
 
 import os
@@ -42,10 +42,10 @@ def logged_time(pattern: str, log: str) -> float:
     return float(found[1]) * (1000 if found[2] == "s" else 1)
 
 
-def stop_latency(kernel: str, delay: float) -> float:
+def stop_latency(program: str, kernel: str, delay: float) -> float:
     """Milliseconds from SIGTERM to an idle GPU, as the runtime logs them."""
     with tempfile.TemporaryDirectory() as folder, subprocess.Popen(
-        [HERE / "Tally", kernel],
+        [HERE / program, kernel],
         env=environment(CUINT_DIR=folder, CUINT_LOG="debug"),
         stderr=subprocess.PIPE,
         text=True,
@@ -97,7 +97,17 @@ def long_kernel(kernel: str) -> None:
     report("one block", [block for _, block in plain])
     seconds = plain[0][0] / 1000
     delays = [seconds * (n + 0.5) / (STOPS + 1) for n in range(STOPS)]
-    report("SIGTERM to idle GPU", [stop_latency(kernel, d) for d in delays])
+    stops = [stop_latency("Tally", kernel, delay) for delay in delays]
+    report("SIGTERM to idle GPU", stops)
+
+
+def safepoints() -> None:
+    for kernel in ("sample", "relax", "nested", "search", "scale"):
+        print(f"\none wave: {kernel}")
+        seconds = compare("Loops", kernel)[0][0] / 1000
+        delays = [seconds * n / (ROUNDS + 2) for n in range(1, ROUNDS + 1)]
+        stops = [stop_latency("Loops", kernel, delay) for delay in delays]
+        report("SIGTERM to idle GPU", stops)
 
 
 def short_launches() -> None:
@@ -133,5 +143,6 @@ if __name__ == "__main__":
     subprocess.run(["nvidia-smi", "-L"], check=True)
     long_kernel("tally")
     long_kernel("total")
+    safepoints()
     short_launches()
     marks()

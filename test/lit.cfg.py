@@ -36,6 +36,7 @@ config.substitutions += [
     ("%protected", f'bash "{config.test_source_root}/protected.sh"'),
     ("%{build}", shlex.quote(params["build"])),
     ("%{source}", shlex.quote(os.path.dirname(config.test_source_root))),
+    ("%safepoints", f'{shlex.quote(sys.executable)} "%S/safepoints.py"'),
     ("%verdicts", f'{shlex.quote(sys.executable)} "%S/verdicts.py"'),
     (
         "%compile",

@@ -62,8 +62,8 @@ Act actOf(const FunctionDecl &Function) {
             Act::Clock),
       Named("__cvta_.*", Act::Address),
       Named("(__builtin_)?alloca.*", Act::Stack),
-      Named("cooperative_groups::thread_group::.*|__nvvm_read_ptx_sreg_"
-            "(tid|lane).*",
+      Named("__cuda_builtin_threadIdx_t::.*|__nvvm_read_ptx_sreg_(tid|lane).*|"
+            "cooperative_groups::thread_group::.*",
             Act::Differs)};
   if (!isInSystemHeader(Function) && Function.getBuiltinID() == 0)
     return Act::None;
@@ -172,7 +172,6 @@ Conduct ConductFinder::ownOf(const Stmt &Part, const FunctionDecl &Function) {
   const auto IsUsers = [&] { return !isFromToolkit(Function, Parsed); };
   if (const auto *Name = dyn_cast<DeclRefExpr>(&Part)) {
     const auto *Variable = dyn_cast<VarDecl>(Name->getDecl());
-    Result.Varies = plainName(*Name->getDecl()) == "threadIdx";
     if (Variable && isShared(*Variable))
       Result.Shared.insert(Variable);
   } else if (const auto *Assembly = dyn_cast<GCCAsmStmt>(&Part)) {

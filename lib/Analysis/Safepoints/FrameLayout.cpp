@@ -165,7 +165,7 @@ PositionLayout layOut(ArrayRef<Kept> Contents, const Scope &Around) {
           {Saved::Address, First.getNameAsString(), 0});
       ++Result.PointerWords;
     } else {
-      for (const FieldPath &Path : Item.Which)
+      for (const FieldPath &Path : everRead(*Item.Variable, Item.Which))
         Why = Why ? Why : addPart(Item, Path, Result);
     }
     if (Why)

@@ -6,14 +6,16 @@ namespace interruptify {
 namespace {
 
 /// Whether zeros can stand for one, and be copied.
-bool canBeBlank(QualType Type, const ASTContext &Context) {
+bool canBeBlank(QualType Type) {
   const CXXRecordDecl *Class = Type->getAsCXXRecordDecl();
   if (!Class)
     return Type->isScalarType();
   // __half2 and its kin have constructors that only copy.
   if (isInSystemHeader(*Class) && plainName(*Class).starts_with("__"))
     return !holdsPointer(Type);
-  return Type.isTriviallyCopyConstructibleType(Context) && !Class->isLambda();
+  return Class->hasDefinition() && Class->hasTrivialCopyConstructor() &&
+         !Class->hasNonTrivialCopyConstructor() &&
+         !Class->hasNonTrivialMoveConstructor() && !Class->isLambda();
 }
 
 const InitListExpr *asWritten(const Expr *Value) {
@@ -109,8 +111,7 @@ bypassInitialiser(const VarDecl &Written, ArrayRef<const VarDecl *> Each,
   if (!Next || isa<DecompositionDecl>(Written) ||
       !(Binds || All([&](const VarDecl &Same) {
           return !isAlias(Same) && !Tools.Uses.pointsAtItself(Same) &&
-                 canBeBlank(Same.getType().getNonReferenceType(),
-                            Tools.Context);
+                 canBeBlank(Same.getType().getNonReferenceType());
         })))
     return std::nullopt;
   const bool IsReference = Each.front()->getType()->isReferenceType();

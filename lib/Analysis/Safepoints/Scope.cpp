@@ -3,6 +3,16 @@
 using namespace clang;
 
 namespace interruptify {
+namespace {
+
+bool hasOneType(const Local &Variable) {
+  return llvm::all_of(Variable.Each, [&](const VarDecl *Each) {
+    return ASTContext::hasSameType(Each->getType(),
+                                   Variable.Each.front()->getType());
+  });
+}
+
+} // namespace
 
 Parts changesTo(const Local &Variable, const UsesByPlace &Uses) {
   const VarDecl &First = *Variable.Each.front();
@@ -11,12 +21,16 @@ Parts changesTo(const Local &Variable, const UsesByPlace &Uses) {
     return Changed;
   if (const auto Found = Uses.find(placeOf(Variable)); Found != Uses.end())
     Changed = Found->second.Writes;
-  const bool HasOneType = llvm::all_of(Variable.Each, [&](const VarDecl *Each) {
-    return ASTContext::hasSameType(Each->getType(), First.getType());
-  });
-  if (Variable.Overall.Escapes || (!HasOneType && !Changed.empty()))
+  if (Variable.Overall.Escapes || (!hasOneType(Variable) && !Changed.empty()))
     Changed.add(FieldPath());
   return Changed;
+}
+
+Parts everRead(const Local &Variable, const Parts &Which) {
+  return Variable.Overall.IsWatched || isAlias(*Variable.Each.front()) ||
+                 !hasOneType(Variable)
+             ? Which
+             : Which.within(Variable.Overall.Reads);
 }
 
 Scope::Scope(Toolbox &Shared, const Twins &Bodies) : Tools(&Shared) {
@@ -48,7 +62,8 @@ bool Scope::canRepeat(const Twins &Code) const {
   const UsesByPlace Uses = usesIn(Code);
   return llvm::none_of(Locals, [&](const Local &Each) {
     const auto Found = Uses.find(placeOf(Each));
-    return Found != Uses.end() && Found->second.Reads && !Each.Stale.empty();
+    return Found != Uses.end() && !Found->second.Reads.empty() &&
+           !Each.Stale.empty();
   });
 }
 

@@ -51,6 +51,8 @@ inline clang::SourceLocation placeOf(const Local &Variable) {
 
 /// The parts of Variable that code with those uses may change.
 Parts changesTo(const Local &Variable, const UsesByPlace &Uses);
+/// Leaves out of Which the fields that the kernel never reads.
+Parts everRead(const Local &Variable, const Parts &Which);
 
 } // namespace interruptify
 

@@ -43,8 +43,9 @@ std::optional<int64_t> valueOf(const Expr *Value, const ASTContext &Context) {
     return Result.Val.getInt().tryExtValue().value_or(INT64_MAX);
   if (Value && isa<PseudoObjectExpr>(Value->IgnoreParenImpCasts()) &&
       anyStmt(Value, [](const Stmt &Part) {
-        const VarDecl *Variable = variableNamedBy(Part);
-        return Variable != nullptr && plainName(*Variable) == "blockDim";
+        const auto *Getter = dyn_cast_or_null<CXXMethodDecl>(calleeOf(Part));
+        return Getter != nullptr &&
+               plainName(*Getter->getParent()) == "__cuda_builtin_blockDim_t";
       }))
     return 1024;
   return std::nullopt;

@@ -54,7 +54,8 @@ bool Uniformity::evaluate(const Stmt *Code, const Place &Here) {
   const bool IsConditional = anyStmt(Code, [&](const Stmt &Part) {
     const auto *Logic = dyn_cast<BinaryOperator>(&Part);
     const auto *Choice = dyn_cast<ConditionalOperator>(&Part);
-    return isa<StmtExpr>(Part) || (Choice && varies(Choice->getCond())) ||
+    return isa<StmtExpr, BinaryConditionalOperator>(Part) ||
+           (Choice && varies(Choice->getCond())) ||
            (Logic && Logic->isLogicalOp() && varies(Logic->getLHS()));
   });
   if ((Here.IsDivergent || (IsConditional && Differs)) &&

@@ -38,7 +38,8 @@ bool isConstant(const VarDecl &Variable) {
 }
 
 void loseTrack(Use &Result) {
-  Result.Reads = Result.IsWatched = Result.Escapes = true;
+  Result.Reads.add(FieldPath());
+  Result.IsWatched = Result.Escapes = true;
 }
 
 } // namespace
@@ -62,8 +63,17 @@ void Parts::add(const Parts &More) {
     add(Path);
 }
 
+Parts Parts::within(const Parts &Other) const {
+  Parts Common;
+  for (const FieldPath &Mine : Paths)
+    for (const FieldPath &Theirs : Other)
+      if (holds(Mine, Theirs) || holds(Theirs, Mine))
+        Common.add(Mine.size() > Theirs.size() ? Mine : Theirs);
+  return Common;
+}
+
 void operator|=(Use &Into, const Use &More) {
-  Into.Reads |= More.Reads;
+  Into.Reads.add(More.Reads);
   Into.Writes.add(More.Writes);
   Into.IsWatched |= More.IsWatched;
   Into.Escapes |= More.Escapes;
@@ -84,11 +94,18 @@ struct UseFinder::Trail {
     IsSealed = true;
     IsAstray |= !IsInArray;
   }
-  void write(Outcome &Result, const FieldPath &Within = {}) const {
+  FieldPath pathTo(const FieldPath &Within) const {
     FieldPath Whole = Path;
     if (!IsSealed)
       llvm::append_range(Whole, Within);
-    Result.Writes.add(Whole);
+    return Whole;
+  }
+  void read(Outcome &Result, const FieldPath &Within = {}) const {
+    Result.Reads.add(pathTo(Within));
+    Result.ReadsAround |= IsAstray;
+  }
+  void write(Outcome &Result, const FieldPath &Within = {}) const {
+    Result.Writes.add(pathTo(Within));
     Result.WritesAround |= IsAstray;
   }
 };
@@ -125,15 +142,13 @@ bool UseFinder::stepIntoCall(Trail &Way, const Expr &Call, Outcome &Result) {
   const FunctionDecl *Definition = nullptr;
   if (Callee->isTrivial() ||
       (isGroup(Given) && isInCooperativeGroups(*Callee))) {
-    Inner.Reads = !Assigns;
+    (Assigns ? Inner.Writes : Inner.Reads).add(FieldPath());
     Inner.IsReturned = Assigns;
-    if (Assigns)
-      Inner.Writes.add(FieldPath());
   } else if (Callee->hasBody(Definition)) {
     Inner = through(*Definition,
                     IsObject ? nullptr : Definition->getParamDecl(Index));
   } else {
-    Inner.Reads = true;
+    Inner.ReadsAround = true;
     Inner.WritesAround = IsObject || !Callee->getParamDecl(Index)
                                           ->getType()
                                           ->getPointeeType()
@@ -142,15 +157,18 @@ bool UseFinder::stepIntoCall(Trail &Way, const Expr &Call, Outcome &Result) {
         Callee->getReturnType()->isPointerOrReferenceType();
   }
 
-  Result.Reads |= Inner.Reads;
   Result.IsWatched |= Inner.IsWatched;
   Result.Escapes |= Inner.Escapes;
   for (const FieldPath &Within : Inner.Writes)
     Way.write(Result, Within);
-  if (Trail Around = Way; Inner.WritesAround) {
-    Around.stray();
+  for (const FieldPath &Within : Inner.Reads)
+    Way.read(Result, Within);
+  Trail Around = Way;
+  Around.stray();
+  if (Inner.WritesAround)
     Around.write(Result);
-  }
+  if (Inner.ReadsAround)
+    Around.read(Result);
   Way.IsSealed = true;
   Way.IsPointer = !Call.isGLValue();
   if (Inner.IsReturnedAstray)
@@ -167,7 +185,7 @@ bool UseFinder::step(Trail &Way, const Stmt &Parent, Outcome &Result) {
       return true;
     case CK_LValueToRValue:
     case CK_LValueToRValueBitCast:
-      Result.Reads = true;
+      Way.read(Result);
       return false;
     case CK_ToVoid:
     case CK_PointerToBoolean:
@@ -182,6 +200,7 @@ bool UseFinder::step(Trail &Way, const Stmt &Parent, Outcome &Result) {
     case CK_BaseToDerived:
     case CK_BitCast:
     case CK_LValueBitCast:
+      Way.IsInArray = false;
       Way.stray();
       return true;
     default:
@@ -194,18 +213,21 @@ bool UseFinder::step(Trail &Way, const Stmt &Parent, Outcome &Result) {
       return Method != nullptr && Method->isInstance();
     }
     Way.IsPointer = false;
+    if (Field->getType()->isReferenceType()) {
+      Way.read(Result);
+      return false;
+    }
     Way.IsSealed |= !canBeNamed(*Field);
     if (!Way.IsSealed)
       Way.Path.push_back(Field);
-    Result.Reads |= Field->getType()->isReferenceType();
-    return !Field->getType()->isReferenceType();
+    return true;
   } else if (isa<ArraySubscriptExpr>(Parent)) {
     Way.stray();
     Way.IsPointer = false;
     return true;
   } else if (const auto *Unary = dyn_cast<UnaryOperator>(&Parent)) {
     if (Unary->isIncrementDecrementOp()) {
-      Result.Reads = true;
+      Way.read(Result);
       Way.write(Result);
       return Unary->isPrefix();
     }
@@ -218,7 +240,8 @@ bool UseFinder::step(Trail &Way, const Stmt &Parent, Outcome &Result) {
     if (Binary->isCommaOp())
       return !IsLeft;
     if (Binary->isAssignmentOp() && IsLeft) {
-      Result.Reads |= Binary->isCompoundAssignmentOp();
+      if (Binary->isCompoundAssignmentOp())
+        Way.read(Result);
       Way.write(Result);
       return true;
     }
@@ -242,7 +265,7 @@ bool UseFinder::step(Trail &Way, const Stmt &Parent, Outcome &Result) {
     Result.IsWatched = Result.Escapes = true;
     return false;
   } else if (isa<GCCAsmStmt>(Parent) && !Way.IsPointer) {
-    Result.Reads = true;
+    Way.read(Result);
     Way.write(Result);
     return false;
   } else if (isa<UnaryExprOrTypeTraitExpr>(Parent) ||
@@ -300,7 +323,7 @@ UseFinder::Outcome UseFinder::through(const FunctionDecl &Callee,
   if (Constructor && Constructor->isInheritingConstructor())
     loseTrack(Result);
   if (!Parameter && isLambdaCallOperator(&Callee)) {
-    Result.Reads = true;
+    Result.Reads.add(FieldPath());
     Result.WritesAround = !cast<CXXMethodDecl>(Callee).isConst();
     return Entry->second = Result;
   }
@@ -333,6 +356,8 @@ UseFinder::ByVariable UseFinder::in(const Stmt *Code,
     Trail Way{&Part};
     Way.IsSealed = isa<DecompositionDecl>(Variable);
     follow(Way, Function, Result);
+    if (Result.ReadsAround)
+      Result.Reads.add(FieldPath());
     if (Result.WritesAround)
       Result.Writes.add(FieldPath());
     if (isConstant(*Variable) && !isAlias(*Variable)) {

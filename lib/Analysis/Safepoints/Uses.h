@@ -19,6 +19,8 @@ class Parts {
 public:
   void add(const FieldPath &Path);
   void add(const Parts &More);
+  /// What both hold.
+  Parts within(const Parts &Other) const;
   bool empty() const { return Paths.empty(); }
   auto begin() const { return Paths.begin(); }
   auto end() const { return Paths.end(); }
@@ -28,7 +30,7 @@ private:
 };
 
 struct Use {
-  bool Reads = false;
+  Parts Reads;
   Parts Writes;
   /// Its address is kept, so code that does not name it may read it.
   bool IsWatched = false;
@@ -49,7 +51,8 @@ public:
 
 private:
   struct Outcome : Use {
-    /// It writes beside the object that it was given.
+    /// Beside the object that it was given.
+    bool ReadsAround = false;
     bool WritesAround = false;
     bool IsReturned = false;
     bool IsReturnedAstray = false;
