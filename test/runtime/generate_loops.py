@@ -197,7 +197,7 @@ class Kernel:
             self.say(f"unsigned {v};", f"{v} = {x};")
             self.add(v)
         else:
-            self.say(f"unsigned {v}{self.pick(f' = {x}', f'({x})')};")
+            self.say(f"unsigned {v}{self.pick(f' = {x}', f'(0 + {x})')};")
             self.add(v)
 
     def work(self, depth=0):
