@@ -66,9 +66,11 @@ bool has(const std::string &Text, std::string_view Part) {
   return memmem(Text.data(), Text.size(), Part.data(), Part.size()) != nullptr;
 }
 
+/// Or one of compute-sanitizer's, which only watch.
 bool isCudaItself(const fs::path &Library) {
   return startsWithAny(Library.filename().string(),
-                       {"libcuda.", "libcudart.", "libnvidia-"});
+                       {"libcuda.", "libcudart.", "libnvidia-", "libsanitizer-",
+                        "libInterceptorInjectionTarget.", "libTreeLauncher"});
 }
 
 /// It has kernels, needs one of CUDA's libraries, or names one to load it.

@@ -67,7 +67,13 @@ Refusal Rerun::difference(const Event &Now, const Step &Then) const {
     return {Subject + "has another grid, block or shared memory size"};
   if (Call.Code != Then.Code)
     return {Subject + "runs code that has changed", true};
-  return {Subject + (IsLaunch ? "has other arguments" : "has other contents"),
+  if (IsLaunch)
+    return {Subject + "has other arguments", true};
+  const bool MayBeStruct = Call.Kind == StepKind::Upload && Call.Size <= 4096;
+  return {Subject + "has other contents" +
+              (MayBeStruct ? ". Unset fields can cause that, unless C and "
+                             "C++ files too are compiled through the tool"
+                           : ""),
           true};
 }
 
