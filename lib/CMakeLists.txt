@@ -27,6 +27,7 @@ add_library(interruptify STATIC
   Analysis/Safepoints/Merge.cpp
   Analysis/Safepoints/Outline.cpp
   Analysis/Safepoints/Placement.cpp
+  Analysis/Safepoints/Pointers.cpp
   Analysis/Safepoints/Purity.cpp
   Analysis/Safepoints/Route.cpp
   Analysis/Safepoints/Scope.cpp
@@ -77,8 +78,8 @@ group_sources(waits Analysis Access Atomics CallGraph Effects Influence Library
 group_sources(plans Analysis Captures CodeAddresses CodeHash Facts FieldUse
               Inventory Layout PassPlan Reach SourceMap)
 group_sources(safepoints Analysis/Safepoints Conduct FrameLayout Initialisers
-              KernelText Liveness LoopForm Merge Outline Placement Purity Route
-              Scope Selection Trips Uniformity Uses)
+              KernelText Liveness LoopForm Merge Outline Placement Pointers
+              Purity Route Scope Selection Trips Uniformity Uses)
 group_sources(parsing Frontend Disguise Parse Recorders Repairs Respelling
               Variation)
 group_sources(commands Frontend ClangFlags Database HostCompiler NvccCommand

@@ -92,7 +92,7 @@ public:
       return Problem;
     for (Kernel *Each : candidates())
       if (buildsOf(*Each).empty() && !isForced(*Each))
-        drop(*Each, "its registers cannot be counted in this kind of build");
+        offer(*Each, "its registers cannot be counted in this kind of build");
     if (all_of(candidates(), [&](Kernel *Each) { return isFree(*Each); }))
       return Error::success();
     if (Error Problem =
@@ -116,9 +116,7 @@ public:
     for (Kernel *Each : Costly) {
       stopsOf(*Each).Limits.clear();
       if (!isForced(*Each))
-        drop(*Each, "it would lose occupancy, or spill registers; "
-                    "--safepoints=" +
-                        Each->Name + " accepts that");
+        offer(*Each, Slower);
       else if (losesLargestBlock(*Each) && !limit(*Each, WarpsInLargestBlock))
         drop(*Each, NoRoom);
     }
@@ -140,6 +138,12 @@ public:
 private:
   static constexpr StringLiteral NoRoom =
       "it would need more registers, and they cannot be limited";
+  static constexpr StringLiteral Slower =
+      "it would lose occupancy, or spill registers";
+
+  static void offer(Kernel &Subject, const Twine &Reason) {
+    drop(Subject, Reason + "; --safepoints=" + Subject.Name + " accepts that");
+  }
 
   static Safepoints &stopsOf(Kernel &Subject) {
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it is a candidate
@@ -153,8 +157,10 @@ private:
   Error withoutLimits() {
     for (Kernel *Each : candidates()) {
       stopsOf(*Each).Limits.clear();
-      if (isForced(*Each) ? losesLargestBlock(*Each) : !isFree(*Each))
+      if (losesLargestBlock(*Each))
         drop(*Each, NoRoom);
+      else if (!isForced(*Each) && !isFree(*Each))
+        offer(*Each, Slower);
     }
     return Error::success();
   }
@@ -246,7 +252,7 @@ private:
     Safepoints &Stops = stopsOf(Subject);
     if ((Stops.Bounds ? Stops.Bounds->End : Stops.Head) == 0 ||
         anyBuild(Subject, [](const Resources &Now, const Resources &,
-                             unsigned) { return Now.IsLimited; }))
+                             unsigned) { return !Now.CanBeLimited; }))
       return false;
     for (const auto &[Key, Selector] : buildsOf(Subject)) {
       const Resources &Before = Plain[Key];

@@ -58,7 +58,7 @@ unsigned numberBefore(StringRef Line, StringRef Words) {
 }
 
 void readReport(StringRef Report, StringRef Ptx, unsigned Architecture,
-                Usage &Into) {
+                bool IsRelocatable, Usage &Into) {
   Resources *Kernel = nullptr;
   StringRef Symbol;
   StringRef Described;
@@ -66,9 +66,11 @@ void readReport(StringRef Report, StringRef Ptx, unsigned Architecture,
     if (Line.contains("Compiling entry function")) {
       Symbol = Line.split('\'').second.split('\'').first;
       Kernel = &Into[{Architecture, demangleKernel(Symbol)}];
-      const StringRef Head =
-          Ptx.split((".entry " + Symbol + "(").str()).second.split('{').first;
-      Kernel->IsLimited = Head.contains(".maxnreg");
+      const auto [Head, Rest] =
+          Ptx.split((".entry " + Symbol + "(").str()).second.split('{');
+      const StringRef Body = Rest.split(".entry ").first.split(".func ").first;
+      Kernel->CanBeLimited = !Head.contains(".maxnreg") &&
+                             !(IsRelocatable && Body.contains("// callseq"));
       Head.split(".maxntid ").second.consumeInteger(10, Kernel->MaxThreads);
     } else if (Line.contains("Function properties for")) {
       Described = Line.rsplit(' ').second;
@@ -105,7 +107,8 @@ Expected<Usage> tryPass(const Installation &Home, const NvccCommand &Command,
   const auto Ptx = MemoryBuffer::getFile(Stem + ".ptx");
   Usage Found;
   if (Report && Ptx)
-    readReport(*Report, (*Ptx)->getBuffer(), Reading.Architecture, Found);
+    readReport(*Report, (*Ptx)->getBuffer(), Reading.Architecture,
+               Command.Relocatable, Found);
   // What the user's build does not assemble may not be PTX at all.
   if (!Report && !Steps.Assembler.empty())
     return Report.takeError();

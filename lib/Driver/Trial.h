@@ -13,8 +13,9 @@ struct Resources {
   unsigned SpillBytes = 0;
   /// From its __launch_bounds__; 0 if it has none.
   unsigned MaxThreads = 0;
-  /// The user has limited its registers by __maxnreg__.
-  bool IsLimited = false;
+  /// False if the user has used __maxnreg__, or if it calls a function that is
+  /// linked in. That one would spill unseen, or fail to link.
+  bool CanBeLimited = true;
 };
 
 /// By the value of __CUDA_ARCH__ and the kernel's demangled name. An

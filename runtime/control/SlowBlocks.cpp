@@ -33,9 +33,13 @@ void SlowBlocks::beginRound(uint64_t Done) {
 std::string SlowBlocks::advice() const {
   if (HasSafepoints)
     return "they are slow to reach a safepoint";
+  // The rewriter names the flag wherever it would make a difference.
+  const bool CanHelp =
+      Reason.empty() || Reason.find("--safepoints") != std::string::npos;
   return "it has no safepoint" + (Reason.empty() ? "" : " (" + Reason + ")") +
-         "; 'cuda-interruptify --safepoints=all' puts one wherever that is "
-         "safe";
+         (CanHelp ? "; 'cuda-interruptify --safepoints=all' puts one wherever "
+                    "that is safe"
+                  : ", which even --safepoints=all would not change");
 }
 
 void SlowBlocks::look(const std::function<uint64_t()> &Count) {

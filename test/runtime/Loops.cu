@@ -50,6 +50,12 @@ void managed(Word) {
   chaseIn(Out);
 }
 
+void odd(Word) {
+  Word *Out = deviceZeros(Lanes);
+  habits<<<1, Lanes>>>(Out, trips(5000000, 6000));
+  printChecksum(Out, Lanes);
+}
+
 void marked(Word) {
   Word *Out = deviceZeros(3);
   static unsigned Step;
@@ -88,6 +94,7 @@ int main(int Count, char **Words) {
                       {"in-step", inStep},
                       {"variables", variables},
                       {"managed", managed},
+                      {"odd", odd},
                       {"marked", marked},
                       {"cancelled", cancelled},
                       {"slow", slow}},

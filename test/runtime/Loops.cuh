@@ -57,6 +57,43 @@ __global__ void chase(Word *Out, unsigned Trips) {
   }
 }
 
+struct Tagged {
+  unsigned Value;
+  __device__ explicit Tagged(unsigned) : Value(1) {}
+  __device__ Tagged(Word Given) : Value(Given + 2) {}
+};
+
+struct Halves {
+  unsigned Low[2], High[2];
+};
+
+__device__ inline void stir(unsigned *Four, unsigned Trip) {
+  Four[Trip % 4] = mix(Four[Trip % 4] + Trip);
+}
+
+/// Habits that compilers put up with.
+__global__ void habits(Word *Out, unsigned Trips) {
+  const Tagged Start = static_cast<unsigned>(Out[threadIdx.x]);
+  unsigned Left[4] = {Start.Value}, Right[4] = {};
+  unsigned *FromOne = Left, *Other = Right;
+  --FromOne;
+  --Other;
+  Halves Both = {};
+  unsigned Trip = 0, Tries = 0;
+  while (Trip < 2) {
+    stir(Both.Low, ++Tries);
+    FromOne[1 + Tries % 4] += mix(Other[1] + Tries);
+    unsigned *const Old = FromOne;
+    FromOne = Other;
+    Other = Old;
+    if (Tries < Trips)
+      continue;
+    ++Trip;
+  }
+  Out[threadIdx.x] = mix(Left[0] + Left[3]) + mix(Right[0] + Right[3]) +
+                     mix(Both.Low[0]) + Both.High[1];
+}
+
 /// It reads the clock, and so has no safepoint.
 __global__ void linger(Word *Out, unsigned Seconds) {
   for (const long long Start = clock64();
@@ -70,6 +107,7 @@ STAND_IN_DEVICE_CODE {
   STAND_IN_BLOCK_KERNEL(reduce);
   STAND_IN_BLOCK_KERNEL(relax);
   STAND_IN_BLOCK_KERNEL(chase);
+  STAND_IN_BLOCK_KERNEL(habits);
   STAND_IN_KERNEL(linger);
   STAND_IN_VARIABLE(Ring);
   STAND_IN_VARIABLE(Tables);

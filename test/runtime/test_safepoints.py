@@ -55,6 +55,9 @@ class Closed(LoopsTest):
     def test_pointers_to_variables(self):
         self.assert_continues("variables")
 
+    def test_odd_habits(self):
+        self.assert_continues("odd")
+
     def test_after_a_mark(self):
         self.assert_continues("marked")
 

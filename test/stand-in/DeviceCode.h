@@ -125,6 +125,9 @@ inline bool liesInSharedWindow(unsigned long long Address) {
          endOfStaticShared() - standin::staticSharedMemory() +
              standin::DynamicSharedBytes;
 }
+inline bool liesInLocalWindow(unsigned long long Address) {
+  return standin::liesInStack(Address);
+}
 template <typename T> T *global(T *Pointer) { return Pointer; }
 template <typename T> T *afresh(T *Pointer) {
   standin::pauseThread();

@@ -149,6 +149,12 @@ char *dynamicSharedMemory() { return DynamicShared.data(); }
 
 bool isInFiber() { return Running != nullptr; }
 
+bool liesInStack(uintptr_t Address) {
+  const auto Start =
+      reinterpret_cast<uintptr_t>(Running->Context.uc_stack.ss_sp);
+  return Address - Start < StackBytes;
+}
+
 void pauseThread() {
   if (Running)
     wait(Waits::No);

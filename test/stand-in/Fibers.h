@@ -14,6 +14,8 @@ constexpr int ResidentBlocks = 3;
 void runGridInFibers(dim3 Grid, dim3 Block,
                      const std::function<void()> &Thread);
 bool isInFiber();
+/// Whether it is in the calling fiber's.
+bool liesInStack(uintptr_t Address);
 
 /// Lets other threads run, if this is a fiber.
 void pauseThread();

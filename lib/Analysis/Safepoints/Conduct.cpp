@@ -1,6 +1,7 @@
 #include "Conduct.h"
 
 #include "../Atomics.h"
+#include "Pointers.h"
 
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/ASTLambda.h"
@@ -119,23 +120,19 @@ void note(Act Kind, SourceLocation Where, Conduct &Result) {
                     Where};
 }
 
-bool isLocal(const Root &Memory) {
-  return !Memory.Indirect && !Memory.Strays && Memory.Variable &&
-         Memory.Variable->hasLocalStorage() && !isShared(*Memory.Variable);
-}
-
 bool cannotChange(const Root &Memory) {
   return !Memory.Indirect && !Memory.Strays && Memory.Variable &&
          (Memory.Variable->hasAttr<CUDAConstantAttr>() ||
           Memory.Variable->getType().isConstQualified());
 }
 
-/// What Part assigns to, or null.
-const Expr *targetOf(const Stmt &Part) {
-  if (const auto *Set = dyn_cast<BinaryOperator>(&Part))
-    return Set->isAssignmentOp() ? Set->getLHS() : nullptr;
-  const auto *Call = dyn_cast<CXXOperatorCallExpr>(&Part);
-  return Call && Call->getOperator() == OO_Equal ? Call->getArg(0) : nullptr;
+/// libcu++'s atomics have one, to get round a fault of the compiler's.
+bool isEmptySleep(const Stmt &Call, const FunctionDecl &Callee) {
+  return plainName(Callee) == "__nanosleep" &&
+         isa<IntegerLiteral>(argumentsOf(Call).front()->IgnoreImpCasts()) &&
+         cast<IntegerLiteral>(argumentsOf(Call).front()->IgnoreImpCasts())
+             ->getValue()
+             .isZero();
 }
 
 /// What Part loads or copies, or null.
@@ -182,7 +179,8 @@ Conduct ConductFinder::ownOf(const Stmt &Part, const FunctionDecl &Function) {
     if (!Result.Blocked && IsUsers() && hidesState(*Assembly))
       note(Act::Assembly, Where, Result);
   } else if (const FunctionDecl *Callee = calleeOf(Part)) {
-    if (const Act Kind = actOf(*Callee); Kind != Act::Address || IsUsers())
+    if (const Act Kind = actOf(*Callee);
+        (Kind != Act::Address && !isEmptySleep(Part, *Callee)) || IsUsers())
       note(Kind, Where, Result);
     const Role Known = roleOf(*Callee);
     // A lambda's captures are not among its arguments.
@@ -200,17 +198,11 @@ Conduct ConductFinder::ownOf(const Stmt &Part, const FunctionDecl &Function) {
         forEachStmt(Binary->getLHS(),
                     [&](const Stmt &Inner) { Masked.insert(&Inner); });
   } else if (const auto *Cast = dyn_cast<CastExpr>(&Part)) {
-    const QualType From = Cast->getSubExpr()->getType();
-    const CastKind Kind = Cast->getCastKind();
-    if (((Kind == CK_PointerToIntegral && !Masked.contains(Cast)) ||
-         ((Kind == CK_LValueBitCast || Kind == CK_LValueToRValueBitCast) &&
-          From->isPointerType()) ||
-         (Kind == CK_BitCast && From->isPointerType() &&
-          From->getPointeeType()->isPointerType())) &&
+    if (exposesAddress(*Cast) &&
+        (Cast->getCastKind() != CK_PointerToIntegral ||
+         !Masked.contains(Cast)) &&
         IsUsers())
       note(Act::Address, Where, Result);
-    if (Kind == CK_BitCast && leadsToPointer(Cast->getType()) && IsUsers())
-      Result.StoresPointer = Where;
   }
   Result.Varies |= isa<AtomicExpr>(Part);
 
@@ -222,11 +214,8 @@ Conduct ConductFinder::ownOf(const Stmt &Part, const FunctionDecl &Function) {
       if (Source->getType().isVolatileQualified())
         note(Act::Warp, Where, Result);
     }
-  if (const Expr *Target = targetOf(Part);
-      Target && holdsPointer(Target->getType()) && IsUsers())
-    if (const Root Memory = rootOfObject(*Target);
-        !isLocal(Memory) && !Memory.IsThis)
-      Result.StoresPointer = Where;
+  if (storesPointer(Part, Function) && IsUsers())
+    Result.StoresPointer = Where;
   return Result;
 }
 

@@ -68,15 +68,25 @@ const char *findPointers(QualType Type, uint64_t At, const ASTContext &Context,
   return nullptr;
 }
 
-bool hasName(const Local &Variable) {
+/// Null if the safepoint can name it.
+const char *whyNameless(const Local &Variable) {
   const VarDecl &First = *Variable.Each.front();
+  if (isa<DecompositionDecl>(First))
+    return "is a structured binding";
+  if (plainName(First).empty())
+    return "has no name";
+  if (Variable.IsHidden)
+    return "is hidden by another of its name";
   const auto *Kernel = cast<FunctionDecl>(First.getDeclContext());
   const FunctionDecl *Pattern = Kernel->getTemplateInstantiationPattern();
-  return !Variable.IsHidden && !plainName(First).empty() &&
-         !(Pattern && llvm::any_of(Pattern->parameters(), [&](auto *Each) {
-             return Each->isParameterPack() &&
-                    Each->getLocation() == First.getLocation();
-           }));
+  return Pattern && llvm::any_of(Pattern->parameters(),
+                                 [&](auto *Each) {
+                                   return Each->isParameterPack() &&
+                                          Each->getLocation() ==
+                                              First.getLocation();
+                                 })
+             ? "is a parameter pack"
+             : nullptr;
 }
 
 /// Gives why it cannot be saved, or null.
@@ -134,7 +144,7 @@ std::optional<std::vector<std::string>> targetsIn(const Scope &Around) {
   for (const Local &Each : Around.locals()) {
     if (!Each.Overall.IsWatched || isAlias(*Each.Each.front()))
       continue;
-    if (!hasName(Each) || Names.size() == MaxPointers)
+    if (whyNameless(Each) || Names.size() == MaxPointers)
       return std::nullopt;
     Names.push_back(Each.Each.front()->getNameAsString());
   }
@@ -157,10 +167,8 @@ PositionLayout layOut(ArrayRef<Kept> Contents, const Scope &Around) {
   });
   for (const Kept &Item : Ordered) {
     const VarDecl &First = *Item.Variable->Each.front();
-    const char *Why = nullptr;
-    if (!hasName(*Item.Variable)) {
-      Why = "is a pack or a structured binding, or is hidden by another";
-    } else if (isAlias(First)) {
+    const char *Why = whyNameless(*Item.Variable);
+    if (!Why && isAlias(First)) {
       Result.State.Early.push_back(
           {Saved::Address, First.getNameAsString(), 0});
       ++Result.PointerWords;
@@ -169,8 +177,7 @@ PositionLayout layOut(ArrayRef<Kept> Contents, const Scope &Around) {
         Why = Why ? Why : addPart(Item, Path, Result);
     }
     if (Why)
-      return Refuse("its variable '" + First.getNameAsString() +
-                        "' cannot be saved: it " + Why,
+      return Refuse(describe(First) + " cannot be saved: it " + Why,
                     First.getLocation());
   }
   if (Result.PointerWords > MaxPointers)

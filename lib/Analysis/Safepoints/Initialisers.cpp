@@ -59,14 +59,16 @@ bool isPlainList(const VarDecl &Array) {
   return Element.isTrivialType(Context) && (!Class || Class->isAggregate());
 }
 
-/// It needs no mention of its type, which nvcc cannot give in the start of a
-/// for.
-bool isScalarCopy(const VarDecl &Variable) {
-  return Variable.getType()->isScalarType() &&
-         Variable.getInit()
-             ->IgnoreUnlessSpelledInSource()
-             ->getType()
-             ->isScalarType();
+/// Whether its value needs no conversion that is written as code.
+bool isCopy(const VarDecl &Variable) {
+  const QualType Given =
+      Variable.getInit()->IgnoreUnlessSpelledInSource()->getType();
+  return (Variable.getType()->isScalarType() && Given->isScalarType()) ||
+         ASTContext::hasSameUnqualifiedType(Variable.getType(), Given);
+}
+
+bool isScalar(const VarDecl &Variable) {
+  return Variable.getType()->isScalarType();
 }
 
 bool bindsDirectly(const VarDecl &Reference) {
@@ -92,14 +94,14 @@ bool keepsTemporary(const VarDecl &Variable) {
 
 std::optional<std::vector<Span>>
 bypassInitialiser(const VarDecl &Written, ArrayRef<const VarDecl *> Each,
-                  const KernelText &Text, Toolbox &Tools) {
+                  bool IsInFor, const KernelText &Text, Toolbox &Tools) {
   const auto All = [&](auto Test) {
     return llvm::all_of(Each, [&](const VarDecl *Same) { return Test(*Same); });
   };
   std::vector<Span> Spans;
-  if (Written.getType()->isArrayType()) {
-    const InitListExpr *List =
-        Written.getInit() ? asWritten(Written.getInit()) : nullptr;
+  const InitListExpr *List =
+      Written.getInit() ? asWritten(Written.getInit()) : nullptr;
+  if (Written.getType()->isArrayType() || (IsInFor && List)) {
     if (List && All(isPlainList) && bypassElements(*List, Text, Spans))
       return Spans;
     return std::nullopt;
@@ -126,18 +128,28 @@ bypassInitialiser(const VarDecl &Written, ArrayRef<const VarDecl *> Each,
     const bool IsList = First && First->is(tok::l_brace);
     if (IsList && (IsDeduced || IsReference))
       return std::nullopt;
-    Form = Binds                            ? Span::Binding
-           : IsList                         ? Span::List
-           : IsDeduced || All(isScalarCopy) ? Span::Value
-                                            : Span::Conversion;
+    Form = Binds    ? Span::Binding
+           : IsList ? Span::List
+           : IsDeduced || (All(isCopy) && (IsInFor || All(isScalar)))
+               ? Span::Value
+               : Span::Conversion;
     Begin = Text.between(Next->getLocation(), Written.getInit()->getBeginLoc());
     End = Text.before(Written.getInit()->getEndLoc(), {tok::comma, tok::semi});
+  } else if (IsInFor && Next->is(tok::l_paren) && All(isScalar) &&
+             All(isCopy)) {
+    // A template keeps the parentheses.
+    const auto *Round = dyn_cast<ParenListExpr>(Written.getInit());
+    const Expr *Value = Round ? Round->getExpr(0) : Written.getInit();
+    Form = Span::Value;
+    Begin = Text.between(Next->getLocation(), Value->getBeginLoc());
+    End = Text.before(Value->getEndLoc(), tok::r_paren);
   } else if (!IsDeduced && !IsReference) {
     Form = Next->isOneOf(tok::comma, tok::semi) ? Span::Default : Form;
     Begin = End =
         Text.before(Name, {tok::l_paren, tok::l_brace, tok::comma, tok::semi});
   }
-  if (!Begin || !End)
+  if (!Begin || !End ||
+      (IsInFor && Form != Span::Value && Form != Span::Binding))
     return std::nullopt;
   Spans.push_back({Form, *Begin, *End, 0, Written.getNameAsString()});
   return Spans;

@@ -8,10 +8,11 @@ namespace interruptify {
 
 /// The spans that make the initialiser of Written, whose instances are Each,
 /// give a harmless value. None if there are no such. A Binding lacks its number
-/// and its targets.
+/// and its targets. In the first clause of a for, nvcc does not let an
+/// initialiser ask for its variable's type.
 std::optional<std::vector<Span>>
 bypassInitialiser(const clang::VarDecl &Written,
-                  llvm::ArrayRef<const clang::VarDecl *> Each,
+                  llvm::ArrayRef<const clang::VarDecl *> Each, bool IsInFor,
                   const KernelText &Text, Toolbox &Tools);
 
 /// Whether a temporary that has no name of its own lives as long as Variable.

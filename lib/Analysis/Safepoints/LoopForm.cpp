@@ -39,6 +39,23 @@ bool isFixed(const Expr &Value, const Twin &Loop, const Scope &Around,
   });
 }
 
+/// A strip might never end if a call or a pointer could set the index back.
+bool isOnlyStepped(const Counting &Count, const Twin &Loop, Toolbox &Tools) {
+  const FunctionDecl &Kernel = *Loop.Kernel;
+  if (Tools.Uses.in(Kernel.getBody(), Kernel).lookup(Count.Index).Escapes)
+    return false;
+  const Stmt *Body = asLoop(*Loop.Code).value_or(LoopParts()).Body;
+  return Body == Count.Stepper ||
+         llvm::all_of(
+             isa<CompoundStmt>(Body) ? partsOf(*Body)
+                                     : SmallVector<const Stmt *, 4>{Body},
+             [&](const Stmt *Each) {
+               return Each == Count.Stepper || Tools.Uses.in(Each, Kernel)
+                                                   .lookup(Count.Index)
+                                                   .Writes.empty();
+             });
+}
+
 std::optional<Strips> stripsOf(const Twin &Loop, const Scope &Around,
                                const UsesByPlace &ByLoop,
                                const KernelText &Text, Toolbox &Tools) {
@@ -52,6 +69,7 @@ std::optional<Strips> stripsOf(const Twin &Loop, const Scope &Around,
       Count->Step ? Text.spelling(*Count->Step) : "1";
   if (!BoundText || !StepText || !Index.hasLocalStorage() || isShared(Index) ||
       plainName(Index).empty() || Index.getType().isVolatileQualified() ||
+      !isOnlyStepped(*Count, Loop, Tools) ||
       !isFixed(Bound, Loop, Around, ByLoop, Tools) ||
       (Count->Step && !isFixed(*Count->Step, Loop, Around, ByLoop, Tools)))
     return std::nullopt;

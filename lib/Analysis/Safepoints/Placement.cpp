@@ -202,7 +202,8 @@ Safepoints SafepointAnalysis::analyse(const FunctionDecl &Written,
   Selection Chosen(Tools, Result.Shared != cuint::NoSharedMemory);
   Chosen.choose(Body);
   if (Body.Last == 0 && Chosen.refusals().empty())
-    return noSafepoints("its outermost loops have small constant bounds");
+    return noSafepoints(
+        "its outermost loops have small constant bounds, or scale their index");
   for (const FunctionDecl *Each : Instances)
     if (const std::optional<Obstacle> Why = obstacleIn(*Each)) {
       Miss Found = missOf(*Why);

@@ -77,7 +77,7 @@ private:
 
   std::optional<std::string> declareVariable(const VarDecl &Written,
                                              ArrayRef<const VarDecl *> Each,
-                                             Scope &Around) {
+                                             bool IsInFor, Scope &Around) {
     Twins Values;
     for (const VarDecl *Same : Each) {
       if (!Tools.Purity.endsQuietly(
@@ -94,7 +94,7 @@ private:
     const bool IsRepeated = Around.canRepeat(Values);
     if (!IsRepeated) {
       std::optional<std::vector<Span>> Spans =
-          bypassInitialiser(Written, Each, Text, Tools);
+          bypassInitialiser(Written, Each, IsInFor, Text, Tools);
       if (!Spans)
         return "has an initialiser that a resumed thread can neither run nor "
                "pass over";
@@ -114,8 +114,8 @@ private:
     return std::nullopt;
   }
 
-  void declare(const DeclStmt &Written, const Twins &Each, Scope &Around,
-               ArrayRef<Node> Ahead) {
+  void declare(const DeclStmt &Written, const Twins &Each, bool IsInFor,
+               Scope &Around, ArrayRef<Node> Ahead) {
     for (const Decl *Declared : Written.decls()) {
       if (const auto *Named = dyn_cast<NamedDecl>(Declared))
         Around.hide(plainName(*Named));
@@ -132,10 +132,9 @@ private:
               Own->getLocation() == Variable->getLocation())
             Same.push_back(cast<VarDecl>(Own));
       if (const std::optional<std::string> Why =
-              declareVariable(*Variable, Same, Around))
+              declareVariable(*Variable, Same, IsInFor, Around))
         lose(Ahead,
-             {"its variable '" + Variable->getNameAsString() + "' " + *Why,
-              Variable->getLocation()});
+             {describe(*Variable) + " " + *Why, Variable->getLocation()});
     }
   }
 
@@ -150,7 +149,7 @@ private:
     if (!IsEditable && !Around.canRepeat(Each)) {
       lose(Loop, {InMacro, Written.getBeginLoc()});
     } else if (const auto *Declarations = dyn_cast<DeclStmt>(&Written)) {
-      declare(*Declarations, Each, Around, Loop);
+      declare(*Declarations, Each, true, Around, Loop);
     } else if (Around.canRepeat(Each)) {
       Around.repeat(Each);
     } else {
@@ -250,7 +249,7 @@ private:
         visit(First, Around, Rest);
         Continuation.pop_back();
       } else if (const auto *Declarations = dyn_cast<DeclStmt>(First.Written)) {
-        declare(*Declarations, First.Each, Around, Rest);
+        declare(*Declarations, First.Each, false, Around, Rest);
       } else if (!IsPassedOver(First)) {
         Around.repeat(First.Each);
       } else {

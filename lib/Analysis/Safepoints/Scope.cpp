@@ -14,6 +14,12 @@ bool hasOneType(const Local &Variable) {
 
 } // namespace
 
+std::string describe(const VarDecl &Variable) {
+  std::string Name;
+  llvm::raw_string_ostream(Name) << Variable;
+  return "its variable '" + Name + "'";
+}
+
 Parts changesTo(const Local &Variable, const UsesByPlace &Uses) {
   const VarDecl &First = *Variable.Each.front();
   Parts Changed;

@@ -49,6 +49,9 @@ inline clang::SourceLocation placeOf(const Local &Variable) {
   return Variable.Each.front()->getLocation();
 }
 
+/// For a message.
+std::string describe(const clang::VarDecl &Variable);
+
 /// The parts of Variable that code with those uses may change.
 Parts changesTo(const Local &Variable, const UsesByPlace &Uses);
 /// Leaves out of Which the fields that the kernel never reads.

@@ -55,10 +55,10 @@ bool Selection::othersMeetAfter(ArrayRef<Node *> Path) {
 std::optional<Obstacle> Selection::whyNotAllReach(ArrayRef<Node *> Path) {
   for (const Node *Outer : Path.drop_back())
     if (Outer->Is == Node::Branch && !isUniform(*Outer))
-      return Obstacle{
-          "its loop shares a branch with a barrier or a warp "
-          "collective, and perhaps only some threads take that branch",
-          Outer->Written->getBeginLoc()};
+      return Obstacle{"its loop shares a branch with a barrier, a warp "
+                      "collective or a volatile read, and perhaps only some "
+                      "threads take that branch",
+                      Outer->Written->getBeginLoc()};
   for (const Twin &Each : Path.back()->Each)
     for (const SourceLocation Barrier :
          uniformityIn(*Each.Kernel, true).doubtfulBarriers())
@@ -81,10 +81,11 @@ void Selection::chooseLoop(ArrayRef<Node *> Path) {
   if (meetsOthers(conductOf(Loop))) {
     Loop.Stops = Stopping::Together;
     if (!isUniform(Loop))
-      return refuse(Loop,
-                    {"its loop has a barrier or a warp collective, and "
-                     "perhaps not the same trips in all threads of a block",
-                     {}});
+      return refuse(
+          Loop,
+          {"its loop has a barrier, a warp collective or a volatile read, and "
+           "perhaps not the same trips in all threads of a block",
+           {}});
   } else if (HasShared || othersMeetAfter(Path)) {
     Loop.Stops = Stopping::Joined;
     // The join follows the largest statement in which no threads meet.

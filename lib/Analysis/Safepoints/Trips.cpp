@@ -82,14 +82,27 @@ std::optional<Counting> countingOf(const Stmt &Loop) {
   SmallVector<const Stmt *> Candidates{Whole->Increment};
   if (const auto *Block = dyn_cast<CompoundStmt>(Whole->Body))
     llvm::append_range(Candidates, Block->body());
+  else
+    Candidates.push_back(Whole->Body);
+  unsigned Writes = 0;
   for (const Stmt *Each : Candidates)
+    forEachWrite(Each, [&](const VarDecl &Variable, const Expr *) {
+      Writes += &Variable == Result.Index ? 1 : 0;
+    });
+  if (Writes != 1)
+    return std::nullopt;
+  for (const Stmt *Each : Candidates) {
     for (const bool Rises : {true, false})
       if (Counting Tried = Result;
           (Kind == BO_NE || Rises == (Kind == BO_LT || Kind == BO_LE)) &&
           steps(Each, Rises, Tried)) {
         Tried.Rises = Rises;
+        Tried.Stepper = Each;
         return Tried;
       }
+    if (anyStmt(Each, llvm::IsaPred<ContinueStmt, GotoStmt>))
+      break;
+  }
   return std::nullopt;
 }
 

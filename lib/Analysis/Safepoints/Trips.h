@@ -6,7 +6,8 @@
 
 namespace interruptify {
 
-/// A loop whose condition compares a variable that its trips step.
+/// A loop whose condition compares a variable that each trip steps, and that
+/// it does not otherwise assign to.
 struct Counting {
   const clang::VarDecl *Index;
   const clang::BinaryOperator *Test;
@@ -15,6 +16,8 @@ struct Counting {
   /// The index is multiplied, divided or shifted.
   bool Scales;
   bool Rises = true;
+  /// The for's last clause, or a statement of the body.
+  const clang::Stmt *Stepper = nullptr;
 };
 
 std::optional<Counting> countingOf(const clang::Stmt &Loop);

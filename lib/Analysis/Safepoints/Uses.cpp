@@ -163,6 +163,8 @@ bool UseFinder::stepIntoCall(Trail &Way, const Expr &Call, Outcome &Result) {
     Way.write(Result, Within);
   for (const FieldPath &Within : Inner.Reads)
     Way.read(Result, Within);
+  // A function may take several arrays in a row for one.
+  Way.IsInArray &= isInSystemHeader(*Callee);
   Trail Around = Way;
   Around.stray();
   if (Inner.WritesAround)

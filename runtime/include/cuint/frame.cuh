@@ -40,7 +40,9 @@ enum : unsigned { FrameWord = 8, FrameAlignment = 16 };
 enum PointerTag : unsigned short {
   /// The rest is an offset in the block's shared memory, plus PointerBias.
   InSharedMemory = 0xc001,
-  /// The same in the variable whose number is added to this tag.
+  /// The low 32 bits are a signed offset from the variable whose number is
+  /// added
+  /// to this tag.
   InLocalVariable = 0xc100,
 };
 enum : unsigned long long { PointerTagShift = 48, PointerBias = 1ULL << 23 };

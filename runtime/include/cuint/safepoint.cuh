@@ -60,7 +60,7 @@
 /// These keep a resumed thread from running an initialiser.
 #define CUINT_SP_VALUE cuint_at ? ::cuint::AnyBlank() : ::cuint::copyOf((
 #define CUINT_SP_LIST(Name) cuint_at ? ::cuint::blank<CUINT_TYPE(Name)>() : CUINT_TYPE(Name)
-#define CUINT_SP_CONVERT(Name) CUINT_SP_LIST(Name)((
+#define CUINT_SP_CONVERT(Name) cuint_at ? ::cuint::blank<CUINT_TYPE(Name)>() : ::cuint::copyOf<CUINT_TYPE(Name)>((
 #define CUINT_SP_BUILD(Name) = CUINT_SP_LIST(Name)
 #define CUINT_SP_DEFAULT(Name) = CUINT_SP_LIST(Name)()
 #define CUINT_SP_BIND(Number, Among) *(cuint_at ? ::cuint::AnyPointer{cuint_frames::saved().among Among.pointer(Number)} : ::cuint::pointerTo(

@@ -8,81 +8,91 @@
 
 namespace cuint {
 
-template <typename T> CUINT_HELPER char *bytesOf(T &Object) {
-  return const_cast<char *>(&reinterpret_cast<const volatile char &>(Object));
+/// No other cast takes __restrict__ away.
+template <typename Any> CUINT_HELPER char *bytesOf(Any &Object) {
+  return (char *)__builtin_addressof(Object);
 }
 
-template <typename T> struct Plain {
-  typedef T Type;
+template <typename Any> struct Plain {
+  typedef Any Type;
 };
-template <typename T> struct Plain<const T> : Plain<T> {};
-template <typename T> struct Plain<volatile T> : Plain<T> {};
-template <typename T> struct Plain<const volatile T> : Plain<T> {};
-template <typename T> struct Plain<T &> : Plain<T> {};
-template <typename T> struct Plain<T &&> : Plain<T> {};
+template <typename Any> struct Plain<const Any> : Plain<Any> {};
+template <typename Any> struct Plain<volatile Any> : Plain<Any> {};
+template <typename Any> struct Plain<const volatile Any> : Plain<Any> {};
+template <typename Any> struct Plain<Any &> : Plain<Any> {};
+template <typename Any> struct Plain<Any &&> : Plain<Any> {};
 
-template <typename T> struct Boxed {
-  typename Plain<T>::Type Value;
+template <typename Any> struct Boxed {
+  typename Plain<Any>::Type Value;
 };
 
-/// Has the bytes of a T, and no code of T's. It has T's fields if it can: nvcc
-/// keeps a variable in the pieces that it is copied in, even within the loop.
-template <typename T,
-          bool = alignof(T) <= FrameAlignment &&
-                 __is_trivially_assignable(Boxed<T> &, const Boxed<T> &)>
-struct BytesOf : Boxed<T> {};
-template <typename T> struct BytesOf<T, false> {
-  typedef typename UnsignedOf<alignof(T) < 8 ? alignof(T) : 8>::Type Piece;
-  Piece Pieces[sizeof(T) / sizeof(Piece)];
+/// Has the bytes of a type, and none of its code. It has its fields if it can:
+/// nvcc keeps a variable in the pieces that it is copied in, even within the
+/// loop.
+template <typename Any,
+          bool = alignof(Any) <= FrameAlignment &&
+                 __is_trivially_assignable(Boxed<Any> &, const Boxed<Any> &)>
+struct BytesOf : Boxed<Any> {};
+template <typename Any> struct BytesOf<Any, false> {
+  typedef typename UnsignedOf<alignof(Any) < 8 ? alignof(Any) : 8>::Type Piece;
+  Piece Pieces[sizeof(Any) / sizeof(Piece)];
 };
 
 /// Stands, in a list of variables, for a pointer that one of them holds.
 struct PointerIn {
-  template <typename T>
-  CUINT_INLINE PointerIn(T &Holder, unsigned Offset)
+  template <typename Any>
+  CUINT_INLINE PointerIn(Any &Holder, unsigned Offset)
       : Place(bytesOf(Holder) + Offset) {}
   char *Place;
 };
 
 /// The same for what a reference is bound to. Its declaration restores it.
 struct AddressOf {
-  template <typename T>
-  CUINT_INLINE explicit AddressOf(T &Object) : Value(bytesOf(Object)) {}
+  template <typename Any>
+  CUINT_INLINE explicit AddressOf(Any &Object) : Value(bytesOf(Object)) {}
   char *Value;
+};
+
+/// A pointer as it is saved for one variable, and how far outside that it lies.
+struct Match {
+  unsigned long long Word;
+  unsigned long long Distance;
 };
 
 /// The variables that a saved pointer may point into, of which this is one.
 template <unsigned Count> struct Targets {
   char *Start;
-  unsigned long long Size;
+  unsigned long long Length;
   Targets<Count - 1> Earlier;
 
-  CUINT_INLINE unsigned long long encode(const char *Pointer,
-                                         unsigned Slack) const {
-    const unsigned long long Offset =
-        reinterpret_cast<unsigned long long>(Pointer) -
+  /// One past the end has a distance of 1, and no other pointer has.
+  CUINT_INLINE Match nearest(unsigned long long Address) const {
+    const unsigned long long First =
         reinterpret_cast<unsigned long long>(Start);
-    return Offset < Size + Slack
-               ? (0ULL + InLocalVariable + Count) << PointerTagShift | Offset
-               : Earlier.encode(Pointer, Slack);
+    const unsigned long long Offset = Address - First;
+    const Match Own = {(0ULL + InLocalVariable + Count) << PointerTagShift |
+                           static_cast<unsigned>(Offset),
+                       Offset < Length   ? 0
+                       : Address < First ? 1 - Offset
+                                         : 1 + Offset - Length};
+    const Match Other = Earlier.nearest(Address);
+    return Own.Distance <= Other.Distance ? Own : Other;
   }
   CUINT_INLINE char *decode(unsigned long long Word) const {
     return Word >> PointerTagShift == InLocalVariable + Count
-               ? Start + static_cast<unsigned>(Word)
+               ? Start + static_cast<int>(Word)
                : Earlier.decode(Word);
   }
 };
 template <> struct Targets<0> {
-  CUINT_INLINE unsigned long long encode(const char *, unsigned) const {
-    return 0;
-  }
+  CUINT_INLINE Match nearest(unsigned long long) const { return {0, ~0ULL}; }
   CUINT_INLINE char *decode(unsigned long long Word) const {
     return reinterpret_cast<char *>(Word);
   }
 };
 
-template <typename... T> CUINT_HELPER bool isAny(T &&...) {
-  return sizeof...(T) != 0;
+template <typename... Any> CUINT_HELPER bool isAny(Any &&...) {
+  return sizeof...(Any) != 0;
 }
 
 enum Direction { Save, Restore, PassOver };
@@ -95,19 +105,19 @@ template <bool HasShared, unsigned Count> struct Cursor {
   Targets<Count> Known;
 
   CUINT_INLINE Cursor among() const { return *this; }
-  template <typename T, typename... Rest>
+  template <typename Any, typename... Rest>
   CUINT_INLINE Cursor<HasShared, Count + 1 + sizeof...(Rest)>
-  among(T &First, Rest &...Others) const {
+  among(Any &First, Rest &...Others) const {
     return Cursor<HasShared, Count + 1>{
-        Frame, NextPointer, NextByte, {bytesOf(First), sizeof(T), Known}}
+        Frame, NextPointer, NextByte, {bytesOf(First), sizeof(Any), Known}}
         .among(Others...);
   }
 
   template <Direction> CUINT_INLINE Cursor copy() const { return *this; }
-  template <Direction Way, typename T, typename... Rest>
-  CUINT_INLINE Cursor copy(T &&First, Rest &&...Others) const {
+  template <Direction Way, typename Any, typename... Rest>
+  CUINT_INLINE Cursor copy(Any &&First, Rest &&...Others) const {
     Cursor Next = *this;
-    Next.copyOne(Way, static_cast<T &&>(First));
+    Next.copyOne(Way, static_cast<Any &&>(First));
     return Next.template copy<Way>(static_cast<Rest &&>(Others)...);
   }
 
@@ -126,11 +136,10 @@ private:
   CUINT_INLINE unsigned long long encode(const char *Pointer) const {
     const unsigned long long Address =
         reinterpret_cast<unsigned long long>(Pointer);
-    // One past a variable may be the start of the next.
-    if (const unsigned long long Word = Known.encode(Pointer, 0))
-      return Word;
-    if (const unsigned long long Word = Known.encode(Pointer, 1))
-      return Word;
+    // Code that counts from 1 keeps a pointer just before its array.
+    const Match Local = Known.nearest(Address);
+    if (Count != 0 && (Local.Distance <= 1 || liesInLocalWindow(Address)))
+      return Local.Word;
     if (!HasShared)
       return Address;
     const unsigned long long Offset =
@@ -141,21 +150,22 @@ private:
                : Address;
   }
 
-  template <typename T> CUINT_INLINE void copyOne(Direction Way, T &Variable) {
-    typedef BytesOf<T> Raw;
+  template <typename Any>
+  CUINT_INLINE void copyOne(Direction Way, Any &Variable) {
+    typedef BytesOf<Any> Raw;
     const unsigned Step =
-        alignof(T) < FrameAlignment ? alignof(T) : FrameAlignment;
+        alignof(Any) < FrameAlignment ? alignof(Any) : FrameAlignment;
     NextByte = (NextByte + Step - 1) / Step * Step;
     Raw &Kept = *reinterpret_cast<Raw *>(Frame + NextByte);
     Raw &Live = *reinterpret_cast<Raw *>(bytesOf(Variable));
     // Only a build with other flags than the rewriter was given can do this.
-    if (Way == Save && NextByte + sizeof(T) > control().FrameBytes)
+    if (Way == Save && NextByte + sizeof(Any) > control().FrameBytes)
       __trap();
     if (Way == Save)
       Kept = Live;
     if (Way == Restore)
       Live = Kept;
-    NextByte += sizeof(T);
+    NextByte += sizeof(Any);
   }
   CUINT_INLINE void copyOne(Direction Way, PointerIn &&Held) {
     char *&Live = *reinterpret_cast<char **>(Held.Place);
@@ -193,24 +203,26 @@ template <bool HasShared, unsigned PointerWords> struct Frames {
 };
 
 /// A value for a variable that will be restored, made with no constructor.
-template <typename T> CUINT_HELPER T blank() {
-  alignas(T) BytesOf<T, false> Zeros = {};
-  return reinterpret_cast<T &&>(Zeros);
+template <typename Any> CUINT_HELPER Any blank() {
+  alignas(Any) BytesOf<Any, false> Zeros = {};
+  return reinterpret_cast<Any &&>(Zeros);
 }
 
 /// These take their types from the other arm of a conditional.
 struct AnyBlank {
-  template <typename T> CUINT_INLINE operator T() const { return blank<T>(); }
+  template <typename Any> CUINT_INLINE operator Any() const {
+    return blank<Any>();
+  }
 };
 struct AnyPointer {
   char *Value;
-  template <typename T> CUINT_INLINE operator T *() const {
-    return reinterpret_cast<T *>(Value);
+  template <typename Any> CUINT_INLINE operator Any *() const {
+    return reinterpret_cast<Any *>(Value);
   }
 };
-template <typename T> CUINT_HELPER T copyOf(T Value) { return Value; }
-template <typename T> CUINT_HELPER T *pointerTo(T &Object) {
-  return reinterpret_cast<T *>(bytesOf(Object));
+template <typename Any> CUINT_HELPER Any copyOf(Any Value) { return Value; }
+template <typename Any> CUINT_HELPER Any *pointerTo(Any &Object) {
+  return reinterpret_cast<Any *>(bytesOf(Object));
 }
 
 } // namespace cuint

@@ -33,22 +33,30 @@ CUINT_HELPER char *endOfStaticShared() {
   extern __shared__ char cuint_dynamic_shared[];
   return cuint_dynamic_shared;
 }
+// __isShared() and its kin would be answered from what the compiler infers.
+#define CUINT_LIES_IN(Space)                                                   \
+  ({                                                                           \
+    unsigned cuint_answer;                                                     \
+    asm("{ .reg .pred p; isspacep." Space " p, %1; selp.u32 %0, 1, 0, p; }"    \
+        : "=r"(cuint_answer)                                                   \
+        : "l"(Address));                                                       \
+    cuint_answer != 0;                                                         \
+  })
 CUINT_HELPER bool liesInSharedWindow(unsigned long long Address) {
-  // __isShared() would be answered from what the compiler infers.
-  unsigned Answer;
-  asm("{ .reg .pred p; isspacep.shared p, %1; selp.u32 %0, 1, 0, p; }"
-      : "=r"(Answer)
-      : "l"(Address));
-  return Answer != 0;
+  return CUINT_LIES_IN("shared");
 }
-template <typename T> CUINT_HELPER T *global(T *Pointer) {
-  return static_cast<T *>(
+CUINT_HELPER bool liesInLocalWindow(unsigned long long Address) {
+  return CUINT_LIES_IN("local");
+}
+template <typename Any> CUINT_HELPER Any *global(Any *Pointer) {
+  return static_cast<Any *>(
       __cvta_global_to_generic(reinterpret_cast<size_t>(Pointer)));
 }
-template <typename T> CUINT_HELPER T *afresh(T *Pointer) {
+template <typename Any> CUINT_HELPER Any *afresh(Any *Pointer) {
   asm volatile("" : "+l"(Pointer));
   return global(Pointer);
 }
+#undef CUINT_LIES_IN
 #undef CUINT_READ
 #endif
 
@@ -99,9 +107,9 @@ CUINT_HELPER char *frameIn(char *Slot) {
 /// The thread's part, if it is number Rank of Count.
 CUINT_HELPER void copyShared(char *To, const char *From, unsigned Rank,
                              unsigned Count) {
-  const unsigned Size = control().SharedBytes;
+  const unsigned Length = control().SharedBytes;
 #pragma unroll 1
-  for (unsigned At = Rank; At < Size; At += Count)
+  for (unsigned At = Rank; At < Length; At += Count)
     To[At] = From[At];
 }
 
@@ -206,7 +214,7 @@ private:
   int Bits;
 };
 
-template <unsigned Size> struct UnsignedOf {
+template <unsigned Length> struct UnsignedOf {
   typedef unsigned char Type;
 };
 template <> struct UnsignedOf<2> {
@@ -221,9 +229,10 @@ template <> struct UnsignedOf<8> {
 
 /// Where a strip of Trips trips ends. Whatever Step is, that lies between Index
 /// and Bound, which has not been passed.
-template <bool Rises, bool Inclusive, typename I, typename B, typename S>
-CUINT_HELPER auto endOfStrip(I Index, B Bound, S Step, unsigned Trips)
-    -> decltype(Index + Bound) {
+template <bool Rises, bool Inclusive, typename IndexType, typename BoundType,
+          typename StepType>
+CUINT_HELPER auto endOfStrip(IndexType Index, BoundType Bound, StepType Step,
+                             unsigned Trips) -> decltype(Index + Bound) {
   typedef decltype(Index + Bound) Common;
   typedef typename UnsignedOf<sizeof(Common)>::Type Unsigned;
   const Unsigned From = static_cast<Unsigned>(static_cast<Common>(Index));
