@@ -210,8 +210,11 @@ Conduct ConductFinder::ownOf(const Stmt &Part, const FunctionDecl &Function) {
     if (const Root Memory = rootOfObject(*Source);
         !isLocal(Memory) && !cannotChange(Memory)) {
       Result.ReadsMemory = true;
-      // That is how older code has a warp's threads work in step.
-      if (Source->getType().isVolatileQualified())
+      // That is how older code has a warp's threads work in step. libcu++'s
+      // atomics read so only from a thread's own memory.
+      if (Source->getType().isVolatileQualified() &&
+          (IsUsers() ||
+           !StringRef(qualifiedName(Function)).starts_with("cuda::")))
         note(Act::Warp, Where, Result);
     }
   if (storesPointer(Part, Function) && IsUsers())
