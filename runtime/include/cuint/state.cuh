@@ -9,47 +9,47 @@
 namespace cuint {
 
 /// No other cast takes __restrict__ away.
-template <typename Any> CUINT_HELPER char *bytesOf(Any &Object) {
+template <typename T> CUINT_HELPER char *bytesOf(T &Object) {
   return (char *)__builtin_addressof(Object);
 }
 
-template <typename Any> struct Plain {
-  typedef Any Type;
+template <typename T> struct Plain {
+  typedef T Type;
 };
-template <typename Any> struct Plain<const Any> : Plain<Any> {};
-template <typename Any> struct Plain<volatile Any> : Plain<Any> {};
-template <typename Any> struct Plain<const volatile Any> : Plain<Any> {};
-template <typename Any> struct Plain<Any &> : Plain<Any> {};
-template <typename Any> struct Plain<Any &&> : Plain<Any> {};
+template <typename T> struct Plain<const T> : Plain<T> {};
+template <typename T> struct Plain<volatile T> : Plain<T> {};
+template <typename T> struct Plain<const volatile T> : Plain<T> {};
+template <typename T> struct Plain<T &> : Plain<T> {};
+template <typename T> struct Plain<T &&> : Plain<T> {};
 
-template <typename Any> struct Boxed {
-  typename Plain<Any>::Type Value;
+template <typename T> struct Boxed {
+  typename Plain<T>::Type Value;
 };
 
 /// Has the bytes of a type, and none of its code. It has its fields if it can:
 /// nvcc keeps a variable in the pieces that it is copied in, even within the
 /// loop.
-template <typename Any,
-          bool = alignof(Any) <= FrameAlignment &&
-                 __is_trivially_assignable(Boxed<Any> &, const Boxed<Any> &)>
-struct BytesOf : Boxed<Any> {};
-template <typename Any> struct BytesOf<Any, false> {
-  typedef typename UnsignedOf<alignof(Any) < 8 ? alignof(Any) : 8>::Type Piece;
-  Piece Pieces[sizeof(Any) / sizeof(Piece)];
+template <typename T,
+          bool = alignof(T) <= FrameAlignment &&
+                 __is_trivially_assignable(Boxed<T> &, const Boxed<T> &)>
+struct BytesOf : Boxed<T> {};
+template <typename T> struct BytesOf<T, false> {
+  typedef typename UnsignedOf<alignof(T) < 8 ? alignof(T) : 8>::Type Piece;
+  Piece Pieces[sizeof(T) / sizeof(Piece)];
 };
 
 /// Stands, in a list of variables, for a pointer that one of them holds.
 struct PointerIn {
-  template <typename Any>
-  CUINT_INLINE PointerIn(Any &Holder, unsigned Offset)
+  template <typename T>
+  CUINT_INLINE PointerIn(T &Holder, unsigned Offset)
       : Place(bytesOf(Holder) + Offset) {}
   char *Place;
 };
 
 /// The same for what a reference is bound to. Its declaration restores it.
 struct AddressOf {
-  template <typename Any>
-  CUINT_INLINE explicit AddressOf(Any &Object) : Value(bytesOf(Object)) {}
+  template <typename T>
+  CUINT_INLINE explicit AddressOf(T &Object) : Value(bytesOf(Object)) {}
   char *Value;
 };
 
@@ -91,8 +91,8 @@ template <> struct Targets<0> {
   }
 };
 
-template <typename... Any> CUINT_HELPER bool isAny(Any &&...) {
-  return sizeof...(Any) != 0;
+template <typename... T> CUINT_HELPER bool isAny(T &&...) {
+  return sizeof...(T) != 0;
 }
 
 enum Direction { Save, Restore, PassOver };
@@ -105,19 +105,19 @@ template <bool HasShared, unsigned Count> struct Cursor {
   Targets<Count> Known;
 
   CUINT_INLINE Cursor among() const { return *this; }
-  template <typename Any, typename... Rest>
+  template <typename T, typename... Rest>
   CUINT_INLINE Cursor<HasShared, Count + 1 + sizeof...(Rest)>
-  among(Any &First, Rest &...Others) const {
+  among(T &First, Rest &...Others) const {
     return Cursor<HasShared, Count + 1>{
-        Frame, NextPointer, NextByte, {bytesOf(First), sizeof(Any), Known}}
+        Frame, NextPointer, NextByte, {bytesOf(First), sizeof(T), Known}}
         .among(Others...);
   }
 
   template <Direction> CUINT_INLINE Cursor copy() const { return *this; }
-  template <Direction Way, typename Any, typename... Rest>
-  CUINT_INLINE Cursor copy(Any &&First, Rest &&...Others) const {
+  template <Direction Way, typename T, typename... Rest>
+  CUINT_INLINE Cursor copy(T &&First, Rest &&...Others) const {
     Cursor Next = *this;
-    Next.copyOne(Way, static_cast<Any &&>(First));
+    Next.copyOne(Way, static_cast<T &&>(First));
     return Next.template copy<Way>(static_cast<Rest &&>(Others)...);
   }
 
@@ -150,22 +150,21 @@ private:
                : Address;
   }
 
-  template <typename Any>
-  CUINT_INLINE void copyOne(Direction Way, Any &Variable) {
-    typedef BytesOf<Any> Raw;
+  template <typename T> CUINT_INLINE void copyOne(Direction Way, T &Variable) {
+    typedef BytesOf<T> Raw;
     const unsigned Step =
-        alignof(Any) < FrameAlignment ? alignof(Any) : FrameAlignment;
+        alignof(T) < FrameAlignment ? alignof(T) : FrameAlignment;
     NextByte = (NextByte + Step - 1) / Step * Step;
     Raw &Kept = *reinterpret_cast<Raw *>(Frame + NextByte);
     Raw &Live = *reinterpret_cast<Raw *>(bytesOf(Variable));
     // Only a build with other flags than the rewriter was given can do this.
-    if (Way == Save && NextByte + sizeof(Any) > control().FrameBytes)
+    if (Way == Save && NextByte + sizeof(T) > control().FrameBytes)
       __trap();
     if (Way == Save)
       Kept = Live;
     if (Way == Restore)
       Live = Kept;
-    NextByte += sizeof(Any);
+    NextByte += sizeof(T);
   }
   CUINT_INLINE void copyOne(Direction Way, PointerIn &&Held) {
     char *&Live = *reinterpret_cast<char **>(Held.Place);
@@ -203,26 +202,24 @@ template <bool HasShared, unsigned PointerWords> struct Frames {
 };
 
 /// A value for a variable that will be restored, made with no constructor.
-template <typename Any> CUINT_HELPER Any blank() {
-  alignas(Any) BytesOf<Any, false> Zeros = {};
-  return reinterpret_cast<Any &&>(Zeros);
+template <typename T> CUINT_HELPER T blank() {
+  alignas(T) BytesOf<T, false> Zeros = {};
+  return reinterpret_cast<T &&>(Zeros);
 }
 
 /// These take their types from the other arm of a conditional.
 struct AnyBlank {
-  template <typename Any> CUINT_INLINE operator Any() const {
-    return blank<Any>();
-  }
+  template <typename T> CUINT_INLINE operator T() const { return blank<T>(); }
 };
 struct AnyPointer {
   char *Value;
-  template <typename Any> CUINT_INLINE operator Any *() const {
-    return reinterpret_cast<Any *>(Value);
+  template <typename T> CUINT_INLINE operator T *() const {
+    return reinterpret_cast<T *>(Value);
   }
 };
-template <typename Any> CUINT_HELPER Any copyOf(Any Value) { return Value; }
-template <typename Any> CUINT_HELPER Any *pointerTo(Any &Object) {
-  return reinterpret_cast<Any *>(bytesOf(Object));
+template <typename T> CUINT_HELPER T copyOf(T Value) { return Value; }
+template <typename T> CUINT_HELPER T *pointerTo(T &Object) {
+  return reinterpret_cast<T *>(bytesOf(Object));
 }
 
 } // namespace cuint

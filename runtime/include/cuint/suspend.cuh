@@ -48,11 +48,11 @@ CUINT_HELPER bool liesInSharedWindow(unsigned long long Address) {
 CUINT_HELPER bool liesInLocalWindow(unsigned long long Address) {
   return CUINT_LIES_IN("local");
 }
-template <typename Any> CUINT_HELPER Any *global(Any *Pointer) {
-  return static_cast<Any *>(
+template <typename T> CUINT_HELPER T *global(T *Pointer) {
+  return static_cast<T *>(
       __cvta_global_to_generic(reinterpret_cast<size_t>(Pointer)));
 }
-template <typename Any> CUINT_HELPER Any *afresh(Any *Pointer) {
+template <typename T> CUINT_HELPER T *afresh(T *Pointer) {
   asm volatile("" : "+l"(Pointer));
   return global(Pointer);
 }
