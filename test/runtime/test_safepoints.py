@@ -172,10 +172,11 @@ class Generated(JobTest):
         ON_GPU and shutil.which("compute-sanitizer"), "no compute-sanitizer"
     )
     def test_sanitizers(self):
-        for tool in ("memcheck", "synccheck"):
+        # The runtime counts a kernel's parameters by asking for one too many.
+        for tool in (["memcheck", "--report-api-errors", "no"], ["synccheck"]):
             settings = {"CUINT_DIR": self.folder, "TRIPS": 4500} | ALWAYS
             run = subprocess.run(
-                ["compute-sanitizer", "--tool", tool, HERE / GENERATED[0]],
+                ["compute-sanitizer", "--tool", *tool, HERE / GENERATED[0]],
                 env=environment(settings),
                 capture_output=True,
                 text=True,
