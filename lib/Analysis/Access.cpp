@@ -21,10 +21,13 @@ struct Mentions {
 using MentionsByVariable = llvm::DenseMap<const VarDecl *, Mentions>;
 
 /// A large kernel is asked about at each of its loads.
-thread_local llvm::DenseMap<const FunctionDecl *, MentionsByVariable> Counted;
+llvm::DenseMap<const FunctionDecl *, MentionsByVariable> &counted() {
+  thread_local llvm::DenseMap<const FunctionDecl *, MentionsByVariable> Counts;
+  return Counts;
+}
 
 Mentions mentionsOf(const VarDecl &Variable, const FunctionDecl &Function) {
-  const auto [Entry, IsNew] = Counted.try_emplace(&Function);
+  const auto [Entry, IsNew] = counted().try_emplace(&Function);
   MentionsByVariable &Found = Entry->second;
   const auto Of = [&](const Stmt *Name) -> Mentions & {
     return Found[variableNamedBy(*Name)];
@@ -89,7 +92,7 @@ bool isModified(const VarDecl &Variable, const FunctionDecl &Function) {
   return Found.All != Found.Reads;
 }
 
-void forgetFunctions() { Counted.clear(); }
+void forgetFunctions() { counted().clear(); }
 
 void forEachWrite(
     const Stmt *Code,

@@ -124,8 +124,9 @@ std::vector<std::string> recordLines(const Plan &Unit) {
                             make_second_range(Unit.LibraryKernels)))
     for (const auto &[Symbol, Concrete] : Subject.Instances) {
       Kernels.push_back(spellRecord(Subject, Symbol, Concrete));
-      if (Subject.Stops && verdictOn(Subject) == Verdict::Interruptible)
-        Frames.push_back(spellFrames(*Subject.Stops, Symbol));
+      if (const auto &Stops = Subject.Stops;
+          Stops && verdictOn(Subject) == Verdict::Interruptible)
+        Frames.push_back(spellFrames(*Stops, Symbol));
     }
   if (Kernels.empty())
     return {};

@@ -110,11 +110,12 @@ std::map<std::string, FileEdits> collectEdits(ArrayRef<Plan> Units) {
       Edits[Unit.MainFile].RecordsOf = &Unit;
     for (const auto &[Key, Subject] : Unit.Kernels) {
       Edits[Unit.MainFile].RecordsOf = &Unit;
+      const auto &Stops = Subject.Stops;
       if (verdictOn(Subject) == Verdict::Interruptible)
         for (const Position &Start : Subject.BodyStarts)
           if (!Unit.Files.at(Start.Path).Pinned)
             Edits[Start.Path].Gates[Start.Offset] =
-                safepointsIn(Subject) != 0 ? &*Subject.Stops : nullptr;
+                Stops && safepointsIn(Subject) != 0 ? &*Stops : nullptr;
     }
     for (const auto &[Key, Site] : Unit.Launches)
       if (!Site.Begin.Path.empty()) {

@@ -1,4 +1,4 @@
-"""Checks each kernel's safepoints against the comment that ends its first line.
+"""Checks each kernel's safepoints against the comment on its first line.
 
 usage: safepoints.py MODE FILE [NVCC-FLAGS...]
 

@@ -14,7 +14,7 @@ from pathlib import Path
 PREAMBLE = """#pragma once
 #include "Loops.h"
 
-struct Walker { unsigned Key; unsigned Place; float Weight; unsigned Seen[2]; };
+struct Walker { unsigned Key, Place; float Weight; unsigned Seen[2]; };
 struct Holder { unsigned *Into; unsigned Step; };
 class Counter {
 public:
@@ -42,7 +42,8 @@ using Kernel = void (*)(unsigned *, const unsigned *, int, unsigned);
 static void run(const char *Name, Kernel Code, dim3 Block, bool IsWide) {{
   // A wide grid has more blocks than can be resident.
   int Processors = 0;
-  CHECK(cudaDeviceGetAttribute(&Processors, cudaDevAttrMultiProcessorCount, 0));
+  CHECK(cudaDeviceGetAttribute(&Processors, cudaDevAttrMultiProcessorCount,
+                               0));
   const dim3 Grid(IsWide ? Processors * (Processors == 1 ? 3 : 24) : 1, 2);
   const size_t Words = size_t{{Grid.x}} * Grid.y * 128;
   Word *Integers = deviceZeros(2 * Words);
@@ -78,7 +79,8 @@ class Kernel:
         self.returns = self.chance(0.4)
         self.shuffles = not self.returns and self.chance(0.7)
         blocks = ["64", "32, 2", "32, 1, 3", "128"]
-        self.block = self.pick(*blocks, *([] if self.shuffles else ["40", "1"]))
+        ragged = [] if self.shuffles else ["40", "1"]
+        self.block = self.pick(*blocks, *ragged)
         self.wide = self.chance(0.2)
         self.lines = []
         self.count = self.loops = 0
@@ -226,7 +228,8 @@ class Kernel:
             v = self.fresh()
             bound = self.pick("3", "(Id & 3) + 1")
             self.say(f"for (unsigned {v} = 0; {v} < {bound}; ++{v}) {{")
-            self.say(f"{target} += {v};" if bound == "3" else "Mine[1]++;", "}")
+            body = f"{target} += {v};" if bound == "3" else "Mine[1]++;"
+            self.say(body, "}")
         else:
             self.say(f"{{ const unsigned Next = {self.value()};")
             self.say(f"{target} {self.pick('+=', '^=', '=')} Next + 1; }}")
@@ -247,13 +250,15 @@ class Kernel:
                 f"{target} += Got; }}",
             )
         else:
-            self.say(f"Mine[1] += __syncthreads_or(({self.value()}) == 1) + 1;")
+            vote = f"__syncthreads_or(({self.value()}) == 1)"
+            self.say(f"Mine[1] += {vote} + 1;")
 
     def loop(self, in_step):
         self.loops += 1
         i = self.fresh()
         n = "N" if in_step else self.pick("N", "N - int(Id % 7) * (N / 8)")
-        n = f"({n}) / {self.pick(1, 2)}" if not in_step or self.chance(0.5) else n
+        if not in_step or self.chance(0.5):
+            n = f"({n}) / {self.pick(1, 2)}"
         form = self.random.randrange(10)
         if form == 9 and in_step:
             form = 0
@@ -265,9 +270,11 @@ class Kernel:
         if form == 0:
             self.say(f"for (int {i} = 0; {i} < {n}; ++{i}) {{")
         elif form == 1:
-            self.say(f"for (long long {i} = 1; {i} <= 3ll * ({n}); {i} += 3) {{")
+            test = f"{i} <= 3ll * ({n})"
+            self.say(f"for (long long {i} = 1; {test}; {i} += 3) {{")
         elif form == 2:
-            self.say(f"for (int {i} = {n}; {i} {self.pick('>', '>=')} 1; {i}--) {{")
+            test = f"{i} {self.pick('>', '>=')} 1"
+            self.say(f"for (int {i} = {n}; {test}; {i}--) {{")
         elif form == 3:
             self.say(f"while ({i} < {n}) {{")
             first = [f"{i} += 1;"]
@@ -284,7 +291,8 @@ class Kernel:
         elif form == 8:
             self.say(f"for (int {i} = In[1] & 3; {i} * 2 < {n} * 2; ++{i}) {{")
         else:
-            self.say(f"for (int {i} = Id; {i} < N * int(Lanes); {i} += Lanes) {{")
+            test = f"{i} < N * int(Lanes)"
+            self.say(f"for (int {i} = Id; {test}; {i} += Lanes) {{")
         self.say(*first)
         scope = self.scope()
         self.values.append(f"unsigned({i})")
@@ -303,7 +311,8 @@ class Kernel:
         self.say(end)
 
     def exit(self, index, in_step):
-        rarely = f"mix({index} + {'Block' if in_step else 'Id'}) % (N * 2) == 0"
+        who = "Block" if in_step else "Id"
+        rarely = f"mix({index} + {who}) % (N * 2) == 0"
         self.say(
             self.pick(
                 f"if ({index} % 5 == 1) continue;",
@@ -389,7 +398,8 @@ def main():
         f"{str(each.wide).lower()});"
         for each in kernels
     )
-    stem.with_suffix(".cu").write_text(MAIN.format(stem=stem.name, calls=calls))
+    program = MAIN.format(stem=stem.name, calls=calls)
+    stem.with_suffix(".cu").write_text(program)
 
 
 if __name__ == "__main__":

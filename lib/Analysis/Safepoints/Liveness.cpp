@@ -37,7 +37,7 @@ bool tripMayRead(const VarDecl &Variable, const Stmt &Loop) {
     return anyMention(Variable, &Loop) == FirstUse::MayRead;
   const auto *For = dyn_cast<ForStmt>(&Loop);
   return llvm::any_of(partsOf(Loop), [&](const Stmt *Part) {
-    return !(For && Part == For->getInit()) &&
+    return (!For || Part != For->getInit()) &&
            firstUse(Variable, Part) == FirstUse::MayRead;
   });
 }

@@ -160,7 +160,7 @@ private:
     }
   }
 
-  void enterLoop(const Node &Loop, Scope Around) {
+  void enterLoop(const Node &Loop, const Scope &Around) {
     std::optional<Span> Form = formOf(Loop, Text);
     if (!Form)
       return lose(Loop,

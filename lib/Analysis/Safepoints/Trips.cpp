@@ -65,10 +65,9 @@ const Expr *startOf(const Stmt &Loop, const VarDecl &Index) {
 
 std::optional<Counting> countingOf(const Stmt &Loop) {
   const std::optional<LoopParts> Whole = asLoop(Loop);
-  const auto *Condition =
-      Whole ? cast_or_null<Expr>(Whole->Condition) : nullptr;
-  if (!Condition)
+  if (!Whole || !Whole->Condition)
     return std::nullopt;
+  const auto *Condition = cast<Expr>(Whole->Condition);
   Counting Result{nullptr, dyn_cast<BinaryOperator>(Condition), nullptr, false};
   if (Result.Test && !Result.Test->isComparisonOp())
     return std::nullopt;

@@ -34,6 +34,7 @@ struct Control {
 
 /// A frame begins with a word for the thread's position, 0 if it has left the
 /// kernel. Words for pointers follow, and then the other variables' bytes.
+// NOLINTNEXTLINE(performance-enum-size): constants for arithmetic
 enum : unsigned { FrameWord = 8, FrameAlignment = 16 };
 
 /// The top 16 bits of a saved pointer. Without one of these, it is as it was.
@@ -41,10 +42,10 @@ enum PointerTag : unsigned short {
   /// The rest is an offset in the block's shared memory, plus PointerBias.
   InSharedMemory = 0xc001,
   /// The low 32 bits are a signed offset from the variable whose number is
-  /// added
-  /// to this tag.
+  /// added to this tag.
   InLocalVariable = 0xc100,
 };
+// NOLINTNEXTLINE(performance-enum-size): likewise
 enum : unsigned long long { PointerTagShift = 48, PointerBias = 1ULL << 23 };
 
 /// What the place of each variable in shared memory depends on.
