@@ -84,13 +84,13 @@ std::string selectorOf(const FunctionDecl &Written,
       Tests.push_back(
           "static_cast<int>(" + Name + ") == " +
           llvm::toString(Argument.getAsIntegral().extOrTrunc(32), 10, true));
-    if (Argument.getKind() == TemplateArgument::Type &&
+    const auto *OfType = dyn_cast<TemplateTypeParmDecl>(Parameter);
+    if (OfType && Argument.getKind() == TemplateArgument::Type &&
         llvm::all_of(
             Template->specializations(), [&](const FunctionDecl *Each) {
-              const QualType Type =
-                  Each->getTemplateSpecializationArgs()
-                      ->get(cast<TemplateTypeParmDecl>(Parameter)->getIndex())
-                      .getAsType();
+              const QualType Type = Each->getTemplateSpecializationArgs()
+                                        ->get(OfType->getIndex())
+                                        .getAsType();
               return Type->isObjectType() && !Type->isIncompleteType();
             }))
       Tests.push_back(
