@@ -106,7 +106,8 @@ uint64_t GateControl::countStarted(SnapshotTools &Tools) const {
   uint64_t Started = FirstToDo;
   for (const Range &Part : Parts) {
     const std::string_view States = Tools.fetch(Part);
-    Started += std::count(States.begin(), States.end(), BlockDone);
+    Started += std::count(States.begin(), States.end(), BlockDone) +
+               std::count(States.begin(), States.end(), BlockSuspended);
   }
   return Started;
 }

@@ -46,6 +46,9 @@ void Landmarks::group(std::vector<Landmark> All) {
            std::make_pair(B.Key % 2, B.Start);
   });
   for (const Landmark &Next : All) {
+    // No pointer is made from a gate, so it may lie anywhere.
+    if (Next.Size == 0)
+      continue;
     if (Clusters.empty() ||
         Clusters.back().Members.back().Key % 2 != Next.Key % 2 ||
         Next.Start > Clusters.back().End + Straying)

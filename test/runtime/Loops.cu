@@ -3,6 +3,7 @@
 
 #include "Harness.cuh"
 
+#include <atomic>
 #include <cuint/cuint.h>
 #include <thread>
 
@@ -70,12 +71,17 @@ void marked(Word) {
 /// Blocks that have begun must end, though they are suspended meanwhile.
 void cancelled(Word) {
   Word *Out = deviceZeros(3);
-  std::thread Canceller([] {
+  std::atomic<bool> HasEnded = false;
+  std::thread Canceller([&] {
     nap(100);
+    // On a busy GPU, some may not have begun even now.
+    while (!HasEnded && cuint_progress() < 1)
+      nap(1);
     static_cast<void>(cuint_cancel_kernel());
   });
   reduce<<<3, Lanes>>>(Out, trips(30000000, 4000));
   CHECK(cudaDeviceSynchronize());
+  HasEnded = true;
   Canceller.join();
   printChecksum(Out, 3);
 }
