@@ -73,10 +73,9 @@ void cancelled(Word) {
   Word *Out = deviceZeros(3);
   std::atomic<bool> HasEnded = false;
   std::thread Canceller([&] {
-    nap(100);
-    // On a busy GPU, some may not have begun even now.
     while (!HasEnded && cuint_progress() < 1)
       nap(1);
+    nap(100);
     static_cast<void>(cuint_cancel_kernel());
   });
   reduce<<<3, Lanes>>>(Out, trips(30000000, 4000));

@@ -28,12 +28,17 @@ class LoopsTest(JobTest):
 
     def suspend(self, command, **settings):
         """Gives the number of blocks that were suspended."""
-        process = self.start(command, **OFTEN | settings)
-        process.wait_for("saved " + SUSPENDED)
-        process.child.send_signal(signal.SIGTERM)
-        run = process.finish()
-        self.assertEqual(run.status, STOPPED, run.err)
-        return int(re.findall("saved " + SUSPENDED, run.err)[-1][1])
+        # Short blocks may all end before they are asked to suspend.
+        for _ in range(5):
+            process = self.start(command, **OFTEN | settings)
+            process.wait_for("saved " + SUSPENDED)
+            process.child.send_signal(signal.SIGTERM)
+            run = process.finish()
+            self.assertEqual(run.status, STOPPED, run.err)
+            last = re.search(SUSPENDED, re.findall("saved '.*", run.err)[-1])
+            if last:
+                return int(last[2])
+        self.fail(f"no stop suspended a block:\n{run.err}")
 
     def assert_continues(self, command, **settings):
         for _ in range(2):
