@@ -57,6 +57,12 @@ void odd(Word) {
   printChecksum(Out, Lanes);
 }
 
+void types(Word) {
+  Word *Out = deviceZeros(Lanes);
+  oddTypes<<<1, Lanes>>>(Out, trips(16000000, 12000));
+  printChecksum(Out, Lanes);
+}
+
 void marked(Word) {
   Word *Out = deviceZeros(3);
   static unsigned Step;
@@ -100,6 +106,7 @@ int main(int Count, char **Words) {
                       {"variables", variables},
                       {"managed", managed},
                       {"odd", odd},
+                      {"types", types},
                       {"marked", marked},
                       {"cancelled", cancelled},
                       {"slow", slow}},

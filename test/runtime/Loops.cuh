@@ -71,6 +71,22 @@ __device__ inline void stir(unsigned *Four, unsigned Trip) {
   Four[Trip % 4] = mix(Four[Trip % 4] + Trip);
 }
 
+/// It points at itself.
+struct Running {
+  unsigned Values[2], *At;
+  __device__ explicit Running(unsigned Start) : Values{Start}, At(Values) {}
+  Running(const Running &) = delete;
+};
+
+__device__ inline Running startRunning() { return Running(threadIdx.x); }
+
+struct Tight {
+  unsigned Reach : 24;
+  char Flag;
+  char Gap;
+  Word Sum __attribute__((packed));
+};
+
 /// Habits that compilers put up with.
 __global__ void habits(Word *Out, unsigned Trips) {
   const Tagged Start = static_cast<unsigned>(Out[threadIdx.x]);
@@ -94,6 +110,16 @@ __global__ void habits(Word *Out, unsigned Trips) {
                      mix(Both.Low[0]) + Both.High[1];
 }
 
+__global__ void oddTypes(Word *Out, unsigned Trips) {
+  const Running Total = startRunning();
+  Tight Window = {Trips, 0, 0, 0};
+  for (int Place = -2; Place < Window.Reach; ++Place) {
+    *Total.At = mix(*Total.At + Place);
+    Window.Sum += *Total.At;
+  }
+  Out[threadIdx.x] = Window.Sum + Total.Values[0];
+}
+
 /// It reads the clock, and so has no safepoint.
 __global__ void linger(Word *Out, unsigned Seconds) {
   for (const long long Start = clock64();
@@ -108,6 +134,7 @@ STAND_IN_DEVICE_CODE {
   STAND_IN_BLOCK_KERNEL(relax);
   STAND_IN_BLOCK_KERNEL(chase);
   STAND_IN_BLOCK_KERNEL(habits);
+  STAND_IN_BLOCK_KERNEL(oddTypes);
   STAND_IN_KERNEL(linger);
   STAND_IN_VARIABLE(Ring);
   STAND_IN_VARIABLE(Tables);

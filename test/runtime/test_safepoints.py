@@ -63,6 +63,9 @@ class Closed(LoopsTest):
     def test_odd_habits(self):
         self.assert_continues("odd")
 
+    def test_odd_types(self):
+        self.assert_continues("types")
+
     def test_after_a_mark(self):
         self.assert_continues("marked")
 

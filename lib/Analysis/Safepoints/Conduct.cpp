@@ -98,8 +98,11 @@ bool hidesState(const GCCAsmStmt &Assembly) {
   static const llvm::Regex Hidden(
       "(^|[[:space:];{])\\.(shared|local|global)|cvta\\.|"
       "(atom|ld\\.(volatile|acquire|relaxed))[[:alnum:]_.:]*\\.shared");
+  // No frame holds the carry flag, so the statement must set it first.
+  static const llvm::Regex TakesCarry("(^|[^[:alnum:]_])(add|sub|mad)c(\\.|$)");
   const std::string Text = Assembly.getAsmString();
   return branches(Assembly) || Hidden.match(Text) ||
+         TakesCarry.match(StringRef(Text).split(".cc").first) ||
          Text.find(".reg") < Text.find('{');
 }
 
@@ -135,6 +138,32 @@ bool isEmptySleep(const Stmt &Call, const FunctionDecl &Callee) {
              .isZero();
 }
 
+bool keepsOnlyLowBits(const BinaryOperator &Binary, const ASTContext &Context) {
+  const bool Divides = Binary.getOpcode() == BO_Rem;
+  if (!Divides && Binary.getOpcode() != BO_And)
+    return false;
+  const auto Mask = Binary.getRHS()->getIntegerConstantExpr(Context);
+  return Mask && Mask->ule(256) && (!Divides || Mask->isPowerOf2());
+}
+
+/// Adds the addresses in Sum whose high bits reach only its high bits.
+void addTerms(const Expr &Sum, llvm::DenseSet<const Stmt *> &Into) {
+  for (SmallVector<const Expr *> Pending{&Sum}; !Pending.empty();) {
+    const Expr *Next = Pending.pop_back_val()->IgnoreParens();
+    const auto *Cast = dyn_cast<CastExpr>(Next);
+    const auto *Binary = dyn_cast<BinaryOperator>(Next);
+    const auto *Unary = dyn_cast<UnaryOperator>(Next);
+    if (Cast && Cast->getCastKind() == CK_PointerToIntegral)
+      Into.insert(Cast);
+    else if (Cast)
+      Pending.push_back(Cast->getSubExpr());
+    else if (Binary && (Binary->isAdditiveOp() || Binary->isBitwiseOp()))
+      Pending.append({Binary->getLHS(), Binary->getRHS()});
+    else if (Unary && Unary->isArithmeticOp())
+      Pending.push_back(Unary->getSubExpr());
+  }
+}
+
 /// What Part loads or copies, or null.
 const Expr *sourceOf(const Stmt &Part) {
   const FunctionDecl *Callee = calleeOf(Part);
@@ -153,6 +182,7 @@ void operator|=(Conduct &Into, const Conduct &More) {
   if (Into.StoresPointer.isInvalid())
     Into.StoresPointer = More.StoresPointer;
   Into.Shared.insert_range(More.Shared);
+  Into.Unlisted.insert_range(More.Unlisted);
   if (!Into.Blocked)
     Into.Blocked = More.Blocked;
 }
@@ -191,19 +221,14 @@ Conduct ConductFinder::ownOf(const Stmt &Part, const FunctionDecl &Function) {
           return Each->getType()->isPointerType();
         });
   } else if (const auto *Binary = dyn_cast<BinaryOperator>(&Part)) {
-    if (Binary->getOpcode() == BO_And || Binary->getOpcode() == BO_Rem)
-      if (const auto Mask =
-              Binary->getRHS()->getIntegerConstantExpr(*Parsed.Context);
-          Mask && Mask->ule(256))
-        forEachStmt(Binary->getLHS(),
-                    [&](const Stmt &Inner) { Masked.insert(&Inner); });
-  } else if (const auto *Cast = dyn_cast<CastExpr>(&Part)) {
-    if (exposesAddress(*Cast) &&
-        (Cast->getCastKind() != CK_PointerToIntegral ||
-         !Masked.contains(Cast)) &&
-        IsUsers())
-      note(Act::Address, Where, Result);
+    if (keepsOnlyLowBits(*Binary, *Parsed.Context))
+      addTerms(*Binary->getLHS(), Masked);
   }
+  if (exposesAddress(Part) && !Masked.contains(&Part) && !Result.Blocked &&
+      IsUsers())
+    note(Act::Address, Where, Result);
+  if (isUnlisted(Part) || leadsToUnlisted(Part))
+    Result.Unlisted.insert({cast<Expr>(&Part), &Function});
   Result.Varies |= isa<AtomicExpr>(Part);
 
   if (const Expr *Source = sourceOf(Part))

@@ -28,6 +28,9 @@ struct Conduct {
   /// Where it may put a pointer in memory that is not a local variable.
   clang::SourceLocation StoresPointer;
   llvm::SmallSetVector<const clang::VarDecl *, 4> Shared;
+  /// Its uses of data that a saved pointer must not lead to; see isUnlisted.
+  llvm::SetVector<std::pair<const clang::Expr *, const clang::FunctionDecl *>>
+      Unlisted;
   std::optional<Obstacle> Blocked;
 };
 

@@ -171,6 +171,9 @@ SafepointAnalysis::obstacleIn(const FunctionDecl &Kernel) {
                       return Entry.second.IsWatched && !isAlias(*Entry.first);
                     })))
     return Obstacle{StoresPointer, Seen.StoresPointer};
+  if (Seen.StoresPointer.isValid())
+    if (std::optional<Obstacle> Why = findUnlistedAddress(Kernel, Tools))
+      return Why;
 
   if (Seen.Shared.empty())
     return std::nullopt;

@@ -3,6 +3,7 @@
 #include "../Facts.h"
 
 #include "clang/AST/ASTLambda.h"
+#include "clang/AST/Attr.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace clang;
@@ -54,6 +55,46 @@ bool storesInThis(const FunctionDecl *Method) {
   return Stores;
 }
 
+template <typename Attribute> bool isMarked(const VarDecl &Variable) {
+  const auto *Found = Variable.getAttr<Attribute>();
+  return Found != nullptr && !Found->isImplicit();
+}
+
+/// The variable outside any thread's or block's memory that Part uses, or null.
+const VarDecl *staticNamedBy(const Stmt &Part) {
+  const ValueDecl *Named = nullptr;
+  if (const auto *Name = dyn_cast<DeclRefExpr>(&Part))
+    Named = Name->isNonOdrUse() == NOUR_Unevaluated ? nullptr : Name->getDecl();
+  else if (const auto *Member = dyn_cast<MemberExpr>(&Part))
+    Named = Member->getMemberDecl();
+  const auto *Variable = dyn_cast_or_null<VarDecl>(Named);
+  return Variable && Variable->hasGlobalStorage() && !isShared(*Variable)
+             ? Variable
+             : nullptr;
+}
+
+bool castExposesAddress(const CastExpr &Cast) {
+  const Expr &Operand = *Cast.getSubExpr();
+  const QualType From = Operand.getType();
+  switch (Cast.getCastKind()) {
+  case CK_PointerToIntegral:
+    return true;
+  case CK_LValueBitCast:
+  case CK_LValueToRValueBitCast:
+    return From->isPointerType() ||
+           (holdsPointer(From) && isLocal(rootOfObject(Operand)));
+  case CK_BitCast:
+    // memset and memcpy take what they write to as a void *.
+    return leadsToPointer(From) &&
+           (From->getPointeeType()->isPointerType() ||
+            (isLocal(rootOfPointer(Operand)) &&
+             (!Cast.getType()->isVoidPointerType() ||
+              Cast.getType()->getPointeeType().isConstQualified())));
+  default:
+    return false;
+  }
+}
+
 } // namespace
 
 bool isLocal(const Root &Memory) {
@@ -96,26 +137,57 @@ bool storesPointer(const Stmt &Part, const FunctionDecl &Function) {
   return Receiver && IsAway(*Receiver) && storesInThis(Callee);
 }
 
-bool exposesAddress(const CastExpr &Cast) {
-  const Expr &Operand = *Cast.getSubExpr();
-  const QualType From = Operand.getType();
-  switch (Cast.getCastKind()) {
-  case CK_PointerToIntegral:
-    return true;
-  case CK_LValueBitCast:
-  case CK_LValueToRValueBitCast:
-    return From->isPointerType() ||
-           (holdsPointer(From) && isLocal(rootOfObject(Operand)));
-  case CK_BitCast:
-    // memset and memcpy take what they write to as a void *.
-    return leadsToPointer(From) &&
-           (From->getPointeeType()->isPointerType() ||
-            (isLocal(rootOfPointer(Operand)) &&
-             (!Cast.getType()->isVoidPointerType() ||
-              Cast.getType()->getPointeeType().isConstQualified())));
-  default:
-    return false;
+bool exposesAddress(const Stmt &Part) {
+  if (const auto *Cast = dyn_cast<CastExpr>(&Part))
+    return castExposesAddress(*Cast);
+  if (const auto *Member = dyn_cast<MemberExpr>(&Part)) {
+    const auto *Field = dyn_cast<FieldDecl>(Member->getMemberDecl());
+    return Field != nullptr && Field->getParent()->isUnion() &&
+           !Field->getType()->isPointerType() &&
+           llvm::any_of(Field->getParent()->fields(), [&](auto *Each) {
+             return Each != Field && holdsPointer(Each->getType());
+           });
   }
+  if (const auto *Binary = dyn_cast<BinaryOperator>(&Part))
+    return Binary->getOpcode() == BO_Sub &&
+           Binary->getRHS()->getType()->isPointerType() &&
+           isa<IntegerLiteral, CXXNullPtrLiteralExpr, GNUNullExpr>(
+               Binary->getRHS()->IgnoreParenCasts());
+  if (const auto *Assembly = dyn_cast<GCCAsmStmt>(&Part))
+    return Assembly->getNumOutputs() != 0 &&
+           !StringRef(Assembly->getAsmString()).contains('[') &&
+           llvm::any_of(Assembly->inputs(), [](const Expr *Each) {
+             return Each->getType()->isPointerType();
+           });
+  const FunctionDecl *Callee = calleeOf(Part);
+  if (!Callee || !plainName(*Callee).ends_with("memcpy") ||
+      argumentsOf(Part).size() != 3)
+    return false;
+  const auto HasPointers = [&](unsigned Index) {
+    const QualType Type =
+        argumentsOf(Part)[Index]->IgnoreParenCasts()->getType();
+    return Type->isArrayType() ? holdsPointer(Type) : leadsToPointer(Type);
+  };
+  return HasPointers(1) && !HasPointers(0);
+}
+
+bool isUnlisted(const Stmt &Part) {
+  const VarDecl *Variable = staticNamedBy(Part);
+  return Variable ? Variable->isStaticLocal() ||
+                        !(isMarked<CUDADeviceAttr>(*Variable) ||
+                          isMarked<CUDAConstantAttr>(*Variable))
+                  : isa<clang::StringLiteral>(Part);
+}
+
+bool leadsToUnlisted(const Stmt &Part) {
+  const VarDecl *Variable = staticNamedBy(Part);
+  return Variable != nullptr && holdsPointer(Variable->getType()) &&
+         anyStmt(Variable->getAnyInitializer(), [](const Stmt &Inner) {
+           const VarDecl *Next = staticNamedBy(Inner);
+           return (isUnlisted(Inner) &&
+                   !cast<Expr>(Inner).getType()->isArithmeticType()) ||
+                  (Next != nullptr && holdsPointer(Next->getType()));
+         });
 }
 
 } // namespace interruptify

@@ -15,8 +15,14 @@ bool isLocal(const Root &Memory);
 bool storesPointer(const clang::Stmt &Part,
                    const clang::FunctionDecl &Function);
 
-/// Whether Cast shows the bytes of a pointer as something else.
-bool exposesAddress(const clang::CastExpr &Cast);
+/// Whether Part shows the bytes of a pointer as something else.
+bool exposesAddress(const clang::Stmt &Part);
+
+/// Whether Part is data that moves from run to run and that nvcc does not list
+/// for the runtime: a string, a static local, or a constant of the host's.
+bool isUnlisted(const clang::Stmt &Part);
+/// Whether Part names a variable that may start out pointing to such data.
+bool leadsToUnlisted(const clang::Stmt &Part);
 
 } // namespace interruptify
 

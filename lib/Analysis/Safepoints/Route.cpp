@@ -3,6 +3,7 @@
 #include "Initialisers.h"
 #include "Liveness.h"
 #include "LoopForm.h"
+#include "Pointers.h"
 
 using namespace clang;
 
@@ -72,6 +73,11 @@ private:
         layOut(Contents, Around);
     if (Layout.Blocked)
       lose(Whole, *Layout.Blocked);
+    else if (Layout.PointerWords != 0)
+      for (const Twin &Each : Whole.Each)
+        if (const std::optional<Obstacle> Why =
+                findUnlistedAddress(*Each.Kernel, Tools))
+          lose(Whole, *Why);
     return Layout.State;
   }
 
@@ -91,7 +97,7 @@ private:
         Values.push_back(
             {Same->getInit(), cast<FunctionDecl>(Same->getDeclContext())});
     }
-    const bool IsRepeated = Around.canRepeat(Values);
+    const bool IsRepeated = Written.isConstexpr() || Around.canRepeat(Values);
     if (!IsRepeated) {
       std::optional<std::vector<Span>> Spans =
           bypassInitialiser(Written, Each, IsInFor, Text, Tools);
@@ -307,6 +313,16 @@ private:
 };
 
 } // namespace
+
+std::optional<Obstacle> findUnlistedAddress(const FunctionDecl &Kernel,
+                                            Toolbox &Tools) {
+  for (const auto &[Data, User] : Tools.Conducts.of(Kernel).Unlisted)
+    if (leadsToUnlisted(*Data) || Tools.Uses.handsOutAddress(*Data, *User))
+      return Obstacle{"it may keep a pointer to a string or a static table, "
+                      "which a resume could not correct",
+                      Data->getBeginLoc()};
+  return std::nullopt;
+}
 
 Route findRoute(const Node &Body, const KernelText &Text, Toolbox &Tools) {
   return Router(Text, Tools).find(Body);

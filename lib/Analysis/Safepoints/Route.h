@@ -18,6 +18,10 @@ struct Route {
 /// Body has its positions.
 Route findRoute(const Node &Body, const KernelText &Text, Toolbox &Tools);
 
+/// Where Kernel takes an address that it must neither save nor store.
+std::optional<Obstacle> findUnlistedAddress(const clang::FunctionDecl &Kernel,
+                                            Toolbox &Tools);
+
 } // namespace interruptify
 
 #endif // INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_ROUTE_H

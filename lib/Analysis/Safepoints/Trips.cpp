@@ -51,6 +51,11 @@ std::optional<int64_t> valueOf(const Expr *Value, const ASTContext &Context) {
   return std::nullopt;
 }
 
+bool isNegation(const Stmt &Part) {
+  const auto *Unary = dyn_cast<UnaryOperator>(&Part);
+  return Unary != nullptr && Unary->getOpcode() == UO_Minus;
+}
+
 const Expr *startOf(const Stmt &Loop, const VarDecl &Index) {
   const auto *For = dyn_cast<ForStmt>(&Loop);
   const Expr *Start = nullptr;
@@ -120,11 +125,12 @@ std::optional<uint64_t> tripsOf(const Stmt &Loop, const ASTContext &Context) {
   // It would overflow.
   if (Count->Scales)
     return 32;
-  std::optional<int64_t> From = valueOf(startOf(Loop, *Count->Index), Context);
+  const Expr *Start = startOf(Loop, *Count->Index);
+  std::optional<int64_t> From = valueOf(Start, Context);
   const std::optional<int64_t> To =
       Count->Test ? valueOf(Count->Test->getRHS(), Context) : 0;
   // It starts at a thread's number, most likely.
-  if (!From && Count->Rises && To > 0)
+  if (!From && Count->Rises && To > 0 && !anyStmt(Start, isNegation))
     From = 0;
   if (!From || !To)
     return std::nullopt;

@@ -1,5 +1,6 @@
 #include "Uses.h"
 
+#include "../Facts.h"
 #include "../Library.h"
 
 #include "clang/AST/ASTLambda.h"
@@ -16,11 +17,31 @@ bool holds(const FieldPath &Outer, const FieldPath &Inner) {
          std::equal(Outer.begin(), Outer.end(), Inner.begin());
 }
 
+bool isMisaligned(const FieldDecl &Field) {
+  const ASTContext &Context = Field.getASTContext();
+  return !Field.getParent()->isDependentType() &&
+         Context.getDeclAlign(&Field) <
+             Context.getTypeAlignInChars(Field.getType().getCanonicalType());
+}
+
 bool canBeNamed(const FieldDecl &Field) {
   return Field.getIdentifier() != nullptr && !Field.isBitField() &&
          Field.getAccess() == AS_public && !Field.getParent()->isUnion() &&
          !Field.getParent()->hasAttr<PackedAttr>() &&
-         !Field.getParent()->hasAttr<MaxFieldAlignmentAttr>();
+         !Field.getParent()->hasAttr<MaxFieldAlignmentAttr>() &&
+         !isMisaligned(Field);
+}
+
+/// Whether Part, in a lambda's body, names something that lies in Closure.
+bool namesCopy(const Stmt &Part, const CXXRecordDecl &Closure) {
+  const auto *Name = dyn_cast<DeclRefExpr>(&Part);
+  return llvm::any_of(Closure.captures(), [&](const LambdaCapture &Each) {
+    return Each.getCaptureKind() == LCK_StarThis
+               ? isa<CXXThisExpr>(Part)
+               : Name != nullptr && Each.getCaptureKind() == LCK_ByCopy &&
+                     Each.getCapturedVar()->getLocation() ==
+                         Name->getDecl()->getLocation();
+  });
 }
 
 bool isGroup(QualType Type) {
@@ -127,6 +148,11 @@ bool UseFinder::stepIntoCall(Trail &Way, const Expr &Call, Outcome &Result) {
   const ArrayRef<const Expr *> Arguments = argumentsOf(Call);
   const size_t Index = llvm::find(Arguments, Way.At) - Arguments.begin();
   const bool IsObject = Index == Arguments.size();
+  if (Callee && plainName(*Callee) == "printf" && isInSystemHeader(*Callee)) {
+    Way.stray();
+    Way.read(Result);
+    return false;
+  }
   const auto *Method = dyn_cast_or_null<CXXMethodDecl>(Callee);
   if (!Callee || (Method && Method->isVirtual()) ||
       (!IsObject && Index >= Callee->getNumParams())) {
@@ -179,7 +205,7 @@ bool UseFinder::stepIntoCall(Trail &Way, const Expr &Call, Outcome &Result) {
 }
 
 bool UseFinder::step(Trail &Way, const Stmt &Parent, Outcome &Result) {
-  if (isa<ParenExpr, FullExpr, CXXDefaultArgExpr>(Parent))
+  if (isa<ParenExpr, FullExpr, CXXDefaultArgExpr, PredefinedExpr>(Parent))
     return true;
   if (const auto *Cast = dyn_cast<CastExpr>(&Parent)) {
     switch (Cast->getCastKind()) {
@@ -228,6 +254,8 @@ bool UseFinder::step(Trail &Way, const Stmt &Parent, Outcome &Result) {
     Way.IsPointer = false;
     return true;
   } else if (const auto *Unary = dyn_cast<UnaryOperator>(&Parent)) {
+    if (Unary->getOpcode() == UO_Extension)
+      return true;
     if (Unary->isIncrementDecrementOp()) {
       Way.read(Result);
       Way.write(Result);
@@ -313,6 +341,17 @@ void UseFinder::follow(Trail Way, const FunctionDecl &Function,
   }
 }
 
+UseFinder::Outcome UseFinder::throughClosure(const CXXMethodDecl &Operator) {
+  Outcome Result;
+  forEachStmt(Operator, [&](const Stmt &Part) {
+    if (namesCopy(Part, *Operator.getParent()))
+      follow({&Part, isa<CXXThisExpr>(Part), {}, true}, Operator, Result);
+  });
+  Result.Reads.add(FieldPath());
+  Result.WritesAround |= !Operator.isConst();
+  return Result;
+}
+
 UseFinder::Outcome UseFinder::through(const FunctionDecl &Callee,
                                       const ParmVarDecl *Parameter) {
   const auto [Entry, IsNew] = Summaries.try_emplace({&Callee, Parameter});
@@ -324,11 +363,8 @@ UseFinder::Outcome UseFinder::through(const FunctionDecl &Callee,
   const auto *Constructor = dyn_cast<CXXConstructorDecl>(&Callee);
   if (Constructor && Constructor->isInheritingConstructor())
     loseTrack(Result);
-  if (!Parameter && isLambdaCallOperator(&Callee)) {
-    Result.Reads.add(FieldPath());
-    Result.WritesAround = !cast<CXXMethodDecl>(Callee).isConst();
-    return Entry->second = Result;
-  }
+  if (!Parameter && isLambdaCallOperator(&Callee))
+    return Entry->second = throughClosure(cast<CXXMethodDecl>(Callee));
   forEachStmt(Callee, [&](const Stmt &Part) {
     if (!Parameter) {
       if (isa<CXXThisExpr>(Part))
@@ -371,21 +407,44 @@ UseFinder::ByVariable UseFinder::in(const Stmt *Code,
   return Found;
 }
 
+bool UseFinder::handsOutAddress(const Expr &Object,
+                                const FunctionDecl &Function) {
+  Outcome Result;
+  follow({&Object}, Function, Result);
+  return Result.IsWatched || Result.IsReturned;
+}
+
 bool UseFinder::pointsAtItself(const VarDecl &Variable) {
   llvm::SetVector<const Stmt *> Pending;
+  const auto KeepsAddress = [&](const Stmt &Part) {
+    const FunctionDecl *Callee = calleeOf(Part);
+    if (isa<CXXConstructExpr>(Part) && Callee->hasBody(Callee)) {
+      for (const auto *Each : cast<CXXConstructorDecl>(Callee)->inits())
+        Pending.insert(Each->getInit());
+      return through(*Callee, nullptr).Escapes;
+    }
+    const auto *Value = dyn_cast<Expr>(&Part);
+    if (!isa<CallExpr, InitListExpr>(Part) || !Value->isPRValue() ||
+        !Value->getType()->isRecordType() || !holdsPointer(Value->getType()))
+      return false;
+    if (isa<InitListExpr>(Part))
+      return anyStmt(&Part, [](const Stmt &Inner) {
+        return isa<CXXDefaultInitExpr>(Inner) &&
+               anyStmt(&Inner, llvm::IsaPred<CXXThisExpr>);
+      });
+    // A function builds its result in the caller's variable.
+    if (!Callee || !Callee->hasBody(Callee))
+      return Callee == nullptr;
+    Pending.insert(Callee->getBody());
+    return llvm::any_of(in(Callee->getBody(), *Callee), [](const auto &Entry) {
+      return Entry.first->isNRVOVariable() && Entry.second.IsWatched;
+    });
+  };
   Pending.insert(Variable.getInit());
   for (size_t Next = 0; Next < Pending.size(); ++Next)
-    if (anyStmt(Pending[Next], [&](const Stmt &Part) {
-          const auto *Made = dyn_cast<CXXConstructExpr>(&Part);
-          const FunctionDecl *Definition = nullptr;
-          if (!Made || !Made->getConstructor()->hasBody(Definition))
-            return Next == 0 && isa<CXXThisExpr>(Part);
-          for (const auto *Each : cast<CXXConstructorDecl>(Definition)->inits())
-            Pending.insert(Each->getInit());
-          return through(*Definition, nullptr).Escapes;
-        }))
+    if (anyStmt(Pending[Next], KeepsAddress))
       return true;
-  return false;
+  return anyStmt(Variable.getInit(), llvm::IsaPred<CXXThisExpr>);
 }
 
 const VarDecl *variableSetBy(const Stmt *Statement) {

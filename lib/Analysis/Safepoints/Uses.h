@@ -46,6 +46,9 @@ public:
 
   /// The variables with local storage that Code names. Code may be null.
   ByVariable in(const clang::Stmt *Code, const clang::FunctionDecl &Function);
+  /// Whether the address of Object may outlive the statement that it is in.
+  bool handsOutAddress(const clang::Expr &Object,
+                       const clang::FunctionDecl &Function);
   /// Whether the initialiser of Variable may keep the variable's address.
   bool pointsAtItself(const clang::VarDecl &Variable);
 
@@ -70,6 +73,7 @@ private:
   /// What Callee does to the target of a parameter, or of `this` if it is null.
   Outcome through(const clang::FunctionDecl &Callee,
                   const clang::ParmVarDecl *Parameter);
+  Outcome throughClosure(const clang::CXXMethodDecl &Operator);
 
   std::map<const clang::FunctionDecl *,
            llvm::DenseMap<const clang::Stmt *, const clang::Stmt *>>

@@ -85,14 +85,14 @@
 #define CUINT_SP_EACH_DO(...) do CUINT_SP_EACH_BODY(__VA_ARGS__)
 
 /// A test between strips, whose length the clock decides if Trips is 0. The
-/// user's condition becomes a dead arm.
+/// user's condition becomes a dead arm. The + promotes a bit-field as Op does.
 #define CUINT_SP_STRIPS(Index, Op, Bound, Step, Trips, Position, Kind, ...) \
   for (; Index Op Bound; ({ \
     if (Index Op Bound && (Trips != 0 || cuint_pace.restart<CUINT_IN_STEP_##Kind>())) { \
       CUINT_STOP(Position, Kind, __VA_ARGS__) \
     } })) { \
     const auto cuint_end = ::cuint::endOfStrip<(0 Op 1), (0 Op 0)>( \
-        Index, Bound, Step, Trips != 0 ? ::cuint::stripLength(Trips) : cuint_pace.trips()); \
+        Index, +Bound, Step, Trips != 0 ? ::cuint::stripLength(Trips) : cuint_pace.trips()); \
     bool cuint_broke = true;
 #define CUINT_IN_STRIP(Index, Op) \
   ::cuint::always() ? Index Op cuint_end || ::cuint::clear(cuint_broke) :
