@@ -82,6 +82,7 @@ bool isOwn(const Expr *Value, bool IsPointer, Need Access,
 bool describesGroup(const FunctionDecl &Function) {
   static const llvm::Regex Names(
       "^cooperative_groups::(this_thread_block|this_grid|tiled_partition|"
+      "thread_block_tile::(operator )?thread_block_tile(<.*>)?|"
       ".*::(size|num_(threads|blocks)|(thread|block|meta_group)_rank|"
       "(thread|block|group)_index|group_dim|dim_(threads|blocks)))$");
   return isInSystemHeader(Function) && Names.match(qualifiedName(Function));
