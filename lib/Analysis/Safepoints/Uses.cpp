@@ -148,7 +148,7 @@ bool UseFinder::stepIntoCall(Trail &Way, const Expr &Call, Outcome &Result) {
   const ArrayRef<const Expr *> Arguments = argumentsOf(Call);
   const size_t Index = llvm::find(Arguments, Way.At) - Arguments.begin();
   const bool IsObject = Index == Arguments.size();
-  if (Callee && plainName(*Callee) == "printf" && isInSystemHeader(*Callee)) {
+  if (Callee && roleOf(*Callee) == Role::Printf) {
     Way.stray();
     Way.read(Result);
     return false;
