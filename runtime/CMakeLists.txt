@@ -46,7 +46,8 @@ runtime_group(memory memory/AddressSpace memory/Arena memory/Device
               replay/Arguments
               replay/Mailbox replay/Player replay/Recorder
               replay/Rerun replay/Timeline
-              replay/Transfer snapshot/Anchors snapshot/Chunks snapshot/Image
+              replay/Transfer snapshot/Anchors snapshot/Chunks
+              snapshot/ForeignAddresses snapshot/Image
               snapshot/Landmarks snapshot/MarkedImage snapshot/NamedState snapshot/Snapshot
               support/Driver)
 runtime_group(control control/CallChain control/Copies control/Flight

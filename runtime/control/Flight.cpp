@@ -41,7 +41,7 @@ void Flight::restore(SnapshotTools &Tools, const Generation &From, size_t &Next,
   Gate.arm(Gates);
 }
 
-void Flight::relaunch() {
+void Flight::relaunch(bool KeepFlag) {
   const ContextScope Scope(Gpu.context());
   if (!Own)
     Own = createStream(CU_STREAM_DEFAULT);
@@ -49,8 +49,8 @@ void Flight::relaunch() {
   Arguments.reserve(Values.size());
   for (std::string &Value : Values)
     Arguments.push_back(Value.data());
-  Gate.beginRound();
-  FlagRaised = false;
+  Gate.beginRound(KeepFlag);
+  FlagRaised = KeepFlag;
   Begin.reset();
   if (const cudaError_t Result = real::cudaLaunchKernel(
           Launched.Stub, Shape.Grid, Shape.Block, Arguments.data(),
@@ -95,6 +95,11 @@ bool Flight::isComplete() {
   Begun = true;
   Progress.BlocksDone = FlagRaised ? Gate.endRound() : Progress.Blocks;
   return Progress.BlocksDone == Progress.Blocks;
+}
+
+bool Flight::mustGoOn(SnapshotTools &Tools) {
+  const ContextScope Scope(Gpu.context());
+  return Gate.mustGoOn(Tools, {Gpu, false});
 }
 
 void Flight::save(SnapshotTools &Tools, BlobWriter &Out) {

@@ -33,8 +33,9 @@ public:
   /// In place of arm(): takes up a saved mask, from the blob Next on.
   void restore(SnapshotTools &Tools, const Generation &From, size_t &Next,
                const LaunchProgress &Progress);
-  /// Runs the blocks that are left.
-  void relaunch();
+  /// Runs the blocks that are left. KeepFlag is as in GateControl, and
+  /// interrupt() must then follow.
+  void relaunch(bool KeepFlag = false);
 
   /// A rerun has made the launch, and has yet to reach the checkpoint.
   bool isParked() const { return !End; }
@@ -47,6 +48,8 @@ public:
   bool isInterrupted() const { return FlagRaised; }
   /// Once it is not running. False if blocks are left.
   bool isComplete();
+  /// After that; as in GateControl.
+  bool mustGoOn(SnapshotTools &Tools);
   /// Completes the description.
   void save(SnapshotTools &Tools, BlobWriter &Out);
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <climits>
 #include <cstring>
+#include <utility>
 
 namespace cuint {
 namespace {
@@ -185,6 +186,16 @@ void FramePools::forEachPointer(const Range &Chunk, char *Bytes,
           Visit(Pointer);
           std::memcpy(Bytes + (At - Chunk.Start), &Pointer, sizeof Pointer);
         }
+}
+
+void FramePools::search(SnapshotTools &Tools, ForeignAddresses &Finder) const {
+  for (const Range &Chunk : chunksInUse()) {
+    const std::string_view Bytes = Tools.fetch(Chunk);
+    forEachPointer(Chunk, Tools.buffer(), [&](uint64_t &Pointer) {
+      Finder.notePointer(std::exchange(Pointer, 0));
+    });
+    Finder.noteNumbers(Bytes, Chunk.Start);
+  }
 }
 
 void FramePools::save(SnapshotTools &Tools, BlobWriter &Out,

@@ -6,6 +6,7 @@
 #include "control/Kernel.h"
 #include "cuint/frame.cuh"
 #include "snapshot/Chunks.h"
+#include "snapshot/ForeignAddresses.h"
 #include "store/Checkpoint.h"
 
 #include <array>
@@ -31,6 +32,10 @@ public:
   void endRound(bool WasAsked);
   /// In rising order.
   std::vector<uint64_t> suspendedBlocks() const;
+
+  /// Shows Finder all that the suspended blocks hold.
+  void search(SnapshotTools &Tools, ForeignAddresses &Finder) const;
+  const std::string &kernelName() const { return KernelName; }
 
   void save(SnapshotTools &Tools, BlobWriter &Out,
             SuspendedBlocks &Saved) const;

@@ -15,6 +15,10 @@ constexpr uint64_t StandingSize = 1 << 20;
 static_assert(sizeof(Control) <= MaskOffset);
 // Blocks that end within this time need no frames in the checkpoint.
 constexpr Duration TimeToEnd = std::chrono::microseconds(500);
+// For blocks that cannot be saved as they are. A number that only looks like an
+// address is mostly gone before the warning.
+constexpr Duration NoticeableRespite = std::chrono::milliseconds(64);
+constexpr Duration LongestRespite = std::chrono::seconds(1);
 // Looking at a larger mask would take too long.
 constexpr uint64_t MostWatchedBlocks = 1 << 26;
 
@@ -35,6 +39,7 @@ void GateControl::prepare(const Kernel &Code, const LaunchShape &Launch) {
           Blocks};
   FirstToDo = Done = 0;
   FirstIsSuspended = false;
+  Respite = TimeToEnd;
   Side.zero(Mask.Start, Mask.Size);
   Frames.prepare(Code, Launch);
   Lookout.beginLaunch(Code);
@@ -64,9 +69,10 @@ void GateControl::disarm() noexcept {
   Frames.finish();
 }
 
-void GateControl::beginRound() {
+void GateControl::beginRound(bool KeepFlag) {
   const BlockState MustRun = BlockMustRun;
-  const Control Fresh = Frames.beginRound();
+  Control Fresh = Frames.beginRound();
+  Fresh.StopFlag = KeepFlag ? 1 : 0;
   Side.upload(Memory.address(), &Fresh, sizeof Fresh);
   if (!FirstIsSuspended)
     Side.upload(Mask.Start + FirstToDo, &MustRun, sizeof MustRun);
@@ -78,7 +84,7 @@ void GateControl::beginRound() {
 void GateControl::raiseFlag(bool Hurry) {
   Side.upload(Memory.address(), One.get(), sizeof(int));
   if (Hurry && Frames.canSuspend())
-    SuspendAt = Clock::now() + TimeToEnd;
+    SuspendAt = Clock::now() + Respite;
   if (Hurry)
     Lookout.noteFlag();
 }
@@ -143,6 +149,18 @@ uint64_t GateControl::countDone() {
 uint64_t GateControl::endRound() {
   Frames.endRound(std::exchange(Suspending, false));
   return countDone();
+}
+
+bool GateControl::mustGoOn(SnapshotTools &Tools, ForeignAddresses Finder) {
+  Frames.search(Tools, Finder);
+  const bool Found = Finder.anyFound();
+  Respite = Found ? std::min(2 * Respite, LongestRespite) : TimeToEnd;
+  if (Respite >= NoticeableRespite)
+    warnOnce("threads of " + inQuotes(Frames.kernelName()) +
+             " hold an address that a resume could not correct, such as a "
+             "pointer to host memory, so a checkpoint must wait until they "
+             "drop it or their blocks end; keep an index in its place");
+  return Found;
 }
 
 void GateControl::save(SnapshotTools &Tools, BlobWriter &Out,

@@ -20,8 +20,9 @@ public:
   /// Does nothing on a device that has faulted, where no kernel runs again.
   void disarm() noexcept;
 
-  /// Lowers the flags. Some block must be left to do.
-  void beginRound();
+  /// Lowers the flags. Some block must be left to do. With KeepFlag, new blocks
+  /// are turned away from the start, and raiseFlag() must follow the launch.
+  void beginRound(bool KeepFlag = false);
   /// No more blocks start. This takes effect while the kernel runs. With Hurry,
   /// attend() soon has those that are running suspend themselves.
   void raiseFlag(bool Hurry);
@@ -32,6 +33,10 @@ public:
   /// After a round in which the flag was raised. Gives the blocks that are
   /// done.
   uint64_t endRound();
+  /// After that: whether the suspended blocks hold an address that a resume
+  /// could not put right. They must then go on before a save, and get longer
+  /// each time.
+  bool mustGoOn(SnapshotTools &Tools, ForeignAddresses Finder);
   /// This one may be called while the kernel runs.
   uint64_t countStarted(SnapshotTools &Tools) const;
 
@@ -60,6 +65,8 @@ private:
   uint64_t Done = 0;
   std::vector<CUdeviceptr> Armed;
   FramePools Frames;
+  /// From the flag to the request to suspend.
+  Duration Respite{0};
   std::optional<Clock::time_point> SuspendAt;
   bool Suspending = false;
   SlowBlocks Lookout;

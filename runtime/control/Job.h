@@ -320,8 +320,9 @@ private:
   bool tryCheckpoint(Duration Patience);
   void forEachFlight(const std::function<void(Lane &)> &Action);
   void relaunchFlights();
-  /// False if a device has faulted.
-  bool bringToRest();
+  /// Gives the time since when the devices are idle and can be saved, or
+  /// nothing if one has faulted.
+  std::optional<Clock::time_point> bringToRest();
   /// False if none is running.
   bool attendToFlights();
   /// All but the memory, of devices that are at rest.

@@ -134,16 +134,26 @@ bool Job::attendToFlights() {
   return AnyRuns;
 }
 
-bool Job::bringToRest() {
-  forEachFlight([](Lane &Here) { Here.Flying->interrupt(); });
-  while (attendToFlights())
-    std::this_thread::yield();
-  forEachFlight([&](Lane &Here) { land(Here); });
-  for (const auto &Each : Devices)
-    Faulted |= !Each->Gpu.drain();
-  if (Faulted)
-    Keep.keepAtExit();
-  return !Faulted;
+std::optional<Clock::time_point> Job::bringToRest() {
+  for (;;) {
+    forEachFlight([](Lane &Here) { Here.Flying->interrupt(); });
+    while (attendToFlights())
+      std::this_thread::yield();
+    forEachFlight([&](Lane &Here) { land(Here); });
+    for (const auto &Each : Devices)
+      Faulted |= !Each->Gpu.drain();
+    const Clock::time_point Idle = Clock::now();
+    bool MustGoOn = false;
+    forEachFlight(
+        [&](Lane &Here) { MustGoOn |= Here.Flying->mustGoOn(Here.Tools); });
+    if (Faulted) {
+      Keep.keepAtExit();
+      return std::nullopt;
+    }
+    if (!MustGoOn)
+      return Idle;
+    forEachFlight([](Lane &Here) { Here.Flying->relaunch(true); });
+  }
 }
 
 void Job::relaunchFlights() {
@@ -231,14 +241,13 @@ bool Job::tryCheckpoint(Duration Patience) {
     return true;
 
   const std::optional<StopRequest> Request = pendingStop();
-  const bool AtRest = bringToRest();
-  const Clock::time_point Idle = Clock::now();
+  const std::optional<Clock::time_point> Idle = bringToRest();
   Schedule &Timing = Keep.schedule();
   const bool IsRequested = Timing.isRequested();
   Timing.takeRequest();
   Timing.postpone();
   try {
-    if (!AtRest)
+    if (!Idle)
       throw Failure("the GPU has faulted");
     // The program's own request must be on the journal.
     if (SavedCalls != Reached.Calls || IsRequested || isOwn(pendingStop()) ||
@@ -246,7 +255,7 @@ bool Job::tryCheckpoint(Duration Patience) {
       save();
     if (const std::optional<StopRequest> Now = pendingStop())
       Keep.stopAfterSaving(*Now, Request
-                                     ? std::optional(Idle - Request->Received)
+                                     ? std::optional(*Idle - Request->Received)
                                      : std::nullopt);
   } catch (const Opening &Reason) {
     becomeOpen(Reason.what());
@@ -255,7 +264,7 @@ bool Job::tryCheckpoint(Duration Patience) {
       Keeper::stopAfterFailure(*Now, Error.what());
     const std::string Message =
         std::string("no checkpoint was saved: ") + Error.what();
-    AtRest ? warn(Message) : warnOnce(Message);
+    Idle ? warn(Message) : warnOnce(Message);
     Timing.postpone();
   }
   relaunchFlights();

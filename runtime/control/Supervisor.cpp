@@ -132,14 +132,17 @@ cudaError_t Supervisor::run(Steering &Requests,
 
 void Supervisor::runRounds(Steering &Requests) {
   Gate.arm(Gates);
-  for (;;) {
-    Gate.beginRound();
+  for (bool GoesOn = false;;) {
+    FlagRaised = GoesOn;
+    Gate.beginRound(GoesOn);
     LaunchResult = Call.Start();
     if (LaunchResult != cudaSuccess && Begun)
       throw Failure(cudaGetErrorString(LaunchResult));
     if (LaunchResult != cudaSuccess)
       return;
     const Clock::time_point Began = Clock::now();
+    if (GoesOn)
+      Gate.raiseFlag(true);
     waitForRound(Began, Requests);
     const Clock::time_point Idle = Clock::now();
     Work += Idle - Began;
@@ -156,6 +159,10 @@ void Supervisor::runRounds(Steering &Requests) {
       return;
     Begun = true;
     Saved.BlocksDone = FlagRaised ? Gate.endRound() : Saved.Blocks;
+    GoesOn = Saved.BlocksDone != Saved.Blocks &&
+             Gate.mustGoOn(Memory.tools(), Memory.addressFinder());
+    if (GoesOn)
+      continue;
     if (const auto Request = pendingStop();
         Request && (!Ahead || Saved.BlocksDone != Saved.Blocks) &&
         isStopDue(*Request, totalWork()))
@@ -196,7 +203,6 @@ bool Supervisor::isStopDue(const StopRequest &Request, Duration Ran) const {
 void Supervisor::waitForRound(Clock::time_point Began, Steering &Requests) {
   // Spin unless asked not to, as CUDA does: programs time kernels by clock().
   const bool Sleep = programWantsToSleep();
-  FlagRaised = false;
   CUresult State = CUDA_SUCCESS;
   while ((State = driver().StreamQuery(Call.Stream)) == CUDA_ERROR_NOT_READY) {
     const Clock::time_point Now = Clock::now();

@@ -1,5 +1,7 @@
 #include "snapshot/Landmarks.h"
 
+#include "memory/Words.h"
+
 #include <algorithm>
 #include <map>
 
@@ -58,11 +60,12 @@ void Landmarks::group(std::vector<Landmark> All) {
   }
 }
 
-std::optional<size_t> Landmarks::clusterOf(uint64_t Pointer) const {
+std::optional<size_t> Landmarks::clusterOf(uint64_t Pointer,
+                                           uint64_t Reach) const {
   if (!couldBeAddress(Pointer) || Arena::contains(Pointer))
     return std::nullopt;
   std::optional<size_t> Nearest;
-  uint64_t Least = Straying;
+  uint64_t Least = Reach;
   for (size_t Index = 0; Index < Clusters.size(); ++Index) {
     const std::vector<Landmark> &Members = Clusters[Index].Members;
     const auto Next =
@@ -70,8 +73,7 @@ std::optional<size_t> Landmarks::clusterOf(uint64_t Pointer) const {
                          [](uint64_t Value, const Landmark &Each) {
                            return Value < Each.Start;
                          });
-    uint64_t Distance =
-        Next == Members.end() ? Straying : Next->Start - Pointer;
+    uint64_t Distance = Next == Members.end() ? Reach : Next->Start - Pointer;
     if (Next != Members.begin())
       Distance = std::min(
           Distance,
@@ -84,8 +86,12 @@ std::optional<size_t> Landmarks::clusterOf(uint64_t Pointer) const {
   return Nearest;
 }
 
+bool Landmarks::isAtOne(uint64_t Pointer) const {
+  return clusterOf(Pointer, 1 << PageBits).has_value();
+}
+
 void Landmarks::note(uint64_t Pointer) {
-  if (const std::optional<size_t> Index = clusterOf(Pointer))
+  if (const std::optional<size_t> Index = clusterOf(Pointer, Straying))
     Clusters[*Index].IsNoted = true;
 }
 
@@ -98,7 +104,7 @@ std::vector<Landmark> Landmarks::noted() const {
 }
 
 uint64_t Landmarks::translate(uint64_t Pointer) const {
-  const std::optional<size_t> Index = clusterOf(Pointer);
+  const std::optional<size_t> Index = clusterOf(Pointer, Straying);
   return Index ? Pointer + Clusters[*Index].Shift : Pointer;
 }
 

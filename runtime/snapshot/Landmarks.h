@@ -24,6 +24,8 @@ public:
   /// Throws MovedMemory if that cannot be done.
   Landmarks(const std::vector<Landmark> &Saved, const Landmarks &Now);
 
+  /// Whether Pointer is in one, or within a page of it.
+  bool isAtOne(uint64_t Pointer) const;
   void note(uint64_t Pointer);
   /// Those near the pointers that were noted.
   std::vector<Landmark> noted() const;
@@ -39,8 +41,8 @@ private:
   };
 
   void group(std::vector<Landmark> All);
-  /// The index of the nearest within reach, if any is.
-  std::optional<size_t> clusterOf(uint64_t Pointer) const;
+  /// The index of the nearest within Reach, if any is.
+  std::optional<size_t> clusterOf(uint64_t Pointer, uint64_t Reach) const;
 
   std::vector<Cluster> Clusters;
 };

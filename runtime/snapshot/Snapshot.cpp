@@ -62,6 +62,13 @@ void Snapshot::addMovingWord(uint64_t At, uint64_t Value) {
     Moving[Word.Place] = {At, Word};
 }
 
+ForeignAddresses Snapshot::addressFinder() const {
+  ForeignAddresses Finder(Gpu, HoldsRegions);
+  for (const auto &[Place, Live] : Moving)
+    Finder.addGiven(Live.Word.Value);
+  return Finder;
+}
+
 // The host writes there directly, so no upload tells of them.
 void Snapshot::findWordsInRegions(const std::vector<ProcessMapping> &Maps) {
   constexpr size_t MaxWords = 1 << 17;

@@ -5,6 +5,7 @@
 #define CUINT_SNAPSHOT_SNAPSHOT_H
 
 #include "snapshot/Chunks.h"
+#include "snapshot/ForeignAddresses.h"
 #include "store/Checkpoint.h"
 
 namespace cuint {
@@ -41,6 +42,8 @@ public:
 
   SnapshotTools &tools() { return Tools; }
   bool holdsRegions() const { return HoldsRegions; }
+  /// For the launch's suspended blocks.
+  ForeignAddresses addressFinder() const;
   /// Whether it stores memory that the host can write directly.
   bool storesRegions(const RedoState &Saved) const {
     return !Saved.StoredChunks.empty() &&

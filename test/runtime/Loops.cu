@@ -91,6 +91,57 @@ void cancelled(Word) {
   printChecksum(Out, 3);
 }
 
+/// Gives Launch parcels that name a variable of the host's.
+template <typename Callable>
+void send(unsigned Count, bool ByNumber, Callable Launch) {
+  const int Owner = 0;
+  const Parcel Sent = ByNumber
+                          ? Parcel{1, nullptr, reinterpret_cast<Word>(&Owner)}
+                          : Parcel{1, &Owner, 0};
+  std::vector<Parcel> Host(Count, Sent);
+  const size_t Size = Count * sizeof Sent;
+  Parcel *All = nullptr;
+  CHECK(has("MANAGED") ? cudaMallocManaged(&All, Size)
+                       : cudaMalloc(&All, Size));
+  if (has("MANAGED"))
+    std::fill_n(All, Count, Sent);
+  else
+    CHECK(cudaMemcpy(All, Host.data(), Size, cudaMemcpyDefault));
+  Launch(All);
+  CHECK(cudaMemcpy(Host.data(), All, Size, cudaMemcpyDefault));
+  Word Sum = 0, Lost = 0;
+  for (const Parcel &Each : Host) {
+    Sum += Each.Value;
+    Lost += Each.Pointer != Sent.Pointer || Each.Number != Sent.Number;
+  }
+  std::printf("%llx, %llu lost\n", Sum, Lost);
+}
+
+template <bool ByNumber> void carried(Word) {
+  send(1, ByNumber, [](Parcel *All) {
+    carry<<<1, 1>>>(All, trips(15000000, 4000), trips(30000000, 12000));
+  });
+}
+
+void carriedInWaves(Word) {
+  const unsigned Blocks = longGrid().x * 5;
+  send(Blocks, false, [&](Parcel *All) {
+    carry<<<Blocks, 1>>>(All, trips(1000000, 2000), 0);
+  });
+}
+
+void carriedInShared(Word) {
+  send(1, true,
+       [](Parcel *All) { carryShared<<<1, 1>>>(All, trips(40000000, 12000)); });
+}
+
+void measured(Word) {
+  const std::vector<char> Host(trips(20000000, 4000));
+  Word *Out = deviceZeros(1);
+  measure<<<1, 1>>>(Out, &Host.front(), &Host.back());
+  printChecksum(Out, 1);
+}
+
 void slow(Word Seconds) {
   Word *Out = deviceZeros(1);
   linger<<<1, 1>>>(Out, Seconds);
@@ -109,6 +160,11 @@ int main(int Count, char **Words) {
                       {"types", types},
                       {"marked", marked},
                       {"cancelled", cancelled},
+                      {"host-pointer", carried<false>},
+                      {"host-number", carried<true>},
+                      {"host-in-waves", carriedInWaves},
+                      {"host-in-shared", carriedInShared},
+                      {"host-measured", measured},
                       {"slow", slow}},
                      Count, Words);
 }

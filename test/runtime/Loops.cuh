@@ -120,6 +120,37 @@ __global__ void oddTypes(Word *Out, unsigned Trips) {
   Out[threadIdx.x] = Window.Sum + Total.Values[0];
 }
 
+/// It names its owner in one of two ways.
+struct Parcel {
+  Word Value;
+  const void *Pointer;
+  Word Number;
+};
+
+/// Only in its first loop does a thread hold the address.
+__global__ void carry(Parcel *All, unsigned First, unsigned Second) {
+  Parcel Mine = All[blockIdx.x];
+  for (unsigned Trip = 0; Trip < First; ++Trip)
+    Mine.Value = mix(Mine.Value + Trip);
+  All[blockIdx.x] = Mine;
+  for (unsigned Trip = 0; Trip < Second; ++Trip)
+    All[blockIdx.x].Value = mix(All[blockIdx.x].Value + Trip);
+}
+
+__global__ void carryShared(Parcel *All, unsigned Trips) {
+  __shared__ Word Owner;
+  Owner = All->Number;
+  for (unsigned Trip = 0; Trip < Trips; ++Trip)
+    All->Value = mix(All->Value + Trip);
+  All->Number = Owner;
+}
+
+/// It counts with a host pointer, which it never follows.
+__global__ void measure(Word *Out, const char *From, const char *To) {
+  for (; From < To; ++From)
+    *Out = mix(*Out + 1);
+}
+
 /// It reads the clock, and so has no safepoint.
 __global__ void linger(Word *Out, unsigned Seconds) {
   for (const long long Start = clock64();
@@ -135,6 +166,9 @@ STAND_IN_DEVICE_CODE {
   STAND_IN_BLOCK_KERNEL(chase);
   STAND_IN_BLOCK_KERNEL(habits);
   STAND_IN_BLOCK_KERNEL(oddTypes);
+  STAND_IN_BLOCK_KERNEL(carry);
+  STAND_IN_BLOCK_KERNEL(carryShared);
+  STAND_IN_BLOCK_KERNEL(measure);
   STAND_IN_KERNEL(linger);
   STAND_IN_VARIABLE(Ring);
   STAND_IN_VARIABLE(Tables);

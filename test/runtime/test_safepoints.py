@@ -76,6 +76,22 @@ class Closed(LoopsTest):
         self.assertLess(count, self.blocks(run, "resuming")[1] / 10)
         self.assert_plain(run, "waves")
 
+    def test_a_stop_waits_until_no_thread_holds_a_host_pointer(self):
+        self.assert_continues("host-pointer")
+
+    def test_or_a_number_that_is_one(self):
+        self.assert_continues("host-number")
+
+    def test_no_blocks_start_while_a_stop_waits_for_that(self):
+        self.assert_resumes("host-in-waves", after="supervising")
+
+    def test_blocks_that_never_let_go_of_one_run_to_their_end(self):
+        for command in ("host-in-shared", "host-measured"):
+            run = self.complete(command, **OFTEN)
+            self.assertRegex(run.err, "warning: threads of .* hold an address")
+            self.assertNotRegex(run.err, "saved " + SUSPENDED)
+            self.assert_plain(run, command)
+
     def test_a_kill(self):
         run = self.stop(
             "in-step", "saved " + SUSPENDED, signal.SIGKILL, **OFTEN
@@ -125,6 +141,9 @@ class Open(Closed):
 
     def test_pointers_to_managed_memory(self):
         self.assert_continues("managed")
+
+    def test_a_host_address_that_was_written_to_managed_memory(self):
+        self.assert_continues("host-number", MANAGED=1)
 
 
 class Frozen(JobTest):
