@@ -22,12 +22,18 @@ std::string macro(StringRef Name, const Words &Arguments = {}) {
 
 std::string listOf(const std::vector<Saved> &Items) {
   Words Spelled;
-  for (const auto &[What, Name, Offset] : Items)
-    Spelled.push_back(What == Saved::Bytes ? Name
-                      : What == Saved::Address
-                          ? "::cuint::AddressOf(" + Name + ")"
-                          : "::cuint::PointerIn" +
-                                listOf(Words{Name, utostr(Offset)}));
+  StringRef Holder;
+  for (const auto &[What, Name, Offset] : Items) {
+    if (What == Saved::Bytes)
+      Holder = Name;
+    Spelled.push_back(
+        What == Saved::Bytes ? Name
+        : What == Saved::Address
+            ? "::cuint::AddressOf(" + Name + ")"
+            : "::cuint::PointerIn" +
+                  listOf(Words{Name, utostr(Offset),
+                               Name == Holder ? "true" : "false"}));
+  }
   return listOf(Spelled);
 }
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <set>
 #include <utility>
 
 namespace cuint {
@@ -135,25 +136,36 @@ bool Job::attendToFlights() {
 }
 
 std::optional<Clock::time_point> Job::bringToRest() {
-  for (;;) {
-    forEachFlight([](Lane &Here) { Here.Flying->interrupt(); });
+  // Those that can be saved stay as they are while others go on.
+  std::set<const Lane *> AtRest;
+  const auto ForEachOther = [&](const std::function<void(Lane &)> &Action) {
+    forEachFlight([&](Lane &Here) {
+      if (AtRest.count(&Here) == 0)
+        Action(Here);
+    });
+  };
+  Clock::time_point Idle;
+  for (bool GoesOn = true; std::exchange(GoesOn, false);) {
+    ForEachOther([](Lane &Here) { Here.Flying->interrupt(); });
     while (attendToFlights())
       std::this_thread::yield();
-    forEachFlight([&](Lane &Here) { land(Here); });
+    ForEachOther([&](Lane &Here) { land(Here); });
     for (const auto &Each : Devices)
       Faulted |= !Each->Gpu.drain();
-    const Clock::time_point Idle = Clock::now();
-    bool MustGoOn = false;
-    forEachFlight(
-        [&](Lane &Here) { MustGoOn |= Here.Flying->mustGoOn(Here.Tools); });
-    if (Faulted) {
-      Keep.keepAtExit();
-      return std::nullopt;
-    }
-    if (!MustGoOn)
-      return Idle;
-    forEachFlight([](Lane &Here) { Here.Flying->relaunch(true); });
+    Idle = Clock::now();
+    ForEachOther([&](Lane &Here) {
+      if (Faulted || !Here.Flying->mustGoOn(Here.Tools)) {
+        AtRest.insert(&Here);
+        return;
+      }
+      Here.Flying->relaunch(true);
+      GoesOn = true;
+    });
   }
+  if (!Faulted)
+    return Idle;
+  Keep.keepAtExit();
+  return std::nullopt;
 }
 
 void Job::relaunchFlights() {

@@ -13,7 +13,8 @@ namespace cuint {
 
 class ForeignAddresses {
 public:
-  /// WithRegions: the launch can reach managed or pinned memory.
+  /// WithRegions: the launch may use a number as a pointer to managed or pinned
+  /// memory.
   ForeignAddresses(const Device &Gpu, bool WithRegions);
 
   /// The host has handed it over, other than by an upload.
@@ -22,7 +23,7 @@ public:
   void notePointer(uint64_t Pointer);
   /// Bytes are a copy of what is at the address At.
   void noteNumbers(std::string_view Bytes, uint64_t At);
-  bool anyFound();
+  bool anyFound() const { return Found; }
 
 private:
   bool isAddress(uint64_t Number) const;
@@ -34,9 +35,7 @@ private:
   std::unordered_set<uint64_t> Given;
   /// Those that a pointer was found in, and that hold nothing.
   std::unordered_set<uint64_t> EmptyPages;
-  bool HasForeignPointer = false;
-  std::vector<uint64_t> Translatable;
-  std::vector<uint64_t> Numbers;
+  bool Found = false;
 };
 
 } // namespace cuint

@@ -63,7 +63,7 @@ void Snapshot::addMovingWord(uint64_t At, uint64_t Value) {
 }
 
 ForeignAddresses Snapshot::addressFinder() const {
-  ForeignAddresses Finder(Gpu, HoldsRegions);
+  ForeignAddresses Finder(Gpu, HoldsRegions && Traffic.ThroughMemory);
   for (const auto &[Place, Live] : Moving)
     Finder.addGiven(Live.Word.Value);
   return Finder;

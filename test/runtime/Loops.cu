@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cuint/cuint.h>
+#include <sys/mman.h>
 #include <thread>
 
 namespace {
@@ -91,13 +92,9 @@ void cancelled(Word) {
   printChecksum(Out, 3);
 }
 
-/// Gives Launch parcels that name a variable of the host's.
+/// Gives Launch copies of Sent, and looks whether they come back whole.
 template <typename Callable>
-void send(unsigned Count, bool ByNumber, Callable Launch) {
-  const int Owner = 0;
-  const Parcel Sent = ByNumber
-                          ? Parcel{1, nullptr, reinterpret_cast<Word>(&Owner)}
-                          : Parcel{1, &Owner, 0};
+void send(unsigned Count, const Parcel &Sent, Callable Launch) {
   std::vector<Parcel> Host(Count, Sent);
   const size_t Size = Count * sizeof Sent;
   Parcel *All = nullptr;
@@ -117,22 +114,64 @@ void send(unsigned Count, bool ByNumber, Callable Launch) {
   std::printf("%llx, %llu lost\n", Sum, Lost);
 }
 
-template <bool ByNumber> void carried(Word) {
-  send(1, ByNumber, [](Parcel *All) {
-    carry<<<1, 1>>>(All, trips(15000000, 4000), trips(30000000, 12000));
+Word numberOf(const void *Address) { return reinterpret_cast<Word>(Address); }
+
+void *ring() {
+  void *Address = nullptr;
+  CHECK(cudaGetSymbolAddress(&Address, Ring));
+  return Address;
+}
+
+void carryAndDrop(Parcel *All) {
+  carry<<<1, 1>>>(All, trips(15000000, 4000), trips(30000000, 12000));
+}
+
+void hostPointer(Word Local) { send(1, {1, &Local, 0}, carryAndDrop); }
+void hostNumber(Word Local) {
+  send(1, {1, nullptr, numberOf(&Local)}, carryAndDrop);
+}
+
+void freedPointer(Word) {
+  constexpr size_t Size = 1 << 30;
+  void *const Memory =
+      mmap(nullptr, Size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  send(1, {1, Memory, 0}, [&](Parcel *All) {
+    munmap(Memory, Size);
+    carryAndDrop(All);
   });
 }
 
-void carriedInWaves(Word) {
+void pointerAndNumber(Word) {
+  send(1, {1, ring(), numberOf(ring())}, carryAndDrop);
+}
+
+void variableInStruct(Word) {
+  send(1, {1, ring(), 0},
+       [](Parcel *All) { carry<<<1, 1>>>(All, trips(40000000, 12000), 0); });
+}
+
+void carriedInWaves(Word Local) {
   const unsigned Blocks = longGrid().x * 5;
-  send(Blocks, false, [&](Parcel *All) {
+  send(Blocks, {1, &Local, 0}, [&](Parcel *All) {
     carry<<<Blocks, 1>>>(All, trips(1000000, 2000), 0);
   });
 }
 
-void carriedInShared(Word) {
-  send(1, true,
+void carriedInShared(Word Local) {
+  send(1, {1, nullptr, numberOf(&Local)},
        [](Parcel *All) { carryShared<<<1, 1>>>(All, trips(40000000, 12000)); });
+}
+
+void carriedBesideOthers(Word Local) {
+  CHECK(cudaSetDevice(1));
+  Word *Out = deviceZeros(1);
+  CHECK(cudaSetDevice(0));
+  send(1, {1, &Local, 0}, [&](Parcel *All) {
+    CHECK(cudaSetDevice(1));
+    linger<<<20, 1>>>(Out, 1);
+    CHECK(cudaSetDevice(0));
+    carryAndDrop(All);
+  });
 }
 
 void measured(Word) {
@@ -160,8 +199,12 @@ int main(int Count, char **Words) {
                       {"types", types},
                       {"marked", marked},
                       {"cancelled", cancelled},
-                      {"host-pointer", carried<false>},
-                      {"host-number", carried<true>},
+                      {"host-pointer", hostPointer},
+                      {"host-number", hostNumber},
+                      {"host-freed", freedPointer},
+                      {"host-beside", carriedBesideOthers},
+                      {"pointer-and-number", pointerAndNumber},
+                      {"variable-in-struct", variableInStruct},
                       {"host-in-waves", carriedInWaves},
                       {"host-in-shared", carriedInShared},
                       {"host-measured", measured},

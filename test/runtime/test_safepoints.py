@@ -82,6 +82,15 @@ class Closed(LoopsTest):
     def test_or_a_number_that_is_one(self):
         self.assert_continues("host-number")
 
+    def test_or_a_pointer_to_host_memory_that_is_gone(self):
+        self.assert_continues("host-freed")
+
+    def test_or_a_number_that_equals_a_good_pointer(self):
+        self.assert_continues("pointer-and-number")
+
+    def test_a_pointer_to_a_variable_may_be_in_a_struct(self):
+        self.assert_continues("variable-in-struct")
+
     def test_no_blocks_start_while_a_stop_waits_for_that(self):
         self.assert_resumes("host-in-waves", after="supervising")
 
@@ -144,6 +153,16 @@ class Open(Closed):
 
     def test_a_host_address_that_was_written_to_managed_memory(self):
         self.assert_continues("host-number", MANAGED=1)
+
+
+class TwoDevices(LoopsTest):
+    @stand_in_only
+    def test_one_stays_at_rest_while_the_other_drops_an_address(self):
+        run = self.stop(
+            "host-beside", "supervising 'carry'", STAND_IN_DEVICES=2
+        )
+        self.assertEqual(run.status, STOPPED, run.err)
+        self.assertRegex(run.err, "saved .*'linger'.* 1 of 20 blocks done")
 
 
 class Frozen(JobTest):

@@ -38,12 +38,15 @@ template <typename T> struct BytesOf<T, false> {
   Piece Pieces[sizeof(T) / sizeof(Piece)];
 };
 
-/// Stands, in a list of variables, for a pointer that one of them holds.
+/// Stands, in a list of variables, for a pointer that one of them is or
+/// holds. HasCopy: the holder's bytes were the last in the list.
 struct PointerIn {
   template <typename T>
-  CUINT_INLINE PointerIn(T &Holder, unsigned Offset)
-      : Place(bytesOf(Holder) + Offset) {}
+  CUINT_INLINE PointerIn(T &Holder, unsigned Offset, bool HasCopy)
+      : Place(bytesOf(Holder) + Offset),
+        CopyFromEnd(HasCopy ? sizeof(T) - Offset : 0) {}
   char *Place;
+  unsigned CopyFromEnd;
 };
 
 /// The same for what a reference is bound to. Its declaration restores it.
@@ -170,6 +173,10 @@ private:
     char *&Live = *reinterpret_cast<char **>(Held.Place);
     if (Way == Save)
       word(NextPointer) = encode(Live);
+    // The runtime would take that copy for an address kept as a number.
+    if (Way == Save && Held.CopyFromEnd != 0)
+      for (unsigned At = 0; At < FrameWord; ++At)
+        Frame[NextByte - Held.CopyFromEnd + At] = 0;
     if (Way == Restore)
       Live = pointer(NextPointer);
     ++NextPointer;
