@@ -34,29 +34,30 @@ function(runtime_group name)
   set(CUINT_RUNTIME_SOURCES ${CUINT_RUNTIME_SOURCES} ${ARGN} PARENT_SCOPE)
 endfunction()
 runtime_group(store replay/Answer replay/HandlerWatch replay/Readings
-              replay/Senses store/Checkpoint
-              store/FileSystem store/Journal store/Store support/Clock
-              support/Digest support/Log support/Report)
+              replay/Senses store/BlobWriter store/Catalogue store/Checkpoint
+              store/FileSystem store/Generation store/Journal store/Ring
+              store/Store support/Clock support/Crew support/Digest support/Log
+              support/Report support/Trace)
 runtime_group(settings control/LaunchPolicy control/Options control/StopRequest)
 runtime_group(host intercept/Clocks intercept/Heap intercept/Loader
               intercept/Sleeps)
 runtime_group(memory memory/AddressSpace memory/Arena memory/Device
               memory/LowPointers memory/Margins memory/PointerWatch
-              memory/Regions memory/StreamPool
-              replay/Arguments
-              replay/Mailbox replay/Player replay/Recorder
-              replay/Rerun replay/Timeline
-              replay/Transfer snapshot/Anchors snapshot/Chunks
-              snapshot/ForeignAddresses snapshot/Image
-              snapshot/Landmarks snapshot/MarkedImage snapshot/NamedState snapshot/Snapshot
-              support/Driver)
+              memory/Regions memory/SpareMemory memory/StreamPool
+              replay/Arguments replay/Mailbox replay/Player replay/Recorder
+              replay/Rerun replay/SourceScan replay/Timeline replay/Transfer
+              snapshot/Anchors snapshot/Carrier snapshot/Chunks
+              snapshot/ForeignAddresses snapshot/Image snapshot/Landmarks
+              snapshot/Loader snapshot/MarkedImage snapshot/NamedState
+              snapshot/Snapshot snapshot/Staging support/Driver)
 runtime_group(control control/CallChain control/Copies control/Flight
               control/FramePools control/GateControl
               control/Keeper control/Lanes control/LoadedObjects
               control/MarkedLoop control/Pacer control/Registry
-              control/SlowBlocks control/Supervisor control/Threads control/Waiters)
+              control/SlowBlocks control/Summary control/Supervisor
+              control/Threads control/Waiters)
 runtime_group(job control/Job control/JobCheckpoint control/JobJump
-              control/JobLaunch control/JobMarks control/JobMemory
+              control/JobLaunch control/JobLoans control/JobMarks control/JobMemory
               control/JobRequests control/JobStreams control/JobTransfer
               control/Lifetime)
 runtime_group(calls api/Api intercept/Allocation intercept/Copy intercept/Launch

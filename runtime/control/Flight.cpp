@@ -78,7 +78,7 @@ void Flight::cancel() {
   Begin.reset();
 }
 
-bool Flight::isComplete() {
+bool Flight::isComplete(SnapshotTools &Tools) {
   const ContextScope Scope(Gpu.context());
   check(driver().EventQuery(End.get()), "wait for the kernel");
   if (Cancelled)
@@ -93,13 +93,13 @@ bool Flight::isComplete() {
     return true;
   }
   Begun = true;
-  Progress.BlocksDone = FlagRaised ? Gate.endRound() : Progress.Blocks;
+  Progress.BlocksDone = FlagRaised ? Gate.endRound(Tools) : Progress.Blocks;
   return Progress.BlocksDone == Progress.Blocks;
 }
 
 bool Flight::mustGoOn(SnapshotTools &Tools) {
   const ContextScope Scope(Gpu.context());
-  return Gate.mustGoOn(Tools, {Gpu, false});
+  return Gate.mustGoOn(Tools, [&] { return ForeignAddresses(Gpu, false); });
 }
 
 void Flight::save(SnapshotTools &Tools, BlobWriter &Out) {

@@ -47,7 +47,7 @@ public:
   void cancel();
   bool isInterrupted() const { return FlagRaised; }
   /// Once it is not running. False if blocks are left.
-  bool isComplete();
+  bool isComplete(SnapshotTools &Tools);
   /// After that; as in GateControl.
   bool mustGoOn(SnapshotTools &Tools);
   /// Completes the description.

@@ -188,14 +188,17 @@ void FramePools::forEachPointer(const Range &Chunk, char *Bytes,
         }
 }
 
-void FramePools::search(SnapshotTools &Tools, ForeignAddresses &Finder) const {
+void FramePools::search(SnapshotTools &Tools, ForeignAddresses &Finder) {
+  Landmarks Near(Gpu);
   for (const Range &Chunk : chunksInUse()) {
     const std::string_view Bytes = Tools.fetch(Chunk);
     forEachPointer(Chunk, Tools.buffer(), [&](uint64_t &Pointer) {
+      Near.note(Pointer);
       Finder.notePointer(std::exchange(Pointer, 0));
     });
     Finder.noteNumbers(Bytes, Chunk.Start);
   }
+  Nearby = Near.noted();
 }
 
 void FramePools::save(SnapshotTools &Tools, BlobWriter &Out,
@@ -203,14 +206,9 @@ void FramePools::save(SnapshotTools &Tools, BlobWriter &Out,
   Saved = {};
   if (Owners.empty() || !Kind)
     return;
-  Landmarks Near(Gpu);
-  for (const Range &Chunk : chunksInUse()) {
-    Tools.fetch(Chunk);
-    forEachPointer(Chunk, Tools.buffer(),
-                   [&](uint64_t Pointer) { Near.note(Pointer); });
-    Out.add(Tools.buffer(), Chunk.Size);
-  }
-  Saved = {Kind->Layout, {Owners.begin(), Owners.end()}, Near.noted()};
+  for (const Range &Chunk : chunksInUse())
+    Tools.save(Chunk, Out);
+  Saved = {Kind->Layout, {Owners.begin(), Owners.end()}, Nearby};
 }
 
 void FramePools::check(const SuspendedBlocks &Saved) const {

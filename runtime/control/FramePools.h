@@ -33,8 +33,9 @@ public:
   /// In rising order.
   std::vector<uint64_t> suspendedBlocks() const;
 
-  /// Shows Finder all that the suspended blocks hold.
-  void search(SnapshotTools &Tools, ForeignAddresses &Finder) const;
+  bool hasSuspended() const { return !Owners.empty(); }
+  /// Shows Finder all that the suspended blocks hold. It must precede save().
+  void search(SnapshotTools &Tools, ForeignAddresses &Finder);
   const std::string &kernelName() const { return KernelName; }
 
   void save(SnapshotTools &Tools, BlobWriter &Out,
@@ -73,6 +74,8 @@ private:
   /// The one that holds the suspended blocks between rounds.
   size_t Held = 0;
   std::vector<uint32_t> Owners;
+  /// What their pointers are near.
+  std::vector<Landmark> Nearby;
 
   std::string KernelName;
   /// Its Layout covers the launch too.

@@ -22,6 +22,27 @@ constexpr Duration LongestRespite = std::chrono::seconds(1);
 // Looking at a larger mask would take too long.
 constexpr uint64_t MostWatchedBlocks = 1 << 26;
 
+/// Sums of a byte each let the compiler count sixteen states at once.
+uint64_t countOf(BlockState Wanted, std::string_view States) {
+  constexpr size_t Stretch = 240;
+  uint64_t Total = 0;
+  for (size_t Start = 0; Start < States.size(); Start += Stretch) {
+    uint8_t Count = 0;
+    for (const char State : States.substr(Start, Stretch))
+      Count += State == static_cast<char>(Wanted) ? 1 : 0;
+    Total += Count;
+  }
+  return Total;
+}
+
+size_t leadingDone(std::string_view States) {
+  constexpr size_t Stretch = 4096;
+  size_t Start = 0;
+  while (countOf(BlockDone, States.substr(Start, Stretch)) == Stretch)
+    Start += Stretch;
+  return std::min(States.size(), States.find_first_not_of(BlockDone, Start));
+}
+
 } // namespace
 
 GateControl::GateControl(Device &Gpu)
@@ -112,48 +133,50 @@ uint64_t GateControl::countStarted(SnapshotTools &Tools) const {
   uint64_t Started = FirstToDo;
   for (const Range &Part : Parts) {
     const std::string_view States = Tools.fetch(Part);
-    Started += std::count(States.begin(), States.end(), BlockDone) +
-               std::count(States.begin(), States.end(), BlockSuspended);
+    Started += countOf(BlockDone, States) + countOf(BlockSuspended, States);
   }
   return Started;
 }
 
-uint64_t GateControl::countDone() {
+uint64_t GateControl::countDone(SnapshotTools &Tools) {
   const std::vector<uint64_t> Suspended = Frames.suspendedBlocks();
   auto Pending = Suspended.begin();
   // All blocks before FirstToDo are done.
   Done = FirstToDo;
-  std::vector<BlockState> Part;
-  for (uint64_t Next = FirstToDo; Next < Mask.Size; Next += Part.size()) {
-    Part.resize(std::min(StandingSize, Mask.Size - Next));
-    Side.download(Part.data(), Mask.Start + Next, Part.size());
-    const auto First = Pending;
-    for (; Pending != Suspended.end() && *Pending - Next < Part.size();
-         ++Pending)
-      Part[*Pending - Next] = BlockSuspended;
-    if (std::count(Part.begin(), Part.end(), BlockSuspended) != Pending - First)
+  std::vector<Range> Parts;
+  appendChunks({Mask.Start + FirstToDo, Mask.Size - FirstToDo}, Parts);
+  for (const Range &Part : Parts) {
+    const uint64_t Next = Part.Start - Mask.Start;
+    const std::string_view States = Tools.fetch(Part);
+    uint64_t Marked = 0;
+    for (; Pending != Suspended.end() && *Pending - Next < Part.Size;
+         ++Pending, ++Marked)
+      Tools.buffer()[*Pending - Next] = BlockSuspended;
+    if (countOf(BlockSuspended, States) != Marked)
       throw Failure("its mask and its suspended blocks do not fit");
-    if (Pending != First)
-      Side.upload(Mask.Start + Next, Part.data(), Part.size());
-    Done += std::count(Part.begin(), Part.end(), BlockDone);
+    if (Marked != 0)
+      Tools.put(Part);
+    Done += countOf(BlockDone, States);
     if (FirstToDo == Next)
-      FirstToDo +=
-          std::find_if(Part.begin(), Part.end(),
-                       [](BlockState Each) { return Each != BlockDone; }) -
-          Part.begin();
+      FirstToDo += leadingDone(States);
   }
   FirstIsSuspended = !Suspended.empty() && Suspended.front() == FirstToDo;
   return Done;
 }
 
-uint64_t GateControl::endRound() {
+uint64_t GateControl::endRound(SnapshotTools &Tools) {
   Frames.endRound(std::exchange(Suspending, false));
-  return countDone();
+  return countDone(Tools);
 }
 
-bool GateControl::mustGoOn(SnapshotTools &Tools, ForeignAddresses Finder) {
-  Frames.search(Tools, Finder);
-  const bool Found = Finder.anyFound();
+bool GateControl::mustGoOn(
+    SnapshotTools &Tools, const std::function<ForeignAddresses()> &MakeFinder) {
+  bool Found = false;
+  if (Frames.hasSuspended()) {
+    ForeignAddresses Finder = MakeFinder();
+    Frames.search(Tools, Finder);
+    Found = Finder.anyFound();
+  }
   Respite = Found ? std::min(2 * Respite, LongestRespite) : TimeToEnd;
   if (Respite >= NoticeableRespite)
     warnOnce("threads of " + inQuotes(Frames.kernelName()) +
@@ -175,7 +198,7 @@ uint64_t GateControl::restore(SnapshotTools &Tools, const Generation &From,
                               size_t &Next, const LaunchProgress &Saved) {
   Tools.restore(Mask, From, Next);
   Frames.restore(Tools, From, Next, Saved.Suspended);
-  return countDone();
+  return countDone(Tools);
 }
 
 } // namespace cuint

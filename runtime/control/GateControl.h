@@ -32,11 +32,12 @@ public:
   bool gateWasPassed();
   /// After a round in which the flag was raised. Gives the blocks that are
   /// done.
-  uint64_t endRound();
+  uint64_t endRound(SnapshotTools &Tools);
   /// After that: whether the suspended blocks hold an address that a resume
   /// could not put right. They must then go on before a save, and get longer
   /// each time.
-  bool mustGoOn(SnapshotTools &Tools, ForeignAddresses Finder);
+  bool mustGoOn(SnapshotTools &Tools,
+                const std::function<ForeignAddresses()> &MakeFinder);
   /// This one may be called while the kernel runs.
   uint64_t countStarted(SnapshotTools &Tools) const;
 
@@ -52,7 +53,7 @@ public:
 
 private:
   /// Reads the mask, and marks the suspended blocks in it.
-  uint64_t countDone();
+  uint64_t countDone(SnapshotTools &Tools);
 
   const SideStream &Side;
   /// Pinned, since a copy from pageable memory may wait for the kernel.

@@ -3,6 +3,7 @@
 
 #include "control/LoadedObjects.h"
 #include "intercept/Real.h"
+#include "store/Ring.h"
 #include "support/Report.h"
 
 #include <algorithm>
@@ -32,7 +33,9 @@ bool Job::isOnly(std::thread::id Caller, std::thread::id &First) {
 
 Job::Job(const Options &Settings)
     : Keep(Settings), Policy(Settings.Latency, Clock::now()),
-      Devices(Settings.Latency) {}
+      Devices(Settings.Latency) {
+  placeRing(Arena::HostCorner);
+}
 
 void Job::withRegistry(const std::function<void(Registry &)> &Change) {
   const Hold Held(Lock);
@@ -58,6 +61,7 @@ void Job::becomeOpen(const std::string &Reason) {
   updateSaveable();
   if (Devices.size() > 1)
     giveUp("it uses a second GPU, and " + Reason);
+  repayIfBlind();
   noteOpenForMarks();
   if (HasWorked)
     reportOpen();
@@ -155,6 +159,7 @@ void Job::giveUp(const std::string &Reason) {
   if (!std::exchange(Protecting, false))
     return;
   refusing([&] { becomeOpen(Reason); });
+  repayIfBlind();
   if ((Keep.options().Resume == ResumeMode::Must && Keep.rerun().awaited()) ||
       Keep.rerun().awaitsJump())
     Keep.refuse({Reason});
@@ -166,18 +171,25 @@ void Job::giveUp(const std::string &Reason) {
 void Job::noteLoadedLibrary() {
   Hold Held(Lock);
   const std::string Route = isClosed() ? unseenRouteToGpu() : "";
+  repayIfBlind();
   Held.unlock();
   if (!Route.empty())
     turnOpen(Route);
 }
 
-void Job::openStore() {
+void Job::openStore(Lane *First) {
   if (std::exchange(HasOpenedStore, true))
     return;
   if (const std::string Route = unseenRouteToGpu(); !Route.empty())
     becomeOpen(Route);
-  Keep.open();
+  Keep.open([&](const Generation &From, BlobTaker &Take) {
+    return First ? First->Tools.loader().preload(From, Take) : 0;
+  });
   const Checkpoint *const Saved = Keep.rerun().awaited();
+  if (First && !Saved)
+    First->Tools.loader().release();
+  if (Saved && Saved->WholeUploads)
+    digestUploadsWhole();
   if (Saved && Saved->OldRules) {
     PoolsLeftToCuda = true;
     Symbols.followOldRules();
@@ -201,7 +213,7 @@ void Job::openStore() {
 void Job::startPlaying(const Checkpoint &Saved) {
   try {
     Play = std::make_unique<Player>(
-        Keep.awaitedData(), Saved.Forward.Reached,
+        Keep.awaitedData(), Saved.Forward,
         Keep.options().Resume == ResumeMode::Force, Keep.rerun(),
         Devices.addresses(), [this](const Refusal &Why) { Keep.refuse(Why); });
   } catch (const Failure &Error) {
@@ -220,12 +232,14 @@ Lane *Job::engage() {
       return nullptr;
     if (Lane *const Known = Devices.current())
       return Known;
-    openStore();
     if (Devices.size() != 0 && !isClosed())
       throw Failure("it uses a second GPU, and " + WhyOpen);
     stopSavingAtExit();
-    return &Devices.add();
+    Lane &Added = Devices.add();
+    openStore(&Added);
+    return &Added;
   } catch (const std::runtime_error &Error) {
+    openStore();
     if (Play)
       throw Refusal{Error.what()};
     giveUp(Error.what());

@@ -15,6 +15,7 @@
 #include "memory/LowPointers.h"
 #include "replay/Player.h"
 #include "replay/Recorder.h"
+#include "replay/SourceScan.h"
 #include "replay/Timeline.h"
 
 #include <condition_variable>
@@ -72,6 +73,10 @@ public:
                             const Place &Source, const Digest &Form,
                             const RealCall &Real);
 
+  // JobLoans.cpp
+  /// Gives back all spare memory, which may mean waiting for the disk.
+  void repayLoans();
+
   // JobTransfer.cpp
   /// Stream is the one that orders it, even if the call is synchronous.
   cudaError_t transfer(Transfer Shape, Timing When, CUstream Stream,
@@ -124,7 +129,7 @@ public:
   [[noreturn]] void watch();
   Senses &senses() { return Keep.senses(); }
   /// The program is exiting, and CUDA is about to shut down.
-  void stopSaving();
+  void stopSaving(int Status);
   /// All of its exit handlers and destructors have run.
   void finish(int Status);
 
@@ -211,7 +216,8 @@ private:
 
   bool isClosed() const { return WhyOpen.empty(); }
   static Refusal openUnlikeBefore(const std::string &Reason);
-  void openStore();
+  /// A checkpoint can be preloaded to the device that is used First.
+  void openStore(Lane *First = nullptr);
   void startPlaying(const Checkpoint &Saved);
   /// The calling thread's device, if it is protected; sets up at first use.
   Lane *engage();
@@ -256,6 +262,14 @@ private:
   /// host code, after the call has returned.
   void checkHiddenOrder(CUstream Stream, bool WritesDevice, bool UsesHost);
 
+  bool hasLoans() const;
+  /// Repays them if the program can allocate device memory unseen.
+  void repayIfBlind();
+  /// Allocate takes Size bytes from the arena, or throws Failure.
+  void allocateDespiteLoans(Lane &Here, uint64_t Size,
+                            const std::function<void()> &Allocate);
+  void leaveRoomForStacks(Lane &Here, const Kernel &Code);
+
   uint64_t takeFromArena(Lane &Here, uint64_t Size, CUstream Stream);
   /// False if no allocation starts there.
   bool dropFromArena(Lane &Owner, uint64_t Address);
@@ -277,11 +291,22 @@ private:
   cudaError_t replayTransfer(Hold &Held, Lane &Here, const Transfer &Shape,
                              const Route &Ends, Timing When, CUstream Stream,
                              const RealCall &Real);
-  /// For one that has succeeded or is skipped. Gives the digest of an upload.
-  Digest countTransfer(Lane &Here, const Transfer &Shape, const Route &Ends,
-                       Timing When);
+  /// What an upload has held.
+  struct Uploaded {
+    Digest Content;
+    SourceScan Scan;
+  };
+  /// For one that has succeeded or is skipped.
+  Uploaded countTransfer(Lane &Here, const Transfer &Shape, const Route &Ends,
+                         Timing When);
   void recordTransfer(Hold &Held, const Transfer &Shape, const Route &Ends,
-                      Timing When, CUstream Stream, const Digest &Content);
+                      Timing When, CUstream Stream, const Uploaded &Source);
+  /// The device whose memory is at End, if the copy is complete on return, and
+  /// so large that keeping its bytes off the disk is worth a pass on the GPU.
+  Lane *ownerOfLarge(const Transfer &Shape, const Place &End, Timing When);
+  /// False if the download should be journaled as usual.
+  bool holdDownload(const Transfer &Shape, Timing When);
+  void leaveToRerun(const Transfer &Shape, Timing When, CUstream Stream);
 
   Attempt examine(Lane &Here, const LaunchCall &Call, const LaunchSite *Site);
   static void logSupervision(const LaunchProgress &Progress,
@@ -328,6 +353,8 @@ private:
   /// All but the memory, of devices that are at rest.
   Checkpoint describeDevices(Way Resumes);
   void saveUnmarked(ForwardState &State, BlobWriter &Out);
+  /// Does what it can before the GPU has to wait.
+  void prepareToSave();
   void save();
   /// For the runtime's thread, when it cannot save.
   void serveStop(const StopRequest &Request);

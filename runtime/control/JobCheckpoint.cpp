@@ -4,6 +4,7 @@
 #include "control/LoadedObjects.h"
 #include "snapshot/MarkedImage.h"
 #include "support/Report.h"
+#include "support/Trace.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -43,6 +44,7 @@ void Job::checkBindings(const Checkpoint &Saved) {
 }
 
 void Job::restore(const Checkpoint &Whole) {
+  const Traced Span("restore");
   const ForwardState &Saved = Whole.Forward;
   const Generation &Data = Keep.awaitedData();
   const bool Forced = Keep.options().Resume == ResumeMode::Force;
@@ -75,9 +77,11 @@ void Job::restore(const Checkpoint &Whole) {
     for (CUevent Event : (*Found)->Flying->followers())
       Events.recordedAgain(Event);
   }
-  for (const auto &Each : Devices)
+  for (const auto &Each : Devices) {
+    Each->Tools.loader().release();
     if (Each->Flying)
       Each->Flying->relaunch();
+  }
 }
 
 void Job::arriveIfDue(bool Wait) {
@@ -136,6 +140,7 @@ bool Job::attendToFlights() {
 }
 
 std::optional<Clock::time_point> Job::bringToRest() {
+  const Traced Scope("drain");
   // Those that can be saved stay as they are while others go on.
   std::set<const Lane *> AtRest;
   const auto ForEachOther = [&](const std::function<void(Lane &)> &Action) {
@@ -149,10 +154,10 @@ std::optional<Clock::time_point> Job::bringToRest() {
     ForEachOther([](Lane &Here) { Here.Flying->interrupt(); });
     while (attendToFlights())
       std::this_thread::yield();
-    ForEachOther([&](Lane &Here) { land(Here); });
     for (const auto &Each : Devices)
       Faulted |= !Each->Gpu.drain();
     Idle = Clock::now();
+    ForEachOther([&](Lane &Here) { land(Here); });
     ForEachOther([&](Lane &Here) {
       if (Faulted || !Here.Flying->mustGoOn(Here.Tools)) {
         AtRest.insert(&Here);
@@ -203,8 +208,14 @@ void Job::saveUnmarked(ForwardState &State, BlobWriter &Out) {
     State.BoundAddresses = Devices.watch().bindings();
 }
 
+void Job::prepareToSave() {
+  const Traced Scope("write the journal");
+  whileClosed([&] { Record->writeHeld(); });
+  Keep.journal().prepareCut();
+}
+
 void Job::save() {
-  Record->harvest();
+  Record->writeHeld();
   if (Keep.journal().isLost() || Keep.senses().isFull())
     Record->requireRoom(0);
   if (const std::string Route = unseenRouteToGpu(); !Route.empty())
@@ -217,19 +228,22 @@ void Job::save() {
   Checkpoint Saved = describeDevices(Way::FastForward);
   ForwardState &State = Saved.Forward;
   State.Reached.LateInputs = Record->lateInputs();
-  Keep.save(Saved, [&](BlobWriter &Out) {
-    if (Keep.journal().isLost())
-      Record->requireRoom(0);
-    Loop.HasRestarted ? saveMarked(Saved, Out) : saveUnmarked(State, Out);
-    for (const auto &Each : Devices)
-      if (Each->Flying) {
-        Each->Flying->save(Each->Tools, Out);
-        State.Interrupted.push_back(Each->Flying->description());
-      }
-    // The GPU need not wait for the disk, unless a callback may copy from it.
-    if (!pendingStop() && !Keep.afterSnapshot().isSet())
-      relaunchFlights();
-  });
+  Keep.save(
+      Saved,
+      [&](BlobWriter &Out) {
+        if (Keep.journal().isLost())
+          Record->requireRoom(0);
+        Loop.HasRestarted ? saveMarked(Saved, Out) : saveUnmarked(State, Out);
+        for (const auto &Each : Devices)
+          if (Each->Flying) {
+            Each->Flying->save(Each->Tools, Out);
+            State.Interrupted.push_back(Each->Flying->description());
+          }
+      },
+      [&] {
+        if (!pendingStop())
+          relaunchFlights();
+      });
   SavedCalls = State.Interrupted.empty() ? Reached.Calls : 0;
 }
 
@@ -249,6 +263,8 @@ bool Job::tryCheckpoint(Duration Patience) {
     }
     Changed.wait_for(Held, 200us);
   }
+  if (Saveable && !pendingStop())
+    prepareToSave();
   if (!Saveable)
     return true;
 
@@ -273,7 +289,7 @@ bool Job::tryCheckpoint(Duration Patience) {
     becomeOpen(Reason.what());
   } catch (const Failure &Error) {
     if (const std::optional<StopRequest> Now = pendingStop())
-      Keeper::stopAfterFailure(*Now, Error.what());
+      Keep.stopAfterFailure(*Now, Error.what());
     const std::string Message =
         std::string("no checkpoint was saved: ") + Error.what();
     Idle ? warn(Message) : warnOnce(Message);
@@ -297,7 +313,7 @@ void Job::serveStop(const StopRequest &Request) {
     std::this_thread::sleep_for(20s);
   const StopDeferral Turn;
   if (Keep.journal().isLost())
-    Keeper::stopAfterFailure(Request, "the disk would not take the journal");
+    Keep.stopAfterFailure(Request, "the disk would not take the journal");
   if (Saveable)
     return;
   const char *const Suspension = Keep.whySuspended();
@@ -319,7 +335,10 @@ void Job::watch() {
     const std::optional<StopRequest> Request = pendingStop();
     if (Saveable)
       checkStopHandlers();
-    if (Saveable && (Request || Clock::now() >= Keep.schedule().nextDue())) {
+    // A disk that is slower than the interval delays the next snapshot.
+    const bool IsWriting = Keep.isWriting();
+    if (Saveable && (Request || (!IsWriting &&
+                                 Clock::now() >= Keep.schedule().nextDue()))) {
       const bool MayPause = Clock::now() >= NextPause;
       if (!tryCheckpoint(MayPause ? Patience : Duration::zero())) {
         if (MayPause) {
@@ -356,15 +375,16 @@ void Job::watch() {
     const Duration UntilDue = Saveable
                                   ? Keep.schedule().nextDue() - Clock::now()
                                   : Keep.schedule().interval().value_or(1s);
-    sleepUnlessStopped(std::clamp<Duration>(UntilDue, 200us, 1s));
+    sleepUnlessStopped(
+        std::clamp<Duration>(UntilDue, IsWriting ? 1ms : 200us, 1s));
   }
 }
 
-void Job::stopSaving() {
+void Job::stopSaving(int Status) {
+  const OutsideProgram Scope;
   // A redo's launch has the lock, and its own way of ending.
   if (Supervising)
-    return;
-  const OutsideProgram Scope;
+    return Keep.endWriting(false, true);
   Hold Held(Lock);
   // The stop's signal may have cut a system call short, and that be the reason
   // for the exit.
@@ -388,6 +408,8 @@ void Job::stopSaving() {
   refusing([&] { arriveIfDue(false); });
   updateSaveable();
   Changed.notify_all();
+  // A signal's handler may have interrupted what the writer is waiting for.
+  Keep.endWriting(Status == 0 && !StopBeforeExit, OutsideProgram::depth() != 1);
 }
 
 void Job::finish(int Status) {

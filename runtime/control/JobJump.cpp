@@ -103,7 +103,8 @@ void Job::checkSetUp(const SetUpState &Then) const {
 }
 
 void Job::changeAllocations(const std::vector<ChangedAllocation> &Changes) {
-  for (const auto &[Address, Size, PooledSize] : Changes) {
+  for (const ChangedAllocation &Change : Changes) {
+    const auto &[Address, Size, PooledSize] = Change;
     Lane *const Owner = Devices.holding(Address);
     if (!Owner)
       throw Refusal{"the program uses other GPUs"};
@@ -112,7 +113,9 @@ void Job::changeAllocations(const std::vector<ChangedAllocation> &Changes) {
       dropFromArena(*Owner, Address);
       continue;
     }
-    Owner->Gpu.arena().allocateAt(Address, Size);
+    allocateDespiteLoans(*Owner, Size, [&] {
+      Owner->Gpu.arena().allocateAt(Change.Address, Change.Size);
+    });
     if (PooledSize != 0)
       Owner->Pool.add(Address, PooledSize);
   }

@@ -3,6 +3,7 @@
 
 #include "control/LoadedObjects.h"
 #include "control/Supervisor.h"
+#include "support/Trace.h"
 
 #include <algorithm>
 
@@ -215,7 +216,7 @@ void Job::abandonFlight(Lane &Here, const Failure &Error) {
 bool Job::land(Lane &Here) {
   const Clock::time_point Began = Clock::now();
   try {
-    if (!Here.Flying->isComplete())
+    if (!Here.Flying->isComplete(Here.Tools))
       return false;
   } catch (const Failure &Error) {
     abandonFlight(Here, Error);
@@ -258,6 +259,7 @@ cudaError_t Job::superviseRedo(Lane &Here, const Attempt &Next) {
       Requests, Loop.IsServing ? std::optional(MarkAhead{Began - Loop.LastTaken,
                                                          Loop.Pace.patience()})
                                : std::nullopt);
+  repayIfBlind();
   LongestLaunch = std::max(LongestLaunch, Clock::now() - Began);
   // A launch that failed, or was mostly done before, says little of the next.
   if (Launch.work() != Duration::zero() && Launch.ranWhole())
@@ -353,6 +355,7 @@ cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
           return RunFree(true);
         if (Play)
           return skipLaunch(Held, Here, *Next);
+        leaveRoomForStacks(Here, Next->Code);
         if (!hasBegun())
           prepareFirstLaunch();
         checkLoss();
@@ -387,6 +390,7 @@ cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
 }
 
 void Job::prepareFirstLaunch() {
+  const Traced Scope("prepare the first launch");
   noteWork();
   // Without a baseline, checkpoints hold more.
   whileClosed([&] {

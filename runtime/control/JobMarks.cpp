@@ -8,12 +8,6 @@
 #include <utility>
 
 namespace cuint {
-namespace {
-
-constexpr const char *AwaitsMark =
-    "a rerun could come here only from a mark that has not been saved";
-
-} // namespace
 
 void Job::nameState(const std::string &Name, const Range &Bytes) {
   const Hold Held(Lock);
@@ -37,6 +31,7 @@ void Job::assumeStateless() {
 void Job::noteGraphs() {
   const Hold Held(Lock);
   Loop.UsesGraphs = true;
+  repayIfBlind();
 }
 
 void Job::noteGraphChange(const char *Function) {
@@ -50,6 +45,7 @@ void Job::noteHiddenState(const std::string &Reason) {
   const Hold Held(Lock);
   if (Loop.HiddenState.empty())
     Loop.HiddenState = Reason;
+  repayIfBlind();
 }
 
 void Job::endMarks(const std::string &Reason) {
@@ -213,21 +209,28 @@ void Job::saveAtMark(std::vector<ChangedAllocation> Changes) {
   takeMark(std::move(Changes), Clock::now());
   Loop.Last.WhyOpen = WhyOpen;
   Checkpoint Saved = describeDevices(Way::Jump);
-  Keep.save(Saved, [&](BlobWriter &Out) { saveMarked(Saved, Out); });
-  Keep.suspend(nullptr);
+  Keep.save(
+      Saved, [&](BlobWriter &Out) { saveMarked(Saved, Out); },
+      [&] { Keep.suspend(nullptr); });
+  repayIfBlind();
 }
 
 void Job::serveMark(Hold &Held, Clock::time_point Now) {
   Schedule &Timing = Keep.schedule();
   const bool IsAhead = Loop.Pace.pass(Now, markLatency());
-  if (!IsAhead && !pendingStop() && Now < Timing.nextDueAtMark())
+  // The interval gives way to a slow disk, but a request does not.
+  const auto IsDueAt = [&](Clock::time_point Time) {
+    return pendingStop() || Timing.isRequested() ||
+           (Time >= Timing.nextDueAtMark() && !Keep.isWriting());
+  };
+  if (!IsAhead && !IsDueAt(Now))
     return;
   const bool IsIdle = drainForMark(Held);
   Loop.Pace.caughtUp(markLatency());
   const Clock::time_point Idle = Clock::now();
   std::vector<ChangedAllocation> Changes;
   // This tells of an obstacle long before a checkpoint is due.
-  const bool IsDue = pendingStop() || Idle >= Timing.nextDueAtMark();
+  const bool IsDue = IsDueAt(Idle);
   if (Loop.Count <= 2 || IsDue)
     lookForHiddenState();
   if (Keep.rerun().awaited() || !areMarksUsable() || !canJumpHere(Changes) ||
@@ -251,7 +254,7 @@ void Job::serveMark(Hold &Held, Clock::time_point Now) {
     Keep.reportLoss(std::string("no checkpoint was saved: ") + Reason.what());
   } catch (const Failure &Error) {
     if (const std::optional<StopRequest> Stop = pendingStop())
-      Keeper::stopAfterFailure(*Stop, Error.what());
+      Keep.stopAfterFailure(*Stop, Error.what());
     warnOnce(std::string("no checkpoint was saved: ") + Error.what());
     Timing.takeRequest();
   }

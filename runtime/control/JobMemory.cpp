@@ -85,8 +85,10 @@ uint64_t Job::takeFromArena(Lane &Here, uint64_t Size, CUstream Stream) {
     return Reused;
   }
   trimPool(Here);
-  const uint64_t Address =
-      Here.Gpu.arena().allocate(Size, Here.Pending.anyOutstanding());
+  uint64_t Address = 0;
+  allocateDespiteLoans(Here, Size, [&] {
+    Address = Here.Gpu.arena().allocate(Size, Here.Pending.anyOutstanding());
+  });
   note(plainEvent(StepKind::Allocate, Size, Address));
   if (Stream)
     Here.Pool.add(Address, Size);
@@ -130,6 +132,7 @@ cudaError_t Job::allocate(void **Pointer, uint64_t Size, CUstream Stream,
                       ")"};
       debug(Error.what());
     }
+    repayLoans();
     const cudaError_t Result = forward(Held, Real);
     if (Result != cudaSuccess)
       return failed(Result);
@@ -258,6 +261,7 @@ cudaError_t Job::reset(const RealCall &Real) {
       return Real();
     Lane &Gone = **Found;
     claimSequence();
+    repayLoans();
     // The arena would outlive the reset, and must not go while it is in use.
     if (!Gone.Gpu.drain())
       becomeOpen("it goes on after a fault on the GPU");
@@ -316,7 +320,12 @@ cudaError_t Job::createResource(const RealCall &Real,
 
 cudaError_t Job::createArray(const cudaArray_t *Array, uint64_t ElementSize,
                              const Digest &Form, const RealCall &Real) {
-  return createResource(Real, [&] {
+  // No save begins while a call is being made.
+  const auto Create = [&] {
+    repayLoans();
+    return Real();
+  };
+  return createResource(Create, [&] {
     if (ElementSize == 0)
       becomeOpen("it has a CUDA array in a compressed, planar or sparse form");
     Arrays[*Array] = {++ArraysMade, ElementSize};

@@ -67,8 +67,9 @@ void Job::checkHiddenOrder(CUstream Stream, bool WritesDevice, bool UsesHost) {
 cudaError_t Job::beginCapture(const RealCall &Real) {
   turnOpen("it captures a stream into a graph");
   Hold Held(Lock);
-  // Setting up is not allowed during a capture.
+  // Setting up is not allowed during a capture, nor are the writer's calls.
   refusing([&] { enter(Held, {}); });
+  repayLoans();
   const cudaError_t Result = Real();
   if (Result == cudaSuccess)
     ++Captures;
@@ -252,10 +253,18 @@ cudaError_t Job::elapsedTime(float *Time, CUevent Start, CUevent End,
 
 cudaError_t Job::memoryInfo(size_t *Free, size_t *Total, const RealCall &Real) {
   const Reply Given = ask(CallKind::MemoryInfo, [&] {
-    const cudaError_t Result = Real();
+    cudaError_t Result = cudaSuccess;
+    const auto Ask = [&] { Result = Real(); };
+    // The program can have what has been borrowed.
+    uint64_t Borrowed = 0;
+    if (Lane *const Here = hasLoans() ? Devices.current() : nullptr)
+      Borrowed = Here->Gpu.spare().borrowedDuring(Ask);
+    else
+      Ask();
     const bool Gave = Result == cudaSuccess;
-    return Reply{Result,
-                 {Gave && Free ? *Free : 0, Gave && Total ? *Total : 0}};
+    return Reply{
+        Result,
+        {Gave && Free ? *Free + Borrowed : 0, Gave && Total ? *Total : 0}};
   });
   if (Given.Error == cudaSuccess && Free)
     *Free = Given.Values[0];

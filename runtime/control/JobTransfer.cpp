@@ -8,6 +8,8 @@ namespace {
 
 /// The most host memory for asynchronous copies that are yet to be journaled.
 constexpr uint64_t MaxPendingBytes = 256 << 20;
+/// From this size on, a pass on the GPU takes under 1% of a copy's time.
+constexpr uint64_t LargeCopy = 16 << 20;
 
 bool isDownload(const Route &Ends) {
   return isOnHost(Ends.To) && Ends.From == Side::Device;
@@ -60,13 +62,16 @@ void Job::allowCopyBetweenDevices(const Transfer &Shape) {
   }
 }
 
-Digest Job::countTransfer(Lane &Here, const Transfer &Shape, const Route &Ends,
-                          Timing When) {
+Job::Uploaded Job::countTransfer(Lane &Here, const Transfer &Shape,
+                                 const Route &Ends, Timing When) {
   AddressSpace &Addresses = Devices.addresses();
-  Digest Content;
+  Uploaded Source;
   if (!isOnHost(Ends.To)) {
-    const Event Next = eventFor(Shape, Ends, When, Addresses);
-    Content = Next.Exact;
+    if (isOnHost(Ends.From) && When != Timing::Later)
+      Source.Scan = SourceScan(Shape, Devices.watch().lowestOfNote());
+    const Event Next =
+        eventFor(Shape, Ends, When, Source.Scan.content(), Addresses);
+    Source.Content = Next.Exact;
     if (!Shape.IsPeerCopy && Ends.To != Side::Array && Ends.From != Side::Array)
       note(Next);
     if (Ends.From == Side::Device && !Arena::contains(startOf(Shape.From)))
@@ -77,8 +82,54 @@ Digest Job::countTransfer(Lane &Here, const Transfer &Shape, const Route &Ends,
       });
   }
   count(&Here, CallKind::Transfer, formOf(Shape, Ends, Addresses),
-        isLateUpload(Ends, When) ? Digest{} : Content);
-  return Content;
+        isLateUpload(Ends, When) ? Digest{} : Source.Content);
+  return Source;
+}
+
+Lane *Job::ownerOfLarge(const Transfer &Shape, const Place &End, Timing When) {
+  return When == Timing::Now && Shape.RowBytes >= LargeCopy &&
+                 sizeOf(Shape) == Shape.RowBytes && !Devices.anyWaiters()
+             ? Devices.holding(startOf(End))
+             : nullptr;
+}
+
+// Most programs end soon after their large downloads, and no checkpoint ever
+// needs those.
+bool Job::holdDownload(const Transfer &Shape, Timing When) {
+  Lane *const Owner = ownerOfLarge(Shape, Shape.From, When);
+  const Range Bytes = extentOf(Shape, Shape.From);
+  // A mark empties the journal, which then rarely reaches the disk.
+  if (!Owner || programHasMarks() || !Record->canHold(Bytes.Size))
+    return false;
+  const ContextScope Scope(Owner->Gpu.context());
+  const SpareMemory::Loan Copy = Owner->Memory.mayHoldAddresses(Bytes)
+                                     ? nullptr
+                                     : Owner->Tools.duplicate(Bytes);
+  if (!Copy)
+    return false;
+  Record->hold(Reached, Bytes.Size, [=](const auto &Take) {
+    const ContextScope Later(Owner->Gpu.context());
+    std::vector<Range> Chunks;
+    appendChunks({Copy->Start, Bytes.Size}, Chunks);
+    for (const Range &Chunk : Chunks)
+      Take(Owner->Tools.fetch(Chunk));
+  });
+  return true;
+}
+
+void Job::leaveToRerun(const Transfer &Shape, Timing When, CUstream Stream) {
+  Lane *const Owner = ownerOfLarge(Shape, Shape.To, When);
+  // The baseline will cover an earlier one, and a jump passes over a later one.
+  if (!Owner || !hasBegun() || Loop.HasRestarted)
+    return;
+  const Range Bytes = extentOf(Shape, Shape.To);
+  const std::optional<Range> Whole = savedAllocationAt(Bytes.Start);
+  if (!Whole || !holds(*Whole, Bytes))
+    return;
+  // The last bytes of a copy from pageable memory may still be on their way.
+  check(driver().StreamSynchronize(Stream), "finish an upload");
+  const ContextScope Scope(Owner->Gpu.context());
+  Owner->Memory.noteUpload(Bytes, *Whole, Reached.Calls);
 }
 
 // A kernel after the checkpoint may follow a pointer in one of them.
@@ -96,7 +147,8 @@ cudaError_t Job::replayTransfer(Hold &Held, Lane &Here, const Transfer &Shape,
   if (!Shape.To.Base || (!Shape.From.Base && !Shape.FillByte))
     throw Refusal{"a copy has a null pointer, which it did not have before"};
   const bool IsReal =
-      !isDownload(Ends) && (Ends.To != Side::Device || !isSkipping());
+      !isDownload(Ends) && (Ends.To != Side::Device || !isSkipping() ||
+                            Play->repeatsUpload(Reached.Calls + 1));
   if (const cudaError_t Result = IsReal ? forward(Held, Real) : cudaSuccess)
     throw Refusal{"a copy fails with error " + std::to_string(Result) +
                   ", which it did not before"};
@@ -116,7 +168,8 @@ cudaError_t Job::replayTransfer(Hold &Held, Lane &Here, const Transfer &Shape,
           : nullptr;
 
   const bool IsSettled = !Behind || !isLateUpload(Ends, When);
-  countTransfer(Here, Shape, Ends, IsSettled ? When : Timing::Later);
+  const Uploaded Source =
+      countTransfer(Here, Shape, Ends, IsSettled ? When : Timing::Later);
   whileClosed([&] {
     examineHeldUploads();
     if (isDownload(Ends))
@@ -124,7 +177,7 @@ cudaError_t Job::replayTransfer(Hold &Held, Lane &Here, const Transfer &Shape,
     else if (isLateUpload(Ends, When))
       Play->upload(Shape, Behind);
     if (IsSettled && !isOnHost(Ends.To) && isOnHost(Ends.From))
-      examineUpload(Shape, false, Devices.watch());
+      examineUpload(Shape, false, Devices.watch(), Source.Scan);
   });
   if (Behind)
     addWaiter(Stream, nullptr);
@@ -132,7 +185,7 @@ cudaError_t Job::replayTransfer(Hold &Held, Lane &Here, const Transfer &Shape,
 }
 
 void Job::recordTransfer(Hold &Held, const Transfer &Shape, const Route &Ends,
-                         Timing When, CUstream Stream, const Digest &Content) {
+                         Timing When, CUstream Stream, const Uploaded &Source) {
   // False if the program has turned open meanwhile.
   const auto Finish = [&] {
     if (forward(Held, waitFor(Stream)) != cudaSuccess)
@@ -144,6 +197,8 @@ void Job::recordTransfer(Hold &Held, const Transfer &Shape, const Route &Ends,
       HasWaiters || Record->pendingBytes() + sizeOf(Shape) <= MaxPendingBytes;
   if (isDownload(Ends)) {
     Record->requireRoom(sizeOf(Shape));
+    if (holdDownload(Shape, When))
+      return;
     const bool IsLate = isLate(Ends.To, When);
     Lane *const Owner = IsLate ? Devices.of(Stream) : nullptr;
     if (Owner && (HasRoom || fitsMailbox(Shape)) &&
@@ -163,19 +218,21 @@ void Job::recordTransfer(Hold &Held, const Transfer &Shape, const Route &Ends,
   } else if (!isOnHost(Ends.From)) {
     return;
   } else if (!isLateUpload(Ends, When)) {
-    if (examineUpload(Shape, false, Devices.watch()) &&
+    if (Ends.To == Side::Device)
+      leaveToRerun(Shape, When, Stream);
+    if (examineUpload(Shape, false, Devices.watch(), Source.Scan) &&
         !canSetAsideAddresses(Shape) && !addressesStayPut())
       warnOnce("an upload of over 1 MiB, or of several rows, holds addresses "
                "that differ from run to run, so a rerun will be refused; run "
                "the job under 'setarch -R'");
   } else if (When != Timing::Later) {
-    examineUpload(Shape, true, Devices.watch());
-    Record->upload(Content);
+    examineUpload(Shape, true, Devices.watch(), Source.Scan);
+    Record->upload(Source.Content);
   } else if (HasRoom) {
     Record->upload(Shape, Stream);
   } else if (Finish()) {
     examineUpload(Shape, true, Devices.watch());
-    Record->upload(digestSource(Shape));
+    Record->upload(SourceScan(Shape).content());
   }
 }
 
@@ -215,9 +272,9 @@ cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
           becomeOpen("it copies what kernels have computed into a CUDA array");
         if (When == Timing::InStreamOrder && (Captures != 0 || !IsSettled))
           When = Timing::Later;
-        const Digest Content = countTransfer(Here, Shape, Ends, When);
+        const Uploaded Source = countTransfer(Here, Shape, Ends, When);
         whileClosed([&] {
-          recordTransfer(Held, Shape, Ends, When, Stream, Content);
+          recordTransfer(Held, Shape, Ends, When, Stream, Source);
           if (const char *Obstacle = Devices.watch().obstacle())
             throw Opening(Obstacle);
           if (When != Timing::Now)

@@ -1,10 +1,14 @@
 #include "control/Keeper.h"
 
+#include "control/Summary.h"
+#include "memory/PointerWatch.h"
 #include "support/Report.h"
+#include "support/Trace.h"
 
 #include <cerrno>
 #include <cstdio>
 #include <iostream>
+#include <thread>
 
 namespace cuint {
 namespace {
@@ -17,46 +21,6 @@ template <typename Callable> auto needingDirectory(Callable Action) {
     fatal(ExitStatus::BadSetting,
           std::string("CUINT_DIR is not usable: ") + Error.what());
   }
-}
-
-/// Such as "'step' (sim.cu:40), 12 of 100 blocks done".
-std::string describe(const LaunchProgress &Progress) {
-  return inQuotes(Progress.Kernel) + " (" + Progress.Site + "), " +
-         std::to_string(Progress.BlocksDone) + " of " +
-         std::to_string(Progress.Blocks) + " blocks done" +
-         (Progress.Suspended.Owners.empty()
-              ? ""
-              : " and " + std::to_string(countOf(Progress.Suspended)) +
-                    " suspended");
-}
-
-uint64_t finishedLaunches(const ForwardState &Saved) {
-  return Saved.Reached.Launches - Saved.Interrupted.size();
-}
-
-std::string describe(const Checkpoint &Saved) {
-  const std::string Mark =
-      Saved.Mark ? "mark " + std::to_string(Saved.Mark->Number) : "";
-  if (Saved.Resumes == Way::Jump)
-    return "the job at " + Mark;
-  const std::string Since = Saved.Mark ? ", from " + Mark : "";
-  if (Saved.Resumes == Way::Redo)
-    return describe(Saved.Redo.Progress) + Since;
-  std::string Text;
-  for (const InterruptedLaunch &Launch : Saved.Forward.Interrupted)
-    Text += describe(Launch.Progress) + ", ";
-  return (Text.empty() ? "the job " : Text) + "after " +
-         describeLaunches(finishedLaunches(Saved.Forward)) + Since;
-}
-
-/// For report(): how it resumes, and the time that this saves.
-std::string wayAndWork(const Checkpoint &Saved) {
-  const bool IsRedo = Saved.Resumes == Way::Redo;
-  if (!Saved.Mark)
-    return (IsRedo ? "redo " : "fast-forward ") +
-           std::to_string(Saved.WorkNanoseconds);
-  return "marks " + std::to_string(Saved.WorkNanoseconds +
-                                   (IsRedo ? Saved.Mark->WorkNanoseconds : 0));
 }
 
 Duration workBeyondBase(const Checkpoint &Saved) {
@@ -77,6 +41,8 @@ Keeper::Keeper(Options Chosen)
     IsOpen = true;
     return;
   }
+  Scribe->start("cuint-write");
+  startCrew();
   HasCheckpoint = !needingDirectory([&] { return Generations.empty(); });
   if (Settings.Resume == ResumeMode::Must && !HasCheckpoint)
     fatal(ExitStatus::Refused, "CUINT_RESUME=must, but there is no checkpoint "
@@ -99,7 +65,7 @@ void Keeper::peek() {
   }
 }
 
-void Keeper::open() {
+void Keeper::open(const Preloader &Preload) {
   if (IsOpen)
     return;
   IsOpen = true;
@@ -115,7 +81,7 @@ void Keeper::open() {
   Opened = Clock::now();
   try {
     if (Settings.Resume != ResumeMode::Never)
-      if (std::optional<Generation> Newest = Generations.loadNewest()) {
+      if (std::optional<Generation> Newest = Generations.loadNewest(Preload)) {
         Loaded = decodeCheckpoint(*Newest);
         Data = std::make_unique<Generation>(std::move(*Newest));
       }
@@ -216,24 +182,20 @@ void Keeper::refuse(const Refusal &Why) {
 }
 
 void Keeper::reportLoss(const std::string &Text) const {
-  if (Settings.Strict)
-    fatal(ExitStatus::Unprotected,
-          "ending the job, as CUINT_STRICT=1 asks, rather than this: " + Text);
-  warnOnce(Text);
+  if (!Settings.Strict)
+    return warnOnce(Text);
+  awaitWriting();
+  fatal(ExitStatus::Unprotected,
+        "ending the job, as CUINT_STRICT=1 asks, rather than this: " + Text);
 }
 
-void Keeper::save(Checkpoint &Saved,
-                  const std::function<void(BlobWriter &)> &Fill) {
-  // A failed attempt, too, waits out the interval.
-  Timing.takeRequest();
-  Timing.postpone();
-  const Clock::time_point Began = Clock::now();
-  Saved.Serial = ++Serial;
-  BeforeSnapshot(Serial);
-  if (SkipsOutput)
-    flushProgramOutput();
-  const bool IsBased = Base && Saved.Resumes == Way::Redo;
-  if (IsBased) {
+bool Keeper::isCheckpointStillThere() const {
+  awaitWriting();
+  return LateFailure.empty() && Generations.hasLastGood();
+}
+
+void Keeper::complete(Checkpoint &Saved) {
+  if (Base && Saved.Resumes == Way::Redo) {
     Saved.Mark = Base->Mark;
     Saved.Forward = Base->Forward;
   }
@@ -241,30 +203,107 @@ void Keeper::save(Checkpoint &Saved,
   const History &Past = Replay.history();
   Saved.Past = {Past.Length, {}, Past.AllSteps, Past.Hints};
   Saved.OldRules = Loaded.OldRules;
+  Saved.WholeUploads = Loaded.WholeUploads;
   Saved.Clocks = Readings.cut();
   if (const size_t OnTape = Log.size(Tape::Steps) / sizeof(Step);
       OnTape < Past.FirstSteps.size())
     Log.append(Tape::Steps, &Past.FirstSteps[OnTape],
                (Past.FirstSteps.size() - OnTape) * sizeof(Step));
-  const uint64_t Bytes = Log.commit([&](BlobWriter &Out) {
-    if (IsBased)
-      Out.copy(Generations.lastGood(), blobsBeforeRedo(Saved));
-    Fill(Out);
-    return encode(Saved);
-  });
-  KeptWork = workBeyondBase(Saved);
+}
+
+void Keeper::save(Checkpoint &Saved,
+                  const std::function<void(BlobWriter &)> &Fill,
+                  const std::function<void()> &GoOn) {
+  awaitWriting();
+  const Traced Scope("snapshot");
+  // A failed attempt, too, waits out the interval.
+  Timing.takeRequest();
+  Timing.postpone();
+  if (const char *Reason = WhySuspended; Reason && Saved.Resumes == Way::Redo)
+    throw Opening(Reason);
+  const auto Next = std::make_shared<Parcel>();
+  Next->Began = Clock::now();
+  Saved.Serial = ++Serial;
+  BeforeSnapshot(Serial);
+  if (SkipsOutput)
+    flushProgramOutput();
+  complete(Saved);
+  Next->Tapes = Log.cut();
+  Next->Blobs = Generations.begin(Next->Tapes.Index.Number);
+  if (Saved.Resumes == Way::Redo)
+    Next->Blobs->keep(blobsBeforeRedo(Saved));
+  Fill(*Next->Blobs);
+
+  const bool JobWaits = pendingStop() || AfterSnapshot.isSet();
+  Next->Saved = Saved;
+  JobWaits ? write(*Next) : Next->Blobs->detach();
+  const Duration KeptBefore = KeptWork.exchange(workBeyondBase(Saved));
   if (Saved.Resumes == Way::Jump)
     Base = Saved;
-  report("saved " + wayAndWork(Saved) + " " + std::to_string(Bytes));
-  HasCheckpoint = true;
-  info("saved " + describe(Saved) + ": " + describeBytes(Bytes) + " in " +
-       describeTime(Clock::now() - Began));
-  AfterSnapshot(Serial);
+  if (JobWaits)
+    AfterSnapshot(Serial);
+  GoOn();
   Timing.postpone();
+  if (JobWaits)
+    return;
+  Next->Pause = Clock::now() - Next->Began;
+  Scribe->run(
+      [this, Next, KeptBefore] { writeInBackground(*Next, KeptBefore); });
+}
+
+void Keeper::write(Parcel &Next) {
+  const Traced Scope("save");
+  // Failure, too, must end the writer here, before the next save can begin.
+  const std::unique_ptr<BlobWriter> Blobs = std::move(Next.Blobs);
+  const Journal::Cut Tapes = std::move(Next.Tapes);
+  Log.sync(Tapes);
+  const uint64_t Bytes =
+      Generations.commit(*Blobs, encode(Next.Saved), Tapes.Index);
+  SaveTime = Clock::now() - Next.Began;
+  HasCheckpoint = true;
+  LateFailure.clear();
+  report("saved " + wayAndWork(Next.Saved) + " " + std::to_string(Bytes));
+  Generations.collect();
+  info("saved " + describe(Next.Saved) + ": " + describeBytes(Bytes) + " in " +
+       describeTime(SaveTime) +
+       (Next.Pause ? ", of which the job waited " + describeTime(*Next.Pause)
+                   : ""));
+}
+
+void Keeper::writeInBackground(Parcel &Next, Duration KeptBefore) {
+  try {
+    write(Next);
+  } catch (const std::exception &Error) {
+    LateFailure = Error.what();
+    KeptWork = KeptBefore;
+    const bool IsAtMark = Next.Saved.Resumes == Way::Jump;
+    if (const char *None = nullptr; IsAtMark)
+      WhySuspended.compare_exchange_strong(None, AwaitsMark);
+    const std::string Text = "no checkpoint was saved: " + LateFailure;
+    IsAbandoned ? debug(Text) : IsAtMark ? warnOnce(Text) : warn(Text);
+  }
+}
+
+void Keeper::endWriting(bool IsSuccess, bool MayBeStuck) {
+  using namespace std::chrono_literals;
+  const auto WaitFor = [&](Duration Patience) {
+    for (const Clock::time_point Deadline = Clock::now() + Patience;
+         isWriting() && Clock::now() < Deadline;)
+      std::this_thread::sleep_for(200us);
+  };
+  if (MayBeStuck || (IsSuccess && !Settings.Keep && !IsCutShort)) {
+    WaitFor(MayBeStuck ? 10s : 250ms);
+    IsAbandoned = true;
+    Generations.cancel();
+  }
+  MayBeStuck ? WaitFor(2s) : awaitWriting();
 }
 
 void Keeper::stopAfterSaving(const StopRequest &Request,
                              std::optional<Duration> Drain) const {
+  awaitWriting();
+  if (!LateFailure.empty())
+    stopAfterFailure(Request, LateFailure);
   info("stopped by " + signalName(Request.Signal) +
        (Drain ? " (the GPU was idle after " + describeTime(*Drain) + ")" : "") +
        "; run the same command to resume");
@@ -273,13 +312,15 @@ void Keeper::stopAfterSaving(const StopRequest &Request,
 }
 
 void Keeper::stopAfterFailure(const StopRequest &Request,
-                              const std::string &Reason) {
+                              const std::string &Reason) const {
+  awaitWriting();
   fatal(ExitStatus::Failed, "stopped by " + signalName(Request.Signal) +
                                 ", but could not save: " + Reason);
 }
 
 void Keeper::stopWithoutSaving(const StopRequest &Request,
                                const std::string &Reason) const {
+  awaitWriting();
   const std::string Text = "stopped by " + signalName(Request.Signal) +
                            " with no new progress saved: " + Reason + "; " +
                            (HasCheckpoint ? "the earlier checkpoint is kept"
@@ -304,6 +345,10 @@ void Keeper::missStop(const StopRequest &Request,
 }
 
 void Keeper::finish() {
+  // Only a job that is cut short leaves a write unfinished.
+  if (IsCutShort && isWriting())
+    return;
+  awaitWriting();
   if (!IsOpen || !isKeeping() || (Settings.Keep && HasCheckpoint))
     return;
   if (IsCutShort && HasCheckpoint) {

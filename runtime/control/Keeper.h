@@ -9,10 +9,14 @@
 #include "replay/Rerun.h"
 #include "replay/Senses.h"
 #include "store/Journal.h"
+#include "support/Crew.h"
 
 #include <atomic>
 
 namespace cuint {
+
+inline constexpr const char *AwaitsMark =
+    "a rerun could come here only from a mark that has not been saved";
 
 class Keeper {
 public:
@@ -32,7 +36,7 @@ public:
 
   /// Claims the directory and loads its checkpoint, or ends the process. This
   /// waits for the first GPU call, so that "sim --help" can run beside the job.
-  void open();
+  void open(const Preloader &Preload);
   const Generation &awaitedData() const { return *Data; }
   /// Any thread may ask.
   bool isCatchingUp() const { return CatchingUp; }
@@ -54,17 +58,29 @@ public:
   /// The time that the checkpoint on disk saves, beyond a mark that it is
   /// based on.
   Duration keptWork() const { return KeptWork; }
-  /// Throws Failure if it cannot tell.
-  bool isCheckpointStillThere() const { return Generations.hasLastGood(); }
+  /// Whether the last save has reached the disk, and is still there. Throws
+  /// Failure if it cannot tell.
+  bool isCheckpointStillThere() const;
   /// Whether a redo would follow a jump to the last mark that was saved.
   bool hasBase() const { return Base.has_value(); }
   /// A rerun could not come here, until a mark gives it a new start. Reason
   /// must last. Any thread may call these.
   void suspend(const char *Reason) { WhySuspended = Reason; }
   const char *whySuspended() const { return WhySuspended; }
-  /// Fill completes Saved and adds the blobs. Throws if that or the store
-  /// fails.
-  void save(Checkpoint &Saved, const std::function<void(BlobWriter &)> &Fill);
+  /// Fill completes Saved and adds the blobs. GoOn is called once memory may
+  /// change again, and the rest is written in the background. That is unless
+  /// the job is about to stop, or has a callback for the end. Throws if
+  /// anything fails before it returns; what fails later is a warning.
+  void save(Checkpoint &Saved, const std::function<void(BlobWriter &)> &Fill,
+            const std::function<void()> &GoOn);
+  /// Any thread may call these three.
+  bool isWriting() const { return Scribe->isBusy(); }
+  void awaitWriting() const { Scribe->wait(); }
+  /// CUDA is about to shut down. With IsSuccess the checkpoint is about to be
+  /// removed, and so is not waited for long. Nor is it if MayBeStuck.
+  void endWriting(bool IsSuccess, bool MayBeStuck);
+  /// How long the last one took to become durable.
+  Duration saveTime() const { return SaveTime; }
 
   /// Any thread may call these four. Drain is how long the GPU took to stop.
   [[noreturn]] void stopAfterSaving(const StopRequest &Request,
@@ -74,8 +90,8 @@ public:
   /// The same, but it drops a request of the program's own, which the next run
   /// would make again at the same place.
   void missStop(const StopRequest &Request, const std::string &Reason) const;
-  [[noreturn]] static void stopAfterFailure(const StopRequest &Request,
-                                            const std::string &Reason);
+  [[noreturn]] void stopAfterFailure(const StopRequest &Request,
+                                     const std::string &Reason) const;
   /// From now on, a stop that saves nothing will do so in every run.
   void noteOpen(const char *Advice) { AdviceIfOpen = Advice; }
   /// Warns that progress is not kept; under CUINT_STRICT, ends the process.
@@ -88,7 +104,21 @@ public:
   void finish();
 
 private:
+  /// A snapshot on its way to the disk.
+  struct Parcel {
+    Clock::time_point Began;
+    Checkpoint Saved;
+    Journal::Cut Tapes;
+    std::unique_ptr<BlobWriter> Blobs;
+    /// How long the job has waited, if it has gone on.
+    std::optional<Duration> Pause;
+  };
+
   void peek();
+  /// Adds what the job's history and settings contribute.
+  void complete(Checkpoint &Saved);
+  void write(Parcel &Next);
+  void writeInBackground(Parcel &Next, Duration KeptBefore);
 
   Options Settings;
   Store Generations;
@@ -115,7 +145,14 @@ private:
   Checkpoint Loaded;
   std::unique_ptr<Generation> Data;
   Rerun Replay;
-  Duration KeptWork{0};
+  std::atomic<Duration> KeptWork{};
+
+  /// Its thread outlives all else.
+  Worker *Scribe = new Worker;
+  std::atomic<bool> IsAbandoned{false};
+  std::atomic<Duration> SaveTime{};
+  /// Why the last save has failed in the background; empty if none has.
+  std::string LateFailure;
   Clock::time_point Opened;
 };
 

@@ -46,6 +46,8 @@ struct Kernel {
   bool ReachesRegions = false;
   /// KernelUse bits.
   unsigned Uses = 0;
+  /// Of local memory, for each thread.
+  uint64_t LocalBytes = 0;
   uint64_t CodeHash = 0;
   /// Like CodeHash, but for the instances of a library's kernel too.
   uint64_t Identity = 0;

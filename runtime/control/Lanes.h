@@ -17,7 +17,7 @@ struct Lane {
   Device Gpu;
   PointerWatch &Watch;
   Pacer Pace;
-  SnapshotTools Tools{Gpu.side()};
+  SnapshotTools Tools{Gpu};
   GateControl Gate{Gpu};
   Imager Memory{Gpu, Tools, Watch};
   Waiters Pending{};
@@ -27,6 +27,10 @@ struct Lane {
   std::set<uint64_t> Unreleased{};
   /// A call in the sequence has used it, so a rerun has it by then too.
   bool IsCounted = false;
+  /// Allocated since the last look at what loans have left.
+  uint64_t UncheckedBytes = 0;
+  /// The most local memory that a thread has had; CUDA starts with this much.
+  uint64_t StackBytes = 1024;
   std::unique_ptr<Flight> Flying{};
   /// For the policy: the launch in flight, and what supervising it has cost.
   LaunchPolicy::Candidate FlightKind{};

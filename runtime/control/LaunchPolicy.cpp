@@ -8,6 +8,10 @@ namespace {
 constexpr Duration MaxCredit = std::chrono::milliseconds(100);
 /// Overhead is held to one part in this many.
 constexpr int Share = 100;
+/// Once a kernel has had this many short launches supervised in a row, it gets
+/// only a quarter of that.
+constexpr unsigned MaxRepeats = 16;
+constexpr unsigned MaxNovelties = 100;
 
 } // namespace
 
@@ -34,7 +38,15 @@ bool LaunchPolicy::shouldSupervise(const Candidate &Launch,
   if (paysForItself(expected(Launch), Known.Overhead))
     return true;
   // Half of the credit is saved for launches unlike the recent ones.
-  return Credit > (IsRepeat ? MaxCredit / 2 : Duration::zero());
+  if (Credit <= (IsRepeat ? MaxCredit / 2 : Duration::zero()))
+    return false;
+  if (unsigned &Spent = IsRepeat ? Known.Repeats : Known.Novelties;
+      Spent < (IsRepeat ? MaxRepeats : MaxNovelties))
+    ++Spent;
+  else if (Now - Known.LastOnCredit < 4 * Share * Known.Overhead)
+    return false;
+  Known.LastOnCredit = Now;
+  return true;
 }
 
 Duration LaunchPolicy::expected(const Candidate &Launch) const {
@@ -51,8 +63,10 @@ Duration LaunchPolicy::expected(const Candidate &Launch) const {
 void LaunchPolicy::measured(const Candidate &Launch, Duration Work,
                             Duration Overhead) {
   Experience &Known = Kernels[Launch.Kernel];
+  if (paysForItself(Work, Overhead))
+    Known.Repeats = Known.Novelties = 0;
   // A first launch is always supervised, and pays for loading its code.
-  if (Known.Blocks != 0 && !paysForItself(Work, Overhead))
+  else if (Known.Blocks != 0)
     Credit -= Overhead;
   Known.Blocks = Launch.Blocks;
   Known.Work = Work;

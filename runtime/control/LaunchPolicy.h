@@ -35,6 +35,10 @@ private:
     Duration Overhead{0};
     std::array<uint64_t, 8> Recent{};
     size_t Seen = 0;
+    /// Those that were supervised on credit since the last long one.
+    unsigned Repeats = 0;
+    unsigned Novelties = 0;
+    Clock::time_point LastOnCredit;
   };
 
   bool paysForItself(Duration Work, Duration Overhead) const;

@@ -116,10 +116,12 @@ __attribute__((constructor(101))) void atStart() {
 void stopSavingAtExit() {
   // Each device's start may bring CUDA new handlers, and the last one runs
   // first.
-  std::atexit([] {
-    if (!InForkedChild)
-      TheJob->stopSaving();
-  });
+  on_exit(
+      [](int Status, void * /*Argument*/) {
+        if (!InForkedChild)
+          TheJob->stopSaving(Status);
+      },
+      nullptr);
 }
 
 Job *Job::evenInCallback() {

@@ -17,16 +17,20 @@ constexpr std::string_view GateName = "cuint_gate";
 
 /// The parameters' sizes as the driver sees them, with nothing known of their
 /// contents.
-std::vector<ParameterLayout> askForParameters(const void *Stub) {
-  std::vector<ParameterLayout> Parameters;
+void askCudaAbout(Kernel &Code) {
   runAside([&] {
     size_t Offset = 0;
     size_t Size = 0;
-    while (cudaFuncGetParamInfo(Stub, Parameters.size(), &Offset, &Size) ==
-           cudaSuccess)
-      Parameters.emplace_back(Size, ByteKind::Opaque);
+    while (cudaFuncGetParamInfo(Code.Stub, Code.Parameters.size(), &Offset,
+                                &Size) == cudaSuccess)
+      Code.Parameters.emplace_back(Size, ByteKind::Opaque);
+    cudaFunction_t Function = nullptr;
+    if (int Bytes = 0;
+        cudaGetFuncBySymbol(&Function, Code.Stub) == cudaSuccess &&
+        driver().FuncGetAttribute(&Bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,
+                                  Function) == CUDA_SUCCESS)
+      Code.LocalBytes = Bytes;
   });
-  return Parameters;
 }
 
 /// Looks for the variable that CUINT_INTERRUPTIBLE declares in a kernel.
@@ -304,7 +308,7 @@ Kernel Registry::describe(const void *Stub) {
   Kernel Result;
   Result.Stub = Stub;
   if (!Entry.Owners.empty())
-    Result.Parameters = askForParameters(Stub);
+    askCudaAbout(Result);
 
   std::vector<const NamedRecord *> Exact;
   // Compilers may spell a template's dependent parameter types differently.

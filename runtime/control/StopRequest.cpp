@@ -2,6 +2,7 @@
 
 #include "control/Options.h"
 #include "replay/HandlerWatch.h"
+#include "support/Crew.h"
 
 #include <array>
 #include <atomic>
@@ -10,7 +11,6 @@
 #include <linux/futex.h>
 #include <mutex>
 #include <sys/syscall.h>
-#include <thread>
 #include <unistd.h>
 
 namespace cuint {
@@ -53,17 +53,8 @@ void listenForStop(const std::set<int> &Signals, void (*Watch)()) {
   for (const int Signal : Signals)
     sigaction(Signal, &Action, &Earlier[Signal].emplace());
 
-  // The new thread must not take signals that are meant for the program.
-  sigset_t Others;
-  sigset_t Before;
-  sigfillset(&Others);
-  pthread_sigmask(SIG_SETMASK, &Others, &Before);
-  std::thread([Watch] {
-    pthread_setname_np(pthread_self(), "cuint-watch");
-    const OutsideProgram Scope;
-    Watch();
-  }).detach();
-  pthread_sigmask(SIG_SETMASK, &Before, nullptr);
+  if (!startThread("cuint-watch", Watch))
+    fatal(ExitStatus::Failed, "cannot start the thread that saves the job");
 }
 
 void requestStop(int Signal) {

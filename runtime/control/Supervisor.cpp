@@ -2,6 +2,7 @@
 
 #include "memory/PointerWatch.h"
 #include "snapshot/Landmarks.h"
+#include "support/Trace.h"
 
 #include <algorithm>
 #include <thread>
@@ -101,7 +102,7 @@ void Supervisor::resume() {
     Memory.restore(Awaited.Redo, Keep.awaitedData(), Next);
     Saved.BlocksDone = Gate.restore(Memory.tools(), Keep.awaitedData(), Next,
                                     Awaited.Redo.Progress);
-    SaveCost = Clock::now() - Began;
+    RestoreTime = Clock::now() - Began;
   } catch (const Failure &Error) {
     throw Refusal{std::string("restoring it failed: ") + Error.what()};
   }
@@ -116,6 +117,7 @@ cudaError_t Supervisor::run(Steering &Requests,
   Ahead = Outlook;
   if (Saved.BlocksDone == Saved.Blocks)
     return cudaSuccess;
+  const Traced Scope("supervise");
   const StopDeferral Watching;
   checkStopHandlers();
   try {
@@ -158,9 +160,11 @@ void Supervisor::runRounds(Steering &Requests) {
     if (Cancelled)
       return;
     Begun = true;
-    Saved.BlocksDone = FlagRaised ? Gate.endRound() : Saved.Blocks;
-    GoesOn = Saved.BlocksDone != Saved.Blocks &&
-             Gate.mustGoOn(Memory.tools(), Memory.addressFinder());
+    Saved.BlocksDone =
+        FlagRaised ? Gate.endRound(Memory.tools()) : Saved.Blocks;
+    GoesOn =
+        Saved.BlocksDone != Saved.Blocks &&
+        Gate.mustGoOn(Memory.tools(), [&] { return Memory.addressFinder(); });
     if (GoesOn)
       continue;
     if (const auto Request = pendingStop();
@@ -175,8 +179,12 @@ void Supervisor::runRounds(Steering &Requests) {
   // The end of a launch is saved too if its middle was, unless that would take
   // longer than redoing it. Otherwise a job that is stopped just after the
   // launch could repeat its last part again and again.
-  if (HasOwnCheckpoint && !(Ahead && pendingStop()) &&
-      (SaveCost < Negligible || SaveCost < totalWork() - Keep.keptWork()))
+  if (!HasOwnCheckpoint || (Ahead && pendingStop()))
+    return;
+  Keep.awaitWriting();
+  const Duration Cost = RestoreTime.value_or(Keep.saveTime());
+  if (!Keep.whySuspended() &&
+      (Cost < Negligible || Cost < totalWork() - Keep.keptWork()))
     savePeriodically();
 }
 
@@ -190,7 +198,7 @@ bool Supervisor::isSnapshotDue(Duration Ran) const {
   if (Ahead)
     Least = std::max(Least, Timing.isRequested() ? Ahead->AtRisk : Interval);
   return Ran >= Least && Clock::now() >= Timing.nextDue() &&
-         !Keep.whySuspended();
+         !Keep.isWriting() && !Keep.whySuspended();
 }
 
 bool Supervisor::isStopDue(const StopRequest &Request, Duration Ran) const {
@@ -219,6 +227,8 @@ void Supervisor::waitForRound(Clock::time_point Began, Steering &Requests) {
     const Duration Ran = totalWork() + (Now - Began);
     if (!FlagRaised && (Cancelled || (Request ? isStopDue(*Request, Ran)
                                               : isSnapshotDue(Ran)))) {
+      if (!Cancelled && !Request)
+        Keep.journal().prepareCut();
       Gate.raiseFlag(!Cancelled);
       FlagRaised = true;
     }
@@ -230,15 +240,22 @@ void Supervisor::waitForRound(Clock::time_point Began, Steering &Requests) {
 }
 
 void Supervisor::save() {
-  const Clock::time_point Began = Clock::now();
   Whole.WorkNanoseconds = totalWork().count();
-  Keep.save(Whole, [&](BlobWriter &Out) {
-    Memory.save(Out, Whole.Redo);
-    Gate.save(Memory.tools(), Out, Saved);
-    if (Memory.storesRegions(Whole.Redo) && Others && Others->anyHasRun())
-      throw Opening(SharedWithThreads);
-  });
-  SaveCost = Clock::now() - Began;
+  Keep.save(
+      Whole,
+      [&](BlobWriter &Out) {
+        Memory.save(Out, Whole.Redo);
+        Gate.save(Memory.tools(), Out, Saved);
+        if (!Memory.storesRegions(Whole.Redo) || !Others)
+          return;
+        // They must not have run before the last byte is copied, either.
+        if (!Others->anyHasRun())
+          Out.detach();
+        if (Others->anyHasRun())
+          throw Opening(SharedWithThreads);
+      },
+      [] {});
+  RestoreTime.reset();
   HasOwnCheckpoint = true;
 }
 
@@ -259,6 +276,7 @@ void Supervisor::savePeriodically() {
 }
 
 void Supervisor::stop(const StopRequest &Request, Duration Drain) {
+  Keep.awaitWriting();
   const char *Reason = Keep.whySuspended();
   if (!Reason && totalWork() < Keep.keptWork())
     Reason = "this launch has run for less time than the checkpoint saves";
@@ -270,7 +288,7 @@ void Supervisor::stop(const StopRequest &Request, Duration Drain) {
   } catch (const Opening &Obstacle) {
     Keep.missStop(Request, Obstacle.what());
   } catch (const Failure &Error) {
-    Keeper::stopAfterFailure(Request, Error.what());
+    Keep.stopAfterFailure(Request, Error.what());
   }
 }
 

@@ -76,8 +76,8 @@ private:
   bool HasOwnCheckpoint = false;
   /// In the current round.
   bool FlagRaised = false;
-  /// How long the last save or restore took.
-  Duration SaveCost{0};
+  /// Until its first save, this tells what one would cost.
+  std::optional<Duration> RestoreTime;
   Duration Inherited{0};
   Duration Work{0};
   std::vector<CUdeviceptr> Gates;

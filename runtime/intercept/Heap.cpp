@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 namespace cuint {
 
@@ -16,16 +19,38 @@ bool Zeroing = false;
 
 /// Pages that are zero already are only read, so that memory which the program
 /// never touches still costs nothing.
-void *zeroed(void *Memory, size_t Begin, size_t End) {
+void clear(char *Start, size_t Size) {
   static constexpr std::array<char, 4096> Zeros{};
-  if (!Zeroing || !Memory)
-    return Memory;
-  for (size_t Offset = Begin; Offset < End; Offset += Zeros.size()) {
-    char *Part = static_cast<char *>(Memory) + Offset;
-    const size_t Size = std::min(Zeros.size(), End - Offset);
-    if (Size < Zeros.size() || std::memcmp(Part, Zeros.data(), Size) != 0)
-      std::memset(Part, 0, Size);
+  for (size_t Offset = 0; Offset < Size; Offset += Zeros.size()) {
+    const size_t Part = std::min(Zeros.size(), Size - Offset);
+    if (Part < Zeros.size() ||
+        std::memcmp(Start + Offset, Zeros.data(), Part) != 0)
+      std::memset(Start + Offset, 0, Part);
   }
+}
+
+/// Even reading a fresh page costs a fault. A block this large comes straight
+/// from the system, so a page that is not resident has never been written.
+void clearResident(char *Start, size_t Size) {
+  const size_t Page = getpagesize();
+  size_t Done = -reinterpret_cast<uintptr_t>(Start) % Page;
+  clear(Start, Done);
+  for (std::array<unsigned char, 1024> IsResident; Size - Done >= Page;) {
+    const size_t Count = std::min(IsResident.size(), (Size - Done) / Page);
+    if (mincore(Start + Done, Count * Page, IsResident.data()) != 0)
+      break;
+    for (size_t Index = 0; Index < Count; ++Index, Done += Page)
+      if ((IsResident[Index] & 1) != 0)
+        clear(Start + Done, Page);
+  }
+  clear(Start + Done, Size - Done);
+}
+
+void *zeroed(void *Memory, size_t Begin, size_t End) {
+  constexpr size_t AlwaysMapped = 64 << 20;
+  if (Zeroing && Memory && Begin < End)
+    (End - Begin >= AlwaysMapped ? clearResident : clear)(
+        static_cast<char *>(Memory) + Begin, End - Begin);
   return Memory;
 }
 

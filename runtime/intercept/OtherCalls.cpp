@@ -14,6 +14,8 @@ enum class CallClass : uint8_t {
   /// launch in flight must end first.
   Waits,
   WaitsForAll,
+  /// It waits, and may set much device memory aside.
+  Reserves,
   /// These make the program open.
   Managed,
   Graphs,
@@ -56,8 +58,10 @@ void prepare(const char *Name, CallClass Class) {
     return;
   if (Class == CallClass::Pools)
     TheJob->leavePoolsToCuda();
-  if (Class <= CallClass::WaitsForAll) {
+  if (Class <= CallClass::Reserves) {
     TheJob->awaitDevice(Class == CallClass::WaitsForAll);
+    if (Class == CallClass::Reserves)
+      TheJob->repayLoans();
     return;
   }
   const std::string Reason = std::string(reasonFor(Class)) + " (" + Name + ")";
@@ -66,6 +70,8 @@ void prepare(const char *Name, CallClass Class) {
   if (Class >= CallClass::Unmodelled)
     TheJob->noteHiddenState(Reason);
   TheJob->turnOpen(Reason);
+  if (Class != CallClass::Managed)
+    TheJob->repayLoans();
 }
 
 using Word = uintptr_t;

@@ -148,6 +148,13 @@ const Variable *AddressSpace::variableAt(uint64_t Address) const {
   return Address - Next->Bytes.Start <= Next->Bytes.Size ? &*Next : nullptr;
 }
 
+bool AddressSpace::anyVariableStartsIn(const Range &Bytes) const {
+  const auto Next = std::partition_point(
+      ByAddress.begin(), ByAddress.end(),
+      [&](const Variable &Each) { return Each.Bytes.Start < Bytes.Start; });
+  return Next != ByAddress.end() && holds(Bytes, Next->Bytes.Start);
+}
+
 MemoryKind AddressSpace::kindOf(uint64_t Address) const {
   if (Arena::contains(Address))
     return MemoryKind::Arena;

@@ -66,6 +66,7 @@ public:
   MemoryKind kindOf(uint64_t Address) const;
   /// The variable that holds Address or ends at it, or null.
   const Variable *variableAt(uint64_t Address) const;
+  bool anyVariableStartsIn(const Range &Bytes) const;
   /// A value for Address that is the same in every run: itself in the arena,
   /// name and offset in a variable, and 0 elsewhere.
   uint64_t stableValue(uint64_t Address) const;

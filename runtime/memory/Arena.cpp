@@ -115,16 +115,28 @@ Arena::~Arena() {
     Api.MemAddressFree(SmallBase - LeadIn, LeadIn);
 }
 
-void Arena::map(uint64_t Start, uint64_t Size) {
+void mapNewMemory(const Range &Place, const CUmemAllocationProp &Kind,
+                  const std::vector<CUmemAccessDesc> &Access,
+                  const std::function<void()> &Clear) {
+  const Driver &Api = driver();
+  const auto [Start, Size] = Place;
   CUmemGenericAllocationHandle Memory = 0;
-  check(Api.MemCreate(&Memory, Size, &Properties, 0), "allocate device memory");
-  Edges.uncover(Start, Size);
+  check(Api.MemCreate(&Memory, Size, &Kind, 0), "allocate device memory");
+  Clear();
   const CUresult Mapped = Api.MemMap(Start, Size, 0, Memory, 0);
   Api.MemRelease(Memory); // The mapping keeps it alive.
   check(Mapped, "map device memory");
+  const CUresult Opened =
+      Api.MemSetAccess(Start, Size, Access.data(), Access.size());
+  if (Opened != CUDA_SUCCESS)
+    Api.MemUnmap(Start, Size);
+  check(Opened, "open device memory for access");
+}
+
+void Arena::map(uint64_t Start, uint64_t Size) {
+  mapNewMemory({Start, Size}, Properties, Access,
+               [&] { Edges.uncover(Start, Size); });
   Mappings[Start] = {Size, 0};
-  check(Api.MemSetAccess(Start, Size, Access.data(), Access.size()),
-        "open device memory for access");
 }
 
 void Arena::unmap(uint64_t Start) {

@@ -4,6 +4,7 @@
 #define CUINT_MEMORY_ARENA_H
 
 #include "memory/Margins.h"
+#include "memory/Range.h"
 
 #include <map>
 #include <optional>
@@ -27,6 +28,12 @@ private:
   std::set<std::pair<uint64_t, uint64_t>> StartBySize;
 };
 
+/// Puts new device memory at Place, which Clear is to make free once there is
+/// some. If this throws, nothing is mapped.
+void mapNewMemory(const Range &Place, const CUmemAllocationProp &Kind,
+                  const std::vector<CUmemAccessDesc> &Access,
+                  const std::function<void()> &Clear);
+
 class Arena {
 public:
 #ifdef __SANITIZE_THREAD__
@@ -41,6 +48,10 @@ public:
   static constexpr unsigned Slots = 16;
   /// Of allocations and of pitched rows, as with cudaMalloc.
   static constexpr uint64_t Alignment = 512;
+
+  /// The host's buffers go there, beyond the last slot's allocations. No search
+  /// for addresses looks at the arena's range.
+  static constexpr uint64_t HostCorner = Base + Slots * Extent - (1 << 29);
 
   /// Throws if the slot's range cannot be had.
   Arena(unsigned Slot, CUdevice Owner, const SideStream &Stream);
@@ -70,6 +81,13 @@ public:
   uint64_t paddingAt(uint64_t End) const;
   /// Equal at two times if the allocations are.
   uint64_t fingerprint() const { return Sum; }
+
+  /// Small allocations come this far only once a quarter of the slot is theirs.
+  /// If they do, the driver refuses whichever mapping comes second.
+  Range spareRange() const {
+    return {SmallBase + Extent / 4, Extent / 4 - PageSize};
+  }
+  const CUmemAllocationProp &properties() const { return Properties; }
 
 private:
   struct Mapping {

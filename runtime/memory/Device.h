@@ -3,7 +3,7 @@
 #define CUINT_MEMORY_DEVICE_H
 
 #include "memory/AddressSpace.h"
-#include "memory/Arena.h"
+#include "memory/SpareMemory.h"
 #include "support/Driver.h"
 
 namespace cuint {
@@ -26,6 +26,7 @@ public:
 
   const SideStream &side() const { return Side; }
   Arena &arena() { return Memory; }
+  SpareMemory &spare() { return Spare; }
   AddressSpace &addresses() const { return Addresses; }
 
 private:
@@ -35,6 +36,7 @@ private:
   bool ReachesHost;
   SideStream Side;
   Arena Memory;
+  SpareMemory Spare{Memory};
   AddressSpace &Addresses;
 };
 

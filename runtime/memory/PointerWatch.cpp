@@ -97,6 +97,16 @@ bool PointerWatch::noteUpload(std::string_view Bytes, uint64_t At,
   return Moving;
 }
 
+uint64_t PointerWatch::lowestOfNote() const {
+  constexpr uint64_t OnHost = uint64_t{1} << 46;
+  constexpr uint64_t AnyAddress = uint64_t{1} << 32;
+  const auto &Outside = Addresses.outsideMemory();
+  return Outside.empty() ? OnHost
+                         : std::clamp(Outside.begin()->first,
+                                      AnyAddress + (1 << PageBits), OnHost) -
+                               (1 << PageBits);
+}
+
 void PointerWatch::notePinned(const Range &Bytes) {
   PinnedPointersUploaded |=
       anyPageAt(HostPages, Bytes) || anyPageAt(DoubtfulPages, Bytes);
@@ -133,10 +143,48 @@ bool PointerWatch::moves(uint64_t Word) const {
   const ProcessMapping *Mapping = mappingAt(Maps, Word);
   if (!Mapping)
     return false;
-  if (!Mapping->IsHostMemory)
-    return Addresses.kindOf(Word) == MemoryKind::OtherDevice;
-  const auto Given = HostPages.lower_bound(Mapping->Bytes.Start >> PageBits);
-  return Given != HostPages.end() && holds(Mapping->Bytes, *Given << PageBits);
+  return Mapping->IsHostMemory
+             ? wasGiven(Mapping->Bytes)
+             : Addresses.kindOf(Word) == MemoryKind::OtherDevice;
+}
+
+bool PointerWatch::wasGiven(const Range &Mapping) const {
+  const auto Given = HostPages.lower_bound(Mapping.Start >> PageBits);
+  return Given != HostPages.end() && holds(Mapping, *Given << PageBits);
+}
+
+std::vector<ProcessMapping> PointerWatch::homesOfStrays() {
+  readMappings();
+  std::vector<Range> Homes;
+  for (const auto &[Span, IsHostMemory] : Maps)
+    if (!IsHostMemory || wasGiven(Span))
+      Homes.push_back(Span);
+  for (const uint64_t Page : HostPages)
+    Homes.push_back({Page << PageBits, 1 << PageBits});
+  for (unsigned Slot = 0; Slot < Arena::Slots; ++Slot)
+    for (const Variable &Each : Addresses.variables(Slot))
+      Homes.push_back({Each.Bytes.Start, Each.Bytes.Size + 1});
+  std::sort(Homes.begin(), Homes.end(),
+            [](const Range &A, const Range &B) { return A.Start < B.Start; });
+  std::vector<ProcessMapping> Joined;
+  for (const auto &[Start, Size] : Homes) {
+    if (Joined.empty() ||
+        Start > Joined.back().Bytes.Start + Joined.back().Bytes.Size)
+      Joined.push_back({{Start, 0}, false});
+    Range &Last = Joined.back().Bytes;
+    Last.Size = std::max(Last.Size, Start + Size - Last.Start);
+  }
+  return Joined;
+}
+
+bool PointerWatch::mayBeStrayNear(uint64_t Word) const {
+  // No allocation of the driver's fits between two of these.
+  constexpr uint64_t Step = 256;
+  const Range Page{Word >> PageBits << PageBits, 1 << PageBits};
+  for (uint64_t Offset = 0; Offset < Page.Size; Offset += Step)
+    if (moves(Page.Start + Offset))
+      return true;
+  return moves(Word) || Addresses.anyVariableStartsIn(Page);
 }
 
 bool PointerWatch::mayHoldStray(uint64_t At) const {

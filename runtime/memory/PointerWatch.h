@@ -29,6 +29,8 @@ public:
   /// Bytes go to the device address At. True if they hold a moving address.
   /// Misses counts the false alarms of one upload, and limits its cost.
   bool noteUpload(std::string_view Bytes, uint64_t At, unsigned &Misses);
+  /// Words below this would make no difference to that.
+  uint64_t lowestOfNote() const;
   void noteCopyFromVariable() { VariablesWereCopied = true; }
   void notePinned(const Range &Bytes);
   /// Why the program is open, given all of the above; or null.
@@ -44,6 +46,10 @@ public:
   Digest stableDigest(std::string_view Bytes, uint64_t At);
   /// False if it is no use looking there.
   bool mayHoldStray(uint64_t At) const;
+  /// Sorted ranges into which every such address points.
+  std::vector<ProcessMapping> homesOfStrays();
+  /// After that: whether one could point into the same 4 KiB as Word.
+  bool mayBeStrayNear(uint64_t Word) const;
   /// The next look uses the process's mappings as they are then.
   void refresh() { MapsExpire = {}; }
   /// The three members after this one go by the mappings that it reads.
@@ -61,6 +67,7 @@ public:
 
 private:
   void addHostPointer(uint64_t Pointer);
+  bool wasGiven(const Range &Mapping) const;
   void noteLikelyNumber(uint64_t Word);
   template <typename Callable>
   bool anyStray(std::string_view Bytes, uint64_t At, Callable Test);

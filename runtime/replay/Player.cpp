@@ -1,5 +1,7 @@
 #include "replay/Player.h"
 
+#include "replay/SourceScan.h"
+
 #include <cstring>
 #include <thread>
 #include <utility>
@@ -13,11 +15,15 @@ Refusal otherLateInputs() {
 
 } // namespace
 
-Player::Player(const Generation &From, const Position &End, bool Force,
+Player::Player(const Generation &From, const ForwardState &End, bool Force,
                const Rerun &Steps, const AddressSpace &Known,
                std::function<void(const Refusal &)> Refuse)
-    : In(From, Tape::Answers), Target(End), Forced(Force), Past(Steps),
+    : In(From, Tape::Answers), Target(End.Reached), Forced(Force), Past(Steps),
       Addresses(Known), RefuseNow(std::move(Refuse)) {
+  for (const DeviceImage &Image : End.Devices)
+    for (const ChunkImage &Chunk : Image.Chunks)
+      if (Chunk.Upload != 0)
+        Uploads.insert(Chunk.Upload);
   readNext();
 }
 
@@ -128,7 +134,7 @@ void Player::upload(const Transfer &Shape, CUstream Stream) {
   LateEntry *const Entry = &LateQueue.emplace_back(LateEntry{false, false, {}});
   Held.unlock();
   const auto Take = [this, Entry, Shape] {
-    const Digest Content = digestSource(Shape);
+    const Digest Content = SourceScan(Shape).content();
     {
       const std::lock_guard<std::mutex> Guard(LateLock);
       *Entry = {false, true, Content};

@@ -8,6 +8,7 @@
 #include "replay/Transfer.h"
 
 #include <deque>
+#include <set>
 
 namespace cuint {
 
@@ -18,7 +19,7 @@ namespace cuint {
 class Player {
 public:
   /// Refuse must end the process; it serves where nothing can be thrown.
-  Player(const Generation &From, const Position &End, bool Force,
+  Player(const Generation &From, const ForwardState &End, bool Force,
          const Rerun &Steps, const AddressSpace &Known,
          std::function<void(const Refusal &)> Refuse);
 
@@ -28,6 +29,8 @@ public:
     GoodSteps = Past.history().Length;
   }
   const Position &target() const { return Target; }
+  /// Whether the checkpoint has left chunks to that call.
+  bool repeatsUpload(uint64_t Call) const { return Uploads.count(Call) != 0; }
 
   /// The error with which that call failed in the recorded run, if it did.
   std::optional<uint64_t> errorOf(uint64_t Call) const;
@@ -61,6 +64,7 @@ private:
   TapeReader In;
   std::optional<Answer> Next;
   Position Target;
+  std::set<uint64_t> Uploads;
   bool Forced;
   const Rerun &Past;
   /// The steps up to the last answer.

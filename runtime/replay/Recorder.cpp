@@ -1,9 +1,17 @@
 #include "replay/Recorder.h"
 
+#include "support/Trace.h"
+
 #include <algorithm>
 
 namespace cuint {
 namespace {
+
+/// Downloads that are held add to the time of the next save, or of a stop.
+constexpr uint64_t MaxHeldBytes = uint64_t{2} << 30;
+/// What waits behind them does so in the host's memory.
+constexpr uint64_t MaxBytesBehind = 16 << 20;
+constexpr size_t MaxEntriesBehind = 1024;
 
 Answer answerAt(const Position &At, AnswerKind Kind, uint64_t Size) {
   return {At.Calls, Kind, At.Form.Low, At.Inputs.Low, 0, Size, {}};
@@ -29,14 +37,14 @@ bool fitsMailbox(const Transfer &Shape) {
   return sizeOf(Shape) == Shape.RowBytes && Shape.RowBytes <= Mailbox::SlotSize;
 }
 
-bool examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch) {
+bool examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch,
+                   const SourceScan &Scan) {
   if (Shape.To.Kind == PlaceKind::Array)
     return false;
   bool Moving = false;
   unsigned Misses = 0;
-  forEachRow(Shape, [&](uint64_t To, uint64_t From) {
-    Moving |=
-        Watch.noteUpload({pointerTo<char>(From), Shape.RowBytes}, To, Misses);
+  Scan.forEachDoubtfulPart(Shape, [&](std::string_view Bytes, uint64_t To) {
+    Moving |= Watch.noteUpload(Bytes, To, Misses);
   });
   if (Moving && IsLate)
     throw Opening("it uploads an address of host memory or of a device "
@@ -54,7 +62,7 @@ void Recorder::requireRoom(uint64_t Bytes) const {
   if (Out.isLost())
     throw Opening("its journal could not be written to the disk");
   if (Out.size(Tape::Answers) + Out.size(Tape::Readings) + PendingBytes +
-          Bytes >
+          HeldBytes + Bytes >
       MaxBytes)
     throw Opening("what it has read from the GPU fills its journal of " +
                   describeBytes(MaxBytes) + "; raise CUINT_JOURNAL_LIMIT");
@@ -96,9 +104,17 @@ void Recorder::reply(const Position &At, const Reply &Given) {
 
 void Recorder::download(const Position &At, const Transfer &Shape,
                         CUstream Stream) {
-  const Answer Head = answerAt(At, AnswerKind::Download, sizeOf(Shape));
-  harvest();
+  Answer Head = answerAt(At, AnswerKind::Download, sizeOf(Shape));
+  writeUpTo(!Stream && Queue.size() < MaxEntriesBehind &&
+            PendingBytes + Head.Size <= MaxBytesBehind);
   requireRoom(Head.Size);
+  if (HeldBytes != 0) {
+    findAddresses(Head, Shape);
+    std::string &Bytes = enqueue(Head, Head.Size)->Bytes;
+    Bytes.resize(Head.Size);
+    copyOnHost(Shape, packedAt(Bytes.data(), Shape), Shape.To);
+    return;
+  }
   if (!Stream && Queue.empty()) {
     writeDownload(Head, Shape);
     return;
@@ -110,6 +126,8 @@ void Recorder::download(const Position &At, const Transfer &Shape,
 
 bool Recorder::download(const Position &At, const Transfer &Shape,
                         CUstream Stream, Mailbox &Mail) {
+  if (HeldBytes != 0)
+    writeHeld();
   const bool IsWhole = fitsMailbox(Shape);
   auto Copy = Mail.post(IsWhole ? std::vector{extentOf(Shape, Shape.From)}
                                 : endsOf(Shape, Shape.From),
@@ -126,6 +144,16 @@ bool Recorder::download(const Position &At, const Transfer &Shape,
   }
   Queue.back()->Copy = std::move(Copy);
   return true;
+}
+
+bool Recorder::canHold(uint64_t Size) {
+  writeUpTo(HeldBytes + Size <= MaxHeldBytes);
+  return Size <= MaxHeldBytes && (Queue.empty() || HeldBytes != 0);
+}
+
+void Recorder::hold(const Position &At, uint64_t Size, Reader Read) {
+  enqueue(answerAt(At, AnswerKind::Download, Size), 0)->Held = std::move(Read);
+  HeldBytes += Size;
 }
 
 bool Recorder::isKnown(Entry &Next) {
@@ -152,9 +180,11 @@ void Recorder::upload(const Transfer &Shape, CUstream Stream) {
   const std::shared_ptr<Entry> Added = enqueue(std::nullopt, sizeOf(Shape));
   Added->Shape = Shape;
   capture(Added, Shape.From, Stream);
+  if (HeldBytes != 0)
+    writeHeld();
 }
 
-void Recorder::writeDownload(Answer Head, const Transfer &Shape) {
+void Recorder::findAddresses(Answer &Head, const Transfer &Shape) {
   forEachRow(Shape, [&](uint64_t To, uint64_t From) {
     const std::string_view Row(pointerTo<char>(To), Shape.RowBytes);
     if (Watch.holdsStray(Row, From))
@@ -162,6 +192,10 @@ void Recorder::writeDownload(Answer Head, const Transfer &Shape) {
     for (const uint64_t Offset : Watch.findMovingWords(Row, From))
       Head.MovingWords.push_back(From + Offset - startOf(Shape.From));
   });
+}
+
+void Recorder::writeDownload(Answer Head, const Transfer &Shape) {
+  findAddresses(Head, Shape);
   Head.LateInputs = LateInputs.Low;
   writeAnswer(Head, Out);
   forEachRow(Shape, [&](uint64_t To, uint64_t) {
@@ -176,8 +210,9 @@ void Recorder::write(Entry &Next) {
   if (!Next.Head) {
     if (Next.Shape)
       examineUpload(*Next.Shape, true, Watch);
-    LateInputs = chain(LateInputs,
-                       Next.Shape ? digestSource(*Next.Shape) : Next.Content);
+    LateInputs =
+        chain(LateInputs,
+              Next.Shape ? SourceScan(*Next.Shape).content() : Next.Content);
   } else if (Next.Shape) {
     if (!Next.Ends.empty() && !hasEnds(*Next.Shape, Next.Ends))
       throw Opening("the source or target of an asynchronous download changes "
@@ -187,15 +222,28 @@ void Recorder::write(Entry &Next) {
     Next.Head->LateInputs = LateInputs.Low;
     writeAnswer(*Next.Head, Out);
     Out.append(Tape::Answers, Next.Bytes.data(), Next.Bytes.size());
+    if (!Next.Held)
+      return;
+    const Traced Scope("journal a download");
+    Next.Held([&](std::string_view Part) {
+      Out.append(Tape::Answers, Part.data(), Part.size());
+    });
+    HeldBytes -= Next.Head->Size;
   }
 }
 
-void Recorder::harvest() {
-  for (; !Queue.empty() && isKnown(*Queue.front()); Queue.pop_front()) {
+void Recorder::writeUpTo(bool StopAtHeld) {
+  for (; !Queue.empty() && isKnown(*Queue.front()) &&
+         !(StopAtHeld && Queue.front()->Held);
+       Queue.pop_front()) {
     PendingBytes -= Queue.front()->Bytes.size();
     write(*Queue.front());
   }
 }
+
+void Recorder::harvest() { writeUpTo(Queue.size() < MaxEntriesBehind); }
+
+void Recorder::writeHeld() { writeUpTo(false); }
 
 bool Recorder::mayWrite(const Range &Host) {
   return std::any_of(Queue.begin(), Queue.end(), [&](const auto &Each) {

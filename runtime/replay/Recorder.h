@@ -7,7 +7,7 @@
 #include "memory/PointerWatch.h"
 #include "replay/Answer.h"
 #include "replay/Mailbox.h"
-#include "replay/Transfer.h"
+#include "replay/SourceScan.h"
 
 #include <deque>
 
@@ -33,13 +33,23 @@ public:
   /// it sees a flag at either end. False if the mailbox is full.
   bool download(const Position &At, const Transfer &Shape, CUstream Stream,
                 Mailbox &Mail);
+  /// Calls its argument with some bytes, part by part.
+  using Reader =
+      std::function<void(const std::function<void(std::string_view)> &)>;
+  /// Whether hold() may follow.
+  bool canHold(uint64_t Size);
+  /// A complete download without addresses, whose bytes Read can get for as
+  /// long as it exists. They are written only if something needs that.
+  void hold(const Position &At, uint64_t Size, Reader Read);
   /// An asynchronous upload from pinned memory, whose source is settled.
   void upload(const Digest &Content);
   /// One that is the last work in Stream.
   void upload(const Transfer &Shape, CUstream Stream);
 
-  /// Writes what has become known.
+  /// Writes what has become known, up to a download that is held.
   void harvest();
+  /// The same, and those too.
+  void writeHeld();
   /// Takes every letter that has arrived, even behind one that has not.
   void collectMail();
   /// Throws if that many more bytes would be too many.
@@ -61,6 +71,7 @@ private:
     /// Holds the bytes, or else their two ends, which then go to Ends.
     std::unique_ptr<Mailbox::Letter> Copy;
     std::string Ends;
+    Reader Held;
     Digest Content;
     std::atomic<bool> Known{true};
   };
@@ -68,6 +79,8 @@ private:
   std::shared_ptr<Entry> enqueue(std::optional<Answer> Head, uint64_t Size);
   void capture(const std::shared_ptr<Entry> &Into, const Place &Host,
                CUstream Stream);
+  void findAddresses(Answer &Head, const Transfer &Shape);
+  void writeUpTo(bool StopAtHeld);
   void writeDownload(Answer Head, const Transfer &Shape);
   static bool isKnown(Entry &Next);
   void write(Entry &Next);
@@ -78,6 +91,8 @@ private:
   Digest LateInputs;
   std::deque<std::shared_ptr<Entry>> Queue;
   uint64_t PendingBytes = 0;
+  /// While there are any, every entry is known and has been examined.
+  uint64_t HeldBytes = 0;
 };
 
 /// Whether a download is taken whole through the mailbox.
@@ -85,7 +100,8 @@ bool fitsMailbox(const Transfer &Shape);
 
 /// Tells Watch of an upload. One that is late cannot hold moving addresses.
 /// True if it holds any.
-bool examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch);
+bool examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch,
+                   const SourceScan &Scan = {});
 
 } // namespace cuint
 

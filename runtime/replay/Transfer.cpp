@@ -90,14 +90,6 @@ void copyOnHost(const Transfer &Shape, const Place &To, const Place &From) {
              });
 }
 
-Digest digestSource(const Transfer &Upload) {
-  Digest Content;
-  forEachRow(Upload, [&](uint64_t, uint64_t Source) {
-    Content = chain(Content, digestOf(pointerTo(Source), Upload.RowBytes));
-  });
-  return Content;
-}
-
 Route routeOf(const Transfer &Shape, const AddressSpace &Addresses) {
   return {sideOf(Shape.To, Addresses),
           Shape.FillByte ? Side::Nothing : sideOf(Shape.From, Addresses)};
@@ -119,7 +111,7 @@ Digest formOf(const Transfer &Shape, const Route &Ends,
 }
 
 Event eventFor(const Transfer &Done, const Route &Ends, Timing When,
-               AddressSpace &Addresses) {
+               const Digest &Source, AddressSpace &Addresses) {
   Event Result;
   Step &Call = Result.Call;
   Call.Size = sizeOf(Done);
@@ -141,7 +133,7 @@ Event eventFor(const Transfer &Done, const Route &Ends, Timing When,
     return Result;
   // Earlier work in the stream may still be filling a pinned source.
   const bool Settled = When == Timing::Now || Ends.From != Side::Pinned;
-  Result.Exact = (Settled ? Call.Content : Result.Hint) = digestSource(Done);
+  Result.Exact = (Settled ? Call.Content : Result.Hint) = Source;
   setAsideAddresses(Done, Addresses, Result);
   return Result;
 }

@@ -66,7 +66,6 @@ Range extentOf(const Transfer &Shape, const Place &End);
 Place packedAt(const void *Bytes, const Transfer &Shape);
 /// Copies as many rows as Shape has, on the host.
 void copyOnHost(const Transfer &Shape, const Place &To, const Place &From);
-Digest digestSource(const Transfer &Upload);
 
 /// Whether addresses in it that differ from run to run are told from input.
 bool canSetAsideAddresses(const Transfer &Upload);
@@ -106,9 +105,10 @@ enum class Timing : uint8_t {
 };
 
 /// For a call that has succeeded, and has written memory other than the host's.
-/// Tells Addresses of uploaded addresses.
+/// Source is the digest of an upload, unless that is for later. Tells Addresses
+/// of uploaded addresses.
 Event eventFor(const Transfer &Done, const Route &Ends, Timing When,
-               AddressSpace &Addresses);
+               const Digest &Source, AddressSpace &Addresses);
 
 } // namespace cuint
 

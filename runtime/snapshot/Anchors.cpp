@@ -11,10 +11,6 @@ namespace {
 constexpr size_t MaxAnchors = 1 << 20;
 constexpr size_t MaxRelocations = 4 * MaxAnchors;
 
-bool hasSuspects(const Survey &Found) {
-  return Found.Overflowed || !Found.Suspects.empty();
-}
-
 Digest maskedDigest(std::string_view Bytes, uint64_t At) {
   std::string Masked(Bytes);
   anyWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
@@ -64,14 +60,14 @@ void Anchors::addDevice(Device &Gpu, SnapshotTools &Tools, bool WithRegions,
                         Checked Which) {
   Watch.readMappings();
   const std::vector<Range> Chunks = chunksOf(Gpu, WithRegions);
-  const Survey Found = Tools.scanner().survey(Chunks, Watch.mappings());
+  const Survey Found = survey(Tools, Chunks);
   const size_t FirstChecked = Which == Checked::All       ? 0
                               : Which == Checked::Regions ? chunksOf(Gpu).size()
                                                           : Chunks.size();
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
     add({Chunks[Index], &Tools, Gpu.context()},
         Index >= FirstChecked ? Found.Digests[Index] : Digest{},
-        hasSuspects(Found));
+        Found.HasSuspect[Index]);
 }
 
 void Anchors::addHost(const Range &Bytes) {
@@ -101,9 +97,13 @@ uint64_t Anchors::findDifference(const std::vector<SetUpChunk> &Other) const {
   return 0;
 }
 
-bool Anchors::mayHoldAddresses(SnapshotTools &Tools,
-                               const std::vector<Range> &Chunks) {
-  return hasSuspects(Tools.scanner().survey(Chunks, Watch.mappings()));
+Survey Anchors::survey(SnapshotTools &Tools, const std::vector<Range> &Chunks) {
+  Survey Found = Tools.scanner().survey(Chunks, Watch.mappings());
+  // A survey takes words as they lie from the start of the chunk.
+  for (size_t Index = 0; Index < Chunks.size(); ++Index)
+    if (Chunks[Index].Start % sizeof(uint64_t) != 0)
+      Found.HasSuspect[Index] = true;
+  return Found;
 }
 
 std::optional<uint64_t> Anchors::sourceOf(uint64_t Word, uint64_t At,

@@ -43,8 +43,8 @@ public:
   /// The address of a chunk that another run had other contents in, or 0.
   uint64_t findDifference(const std::vector<SetUpChunk> &Other) const;
 
-  /// Before a round of relocate(): the chunks that may hold addresses at all.
-  bool mayHoldAddresses(SnapshotTools &Tools, const std::vector<Range> &Chunks);
+  /// Before a round of relocate(). Its suspects may hold addresses.
+  Survey survey(SnapshotTools &Tools, const std::vector<Range> &Chunks);
   void prepareToSave() { Watch.readMappings(); }
   /// Adds the addresses in Bytes, a copy of the Index-th chunk, which is at At.
   /// False if one of them cannot be translated.

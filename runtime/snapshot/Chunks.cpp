@@ -1,7 +1,6 @@
 #include "snapshot/Chunks.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace cuint {
 
@@ -39,31 +38,66 @@ Digest withRegions(Digest Layout, const Regions &Held) {
   return Layout;
 }
 
-bool isAllZeros(std::string_view Bytes) {
-  return Bytes.front() == 0 &&
-         std::memcmp(Bytes.data(), Bytes.data() + 1, Bytes.size() - 1) == 0;
+std::string_view SnapshotTools::fetch(const Range &Chunk) {
+  Gpu.side().download(buffer(), Chunk.Start, Chunk.Size);
+  return {buffer(), Chunk.Size};
 }
 
-std::string_view SnapshotTools::fetch(const Range &Chunk) {
-  Side.download(buffer(), Chunk.Start, Chunk.Size);
-  return {buffer(), Chunk.Size};
+void SnapshotTools::save(const Range &Chunk, const Digest &Content,
+                         BlobWriter &Out) {
+  // The host can write managed and pinned memory at any time.
+  Out.add(Outward, Chunk, Content,
+          Arena::contains(Chunk.Start) ||
+              !Gpu.addresses().regions().contains(Chunk.Start));
 }
 
 void SnapshotTools::save(const Range &Bytes, BlobWriter &Out) {
   std::vector<Range> Chunks;
   appendChunks(Bytes, Chunks);
   for (const Range &Chunk : Chunks)
-    Out.add(fetch(Chunk).data(), Chunk.Size);
+    Out.add(Outward, Chunk, {}, true);
 }
 
 void SnapshotTools::restore(const Range &Bytes, const Generation &From,
                             size_t &Next) {
   std::vector<Range> Chunks;
   appendChunks(Bytes, Chunks);
-  for (const Range &Chunk : Chunks) {
-    readBlob(From, Next++, buffer(), Chunk.Size);
-    put(Chunk);
+  std::vector<Placement> Wanted;
+  Wanted.reserve(Chunks.size());
+  for (const Range &Chunk : Chunks)
+    Wanted.push_back({Chunk, Next++});
+  Inward.load(From, Wanted);
+}
+
+void SnapshotTools::restore(const DeviceImage &Image,
+                            const std::vector<Range> &Chunks,
+                            const Generation &From, size_t &Next) {
+  std::vector<Placement> Wanted;
+  std::vector<Range> Zeros;
+  for (size_t Index = 0; Index < Chunks.size(); ++Index) {
+    const Range &Chunk = Chunks[Index];
+    if (Image.Chunks[Index].Source == ChunkSource::Blob)
+      Wanted.push_back({Chunk, Next++});
+    if (Image.Chunks[Index].Source != ChunkSource::Zeros)
+      continue;
+    if (Zeros.empty() || !Arena::contains(Chunk.Start) ||
+        Chunk.Start != Zeros.back().Start + Zeros.back().Size)
+      Zeros.push_back({Chunk.Start, 0});
+    Zeros.back().Size += Chunk.Size;
   }
+  for (const auto &[Start, Size] : Zeros)
+    Gpu.side().zero(Start, Size);
+  Inward.load(From, Wanted);
+}
+
+SpareMemory::Loan SnapshotTools::duplicate(const Range &Bytes) {
+  SpareMemory::Loan Copy = Gpu.spare().borrow(Bytes.Size);
+  std::vector<Move> Moves;
+  for (uint64_t Offset = 0; Copy && Offset < Bytes.Size; Offset += ChunkSize)
+    Moves.push_back({Copy->Start + Offset, Bytes.Start + Offset,
+                     std::min(ChunkSize, Bytes.Size - Offset)});
+  Scanner.copy(Moves);
+  return Copy;
 }
 
 } // namespace cuint

@@ -3,9 +3,9 @@
 #ifndef CUINT_SNAPSHOT_CHUNKS_H
 #define CUINT_SNAPSHOT_CHUNKS_H
 
-#include "memory/Device.h"
-#include "snapshot/Survey.h"
-#include "store/Store.h"
+#include "snapshot/Loader.h"
+#include "snapshot/Staging.h"
+#include "store/Checkpoint.h"
 
 namespace cuint {
 
@@ -18,31 +18,40 @@ std::vector<Range> chunksOf(Device &Gpu, bool WithRegions = false);
 /// Covers what those are, but no address that moves.
 Digest layoutOf(Device &Gpu, bool WithRegions = false);
 Digest withRegions(Digest Layout, const Regions &Held);
-bool isAllZeros(std::string_view Bytes);
 
 /// What snapshots need on one device, from launch to launch.
 class SnapshotTools {
 public:
-  explicit SnapshotTools(const SideStream &Stream)
-      : Side(Stream), Scanner(Stream), Buffer(allocatePinned(ChunkSize)) {}
+  explicit SnapshotTools(Device &Target) : Gpu(Target) {}
 
   Surveyor &scanner() { return Scanner; }
+  Loader &loader() { return Inward; }
   char *buffer() { return static_cast<char *>(Buffer.get()); }
   /// Copies a chunk to the buffer.
   std::string_view fetch(const Range &Chunk);
   /// The reverse.
   void put(const Range &Chunk) {
-    Side.upload(Chunk.Start, buffer(), Chunk.Size);
+    Gpu.side().upload(Chunk.Start, buffer(), Chunk.Size);
   }
-  /// Adds a blob for each chunk of Bytes.
+  /// Adds a blob for a chunk, to which a survey has given that digest.
+  void save(const Range &Chunk, const Digest &Content, BlobWriter &Out);
+  /// Adds a blob for each chunk of Bytes, which are the runtime's own.
   void save(const Range &Bytes, BlobWriter &Out);
   /// The reverse, from the blob Next on. Advances Next.
   void restore(const Range &Bytes, const Generation &From, size_t &Next);
+  /// The same for those of Chunks that Image has as blobs or as zeros.
+  void restore(const DeviceImage &Image, const std::vector<Range> &Chunks,
+               const Generation &From, size_t &Next);
+  /// A copy of Bytes in spare memory, or null.
+  SpareMemory::Loan duplicate(const Range &Bytes);
 
 private:
-  const SideStream &Side;
-  Surveyor Scanner;
-  Owned<void *> Buffer;
+  Device &Gpu;
+  Surveyor Scanner{Gpu.side()};
+  Owned<void *> Buffer = allocatePinned(ChunkSize);
+  Carrier Link;
+  Staging Outward{Gpu, Scanner, Link};
+  Loader Inward{Gpu, Scanner, Link};
 };
 
 } // namespace cuint

@@ -39,24 +39,82 @@ void Imager::takeBaseline() {
   }
 }
 
+void Imager::noteUpload(const Range &Bytes, const Range &Allocation,
+                        uint64_t Call) {
+  const uint64_t End = Bytes.Start + Bytes.Size;
+  const uint64_t First =
+      Bytes.Start - (Bytes.Start - Allocation.Start) % ChunkSize;
+  forget({First, End - First});
+  std::vector<Range> Chunks;
+  for (uint64_t Next = First; Next + ChunkSize <= End; Next += ChunkSize)
+    if (Next >= Bytes.Start)
+      Chunks.push_back({Next, ChunkSize});
+  const std::vector<Digest> Digests = Tools.scanner().survey(Chunks).Digests;
+  for (size_t Index = 0; Index < Chunks.size(); ++Index)
+    Baseline[Chunks[Index].Start] = {Digests[Index], true, Call};
+}
+
 void Imager::forget(const Range &Bytes) {
   Baseline.erase(Baseline.lower_bound(Bytes.Start),
                  Baseline.lower_bound(Bytes.Start + Bytes.Size));
 }
 
+Survey Imager::look(const std::vector<Range> &Chunks) {
+  Watch.refresh();
+  // Reading the mappings takes longer than fetching a few small chunks.
+  size_t Doubtful = 0;
+  uint64_t Bytes = 0;
+  for (const Range &Chunk : Chunks)
+    if (Watch.mayHoldStray(Chunk.Start)) {
+      ++Doubtful;
+      Bytes += Chunk.Size;
+    }
+  const bool Searches = Doubtful > 16 || Bytes > ChunkSize;
+  Survey Found = Tools.scanner().survey(
+      Chunks, Searches ? Watch.homesOfStrays() : std::vector<ProcessMapping>{});
+  // Two small numbers side by side often fall in what the driver has reserved.
+  const bool AllAreNumbers =
+      !Found.Overflowed &&
+      std::none_of(Found.Suspects.begin(), Found.Suspects.end(),
+                   [&](uint64_t Word) { return Watch.mayBeStrayNear(Word); });
+  for (size_t Index = 0; Index < Chunks.size(); ++Index)
+    // The survey takes words as they lie from the start of the chunk.
+    Found.HasSuspect[Index] =
+        Watch.mayHoldStray(Chunks[Index].Start) &&
+        (!Searches || Chunks[Index].Start % sizeof(uint64_t) != 0 ||
+         (Found.HasSuspect[Index] && !AllAreNumbers));
+  return Found;
+}
+
+bool Imager::mayHoldAddresses(const Range &Bytes) {
+  if (!Watch.mayHoldStray(Bytes.Start))
+    return false;
+  std::vector<Range> Chunks;
+  appendChunks(Bytes, Chunks);
+  const std::vector<bool> Suspects = look(Chunks).HasSuspect;
+  return hasMovingWords(Bytes) ||
+         std::count(Suspects.begin(), Suspects.end(), true) != 0;
+}
+
 DeviceImage Imager::save(BlobWriter &Out, bool &HasStrays) {
   DeviceImage Image{Gpu.slot(), layoutOf(Gpu), {}, {}, {}};
   const std::vector<Range> Chunks = chunksOf(Gpu);
-  const std::vector<Digest> Digests = Tools.scanner().survey(Chunks).Digests;
-  Watch.refresh();
+  const Survey Found = look(Chunks);
+  Image.Chunks.resize(Chunks.size());
+  Out.reserve(Chunks.size());
+  auto Known = Baseline.begin();
   for (size_t Index = 0; Index < Chunks.size(); ++Index) {
     const Range &Chunk = Chunks[Index];
-    ChunkImage &Entry = Image.Chunks.emplace_back();
-    if (const auto Found = Baseline.find(Chunk.Start);
-        Found != Baseline.end()) {
-      if (Found->second.Repeats)
-        Entry.Before = Found->second.Content;
-      if (Found->second.Content == Digests[Index] && !hasMovingWords(Chunk)) {
+    ChunkImage &Entry = Image.Chunks[Index];
+    const bool HasMovingWords = hasMovingWords(Chunk);
+    if (Known == Baseline.end() || Known->first != Chunk.Start)
+      Known = Baseline.find(Chunk.Start);
+    if (Known != Baseline.end()) {
+      const auto &[Content, Repeats, Upload] = Known++->second;
+      const bool IsSame = Content == Found.Digests[Index] && !HasMovingWords;
+      if (Repeats && (IsSame || Upload == 0))
+        Entry = {ChunkSource::Blob, Content, Upload};
+      if (IsSame) {
         Entry.Source = ChunkSource::Rerun;
         continue;
       }
@@ -65,16 +123,18 @@ DeviceImage Imager::save(BlobWriter &Out, bool &HasStrays) {
       Entry.Source = ChunkSource::Omitted;
       continue;
     }
-    const std::string_view Bytes = Tools.fetch(Chunk);
-    if (isAllZeros(Bytes)) {
+    if (!Found.HasData[Index]) {
       Entry.Source = ChunkSource::Zeros;
       continue;
     }
-    HasStrays = HasStrays || Watch.holdsStray(Bytes, Chunk.Start);
-    for (const uint64_t Offset : Watch.findMovingWords(Bytes, Chunk.Start))
-      Image.MovingPlaces.push_back(
-          Gpu.addresses().stableValue(Chunk.Start + Offset));
-    Out.add(Bytes.data(), Bytes.size());
+    if (HasMovingWords || (Found.HasSuspect[Index] && !HasStrays)) {
+      const std::string_view Bytes = Tools.fetch(Chunk);
+      HasStrays = HasStrays || Watch.holdsStray(Bytes, Chunk.Start);
+      for (const uint64_t Offset : Watch.findMovingWords(Bytes, Chunk.Start))
+        Image.MovingPlaces.push_back(
+            Gpu.addresses().stableValue(Chunk.Start + Offset));
+    }
+    Tools.save(Chunk, Found.Digests[Index], Out);
   }
   return Image;
 }
@@ -87,7 +147,7 @@ void Imager::compareStarts(const DeviceImage &Image,
     const ChunkImage &Entry = Image.Chunks[Index];
     const bool IsChecked = Entry.Before != Digest{};
     if (IsChecked || Entry.Source == ChunkSource::Rerun)
-      Baseline[Chunks[Index].Start] = {Digests[Index], IsChecked};
+      Baseline[Chunks[Index].Start] = {Digests[Index], IsChecked, Entry.Upload};
     if (!IsChecked || Entry.Before == Digests[Index])
       continue;
     if (Entry.Source == ChunkSource::Rerun && Chunks[Index].Size == ChunkSize)
@@ -120,12 +180,7 @@ void Imager::restore(const DeviceImage &Image, const Generation &From,
   if (Image.Layout != layoutOf(Gpu) || Image.Chunks.size() != Chunks.size())
     throw Refusal{"the program has other allocations or device variables"};
   compareStarts(Image, Chunks, Force);
-  for (size_t Index = 0; Index < Chunks.size(); ++Index) {
-    if (Image.Chunks[Index].Source == ChunkSource::Blob)
-      Tools.restore(Chunks[Index], From, Next);
-    else if (Image.Chunks[Index].Source == ChunkSource::Zeros)
-      Gpu.side().zero(Chunks[Index].Start, Chunks[Index].Size);
-  }
+  Tools.restore(Image, Chunks, From, Next);
   putMovingWords(Image);
 }
 

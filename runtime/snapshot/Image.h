@@ -1,6 +1,6 @@
 // All the memory of one device of a closed program. A rerun repeats the copies
-// before the first launch, so a chunk that is still as they left it is not
-// stored.
+// before the first launch, and can repeat large uploads, so a chunk that is
+// still as they left it is not stored.
 #ifndef CUINT_SNAPSHOT_IMAGE_H
 #define CUINT_SNAPSHOT_IMAGE_H
 
@@ -20,6 +20,11 @@ public:
   Digest digestOfVariable(const Variable &Which);
   /// The program is about to make its first launch.
   void takeBaseline();
+  /// That call has just uploaded Bytes, within one allocation. A rerun repeats
+  /// it if the checkpoint needs it.
+  void noteUpload(const Range &Bytes, const Range &Allocation, uint64_t Call);
+  /// False if Bytes surely hold no address that differs from run to run.
+  bool mayHoldAddresses(const Range &Bytes);
   /// Those bytes have been freed, so a rerun will not keep what they held.
   void forget(const Range &Bytes);
 
@@ -35,9 +40,13 @@ private:
     Digest Content;
     /// It holds no moving address, so a rerun will have the very same bytes.
     bool Repeats;
+    /// As in ChunkImage.
+    uint64_t Upload = 0;
   };
 
   bool hasMovingWords(const Range &Chunk) const;
+  /// Its suspects are the chunks that may hold a stray.
+  Survey look(const std::vector<Range> &Chunks);
   void compareStarts(const DeviceImage &Image, const std::vector<Range> &Chunks,
                      bool Force);
   void putMovingWords(const DeviceImage &Image);
@@ -45,7 +54,7 @@ private:
   Device &Gpu;
   SnapshotTools &Tools;
   PointerWatch &Watch;
-  /// The chunks before the first launch, by address.
+  /// The chunks that a rerun would make, by address.
   std::map<uint64_t, Start> Baseline;
 };
 

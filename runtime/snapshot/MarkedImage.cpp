@@ -7,7 +7,8 @@ DeviceImage saveImage(const MarkedImager &From, BlobWriter &Out,
   const auto &[Gpu, Tools, FirstMark, IsAtMark] = From;
   DeviceImage Image{Gpu.slot(), layoutOf(Gpu, IsAtMark), {}, {}, {}};
   const std::vector<Range> Chunks = chunksOf(Gpu, IsAtMark);
-  const bool MayMove = FirstMark.mayHoldAddresses(Tools, Chunks);
+  const Survey Found = FirstMark.survey(Tools, Chunks);
+  Out.reserve(Chunks.size());
   for (size_t Index = 0; Index < Chunks.size(); ++Index) {
     const Range &Chunk = Chunks[Index];
     ChunkSource &Source = Image.Chunks.emplace_back().Source;
@@ -16,18 +17,17 @@ DeviceImage saveImage(const MarkedImager &From, BlobWriter &Out,
       Source = ChunkSource::Omitted;
       continue;
     }
-    const std::string_view Bytes = Tools.fetch(Chunk);
-    if (isAllZeros(Bytes)) {
+    if (!Found.HasData[Index]) {
       Source = ChunkSource::Zeros;
       continue;
     }
-    if (MayMove)
+    if (Found.HasSuspect[Index])
       HasStrays |= !FirstMark.relocate(
-          Bytes, Chunk.Start, Index,
+          Tools.fetch(Chunk), Chunk.Start, Index,
           Gpu.addresses().regions().contains(Chunk.Start) ? Author::HostOrDevice
                                                           : Author::Device,
           Image.Relocations);
-    Out.add(Bytes.data(), Bytes.size());
+    Tools.save(Chunk, Found.Digests[Index], Out);
   }
   return Image;
 }
@@ -39,15 +39,16 @@ void restoreImage(const MarkedImager &To, const DeviceImage &Image,
   if (Image.Layout != layoutOf(Gpu, IsAtMark) ||
       Image.Chunks.size() != Chunks.size())
     throw Refusal{"the program has other allocations or device variables"};
-  for (size_t Index = 0; Index < Chunks.size(); ++Index) {
-    const Range &Chunk = Chunks[Index];
-    if (Image.Chunks[Index].Source == ChunkSource::Zeros)
-      Gpu.side().zero(Chunk.Start, Chunk.Size);
-    if (Image.Chunks[Index].Source != ChunkSource::Blob)
-      continue;
-    readBlob(Data, Next++, Tools.buffer(), Chunk.Size);
-    FirstMark.apply(Image.Relocations, Index, Tools.buffer(), Chunk);
-    Tools.put(Chunk);
+  Tools.restore(Image, Chunks, Data, Next);
+  std::set<uint64_t> WithAddresses;
+  for (const Relocation &Word : Image.Relocations)
+    WithAddresses.insert(WithAddresses.end(), Word.Place / ChunkSize);
+  for (const uint64_t Index : WithAddresses) {
+    if (Index >= Chunks.size())
+      throw Failure("it has an address outside its memory");
+    Tools.fetch(Chunks[Index]);
+    FirstMark.apply(Image.Relocations, Index, Tools.buffer(), Chunks[Index]);
+    Tools.put(Chunks[Index]);
   }
 }
 

@@ -102,7 +102,7 @@ std::string NamedState::save(const Anchors &FirstMark, BlobWriter &Out,
                                 : Author::HostArray,
                             Words))
       WithStray = inQuotes(Each.Name);
-    Out.add(Bytes.data(), Bytes.size());
+    Out.add(Bytes);
   });
   return WithStray;
 }

@@ -244,8 +244,8 @@ void Snapshot::save(BlobWriter &Out, RedoState &Saved) {
   Saved.BoundAddresses =
       pointsAtMovingMemory(Changed) ? movingAddresses() : Digest{};
 
-  for (const Range &Chunk : Changed)
-    Tools.save(Chunk, Out);
+  for (const uint64_t Index : Saved.StoredChunks)
+    Tools.save(Chunks[Index], Now[Index], Out);
 }
 
 MemoryMatch Snapshot::compare(const RedoState &Saved) {
@@ -284,8 +284,11 @@ bool Snapshot::addressesMoved(const RedoState &Saved) const {
 
 void Snapshot::restore(const RedoState &Saved, const Generation &Data,
                        size_t &Next) {
+  std::vector<Placement> Wanted;
+  Wanted.reserve(Saved.StoredChunks.size());
   for (const uint64_t Index : Saved.StoredChunks)
-    Tools.restore(Chunks.at(Index), Data, Next);
+    Wanted.push_back({Chunks.at(Index), Next++});
+  Tools.loader().load(Data, Wanted);
   exchangeMovingWords(Saved, false);
 }
 

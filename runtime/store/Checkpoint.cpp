@@ -142,6 +142,15 @@ void describeVersion4(Coder &Code, Data &Saved) {
       Describe(Launch.Progress.Suspended);
 }
 
+template <typename Coder, typename Data>
+void describeVersion5(Coder &Code, Data &Saved) {
+  Code.field(Saved.WholeUploads);
+  if (Saved.Resumes == Way::FastForward && !Saved.Mark)
+    for (auto &Image : Saved.Forward.Devices)
+      for (auto &Chunk : Image.Chunks)
+        Code.field(Chunk.Upload);
+}
+
 void readVersion1(Decoder &Code, Checkpoint &Saved) {
   LaunchProgress &Progress = Saved.Redo.Progress;
   if (Code.number() != static_cast<uint64_t>(Way::Redo))
@@ -253,6 +262,7 @@ std::string encode(const Checkpoint &Saved) {
   describeCheckpoint(Code, Saved);
   describeVersion3(Code, Saved);
   describeVersion4(Code, Saved);
+  describeVersion5(Code, Saved);
   return Code.bytes();
 }
 
@@ -267,6 +277,10 @@ Checkpoint decodeCheckpoint(const Generation &Loaded) {
     describeVersion3(Code, Saved);
   if (Loaded.Version >= 4)
     describeVersion4(Code, Saved);
+  if (Loaded.Version >= 5)
+    describeVersion5(Code, Saved);
+  else
+    Saved.WholeUploads = true;
   Code.finish();
   for (TapeReader Steps(Loaded, Tape::Steps); Steps.left() != 0;)
     Steps.read(&Saved.Past.FirstSteps.emplace_back(), sizeof(Step));

@@ -125,7 +125,8 @@ struct Position {
 enum class ChunkSource : uint64_t {
   Blob = 0,
   Zeros = 1,
-  /// It is as it was before the first launch, and a rerun makes that again.
+  /// It is as it was before the first launch, or as a large upload left it, and
+  /// a rerun makes that again.
   Rerun = 2,
   /// The program has asked for it to be left out.
   Omitted = 3,
@@ -135,6 +136,9 @@ struct ChunkImage {
   ChunkSource Source = ChunkSource::Blob;
   /// What a rerun must have there; zero if that is not checked.
   Digest Before;
+  /// The number of the call that a rerun must make for that, though it comes
+  /// after the first launch; or 0.
+  uint64_t Upload = 0;
 };
 
 /// A saved word that is an address, and so differs in a rerun.
@@ -273,6 +277,8 @@ struct Checkpoint {
   /// The job began in format 1. So stream-ordered allocations are left to CUDA,
   /// and fewer lambdas have a known layout.
   bool OldRules = false;
+  /// The job began before format 5, so a large upload is digested in one piece.
+  bool WholeUploads = false;
   std::vector<ClockSpan> Clocks;
   /// Its number among the job's snapshots; 0 before format 3.
   uint64_t Serial = 0;

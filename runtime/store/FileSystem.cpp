@@ -1,11 +1,14 @@
 #include "store/FileSystem.h"
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <fcntl.h>
 #include <filesystem>
+#include <mutex>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <system_error>
 #include <unistd.h>
 
@@ -48,12 +51,17 @@ int openAboveStandardStreams(const fs::path &Path, int Flags) {
 class PosixFile final : public File {
 public:
   PosixFile(fs::path Where, int Flags)
-      : Path(std::move(Where)), Descriptor(attempt("open", Path, [&] {
+      : Path(std::move(Where)), Access(Flags & O_ACCMODE),
+        Descriptor(attempt("open", Path, [&] {
           return openAboveStandardStreams(Path, Flags);
         })) {}
   PosixFile(const PosixFile &) = delete;
   PosixFile &operator=(const PosixFile &) = delete;
-  ~PosixFile() override { close(Descriptor); }
+  ~PosixFile() override {
+    close(Descriptor);
+    if (Uncached >= 0)
+      close(Uncached);
+  }
 
   uint64_t size() override { return status().st_size; }
 
@@ -70,10 +78,7 @@ public:
   }
 
   void write(uint64_t Offset, const void *Data, size_t Size) override {
-    // Writing past the limit would kill the job with SIGXFSZ.
-    rlimit Limit{};
-    if (getrlimit(RLIMIT_FSIZE, &Limit) == 0 && Offset + Size > Limit.rlim_cur)
-      fail("write", Path, EFBIG);
+    requireBelowLimit(Offset + Size);
     for (size_t Done = 0; Done < Size;)
       Done += attempt("write", Path, [&] {
         return pwrite(Descriptor, static_cast<const char *>(Data) + Done,
@@ -81,15 +86,25 @@ public:
       });
   }
 
+  void readDirect(uint64_t Offset, void *Data, size_t Size) override {
+    if (!tryDirect(pread, Offset, Data, Size))
+      read(Offset, Data, Size);
+  }
+
+  void writeDirect(uint64_t Offset, const void *Data, size_t Size) override {
+    requireBelowLimit(Offset + Size);
+    if (tryDirect(pwrite, Offset, Data, Size))
+      return;
+    write(Offset, Data, Size);
+    // The disk then works while the next bytes are fetched. Without a wait,
+    // this leaves any error for fsync to report.
+    sync_file_range(Descriptor, static_cast<off_t>(Offset),
+                    static_cast<off_t>(Size), SYNC_FILE_RANGE_WRITE);
+  }
+
   void truncate(uint64_t Size) override {
     attempt("shorten", Path,
             [&] { return ftruncate(Descriptor, static_cast<off_t>(Size)); });
-  }
-
-  void startSync(uint64_t Offset, uint64_t Size) override {
-    // Without a wait, this leaves any error for fsync to report.
-    sync_file_range(Descriptor, static_cast<off_t>(Offset),
-                    static_cast<off_t>(Size), SYNC_FILE_RANGE_WRITE);
   }
 
   void sync() override {
@@ -123,6 +138,37 @@ public:
   }
 
 private:
+  /// Writing past it would kill the job with SIGXFSZ.
+  void requireBelowLimit(uint64_t End) const {
+    rlimit Limit{};
+    if (getrlimit(RLIMIT_FSIZE, &Limit) == 0 && End > Limit.rlim_cur)
+      fail("write", Path, EFBIG);
+  }
+
+  void openUncached() {
+    Uncached = openAboveStandardStreams(Path, Access | O_DIRECT | O_NONBLOCK);
+    struct stat Second{};
+    CanBeDirect = Uncached >= 0 && fstat(Uncached, &Second) == 0 &&
+                  Second.st_ino == status().st_ino;
+  }
+
+  /// If this fails in any way, the usual call repeats it and tells why.
+  template <typename Call, typename Bytes>
+  bool tryDirect(Call Transfer, uint64_t Offset, Bytes *Data, size_t Size) {
+    // No page of the cache then holds both kinds of bytes.
+    constexpr uint64_t Alignment = 64 << 10;
+    if ((Offset | Size) % Alignment != 0)
+      return false;
+    std::call_once(Opening, [&] { openUncached(); });
+    if (!CanBeDirect)
+      return false;
+    const ssize_t Count =
+        Transfer(Uncached, Data, Size, static_cast<off_t>(Offset));
+    if (Count < 0 && errno == EINVAL)
+      CanBeDirect = false;
+    return Count == static_cast<ssize_t>(Size);
+  }
+
   struct stat status() const {
     struct stat Status{};
     attempt("examine", Path, [&] { return fstat(Descriptor, &Status); });
@@ -130,7 +176,11 @@ private:
   }
 
   fs::path Path;
+  int Access;
   int Descriptor;
+  std::once_flag Opening;
+  int Uncached = -1;
+  std::atomic<bool> CanBeDirect{false};
 };
 
 /// False if the disk is full or read-only.
@@ -170,6 +220,20 @@ public:
     return Names;
   }
 
+  std::optional<uint64_t> sizeOf(const std::string &Name) override {
+    struct stat Status{};
+    if (stat((Root / Name).c_str(), &Status) != 0)
+      return std::nullopt;
+    return Status.st_size;
+  }
+
+  uint64_t room() override {
+    struct statvfs Status{};
+    return statvfs(Root.c_str(), &Status) == 0 && Status.f_blocks != 0
+               ? Status.f_bavail * Status.f_frsize
+               : uint64_t{1} << 60;
+  }
+
   std::unique_ptr<File> create(const std::string &Name) override {
     return std::make_unique<PosixFile>(Root / Name, O_RDWR | O_CREAT | O_EXCL);
   }
@@ -192,8 +256,9 @@ public:
   void remove(const std::string &Name) override {
     std::error_code Error;
     if (fs::is_regular_file(fs::symlink_status(Root / Name, Error)))
-      attempt("remove", Root / Name,
-              [&] { return unlink((Root / Name).c_str()); });
+      attempt("remove", Root / Name, [&] {
+        return unlink((Root / Name).c_str()) == 0 || errno == ENOENT ? 0 : -1;
+      });
   }
 
   void syncNames() override { PosixFile(Root, O_RDONLY).syncAsDirectory(); }

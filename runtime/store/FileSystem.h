@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,9 +27,16 @@ public:
   /// Reads exactly Size bytes.
   virtual void read(uint64_t Offset, void *Data, size_t Size) = 0;
   virtual void write(uint64_t Offset, const void *Data, size_t Size) = 0;
+  /// The same two for large transfers, which pass the system's cache by if they
+  /// are aligned and the file system can. Several threads may call them at
+  /// once.
+  virtual void readDirect(uint64_t Offset, void *Data, size_t Size) {
+    read(Offset, Data, Size);
+  }
+  virtual void writeDirect(uint64_t Offset, const void *Data, size_t Size) {
+    write(Offset, Data, Size);
+  }
   virtual void truncate(uint64_t Size) = 0;
-  /// A hint that those bytes will be synced soon.
-  virtual void startSync(uint64_t /*Offset*/, uint64_t /*Size*/) {}
   virtual void sync() = 0;
   /// False if it has been removed, or another file has taken its place.
   virtual bool stillHasItsName() = 0;
@@ -39,6 +47,10 @@ class FileSystem {
 public:
   virtual ~FileSystem() = default;
   virtual std::vector<std::string> list() = 0;
+  /// None if there is no such file.
+  virtual std::optional<uint64_t> sizeOf(const std::string &Name) = 0;
+  /// The free bytes, as far as the system tells; else very many.
+  virtual uint64_t room() = 0;
   /// A new file that only its owner can read. Fails if the name is taken.
   virtual std::unique_ptr<File> create(const std::string &Name) = 0;
   virtual std::unique_ptr<File> open(const std::string &Name) = 0;

@@ -85,14 +85,14 @@ void Journal::adopt(const Generation &Loaded) {
       End = std::max(End, Part.Offset + Part.Size);
     }
   }
-  SyncedEnd = End;
+  CutEnd = SyncedEnd = End;
 }
 
 void Journal::leaveFile() {
   const bool WasWritten = std::exchange(CanWrite, false);
   Out.reset();
   Index = {};
-  End = SyncedEnd = 0;
+  End = CutEnd = SyncedEnd = 0;
   try {
     if (WasWritten)
       Generations.dropUnusedJournals();
@@ -219,7 +219,7 @@ void Journal::openFile(bool Again) {
       Found->write(Offset, Part.data(), Part.size());
     }
     Index.Number = Number;
-    SyncedEnd = 0;
+    CutEnd = SyncedEnd = 0;
   }
   Out = std::move(Found);
   CanWrite = true;
@@ -259,7 +259,7 @@ void Journal::retreat() {
   for (size_t Which = 0; Which < Sizes.size(); ++Which) {
     std::vector<Blob> &Parts = Index.Tapes[Which];
     try {
-      for (; !Parts.empty() && Parts.back().Offset >= SyncedEnd;
+      for (; !Parts.empty() && Parts.back().Offset >= CutEnd;
            Parts.pop_back()) {
         if (Unwritten.size() > MaxUnwritten && Which == Answers)
           throw Failure("the journal is too large to hold in memory");
@@ -272,7 +272,7 @@ void Journal::retreat() {
       lose(Which);
     }
   }
-  End = SyncedEnd;
+  End = CutEnd;
   try {
     Generations.requireHold();
     if (CanWrite)
@@ -282,7 +282,20 @@ void Journal::retreat() {
   }
 }
 
-uint64_t Journal::commit(const std::function<std::string(BlobWriter &)> &Fill) {
+void Journal::prepareCut() {
+  const std::lock_guard<std::mutex> Held(Lock);
+  try {
+    if (IsUseless || WasRefused)
+      return;
+    openFile(true);
+    spill();
+  } catch (const Failure &Error) {
+    debug(Error.what());
+    retreat();
+  }
+}
+
+Journal::Cut Journal::cut() {
   const std::lock_guard<std::mutex> Held(Lock);
   if (IsUseless)
     throw Failure("the disk has lost a part of the journal");
@@ -292,14 +305,28 @@ uint64_t Journal::commit(const std::function<std::string(BlobWriter &)> &Fill) {
     if (Index.Number != 0)
       openFile(true);
     spill();
-    if (SyncedEnd != End)
-      Out->sync();
   } catch (const Failure &) {
     retreat();
     throw;
   }
-  SyncedEnd = End;
-  return Generations.commit(Fill, Index);
+  CutEnd = End;
+  return {Index, SyncedEnd != End ? Out : nullptr, End};
+}
+
+void Journal::sync(const Cut &Made) {
+  if (!Made.Unsynced)
+    return;
+  try {
+    Made.Unsynced->sync();
+  } catch (const Failure &) {
+    if (const std::lock_guard<std::mutex> Held(Lock); Out == Made.Unsynced) {
+      CutEnd = SyncedEnd;
+      retreat();
+    }
+    throw;
+  }
+  if (const std::lock_guard<std::mutex> Held(Lock); Out == Made.Unsynced)
+    SyncedEnd = Made.End;
 }
 
 } // namespace cuint

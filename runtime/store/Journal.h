@@ -37,7 +37,7 @@ private:
   uint64_t Left = 0;
 };
 
-/// Any thread may call any member. Only commit() and contents() throw.
+/// Any thread may call any member. Only cut(), sync() and contents() throw.
 class Journal {
 public:
   explicit Journal(Store &Destination);
@@ -61,9 +61,20 @@ public:
   bool isLost() const { return Lost; }
   bool hasFile();
 
-  /// Makes the tapes durable, then commits a generation that has them. Never
-  /// does if another tape has been lost too: a rerun could not use it.
-  uint64_t commit(const std::function<std::string(BlobWriter &)> &Fill);
+  /// The tapes as they were at some moment.
+  struct Cut {
+    JournalIndex Index;
+    /// Null if they are durable already.
+    std::shared_ptr<File> Unsynced;
+    uint64_t End = 0;
+  };
+  /// Does now most of what would take cut() time.
+  void prepareCut();
+  /// Writes the tapes, for a generation that is to have them. Throws if another
+  /// tape than the answers has been lost: a rerun could not use it.
+  Cut cut();
+  /// Makes the last cut durable. The job may go on meanwhile.
+  void sync(const Cut &Made);
 
 private:
   void closeBlob(size_t Which);
@@ -82,6 +93,8 @@ private:
   bool CanWrite = false;
   uint64_t End = 0;
   uint64_t SyncedEnd = 0;
+  /// A generation may need the file up to here.
+  uint64_t CutEnd = 0;
   PerTape<std::string> Filling;
   PerTape<std::atomic<uint64_t>> Sizes{};
   PerTape<bool> Abandoned{};

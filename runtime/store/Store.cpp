@@ -1,15 +1,15 @@
 #include "store/Store.h"
 
-#include "store/Encoding.h"
+#include "support/Trace.h"
 
 #include <algorithm>
 #include <array>
-#include <set>
+#include <numeric>
+#include <utility>
 
 namespace cuint {
 namespace {
 
-constexpr std::string_view Magic = "CUINTCKP";
 constexpr std::string_view Prefix = "cuint-";
 constexpr size_t NumberDigits = 12;
 constexpr const char *LockName = "cuint.lock";
@@ -19,12 +19,6 @@ constexpr const char *DataSuffix = ".data";
 constexpr const char *JournalSuffix = ".journal";
 constexpr std::array Suffixes{ManifestSuffix, DraftSuffix, DataSuffix,
                               JournalSuffix};
-constexpr uint64_t MaxManifestSize = 1 << 30;
-
-class NewerFormat : public Failure {
-public:
-  using Failure::Failure;
-};
 
 std::string fileName(uint64_t Number, const char *Suffix) {
   std::string Digits = std::to_string(Number);
@@ -46,118 +40,29 @@ std::set<uint64_t> numbersWith(const char *Suffix,
   return Numbers;
 }
 
-template <typename Coder, typename Blobs, typename Journal, typename Text>
-void describeManifest(Coder &Code, uint64_t Version, Blobs &List,
-                      Journal &Index, Text &Description) {
-  const auto Fields = [&](auto &Item) {
-    Code.field(Item.Offset);
-    Code.field(Item.Size);
-    Code.field(Item.Checksum);
-  };
-  Code.list(List, Fields);
-  Code.field(Description);
-  if (Version == 1)
-    return;
-  Code.field(Index.Number);
-  for (auto &Parts : Index.Tapes)
-    Code.list(Parts, Fields);
-}
-
-std::string encodeManifest(const std::vector<Blob> &Blobs,
-                           const JournalIndex &Index,
-                           const std::string &Description) {
-  Encoder Body;
-  Body.field(FormatVersion);
-  describeManifest(Body, FormatVersion, Blobs, Index, Description);
-  const std::string Covered = std::string(Magic) + Body.bytes();
-  Encoder Trailer;
-  Trailer.field(digestOf(Covered));
-  return Covered + Trailer.bytes();
-}
-
-/// Checks the blobs' places against their file, before anything is read by
-/// them.
-void requireWithin(File *Holder, const std::vector<Blob> &Blobs,
-                   const char *What) {
-  const uint64_t Size = Holder ? Holder->size() : 0;
-  uint64_t End = 0;
-  for (const Blob &Part : Blobs) {
-    if (!Holder || Part.Size > MaxBlobSize || Part.Offset < End ||
-        Part.Offset > Size || Part.Size > Size - Part.Offset)
-      throw Failure(std::string("its ") + What +
-                    " is cut short, or does not fit its manifest");
-    End = Part.Offset + Part.Size;
-  }
-}
-
-void verify(const Generation &Loaded) {
+void verify(const Generation &Loaded, const Preloader &Preload) {
+  const Traced Scope("verify");
+  std::vector<size_t> Indices(Loaded.Blobs.size());
+  std::iota(Indices.begin(), Indices.end(), 0);
+  BlobTaker Take;
+  const auto Rest = Indices.begin() + (Preload ? Preload(Loaded, Take) : 0);
+  readBlobs(Loaded, {Indices.begin(), Rest}, true, Take);
+  // The restore may then find these in the system's cache.
+  readBlobs(Loaded, {Rest, Indices.end()}, false, nullptr);
   std::vector<char> Buffer(MaxBlobSize);
-  for (const Blob &Part : Loaded.Blobs)
-    readBlob(*Loaded.Data, Part, Buffer.data());
   for (const std::vector<Blob> &Parts : Loaded.Index.Tapes)
     for (const Blob &Part : Parts)
       readBlob(*Loaded.JournalFile, Part, Buffer.data());
 }
 
-bool never(uint64_t /*Number*/) { return false; }
-
-/// What lies between the magic and the checksum, once both are verified.
-std::string readManifestBody(File &Manifest) {
-  const uint64_t Size = Manifest.size();
-  if (Size < Magic.size() + sizeof(Digest) || Size > MaxManifestSize)
-    throw Failure("its manifest has an impossible size");
-  std::string Covered(Size - sizeof(Digest), '\0');
-  Digest Checksum;
-  Manifest.read(0, Covered.data(), Covered.size());
-  Manifest.read(Covered.size(), &Checksum, sizeof Checksum);
-  if (Covered.compare(0, Magic.size(), Magic) != 0 ||
-      digestOf(Covered) != Checksum)
-    throw Failure("its manifest fails its checksum");
-  return Covered.substr(Magic.size());
+uint64_t totalOf(const BytesByFile &Sizes) {
+  uint64_t Total = 0;
+  for (const auto &[Number, Size] : Sizes)
+    Total += Size;
+  return Total;
 }
 
 } // namespace
-
-void readBlob(File &From, const Blob &Part, void *Bytes) {
-  From.read(Part.Offset, Bytes, Part.Size);
-  if (digestOf(Bytes, Part.Size) != Part.Checksum)
-    throw Failure("its data fails the checksum at byte " +
-                  std::to_string(Part.Offset));
-}
-
-void readBlob(const Generation &From, size_t Index, void *Bytes, size_t Size) {
-  if (Index >= From.Blobs.size() || From.Blobs[Index].Size != Size)
-    throw Failure("its data does not fit its description");
-  readBlob(*From.Data, From.Blobs[Index], Bytes);
-}
-
-void BlobWriter::copy(const Generation &From, size_t Count) {
-  if (Count > From.Blobs.size())
-    throw Failure("the last checkpoint lacks some of its data");
-  std::vector<char> Buffer(MaxBlobSize);
-  for (size_t Index = 0; Index < Count; ++Index) {
-    readBlob(From, Index, Buffer.data(), From.Blobs[Index].Size);
-    add(Buffer.data(), From.Blobs[Index].Size);
-  }
-}
-
-void BlobWriter::add(const void *Bytes, size_t Size) {
-  if (Size > MaxBlobSize)
-    throw Failure("a blob is too large for the store");
-  try {
-    Data->write(End, Bytes, Size);
-  } catch (const NoRoom &) {
-    MakeRoom();
-    Data->write(End, Bytes, Size);
-  }
-  Blobs.push_back({End, Size, digestOf(Bytes, Size)});
-  End += Size;
-  // The disk then works while the next blobs are fetched.
-  if (End - Syncing >= 8 * MaxBlobSize) {
-    Data->startSync(Syncing, End - Syncing);
-    Syncing = End;
-  }
-}
 
 bool Store::tryHold() {
   KnownNewest = newestNumber();
@@ -168,6 +73,7 @@ bool Store::tryHold() {
 }
 
 void Store::requireHold() {
+  const std::lock_guard<std::recursive_mutex> Held(Lock);
   if (!KnownNewest)
     return;
   IsInDoubt |= !Files->hasLock();
@@ -199,7 +105,8 @@ uint64_t Store::nextNumber() const {
 bool Store::empty() const { return newestNumber() == 0; }
 
 bool Store::hasLastGood() const {
-  return numbersWith(ManifestSuffix, Files->list()).count(LastGood) != 0;
+  return numbersWith(ManifestSuffix, Files->list()).count(LastGood) != 0 &&
+         missingFiles().empty();
 }
 
 // Only a write tells of a quota.
@@ -217,34 +124,20 @@ bool Store::isDiskFull() {
   } catch (const Failure &Error) {
     debug(Error.what());
   }
-  removeFiles([&](uint64_t Each) { return Each == Number; }, never);
+  removeGenerations([&](uint64_t Each) { return Each == Number; });
   return IsFull;
 }
 
 Generation Store::load(uint64_t Number) const {
-  const std::string Body =
-      readManifestBody(*Files->open(fileName(Number, ManifestSuffix)));
-  Decoder Code(Body);
-  Generation Loaded;
-  Loaded.Number = Number;
-  Loaded.Version = Code.number();
-  if (Loaded.Version == 0 || Loaded.Version > FormatVersion)
-    throw NewerFormat("it has format version " +
-                      std::to_string(Loaded.Version) +
-                      ", and this program reads versions 1 to " +
-                      std::to_string(FormatVersion) +
-                      "; rebuild with a newer cuda-interruptify");
-  describeManifest(Code, Loaded.Version, Loaded.Blobs, Loaded.Index,
-                   Loaded.Description);
-  Code.finish();
-
-  Loaded.Data = Files->open(fileName(Number, DataSuffix));
-  requireWithin(Loaded.Data.get(), Loaded.Blobs, "data");
+  Generation Loaded =
+      readManifest(*Files->open(fileName(Number, ManifestSuffix)), Number);
+  for (const Blob &Part : Loaded.Blobs)
+    if (std::unique_ptr<File> &Holder = Loaded.Data[Part.Writer]; !Holder)
+      Holder = Files->open(fileName(Part.Writer, DataSuffix));
   if (Loaded.Index.Number != 0)
     Loaded.JournalFile =
         Files->open(fileName(Loaded.Index.Number, JournalSuffix));
-  for (const std::vector<Blob> &Parts : Loaded.Index.Tapes)
-    requireWithin(Loaded.JournalFile.get(), Parts, "journal");
+  requireWithinFiles(Loaded);
   return Loaded;
 }
 
@@ -265,17 +158,19 @@ std::optional<Generation> Store::peek() const noexcept {
   return std::nullopt;
 }
 
-std::optional<Generation> Store::loadNewest() {
+std::optional<Generation> Store::loadNewest(const Preloader &Preload) {
   const std::set<uint64_t> Numbers = numbersWith(ManifestSuffix, Files->list());
   std::string Damage;
   for (auto Number = Numbers.rbegin(); Number != Numbers.rend(); ++Number) {
     try {
       Generation Loaded = load(*Number);
-      verify(Loaded);
+      verify(Loaded, Preload);
+      BytesByFile Sizes;
+      for (const auto &[Writer, Holder] : Loaded.Data)
+        Sizes[Writer] = Holder->size();
       if (!Damage.empty())
         warn(Damage + "; using generation " + std::to_string(*Number));
-      LastGood = *Number;
-      LastGoodJournal = Loaded.Index.Number;
+      noteGood(Loaded, std::move(Sizes));
       return Loaded;
     } catch (const NewerFormat &) {
       throw;
@@ -289,102 +184,220 @@ std::optional<Generation> Store::loadNewest() {
   return std::nullopt;
 }
 
-uint64_t Store::commit(const std::function<std::string(BlobWriter &)> &Fill,
-                       const JournalIndex &Index) {
+void Store::noteGood(const Generation &Newest, BytesByFile Sizes) {
+  GoodBefore = std::exchange(LastGood, Newest.Number);
+  JournalBefore = std::exchange(LastGoodJournal, Newest.Index.Number);
+  RetiredBytes = 0;
+  for (const auto &[Number, Size] : Known->files())
+    RetiredBytes += Sizes.count(Number) == 0 ? Size : 0;
+  Known = std::make_shared<Catalogue>(Newest.Blobs, std::move(Sizes));
+}
+
+std::set<uint64_t> Store::missingFiles() const {
+  std::set<uint64_t> Missing;
+  for (const auto &[Number, Size] : Known->files())
+    if (Files->sizeOf(fileName(Number, DataSuffix)) != Size)
+      Missing.insert(Number);
+  return Missing;
+}
+
+std::unique_ptr<BlobWriter> Store::begin(uint64_t Journal) {
   requireHold();
-  const uint64_t Number = nextNumber();
+  std::set<uint64_t> Missing = missingFiles();
+  const uint64_t Room = Files->room() + totalOf(Known->files()) + RetiredBytes;
+  WritersJournal = Journal;
+  IsCancelled = false;
+  return std::make_unique<BlobWriter>(static_cast<DataSink &>(*this), Known,
+                                      std::move(Missing), Room);
+}
+
+void Store::openData() {
+  if (Data)
+    return;
+  requireHold();
+  // Above all that is there, so that no number means two things to a reader.
+  const uint64_t Least = std::max(nextNumber(), LastGood + 1);
   const std::set<uint64_t> Committed =
       numbersWith(ManifestSuffix, Files->list());
   // What a killed job left may be filling the disk: half of a generation, or an
   // old one that it had no time to collect.
-  removeFiles(
-      [&](uint64_t Old) {
-        return Committed.count(Old) == 0 ||
-               (LastGood != 0 && Old != LastGood &&
-                Committed.upper_bound(Old) != Committed.find(LastGood));
-      },
-      never);
+  removeGenerations([&](uint64_t Old) {
+    return Committed.count(Old) == 0 ||
+           (Committed.count(LastGood) != 0 && Old != LastGood &&
+            Committed.upper_bound(Old) != Committed.find(LastGood));
+  });
+  const std::lock_guard<std::recursive_mutex> Held(Lock);
+  Writing = std::max(Least, nextNumber());
+  Data = Files->create(fileName(Writing, DataSuffix));
+}
 
-  BlobWriter Writer;
-  const auto IsSpare = [&](uint64_t Old) {
-    return Old != Number && Old != LastGood;
-  };
-  Writer.MakeRoom = [&] {
-    if (hasLastGood())
-      removeFiles(IsSpare, never);
-  };
+void Store::makeRoom() {
+  const std::lock_guard<std::mutex> Held(MakingRoom);
+  if (hasLastGood())
+    removeGenerations(
+        [&](uint64_t Old) { return Old != Writing && Old != LastGood; });
+}
+
+void Store::writeData(uint64_t Offset, const char *Bytes, size_t Size) {
+  if (IsCancelled)
+    throw Failure("the save was cancelled");
   try {
-    Writer.Data = Files->create(fileName(Number, DataSuffix));
-    const std::string Description = Fill(Writer);
-    const std::string Manifest =
-        encodeManifest(Writer.Blobs, Index, Description);
-    if (Manifest.size() > MaxManifestSize)
-      throw Failure("the manifest would exceed 1 GiB");
-    Writer.Data->sync();
-    const auto Draft = Files->create(fileName(Number, DraftSuffix));
-    Draft->write(0, Manifest.data(), Manifest.size());
-    Draft->sync();
-    Files->syncNames();
-    Files->rename(fileName(Number, DraftSuffix),
-                  fileName(Number, ManifestSuffix));
-    Files->syncNames();
-  } catch (const Failure &Error) {
-    removeFiles([&](uint64_t Old) { return Old == Number; }, never);
+    Data->writeDirect(Offset, Bytes, Size);
+  } catch (const NoRoom &) {
+    makeRoom();
+    Data->writeDirect(Offset, Bytes, Size);
+  }
+}
+
+void Store::closeData() noexcept {
+  Data.reset();
+  if (const uint64_t Failed = std::exchange(Writing, 0))
+    removeGenerations([&](uint64_t Old) { return Old == Failed; });
+  WritersJournal = 0;
+}
+
+void Store::publish(const Generation &Written) {
+  const Traced Scope("sync");
+  const std::string Manifest = encodeManifest(Written);
+  Data->sync();
+  const auto Draft = Files->create(fileName(Writing, DraftSuffix));
+  Draft->write(0, Manifest.data(), Manifest.size());
+  Draft->sync();
+  Files->syncNames();
+  Files->rename(fileName(Writing, DraftSuffix),
+                fileName(Writing, ManifestSuffix));
+  Files->syncNames();
+}
+
+uint64_t Store::commit(BlobWriter &Out, std::string Description,
+                       const JournalIndex &Index) {
+  Generation Written;
+  BytesByFile Sizes;
+  try {
+    openData();
+    Written = {Writing,
+               FormatVersion,
+               std::move(Description),
+               Out.finish(Writing),
+               Index,
+               {},
+               {}};
+    for (const Blob &Part : Written.Blobs)
+      Sizes[Part.Writer] =
+          Part.Writer == Writing ? Out.size() : Known->files().at(Part.Writer);
+    for (const uint64_t Number : missingFiles())
+      if (Sizes.count(Number) != 0)
+        throw Failure("a file of the last checkpoint has just been removed");
+    publish(Written);
+  } catch (const NoRoom &) {
     // Some file systems tell only at a sync. The next commit may then fit.
-    if (dynamic_cast<const NoRoom *>(&Error))
-      Writer.MakeRoom();
+    makeRoom();
     throw;
   }
-  removeFiles(IsSpare, [&](uint64_t Old) {
-    return Old != Index.Number && Old != LastGoodJournal;
+  {
+    const std::lock_guard<std::recursive_mutex> Held(Lock);
+    if (KnownNewest)
+      KnownNewest = Writing;
+  }
+  Writing = 0;
+  noteGood(Written, std::move(Sizes));
+  return Out.size();
+}
+
+void Store::collect() {
+  const Traced Scope("remove old files");
+  if (!removeGenerations(
+          [&](uint64_t Old) { return Old != LastGood && Old != GoodBefore; }))
+    return;
+  removeJournals([&](uint64_t Old) {
+    return Old < LastGood && Old != LastGoodJournal && Old != JournalBefore &&
+           Old != LiveJournal;
   });
-  if (KnownNewest)
-    KnownNewest = Number;
-  LastGood = Number;
-  LastGoodJournal = Index.Number;
-  return Writer.End;
 }
 
 std::unique_ptr<File> Store::createJournal(uint64_t &Number) {
   requireHold();
   dropUnusedJournals();
-  const uint64_t Next = nextNumber();
-  std::unique_ptr<File> Created = Files->create(fileName(Next, JournalSuffix));
-  Number = Next;
+  const std::lock_guard<std::recursive_mutex> Held(Lock);
+  LiveJournal = nextNumber();
+  std::unique_ptr<File> Created =
+      Files->create(fileName(LiveJournal, JournalSuffix));
+  Number = LiveJournal;
   return Created;
 }
 
 std::unique_ptr<File> Store::reopenJournal(uint64_t Number) {
   requireHold();
+  LiveJournal = Number;
   return Files->openToChange(fileName(Number, JournalSuffix));
 }
 
 void Store::dropUnusedJournals() {
-  // A journal is numbered before every generation that has it.
+  // In this order, since a writer lets go of its journal after the commit. A
+  // journal is numbered before every generation that has it.
+  const uint64_t Taken = WritersJournal;
   const uint64_t Newest = newestNumber();
-  removeFiles(never, [&](uint64_t Number) { return Number > Newest; });
+  removeJournals(
+      [&](uint64_t Number) { return Number > Newest && Number != Taken; });
+}
+
+void Store::noteFilesOf(uint64_t Number, const std::set<uint64_t> &Present,
+                        std::set<uint64_t> &Needed) const {
+  try {
+    for (const Blob &Part :
+         readManifest(*Files->open(fileName(Number, ManifestSuffix)), Number)
+             .Blobs)
+      Needed.insert(Part.Writer);
+  } catch (const Failure &Error) {
+    debug(Error.what());
+    Needed.insert(Present.begin(), Present.lower_bound(Number));
+  }
 }
 
 // Oldest first, so that a crash half-way leaves the newest. A file that stays
 // only costs space, so failure is no more than a warning.
-void Store::removeFiles(const Choice &Generations, const Choice &Journals) {
+bool Store::removeGenerations(const Choice &Unwanted) {
   try {
     const std::vector<std::string> Names = Files->list();
-    const auto Remove = [&](const char *Suffix, const Choice &Unwanted) {
-      bool Any = false;
-      for (const uint64_t Number : numbersWith(Suffix, Names))
-        if (Unwanted(Number)) {
-          Files->remove(fileName(Number, Suffix));
-          Any = true;
-        }
-      return Any;
-    };
+    std::set<uint64_t> Needed{Writing};
+    std::vector<uint64_t> Kept;
+    const std::set<uint64_t> Committed = numbersWith(ManifestSuffix, Names);
+    for (const uint64_t Number : Committed)
+      if (Unwanted(Number))
+        Files->remove(fileName(Number, ManifestSuffix));
+      else
+        Kept.push_back(Number);
     // No manifest outlives its data, even if the power goes.
-    if (Remove(ManifestSuffix, Generations))
+    if (Kept.size() != Committed.size())
       Files->syncNames();
-    Remove(DraftSuffix, Generations);
-    Remove(DataSuffix, Generations);
-    Remove(JournalSuffix, Journals);
+    for (const uint64_t Number : numbersWith(DraftSuffix, Names))
+      if (Unwanted(Number))
+        Files->remove(fileName(Number, DraftSuffix));
+
+    Needed.insert(Kept.begin(), Kept.end());
+    // The next generation may share these, even if their manifest is gone.
+    for (const auto &[Number, Size] : Known->files())
+      Needed.insert(Number);
+    const std::set<uint64_t> Present = numbersWith(DataSuffix, Names);
+    for (const uint64_t Number : Kept)
+      if (!std::includes(Needed.begin(), Needed.end(), Present.begin(),
+                         Present.lower_bound(Number)))
+        noteFilesOf(Number, Present, Needed);
+    for (const uint64_t Number : Present)
+      if (Needed.count(Number) == 0)
+        Files->remove(fileName(Number, DataSuffix));
+    return true;
+  } catch (const Failure &Error) {
+    warn(Error.what());
+    return false;
+  }
+}
+
+void Store::removeJournals(const Choice &Unwanted) {
+  try {
+    for (const uint64_t Number : numbersWith(JournalSuffix, Files->list()))
+      if (Unwanted(Number))
+        Files->remove(fileName(Number, JournalSuffix));
   } catch (const Failure &Error) {
     warn(Error.what());
   }
@@ -398,7 +411,7 @@ void Store::clear() {
   // start over. So all that is slow comes first, or is left to the files' last
   // close.
   const uint64_t Best = hasLastGood() ? LastGood : newestNumber();
-  removeFiles([&](uint64_t Number) { return Number != Best; }, never);
+  removeGenerations([&](uint64_t Number) { return Number != Best; });
   Files->syncNames();
   const std::vector<std::string> Large = Files->list();
   for (const char *Suffix : {DataSuffix, JournalSuffix})
@@ -409,7 +422,9 @@ void Store::clear() {
         debug(Error.what());
       }
   const auto All = [](uint64_t) { return true; };
-  removeFiles(All, All);
+  Known = std::make_shared<Catalogue>();
+  if (removeGenerations(All))
+    removeJournals(All);
   LastGood = LastGoodJournal = 0;
   // The store writes nothing in it.
   const std::vector<std::string> Names = Files->list();

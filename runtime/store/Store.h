@@ -1,71 +1,24 @@
-// A directory of numbered generations, each a description, some blobs and a
-// part of a journal. docs/format.md gives the bytes and the order of a commit.
+// A directory of numbered generations. docs/format.md gives the order of a
+// commit.
 #ifndef CUINT_STORE_STORE_H
 #define CUINT_STORE_STORE_H
 
-#include "store/FileSystem.h"
-#include "support/Digest.h"
+#include "store/BlobWriter.h"
 #include "support/Log.h"
 
-#include <array>
-#include <functional>
+#include <atomic>
+#include <mutex>
 #include <optional>
 
 namespace cuint {
 
-constexpr uint64_t FormatVersion = 4;
-constexpr size_t MaxBlobSize = 1 << 20;
+/// Offered a generation that is about to be verified. Gives how many of its
+/// first blobs it wants, and sets what takes them. Neither may throw.
+using Preloader = std::function<size_t(const Generation &, BlobTaker &)>;
 
-struct Blob {
-  uint64_t Offset = 0;
-  uint64_t Size = 0;
-  Digest Checksum;
-};
-
-/// Reads Part.Size bytes, and verifies them.
-void readBlob(File &From, const Blob &Part, void *Bytes);
-
-/// The journal is several streams of bytes, whose blobs share one file.
-enum class Tape : uint8_t { Answers, Readings, Steps };
-template <typename T> using PerTape = std::array<T, 3>;
-
-struct JournalIndex {
-  /// Names the file; 0 if there is none.
-  uint64_t Number = 0;
-  PerTape<std::vector<Blob>> Tapes;
-};
-
-/// A generation, open for reading.
-struct Generation {
-  uint64_t Number = 0;
-  uint64_t Version = FormatVersion;
-  std::string Description;
-  std::vector<Blob> Blobs;
-  JournalIndex Index;
-  std::unique_ptr<File> Data;
-  std::shared_ptr<File> JournalFile;
-};
-
-/// Reads a blob that must have Size bytes, and verifies it.
-void readBlob(const Generation &From, size_t Index, void *Bytes, size_t Size);
-
-/// Collects the blobs of a generation that is being written.
-class BlobWriter {
-public:
-  void add(const void *Bytes, size_t Size);
-  /// Adds the first Count blobs of From.
-  void copy(const Generation &From, size_t Count);
-
-private:
-  friend class Store;
-  std::unique_ptr<File> Data;
-  std::function<void()> MakeRoom;
-  std::vector<Blob> Blobs;
-  uint64_t End = 0;
-  uint64_t Syncing = 0;
-};
-
-class Store {
+/// While one thread has a writer, others may use the members for journals, and
+/// cancel().
+class Store : private DataSink {
 public:
   explicit Store(std::unique_ptr<FileSystem> Directory)
       : Files(std::move(Directory)) {}
@@ -82,19 +35,22 @@ public:
   /// The newest generation whose every byte is good, or none if the store is
   /// empty. Warns of damaged ones that it passes. Throws if all are damaged,
   /// or on meeting a newer format.
-  std::optional<Generation> loadNewest();
+  std::optional<Generation> loadNewest(const Preloader &Preload = nullptr);
   /// A quick guess at that, which needs no hold and reads no data.
   std::optional<Generation> peek() const noexcept;
 
-  /// The generation that was last loaded or committed. Reads no data.
-  Generation lastGood() const { return load(LastGood); }
-
-  /// Commits a generation: Fill adds its blobs and returns its description. The
-  /// journal's blobs must be synced. Keeps the good generation before it.
-  /// Returns the bytes written. If it throws, the last good generation is still
-  /// there; older ones too, unless their room was needed.
-  uint64_t commit(const std::function<std::string(BlobWriter &)> &Fill,
-                  const JournalIndex &Index = {});
+  /// Starts a generation that will have that journal. Only one writer may exist
+  /// at a time.
+  std::unique_ptr<BlobWriter> begin(uint64_t Journal);
+  /// Makes it durable. The journal's blobs must be synced. Returns the bytes
+  /// written. If it throws, the last good generation is still there; older ones
+  /// too, unless their room was needed.
+  uint64_t commit(BlobWriter &Out, std::string Description,
+                  const JournalIndex &Index);
+  /// After that: removes all but it and the good one before it.
+  void collect();
+  /// Has the commit throw soon, unless it has written its data.
+  void cancel() { IsCancelled = true; }
 
   /// Throws if another job may be writing here.
   void requireHold();
@@ -110,13 +66,29 @@ public:
 private:
   using Choice = std::function<bool(uint64_t)>;
 
+  void openData() override;
+  void writeData(uint64_t Offset, const char *Bytes, size_t Size) override;
+  void closeData() noexcept override;
+
   Generation load(uint64_t Number) const;
+  void noteGood(const Generation &Newest, BytesByFile Sizes);
+  /// Those of the last good generation that are not as it left them.
+  std::set<uint64_t> missingFiles() const;
+  void publish(const Generation &Written);
+  void makeRoom();
 
   uint64_t nextNumber() const;
   uint64_t newestNumber() const;
-  void removeFiles(const Choice &Generations, const Choice &Journals);
+  /// Adds the data files that a generation may need, out of Present.
+  void noteFilesOf(uint64_t Number, const std::set<uint64_t> &Present,
+                   std::set<uint64_t> &Needed) const;
+  /// False if some may be left.
+  bool removeGenerations(const Choice &Unwanted);
+  void removeJournals(const Choice &Unwanted);
 
   std::unique_ptr<FileSystem> Files;
+  /// For the hold, and for taking a number.
+  std::recursive_mutex Lock;
   /// Once the hold is wanted: the newest generation that this job knows of.
   std::optional<uint64_t> KnownNewest;
   /// Another job may have had the directory since.
@@ -125,6 +97,20 @@ private:
   std::vector<std::unique_ptr<File>> Removed;
   uint64_t LastGood = 0;
   uint64_t LastGoodJournal = 0;
+  uint64_t GoodBefore = 0;
+  uint64_t JournalBefore = 0;
+  std::shared_ptr<const Catalogue> Known = std::make_shared<Catalogue>();
+  /// The data that only the generation before the last good one has.
+  uint64_t RetiredBytes = 0;
+
+  /// The generation that is being written.
+  uint64_t Writing = 0;
+  std::unique_ptr<File> Data;
+  std::atomic<uint64_t> WritersJournal{0};
+  std::atomic<bool> IsCancelled{false};
+  std::mutex MakingRoom;
+  /// The one that the job appends to, which may be newer.
+  std::atomic<uint64_t> LiveJournal{0};
 };
 
 } // namespace cuint

@@ -39,7 +39,9 @@
   X(MemFree, cuMemFree)                                                        \
   X(MemFreeHost, cuMemFreeHost)                                                \
   X(MemGetAddressRange, cuMemGetAddressRange)                                  \
+  X(MemGetInfo, cuMemGetInfo)                                                  \
   X(MemHostAlloc, cuMemHostAlloc)                                              \
+  X(MemHostRegister, cuMemHostRegister)                                        \
   X(MemMap, cuMemMap)                                                          \
   X(MemRelease, cuMemRelease)                                                  \
   X(MemSetAccess, cuMemSetAccess)                                              \

@@ -27,10 +27,7 @@ void commitSound(Disk &Drive, std::string_view Input) {
     Log.append(Which, Bytes.data(), Bytes.size());
     Input.remove_prefix(std::min(Input.size(), Bytes.size() + 1));
   }
-  Log.commit([&](BlobWriter &Out) {
-    Out.add("blob", 4);
-    return std::string(Input);
-  });
+  commitBlobs(Target, &Log, {"blob"}, std::string(Input));
 }
 
 void putManifest(Disk &Drive, const std::string &Body) {

@@ -1,12 +1,14 @@
 // The driver functions that the runtime asks for.
 #include "Fibers.h"
 
+#include "memory/Arena.h"
 #include "snapshot/SurveyLane.h"
 #include "support/Driver.h"
 
 #include <cstdlib>
 #include <cstring>
 #include <sys/mman.h>
+#include <thread>
 
 using cuint::addressOf;
 using cuint::pointerTo;
@@ -47,11 +49,12 @@ CUresult mapPages(CUdeviceptr Start, size_t Size, int Access, int Placement) {
 
 void survey(const cuint::SurveyJob &Job, unsigned Chunks) {
   for (unsigned Chunk = 0; Chunk < Chunks; ++Chunk)
-    for (unsigned Lane = 0; Lane < cuint::SurveyLanes; ++Lane) {
-      const cuint::Digest Share = surveyLane(Job, Job.Chunks[Chunk], Lane);
-      Job.Digests[Chunk].Low += Share.Low;
-      Job.Digests[Chunk].High += Share.High;
-    }
+    Job.Results[Chunk] = surveyOnHost(Job, Job.Chunks[Chunk]);
+}
+
+void copy(const cuint::Move *Moves, unsigned Count) {
+  for (const cuint::Move *Next = Moves; Next != Moves + Count; ++Next)
+    std::memcpy(pointerTo(Next->To), pointerTo(Next->From), Next->Size);
 }
 
 void addContexts(cuint::Driver &Api) {
@@ -95,11 +98,18 @@ void addContexts(cuint::Driver &Api) {
     return std::strstr(Name, "gatedByHand") ? Done : CUDA_ERROR_NOT_FOUND;
   };
   Api.ModuleUnload = [](auto) { return Done; };
-  Api.ModuleGetFunction = [](CUfunction *Function, auto, auto) {
-    return giveToken(Function);
+  Api.ModuleGetFunction = [](CUfunction *Function, auto, const char *Name) {
+    return std::strcmp(Name, "cuint_copy") == 0
+               ? give<CUfunction>(Function, nullptr)
+               : giveToken(Function);
   };
-  Api.LaunchKernel = [](CUfunction, unsigned Chunks, auto, auto, auto, auto,
-                        auto, auto, CUstream Handle, void **Arguments, auto) {
+  Api.LaunchKernel = [](CUfunction Function, unsigned Chunks, auto, auto, auto,
+                        auto, auto, auto, CUstream Handle, void **Arguments,
+                        auto) {
+    if (!Function) {
+      const auto *const Moves = *static_cast<cuint::Move **>(Arguments[0]);
+      return later(Handle, [=] { copy(Moves, Chunks); });
+    }
     const auto Job = *static_cast<cuint::SurveyJob *>(Arguments[0]);
     return later(Handle, [=] { survey(Job, Chunks); });
   };
@@ -163,11 +173,12 @@ void addVirtualMemory(cuint::Driver &Api) {
                      auto) {
     static std::atomic<unsigned> Count{0};
     *Handle = ++Count;
-    return Size > deviceCapacity() ? CUDA_ERROR_OUT_OF_MEMORY : Done;
+    return Size > freeMemory() ? CUDA_ERROR_OUT_OF_MEMORY : Done;
   };
   Api.MemRelease = [](auto) { return Done; };
   Api.MemMap = [](CUdeviceptr Start, size_t Size, auto, auto, auto) {
     machine().declare(pointerTo(Start), Size, Memory::Device);
+    machine().current().Mapped += Size;
     const CUresult Result =
         mapPages(Start, Size, PROT_READ | PROT_WRITE, MAP_FIXED);
     // A real device does not promise zeros either.
@@ -178,6 +189,7 @@ void addVirtualMemory(cuint::Driver &Api) {
   Api.MemSetAccess = [](auto, auto, auto, auto) { return Done; };
   Api.MemUnmap = [](CUdeviceptr Start, size_t Size) {
     machine().forget(pointerTo(Start));
+    machine().current().Mapped -= Size;
     return mapPages(Start, Size, PROT_NONE, MAP_FIXED);
   };
 }
@@ -187,6 +199,11 @@ void addMemory(cuint::Driver &Api) {
     return give<CUdeviceptr>(
         Start, addressOf(machine().allocate(Size, Memory::Device)));
   };
+  Api.MemGetInfo = [](size_t *Free, size_t *Total) {
+    *Total = deviceCapacity();
+    return give(Free, freeMemory());
+  };
+  Api.MemHostRegister = [](auto, auto, auto) { return Done; };
   Api.MemHostAlloc = [](void **Start, size_t Size, auto) {
     return give(Start, machine().allocate(Size, Memory::Pinned));
   };
@@ -199,6 +216,11 @@ void addMemory(cuint::Driver &Api) {
   };
   Api.MemcpyDtoHAsync = [](void *To, CUdeviceptr From, size_t Size,
                            CUstream Handle) {
+    // The ring alone lies in the arena's range.
+    const size_t Delay = cuint::Arena::contains(addressOf(To))
+                             ? setting("STAND_IN_WRITER_DELAY", 0)
+                             : 0;
+    std::this_thread::sleep_for(std::chrono::milliseconds(Delay));
     return later(Handle, [=] { std::memcpy(To, pointerTo(From), Size); });
   };
   Api.MemcpyHtoDAsync = [](CUdeviceptr To, const void *From, size_t Size,

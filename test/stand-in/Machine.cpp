@@ -38,6 +38,11 @@ Device *&currentDevice() {
   return Current;
 }
 
+size_t freeMemory() {
+  return deviceCapacity() -
+         std::min<size_t>(deviceCapacity(), Machine::get().current().Mapped);
+}
+
 int64_t deviceTime() {
   timespec Now{};
   syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &Now);

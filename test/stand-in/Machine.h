@@ -2,10 +2,11 @@
 // whose kernels are host functions, run block by block. It shows that the
 // runtime's logic is right, and nothing about a real GPU.
 //
-// STAND_IN_DEVICES sets the number of devices, STAND_IN_CAPACITY the largest
-// allocation, and STAND_IN_REACHES_HOST lets kernels follow host pointers. With
+// STAND_IN_DEVICES sets the number of devices, STAND_IN_CAPACITY the memory of
+// each, and STAND_IN_REACHES_HOST lets kernels follow host pointers. With
 // STAND_IN_COUNT, it says at exit how many kernels have run. Its kernels seem
-// to be built for STAND_IN_ARCHITECTURE.
+// to be built for STAND_IN_ARCHITECTURE. Each copy for the runtime's writer
+// takes STAND_IN_WRITER_DELAY milliseconds.
 #ifndef CUINT_TEST_STANDIN_MACHINE_H
 #define CUINT_TEST_STANDIN_MACHINE_H
 
@@ -34,6 +35,7 @@ class Stream;
 /// It serves as its own context.
 struct Device {
   std::atomic<bool> Faulted{false};
+  std::atomic<size_t> Mapped{0};
   Stream *Legacy = nullptr;
   std::vector<Stream *> Streams;
   /// The one variable that each device has to itself.
@@ -42,6 +44,8 @@ struct Device {
 
 /// The calling thread's; null before its first call.
 Device *&currentDevice();
+/// Of that one. Only what is mapped counts as taken.
+size_t freeMemory();
 
 /// Runs its tasks in order, on a thread of its own. Never destroyed.
 class Stream {

@@ -196,7 +196,8 @@ cudaError_t cudaSetDevice(int Ordinal) {
 cudaError_t cudaMemGetInfo(size_t *Free, size_t *Total) {
   *Total = standin::deviceCapacity();
   // As on a GPU that others use too.
-  *Free = *Total - standin::deviceTime() % 1000000;
+  *Free = standin::freeMemory();
+  *Free -= std::min<size_t>(*Free, standin::deviceTime() % 1000000);
   return cudaSuccess;
 }
 

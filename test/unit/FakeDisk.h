@@ -2,7 +2,7 @@
 #ifndef CUINT_TEST_UNIT_FAKEDISK_H
 #define CUINT_TEST_UNIT_FAKEDISK_H
 
-#include "store/Store.h"
+#include "store/Journal.h"
 
 #include <algorithm>
 #include <map>
@@ -108,6 +108,15 @@ public:
       Names.push_back(Entry.first);
     return Names;
   }
+  std::optional<uint64_t> sizeOf(const std::string &Name) override {
+    const auto Found = Drive.Now.find(Name);
+    return Found == Drive.Now.end() ? std::nullopt
+                                    : std::optional(Found->second->Now.size());
+  }
+  uint64_t room() override {
+    return std::min<uint64_t>(
+        Drive.Capacity - std::min(Drive.Capacity, bytesOn(Drive)), 1ULL << 60);
+  }
   std::unique_ptr<File> create(const std::string &Name) override {
     operate(Drive);
     if (!Drive.Now.emplace(Name, std::make_shared<Disk::Contents>()).second)
@@ -150,6 +159,22 @@ private:
 inline Store storeOn(Disk &Drive) {
   setLogLevel(LogLevel::Quiet);
   return Store(std::make_unique<FakeFileSystem>(Drive));
+}
+
+/// A whole save of those blobs, with the tapes of Log if there is one. Gives
+/// the bytes written.
+inline uint64_t commitBlobs(Store &Target, Journal *Log,
+                            const std::vector<std::string> &Blobs,
+                            const std::string &Description) {
+  const Journal::Cut Tapes = Log ? Log->cut() : Journal::Cut{};
+  const std::unique_ptr<BlobWriter> Out = Target.begin(Tapes.Index.Number);
+  for (const std::string &Each : Blobs)
+    Out->add(Each);
+  if (Log)
+    Log->sync(Tapes);
+  const uint64_t Bytes = Target.commit(*Out, Description, Tapes.Index);
+  Target.collect();
+  return Bytes;
 }
 
 } // namespace cuint

@@ -27,11 +27,7 @@ TEST(RangeAllocator, TakesTheBestFitAndJoinsGaps) {
 
 std::pair<uint64_t, uint64_t> survey(const void *Data, size_t Size,
                                      const SurveyJob &Job = {}) {
-  Digest Sum;
-  for (unsigned Lane = 0; Lane < SurveyLanes; ++Lane) {
-    const Digest Share = surveyLane(Job, {addressOf(Data), Size}, Lane);
-    Sum = {Sum.Low + Share.Low, Sum.High + Share.High};
-  }
+  const Digest Sum = surveyOnHost(Job, {addressOf(Data), Size}).Content;
   return {Sum.Low, Sum.High};
 }
 

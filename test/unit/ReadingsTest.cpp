@@ -14,7 +14,7 @@ class Readings : public testing::Test {
 protected:
   Generation commit() {
     Writer.flush();
-    Log.commit([](BlobWriter &) { return ""; });
+    commitBlobs(Target, &Log, {}, "");
     return Target.loadNewest().value_or(Generation{});
   }
 

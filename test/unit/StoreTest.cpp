@@ -27,11 +27,7 @@ public:
   bool commit(const std::string &Label) {
     Log.append(Tape::Answers, Label.data(), Label.size());
     try {
-      Log.commit([&](BlobWriter &Out) {
-        Out.add("first", 5);
-        Out.add(Label.data(), Label.size());
-        return Label;
-      });
+      commitBlobs(Target, &Log, {"first", Label}, Label);
       return true;
     } catch (const Failure &) {
       return false;
@@ -198,17 +194,14 @@ TEST(Store, GivesUpTheOlderGenerationForRoom) {
   Disk Drive;
   Store Target = storeOn(Drive);
   const auto Commit = [&](char Label) {
-    Target.commit([&](BlobWriter &Out) {
-      Out.add(std::string(MaxBlobSize, Label).data(), MaxBlobSize);
-      return std::string{Label};
-    });
+    commitBlobs(Target, nullptr, {std::string(MaxBlobSize, Label)}, {Label});
   };
   Drive.Capacity = 5 * MaxBlobSize / 2;
   for (const char Label : {'a', 'b', 'c', 'd'})
     Commit(Label);
   Drive.FillsAtSync = true;
-  EXPECT_THROW(Commit('d'), NoRoom);
-  Commit('d');
+  EXPECT_THROW(Commit('x'), NoRoom);
+  Commit('x');
   Drive.FillsAtSync = false;
   EXPECT_FALSE(Target.isDiskFull());
   Drive.Capacity = MaxBlobSize + 1000;
@@ -216,7 +209,7 @@ TEST(Store, GivesUpTheOlderGenerationForRoom) {
   EXPECT_TRUE(Target.isDiskFull());
   EXPECT_EQ(Drive.Now.size(), 2U);
   const std::optional<Generation> Kept = Target.loadNewest();
-  EXPECT_EQ(Kept ? Kept->Description : "", "d");
+  EXPECT_EQ(Kept ? Kept->Description : "", "x");
 }
 
 TEST(Store, NoticesEveryFlippedByteAndTruncation) {
@@ -267,9 +260,7 @@ TEST(Store, WithoutItsHoldItYieldsToAnotherJob) {
     EXPECT_THROW(Late.tryHold(), Failure);
     if (Overtaken)
       commitAll(Drive, "b");
-    const auto Commit = [&] {
-      Late.commit([](BlobWriter &) { return "late"; });
-    };
+    const auto Commit = [&] { commitBlobs(Late, nullptr, {}, "late"); };
     if (Overtaken)
       EXPECT_THROW(Commit(), Failure);
     else

@@ -1,0 +1,231 @@
+#include "store/BlobWriter.h"
+
+#include "store/Ring.h"
+#include "support/Trace.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace cuint {
+namespace {
+
+/// The most of the host's memory that is set aside.
+constexpr uint64_t MaxCopiedBytes = 64 << 20;
+
+const char *onHost(uint64_t Address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): an entry may be on a device
+  return reinterpret_cast<const char *>(Address);
+}
+
+} // namespace
+
+BlobWriter::BlobWriter(DataSink &Target, std::shared_ptr<const Catalogue> Last,
+                       std::set<uint64_t> Missing, uint64_t Room)
+    : Sink(Target), Known(std::move(Last)), MissingFiles(std::move(Missing)),
+      DiskRoom(Room) {}
+
+BlobWriter::~BlobWriter() {
+  releaseSources();
+  Sink.closeData();
+}
+
+void BlobWriter::releaseSources() noexcept {
+  for (BlobSource *Each : std::exchange(Sources, {}))
+    Each->release();
+}
+
+void BlobWriter::add(std::string_view Bytes) {
+  Entries.push_back({nullptr,
+                     reinterpret_cast<uintptr_t>(Bytes.data()),
+                     {0, Bytes.size(), {}, 0, digestOf(Bytes)}});
+}
+
+void BlobWriter::add(BlobSource &From, const Range &Piece,
+                     const Digest &Content, bool IsSettled) {
+  if (std::find(Sources.begin(), Sources.end(), &From) == Sources.end())
+    Sources.push_back(&From);
+  Entries.push_back({&From, Piece.Start, {0, Piece.Size, {}, 0, Content}});
+  Entries.back().IsSettled = IsSettled;
+}
+
+void BlobWriter::keep(size_t Count) {
+  for (size_t Index = 0; Index < Count; ++Index) {
+    const size_t Old = Known->entryOf(Index);
+    if (Old == Catalogue::Absent ||
+        MissingFiles.count((*Known)[Old].Writer) != 0)
+      throw Failure("the last checkpoint lacks some of its data");
+    Entries.push_back({nullptr, 0, (*Known)[Old], Old});
+    NeededFiles.insert((*Known)[Old].Writer);
+  }
+}
+
+void BlobWriter::dropCostlyShares() {
+  BytesByFile Wanted;
+  uint64_t Total = 0;
+  std::vector<bool> IsCounted(Known->size());
+  for (const Entry &Each : Entries) {
+    if (Each.Old != Catalogue::Absent) {
+      if (IsCounted[Each.Old])
+        continue;
+      IsCounted[Each.Old] = true;
+      Wanted[(*Known)[Each.Old].Writer] += Each.Stored.Size;
+    }
+    Total += Each.Stored.Size;
+  }
+  const size_t Candidates = Wanted.size();
+  for (const uint64_t Number : MissingFiles)
+    Wanted.erase(Number);
+  const std::set<uint64_t> Chosen =
+      Known->chooseFiles(Wanted, NeededFiles, Total, DiskRoom);
+  if (Chosen.size() == Candidates)
+    return;
+  for (Entry &Each : Entries)
+    if (Each.Old != Catalogue::Absent &&
+        Chosen.count((*Known)[Each.Old].Writer) == 0)
+      Each.Old = Catalogue::Absent;
+}
+
+void BlobWriter::plan() {
+  if (std::exchange(IsPlanned, true))
+    return;
+  const Traced Scope("compare digests");
+  // Chunks come in the same order each time, so the next entry is a good guess.
+  size_t Guess = 0;
+  for (Entry &Each : Entries) {
+    if (Each.Stored.Size > MaxBlobSize)
+      throw Failure("a blob is too large for the store");
+    if (Each.Old == Catalogue::Absent)
+      Each.Old = Known->find(Each.Stored.Content, Each.Stored.Size, Guess);
+    Guess = (Each.Old == Catalogue::Absent ? Guess : Each.Old) + 1;
+  }
+  dropCostlyShares();
+
+  std::unordered_map<Digest, size_t, HashOfDigest> FirstWith;
+  for (size_t Index = 0; Index < Entries.size(); ++Index) {
+    Entry &Each = Entries[Index];
+    if (Each.Old != Catalogue::Absent)
+      continue;
+    if (Each.IsSettled && Each.Stored.Content != Digest{})
+      if (const size_t First =
+              FirstWith.try_emplace(Each.Stored.Content, Index).first->second;
+          First != Index && Entries[First].Stored.Size == Each.Stored.Size) {
+        Each.Twin = First;
+        continue;
+      }
+    Unwritten.push_back(Index);
+  }
+  // Whole blobs come first, where they are aligned for direct I/O.
+  std::stable_partition(Unwritten.begin(), Unwritten.end(), [&](size_t Index) {
+    return Entries[Index].Stored.Size == MaxBlobSize;
+  });
+  for (const size_t Index : Unwritten)
+    Entries[Index].Stored.Offset =
+        std::exchange(End, End + Entries[Index].Stored.Size);
+}
+
+void BlobWriter::setAside(BlobSource *Source) {
+  std::vector<Entry *> Own;
+  std::vector<Range> Pieces;
+  for (const size_t Index : Unwritten)
+    if (Entry &Each = Entries[Index]; Each.Source == Source) {
+      Own.push_back(&Each);
+      Pieces.push_back({Each.Start, Each.Stored.Size});
+    }
+  std::vector<uint64_t> Starts;
+  if (Source)
+    Starts = Source->setAside(Pieces);
+  else
+    for (uint64_t Copied = 0;
+         Starts.size() < Pieces.size() && Copied < MaxCopiedBytes;) {
+      const Range &Piece = Pieces[Starts.size()];
+      Starts.push_back(reinterpret_cast<uintptr_t>(
+          Copies.emplace_back(onHost(Piece.Start), Piece.Size).data()));
+      Copied += Piece.Size;
+    }
+  for (size_t Index = 0; Index < Starts.size(); ++Index) {
+    Own[Index]->Start = Starts[Index];
+    Own[Index]->IsAside = true;
+  }
+}
+
+void BlobWriter::detach() {
+  if (std::exchange(IsDetached, true))
+    return;
+  plan();
+  setAside(nullptr);
+  for (BlobSource *Each : Sources)
+    setAside(Each);
+  const auto Exposed = std::stable_partition(
+      Unwritten.begin(), Unwritten.end(),
+      [&](size_t Index) { return Entries[Index].IsAside; });
+  write({Exposed, Unwritten.end()});
+  Unwritten.erase(Exposed, Unwritten.end());
+}
+
+void BlobWriter::writeRun(const size_t *First, const size_t *Last, char *Slot) {
+  const Traced Scope("write");
+  BlobSource *const Source = Entries[*First].Source;
+  const uint64_t Start = Entries[*First].Stored.Offset;
+  if (Source) {
+    std::vector<Range> Pieces;
+    for (const size_t *Next = First; Next != Last; ++Next)
+      Pieces.push_back({Entries[*Next].Start, Entries[*Next].Stored.Size});
+    Source->fetch(Pieces, Slot);
+  }
+  size_t Size = 0;
+  for (const size_t *Next = First; Next != Last; ++Next) {
+    Entry &Each = Entries[*Next];
+    const std::string_view Bytes(Slot + Size, Each.Stored.Size);
+    if (!Source)
+      std::memcpy(Slot + Size, onHost(Each.Start), Bytes.size());
+    Each.Stored.Checksum = digestOf(Bytes);
+    // A later generation must not take them for other bytes.
+    if (!Source)
+      Each.Stored.Content = Each.Stored.Checksum;
+    else if (!Each.IsSettled)
+      Each.Stored.Content = Source->contentOf(Bytes);
+    Size += Bytes.size();
+  }
+  Sink.writeData(Start, Slot, Size);
+}
+
+void BlobWriter::write(const std::vector<size_t> &Which) {
+  if (Which.empty())
+    return;
+  Sink.openData();
+  std::vector<const size_t *> Runs;
+  const Entry *Head = nullptr;
+  uint64_t Reach = 0;
+  for (const size_t &Index : Which) {
+    const Entry &Each = Entries[Index];
+    const bool Follows = Each.Stored.Offset == Reach;
+    Reach = Each.Stored.Offset + Each.Stored.Size;
+    if (!Head || !Follows || Each.Source != Head->Source ||
+        Reach - Head->Stored.Offset > RingSlotSize) {
+      Head = &Each;
+      Runs.push_back(&Index);
+    }
+  }
+  Runs.push_back(Which.data() + Which.size());
+  throughRing(Runs.size() - 1, [&](size_t Item, char *Slot) {
+    writeRun(Runs[Item], Runs[Item + 1], Slot);
+  });
+}
+
+std::vector<Blob> BlobWriter::finish(uint64_t Number) {
+  plan();
+  write(std::exchange(Unwritten, {}));
+  releaseSources();
+  std::vector<Blob> Blobs;
+  Blobs.reserve(Entries.size());
+  for (Entry &Each : Entries) {
+    Each.Stored.Writer = Number;
+    Blobs.push_back(Each.Old != Catalogue::Absent    ? (*Known)[Each.Old]
+                    : Each.Twin != Catalogue::Absent ? Entries[Each.Twin].Stored
+                                                     : Each.Stored);
+  }
+  return Blobs;
+}
+
+} // namespace cuint

@@ -1,0 +1,77 @@
+#include "store/Catalogue.h"
+
+#include <algorithm>
+
+namespace cuint {
+namespace {
+
+/// A reader has them all open.
+constexpr size_t MaxSharedFiles = 100;
+
+} // namespace
+
+Catalogue::Catalogue(const std::vector<Blob> &Blobs, BytesByFile FileSizes)
+    : Sizes(std::move(FileSizes)) {
+  EntryByContent.reserve(Blobs.size());
+  for (const Blob &Part : Blobs) {
+    size_t Entry = find(Part.Content, Part.Size, Absent);
+    if (Entry == Absent || Entries[Entry].Checksum != Part.Checksum) {
+      Entry = Entries.size();
+      Entries.push_back(Part);
+      EntryByContent.emplace(Part.Content, Entry);
+    }
+    EntryByIndex.push_back(Entry);
+  }
+}
+
+size_t Catalogue::find(const Digest &Content, uint64_t Size,
+                       size_t Guess) const {
+  if (Content == Digest{})
+    return Absent;
+  if (Guess >= Entries.size() || Entries[Guess].Content != Content) {
+    const auto Found = EntryByContent.find(Content);
+    if (Found == EntryByContent.end())
+      return Absent;
+    Guess = Found->second;
+  }
+  return Entries[Guess].Size == Size ? Guess : Absent;
+}
+
+size_t Catalogue::entryOf(size_t Index) const {
+  return Index < EntryByIndex.size() ? EntryByIndex[Index] : Absent;
+}
+
+std::set<uint64_t> Catalogue::chooseFiles(const BytesByFile &Wanted,
+                                          const std::set<uint64_t> &Needed,
+                                          uint64_t Total, uint64_t Room) const {
+  // A small generation stands alone, so that damage to one file costs only it.
+  std::vector<uint64_t> Optional;
+  for (const auto &[Number, Bytes] : Wanted)
+    if (Bytes >= MaxBlobSize && Needed.count(Number) == 0)
+      Optional.push_back(Number);
+  const auto SortBy = [&](auto Worth) {
+    std::stable_sort(
+        Optional.begin(), Optional.end(),
+        [&](uint64_t A, uint64_t B) { return Worth(A) > Worth(B); });
+  };
+  SortBy([&](uint64_t Number) { return Wanted.at(Number); });
+  Optional.resize(std::min(Optional.size(), MaxSharedFiles));
+
+  // A file is removed only as a whole, so what has been replaced in it is
+  // waste. There must still be room to write a generation that shares nothing.
+  const uint64_t MostWaste =
+      Room < 2 * Total ? Total : std::min(Total, Room - 2 * Total);
+  SortBy([&](uint64_t Number) {
+    return static_cast<double>(Wanted.at(Number)) / Sizes.at(Number);
+  });
+  std::set<uint64_t> Chosen = Needed;
+  uint64_t Waste = 0;
+  for (const uint64_t Number : Optional) {
+    Waste += Sizes.at(Number) - std::min(Sizes.at(Number), Wanted.at(Number));
+    if (Waste <= MostWaste)
+      Chosen.insert(Number);
+  }
+  return Chosen;
+}
+
+} // namespace cuint

@@ -1,0 +1,192 @@
+#include "store/Generation.h"
+
+#include "store/Encoding.h"
+#include "store/Ring.h"
+#include "support/Trace.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace cuint {
+namespace {
+
+constexpr std::string_view Magic = "CUINTCKP";
+constexpr uint64_t MaxManifestSize = 1 << 30;
+
+template <typename Coder, typename Data>
+void describeManifest(Coder &Code, Data &Whole) {
+  const auto Fields = [&](auto &Item) {
+    Code.field(Item.Offset);
+    Code.field(Item.Size);
+    Code.field(Item.Checksum);
+  };
+  Code.list(Whole.Blobs, [&](auto &Item) {
+    Fields(Item);
+    if (Whole.Version < 5)
+      return;
+    Code.field(Item.Writer);
+    Code.field(Item.Content);
+  });
+  Code.field(Whole.Description);
+  if (Whole.Version == 1)
+    return;
+  Code.field(Whole.Index.Number);
+  for (auto &Parts : Whole.Index.Tapes)
+    Code.list(Parts, Fields);
+}
+
+/// What lies between the magic and the checksum, once both are verified.
+std::string readManifestBody(File &Manifest) {
+  const uint64_t Size = Manifest.size();
+  if (Size < Magic.size() + sizeof(Digest) || Size > MaxManifestSize)
+    throw Failure("its manifest has an impossible size");
+  std::string Covered(Size - sizeof(Digest), '\0');
+  Digest Checksum;
+  Manifest.read(0, Covered.data(), Covered.size());
+  Manifest.read(Covered.size(), &Checksum, sizeof Checksum);
+  if (Covered.compare(0, Magic.size(), Magic) != 0 ||
+      digestOf(Covered) != Checksum)
+    throw Failure("its manifest fails its checksum");
+  return Covered.substr(Magic.size());
+}
+
+void requireWithin(const Blob &Part, uint64_t Start, uint64_t End,
+                   const char *What) {
+  if (Part.Size > MaxBlobSize || Part.Offset < Start || Part.Offset > End ||
+      Part.Size > End - Part.Offset)
+    throw Failure(std::string("its ") + What +
+                  " is cut short, or does not fit its manifest");
+}
+
+void verifyBlob(const Blob &Part, const void *Bytes) {
+  if (digestOf(Bytes, Part.Size) != Part.Checksum)
+    throw Failure("its data fails the checksum at byte " +
+                  std::to_string(Part.Offset));
+}
+
+auto identityOf(const Blob &Part) {
+  return std::tie(Part.Writer, Part.Offset, Part.Size, Part.Checksum.Low,
+                  Part.Checksum.High);
+}
+
+} // namespace
+
+std::string encodeManifest(const Generation &Written) {
+  Encoder Body;
+  Body.field(Written.Version);
+  describeManifest(Body, Written);
+  const std::string Covered = std::string(Magic) + Body.bytes();
+  if (Covered.size() + sizeof(Digest) > MaxManifestSize)
+    throw Failure("the manifest would exceed 1 GiB");
+  Encoder Trailer;
+  Trailer.field(digestOf(Covered));
+  return Covered + Trailer.bytes();
+}
+
+Generation readManifest(File &Manifest, uint64_t Number) {
+  const std::string Body = readManifestBody(Manifest);
+  Decoder Code(Body);
+  Generation Loaded;
+  Loaded.Number = Number;
+  Loaded.Version = Code.number();
+  if (Loaded.Version == 0 || Loaded.Version > FormatVersion)
+    throw NewerFormat("it has format version " +
+                      std::to_string(Loaded.Version) +
+                      ", and this program reads versions 1 to " +
+                      std::to_string(FormatVersion) +
+                      "; rebuild with a newer cuda-interruptify");
+  describeManifest(Code, Loaded);
+  Code.finish();
+  for (Blob &Part : Loaded.Blobs) {
+    if (Loaded.Version < 5)
+      Part.Writer = Number;
+    if (Part.Writer > Number)
+      throw Failure("its manifest names data of a later generation");
+  }
+  return Loaded;
+}
+
+void requireWithinFiles(const Generation &Opened) {
+  std::map<uint64_t, uint64_t> Sizes;
+  for (const auto &[Writer, Holder] : Opened.Data)
+    Sizes[Writer] = Holder->size();
+  for (const Blob &Part : Opened.Blobs)
+    requireWithin(Part, 0, Sizes[Part.Writer], "data");
+  const uint64_t Size = Opened.JournalFile ? Opened.JournalFile->size() : 0;
+  for (const std::vector<Blob> &Parts : Opened.Index.Tapes) {
+    uint64_t End = Opened.JournalFile ? 0 : 1;
+    for (const Blob &Part : Parts) {
+      requireWithin(Part, End, Size, "journal");
+      End = Part.Offset + Part.Size;
+    }
+  }
+}
+
+void readBlob(File &From, const Blob &Part, void *Bytes) {
+  From.read(Part.Offset, Bytes, Part.Size);
+  verifyBlob(Part, Bytes);
+}
+
+const Blob &blobOf(const Generation &From, size_t Index, size_t Size) {
+  if (Index >= From.Blobs.size() || From.Blobs[Index].Size != Size)
+    throw Failure("its data does not fit its description");
+  return From.Blobs[Index];
+}
+
+void readBlob(const Generation &From, size_t Index, void *Bytes, size_t Size) {
+  const Blob &Part = blobOf(From, Index, Size);
+  readBlob(*From.Data.at(Part.Writer), Part, Bytes);
+}
+
+void readBlobs(const Generation &From, std::vector<size_t> Indices, bool Direct,
+               const BlobTaker &Take) {
+  const auto BlobAt = [&](size_t Place) -> const Blob & {
+    return From.Blobs[Indices[Place]];
+  };
+  const auto IsRepeat = [&](size_t Place) {
+    return Place != 0 &&
+           identityOf(BlobAt(Place)) == identityOf(BlobAt(Place - 1));
+  };
+  std::sort(Indices.begin(), Indices.end(), [&](size_t A, size_t B) {
+    return identityOf(From.Blobs[A]) < identityOf(From.Blobs[B]);
+  });
+
+  // One read for each. Through the cache, it should fit the processor's.
+  struct Run {
+    size_t Begin;
+    size_t End;
+    uint64_t Size;
+  };
+  const uint64_t Longest = Direct ? RingSlotSize : MaxBlobSize;
+  std::vector<Run> Runs;
+  for (size_t Place = 0; Place < Indices.size(); ++Place) {
+    const Blob &Part = BlobAt(Place);
+    if (!IsRepeat(Place)) {
+      if (Runs.empty() || Part.Writer != BlobAt(Place - 1).Writer ||
+          Part.Offset != BlobAt(Runs.back().Begin).Offset + Runs.back().Size ||
+          Runs.back().Size + Part.Size > Longest)
+        Runs.push_back({Place, Place, 0});
+      Runs.back().Size += Part.Size;
+    }
+    ++Runs.back().End;
+  }
+
+  throughRing(Runs.size(), [&](size_t Item, char *Slot) {
+    const Traced Scope("read");
+    const auto [Begin, End, Size] = Runs[Item];
+    const uint64_t Start = BlobAt(Begin).Offset;
+    File &Holder = *From.Data.at(BlobAt(Begin).Writer);
+    Direct ? Holder.readDirect(Start, Slot, Size)
+           : Holder.read(Start, Slot, Size);
+    std::vector<LoadedBlob> Loaded;
+    for (size_t Place = Begin; Place < End; ++Place) {
+      Loaded.push_back({Indices[Place], Slot + (BlobAt(Place).Offset - Start)});
+      if (!IsRepeat(Place))
+        verifyBlob(BlobAt(Place), Loaded.back().Bytes);
+    }
+    if (Take)
+      Take(Loaded, Slot);
+  });
+}
+
+} // namespace cuint

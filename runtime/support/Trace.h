@@ -1,0 +1,19 @@
+// Shows the runtime's work in Nsight, as NVTX ranges of the domain "cuint".
+#ifndef CUINT_SUPPORT_TRACE_H
+#define CUINT_SUPPORT_TRACE_H
+
+namespace cuint {
+
+/// A range for the length of a scope. Without a profiler it costs a few
+/// nanoseconds.
+class Traced {
+public:
+  explicit Traced(const char *Name);
+  Traced(const Traced &) = delete;
+  Traced &operator=(const Traced &) = delete;
+  ~Traced();
+};
+
+} // namespace cuint
+
+#endif // CUINT_SUPPORT_TRACE_H
