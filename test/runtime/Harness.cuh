@@ -37,7 +37,7 @@ inline Word *newPinned() {
   return Pinned;
 }
 
-inline void printChecksum(const Word *Memory, size_t Count) {
+inline Word checksumOf(const Word *Memory, size_t Count) {
   std::vector<Word> Copy(Count);
   CHECK(cudaDeviceSynchronize());
   CHECK(
@@ -45,7 +45,11 @@ inline void printChecksum(const Word *Memory, size_t Count) {
   Word Sum = 0;
   for (const Word Value : Copy)
     Sum = Sum * 1000003 + Value;
-  std::printf("%llx\n", Sum);
+  return Sum;
+}
+
+inline void printChecksum(const Word *Memory, size_t Count) {
+  std::printf("%llx\n", checksumOf(Memory, Count));
 }
 
 /// Six hundred waves of blocks, whatever the device, in three dimensions.
