@@ -1,14 +1,12 @@
-// Launches of one wave of blocks, which only safepoints can stop. Prints a
-// checksum and the launch's time.
+// Launches of one wave of blocks, which only safepoints can stop. Prints the
+// time of each.
 //
-// usage: Loops sample | relax | nested | search | scale
-#include <chrono>
-#include <cstdio>
-#include <cstring>
-#include <curand_kernel.h>
-#include <vector>
+// usage: Loops (gridstride | blockloop | relax | nested | search | scale)...
+#include "Common.cuh"
 
-using Word = unsigned long long;
+#include <curand_kernel.h>
+#include <string>
+#include <vector>
 
 constexpr int Threads = 256;
 
@@ -17,21 +15,43 @@ __device__ long long firstIndex() {
 }
 
 /// Monte Carlo in a grid-stride loop, and then a reduction.
-__global__ void sample(Word *Out, long long Count) {
-  __shared__ Word Total;
+__global__ void gridstride(Word *Out, long long Count) {
+  __shared__ Word WarpSums[Threads / 32];
   curandStatePhilox4_32_10_t Random;
-  curand_init(7, firstIndex(), 0, &Random);
+  curand_init(1234, firstIndex(), 0, &Random);
   Word Hits = 0;
-  Total = 0;
   for (long long Index = firstIndex(); Index < Count;
-       Index += gridDim.x * Threads) {
+       Index += gridDim.x * 1LL * Threads) {
     const float X = curand_uniform(&Random), Y = curand_uniform(&Random);
-    Hits += X * X + Y * Y <= 1;
+    if (X * X + Y * Y > 1)
+      continue;
+    Hits += Index % 7 + 1;
   }
+  for (int Distance = 16; Distance != 0; Distance /= 2)
+    Hits += __shfl_down_sync(~0U, Hits, Distance);
+  if (threadIdx.x % 32 == 0)
+    WarpSums[threadIdx.x / 32] = Hits;
   __syncthreads();
-  atomicAdd(&Total, Hits);
+  if (threadIdx.x == 0)
+    for (const Word Sum : WarpSums)
+      Out[blockIdx.x] += Sum;
+}
+
+/// Each block runs a simulation of its own in shared memory.
+__global__ void blockloop(Word *Out, int Sweeps) {
+  extern __shared__ Word Lattice[];
+  Word Energy = 0;
+  Lattice[threadIdx.x] = firstIndex();
   __syncthreads();
-  Out[firstIndex()] = Total;
+  for (int Sweep = 0; Sweep < Sweeps; ++Sweep) {
+    const Word Next =
+        churn(Lattice[threadIdx.x] + Lattice[(threadIdx.x + 1) % Threads], 100);
+    __syncthreads();
+    Lattice[threadIdx.x] = Next;
+    Energy += Next >> 40;
+    __syncthreads();
+  }
+  Out[firstIndex()] = Energy ^ Lattice[threadIdx.x];
 }
 
 /// A block in step, with little work between its barriers.
@@ -78,40 +98,38 @@ __global__ void scale(Word *Out, long long Count, long long Mask) {
 }
 
 int main(int Count, char **Words) {
-  const auto Is = [&](const char *Name) {
-    return Count > 1 && std::strcmp(Words[1], Name) == 0;
-  };
+  // A power of two, so that each element of scale() is always one thread's.
   constexpr int Blocks = 512;
   constexpr long long Size = 1 << 27;
-  Word *Out = nullptr;
-  cudaMalloc(&Out, Size * sizeof(Word));
-  cudaMemset(Out, 0, Size * sizeof(Word));
-  cudaDeviceSynchronize();
+  Word *const Out = deviceZeros<Word>(Size);
+  // Share is in thousandths of the whole launch.
+  const auto Launch = [&](const std::string &Name, int Share) {
+    if (Name == "gridstride")
+      gridstride<<<Blocks, Threads>>>(Out, 80000000LL * Share);
+    else if (Name == "blockloop")
+      blockloop<<<Blocks, Threads, Threads * sizeof(Word)>>>(Out, 60 * Share);
+    else if (Name == "relax")
+      relax<<<Blocks, Threads>>>(Out, 2000 * Share);
+    else if (Name == "nested")
+      nested<<<Blocks, Threads>>>(Out, 250 * Share, 100);
+    else if (Name == "search")
+      search<<<Blocks, Threads>>>(Out, 3000 * Share);
+    else
+      scale<<<Blocks, Threads>>>(Out, Size / 8 * Share, Size - 1);
+  };
 
-  const auto Start = std::chrono::steady_clock::now();
-  if (Is("sample"))
-    sample<<<Blocks, Threads>>>(Out, 200000000000);
-  else if (Is("relax"))
-    relax<<<Blocks, Threads>>>(Out, 8000000);
-  else if (Is("nested"))
-    nested<<<Blocks, Threads>>>(Out, 1000000, 100);
-  else if (Is("search"))
-    search<<<Blocks, Threads>>>(Out, 15000000);
-  else
-    scale<<<Blocks, Threads>>>(Out, 800 * Size, Size - 1);
-  cudaDeviceSynchronize();
-  const std::chrono::duration<double, std::milli> Time =
-      std::chrono::steady_clock::now() - Start;
-
-  std::vector<Word> Results(Blocks * Threads);
-  cudaMemcpy(Results.data(), Out, Results.size() * sizeof(Word),
-             cudaMemcpyDeviceToHost);
-  if (const cudaError_t Status = cudaGetLastError()) {
-    std::fprintf(stderr, "%s\n", cudaGetErrorString(Status));
-    return 1;
-  }
   Word Sum = 0;
-  for (const Word Each : Results)
-    Sum = Sum * 1000003 + Each;
-  std::printf("%llx %f\n", Sum, Time.count());
+  std::vector<Word> Results(Blocks * Threads);
+  for (int Next = 1; Next < Count; ++Next) {
+    // This loads the kernel, and wakes the GPU.
+    Launch(Words[Next], 20);
+    check(cudaDeviceSynchronize());
+    print("starting", 0);
+    printTime(Words[Next], [&] { Launch(Words[Next], 1000); });
+    check(cudaMemcpy(Results.data(), Out, Results.size() * sizeof(Word),
+                     cudaMemcpyDeviceToHost));
+    for (const Word Each : Results)
+      Sum = Sum * 1000003 + Each;
+  }
+  printResult(Sum);
 }

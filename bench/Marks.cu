@@ -1,4 +1,4 @@
-// Ten million trips of an empty marked loop. Prints their number, and the
+// Ten million trips of an empty marked loop. Prints the
 // nanoseconds that one takes. With an argument, the program is open.
 #include <chrono>
 #include <cstdio>
@@ -25,5 +25,5 @@ int main(int Count, char **) {
   }
   const std::chrono::duration<double, std::nano> Time =
       std::chrono::steady_clock::now() - Start;
-  std::printf("%ld %f\n", Trips, Time.count() / Trips);
+  std::printf("trip %f\n", Time.count() / Trips);
 }

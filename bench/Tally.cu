@@ -1,26 +1,21 @@
-// One launch of 770,000 blocks that compute for a few milliseconds each. Prints
-// a checksum, the launch's time and the time of one wave of blocks.
+// Long launches of many blocks, with no snapshot. Prints the time of each, and
+// of one of its blocks.
 //
-// usage: Tally [tally | total]
-#include <chrono>
-#include <cstdio>
-#include <cstring>
+// usage: Tally (tally | total) BLOCKS STEPS ...
+#include "Paper.cuh"
 
-using Word = unsigned long long;
+#include <string>
 
 constexpr int BinCount = 4096;
-
-__device__ Word churn(Word Value, int Steps) {
-  for (int Step = 0; Step < Steps; ++Step)
-    Value = Value * 6364136223846793005ULL + (Value >> 33) + 1;
-  return Value;
-}
+constexpr int Threads = 256;
+constexpr int MostBlocks = 1 << 22;
 
 __device__ Word blockNumber() {
   return blockIdx.x + gridDim.x * (blockIdx.y + Word{gridDim.y} * blockIdx.z);
 }
 
 __global__ void tally(Word *Bins, int Steps, int Salt) {
+  PAPER_ENTER;
   __shared__ Word Partial;
   const Word Block = blockNumber();
   const unsigned Thread = threadIdx.x + blockDim.x * threadIdx.y;
@@ -33,10 +28,12 @@ __global__ void tally(Word *Bins, int Steps, int Salt) {
   __syncthreads();
   if (Thread == 0)
     atomicAdd(&Bins[Block % BinCount], Partial);
+  PAPER_LEAVE;
 }
 
 /// The same loop in other surroundings, which ptxas schedules differently.
 __global__ void total(Word *Bins, int Steps, int) {
+  PAPER_ENTER;
   __shared__ Word Partial;
   const Word Block = blockNumber();
   if (threadIdx.x == 0)
@@ -46,37 +43,29 @@ __global__ void total(Word *Bins, int Steps, int) {
   __syncthreads();
   if (threadIdx.x == 0)
     atomicAdd(Bins, Partial);
+  PAPER_LEAVE;
 }
 
 int main(int Count, char **Words) {
-  const auto Kernel =
-      Count > 1 && std::strcmp(Words[1], "total") == 0 ? total : tally;
-  const dim3 Grid(1000, 70, 11);
-  constexpr int Threads = 256;
-  Word *Bins = nullptr;
+  Word *const Bins = deviceZeros<Word>(BinCount);
+  PaperHost Baseline(MostBlocks);
   int Processors = 0;
-  int BlocksEach = 0;
-  cudaMalloc(&Bins, BinCount * sizeof(Word));
-  cudaMemset(Bins, 0, BinCount * sizeof(Word));
-  cudaDeviceGetAttribute(&Processors, cudaDevAttrMultiProcessorCount, 0);
-  cudaOccupancyMaxActiveBlocksPerMultiprocessor(&BlocksEach, Kernel, Threads,
-                                                0);
-  cudaDeviceSynchronize();
+  check(cudaDeviceGetAttribute(&Processors, cudaDevAttrMultiProcessorCount, 0));
 
-  // The host's clock, so that all the runtime does for the launch counts.
-  const auto Start = std::chrono::steady_clock::now();
-  Kernel<<<Grid, Threads>>>(Bins, 40000, 5);
-  cudaDeviceSynchronize();
-  const std::chrono::duration<double, std::milli> Time =
-      std::chrono::steady_clock::now() - Start;
-
-  Word Sum = 0;
-  cudaMemcpy(&Sum, Bins, sizeof Sum, cudaMemcpyDeviceToHost);
-  if (const cudaError_t Status = cudaGetLastError()) {
-    std::fprintf(stderr, "%s\n", cudaGetErrorString(Status));
-    return 1;
+  for (int Next = 1; Next + 2 < Count; Next += 3) {
+    const auto Kernel = Words[Next] == std::string("total") ? total : tally;
+    const dim3 Grid(1000, 10, std::atoi(Words[Next + 1]) / 10000);
+    const int Steps = std::atoi(Words[Next + 2]);
+    int BlocksEach = 0;
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&BlocksEach, Kernel,
+                                                        Threads, 0));
+    // This loads the kernel, and wakes the GPU.
+    Baseline.beginLaunch();
+    Kernel<<<10 * Processors * BlocksEach, Threads>>>(Bins, 12000, 5);
+    Baseline.beginLaunch();
+    check(cudaDeviceSynchronize());
+    printTime("launch", [&] { Kernel<<<Grid, Threads>>>(Bins, Steps, 5); });
+    print("waves", 1.0 * Grid.x * Grid.y * Grid.z / (Processors * BlocksEach));
   }
-  std::printf("%llx %f %f\n", Sum, Time.count(),
-              Time.count() * Processors * BlocksEach /
-                  (Grid.x * Grid.y * Grid.z));
+  printResult(download(Bins));
 }

@@ -178,4 +178,5 @@ int main(int Argc, char **Argv) {
   std::printf("chi-squared %.2f, family-wise p = %.4f\n", Observed,
               double(AsLarge) / LabelSets);
   std::printf("checksum of all maxima: %016llx\n", Checksum);
+  return 0;
 }

@@ -1,0 +1,111 @@
+"""What protection costs a job while it runs."""
+
+import time
+from typing import Iterator
+
+from figures import Figure, ratios
+from jobs import STOPPED, Bench, Job, Run, require_same_results, run
+
+PAIR = ("plain", "protected")
+LOOPS = ("gridstride", "blockloop", "relax", "nested", "search", "scale")
+
+
+def long_kernels(bench: Bench) -> Iterator[Figure]:
+    shapes = [
+        (kernel, blocks, steps)
+        for blocks, steps in ((2000000, 1250), (200000, 12500))
+        for kernel in ("tally", "total")
+    ]
+    words = [word for shape in shapes for word in shape]
+    runs = bench.interleave(PAIR, ["Tally", *words], 3)
+    paper = bench.run_variant("paper", ["Tally", *shapes[0], *shapes[2]])
+    for index, (kernel, _, _) in enumerate(shapes):
+        plain, ours = (
+            [each.values("launch")[index] for each in runs[variant]]
+            for variant in PAIR
+        )
+        block = 1000 * plain[0] / runs["plain"][0].values("waves")[index]
+        label = f"{kernel}, blocks of {block:.0f} us"
+        yield Figure(label, "x", ratios(ours, plain), at_most=1.003)
+        if kernel == "tally":
+            theirs = [paper.values("launch")[index // 2]]
+            yield Figure("  the paper's method", "x", ratios(theirs, plain))
+
+
+def safepoints(bench: Bench) -> Iterator[Figure]:
+    runs = bench.interleave(PAIR, ["Loops", *LOOPS], 3)
+    for kernel in LOOPS:
+        plain, ours = ([r.value(kernel) for r in runs[v]] for v in PAIR)
+        target = 1.02 if kernel in LOOPS[:2] else None
+        yield Figure(kernel, "x", ratios(ours, plain), at_most=target)
+
+
+def safepoint_stops(bench: Bench) -> Iterator[Figure]:
+    def stop(kernel: str, delay: float) -> float:
+        with bench.folder() as folder:
+            job = Job(["Loops", kernel], DIR=folder)
+            job.wait_for("starting")
+            time.sleep(delay)
+            job.child.terminate()
+            return job.finish(STOPPED).logged("idle after")[0]
+
+    for kernel in LOOPS:
+        times = [stop(kernel, 0.02 + n % 3 / 100) for n in bench.rounds(3)]
+        yield Figure(f"{kernel}: SIGTERM to idle GPU", "ms", times)
+
+
+def snp(bench: Bench) -> Iterator[Figure]:
+    runs = bench.interleave(PAIR, ["Snp", 15000], 2, INTERVAL=3)
+    plain, ours = ([r.value("example") for r in runs[v]] for v in PAIR)
+    counts = [each.log.count("saved") for each in runs["protected"]]
+    yield Figure("plain", "ms", plain)
+    yield Figure("snapshots", "", counts, at_least=6)
+    yield Figure("protected", "x", ratios(ours, plain), at_most=1.002)
+    plain, ours = ([r.milliseconds for r in runs[v]] for v in PAIR)
+    yield Figure("  with the start and end of CUDA", "x", ratios(ours, plain))
+
+
+def short_launches(bench: Bench) -> Iterator[Figure]:
+    variants = ("plain", "unset", "protected")
+    runs = bench.interleave(variants, ["Steps"], 3)
+    plain, unset, ours = (
+        [each.value("launches") for each in runs[v]] for v in variants
+    )
+    yield Figure("100,000 launches, plain", "ms", plain)
+    yield Figure("with CUINT_DIR", "x", ratios(ours, plain), at_most=1.03)
+    yield Figure("without it", "x", ratios(unset, plain), at_most=1.01)
+
+    resumes = []
+    for _ in bench.rounds(2):
+        with bench.folder() as folder:
+            run(["Steps", 90000], STOPPED, DIR=folder)
+            resumes.append(run(["Steps"], DIR=folder))
+    require_same_results(resumes + runs["plain"])
+    times = [each.logged(r"skipped 90\d+ launches in")[0] for each in resumes]
+    rates = [90000 * 1000 / each for each in times]
+    yield Figure("fast-forward, with the restore", "/s", rates, at_least=5e5)
+
+
+def transfers(bench: Bench) -> Iterator[Figure]:
+    runs = bench.interleave(PAIR, ["Transfer", 8 << 30, 1 << 30, 232000], 2)
+    plain, ours = ([r.milliseconds for r in runs[v]] for v in PAIR)
+    yield Figure("whole process, plain", "ms", plain)
+    yield Figure("protected", "x", ratios(ours, plain), at_most=1.03)
+    for part in ("upload", "kernel", "download"):
+        plain, ours = ([r.value(part) for r in runs[v]] for v in PAIR)
+        yield Figure(f"  {part}, plain", "ms", plain)
+        yield Figure(f"  {part}, protected", "ms", ours)
+
+
+def marks(bench: Bench) -> Iterator[Figure]:
+    def trips(variant: str, *words: str) -> list[float]:
+        runs: list[Run] = [
+            bench.run_variant(variant, ["Marks", *words])
+            for _ in bench.rounds(3)
+        ]
+        return [each.value("trip") for each in runs]
+
+    yield Figure("a trip without a mark", "ns", trips("plain"))
+    yield Figure("without CUINT_DIR", "ns", trips("unset"))
+    yield Figure("closed program", "ns", trips("protected"))
+    yield Figure("open program", "ns", trips("protected", "open"))
