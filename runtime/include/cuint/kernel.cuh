@@ -105,12 +105,19 @@ static __constant__ cuint::Gate cuint_gate;
 
 namespace cuint {
 
-/// Gives every thread of the block the same answer. Run the benchmark after any
-/// change: the form of this code can alter how ptxas schedules a kernel's
-/// loops.
-static __device__ __forceinline__ __attribute__((unused)) bool skipThisBlock() {
-  if (!cuint_gate.DoneMask)
-    return false;
+// ptxas shares integer work between two pipelines by counting a whole
+// function's instructions, so an inlined gate can unbalance the kernel's loops
+// by 3%. But a call could break a limit on registers under -rdc or -G, and can
+// serialise wgmma. Run the benchmark after any change.
+#if defined(__CUDACC_RDC__) || defined(__CUDACC_DEBUG__) ||                    \
+    defined(__CUDA_ARCH_FEAT_SM90_ALL) || defined(__CUDA_ARCH_SPECIFIC__) ||   \
+    defined(__CUDA_ARCH_FAMILY_SPECIFIC__)
+#define CUINT_ARMED_PATH __forceinline__
+#else
+#define CUINT_ARMED_PATH __attribute__((noinline))
+#endif
+
+static __device__ CUINT_ARMED_PATH __attribute__((unused)) bool isTurnedAway() {
   const unsigned long long GridWidth = gridDim.x;
   BlockState &MaskEntry =
       cuint_gate.DoneMask[blockIdx.x +
@@ -123,6 +130,11 @@ static __device__ __forceinline__ __attribute__((unused)) bool skipThisBlock() {
   if (FirstThread)
     MaskEntry = BlockDone;
   return false;
+}
+
+/// Gives every thread of the block the same answer.
+static __device__ __forceinline__ __attribute__((unused)) bool skipThisBlock() {
+  return cuint_gate.DoneMask && isTurnedAway();
 }
 
 /// Names the launch in the same full expression.
