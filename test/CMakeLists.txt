@@ -16,7 +16,7 @@ add_subdirectory(runtime)
 find_package(GTest REQUIRED)
 add_executable(unit-tests unit/ControlTest.cpp unit/MemoryTest.cpp
                           unit/ReadingsTest.cpp unit/RegistryTest.cpp
-                          unit/StoreTest.cpp)
+                          unit/SharingTest.cpp unit/StoreTest.cpp)
 target_link_options(unit-tests PRIVATE LINKER:--wrap=cudaLaunchKernel)
 target_link_libraries(unit-tests PRIVATE cuint stand-in GTest::gtest_main)
 add_test(NAME unit COMMAND unit-tests)

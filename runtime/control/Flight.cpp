@@ -1,6 +1,7 @@
 #include "control/Flight.h"
 
 #include "intercept/Real.h"
+#include "support/Trace.h"
 
 namespace cuint {
 
@@ -21,6 +22,7 @@ Flight::~Flight() {
 }
 
 void Flight::arm(CUstream Stream) {
+  const Traced Span("arm the gate");
   Gate.prepare(Launched, Shape);
   Gate.arm(Gates);
   Gate.beginRound();
@@ -42,6 +44,7 @@ void Flight::restore(SnapshotTools &Tools, const Generation &From, size_t &Next,
 }
 
 void Flight::relaunch(bool KeepFlag) {
+  const Traced Span("relaunch");
   const ContextScope Scope(Gpu.context());
   if (!Own)
     Own = createStream(CU_STREAM_DEFAULT);

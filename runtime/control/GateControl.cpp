@@ -1,6 +1,7 @@
 #include "control/GateControl.h"
 
 #include "support/Log.h"
+#include "support/Trace.h"
 
 #include <algorithm>
 #include <utility>
@@ -10,8 +11,8 @@ namespace {
 
 // Keeps the mask's writes off the cache line that every block reads.
 constexpr uint64_t MaskOffset = 256;
-// Held all the time. Anything more goes back to the program after the launch.
-constexpr uint64_t StandingSize = 1 << 20;
+// Held all the time. Much more goes back to the program after the launch.
+constexpr uint64_t StandingSize = 2 << 20;
 static_assert(sizeof(Control) <= MaskOffset);
 // Blocks that end within this time need no frames in the checkpoint.
 constexpr Duration TimeToEnd = std::chrono::microseconds(500);
@@ -48,16 +49,16 @@ size_t leadingDone(std::string_view States) {
 GateControl::GateControl(Device &Gpu)
     : Side(Gpu.side()), One(allocatePinned(sizeof(int))), Frames(Gpu) {
   *static_cast<int *>(One.get()) = 1;
-  Memory.reserve(StandingSize);
+  Standing.reserve(StandingSize);
 }
 
 void GateControl::prepare(const Kernel &Code, const LaunchShape &Launch) {
   const uint64_t Blocks = blockCount(Launch);
   if (Blocks > MaxBlocks)
     throw Failure("its grid has more than 2^32 blocks");
-  Mask = {Memory.reserve(std::max(StandingSize, MaskOffset + Blocks)) +
-              MaskOffset,
-          Blocks};
+  const uint64_t Size = MaskOffset + Blocks;
+  Start = Size <= StandingSize ? Standing.address() : Larger.reserve(Size);
+  Mask = {Start + MaskOffset, Blocks};
   FirstToDo = Done = 0;
   FirstIsSuspended = false;
   Respite = TimeToEnd;
@@ -67,8 +68,7 @@ void GateControl::prepare(const Kernel &Code, const LaunchShape &Launch) {
 }
 
 void GateControl::arm(const std::vector<CUdeviceptr> &Gates) {
-  const Gate Value{pointerTo<int>(Memory.address()),
-                   pointerTo<BlockState>(Mask.Start)};
+  const Gate Value{pointerTo<int>(Start), pointerTo<BlockState>(Mask.Start)};
   Armed = Gates;
   for (const CUdeviceptr Address : Gates)
     Side.upload(Address, &Value, sizeof Value);
@@ -85,8 +85,8 @@ void GateControl::disarm() noexcept {
       fatal(ExitStatus::Failed, Error.what());
   }
   Armed.clear();
-  if (Mask.Size > 16 * StandingSize)
-    Memory.release();
+  if (Mask.Size > 8 * StandingSize)
+    Larger.release();
   Frames.finish();
 }
 
@@ -94,7 +94,7 @@ void GateControl::beginRound(bool KeepFlag) {
   const BlockState MustRun = BlockMustRun;
   Control Fresh = Frames.beginRound();
   Fresh.StopFlag = KeepFlag ? 1 : 0;
-  Side.upload(Memory.address(), &Fresh, sizeof Fresh);
+  Side.upload(Start, &Fresh, sizeof Fresh);
   if (!FirstIsSuspended)
     Side.upload(Mask.Start + FirstToDo, &MustRun, sizeof MustRun);
   SuspendAt.reset();
@@ -103,7 +103,7 @@ void GateControl::beginRound(bool KeepFlag) {
 }
 
 void GateControl::raiseFlag(bool Hurry) {
-  Side.upload(Memory.address(), One.get(), sizeof(int));
+  Side.upload(Start, One.get(), sizeof(int));
   if (Hurry && Frames.canSuspend())
     SuspendAt = Clock::now() + Respite;
   if (Hurry)
@@ -114,8 +114,7 @@ void GateControl::attend(SnapshotTools &Tools) {
   if (SuspendAt && !Suspending && Clock::now() >= *SuspendAt) {
     Suspending = true;
     Frames.noteAsked();
-    Side.upload(Memory.address() + offsetof(Control, SuspendFlag), One.get(),
-                sizeof(int));
+    Side.upload(Start + offsetof(Control, SuspendFlag), One.get(), sizeof(int));
   }
   if (Mask.Size <= MostWatchedBlocks)
     Lookout.look([&] { return countStarted(Tools); });
@@ -165,6 +164,7 @@ uint64_t GateControl::countDone(SnapshotTools &Tools) {
 }
 
 uint64_t GateControl::endRound(SnapshotTools &Tools) {
+  const Traced Scope("read the mask");
   Frames.endRound(std::exchange(Suspending, false));
   return countDone(Tools);
 }

@@ -58,8 +58,10 @@ private:
   const SideStream &Side;
   /// Pinned, since a copy from pageable memory may wait for the kernel.
   Owned<void *> One;
-  /// A Control, then the mask.
-  Scratch Memory;
+  Scratch Standing;
+  Scratch Larger;
+  /// In one of those: a Control, then the mask.
+  CUdeviceptr Start = 0;
   Range Mask{};
   uint64_t FirstToDo = 0;
   bool FirstIsSuspended = false;

@@ -298,12 +298,14 @@ private:
   };
   /// For one that has succeeded or is skipped.
   Uploaded countTransfer(Lane &Here, const Transfer &Shape, const Route &Ends,
-                         Timing When);
+                         Timing When, std::optional<SourceScan> Made = {});
   void recordTransfer(Hold &Held, const Transfer &Shape, const Route &Ends,
                       Timing When, CUstream Stream, const Uploaded &Source);
   /// The device whose memory is at End, if the copy is complete on return, and
   /// so large that keeping its bytes off the disk is worth a pass on the GPU.
   Lane *ownerOfLarge(const Transfer &Shape, const Place &End, Timing When);
+  /// Whether the source of an upload can be read before CUDA has accepted it.
+  bool canScanEarly(const Transfer &Shape, const Route &Ends, Timing When);
   /// False if the download should be journaled as usual.
   bool holdDownload(const Transfer &Shape, Timing When);
   void leaveToRerun(const Transfer &Shape, Timing When, CUstream Stream);

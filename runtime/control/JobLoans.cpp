@@ -11,7 +11,7 @@ namespace cuint {
 
 bool Job::hasLoans() const {
   return std::any_of(Devices.begin(), Devices.end(), [](const auto &Each) {
-    return Each->Gpu.spare().borrowed() != 0;
+    return Each->Gpu.spare().borrowed() != 0 || Each->Tools.isStaging();
   });
 }
 

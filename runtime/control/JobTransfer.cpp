@@ -63,11 +63,14 @@ void Job::allowCopyBetweenDevices(const Transfer &Shape) {
 }
 
 Job::Uploaded Job::countTransfer(Lane &Here, const Transfer &Shape,
-                                 const Route &Ends, Timing When) {
+                                 const Route &Ends, Timing When,
+                                 std::optional<SourceScan> Made) {
   AddressSpace &Addresses = Devices.addresses();
   Uploaded Source;
   if (!isOnHost(Ends.To)) {
-    if (isOnHost(Ends.From) && When != Timing::Later)
+    if (Made)
+      Source.Scan = std::move(*Made);
+    else if (isOnHost(Ends.From) && When != Timing::Later)
       Source.Scan = SourceScan(Shape, Devices.watch().lowestOfNote());
     const Event Next =
         eventFor(Shape, Ends, When, Source.Scan.content(), Addresses);
@@ -91,6 +94,18 @@ Lane *Job::ownerOfLarge(const Transfer &Shape, const Place &End, Timing When) {
                  sizeOf(Shape) == Shape.RowBytes && !Devices.anyWaiters()
              ? Devices.holding(startOf(End))
              : nullptr;
+}
+
+bool Job::canScanEarly(const Transfer &Shape, const Route &Ends, Timing When) {
+  if (!Record || !isOnHost(Ends.From) || Ends.To != Side::Device ||
+      !ownerOfLarge(Shape, Shape.To, When))
+    return false;
+  const Range Source = extentOf(Shape, Shape.From);
+  const std::optional<Range> Whole = savedAllocationAt(startOf(Shape.To));
+  return Whole && holds(*Whole, extentOf(Shape, Shape.To)) &&
+         isReadable(Source.Start) &&
+         isReadable(Source.Start + Source.Size - 1) &&
+         !Record->mayWrite(Source);
 }
 
 // Most programs end soon after their large downloads, and no checkpoint ever
@@ -263,7 +278,14 @@ cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
         const bool IsSettled = !Record || !isLateUpload(Ends, When) ||
                                (!Devices.anyWaiters() &&
                                 !Record->mayWrite(extentOf(Shape, Shape.From)));
-        if (const cudaError_t Result = forward(Held, Real))
+        cudaError_t Result = cudaSuccess;
+        const auto Copy = [&] { Result = forward(Held, Real); };
+        std::optional<SourceScan> Scan;
+        if (canScanEarly(Shape, Ends, When))
+          Scan.emplace(Shape, Devices.watch().lowestOfNote(), Copy);
+        else
+          Copy();
+        if (Result != cudaSuccess)
           return failed(Result);
         if (Ends.To == Side::Foreign || Ends.From == Side::Foreign)
           becomeOpen(
@@ -272,7 +294,8 @@ cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
           becomeOpen("it copies what kernels have computed into a CUDA array");
         if (When == Timing::InStreamOrder && (Captures != 0 || !IsSettled))
           When = Timing::Later;
-        const Uploaded Source = countTransfer(Here, Shape, Ends, When);
+        const Uploaded Source =
+            countTransfer(Here, Shape, Ends, When, std::move(Scan));
         whileClosed([&] {
           recordTransfer(Held, Shape, Ends, When, Stream, Source);
           if (const char *Obstacle = Devices.watch().obstacle())

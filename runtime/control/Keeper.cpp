@@ -232,11 +232,18 @@ void Keeper::save(Checkpoint &Saved,
   Next->Blobs = Generations.begin(Next->Tapes.Index.Number);
   if (Saved.Resumes == Way::Redo)
     Next->Blobs->keep(blobsBeforeRedo(Saved));
+  const auto MustWait = [&] { return pendingStop() || AfterSnapshot.isSet(); };
+  if (!MustWait())
+    Next->Blobs->expectDetach();
   Fill(*Next->Blobs);
 
-  const bool JobWaits = pendingStop() || AfterSnapshot.isSet();
-  Next->Saved = Saved;
-  JobWaits ? write(*Next) : Next->Blobs->detach();
+  const bool JobWaits = MustWait();
+  if (JobWaits) {
+    Next->Saved = Saved;
+    write(*Next);
+  } else {
+    Next->Blobs->detach();
+  }
   const Duration KeptBefore = KeptWork.exchange(workBeyondBase(Saved));
   if (Saved.Resumes == Way::Jump)
     Base = Saved;
@@ -247,6 +254,7 @@ void Keeper::save(Checkpoint &Saved,
   if (JobWaits)
     return;
   Next->Pause = Clock::now() - Next->Began;
+  Next->Saved = Saved;
   Scribe->run(
       [this, Next, KeptBefore] { writeInBackground(*Next, KeptBefore); });
 }

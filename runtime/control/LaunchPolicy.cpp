@@ -11,7 +11,7 @@ constexpr int Share = 100;
 /// Once a kernel has had this many short launches supervised in a row, it gets
 /// only a quarter of that.
 constexpr unsigned MaxRepeats = 16;
-constexpr unsigned MaxNovelties = 100;
+constexpr unsigned MaxNovelties = 64;
 
 } // namespace
 

@@ -1,6 +1,8 @@
 #include "intercept/Heap.h"
 
+#include "control/Callbacks.h"
 #include "intercept/HostCall.h"
+#include "support/Clock.h"
 
 #include <algorithm>
 #include <array>
@@ -48,7 +50,9 @@ void clearResident(char *Start, size_t Size) {
 
 void *zeroed(void *Memory, size_t Begin, size_t End) {
   constexpr size_t AlwaysMapped = 64 << 20;
-  if (Zeroing && Memory && Begin < End)
+  // The runtime's own buffers need none of this.
+  if (Zeroing && Memory && Begin < End &&
+      (OutsideProgram::depth() == 0 || Callback::isRunning()))
     (End - Begin >= AlwaysMapped ? clearResident : clear)(
         static_cast<char *>(Memory) + Begin, End - Begin);
   return Memory;

@@ -1,6 +1,7 @@
 #include "memory/SpareMemory.h"
 
 #include "support/Log.h"
+#include "support/Trace.h"
 
 namespace cuint {
 
@@ -18,6 +19,7 @@ uint64_t SpareMemory::available() const {
 }
 
 SpareMemory::Loan SpareMemory::borrow(uint64_t Size) {
+  const Traced Scope("borrow memory");
   Size = (Size + PageSize - 1) / PageSize * PageSize;
   const std::lock_guard<std::mutex> Held(Lock);
   const std::optional<uint64_t> Start =

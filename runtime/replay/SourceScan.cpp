@@ -32,32 +32,41 @@ bool hasHighWord(std::string_view Bytes, uint64_t Lowest) {
 
 void digestUploadsWhole() { UploadsAreWhole = true; }
 
-SourceScan::SourceScan(const Transfer &Upload, uint64_t Lowest) {
+SourceScan::SourceScan(const Transfer &Upload, uint64_t Lowest,
+                       const std::function<void()> &Meanwhile) {
+  const bool InPieces = !UploadsAreWhole && Upload.RowBytes > LongestWholeRow;
+  const bool IsOneRow = sizeOf(Upload) == Upload.RowBytes;
   // Words are aligned as the device will have them.
-  if (sizeOf(Upload) != Upload.RowBytes ||
-      startOf(Upload.To) % sizeof(uint64_t) != 0)
+  if (!IsOneRow || startOf(Upload.To) % sizeof(uint64_t) != 0)
     Lowest = UINT64_MAX;
+  if (Meanwhile && !(InPieces && IsOneRow))
+    Meanwhile();
   forEachRow(Upload, [&](uint64_t, uint64_t Source) {
     const std::string_view Row(pointerTo<char>(Source), Upload.RowBytes);
-    Content = chain(Content, UploadsAreWhole || Row.size() <= LongestWholeRow
-                                 ? digestOf(Row)
-                                 : scanLargeRow(Row, Lowest));
+    Content =
+        chain(Content, InPieces ? scanLargeRow(Row, Lowest,
+                                               IsOneRow ? Meanwhile : nullptr)
+                                : digestOf(Row));
   });
 }
 
-Digest SourceScan::scanLargeRow(std::string_view Row, uint64_t Lowest) {
+Digest SourceScan::scanLargeRow(std::string_view Row, uint64_t Lowest,
+                                const std::function<void()> &Meanwhile) {
   const Traced Scope("digest an upload");
   std::vector<Digest> Digests((Row.size() + PieceSize - 1) / PieceSize);
   if (Lowest >> 48 == 0)
     Doubtful.resize(Digests.size());
-  shareOut(Digests.size(), usableCores(), [&](size_t Index, unsigned) {
-    const std::string_view Piece = Row.substr(Index * PieceSize, PieceSize);
-    Digests[Index] = digestOf(Piece);
-    for (size_t Part = 0; !Doubtful.empty() && Part * PartSize < Piece.size();
-         ++Part)
-      Doubtful[Index][Part] =
-          hasHighWord(Piece.substr(Part * PartSize, PartSize), Lowest);
-  });
+  shareOut(
+      Digests.size(), usableCores(),
+      [&](size_t Index, unsigned) {
+        const std::string_view Piece = Row.substr(Index * PieceSize, PieceSize);
+        Digests[Index] = digestOf(Piece);
+        for (size_t Part = 0;
+             !Doubtful.empty() && Part * PartSize < Piece.size(); ++Part)
+          Doubtful[Index][Part] =
+              hasHighWord(Piece.substr(Part * PartSize, PartSize), Lowest);
+      },
+      Meanwhile);
   return digestOf(Digests.data(), Digests.size() * sizeof(Digest));
 }
 

@@ -16,8 +16,10 @@ class SourceScan {
 public:
   /// Has scanned nothing, and so rules nothing out.
   SourceScan() = default;
-  /// Words below Lowest are no addresses that matter.
-  explicit SourceScan(const Transfer &Upload, uint64_t Lowest = UINT64_MAX);
+  /// Words below Lowest are no addresses that matter. For one large row, this
+  /// thread runs Meanwhile as others scan; else it does so first.
+  explicit SourceScan(const Transfer &Upload, uint64_t Lowest = UINT64_MAX,
+                      const std::function<void()> &Meanwhile = nullptr);
 
   const Digest &content() const { return Content; }
 
@@ -31,7 +33,8 @@ private:
   static constexpr uint64_t PieceSize = 1 << 20;
   static constexpr uint64_t PartSize = 4096;
 
-  Digest scanLargeRow(std::string_view Row, uint64_t Lowest);
+  Digest scanLargeRow(std::string_view Row, uint64_t Lowest,
+                      const std::function<void()> &Meanwhile);
 
   Digest Content;
   /// For each piece. Empty if any part may hold one.

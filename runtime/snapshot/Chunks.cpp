@@ -12,6 +12,11 @@ void appendChunks(const Range &Bytes, std::vector<Range> &Chunks) {
 
 std::vector<Range> chunksOf(Device &Gpu, bool WithRegions) {
   std::vector<Range> Chunks;
+  // Fresh memory is slow, and the GPU may be waiting.
+  size_t Most = Gpu.addresses().variables(Gpu.slot()).size();
+  for (const auto &[Start, Size] : Gpu.arena().allocations())
+    Most += Size / ChunkSize + 1;
+  Chunks.reserve(Most);
   for (const auto &[Start, Size] : Gpu.arena().allocations())
     appendChunks({Start, Size}, Chunks);
   for (const Variable &Each : Gpu.addresses().variables(Gpu.slot()))

@@ -26,12 +26,17 @@ public:
 
   Surveyor &scanner() { return Scanner; }
   Loader &loader() { return Inward; }
+  bool isStaging() const { return Outward.isInUse(); }
   char *buffer() { return static_cast<char *>(Buffer.get()); }
   /// Copies a chunk to the buffer.
   std::string_view fetch(const Range &Chunk);
   /// The reverse.
   void put(const Range &Chunk) {
     Gpu.side().upload(Chunk.Start, buffer(), Chunk.Size);
+  }
+  /// While a survey runs: gets ready to add that many blobs.
+  void prepareToSave(size_t Count, BlobWriter &Out) {
+    Out.expect(Outward, Count);
   }
   /// Adds a blob for a chunk, to which a survey has given that digest.
   void save(const Range &Chunk, const Digest &Content, BlobWriter &Out);

@@ -59,19 +59,26 @@ void Imager::forget(const Range &Bytes) {
                  Baseline.lower_bound(Bytes.Start + Bytes.Size));
 }
 
-Survey Imager::look(const std::vector<Range> &Chunks) {
+Survey Imager::look(const std::vector<Range> &Chunks,
+                    const std::function<void()> &Meanwhile) {
   Watch.refresh();
   // Reading the mappings takes longer than fetching a few small chunks.
+  const bool InArena = Watch.mayHoldStray(Arena::Base);
+  const auto MayHold = [&](const Range &Chunk) {
+    return Arena::contains(Chunk.Start) ? InArena
+                                        : Watch.mayHoldStray(Chunk.Start);
+  };
   size_t Doubtful = 0;
   uint64_t Bytes = 0;
   for (const Range &Chunk : Chunks)
-    if (Watch.mayHoldStray(Chunk.Start)) {
+    if (MayHold(Chunk)) {
       ++Doubtful;
       Bytes += Chunk.Size;
     }
   const bool Searches = Doubtful > 16 || Bytes > ChunkSize;
   Survey Found = Tools.scanner().survey(
-      Chunks, Searches ? Watch.homesOfStrays() : std::vector<ProcessMapping>{});
+      Chunks, Searches ? Watch.homesOfStrays() : std::vector<ProcessMapping>{},
+      Meanwhile);
   // Two small numbers side by side often fall in what the driver has reserved.
   const bool AllAreNumbers =
       !Found.Overflowed &&
@@ -80,7 +87,7 @@ Survey Imager::look(const std::vector<Range> &Chunks) {
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
     // The survey takes words as they lie from the start of the chunk.
     Found.HasSuspect[Index] =
-        Watch.mayHoldStray(Chunks[Index].Start) &&
+        MayHold(Chunks[Index]) &&
         (!Searches || Chunks[Index].Start % sizeof(uint64_t) != 0 ||
          (Found.HasSuspect[Index] && !AllAreNumbers));
   return Found;
@@ -97,20 +104,35 @@ bool Imager::mayHoldAddresses(const Range &Bytes) {
 }
 
 DeviceImage Imager::save(BlobWriter &Out, bool &HasStrays) {
-  DeviceImage Image{Gpu.slot(), layoutOf(Gpu), {}, {}, {}};
+  DeviceImage Image{Gpu.slot(), {}, {}, {}, {}};
   const std::vector<Range> Chunks = chunksOf(Gpu);
-  const Survey Found = look(Chunks);
-  Image.Chunks.resize(Chunks.size());
-  Out.reserve(Chunks.size());
-  auto Known = Baseline.begin();
+  // What does not depend on the contents is looked up while the GPU digests.
+  struct Prior {
+    std::optional<Start> Known;
+    bool HasMovingWords;
+    bool IsLeftOut;
+  };
+  std::vector<Prior> Priors;
+  const Survey Found = look(Chunks, [&] {
+    Image.Layout = layoutOf(Gpu);
+    Image.Chunks.resize(Chunks.size());
+    Priors.reserve(Chunks.size());
+    for (const Range &Chunk : Chunks) {
+      const auto Known = Baseline.find(Chunk.Start);
+      Priors.push_back(
+          {Known == Baseline.end() ? std::nullopt
+                                   : std::optional(Known->second),
+           hasMovingWords(Chunk),
+           Gpu.addresses().exclusions().of(Chunk) == Exclusion::Always});
+    }
+    Tools.prepareToSave(Chunks.size(), Out);
+  });
   for (size_t Index = 0; Index < Chunks.size(); ++Index) {
     const Range &Chunk = Chunks[Index];
     ChunkImage &Entry = Image.Chunks[Index];
-    const bool HasMovingWords = hasMovingWords(Chunk);
-    if (Known == Baseline.end() || Known->first != Chunk.Start)
-      Known = Baseline.find(Chunk.Start);
-    if (Known != Baseline.end()) {
-      const auto &[Content, Repeats, Upload] = Known++->second;
+    const auto &[Known, HasMovingWords, IsLeftOut] = Priors[Index];
+    if (Known) {
+      const auto &[Content, Repeats, Upload] = *Known;
       const bool IsSame = Content == Found.Digests[Index] && !HasMovingWords;
       if (Repeats && (IsSame || Upload == 0))
         Entry = {ChunkSource::Blob, Content, Upload};
@@ -119,7 +141,7 @@ DeviceImage Imager::save(BlobWriter &Out, bool &HasStrays) {
         continue;
       }
     }
-    if (Gpu.addresses().exclusions().of(Chunk) == Exclusion::Always) {
+    if (IsLeftOut) {
       Entry.Source = ChunkSource::Omitted;
       continue;
     }

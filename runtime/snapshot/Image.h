@@ -46,7 +46,8 @@ private:
 
   bool hasMovingWords(const Range &Chunk) const;
   /// Its suspects are the chunks that may hold a stray.
-  Survey look(const std::vector<Range> &Chunks);
+  Survey look(const std::vector<Range> &Chunks,
+              const std::function<void()> &Meanwhile = nullptr);
   void compareStarts(const DeviceImage &Image, const std::vector<Range> &Chunks,
                      bool Force);
   void putMovingWords(const DeviceImage &Image);

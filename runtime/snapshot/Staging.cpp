@@ -19,31 +19,44 @@ Digest Staging::contentOf(std::string_view Bytes) const {
   return surveyOnHost({}, {addressOf(Bytes.data()), Bytes.size()}).Content;
 }
 
+void Staging::prepare() {
+  if (LastSize > StandingSize)
+    Stage = Gpu.spare().borrow(LastSize + LastSize / 4);
+}
+
+Range Staging::findRoom(uint64_t Size) {
+  if (Stage && Stage->Size >= Size)
+    return *Stage;
+  Stage.reset();
+  if (Size > StandingSize && !(Stage = Gpu.spare().borrow(Size)))
+    Stage = Gpu.spare().borrow(std::min(Size, Gpu.spare().available()));
+  return Stage ? *Stage : Range{Standing.address(), StandingSize};
+}
+
 std::vector<uint64_t> Staging::setAside(const std::vector<Range> &Pieces) {
-  if (Pieces.empty())
-    return {};
   const Traced Scope("stage");
   const ContextScope Current(Gpu.context());
-  const uint64_t Room = Gpu.spare().available();
+  InUse = true;
+  LastSize = 0;
+  for (const Range &Piece : Pieces)
+    LastSize += roundedToBlocks(Piece.Size);
+  const Range Room = findRoom(LastSize);
   std::vector<Move> Moves;
+  std::vector<uint64_t> Starts;
   Moves.reserve(Pieces.size());
-  uint64_t Size = 0;
+  Starts.reserve(Pieces.size());
+  uint64_t Next = Room.Start;
   for (const Range &Piece : Pieces) {
-    if (Size + Piece.Size > Room)
+    if (!holds(Room, {Next, Piece.Size}))
       break;
-    Moves.push_back({Size, Piece.Start, Piece.Size});
-    Size += roundedToBlocks(Piece.Size);
+    Moves.push_back({Next, Piece.Start, Piece.Size});
+    Starts.push_back(Next);
+    Next += roundedToBlocks(Piece.Size);
   }
-  if (!(Stage = Gpu.spare().borrow(Size)))
-    Moves.clear();
   if (Moves.size() != Pieces.size())
     debug("the GPU has spare memory for " + std::to_string(Moves.size()) +
           " of " + std::to_string(Pieces.size()) +
           " chunks, and waits while the others are written");
-  std::vector<uint64_t> Starts;
-  Starts.reserve(Moves.size());
-  for (Move &Each : Moves)
-    Starts.push_back(Each.To += Stage->Start);
   Scanner.copy(Moves);
   return Starts;
 }

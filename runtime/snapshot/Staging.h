@@ -13,18 +13,35 @@ namespace cuint {
 class Staging final : public BlobSource {
 public:
   Staging(Device &Target, Surveyor &Kernels, Carrier &Link)
-      : Gpu(Target), Scanner(Kernels), Copies(Link) {}
+      : Gpu(Target), Scanner(Kernels), Copies(Link) {
+    Standing.reserve(StandingSize);
+  }
 
   void fetch(const std::vector<Range> &Pieces, char *Slot) override;
   Digest contentOf(std::string_view Bytes) const override;
+  void prepare() override;
   std::vector<uint64_t> setAside(const std::vector<Range> &Pieces) override;
-  void release() noexcept override { Stage.reset(); }
+  void release() noexcept override {
+    Stage.reset();
+    InUse = false;
+  }
+  /// Whether the writer may still use this object, or the device.
+  bool isInUse() const { return InUse; }
 
 private:
+  /// Held all the time, since borrowing takes longer than a small snapshot.
+  static constexpr uint64_t StandingSize = 2 << 20;
+
+  /// As much as there is of Size bytes.
+  Range findRoom(uint64_t Size);
+
   Device &Gpu;
   Surveyor &Scanner;
   Carrier &Copies;
+  Scratch Standing;
   SpareMemory::Loan Stage;
+  uint64_t LastSize = 0;
+  std::atomic<bool> InUse{false};
 };
 
 } // namespace cuint

@@ -24,7 +24,8 @@ constexpr size_t MostAtOnce = 1 << 15;
 constexpr size_t WorkspaceSize = 2 << 20;
 constexpr size_t BatchBytes = MostAtOnce * (sizeof(Range) + sizeof(Findings));
 static_assert(BatchBytes + SuspectBytes < WorkspaceSize &&
-              MostAtOnce * sizeof(Move) <= WorkspaceSize);
+              sizeof(Range) <= sizeof(Move) &&
+              sizeof(Findings) <= sizeof(Move));
 
 Owned<CUmodule> loadModule() {
   CUmodule Module = nullptr;
@@ -36,7 +37,8 @@ Owned<CUmodule> loadModule() {
 } // namespace
 
 Surveyor::Surveyor(const SideStream &Stream)
-    : Side(Stream), Module(loadModule()) {
+    : Side(Stream), Module(loadModule()),
+      Pinned(allocatePinned(MostAtOnce * sizeof(Move))) {
   check(driver().ModuleGetFunction(&SurveyKernel, Module.get(), "cuint_survey"),
         "find the runtime's kernel");
   check(driver().ModuleGetFunction(&CopyKernel, Module.get(), "cuint_copy"),
@@ -44,17 +46,27 @@ Surveyor::Surveyor(const SideStream &Stream)
   Workspace.reserve(WorkspaceSize);
 }
 
-void Surveyor::run(CUfunction Kernel, size_t Blocks, void *Argument) {
-  check(driver().LaunchKernel(Kernel, Blocks, 1, 1, SurveyLanes, 1, 1, 0,
+template <typename T>
+void Surveyor::run(CUfunction Kernel, const T *Items, size_t Count,
+                   void *Argument) {
+  std::copy_n(Items, Count, static_cast<T *>(Pinned.get()));
+  check(driver().MemcpyHtoDAsync(Workspace.address(), Pinned.get(),
+                                 Count * sizeof(T), Side.get()),
+        "copy to the GPU");
+  check(driver().LaunchKernel(Kernel, Count, 1, 1, SurveyLanes, 1, 1, 0,
                               Side.get(), &Argument, nullptr),
         "run the runtime's kernel");
 }
 
 Survey Surveyor::survey(const std::vector<Range> &Chunks,
-                        const std::vector<ProcessMapping> &Watched) {
+                        const std::vector<ProcessMapping> &Watched,
+                        const std::function<void()> &Meanwhile) {
   Survey Result;
-  if (Chunks.empty())
+  if (Chunks.empty()) {
+    if (Meanwhile)
+      Meanwhile();
     return Result;
+  }
   const Traced Scope("digest");
 
   std::vector<Range> Ranges;
@@ -74,18 +86,25 @@ Survey Surveyor::survey(const std::vector<Range> &Chunks,
     Side.zero(Suspects, SuspectBytes);
   }
 
-  Result.Digests.reserve(Chunks.size());
   for (size_t First = 0; First < Chunks.size(); First += MostAtOnce) {
     const size_t Count = std::min(MostAtOnce, Chunks.size() - First);
-    Side.upload(Input, &Chunks[First], Count * sizeof(Range));
-    Side.zero(Output, Count * sizeof(Findings));
-    run(SurveyKernel, Count, &Job);
-    std::vector<Findings> Batch(Count);
-    Side.download(Batch.data(), Output, Count * sizeof(Findings));
-    for (const Findings &Each : Batch) {
-      Result.Digests.push_back(Each.Content);
-      Result.HasData.push_back(Each.HasData);
-      Result.HasSuspect.push_back(Each.HasSuspect);
+    check(
+        driver().MemsetD8Async(Output, 0, Count * sizeof(Findings), Side.get()),
+        "clear device memory");
+    run(SurveyKernel, &Chunks[First], Count, &Job);
+    if (First == 0) {
+      Result.Digests.resize(Chunks.size());
+      Result.HasData.resize(Chunks.size());
+      Result.HasSuspect.resize(Chunks.size());
+      if (Meanwhile)
+        Meanwhile();
+    }
+    Side.download(Pinned.get(), Output, Count * sizeof(Findings));
+    for (size_t Index = 0; Index < Count; ++Index) {
+      const Findings &Each = static_cast<Findings *>(Pinned.get())[Index];
+      Result.Digests[First + Index] = Each.Content;
+      Result.HasData[First + Index] = Each.HasData;
+      Result.HasSuspect[First + Index] = Each.HasSuspect;
     }
   }
 
@@ -102,11 +121,11 @@ Survey Surveyor::survey(const std::vector<Range> &Chunks,
 }
 
 void Surveyor::copy(const std::vector<Move> &Moves) {
+  const Traced Scope("copy on the GPU");
   for (size_t First = 0; First < Moves.size(); First += MostAtOnce) {
     const size_t Count = std::min(MostAtOnce, Moves.size() - First);
     CUdeviceptr List = Workspace.reserve(WorkspaceSize);
-    Side.upload(List, &Moves[First], Count * sizeof(Move));
-    run(CopyKernel, Count, &List);
+    run(CopyKernel, &Moves[First], Count, &List);
     Side.wait();
   }
 }

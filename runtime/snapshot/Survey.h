@@ -24,19 +24,25 @@ class Surveyor {
 public:
   explicit Surveyor(const SideStream &Stream);
 
-  /// No work may be changing the memory that these two read.
+  /// No work may be changing the memory that these two read. The host runs
+  /// Meanwhile as the GPU works. It must not throw.
   Survey survey(const std::vector<Range> &Chunks,
-                const std::vector<ProcessMapping> &Watched = {});
+                const std::vector<ProcessMapping> &Watched = {},
+                const std::function<void()> &Meanwhile = nullptr);
   void copy(const std::vector<Move> &Moves);
 
 private:
-  void run(CUfunction Kernel, size_t Blocks, void *Argument);
+  /// Queues a copy of Items to the start of the workspace, and then Kernel.
+  template <typename T>
+  void run(CUfunction Kernel, const T *Items, size_t Count, void *Argument);
 
   const SideStream &Side;
   Owned<CUmodule> Module;
   CUfunction SurveyKernel = nullptr;
   CUfunction CopyKernel = nullptr;
   Scratch Workspace;
+  /// For the lists that go there, and then for the findings.
+  Owned<void *> Pinned;
 };
 
 } // namespace cuint

@@ -35,6 +35,26 @@ void BlobWriter::releaseSources() noexcept {
     Each->release();
 }
 
+void BlobWriter::enlist(BlobSource &From) {
+  if (std::find(Sources.begin(), Sources.end(), &From) == Sources.end())
+    Sources.push_back(&From);
+}
+
+void BlobWriter::expect(BlobSource &From, size_t Count) {
+  // A launch's mask and frames may follow.
+  constexpr size_t Others = 256;
+  // Touching fresh memory takes far longer than filling it.
+  const size_t Used = Entries.size();
+  Entries.resize(Used + Count + Others);
+  ByContent.resize(2 * Entries.size());
+  Unwritten.resize(Entries.size());
+  Unwritten.clear();
+  Entries.resize(Used);
+  enlist(From);
+  if (WillDetach)
+    From.prepare();
+}
+
 void BlobWriter::add(std::string_view Bytes) {
   Entries.push_back({nullptr,
                      reinterpret_cast<uintptr_t>(Bytes.data()),
@@ -43,8 +63,7 @@ void BlobWriter::add(std::string_view Bytes) {
 
 void BlobWriter::add(BlobSource &From, const Range &Piece,
                      const Digest &Content, bool IsSettled) {
-  if (std::find(Sources.begin(), Sources.end(), &From) == Sources.end())
-    Sources.push_back(&From);
+  enlist(From);
   Entries.push_back({&From, Piece.Start, {0, Piece.Size, {}, 0, Content}});
   Entries.back().IsSettled = IsSettled;
 }
@@ -86,6 +105,20 @@ void BlobWriter::dropCostlyShares() {
       Each.Old = Catalogue::Absent;
 }
 
+size_t BlobWriter::firstWithSameBytes(size_t Index) {
+  const Blob &Own = Entries[Index].Stored;
+  if (!Entries[Index].IsSettled || Own.Content == Digest{})
+    return Index;
+  for (size_t Slot = Own.Content.Low;; ++Slot) {
+    size_t &Held = ByContent[Slot %= ByContent.size()];
+    if (Held == 0)
+      Held = Index + 1;
+    if (const Blob &Other = Entries[Held - 1].Stored;
+        Other.Content == Own.Content && Other.Size == Own.Size)
+      return Held - 1;
+  }
+}
+
 void BlobWriter::plan() {
   if (std::exchange(IsPlanned, true))
     return;
@@ -101,19 +134,14 @@ void BlobWriter::plan() {
   }
   dropCostlyShares();
 
-  std::unordered_map<Digest, size_t, HashOfDigest> FirstWith;
+  ByContent.resize(std::max(ByContent.size(), 2 * Entries.size()));
   for (size_t Index = 0; Index < Entries.size(); ++Index) {
-    Entry &Each = Entries[Index];
-    if (Each.Old != Catalogue::Absent)
+    if (Entries[Index].Old != Catalogue::Absent)
       continue;
-    if (Each.IsSettled && Each.Stored.Content != Digest{})
-      if (const size_t First =
-              FirstWith.try_emplace(Each.Stored.Content, Index).first->second;
-          First != Index && Entries[First].Stored.Size == Each.Stored.Size) {
-        Each.Twin = First;
-        continue;
-      }
-    Unwritten.push_back(Index);
+    if (const size_t First = firstWithSameBytes(Index); First != Index)
+      Entries[Index].Twin = First;
+    else
+      Unwritten.push_back(Index);
   }
   // Whole blobs come first, where they are aligned for direct I/O.
   std::stable_partition(Unwritten.begin(), Unwritten.end(), [&](size_t Index) {
@@ -126,12 +154,14 @@ void BlobWriter::plan() {
 
 void BlobWriter::setAside(BlobSource *Source) {
   std::vector<Entry *> Own;
-  std::vector<Range> Pieces;
+  Own.reserve(Unwritten.size());
   for (const size_t Index : Unwritten)
-    if (Entry &Each = Entries[Index]; Each.Source == Source) {
-      Own.push_back(&Each);
-      Pieces.push_back({Each.Start, Each.Stored.Size});
-    }
+    if (Entries[Index].Source == Source)
+      Own.push_back(&Entries[Index]);
+  std::vector<Range> Pieces;
+  Pieces.reserve(Own.size());
+  for (const Entry *Each : Own)
+    Pieces.push_back({Each->Start, Each->Stored.Size});
   std::vector<uint64_t> Starts;
   if (Source)
     Starts = Source->setAside(Pieces);

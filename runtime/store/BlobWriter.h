@@ -21,6 +21,8 @@ public:
   virtual void fetch(const std::vector<Range> &Pieces, char *Slot) = 0;
   /// The Content of a piece that has those bytes.
   virtual Digest contentOf(std::string_view Bytes) const = 0;
+  /// A hint that setAside() is to come.
+  virtual void prepare() = 0;
   /// Copies the first pieces, as far as there is room, to where nothing changes
   /// them. Gives their new starts.
   virtual std::vector<uint64_t> setAside(const std::vector<Range> &Pieces) = 0;
@@ -60,7 +62,10 @@ public:
            bool IsSettled);
   /// Adds the first Count blobs of the last generation.
   void keep(size_t Count);
-  void reserve(size_t More) { Entries.reserve(Entries.size() + More); }
+  /// A hint that detach() will follow.
+  void expectDetach() { WillDetach = true; }
+  /// Does now, while there is time, what it can for that many blobs to come.
+  void expect(BlobSource &From, size_t Count);
 
   /// Sets the bytes aside, and writes those for which there is no room. Nothing
   /// can be added afterwards.
@@ -83,6 +88,8 @@ private:
     bool IsAside = false;
   };
 
+  void enlist(BlobSource &From);
+  size_t firstWithSameBytes(size_t Index);
   void dropCostlyShares();
   void plan();
   void setAside(BlobSource *Source);
@@ -99,6 +106,9 @@ private:
   std::vector<Entry> Entries;
   std::vector<BlobSource *> Sources;
   std::deque<std::string> Copies;
+  /// A hash table of one more than the entries that are to be written.
+  std::vector<size_t> ByContent;
+  bool WillDetach = false;
   bool IsPlanned = false;
   bool IsDetached = false;
   /// Entries, in the order of their places in the file.

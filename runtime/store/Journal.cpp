@@ -1,5 +1,7 @@
 #include "store/Journal.h"
 
+#include "support/Trace.h"
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -296,6 +298,7 @@ void Journal::prepareCut() {
 }
 
 Journal::Cut Journal::cut() {
+  const Traced Scope("cut the journal");
   const std::lock_guard<std::mutex> Held(Lock);
   if (IsUseless)
     throw Failure("the disk has lost a part of the journal");

@@ -95,12 +95,15 @@ unsigned usableCores() {
 }
 
 void shareOut(size_t Count, unsigned Hands,
-              const std::function<void(size_t, unsigned)> &Work) {
+              const std::function<void(size_t, unsigned)> &Work,
+              const std::function<void()> &First) {
   std::atomic<size_t> Next{0};
   std::atomic<bool> HasFailed{false};
   std::exception_ptr Error;
   const auto Toil = [&](unsigned Hand) {
     try {
+      if (Hand == 0 && First)
+        First();
       for (size_t Item = 0; !HasFailed && (Item = Next++) < Count;)
         Work(Item, Hand);
     } catch (...) {

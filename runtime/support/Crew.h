@@ -44,9 +44,11 @@ unsigned usableCores();
 
 /// Calls Work for each item below Count, on this thread and on helpers that are
 /// idle. Hand is below Hands, and tells the threads apart. The first exception
-/// ends the work, and is thrown again.
+/// ends the work, and is thrown again. This thread runs First before it joins
+/// in.
 void shareOut(size_t Count, unsigned Hands,
-              const std::function<void(size_t Item, unsigned Hand)> &Work);
+              const std::function<void(size_t Item, unsigned Hand)> &Work,
+              const std::function<void()> &First = nullptr);
 
 } // namespace cuint
 

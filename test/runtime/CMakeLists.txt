@@ -121,6 +121,14 @@ foreach(number RANGE 1 ${CUINT_GENERATED_PROGRAMS})
                    OPTIONS --safepoints=all FLAGS "-I${CMAKE_CURRENT_SOURCE_DIR}")
 endforeach()
 
+if(EXISTS "${CUINT_CUDA_INCLUDE}/nvtx3/nvToolsExt.h")
+  add_library(tracer MODULE Tracer.cpp)
+  target_include_directories(tracer SYSTEM PRIVATE "${CUINT_CUDA_INCLUDE}")
+  set_target_properties(tracer PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${gpu_tests}")
+  add_custom_command(TARGET tracer POST_BUILD
+    COMMAND "${CMAKE_COMMAND}" -E copy $<TARGET_FILE:tracer> "${stand_in_tests}")
+endif()
+
 set(module_flags -shared -Xcompiler -fPIC)
 foreach(folder ${Python3_INCLUDE_DIRS})
   list(APPEND module_flags -isystem "${folder}")

@@ -5,7 +5,7 @@ import shutil
 import signal
 import time
 
-from harness import HERE, ON_GPU, STOPPED, JobTest, stand_in_only
+from harness import HERE, ON_GPU, STOPPED, JobTest, needs, stand_in_only
 
 MIB = 1 << 20
 SLOW_DISK = {"STAND_IN_WRITER_DELAY": 300}
@@ -192,7 +192,7 @@ class SpareMemory(BulkTest):
 
     def test_too_little_of_it(self):
         command = "new=40 stir=40 snapshot stir=40 download=1 point"
-        for capacity, staged in ((40, "0"), (60, "1\\d")):
+        for capacity, staged in ((40, "2"), (60, "1\\d")):
             traits = {"STAND_IN_CAPACITY": capacity * MIB + 4 * MIB}
             process = self.start(command, STOP_AT=0, STOP_DELAY=9000, **traits)
             process.wait_for("saved the job after 1 launch")
@@ -294,6 +294,19 @@ class SharedFiles(BulkTest):
         process.child.stdin.close()
         self.assertEqual(written(process.finish()), [8, 8])
         self.assert_resume(command.replace("wait", "say"))
+
+
+class Profiling(BulkTest):
+    @needs("libtracer.so")
+    def test_work_shows_as_nvtx_ranges(self):
+        command = "new=20 stir=20 snapshot stir=1 point"
+        tracer = {"NVTX_INJECTION64_PATH": HERE / "libtracer.so"}
+        log = self.stop_at_point(command, **tracer).err
+        log += self.assert_resume(command, **tracer).err
+        self.assertLessEqual(
+            {"drain", "digest", "stage", "write", "verify", "restore"},
+            set(re.findall(r"range .* cuint:(.*)", log)),
+        )
 
 
 class Frozen(BulkTest):

@@ -98,11 +98,18 @@ protected:
   LaunchPolicy Rules{100ms, Now};
 };
 
-TEST_F(Policy, ShortLaunchesCostAboutOnePercent) {
+TEST_F(Policy, ShortLaunchesCostLittleEvenInOneSecond) {
+  constexpr int Launches = 100000;
+  for (int Step = 1; Step <= Launches; ++Step)
+    launch(Step);
+  EXPECT_LT(Now.time_since_epoch(), Launches * 10us * 1.016);
+}
+
+TEST_F(Policy, ShortLaunchesCostUnderOnePercent) {
   constexpr int Launches = 10000000;
   for (int Step = 1; Step <= Launches; ++Step)
     launch(Step);
-  EXPECT_LT(Now.time_since_epoch(), Launches * 10us * 1.012);
+  EXPECT_LT(Now.time_since_epoch(), Launches * 10us * 1.003);
 }
 
 TEST_F(Policy, ChangeAfterManyRepeatsIsSupervised) {

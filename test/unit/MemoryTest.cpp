@@ -32,7 +32,7 @@ std::pair<uint64_t, uint64_t> survey(const void *Data, size_t Size,
 }
 
 TEST(Survey, SeesTheChangesThatRealDataMakes) {
-  std::vector<uint64_t> Words(1100);
+  std::vector<uint64_t> Words(2200);
   std::iota(Words.begin(), Words.end(), 1);
   std::set<std::pair<uint64_t, uint64_t>> Seen;
   const auto IsNew = [&](const std::vector<uint64_t> &Changed) {
@@ -53,6 +53,16 @@ TEST(Survey, SeesTheChangesThatRealDataMakes) {
                 IsNew(Lone))
         << Index;
   }
+}
+
+// The value is from another implementation of MurmurHash3, lane by lane.
+TEST(Survey, IsTheSumOfThePublishedHashes) {
+  std::vector<unsigned char> Bytes(39995);
+  for (size_t Index = 0; Index < Bytes.size(); ++Index)
+    Bytes[Index] = Index * 7 + Index / 256;
+  EXPECT_EQ(
+      survey(Bytes.data(), Bytes.size()),
+      (std::pair<uint64_t, uint64_t>{0x549044046209b8d4, 0x2f160479ae019056}));
 }
 
 TEST(Survey, DependsOnTheBytesAlone) {
