@@ -55,7 +55,7 @@ def safepoint_stops(bench: Bench) -> Iterator[Figure]:
 
 
 def snp(bench: Bench) -> Iterator[Figure]:
-    runs = bench.interleave(PAIR, ["Snp", 15000], 2, INTERVAL=3)
+    runs = bench.interleave(PAIR, ["Snp", 15600], 2, INTERVAL=3)
     plain, ours = ([r.value("example") for r in runs[v]] for v in PAIR)
     counts = [each.log.count("saved") for each in runs["protected"]]
     yield Figure("plain", "ms", plain)

@@ -41,13 +41,12 @@ void Flight::restore(SnapshotTools &Tools, const Generation &From, size_t &Next,
   if (Saved.Progress.BlocksDone == Saved.Progress.Blocks)
     throw Failure("its mask does not fit its description");
   Gate.arm(Gates);
+  Own = createStream(CU_STREAM_DEFAULT);
 }
 
 void Flight::relaunch(bool KeepFlag) {
   const Traced Span("relaunch");
   const ContextScope Scope(Gpu.context());
-  if (!Own)
-    Own = createStream(CU_STREAM_DEFAULT);
   std::vector<void *> Arguments;
   Arguments.reserve(Values.size());
   for (std::string &Value : Values)
@@ -68,6 +67,9 @@ void Flight::interrupt() {
   const ContextScope Scope(Gpu.context());
   Gate.raiseFlag(!Cancelled);
   FlagRaised = true;
+  // There is time for this while the grid drains.
+  if (!Own)
+    Own = createStream(CU_STREAM_DEFAULT);
 }
 
 void Flight::attend(SnapshotTools &Tools) {

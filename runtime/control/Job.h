@@ -354,10 +354,16 @@ private:
   bool attendToFlights();
   /// All but the memory, of devices that are at rest.
   Checkpoint describeDevices(Way Resumes);
-  void saveUnmarked(ForwardState &State, BlobWriter &Out);
-  /// Does what it can before the GPU has to wait.
-  void prepareToSave();
-  void save();
+  /// What is done of a save before the GPU has to wait.
+  struct Preparation {
+    std::unique_ptr<BlobWriter> Blobs;
+    /// For each device.
+    std::vector<Imager::Plan> Plans;
+  };
+  Preparation prepareToSave();
+  void saveUnmarked(ForwardState &State, std::vector<Imager::Plan> &Plans,
+                    BlobWriter &Out);
+  void save(Preparation Ready);
   /// For the runtime's thread, when it cannot save.
   void serveStop(const StopRequest &Request);
 

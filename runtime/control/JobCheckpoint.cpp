@@ -195,11 +195,17 @@ Checkpoint Job::describeDevices(Way Resumes) {
   return Saved;
 }
 
-void Job::saveUnmarked(ForwardState &State, BlobWriter &Out) {
+void Job::saveUnmarked(ForwardState &State, std::vector<Imager::Plan> &Plans,
+                       BlobWriter &Out) {
   bool HasStrays = false;
-  for (const auto &Each : Devices)
+  size_t Index = 0;
+  for (const auto &Each : Devices) {
+    if (Index == Plans.size())
+      Plans.push_back(Each->Memory.plan());
+    Imager::Plan &Made = Plans[Index++];
     if (const ContextScope Scope(Each->Gpu.context()); Each->IsCounted)
-      State.Devices.push_back(Each->Memory.save(Out, HasStrays));
+      State.Devices.push_back(Each->Memory.save(Made, Out, HasStrays));
+  }
   if (HasStrays && !addressesStayPut())
     throw Opening("device memory holds addresses of host memory, variables "
                   "or code, which differ from run to run unless the job runs "
@@ -208,13 +214,20 @@ void Job::saveUnmarked(ForwardState &State, BlobWriter &Out) {
     State.BoundAddresses = Devices.watch().bindings();
 }
 
-void Job::prepareToSave() {
-  const Traced Scope("write the journal");
+Job::Preparation Job::prepareToSave() {
+  const Traced Span("prepare");
   whileClosed([&] { Record->writeHeld(); });
-  Keep.journal().prepareCut();
+  Preparation Ready{Saveable ? Keep.prepareToSave() : nullptr, {}};
+  for (const auto &Each : Devices) {
+    const ContextScope Scope(Each->Gpu.context());
+    Ready.Plans.push_back(Each->Memory.plan());
+    if (Ready.Blobs)
+      Each->Tools.prepareToSave(Ready.Plans.back().Chunks, *Ready.Blobs);
+  }
+  return Ready;
 }
 
-void Job::save() {
+void Job::save(Preparation Ready) {
   Record->writeHeld();
   if (Keep.journal().isLost() || Keep.senses().isFull())
     Record->requireRoom(0);
@@ -233,7 +246,8 @@ void Job::save() {
       [&](BlobWriter &Out) {
         if (Keep.journal().isLost())
           Record->requireRoom(0);
-        Loop.HasRestarted ? saveMarked(Saved, Out) : saveUnmarked(State, Out);
+        Loop.HasRestarted ? saveMarked(Saved, Out)
+                          : saveUnmarked(State, Ready.Plans, Out);
         for (const auto &Each : Devices)
           if (Each->Flying) {
             Each->Flying->save(Each->Tools, Out);
@@ -243,7 +257,8 @@ void Job::save() {
       [&] {
         if (!pendingStop())
           relaunchFlights();
-      });
+      },
+      std::move(Ready.Blobs));
   SavedCalls = State.Interrupted.empty() ? Reached.Calls : 0;
 }
 
@@ -263,8 +278,10 @@ bool Job::tryCheckpoint(Duration Patience) {
     }
     Changed.wait_for(Held, 200us);
   }
-  if (Saveable && !pendingStop())
-    prepareToSave();
+  const bool IsNew =
+      SavedCalls != Reached.Calls || Keep.schedule().isRequested();
+  Preparation Ready =
+      Saveable && IsNew && !pendingStop() ? prepareToSave() : Preparation{};
   if (!Saveable)
     return true;
 
@@ -280,7 +297,7 @@ bool Job::tryCheckpoint(Duration Patience) {
     // The program's own request must be on the journal.
     if (SavedCalls != Reached.Calls || IsRequested || isOwn(pendingStop()) ||
         !Keep.isCheckpointStillThere())
-      save();
+      save(std::move(Ready));
     if (const std::optional<StopRequest> Now = pendingStop())
       Keep.stopAfterSaving(*Now, Request
                                      ? std::optional(*Idle - Request->Received)

@@ -211,9 +211,25 @@ void Keeper::complete(Checkpoint &Saved) {
                (Past.FirstSteps.size() - OnTape) * sizeof(Step));
 }
 
+std::unique_ptr<BlobWriter> Keeper::prepareToSave() {
+  awaitWriting();
+  Log.prepareCut();
+  try {
+    std::unique_ptr<BlobWriter> Blobs = Generations.begin();
+    // A callback may need the spare memory.
+    if (!BeforeSnapshot.isSet() && !AfterSnapshot.isSet())
+      Blobs->expectDetach();
+    return Blobs;
+  } catch (const Failure &Error) {
+    debug(Error.what());
+    return nullptr;
+  }
+}
+
 void Keeper::save(Checkpoint &Saved,
                   const std::function<void(BlobWriter &)> &Fill,
-                  const std::function<void()> &GoOn) {
+                  const std::function<void()> &GoOn,
+                  std::unique_ptr<BlobWriter> Prepared) {
   awaitWriting();
   const Traced Scope("snapshot");
   // A failed attempt, too, waits out the interval.
@@ -229,15 +245,13 @@ void Keeper::save(Checkpoint &Saved,
     flushProgramOutput();
   complete(Saved);
   Next->Tapes = Log.cut();
-  Next->Blobs = Generations.begin(Next->Tapes.Index.Number);
+  Next->Blobs = Prepared ? std::move(Prepared) : Generations.begin();
+  Generations.keepJournal(Next->Tapes.Index.Number);
   if (Saved.Resumes == Way::Redo)
     Next->Blobs->keep(blobsBeforeRedo(Saved));
-  const auto MustWait = [&] { return pendingStop() || AfterSnapshot.isSet(); };
-  if (!MustWait())
-    Next->Blobs->expectDetach();
   Fill(*Next->Blobs);
 
-  const bool JobWaits = MustWait();
+  const bool JobWaits = pendingStop() || AfterSnapshot.isSet();
   if (JobWaits) {
     Next->Saved = Saved;
     write(*Next);

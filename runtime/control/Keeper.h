@@ -67,12 +67,16 @@ public:
   /// must last. Any thread may call these.
   void suspend(const char *Reason) { WhySuspended = Reason; }
   const char *whySuspended() const { return WhySuspended; }
+  /// Does what it can of the next save before the GPU has to wait. Null if that
+  /// fails; the save will tell why.
+  std::unique_ptr<BlobWriter> prepareToSave();
   /// Fill completes Saved and adds the blobs. GoOn is called once memory may
   /// change again, and the rest is written in the background. That is unless
   /// the job is about to stop, or has a callback for the end. Throws if
   /// anything fails before it returns; what fails later is a warning.
   void save(Checkpoint &Saved, const std::function<void(BlobWriter &)> &Fill,
-            const std::function<void()> &GoOn);
+            const std::function<void()> &GoOn,
+            std::unique_ptr<BlobWriter> Prepared = nullptr);
   /// Any thread may call these three.
   bool isWriting() const { return Scribe->isBusy(); }
   void awaitWriting() const { Scribe->wait(); }

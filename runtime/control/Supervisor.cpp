@@ -129,6 +129,7 @@ cudaError_t Supervisor::run(Steering &Requests,
                                     ": " + Error.what());
     Keep.keepAtExit();
   }
+  Prepared.reset();
   return LaunchResult;
 }
 
@@ -227,8 +228,9 @@ void Supervisor::waitForRound(Clock::time_point Began, Steering &Requests) {
     const Duration Ran = totalWork() + (Now - Began);
     if (!FlagRaised && (Cancelled || (Request ? isStopDue(*Request, Ran)
                                               : isSnapshotDue(Ran)))) {
-      if (!Cancelled && !Request)
-        Keep.journal().prepareCut();
+      if (!Cancelled && !Request && !Prepared &&
+          (Prepared = Keep.prepareToSave()))
+        Memory.prepareToSave(*Prepared);
       Gate.raiseFlag(!Cancelled);
       FlagRaised = true;
     }
@@ -254,7 +256,7 @@ void Supervisor::save() {
         if (Others->anyHasRun())
           throw Opening(SharedWithThreads);
       },
-      [] {});
+      [] {}, std::move(Prepared));
   RestoreTime.reset();
   HasOwnCheckpoint = true;
 }

@@ -69,6 +69,8 @@ private:
   /// If the snapshot holds memory that they can write.
   std::optional<ThreadWatch> Others;
   std::optional<MarkAhead> Ahead;
+  /// For the save that is due.
+  std::unique_ptr<BlobWriter> Prepared;
   bool Cancelled = false;
   cudaError_t LaunchResult = cudaSuccess;
   /// Some blocks have run, here or in an earlier process.

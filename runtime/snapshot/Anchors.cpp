@@ -97,9 +97,8 @@ uint64_t Anchors::findDifference(const std::vector<SetUpChunk> &Other) const {
   return 0;
 }
 
-Survey Anchors::survey(SnapshotTools &Tools, const std::vector<Range> &Chunks,
-                       const std::function<void()> &Meanwhile) {
-  Survey Found = Tools.scanner().survey(Chunks, Watch.mappings(), Meanwhile);
+Survey Anchors::survey(SnapshotTools &Tools, const std::vector<Range> &Chunks) {
+  Survey Found = Tools.scanner().survey(Chunks, Watch.mappings());
   // A survey takes words as they lie from the start of the chunk.
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
     if (Chunks[Index].Start % sizeof(uint64_t) != 0)

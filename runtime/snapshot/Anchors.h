@@ -44,8 +44,7 @@ public:
   uint64_t findDifference(const std::vector<SetUpChunk> &Other) const;
 
   /// Before a round of relocate(). Its suspects may hold addresses.
-  Survey survey(SnapshotTools &Tools, const std::vector<Range> &Chunks,
-                const std::function<void()> &Meanwhile = nullptr);
+  Survey survey(SnapshotTools &Tools, const std::vector<Range> &Chunks);
   void prepareToSave() { Watch.readMappings(); }
   /// Adds the addresses in Bytes, a copy of the Index-th chunk, which is at At.
   /// False if one of them cannot be translated.

@@ -48,6 +48,14 @@ std::string_view SnapshotTools::fetch(const Range &Chunk) {
   return {buffer(), Chunk.Size};
 }
 
+void SnapshotTools::prepareToSave(const std::vector<Range> &Chunks,
+                                  BlobWriter &Out) {
+  uint64_t Bytes = 0;
+  for (const Range &Chunk : Chunks)
+    Bytes += roundedToBlocks(Chunk.Size);
+  Out.expect(Outward, Chunks.size(), Bytes);
+}
+
 void SnapshotTools::save(const Range &Chunk, const Digest &Content,
                          BlobWriter &Out) {
   // The host can write managed and pinned memory at any time.

@@ -34,10 +34,8 @@ public:
   void put(const Range &Chunk) {
     Gpu.side().upload(Chunk.Start, buffer(), Chunk.Size);
   }
-  /// While a survey runs: gets ready to add that many blobs.
-  void prepareToSave(size_t Count, BlobWriter &Out) {
-    Out.expect(Outward, Count);
-  }
+  /// Before the GPU has to wait: gets ready to add blobs for some of those.
+  void prepareToSave(const std::vector<Range> &Chunks, BlobWriter &Out);
   /// Adds a blob for a chunk, to which a survey has given that digest.
   void save(const Range &Chunk, const Digest &Content, BlobWriter &Out);
   /// Adds a blob for each chunk of Bytes, which are the runtime's own.

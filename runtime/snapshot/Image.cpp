@@ -59,8 +59,7 @@ void Imager::forget(const Range &Bytes) {
                  Baseline.lower_bound(Bytes.Start + Bytes.Size));
 }
 
-Survey Imager::look(const std::vector<Range> &Chunks,
-                    const std::function<void()> &Meanwhile) {
+Survey Imager::look(const std::vector<Range> &Chunks) {
   Watch.refresh();
   // Reading the mappings takes longer than fetching a few small chunks.
   const bool InArena = Watch.mayHoldStray(Arena::Base);
@@ -77,8 +76,7 @@ Survey Imager::look(const std::vector<Range> &Chunks,
     }
   const bool Searches = Doubtful > 16 || Bytes > ChunkSize;
   Survey Found = Tools.scanner().survey(
-      Chunks, Searches ? Watch.homesOfStrays() : std::vector<ProcessMapping>{},
-      Meanwhile);
+      Chunks, Searches ? Watch.homesOfStrays() : std::vector<ProcessMapping>{});
   // Two small numbers side by side often fall in what the driver has reserved.
   const bool AllAreNumbers =
       !Found.Overflowed &&
@@ -103,30 +101,23 @@ bool Imager::mayHoldAddresses(const Range &Bytes) {
          std::count(Suspects.begin(), Suspects.end(), true) != 0;
 }
 
-DeviceImage Imager::save(BlobWriter &Out, bool &HasStrays) {
-  DeviceImage Image{Gpu.slot(), {}, {}, {}, {}};
-  const std::vector<Range> Chunks = chunksOf(Gpu);
-  // What does not depend on the contents is looked up while the GPU digests.
-  struct Prior {
-    std::optional<Start> Known;
-    bool HasMovingWords;
-    bool IsLeftOut;
-  };
-  std::vector<Prior> Priors;
-  const Survey Found = look(Chunks, [&] {
-    Image.Layout = layoutOf(Gpu);
-    Image.Chunks.resize(Chunks.size());
-    Priors.reserve(Chunks.size());
-    for (const Range &Chunk : Chunks) {
-      const auto Known = Baseline.find(Chunk.Start);
-      Priors.push_back(
-          {Known == Baseline.end() ? std::nullopt
-                                   : std::optional(Known->second),
-           hasMovingWords(Chunk),
-           Gpu.addresses().exclusions().of(Chunk) == Exclusion::Always});
-    }
-    Tools.prepareToSave(Chunks.size(), Out);
-  });
+Imager::Plan Imager::plan() const {
+  Plan Made{chunksOf(Gpu), {Gpu.slot(), layoutOf(Gpu), {}, {}, {}}, {}, {}};
+  Made.Image.Chunks.resize(Made.Chunks.size());
+  Made.Priors.reserve(Made.Chunks.size());
+  for (const Range &Chunk : Made.Chunks) {
+    const auto Known = Baseline.find(Chunk.Start);
+    Made.Priors.push_back(
+        {Known == Baseline.end() ? std::nullopt : std::optional(Known->second),
+         hasMovingWords(Chunk),
+         Gpu.addresses().exclusions().of(Chunk) == Exclusion::Always});
+  }
+  return Made;
+}
+
+DeviceImage Imager::save(Plan &Made, BlobWriter &Out, bool &HasStrays) {
+  auto &[Chunks, Image, Priors, Found] = Made;
+  Found = look(Chunks);
   for (size_t Index = 0; Index < Chunks.size(); ++Index) {
     const Range &Chunk = Chunks[Index];
     ChunkImage &Entry = Image.Chunks[Index];
@@ -158,7 +149,7 @@ DeviceImage Imager::save(BlobWriter &Out, bool &HasStrays) {
     }
     Tools.save(Chunk, Found.Digests[Index], Out);
   }
-  return Image;
+  return std::move(Image);
 }
 
 void Imager::compareStarts(const DeviceImage &Image,

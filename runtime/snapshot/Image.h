@@ -13,6 +13,29 @@ namespace cuint {
 /// The device's context must be current, and its memory at rest.
 class Imager {
 public:
+  struct Start {
+    Digest Content;
+    /// It holds no moving address, so a rerun will have the very same bytes.
+    bool Repeats;
+    /// As in ChunkImage.
+    uint64_t Upload = 0;
+  };
+
+  /// All of a save that does not depend on the contents, and so can be done
+  /// while a kernel runs. It lasts until the program's next call.
+  struct Plan {
+    struct Prior {
+      std::optional<Start> Known;
+      bool HasMovingWords;
+      bool IsLeftOut;
+    };
+    std::vector<Range> Chunks;
+    DeviceImage Image;
+    std::vector<Prior> Priors;
+    /// Here, so that it too is freed after the GPU has gone on.
+    Survey Found;
+  };
+
   Imager(Device &Target, SnapshotTools &Shared, PointerWatch &Pointers)
       : Gpu(Target), Tools(Shared), Watch(Pointers) {}
 
@@ -28,26 +51,18 @@ public:
   /// Those bytes have been freed, so a rerun will not keep what they held.
   void forget(const Range &Bytes);
 
+  Plan plan() const;
   /// Sets HasStrays if a stored chunk holds an address that a rerun cannot put
   /// right.
-  DeviceImage save(BlobWriter &Out, bool &HasStrays);
+  DeviceImage save(Plan &Made, BlobWriter &Out, bool &HasStrays);
   /// Takes blobs from Next on. Throws Refusal if the image does not fit.
   void restore(const DeviceImage &Image, const Generation &From, size_t &Next,
                bool Force);
 
 private:
-  struct Start {
-    Digest Content;
-    /// It holds no moving address, so a rerun will have the very same bytes.
-    bool Repeats;
-    /// As in ChunkImage.
-    uint64_t Upload = 0;
-  };
-
   bool hasMovingWords(const Range &Chunk) const;
   /// Its suspects are the chunks that may hold a stray.
-  Survey look(const std::vector<Range> &Chunks,
-              const std::function<void()> &Meanwhile = nullptr);
+  Survey look(const std::vector<Range> &Chunks);
   void compareStarts(const DeviceImage &Image, const std::vector<Range> &Chunks,
                      bool Force);
   void putMovingWords(const DeviceImage &Image);

@@ -224,15 +224,7 @@ bool Snapshot::hasLayout(const Digest &Wanted) const {
 }
 
 void Snapshot::save(BlobWriter &Out, RedoState &Saved) {
-  const std::vector<Digest> Now =
-      Tools.scanner()
-          .survey(Chunks, {},
-                  [&] {
-                    Saved.Layout = layoutWith(gateCount());
-                    Saved.ChunksBefore = Before;
-                    Tools.prepareToSave(Chunks.size(), Out);
-                  })
-          .Digests;
+  const std::vector<Digest> Now = Tools.scanner().survey(Chunks).Digests;
   std::vector<Range> Changed;
   Saved.StoredChunks.clear();
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
@@ -243,7 +235,9 @@ void Snapshot::save(BlobWriter &Out, RedoState &Saved) {
       Changed.push_back(Chunks[Index]);
       Saved.StoredChunks.push_back(Index);
     }
+  Saved.Layout = layoutWith(gateCount());
   Saved.HoldsRegions = HoldsRegions;
+  Saved.ChunksBefore = Before;
   Saved.MovingWords.clear();
   for (const auto &[Place, Live] : Moving)
     Saved.MovingWords.push_back(Live.Word);

@@ -50,6 +50,8 @@ public:
            Saved.StoredChunks.back() >= FirstRegionChunk;
   }
 
+  /// This one may be called while the launch runs.
+  void prepareToSave(BlobWriter &Out) { Tools.prepareToSave(Chunks, Out); }
   /// Adds memory to Out, and describes it in Saved.
   void save(BlobWriter &Out, RedoState &Saved);
 

@@ -19,17 +19,20 @@ Digest Staging::contentOf(std::string_view Bytes) const {
   return surveyOnHost({}, {addressOf(Bytes.data()), Bytes.size()}).Content;
 }
 
-void Staging::prepare() {
-  if (LastSize > StandingSize)
-    Stage = Gpu.spare().borrow(LastSize + LastSize / 4);
+void Staging::prepare(uint64_t Most) {
+  // A launch's mask comes on top.
+  if (const uint64_t Guess = std::min(Most, LastSize.value_or(Most));
+      Guess > StandingSize)
+    findRoom(Guess + std::min(Guess / 4, 16 * StandingSize));
 }
 
 Range Staging::findRoom(uint64_t Size) {
-  if (Stage && Stage->Size >= Size)
-    return *Stage;
-  Stage.reset();
-  if (Size > StandingSize && !(Stage = Gpu.spare().borrow(Size)))
-    Stage = Gpu.spare().borrow(std::min(Size, Gpu.spare().available()));
+  const uint64_t Held = Stage ? Stage->Size : 0;
+  if (Size > std::max(Held, StandingSize))
+    if (const uint64_t Spare = Gpu.spare().available(); Spare != 0) {
+      Stage.reset();
+      Stage = Gpu.spare().borrow(std::min(Size, Held + Spare));
+    }
   return Stage ? *Stage : Range{Standing.address(), StandingSize};
 }
 
@@ -37,10 +40,11 @@ std::vector<uint64_t> Staging::setAside(const std::vector<Range> &Pieces) {
   const Traced Scope("stage");
   const ContextScope Current(Gpu.context());
   InUse = true;
-  LastSize = 0;
+  uint64_t Size = 0;
   for (const Range &Piece : Pieces)
-    LastSize += roundedToBlocks(Piece.Size);
-  const Range Room = findRoom(LastSize);
+    Size += roundedToBlocks(Piece.Size);
+  LastSize = Size;
+  const Range Room = findRoom(Size);
   std::vector<Move> Moves;
   std::vector<uint64_t> Starts;
   Moves.reserve(Pieces.size());

@@ -19,7 +19,7 @@ public:
 
   void fetch(const std::vector<Range> &Pieces, char *Slot) override;
   Digest contentOf(std::string_view Bytes) const override;
-  void prepare() override;
+  void prepare(uint64_t Most) override;
   std::vector<uint64_t> setAside(const std::vector<Range> &Pieces) override;
   void release() noexcept override {
     Stage.reset();
@@ -40,7 +40,7 @@ private:
   Carrier &Copies;
   Scratch Standing;
   SpareMemory::Loan Stage;
-  uint64_t LastSize = 0;
+  std::optional<uint64_t> LastSize;
   std::atomic<bool> InUse{false};
 };
 

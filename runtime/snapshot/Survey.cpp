@@ -59,14 +59,10 @@ void Surveyor::run(CUfunction Kernel, const T *Items, size_t Count,
 }
 
 Survey Surveyor::survey(const std::vector<Range> &Chunks,
-                        const std::vector<ProcessMapping> &Watched,
-                        const std::function<void()> &Meanwhile) {
+                        const std::vector<ProcessMapping> &Watched) {
   Survey Result;
-  if (Chunks.empty()) {
-    if (Meanwhile)
-      Meanwhile();
+  if (Chunks.empty())
     return Result;
-  }
   const Traced Scope("digest");
 
   std::vector<Range> Ranges;
@@ -92,12 +88,11 @@ Survey Surveyor::survey(const std::vector<Range> &Chunks,
         driver().MemsetD8Async(Output, 0, Count * sizeof(Findings), Side.get()),
         "clear device memory");
     run(SurveyKernel, &Chunks[First], Count, &Job);
+    // The host has time for this while the GPU works.
     if (First == 0) {
       Result.Digests.resize(Chunks.size());
       Result.HasData.resize(Chunks.size());
       Result.HasSuspect.resize(Chunks.size());
-      if (Meanwhile)
-        Meanwhile();
     }
     Side.download(Pinned.get(), Output, Count * sizeof(Findings));
     for (size_t Index = 0; Index < Count; ++Index) {

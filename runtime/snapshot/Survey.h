@@ -24,11 +24,9 @@ class Surveyor {
 public:
   explicit Surveyor(const SideStream &Stream);
 
-  /// No work may be changing the memory that these two read. The host runs
-  /// Meanwhile as the GPU works. It must not throw.
+  /// No work may be changing the memory that these two read.
   Survey survey(const std::vector<Range> &Chunks,
-                const std::vector<ProcessMapping> &Watched = {},
-                const std::function<void()> &Meanwhile = nullptr);
+                const std::vector<ProcessMapping> &Watched = {});
   void copy(const std::vector<Move> &Moves);
 
 private:

@@ -40,19 +40,19 @@ void BlobWriter::enlist(BlobSource &From) {
     Sources.push_back(&From);
 }
 
-void BlobWriter::expect(BlobSource &From, size_t Count) {
+void BlobWriter::expect(BlobSource &From, size_t Count, uint64_t Bytes) {
   // A launch's mask and frames may follow.
   constexpr size_t Others = 256;
   // Touching fresh memory takes far longer than filling it.
   const size_t Used = Entries.size();
-  Entries.resize(Used + Count + Others);
+  Entries.resize(Entries.capacity() + Count + Others);
   ByContent.resize(2 * Entries.size());
   Unwritten.resize(Entries.size());
   Unwritten.clear();
   Entries.resize(Used);
   enlist(From);
   if (WillDetach)
-    From.prepare();
+    From.prepare(Bytes);
 }
 
 void BlobWriter::add(std::string_view Bytes) {

@@ -21,8 +21,8 @@ public:
   virtual void fetch(const std::vector<Range> &Pieces, char *Slot) = 0;
   /// The Content of a piece that has those bytes.
   virtual Digest contentOf(std::string_view Bytes) const = 0;
-  /// A hint that setAside() is to come.
-  virtual void prepare() = 0;
+  /// A hint that setAside() is to come, for about Most bytes or fewer.
+  virtual void prepare(uint64_t Most) = 0;
   /// Copies the first pieces, as far as there is room, to where nothing changes
   /// them. Gives their new starts.
   virtual std::vector<uint64_t> setAside(const std::vector<Range> &Pieces) = 0;
@@ -65,7 +65,7 @@ public:
   /// A hint that detach() will follow.
   void expectDetach() { WillDetach = true; }
   /// Does now, while there is time, what it can for that many blobs to come.
-  void expect(BlobSource &From, size_t Count);
+  void expect(BlobSource &From, size_t Count, uint64_t Bytes);
 
   /// Sets the bytes aside, and writes those for which there is no room. Nothing
   /// can be added afterwards.

@@ -201,11 +201,10 @@ std::set<uint64_t> Store::missingFiles() const {
   return Missing;
 }
 
-std::unique_ptr<BlobWriter> Store::begin(uint64_t Journal) {
+std::unique_ptr<BlobWriter> Store::begin() {
   requireHold();
   std::set<uint64_t> Missing = missingFiles();
   const uint64_t Room = Files->room() + totalOf(Known->files()) + RetiredBytes;
-  WritersJournal = Journal;
   IsCancelled = false;
   return std::make_unique<BlobWriter>(static_cast<DataSink &>(*this), Known,
                                       std::move(Missing), Room);

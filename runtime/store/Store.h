@@ -39,9 +39,10 @@ public:
   /// A quick guess at that, which needs no hold and reads no data.
   std::optional<Generation> peek() const noexcept;
 
-  /// Starts a generation that will have that journal. Only one writer may exist
-  /// at a time.
-  std::unique_ptr<BlobWriter> begin(uint64_t Journal);
+  /// Starts a generation. Only one writer may exist at a time.
+  std::unique_ptr<BlobWriter> begin();
+  /// Keeps the journal that it will have, even if the job leaves that.
+  void keepJournal(uint64_t Number) { WritersJournal = Number; }
   /// Makes it durable. The journal's blobs must be synced. Returns the bytes
   /// written. If it throws, the last good generation is still there; older ones
   /// too, unless their room was needed.

@@ -167,7 +167,8 @@ inline uint64_t commitBlobs(Store &Target, Journal *Log,
                             const std::vector<std::string> &Blobs,
                             const std::string &Description) {
   const Journal::Cut Tapes = Log ? Log->cut() : Journal::Cut{};
-  const std::unique_ptr<BlobWriter> Out = Target.begin(Tapes.Index.Number);
+  const std::unique_ptr<BlobWriter> Out = Target.begin();
+  Target.keepJournal(Tapes.Index.Number);
   for (const std::string &Each : Blobs)
     Out->add(Each);
   if (Log)

@@ -136,7 +136,7 @@ struct Memory final : BlobSource {
   Digest contentOf(std::string_view Bytes) const override {
     return {static_cast<uint64_t>(Bytes.front()), 0};
   }
-  void prepare() override {}
+  void prepare(uint64_t) override {}
   std::vector<uint64_t> setAside(const std::vector<Range> &) override {
     return {};
   }
@@ -148,7 +148,7 @@ struct Memory final : BlobSource {
 TEST_F(Sharing, ChunkThatChangesAfterItsDigestIsNotTakenForThat) {
   Memory Pinned;
   for (const char Copied : {'b', 'a'}) {
-    const auto Out = Target.begin(0);
+    const auto Out = Target.begin();
     Out->add(Pinned, {0, MaxBlobSize}, {'a', 0}, false);
     Pinned.Letter = Copied;
     Out->detach();
@@ -169,7 +169,8 @@ TEST_F(Sharing, JournalMayStartAgainDuringASave) {
   };
   Log.append(Tape::Answers, "old", 3);
   const Journal::Cut Tapes = Log.cut();
-  auto Out = Target.begin(Tapes.Index.Number);
+  auto Out = Target.begin();
+  Target.keepJournal(Tapes.Index.Number);
   Log.restart();
   Log.append(Tape::Answers, "new", 3);
   Log.prepareCut();
@@ -188,7 +189,8 @@ TEST_F(Sharing, FullDiskDoesNotTakeBackWhatASaveHasCut) {
   Log.startSpilling();
   Log.append(Tape::Answers, "cut", 3);
   const Journal::Cut Tapes = Log.cut();
-  const auto Out = Target.begin(Tapes.Index.Number);
+  const auto Out = Target.begin();
+  Target.keepJournal(Tapes.Index.Number);
   Drive.Capacity = MaxBlobSize / 2;
   set(0);
   Log.append(Tape::Answers, Chunks[0].data(), MaxBlobSize);

@@ -13,7 +13,7 @@
 #define CUINT_INTERRUPTIBLE                                                    \
   do {                                                                         \
     static __device__ volatile char cuint_by_hand;                             \
-    if (!cuint_has_gate && ::cuint::skipThisBlock()) {                         \
+    if (!cuint_has_gate && ::cuint_gate.DoneMask && ::cuint::isTurnedAway()) { \
       if (gridDim.x == 0)                                                      \
         cuint_by_hand = cuint_by_hand ^ 1;                                     \
       return;                                                                  \

@@ -105,19 +105,8 @@ static __constant__ cuint::Gate cuint_gate;
 
 namespace cuint {
 
-// ptxas shares integer work between two pipelines by counting a whole
-// function's instructions, so an inlined gate can unbalance the kernel's loops
-// by 3%. But a call could break a limit on registers under -rdc or -G, and can
-// serialise wgmma. Run the benchmark after any change.
-#if defined(__CUDACC_RDC__) || defined(__CUDACC_DEBUG__) ||                    \
-    defined(__CUDA_ARCH_FEAT_SM90_ALL) || defined(__CUDA_ARCH_SPECIFIC__) ||   \
-    defined(__CUDA_ARCH_FAMILY_SPECIFIC__)
-#define CUINT_ARMED_PATH __forceinline__
-#else
-#define CUINT_ARMED_PATH __attribute__((noinline))
-#endif
-
-static __device__ CUINT_ARMED_PATH __attribute__((unused)) bool isTurnedAway() {
+/// For an armed gate. Gives every thread of the block the same answer.
+static __device__ __forceinline__ __attribute__((unused)) bool isTurnedAway() {
   const unsigned long long GridWidth = gridDim.x;
   BlockState &MaskEntry =
       cuint_gate.DoneMask[blockIdx.x +
@@ -132,10 +121,25 @@ static __device__ CUINT_ARMED_PATH __attribute__((unused)) bool isTurnedAway() {
   return false;
 }
 
-/// Gives every thread of the block the same answer.
-static __device__ __forceinline__ __attribute__((unused)) bool skipThisBlock() {
-  return cuint_gate.DoneMask && isTurnedAway();
+// A return from the kernel changes how ptxas shares a later loop among its
+// pipelines, often by 3%; an exit in a function of its own rarely does. But a
+// call could break a limit on registers under -rdc or -G, and may serialise
+// wgmma. Run the benchmark after any change.
+#if defined(__CUDA_ARCH__) && !defined(__CUDACC_RDC__) &&                      \
+    !defined(__CUDACC_DEBUG__) && !defined(__CUDA_ARCH_FEAT_SM90_ALL) &&       \
+    !defined(__CUDA_ARCH_SPECIFIC__) &&                                        \
+    !defined(__CUDA_ARCH_FAMILY_SPECIFIC__)
+static __device__ __attribute__((noinline, unused)) void exitIfTurnedAway() {
+  if (isTurnedAway())
+    asm volatile("exit;");
 }
+#define CUINT_PASS_ARMED_GATE ::cuint::exitIfTurnedAway();
+#else
+#define CUINT_PASS_ARMED_GATE                                                  \
+  if (::cuint::isTurnedAway()) {                                               \
+    return;                                                                    \
+  }
+#endif
 
 /// Names the launch in the same full expression.
 class SiteTag {
@@ -166,8 +170,8 @@ enum { cuint_has_gate = 0 };
 
 #define CUINT_GATE                                                             \
   enum { cuint_has_gate = 1 };                                                 \
-  if (::cuint::skipThisBlock()) {                                              \
-    return;                                                                    \
+  if (::cuint_gate.DoneMask) {                                                 \
+    CUINT_PASS_ARMED_GATE                                                      \
   }
 #define CUINT_SITE static_cast<void>(::cuint::SiteTag(__FILE__, __LINE__))
 #define CUINT_IN_MAIN_FILE (__INCLUDE_LEVEL__ == 0)
