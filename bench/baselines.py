@@ -11,7 +11,7 @@ from typing import Callable
 from jobs import Failed
 
 BLOCK = 8 << 20
-DEPTH = 4
+DEPTH = 8
 
 
 def drop_from_cache(folder: Path) -> None:

@@ -57,7 +57,7 @@ def safepoint_stops(bench: Bench) -> Iterator[Figure]:
 def snp(bench: Bench) -> Iterator[Figure]:
     runs = bench.interleave(PAIR, ["Snp", 15600], 2, INTERVAL=3)
     plain, ours = ([r.value("example") for r in runs[v]] for v in PAIR)
-    counts = [each.log.count("saved") for each in runs["protected"]]
+    counts = [r.log.count("cuint: saved") for r in runs["protected"]]
     yield Figure("plain", "ms", plain)
     yield Figure("snapshots", "", counts, at_least=6)
     yield Figure("protected", "x", ratios(ours, plain), at_most=1.002)

@@ -7,7 +7,7 @@ from typing import Iterator, Sequence
 
 from baselines import disk_rates, drop_from_cache, nvidia_checkpoint
 from figures import Figure, against
-from jobs import STOPPED, Bench, Job, Run, require_same_results, run
+from jobs import STOPPED, Bench, Failed, Job, Run, require_same_results, run
 
 BLOCK_MS = 0.1
 # Spread over the launch, which takes about 50 ms.
@@ -53,7 +53,11 @@ def take_snapshots(
     for number, _ in enumerate(changes):
         job.wait_for("cuint: saved", number + 1)
         job.go_on()
-    return Saves(command, job.finish())
+    whole = job.finish()
+    # One that missed the launch would seem to take no time.
+    if whole.log.count("saved 'keepTime'") != len(changes):
+        raise Failed(f"a snapshot has missed its launch:\n{whole.log}")
+    return Saves(command, whole)
 
 
 def restore(folder: Path, saves: Saves) -> Run:
@@ -125,8 +129,8 @@ def eight_gib(bench: Bench) -> Iterator[Figure]:
     written = [100 * n / size for each in rounds for n in each.sizes[1:]]
     yield Figure("data written, 1% changed", "%", written, at_most=1.5)
     ours = [each.whole for each in rounds] + resumes
-    extra = [each.peak_mib - plain.peak_mib for each in ours]
-    yield Figure("extra host memory", "MiB", extra, at_most=512)
+    extra = [max(each.peak_mib for each in ours) - plain.peak_mib]
+    yield Figure("extra host memory, at most", "MiB", extra, at_most=512)
 
 
 def tables(bench: Bench) -> Iterator[Figure]:

@@ -33,7 +33,7 @@ bool Job::isOnly(std::thread::id Caller, std::thread::id &First) {
 
 Job::Job(const Options &Settings)
     : Keep(Settings), Policy(Settings.Latency, Clock::now()),
-      Devices(Settings.Latency) {
+      Devices(Keep.options()) {
   placeRing(Arena::HostCorner);
 }
 

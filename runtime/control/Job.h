@@ -306,8 +306,11 @@ private:
   Lane *ownerOfLarge(const Transfer &Shape, const Place &End, Timing When);
   /// Whether the source of an upload can be read before CUDA has accepted it.
   bool canScanEarly(const Transfer &Shape, const Route &Ends, Timing When);
-  /// False if the download should be journaled as usual.
-  bool holdDownload(const Transfer &Shape, Timing When);
+  /// Before a download: its device, if a second copy will get the same bytes.
+  Lane *holderFor(const Transfer &Shape, const Route &Ends, Timing When,
+                  CUstream Stream);
+  /// False if it should be journaled as usual.
+  bool holdDownload(Lane *Owner, const Transfer &Shape);
   void leaveToRerun(const Transfer &Shape, Timing When, CUstream Stream);
 
   Attempt examine(Lane &Here, const LaunchCall &Call, const LaunchSite *Site);
@@ -423,6 +426,8 @@ private:
   bool HasManyLaunchers = false;
   std::thread::id AllocatingWorker;
   bool HandedOver = false;
+  /// For the GPU, since the last launch that the policy was asked about.
+  bool HasWaited = false;
   /// Since the last time that no waiting kernel was outstanding.
   bool KernelMayBeReleased = false;
   bool HostMayBeHeld = false;

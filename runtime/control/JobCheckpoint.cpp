@@ -320,10 +320,10 @@ void Job::serveStop(const StopRequest &Request) {
   const auto IsMarkAhead = [&] {
     return Loop.IsServing && !Saveable && !Exiting && !Keep.isCatchingUp();
   };
-  bool HasWaited = false;
+  bool AwaitedMark = false;
   for (;
        IsMarkAhead() && Clock::now() - Request.Received < Loop.Pace.patience();
-       HasWaited = true)
+       AwaitedMark = true)
     std::this_thread::sleep_for(1ms);
   // The work is done, and the exit handlers may be writing it out.
   if (Exiting)
@@ -335,7 +335,7 @@ void Job::serveStop(const StopRequest &Request) {
     return;
   const char *const Suspension = Keep.whySuspended();
   const std::string Reason =
-      HasWaited    ? "no mark that could be saved came within " +
+      AwaitedMark  ? "no mark that could be saved came within " +
                          describeTime(Clock::now() - Request.Received)
       : Suspension ? Suspension
                    : "no protected launch was running";

@@ -6,6 +6,7 @@
 #include "support/Trace.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace cuint {
 namespace {
@@ -291,7 +292,8 @@ std::optional<cudaError_t> Job::trySupervising(Hold &Held, Lane &Here,
   if (!AtPosition &&
       (Keep.rerun().awaited() ||
        !Policy.shouldSupervise(candidate(Next.Call, Next.Launch.Call),
-                               Clock::now())))
+                               Next.Values.Digests,
+                               std::exchange(HasWaited, false), Clock::now())))
     return std::nullopt;
   checkStopHandlers();
   if (const std::string Route = isClosed() ? unseenRouteToGpu() : "";

@@ -45,7 +45,7 @@ void Job::allocateDespiteLoans(Lane &Here, uint64_t Size,
   // to do for each small one.
   if ((Here.UncheckedBytes += Size) >= BetweenLooks) {
     Here.UncheckedBytes = 0;
-    if (Size > Here.Gpu.spare().available())
+    if (Size > Here.Gpu.spare().unreserved())
       repayLoans();
   }
   try {

@@ -132,6 +132,7 @@ cudaError_t Job::waitAside(Hold &Held, const RealCall &Real) {
   Held.unlock();
   const cudaError_t Result = Real();
   Held.lock();
+  HasWaited = true;
   arriveIfDue(false);
   return Result;
 }

@@ -108,13 +108,23 @@ bool Job::canScanEarly(const Transfer &Shape, const Route &Ends, Timing When) {
          !Record->mayWrite(Source);
 }
 
+Lane *Job::holderFor(const Transfer &Shape, const Route &Ends, Timing When,
+                     CUstream Stream) {
+  // A mark empties the journal, which then rarely reaches the disk.
+  Lane *const Owner = Record && isDownload(Ends) && !programHasMarks()
+                          ? ownerOfLarge(Shape, Shape.From, When)
+                          : nullptr;
+  if (!Owner || Devices.of(Stream) != Owner || Devices.areLinked())
+    return nullptr;
+  const ContextScope Scope(Owner->Gpu.context());
+  return Owner->Pace.isIdleBut(Stream) ? Owner : nullptr;
+}
+
 // Most programs end soon after their large downloads, and no checkpoint ever
 // needs those.
-bool Job::holdDownload(const Transfer &Shape, Timing When) {
-  Lane *const Owner = ownerOfLarge(Shape, Shape.From, When);
+bool Job::holdDownload(Lane *Owner, const Transfer &Shape) {
   const Range Bytes = extentOf(Shape, Shape.From);
-  // A mark empties the journal, which then rarely reaches the disk.
-  if (!Owner || programHasMarks() || !Record->canHold(Bytes.Size))
+  if (!Owner || !Record->canHold(Bytes.Size))
     return false;
   const ContextScope Scope(Owner->Gpu.context());
   const SpareMemory::Loan Copy = Owner->Memory.mayHoldAddresses(Bytes)
@@ -212,8 +222,6 @@ void Job::recordTransfer(Hold &Held, const Transfer &Shape, const Route &Ends,
       HasWaiters || Record->pendingBytes() + sizeOf(Shape) <= MaxPendingBytes;
   if (isDownload(Ends)) {
     Record->requireRoom(sizeOf(Shape));
-    if (holdDownload(Shape, When))
-      return;
     const bool IsLate = isLate(Ends.To, When);
     Lane *const Owner = IsLate ? Devices.of(Stream) : nullptr;
     if (Owner && (HasRoom || fitsMailbox(Shape)) &&
@@ -260,6 +268,7 @@ cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
       Real, [&](Hold &Held, Lane &Here) {
         resolve(Here, Shape);
         const Route Ends = routeOf(Shape, Devices.addresses());
+        HasWaited |= When == Timing::Now;
         if (Ends.To == Side::Array && Loop.Count != 0)
           noteHiddenState("it writes a CUDA array after its first mark");
         if (Devices.size() > 1) {
@@ -278,6 +287,7 @@ cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
         const bool IsSettled = !Record || !isLateUpload(Ends, When) ||
                                (!Devices.anyWaiters() &&
                                 !Record->mayWrite(extentOf(Shape, Shape.From)));
+        Lane *const Holder = holderFor(Shape, Ends, When, Stream);
         cudaError_t Result = cudaSuccess;
         const auto Copy = [&] { Result = forward(Held, Real); };
         std::optional<SourceScan> Scan;
@@ -297,7 +307,8 @@ cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
         const Uploaded Source =
             countTransfer(Here, Shape, Ends, When, std::move(Scan));
         whileClosed([&] {
-          recordTransfer(Held, Shape, Ends, When, Stream, Source);
+          if (!holdDownload(Holder, Shape))
+            recordTransfer(Held, Shape, Ends, When, Stream, Source);
           if (const char *Obstacle = Devices.watch().obstacle())
             throw Opening(Obstacle);
           if (When != Timing::Now)

@@ -295,6 +295,11 @@ void Keeper::write(Parcel &Next) {
 void Keeper::writeInBackground(Parcel &Next, Duration KeptBefore) {
   try {
     write(Next);
+    // No later save would read what it shares, and all of them could be bad.
+    if (Clock::now() >= NextScrub && !pendingStop()) {
+      Generations.scrub();
+      NextScrub = Clock::now() + ScrubInterval;
+    }
   } catch (const std::exception &Error) {
     LateFailure = Error.what();
     KeptWork = KeptBefore;
@@ -313,7 +318,8 @@ void Keeper::endWriting(bool IsSuccess, bool MayBeStuck) {
          isWriting() && Clock::now() < Deadline;)
       std::this_thread::sleep_for(200us);
   };
-  if (MayBeStuck || (IsSuccess && !Settings.Keep && !IsCutShort)) {
+  if (MayBeStuck ||
+      (IsSuccess && HasCheckpoint && !Settings.Keep && !IsCutShort)) {
     WaitFor(MayBeStuck ? 10s : 250ms);
     IsAbandoned = true;
     Generations.cancel();

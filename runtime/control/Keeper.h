@@ -80,8 +80,9 @@ public:
   /// Any thread may call these three.
   bool isWriting() const { return Scribe->isBusy(); }
   void awaitWriting() const { Scribe->wait(); }
-  /// CUDA is about to shut down. With IsSuccess the checkpoint is about to be
-  /// removed, and so is not waited for long. Nor is it if MayBeStuck.
+  /// CUDA is about to shut down. With IsSuccess the checkpoint is likely to be
+  /// removed, so a write that only replaces one is not waited for long. Nor is
+  /// any if MayBeStuck.
   void endWriting(bool IsSuccess, bool MayBeStuck);
   /// How long the last one took to become durable.
   Duration saveTime() const { return SaveTime; }
@@ -153,6 +154,8 @@ private:
 
   /// Its thread outlives all else.
   Worker *Scribe = new Worker;
+  static constexpr Duration ScrubInterval = std::chrono::seconds(10);
+  Clock::time_point NextScrub = Clock::now() + ScrubInterval;
   std::atomic<bool> IsAbandoned{false};
   std::atomic<Duration> SaveTime{};
   /// Why the last save has failed in the background; empty if none has.

@@ -46,9 +46,9 @@ Lane &Lanes::add() {
   if (Slot == Arena::Slots)
     throw Failure("it uses more than " + std::to_string(Arena::Slots) +
                   " GPUs");
-  Lane &Added =
-      **All.emplace(All.begin() + Slot,
-                    new Lane{Device(Slot, Addresses), Watch, Pacer(Latency)});
+  Lane &Added = **All.emplace(
+      All.begin() + Slot, new Lane{Device(Slot, Addresses, Settings.SpareLimit),
+                                   Watch, Pacer(Settings.Latency)});
   for (const auto &[Owner, Reader] : Shared)
     if (Owner == Ordinal)
       Added.Gpu.arena().shareWith(Reader);

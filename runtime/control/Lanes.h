@@ -4,6 +4,7 @@
 
 #include "control/Flight.h"
 #include "control/LaunchPolicy.h"
+#include "control/Options.h"
 #include "control/Pacer.h"
 #include "control/Waiters.h"
 #include "memory/StreamPool.h"
@@ -39,7 +40,7 @@ struct Lane {
 
 class Lanes {
 public:
-  explicit Lanes(Duration AllowedLatency) : Latency(AllowedLatency) {}
+  explicit Lanes(const Options &Chosen) : Settings(Chosen) {}
 
   /// In the order of their slots.
   auto begin() const { return All.begin(); }
@@ -71,7 +72,7 @@ public:
   PointerWatch &watch() { return Watch; }
 
 private:
-  Duration Latency;
+  const Options &Settings;
   AddressSpace Addresses;
   PointerWatch Watch{Addresses};
   std::vector<std::unique_ptr<Lane>> All;

@@ -23,7 +23,8 @@ bool LaunchPolicy::paysForItself(Duration Work, Duration Overhead) const {
 }
 
 bool LaunchPolicy::shouldSupervise(const Candidate &Launch,
-                                   Clock::time_point Now) {
+                                   const std::vector<Digest> &Arguments,
+                                   bool FollowsWait, Clock::time_point Now) {
   Credit = std::min(MaxCredit, Credit + (Now - CreditedUntil) / Share);
   CreditedUntil = Now;
 
@@ -32,6 +33,12 @@ bool LaunchPolicy::shouldSupervise(const Candidate &Launch,
                                   Launch.Fingerprint) != Known.Recent.end();
   if (!IsRepeat)
     Known.Recent[Known.Seen++ % Known.Recent.size()] = Launch.Fingerprint;
+  const uint64_t VaryingBefore = Known.Varying;
+  for (size_t Index = 0;
+       Index < std::min(Arguments.size(), Known.Arguments.size()); ++Index)
+    if (Arguments[Index] != Known.Arguments[Index])
+      Known.Varying |= uint64_t{1} << Index % 64;
+  Known.Arguments = Arguments;
   if (Known.Blocks == 0)
     return true;
 
@@ -40,10 +47,14 @@ bool LaunchPolicy::shouldSupervise(const Candidate &Launch,
   // Half of the credit is saved for launches unlike the recent ones.
   if (Credit <= (IsRepeat ? MaxCredit / 2 : Duration::zero()))
     return false;
-  if (unsigned &Spent = IsRepeat ? Known.Repeats : Known.Novelties;
+  // An argument that has been steady so far may well be the amount of work.
+  const bool IsSurprise = Known.Varying != VaryingBefore;
+  if (unsigned &Spent = IsRepeat      ? Known.Repeats
+                        : FollowsWait ? Known.NoveltiesAfterWaits
+                                      : Known.Novelties;
       Spent < (IsRepeat ? MaxRepeats : MaxNovelties))
     ++Spent;
-  else if (Now - Known.LastOnCredit < 4 * Share * Known.Overhead)
+  else if (!IsSurprise && Now - Known.LastOnCredit < 4 * Share * Known.Overhead)
     return false;
   Known.LastOnCredit = Now;
   return true;
@@ -64,7 +75,8 @@ void LaunchPolicy::measured(const Candidate &Launch, Duration Work,
                             Duration Overhead) {
   Experience &Known = Kernels[Launch.Kernel];
   if (paysForItself(Work, Overhead))
-    Known.Repeats = Known.Novelties = 0;
+    Known.Varying = Known.Repeats = Known.Novelties =
+        Known.NoveltiesAfterWaits = 0;
   // A first launch is always supervised, and pays for loading its code.
   else if (Known.Blocks != 0)
     Credit -= Overhead;

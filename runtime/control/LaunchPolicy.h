@@ -4,10 +4,12 @@
 #ifndef CUINT_CONTROL_LAUNCHPOLICY_H
 #define CUINT_CONTROL_LAUNCHPOLICY_H
 
+#include "support/Digest.h"
 #include "support/Log.h"
 
 #include <array>
 #include <unordered_map>
+#include <vector>
 
 namespace cuint {
 
@@ -22,7 +24,10 @@ public:
 
   LaunchPolicy(Duration AllowedLatency, Clock::time_point Now);
 
-  bool shouldSupervise(const Candidate &Launch, Clock::time_point Now);
+  /// FollowsWait: the program has just waited for the GPU, as between phases.
+  bool shouldSupervise(const Candidate &Launch,
+                       const std::vector<Digest> &Arguments, bool FollowsWait,
+                       Clock::time_point Now);
   /// Zero if no launch of its kernel has been measured.
   Duration expected(const Candidate &Launch) const;
   void measured(const Candidate &Launch, Duration Work, Duration Overhead);
@@ -35,9 +40,13 @@ private:
     Duration Overhead{0};
     std::array<uint64_t, 8> Recent{};
     size_t Seen = 0;
-    /// Those that were supervised on credit since the last long one.
+    std::vector<Digest> Arguments;
+    /// Since the last long launch: a bit for each argument that has changed,
+    /// and how many of each kind were supervised on credit.
+    uint64_t Varying = 0;
     unsigned Repeats = 0;
     unsigned Novelties = 0;
+    unsigned NoveltiesAfterWaits = 0;
     Clock::time_point LastOnCredit;
   };
 

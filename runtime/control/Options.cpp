@@ -123,7 +123,7 @@ struct Setting {
   bool (*Parse)(string_view Text, Options &Into);
 };
 
-constexpr std::array<Setting, 10> Settings{{
+constexpr std::array<Setting, 11> Settings{{
     {"CUINT_DIR", "a directory",
      [](string_view Text, Options &Into) {
        Into.Directory = Text;
@@ -157,6 +157,10 @@ constexpr std::array<Setting, 10> Settings{{
     {"CUINT_JOURNAL_LIMIT", "a size of up to 1024T, such as 500M or 20G",
      [](string_view Text, Options &Into) {
        return parseSize(Text, Into.JournalLimit);
+     }},
+    {"CUINT_SPARE_LIMIT", "a size of up to 1024T, such as 0 or 4G",
+     [](string_view Text, Options &Into) {
+       return parseSize(Text, Into.SpareLimit);
      }},
     {"CUINT_STRICT", "0 or 1",
      [](string_view Text, Options &Into) {

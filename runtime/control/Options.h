@@ -25,6 +25,7 @@ struct Options {
   Duration Latency = std::chrono::milliseconds(100);
   /// Bytes.
   uint64_t JournalLimit = uint64_t{8} << 30;
+  uint64_t SpareLimit = UINT64_MAX;
   bool Strict = false;
   bool Keep = false;
   LogLevel Log = LogLevel::Info;

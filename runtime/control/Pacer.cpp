@@ -21,10 +21,10 @@ void Pacer::queued(CUstream Stream, Duration Expected) {
 }
 
 void Pacer::closeBatch() {
-  std::vector<Owned<CUevent>> &Ends = Batches.emplace_back();
+  std::vector<End> &Ends = Batches.emplace_back();
   for (CUstream Stream : Streams) {
     const ContextScope Scope(contextOf(Stream));
-    Ends.push_back(recordEvent(Stream));
+    Ends.push_back({Stream, recordEvent(Stream)});
   }
   // Once the queue is full, batches close at the rate at which they run.
   const Clock::time_point Now = Clock::now();
@@ -41,8 +41,8 @@ void Pacer::closeBatch() {
 bool Pacer::isAhead(bool Waiters) {
   if (Batches.size() < MaxBatches)
     return false;
-  std::vector<Owned<CUevent>> &Oldest = Batches.front();
-  while (!Oldest.empty() && !isPending(Oldest.back().get()))
+  std::vector<End> &Oldest = Batches.front();
+  while (!Oldest.empty() && !isPending(Oldest.back().Event.get()))
     Oldest.pop_back();
   if (Oldest.empty()) {
     Batches.pop_front();
@@ -51,6 +51,16 @@ bool Pacer::isAhead(bool Waiters) {
   WaitersHoldQueue |=
       Waiters && Clock::now() - BatchStart > std::chrono::seconds(2);
   return !Waiters || !WaitersHoldQueue;
+}
+
+bool Pacer::isIdleBut(CUstream Stream) const {
+  for (const std::vector<End> &Batch : Batches)
+    for (const End &Each : Batch)
+      if (Each.Stream != Stream && isPending(Each.Event.get()))
+        return false;
+  return std::all_of(Streams.begin(), Streams.end(), [&](CUstream Other) {
+    return Other == Stream || driver().StreamQuery(Other) == CUDA_SUCCESS;
+  });
 }
 
 void Pacer::forget(CUstream Stream) {

@@ -19,10 +19,17 @@ public:
   /// Whether the program should wait before it queues more. With Waiters, the
   /// queue may be waiting for the program, so this is not true for long.
   bool isAhead(bool Waiters);
+  /// Whether all that was queued on other streams is done.
+  bool isIdleBut(CUstream Stream) const;
   /// That stream can no longer be used.
   void forget(CUstream Stream);
 
 private:
+  struct End {
+    CUstream Stream;
+    Owned<CUevent> Event;
+  };
+
   void closeBatch();
 
   Duration BatchTime;
@@ -34,7 +41,7 @@ private:
   Clock::time_point BatchStart = Clock::now();
   /// For each batch that is not done, an event at the end of each of its
   /// streams.
-  std::deque<std::vector<Owned<CUevent>>> Batches;
+  std::deque<std::vector<End>> Batches;
   bool WaitersHoldQueue = false;
 };
 

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 namespace cuint {
@@ -31,10 +32,13 @@ void clear(char *Start, size_t Size) {
   }
 }
 
-/// Even reading a fresh page costs a fault. A block this large comes straight
-/// from the system, so a page that is not resident has never been written.
+/// Even reading a fresh page costs a fault. While nothing is swapped out, a
+/// page that is not resident has never been written.
 void clearResident(char *Start, size_t Size) {
   const size_t Page = getpagesize();
+  if (struct sysinfo System{};
+      sysinfo(&System) != 0 || System.freeswap != System.totalswap)
+    return clear(Start, Size);
   size_t Done = -reinterpret_cast<uintptr_t>(Start) % Page;
   clear(Start, Done);
   for (std::array<unsigned char, 1024> IsResident; Size - Done >= Page;) {
@@ -49,11 +53,11 @@ void clearResident(char *Start, size_t Size) {
 }
 
 void *zeroed(void *Memory, size_t Begin, size_t End) {
-  constexpr size_t AlwaysMapped = 64 << 20;
+  constexpr size_t Large = 64 << 20;
   // The runtime's own buffers need none of this.
   if (Zeroing && Memory && Begin < End &&
       (OutsideProgram::depth() == 0 || Callback::isRunning()))
-    (End - Begin >= AlwaysMapped ? clearResident : clear)(
+    (End - Begin >= Large ? clearResident : clear)(
         static_cast<char *>(Memory) + Begin, End - Begin);
   return Memory;
 }

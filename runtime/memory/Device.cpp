@@ -19,10 +19,10 @@ CUdevice currentOrdinal() {
   return Ordinal;
 }
 
-Device::Device(unsigned Number, AddressSpace &Shared)
+Device::Device(unsigned Number, AddressSpace &Shared, uint64_t SpareLimit)
     : Ordinal(currentOrdinal()), Slot(Number),
       ReachesHost(hasPageableAccess(Ordinal)), Memory(Slot, Ordinal, Side),
-      Addresses(Shared) {}
+      Spare(Memory, SpareLimit), Addresses(Shared) {}
 
 bool Device::hasFaulted() const {
   const CUresult State = driver().StreamQuery(Side.get());

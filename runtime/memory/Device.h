@@ -11,7 +11,7 @@ namespace cuint {
 /// Made and destroyed with the device's context current.
 class Device {
 public:
-  Device(unsigned Number, AddressSpace &Shared);
+  Device(unsigned Number, AddressSpace &Shared, uint64_t SpareLimit);
 
   CUcontext context() const { return Context; }
   /// Waits for all its work. False if it has faulted.
@@ -36,7 +36,7 @@ private:
   bool ReachesHost;
   SideStream Side;
   Arena Memory;
-  SpareMemory Spare{Memory};
+  SpareMemory Spare;
   AddressSpace &Addresses;
 };
 

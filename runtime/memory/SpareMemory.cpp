@@ -5,17 +5,22 @@
 
 namespace cuint {
 
-SpareMemory::SpareMemory(const Arena &Home) : Properties(Home.properties()) {
+SpareMemory::SpareMemory(const Arena &Home, uint64_t Limit)
+    : MostBorrowed(Limit), Properties(Home.properties()) {
   Properties.allocFlags = {};
   Addresses.give(Home.spareRange().Start, Home.spareRange().Size);
 }
 
-uint64_t SpareMemory::available() const {
+uint64_t SpareMemory::unreserved() const {
   size_t Free = 0;
   size_t Total = 0;
   if (driver().MemGetInfo(&Free, &Total) != CUDA_SUCCESS)
     return 0;
-  return (Free - std::min(Free, Total / 32)) / PageSize * PageSize;
+  return Free - std::min(Free, Total / 32);
+}
+
+uint64_t SpareMemory::available() const {
+  return std::min(unreserved(), MostBorrowed - Borrowed) / PageSize * PageSize;
 }
 
 SpareMemory::Loan SpareMemory::borrow(uint64_t Size) {

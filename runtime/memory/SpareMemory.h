@@ -18,10 +18,12 @@ public:
   using Loan = std::shared_ptr<const Range>;
 
   /// The device's context must be current.
-  explicit SpareMemory(const Arena &Home);
+  SpareMemory(const Arena &Home, uint64_t Limit);
 
   /// What is free, less a reserve for what CUDA allocates by itself. The
-  /// device's context must be current for these two.
+  /// device's context must be current for these three.
+  uint64_t unreserved() const;
+  /// As much of that as the limit allows.
   uint64_t available() const;
   /// At least Size bytes, or else null.
   Loan borrow(uint64_t Size);
@@ -34,6 +36,7 @@ private:
   void repay(const Range &Bytes);
 
   CUcontext Context = currentContext();
+  uint64_t MostBorrowed;
   CUmemAllocationProp Properties;
   std::mutex Lock;
   RangeAllocator Addresses;

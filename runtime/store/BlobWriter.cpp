@@ -20,11 +20,6 @@ const char *onHost(uint64_t Address) {
 
 } // namespace
 
-BlobWriter::BlobWriter(DataSink &Target, std::shared_ptr<const Catalogue> Last,
-                       std::set<uint64_t> Missing, uint64_t Room)
-    : Sink(Target), Known(std::move(Last)), MissingFiles(std::move(Missing)),
-      DiskRoom(Room) {}
-
 BlobWriter::~BlobWriter() {
   releaseSources();
   Sink.closeData();
@@ -70,38 +65,37 @@ void BlobWriter::add(BlobSource &From, const Range &Piece,
 
 void BlobWriter::keep(size_t Count) {
   for (size_t Index = 0; Index < Count; ++Index) {
-    const size_t Old = Known->entryOf(Index);
-    if (Old == Catalogue::Absent ||
-        MissingFiles.count((*Known)[Old].Writer) != 0)
+    const size_t Old = Known.entryOf(Index);
+    if (Old == Catalogue::Absent || Last.Lost.count(Known[Old].Writer) != 0)
       throw Failure("the last checkpoint lacks some of its data");
-    Entries.push_back({nullptr, 0, (*Known)[Old], Old});
-    NeededFiles.insert((*Known)[Old].Writer);
+    Entries.push_back({nullptr, 0, Known[Old], Old});
+    NeededFiles.insert(Known[Old].Writer);
   }
 }
 
 void BlobWriter::dropCostlyShares() {
   BytesByFile Wanted;
   uint64_t Total = 0;
-  std::vector<bool> IsCounted(Known->size());
+  std::vector<bool> IsCounted(Known.size());
   for (const Entry &Each : Entries) {
     if (Each.Old != Catalogue::Absent) {
       if (IsCounted[Each.Old])
         continue;
       IsCounted[Each.Old] = true;
-      Wanted[(*Known)[Each.Old].Writer] += Each.Stored.Size;
+      Wanted[Known[Each.Old].Writer] += Each.Stored.Size;
     }
     Total += Each.Stored.Size;
   }
   const size_t Candidates = Wanted.size();
-  for (const uint64_t Number : MissingFiles)
+  for (const uint64_t Number : Last.Doubtful)
     Wanted.erase(Number);
   const std::set<uint64_t> Chosen =
-      Known->chooseFiles(Wanted, NeededFiles, Total, DiskRoom);
+      Known.chooseFiles(Wanted, NeededFiles, Total, Last.Room);
   if (Chosen.size() == Candidates)
     return;
   for (Entry &Each : Entries)
     if (Each.Old != Catalogue::Absent &&
-        Chosen.count((*Known)[Each.Old].Writer) == 0)
+        Chosen.count(Known[Each.Old].Writer) == 0)
       Each.Old = Catalogue::Absent;
 }
 
@@ -129,7 +123,7 @@ void BlobWriter::plan() {
     if (Each.Stored.Size > MaxBlobSize)
       throw Failure("a blob is too large for the store");
     if (Each.Old == Catalogue::Absent)
-      Each.Old = Known->find(Each.Stored.Content, Each.Stored.Size, Guess);
+      Each.Old = Known.find(Each.Stored.Content, Each.Stored.Size, Guess);
     Guess = (Each.Old == Catalogue::Absent ? Guess : Each.Old) + 1;
   }
   dropCostlyShares();
@@ -193,18 +187,19 @@ void BlobWriter::detach() {
   Unwritten.erase(Exposed, Unwritten.end());
 }
 
-void BlobWriter::writeRun(const size_t *First, const size_t *Last, char *Slot) {
+void BlobWriter::writeRun(const size_t *First, const size_t *Beyond,
+                          char *Slot) {
   const Traced Scope("write");
   BlobSource *const Source = Entries[*First].Source;
   const uint64_t Start = Entries[*First].Stored.Offset;
   if (Source) {
     std::vector<Range> Pieces;
-    for (const size_t *Next = First; Next != Last; ++Next)
+    for (const size_t *Next = First; Next != Beyond; ++Next)
       Pieces.push_back({Entries[*Next].Start, Entries[*Next].Stored.Size});
     Source->fetch(Pieces, Slot);
   }
   size_t Size = 0;
-  for (const size_t *Next = First; Next != Last; ++Next) {
+  for (const size_t *Next = First; Next != Beyond; ++Next) {
     Entry &Each = Entries[*Next];
     const std::string_view Bytes(Slot + Size, Each.Stored.Size);
     if (!Source)
@@ -251,7 +246,7 @@ std::vector<Blob> BlobWriter::finish(uint64_t Number) {
   Blobs.reserve(Entries.size());
   for (Entry &Each : Entries) {
     Each.Stored.Writer = Number;
-    Blobs.push_back(Each.Old != Catalogue::Absent    ? (*Known)[Each.Old]
+    Blobs.push_back(Each.Old != Catalogue::Absent    ? Known[Each.Old]
                     : Each.Twin != Catalogue::Absent ? Entries[Each.Twin].Stored
                                                      : Each.Stored);
   }

@@ -4,7 +4,6 @@
 #ifndef CUINT_STORE_BLOBWRITER_H
 #define CUINT_STORE_BLOBWRITER_H
 
-#include "memory/Range.h"
 #include "store/Catalogue.h"
 
 #include <deque>
@@ -42,13 +41,22 @@ public:
   virtual void closeData() noexcept = 0;
 };
 
+/// What the disk has of the last generation.
+struct Stock {
+  std::shared_ptr<const Catalogue> Blobs;
+  /// Its files that are gone or damaged.
+  std::set<uint64_t> Lost;
+  /// Those, and the ones that someone else has touched.
+  std::set<uint64_t> Doubtful;
+  /// As in Catalogue::chooseFiles().
+  uint64_t Room;
+};
+
 /// Members throw Failure.
 class BlobWriter {
 public:
-  /// Missing are the catalogue's files that are gone, and Room is as in
-  /// Catalogue::chooseFiles().
-  BlobWriter(DataSink &Target, std::shared_ptr<const Catalogue> Last,
-             std::set<uint64_t> Missing, uint64_t Room);
+  BlobWriter(DataSink &Target, Stock OnDisk)
+      : Sink(Target), Last(std::move(OnDisk)) {}
   BlobWriter(const BlobWriter &) = delete;
   BlobWriter &operator=(const BlobWriter &) = delete;
   ~BlobWriter();
@@ -94,13 +102,12 @@ private:
   void plan();
   void setAside(BlobSource *Source);
   void write(const std::vector<size_t> &Which);
-  void writeRun(const size_t *First, const size_t *Last, char *Slot);
+  void writeRun(const size_t *First, const size_t *Beyond, char *Slot);
   void releaseSources() noexcept;
 
   DataSink &Sink;
-  std::shared_ptr<const Catalogue> Known;
-  std::set<uint64_t> MissingFiles;
-  uint64_t DiskRoom;
+  Stock Last;
+  const Catalogue &Known = *Last.Blobs;
   std::set<uint64_t> NeededFiles;
 
   std::vector<Entry> Entries;

@@ -15,7 +15,9 @@ Catalogue::Catalogue(const std::vector<Blob> &Blobs, BytesByFile FileSizes)
   EntryByContent.reserve(Blobs.size());
   for (const Blob &Part : Blobs) {
     size_t Entry = find(Part.Content, Part.Size, Absent);
-    if (Entry == Absent || Entries[Entry].Checksum != Part.Checksum) {
+    // A second copy of the same bytes is no waste: the manifest names it.
+    if (Entry == Absent || Entries[Entry].Writer != Part.Writer ||
+        Entries[Entry].Offset != Part.Offset) {
       Entry = Entries.size();
       Entries.push_back(Part);
       EntryByContent.emplace(Part.Content, Entry);
@@ -39,6 +41,21 @@ size_t Catalogue::find(const Digest &Content, uint64_t Size,
 
 size_t Catalogue::entryOf(size_t Index) const {
   return Index < EntryByIndex.size() ? EntryByIndex[Index] : Absent;
+}
+
+std::vector<Range> Catalogue::wasteIn(uint64_t Number) const {
+  std::set<std::pair<uint64_t, uint64_t>> Used{{Sizes.at(Number), 0}};
+  for (const Blob &Part : Entries)
+    if (Part.Writer == Number)
+      Used.emplace(Part.Offset, Part.Size);
+  std::vector<Range> Gaps;
+  uint64_t End = 0;
+  for (const auto &[Offset, Size] : Used) {
+    if (Offset > End)
+      Gaps.push_back({End, Offset - End});
+    End = std::max(End, Offset + Size);
+  }
+  return Gaps;
 }
 
 std::set<uint64_t> Catalogue::chooseFiles(const BytesByFile &Wanted,

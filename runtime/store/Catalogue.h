@@ -3,6 +3,7 @@
 #ifndef CUINT_STORE_CATALOGUE_H
 #define CUINT_STORE_CATALOGUE_H
 
+#include "memory/Range.h"
 #include "store/Generation.h"
 
 #include <set>
@@ -31,6 +32,9 @@ public:
   const Blob &operator[](size_t Entry) const { return Entries[Entry]; }
   size_t size() const { return Entries.size(); }
   const BytesByFile &files() const { return Sizes; }
+
+  /// The stretches of that file which no entry has.
+  std::vector<Range> wasteIn(uint64_t Number) const;
 
   /// Which files a generation of Total bytes should go on using, if Wanted are
   /// the bytes that it could take from each. It cannot do without Needed. Room

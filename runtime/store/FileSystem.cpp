@@ -107,6 +107,12 @@ public:
             [&] { return ftruncate(Descriptor, static_cast<off_t>(Size)); });
   }
 
+  void discard(uint64_t Offset, uint64_t Size) override {
+    if (status().st_nlink == 1)
+      fallocate(Descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                static_cast<off_t>(Offset), static_cast<off_t>(Size));
+  }
+
   void sync() override {
     attempt("sync", Path, [&] { return fsync(Descriptor); });
   }
@@ -220,11 +226,12 @@ public:
     return Names;
   }
 
-  std::optional<uint64_t> sizeOf(const std::string &Name) override {
+  std::optional<FileState> stateOf(const std::string &Name) override {
     struct stat Status{};
     if (stat((Root / Name).c_str(), &Status) != 0)
       return std::nullopt;
-    return Status.st_size;
+    return FileState{static_cast<uint64_t>(Status.st_size),
+                     Status.st_ino + nanosOf(Status.st_mtim)};
   }
 
   uint64_t room() override {

@@ -20,6 +20,12 @@ public:
   using Failure::Failure;
 };
 
+struct FileState {
+  uint64_t Size;
+  /// Changes when the file is written or replaced.
+  uint64_t Stamp;
+};
+
 class File {
 public:
   virtual ~File() = default;
@@ -37,6 +43,9 @@ public:
     write(Offset, Data, Size);
   }
   virtual void truncate(uint64_t Size) = 0;
+  /// Gives the room of those bytes back, if the file system can, and the file
+  /// has no second name, as in a backup.
+  virtual void discard(uint64_t Offset, uint64_t Size) = 0;
   virtual void sync() = 0;
   /// False if it has been removed, or another file has taken its place.
   virtual bool stillHasItsName() = 0;
@@ -48,7 +57,7 @@ public:
   virtual ~FileSystem() = default;
   virtual std::vector<std::string> list() = 0;
   /// None if there is no such file.
-  virtual std::optional<uint64_t> sizeOf(const std::string &Name) = 0;
+  virtual std::optional<FileState> stateOf(const std::string &Name) = 0;
   /// The free bytes, as far as the system tells; else very many.
   virtual uint64_t room() = 0;
   /// A new file that only its owner can read. Fails if the name is taken.

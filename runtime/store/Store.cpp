@@ -40,10 +40,15 @@ std::set<uint64_t> numbersWith(const char *Suffix,
   return Numbers;
 }
 
+std::vector<size_t> indicesOf(const Generation &Whole) {
+  std::vector<size_t> Indices(Whole.Blobs.size());
+  std::iota(Indices.begin(), Indices.end(), 0);
+  return Indices;
+}
+
 void verify(const Generation &Loaded, const Preloader &Preload) {
   const Traced Scope("verify");
-  std::vector<size_t> Indices(Loaded.Blobs.size());
-  std::iota(Indices.begin(), Indices.end(), 0);
+  const std::vector<size_t> Indices = indicesOf(Loaded);
   BlobTaker Take;
   const auto Rest = Indices.begin() + (Preload ? Preload(Loaded, Take) : 0);
   readBlobs(Loaded, {Indices.begin(), Rest}, true, Take);
@@ -106,7 +111,7 @@ bool Store::empty() const { return newestNumber() == 0; }
 
 bool Store::hasLastGood() const {
   return numbersWith(ManifestSuffix, Files->list()).count(LastGood) != 0 &&
-         missingFiles().empty();
+         takeStock().Doubtful.empty();
 }
 
 // Only a write tells of a quota.
@@ -190,24 +195,59 @@ void Store::noteGood(const Generation &Newest, BytesByFile Sizes) {
   RetiredBytes = 0;
   for (const auto &[Number, Size] : Known->files())
     RetiredBytes += Sizes.count(Number) == 0 ? Size : 0;
+  const std::map<uint64_t, uint64_t> Before = std::exchange(Stamps, {});
+  for (const auto &[Number, Size] : Sizes)
+    Stamps[Number] = Before.count(Number) != 0
+                         ? Before.at(Number)
+                         : Files->stateOf(fileName(Number, DataSuffix))
+                               .value_or(FileState{})
+                               .Stamp;
   Known = std::make_shared<Catalogue>(Newest.Blobs, std::move(Sizes));
 }
 
-std::set<uint64_t> Store::missingFiles() const {
-  std::set<uint64_t> Missing;
-  for (const auto &[Number, Size] : Known->files())
-    if (Files->sizeOf(fileName(Number, DataSuffix)) != Size)
-      Missing.insert(Number);
-  return Missing;
+Stock Store::takeStock() const {
+  Stock Found{
+      Known, {}, {}, Files->room() + totalOf(Known->files()) + RetiredBytes};
+  for (const auto &[Number, Size] : Known->files()) {
+    const std::optional<FileState> Now =
+        Files->stateOf(fileName(Number, DataSuffix));
+    if (!Now || Now->Size != Size || Damaged.count(Number) != 0)
+      Found.Lost.insert(Number);
+    if (Found.Lost.count(Number) != 0 ||
+        (Now && Now->Stamp != Stamps.at(Number)))
+      Found.Doubtful.insert(Number);
+  }
+  return Found;
+}
+
+void Store::scrub() {
+  constexpr uint64_t BytesAtOnce = 128 << 20;
+  const Traced Scope("scrub");
+  std::map<uint64_t, Generation> ByFile;
+  uint64_t Bytes = 0;
+  for (size_t Left = Known->size(); Left != 0 && Bytes < BytesAtOnce; --Left)
+    if (const Blob &Part = (*Known)[NextToScrub++ % Known->size()];
+        Part.Writer != LastGood) {
+      ByFile[Part.Writer].Blobs.push_back(Part);
+      Bytes += Part.Size;
+    }
+  for (auto &[Number, Some] : ByFile) {
+    try {
+      Some.Data[Number] = Files->open(fileName(Number, DataSuffix));
+      readBlobs(Some, indicesOf(Some), true, nullptr);
+    } catch (const Failure &Error) {
+      warn("generation " + std::to_string(LastGood) + " is damaged: " +
+           Error.what() + "; the next save will replace that file");
+      Damaged.insert(Number);
+    }
+  }
 }
 
 std::unique_ptr<BlobWriter> Store::begin() {
   requireHold();
-  std::set<uint64_t> Missing = missingFiles();
-  const uint64_t Room = Files->room() + totalOf(Known->files()) + RetiredBytes;
   IsCancelled = false;
-  return std::make_unique<BlobWriter>(static_cast<DataSink &>(*this), Known,
-                                      std::move(Missing), Room);
+  return std::make_unique<BlobWriter>(static_cast<DataSink &>(*this),
+                                      takeStock());
 }
 
 void Store::openData() {
@@ -232,9 +272,19 @@ void Store::openData() {
 
 void Store::makeRoom() {
   const std::lock_guard<std::mutex> Held(MakingRoom);
-  if (hasLastGood())
-    removeGenerations(
-        [&](uint64_t Old) { return Old != Writing && Old != LastGood; });
+  const Stock Last = takeStock();
+  if (!Files->stateOf(fileName(LastGood, ManifestSuffix)) ||
+      !Last.Lost.empty() || !removeGenerations([&](uint64_t Old) {
+        return Old != Writing && Old != LastGood;
+      }))
+    return;
+  // A quota gives no warning, so the waste may be all that is in the way.
+  for (const auto &[Number, Size] : Known->files())
+    if (const std::vector<Range> Gaps = Known->wasteIn(Number); !Gaps.empty()) {
+      const auto Holder = Files->openToChange(fileName(Number, DataSuffix));
+      for (const Range &Gap : Gaps)
+        Holder->discard(Gap.Start, Gap.Size);
+    }
 }
 
 void Store::writeData(uint64_t Offset, const char *Bytes, size_t Size) {
@@ -284,7 +334,7 @@ uint64_t Store::commit(BlobWriter &Out, std::string Description,
     for (const Blob &Part : Written.Blobs)
       Sizes[Part.Writer] =
           Part.Writer == Writing ? Out.size() : Known->files().at(Part.Writer);
-    for (const uint64_t Number : missingFiles())
+    for (const uint64_t Number : takeStock().Lost)
       if (Sizes.count(Number) != 0)
         throw Failure("a file of the last checkpoint has just been removed");
     publish(Written);

@@ -50,6 +50,9 @@ public:
                   const JournalIndex &Index);
   /// After that: removes all but it and the good one before it.
   void collect();
+  /// Reads the next part of what the last generation shares with earlier ones.
+  /// A file that proves damaged is warned of, and shared no more.
+  void scrub();
   /// Has the commit throw soon, unless it has written its data.
   void cancel() { IsCancelled = true; }
 
@@ -73,8 +76,7 @@ private:
 
   Generation load(uint64_t Number) const;
   void noteGood(const Generation &Newest, BytesByFile Sizes);
-  /// Those of the last good generation that are not as it left them.
-  std::set<uint64_t> missingFiles() const;
+  Stock takeStock() const;
   void publish(const Generation &Written);
   void makeRoom();
 
@@ -101,6 +103,10 @@ private:
   uint64_t GoodBefore = 0;
   uint64_t JournalBefore = 0;
   std::shared_ptr<const Catalogue> Known = std::make_shared<Catalogue>();
+  /// Of its files, when it got them.
+  std::map<uint64_t, uint64_t> Stamps;
+  std::set<uint64_t> Damaged;
+  size_t NextToScrub = 0;
   /// The data that only the generation before the last good one has.
   uint64_t RetiredBytes = 0;
 

@@ -13,7 +13,7 @@ namespace {
 
 void putFile(Disk &Drive, const char *Name, const std::string &Bytes) {
   Drive.Now[Name] =
-      std::make_shared<Disk::Contents>(Disk::Contents{Bytes, Bytes});
+      std::make_shared<Disk::Contents>(Disk::Contents{Bytes, Bytes, {}});
 }
 
 /// A generation whose blobs are sound, with any description and any tapes.

@@ -173,7 +173,9 @@ class OtherInputs(SteppingTest):
 class TurningOpen(SteppingTest):
     def assert_opens(self, way, reason, **settings):
         command = f"turns-open {way}"
-        self.stop_at(command, 40, **settings)
+        # The stop may fall within the fortieth.
+        saved = self.launches(self.stop_at(command, 40, **settings), "saved")
+        self.assertIn(saved, (39, 40))
         before = self.files()
         run = self.stop_at(command, 60, **settings)
         found = re.findall("cannot skip this program's launches.*", run.err)
@@ -181,7 +183,7 @@ class TurningOpen(SteppingTest):
         self.assertIn(reason, found[0])
         self.assertEqual(self.files(), before)
         run = self.complete(command, **settings)
-        self.assertIn("skipped 40 launches", run.err)
+        self.assertIn(f"skipped {saved} launches", run.err)
         self.assert_plain(run, command)
 
     def test_managed_memory(self):

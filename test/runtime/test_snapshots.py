@@ -4,6 +4,7 @@ import re
 import shutil
 import signal
 import time
+from pathlib import Path
 
 from harness import HERE, ON_GPU, STOPPED, JobTest, needs, stand_in_only
 
@@ -93,6 +94,16 @@ class Changes(BulkTest):
         run = self.complete("new=8 stir=8 at=5 skip=77 store=1 snapshot")
         self.assertRegex(run.err, "holds addresses.*setarch")
         self.assertEqual(written(run), [])
+
+
+class NoLoans(BulkTest):
+    def test_limit_on_spare_memory(self):
+        command = "new=40 stir=40 snapshot stir=9 download=20 point"
+        for limit, staged in (("0", 2), ("10M", 10)):
+            run = self.stop_at_point(command, CUINT_SPARE_LIMIT=limit)
+            self.assertIn(f"spare memory for {staged} of 40", run.err)
+            self.assertEqual(written(run), [40, 9])
+            self.assert_resume(command, CUINT_SPARE_LIMIT=limit)
 
 
 class Marked(BulkTest):
@@ -237,12 +248,18 @@ class SlowDisk(BulkTest):
         run = self.complete("new=8 stir=8 snapshot exit=3", **SLOW_DISK)
         self.assertEqual((run.status, written(run)), (3, [8]), run.err)
 
-    def test_finished_program_does_not_wait_for_it(self):
-        command = "new=80 stir=80 snapshot exit"
+    def test_finished_program_waits_only_for_its_first_snapshot(self):
+        command = "new=80 stir=80 snapshot stir=80 snapshot exit"
         run = self.complete(command, **SLOW_DISK)
-        self.assertEqual((run.status, written(run)), (0, []), run.err)
+        self.assertEqual((run.status, written(run)), (0, [80]), run.err)
         self.assertNotIn("warning", run.err)
         self.assertEqual(self.files(), {})
+
+    def test_snapshot_is_kept_if_the_output_fails(self):
+        command = "new=80 stir=80 snapshot download=1 exit"
+        with open("/dev/full", "w") as full:
+            run = self.complete(command, options={"stdout": full}, **SLOW_DISK)
+        self.assertIn("so the checkpoint is kept", run.err)
 
     def test_stop_does_not_count_on_a_write_that_fails(self):
         command = "new=8 stir=8 snapshot wait"
@@ -286,14 +303,16 @@ class SharedFiles(BulkTest):
         self.damage(self.data()[0])
         self.assert_refused(self.command, "damaged")
 
-    def test_file_that_has_gone_is_written_again(self):
+    def test_file_that_is_gone_or_changed_is_written_again(self):
         command = "new=8 stir=8 snapshot wait stir=1 point"
-        process = self.start(command, STOP_AT=0)
-        process.wait_for("cuint: saved")
-        self.data()[0].unlink()
-        process.child.stdin.close()
-        self.assertEqual(written(process.finish()), [8, 8])
-        self.assert_resume(command.replace("wait", "say"))
+        for harm in (Path.unlink, self.damage):
+            process = self.start(command, STOP_AT=0)
+            process.wait_for("cuint: saved")
+            time.sleep(0.05)  # File times are coarse.
+            harm(self.data()[0])
+            process.child.stdin.close()
+            self.assertEqual(written(process.finish()), [8, 8])
+            self.assert_resume(command.replace("wait", "say"))
 
 
 class Profiling(BulkTest):

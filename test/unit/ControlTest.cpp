@@ -87,13 +87,18 @@ class Policy : public testing::Test {
 protected:
   bool launch(uint64_t Fingerprint, uint64_t Blocks = 1) {
     const LaunchPolicy::Candidate Launch{this, Fingerprint, Blocks};
-    const bool Supervised = Rules.shouldSupervise(Launch, Now);
+    const bool Supervised =
+        Rules.shouldSupervise(Launch, {{Fingerprint, 0}, {Amount, 0}},
+                              std::exchange(HasWaited, false), Now);
     if (Supervised)
       Rules.measured(Launch, 10us, 200us);
     Now += Supervised ? 210us : 10us;
     return Supervised;
   }
 
+  /// A second argument, beside the fingerprint.
+  uint64_t Amount = 1;
+  bool HasWaited = false;
   Clock::time_point Now;
   LaunchPolicy Rules{100ms, Now};
 };
@@ -116,6 +121,21 @@ TEST_F(Policy, ChangeAfterManyRepeatsIsSupervised) {
   for (int Step = 0; Step < 100000; ++Step)
     launch(1);
   EXPECT_TRUE(launch(2));
+}
+
+TEST_F(Policy, EndOfAWarmUpIsSupervised) {
+  uint64_t Step = 0;
+  const auto WarmUp = [&] {
+    for (int Trip = 0; Trip < 1000; ++Trip)
+      launch(++Step);
+    EXPECT_FALSE(launch(++Step));
+  };
+  WarmUp();
+  Amount = 1000000;
+  EXPECT_TRUE(launch(++Step));
+  WarmUp();
+  HasWaited = true;
+  EXPECT_TRUE(launch(++Step));
 }
 
 TEST_F(Policy, LargerGridIsSupervisedWithoutCredit) {

@@ -14,6 +14,8 @@ struct Disk {
   struct Contents {
     std::string Now;
     std::string Synced;
+    /// The sizes of those that have been discarded, by their offsets.
+    std::map<uint64_t, uint64_t> Holes;
   };
   using Names = std::map<std::string, std::shared_ptr<Contents>>;
 
@@ -26,14 +28,19 @@ struct Disk {
   size_t Capacity = SIZE_MAX;
   /// Only a sync tells that the disk is full, as on NFS.
   bool FillsAtSync = false;
+  /// The capacity is a quota, which room() does not know of.
+  bool IsQuota = false;
   /// A sync fails, and zeroes what it should have written.
   bool SyncDropsBytes = false;
 };
 
 inline size_t bytesOn(const Disk &Drive) {
   size_t Total = 0;
-  for (const auto &Entry : Drive.Now)
+  for (const auto &Entry : Drive.Now) {
     Total += Entry.second->Now.size();
+    for (const auto &[Offset, Size] : Entry.second->Holes)
+      Total -= Size;
+  }
   return Total;
 }
 
@@ -75,6 +82,12 @@ public:
     operate(Drive);
     Bytes->Now.resize(Size);
   }
+  void discard(uint64_t Offset, uint64_t Size) override {
+    Bytes->Now.replace(Offset, Size, Size, '\0');
+    Bytes->Holes.erase(Bytes->Holes.lower_bound(Offset),
+                       Bytes->Holes.lower_bound(Offset + Size));
+    Bytes->Holes[Offset] = Size;
+  }
   void sync() override {
     operate(Drive);
     if (Drive.FillsAtSync && bytesOn(Drive) > Drive.Capacity)
@@ -108,14 +121,16 @@ public:
       Names.push_back(Entry.first);
     return Names;
   }
-  std::optional<uint64_t> sizeOf(const std::string &Name) override {
+  std::optional<FileState> stateOf(const std::string &Name) override {
     const auto Found = Drive.Now.find(Name);
-    return Found == Drive.Now.end() ? std::nullopt
-                                    : std::optional(Found->second->Now.size());
+    if (Found == Drive.Now.end())
+      return std::nullopt;
+    return FileState{Found->second->Now.size(), 0};
   }
   uint64_t room() override {
-    return std::min<uint64_t>(
-        Drive.Capacity - std::min(Drive.Capacity, bytesOn(Drive)), 1ULL << 60);
+    return Drive.IsQuota || Drive.Capacity == SIZE_MAX
+               ? uint64_t{1} << 60
+               : Drive.Capacity - std::min(Drive.Capacity, bytesOn(Drive));
   }
   std::unique_ptr<File> create(const std::string &Name) override {
     operate(Drive);

@@ -79,6 +79,30 @@ TEST_F(Sharing, RoomForTwoGenerationsIsEnough) {
   EXPECT_TRUE(stored() == Chunks);
 }
 
+TEST_F(Sharing, SoIsAQuotaOfThatSize) {
+  Drive.Capacity = 13 * MaxBlobSize;
+  Drive.IsQuota = true;
+  for (const size_t Changed : {6, 4, 6, 2, 4, 6}) {
+    setAll(Changed);
+    save();
+    EXPECT_TRUE(stored() == Chunks);
+  }
+}
+
+TEST_F(Sharing, RotInASharedFileIsFoundAndLeftBehind) {
+  setAll(4);
+  save();
+  set(0);
+  save();
+  Target.scrub();
+  EXPECT_TRUE(Target.hasLastGood());
+  Drive.Now.begin()->second->Now.back() ^= 1;
+  Target.scrub();
+  EXPECT_FALSE(Target.hasLastGood());
+  EXPECT_EQ(save(), 3U);
+  EXPECT_TRUE(stored() == Chunks);
+}
+
 TEST_F(Sharing, SurvivesPowerLossAtEachOperation) {
   setAll(3);
   save();
@@ -156,6 +180,20 @@ TEST_F(Sharing, ChunkThatChangesAfterItsDigestIsNotTakenForThat) {
     Target.commit(*Out, "", {});
     EXPECT_EQ(stored().at(0).front(), Copied);
   }
+}
+
+TEST_F(Sharing, MakingRoomSparesEveryCopyOfAChunk) {
+  Memory Pinned;
+  Pinned.Letter = 'a';
+  auto Out = Target.begin();
+  for (int Copy = 0; Copy < 2; ++Copy)
+    Out->add(Pinned, {0, MaxBlobSize}, {'a', 0}, false);
+  Target.commit(*Out, "", {});
+  Out.reset();
+  Drive.Capacity = bytesOn(Drive);
+  set(0);
+  EXPECT_THROW(save(), NoRoom);
+  EXPECT_EQ(stored().size(), 2U);
 }
 
 TEST_F(Sharing, JournalMayStartAgainDuringASave) {
