@@ -43,7 +43,8 @@ void Job::allocateDespiteLoans(Lane &Here, uint64_t Size,
     return Allocate();
   // CUDA's own allocations must still find the reserve. Asking takes too long
   // to do for each small one.
-  if ((Here.UncheckedBytes += Size) >= BetweenLooks) {
+  Here.UncheckedBytes += Size;
+  if (Here.UncheckedBytes >= BetweenLooks) {
     Here.UncheckedBytes = 0;
     if (Size > Here.Gpu.spare().unreserved())
       repayLoans();

@@ -124,7 +124,10 @@ Lane *Job::holderFor(const Transfer &Shape, const Route &Ends, Timing When,
 // needs those.
 bool Job::holdDownload(Lane *Owner, const Transfer &Shape) {
   const Range Bytes = extentOf(Shape, Shape.From);
-  if (!Owner || !Record->canHold(Bytes.Size))
+  if (!Owner)
+    return false;
+  Record->requireRoom(Bytes.Size);
+  if (!Record->canHold(Bytes.Size))
     return false;
   const ContextScope Scope(Owner->Gpu.context());
   const SpareMemory::Loan Copy = Owner->Memory.mayHoldAddresses(Bytes)

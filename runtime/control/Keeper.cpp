@@ -245,10 +245,19 @@ void Keeper::save(Checkpoint &Saved,
     flushProgramOutput();
   complete(Saved);
   Next->Tapes = Log.cut();
+  // Its view of the disk may be old, and a stop gets no second try.
+  if (pendingStop())
+    Prepared.reset();
   Next->Blobs = Prepared ? std::move(Prepared) : Generations.begin();
   Generations.keepJournal(Next->Tapes.Index.Number);
-  if (Saved.Resumes == Way::Redo)
-    Next->Blobs->keep(blobsBeforeRedo(Saved));
+  try {
+    if (Saved.Resumes == Way::Redo)
+      Next->Blobs->keep(blobsBeforeRedo(Saved));
+  } catch (const Failure &) {
+    // Only a save at a mark can replace what is lost.
+    Timing.hastenMark();
+    throw;
+  }
   Fill(*Next->Blobs);
 
   const bool JobWaits = pendingStop() || AfterSnapshot.isSet();

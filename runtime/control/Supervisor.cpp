@@ -228,9 +228,8 @@ void Supervisor::waitForRound(Clock::time_point Began, Steering &Requests) {
     const Duration Ran = totalWork() + (Now - Began);
     if (!FlagRaised && (Cancelled || (Request ? isStopDue(*Request, Ran)
                                               : isSnapshotDue(Ran)))) {
-      if (!Cancelled && !Request && !Prepared &&
-          (Prepared = Keep.prepareToSave()))
-        Memory.prepareToSave(*Prepared);
+      if (!Cancelled && !Request)
+        prepareToSave();
       Gate.raiseFlag(!Cancelled);
       FlagRaised = true;
     }
@@ -239,6 +238,13 @@ void Supervisor::waitForRound(Clock::time_point Began, Steering &Requests) {
       std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
   check(State, "wait for the kernel");
+}
+
+void Supervisor::prepareToSave() {
+  Prepared.reset();
+  Prepared = Keep.prepareToSave();
+  if (Prepared)
+    Memory.prepareToSave(*Prepared);
 }
 
 void Supervisor::save() {

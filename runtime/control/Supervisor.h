@@ -55,6 +55,7 @@ private:
   /// Ran is the launch's time so far, in all runs.
   bool isSnapshotDue(Duration Ran) const;
   bool isStopDue(const StopRequest &Request, Duration Ran) const;
+  void prepareToSave();
   void save();
   void savePeriodically();
   /// Returns only if the request has been dropped.

@@ -25,7 +25,7 @@ void Carrier::carry(const std::vector<Move> &Moves, char *Slot,
   CUresult Result = CUDA_SUCCESS;
   for (auto Next = Moves.begin(); Next != Moves.end() && !Result;) {
     Move Run = *Next;
-    while (++Next != Moves.end() && canJoin(Run, *Next))
+    for (++Next; Next != Moves.end() && canJoin(Run, *Next); ++Next)
       Run.Size += Next->Size;
     Result = Queue(Run);
   }

@@ -45,7 +45,8 @@ size_t Loader::preload(const Generation &From, BlobTaker &Take) {
     Offsets.push_back(Size);
     Size += roundedToBlocks(Part.Size);
   }
-  if (!(Held = Gpu.spare().borrow(Size)))
+  Held = Gpu.spare().borrow(Size);
+  if (!Held)
     return 0;
   HeldNumber = From.Number;
   IsSpoilt = false;

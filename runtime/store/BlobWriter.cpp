@@ -87,7 +87,7 @@ void BlobWriter::dropCostlyShares() {
     Total += Each.Stored.Size;
   }
   const size_t Candidates = Wanted.size();
-  for (const uint64_t Number : Last.Doubtful)
+  for (const uint64_t Number : Last.Lost)
     Wanted.erase(Number);
   const std::set<uint64_t> Chosen =
       Known.chooseFiles(Wanted, NeededFiles, Total, Last.Room);

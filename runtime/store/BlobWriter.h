@@ -46,8 +46,8 @@ struct Stock {
   std::shared_ptr<const Catalogue> Blobs;
   /// Its files that are gone or damaged.
   std::set<uint64_t> Lost;
-  /// Those, and the ones that someone else has touched.
-  std::set<uint64_t> Doubtful;
+  /// Others that have been written or replaced since they were last read.
+  std::set<uint64_t> Touched;
   /// As in Catalogue::chooseFiles().
   uint64_t Room;
 };

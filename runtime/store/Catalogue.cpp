@@ -43,11 +43,18 @@ size_t Catalogue::entryOf(size_t Index) const {
   return Index < EntryByIndex.size() ? EntryByIndex[Index] : Absent;
 }
 
-std::vector<Range> Catalogue::wasteIn(uint64_t Number) const {
-  std::set<std::pair<uint64_t, uint64_t>> Used{{Sizes.at(Number), 0}};
+std::vector<Blob> Catalogue::blobsIn(uint64_t Number) const {
+  std::vector<Blob> Found;
   for (const Blob &Part : Entries)
     if (Part.Writer == Number)
-      Used.emplace(Part.Offset, Part.Size);
+      Found.push_back(Part);
+  return Found;
+}
+
+std::vector<Range> Catalogue::wasteIn(uint64_t Number) const {
+  std::set<std::pair<uint64_t, uint64_t>> Used{{Sizes.at(Number), 0}};
+  for (const Blob &Part : blobsIn(Number))
+    Used.emplace(Part.Offset, Part.Size);
   std::vector<Range> Gaps;
   uint64_t End = 0;
   for (const auto &[Offset, Size] : Used) {

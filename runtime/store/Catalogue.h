@@ -33,6 +33,7 @@ public:
   size_t size() const { return Entries.size(); }
   const BytesByFile &files() const { return Sizes; }
 
+  std::vector<Blob> blobsIn(uint64_t Number) const;
   /// The stretches of that file which no entry has.
   std::vector<Range> wasteIn(uint64_t Number) const;
 

@@ -110,8 +110,9 @@ uint64_t Store::nextNumber() const {
 bool Store::empty() const { return newestNumber() == 0; }
 
 bool Store::hasLastGood() const {
+  const Stock Last = takeStock();
   return numbersWith(ManifestSuffix, Files->list()).count(LastGood) != 0 &&
-         takeStock().Doubtful.empty();
+         Last.Lost.empty() && Last.Touched.empty();
 }
 
 // Only a write tells of a quota.
@@ -169,10 +170,12 @@ std::optional<Generation> Store::loadNewest(const Preloader &Preload) {
   for (auto Number = Numbers.rbegin(); Number != Numbers.rend(); ++Number) {
     try {
       Generation Loaded = load(*Number);
-      verify(Loaded, Preload);
       BytesByFile Sizes;
-      for (const auto &[Writer, Holder] : Loaded.Data)
+      for (const auto &[Writer, Holder] : Loaded.Data) {
         Sizes[Writer] = Holder->size();
+        Stamps[Writer] = stampOf(Writer);
+      }
+      verify(Loaded, Preload);
       if (!Damage.empty())
         warn(Damage + "; using generation " + std::to_string(*Number));
       noteGood(Loaded, std::move(Sizes));
@@ -197,11 +200,8 @@ void Store::noteGood(const Generation &Newest, BytesByFile Sizes) {
     RetiredBytes += Sizes.count(Number) == 0 ? Size : 0;
   const std::map<uint64_t, uint64_t> Before = std::exchange(Stamps, {});
   for (const auto &[Number, Size] : Sizes)
-    Stamps[Number] = Before.count(Number) != 0
-                         ? Before.at(Number)
-                         : Files->stateOf(fileName(Number, DataSuffix))
-                               .value_or(FileState{})
-                               .Stamp;
+    Stamps[Number] =
+        Before.count(Number) != 0 ? Before.at(Number) : stampOf(Number);
   Known = std::make_shared<Catalogue>(Newest.Blobs, std::move(Sizes));
 }
 
@@ -213,41 +213,69 @@ Stock Store::takeStock() const {
         Files->stateOf(fileName(Number, DataSuffix));
     if (!Now || Now->Size != Size || Damaged.count(Number) != 0)
       Found.Lost.insert(Number);
-    if (Found.Lost.count(Number) != 0 ||
-        (Now && Now->Stamp != Stamps.at(Number)))
-      Found.Doubtful.insert(Number);
+    else if (Now->Stamp != Stamps.at(Number))
+      Found.Touched.insert(Number);
   }
   return Found;
+}
+
+uint64_t Store::stampOf(uint64_t Number) const {
+  return Files->stateOf(fileName(Number, DataSuffix))
+      .value_or(FileState{})
+      .Stamp;
+}
+
+void Store::reread(uint64_t Number, std::vector<Blob> Blobs) {
+  Generation Some;
+  Some.Blobs = std::move(Blobs);
+  Some.Data[Number] = Files->open(fileName(Number, DataSuffix));
+  try {
+    readBlobs(Some, indicesOf(Some), true, nullptr);
+  } catch (const Failure &Error) {
+    warn("generation " + std::to_string(LastGood) + " is damaged: " +
+         Error.what() + "; later ones will not share that file");
+    Damaged.insert(Number);
+  }
 }
 
 void Store::scrub() {
   constexpr uint64_t BytesAtOnce = 128 << 20;
   const Traced Scope("scrub");
-  std::map<uint64_t, Generation> ByFile;
+  std::map<uint64_t, std::vector<Blob>> ByFile;
   uint64_t Bytes = 0;
   for (size_t Left = Known->size(); Left != 0 && Bytes < BytesAtOnce; --Left)
     if (const Blob &Part = (*Known)[NextToScrub++ % Known->size()];
         Part.Writer != LastGood) {
-      ByFile[Part.Writer].Blobs.push_back(Part);
+      ByFile[Part.Writer].push_back(Part);
       Bytes += Part.Size;
     }
-  for (auto &[Number, Some] : ByFile) {
-    try {
-      Some.Data[Number] = Files->open(fileName(Number, DataSuffix));
-      readBlobs(Some, indicesOf(Some), true, nullptr);
-    } catch (const Failure &Error) {
-      warn("generation " + std::to_string(LastGood) + " is damaged: " +
-           Error.what() + "; the next save will replace that file");
-      Damaged.insert(Number);
-    }
+  try {
+    for (auto &[Number, Blobs] : ByFile)
+      if (!IsCancelled)
+        reread(Number, std::move(Blobs));
+  } catch (const Failure &Error) {
+    debug(Error.what());
   }
 }
 
 std::unique_ptr<BlobWriter> Store::begin() {
   requireHold();
   IsCancelled = false;
+  Stock Last = takeStock();
+  for (const uint64_t Number : Last.Touched) {
+    const uint64_t Stamp = stampOf(Number);
+    try {
+      reread(Number, Known->blobsIn(Number));
+    } catch (const Failure &Error) {
+      debug(Error.what());
+      Last.Lost.insert(Number);
+      continue;
+    }
+    Stamps[Number] = Stamp;
+  }
+  Last.Lost.insert(Damaged.begin(), Damaged.end());
   return std::make_unique<BlobWriter>(static_cast<DataSink &>(*this),
-                                      takeStock());
+                                      std::move(Last));
 }
 
 void Store::openData() {
@@ -272,19 +300,27 @@ void Store::openData() {
 
 void Store::makeRoom() {
   const std::lock_guard<std::mutex> Held(MakingRoom);
-  const Stock Last = takeStock();
-  if (!Files->stateOf(fileName(LastGood, ManifestSuffix)) ||
-      !Last.Lost.empty() || !removeGenerations([&](uint64_t Old) {
-        return Old != Writing && Old != LastGood;
-      }))
+  if (!hasLastGood()) {
+    // A generation that cannot be loaded must not stand in the way of the next.
+    if (!takeStock().Lost.empty() &&
+        Files->stateOf(fileName(GoodBefore, ManifestSuffix)))
+      removeGenerations([&](uint64_t Old) { return Old == LastGood; });
+    return;
+  }
+  if (!removeGenerations(
+          [&](uint64_t Old) { return Old != Writing && Old != LastGood; }))
     return;
   // A quota gives no warning, so the waste may be all that is in the way.
-  for (const auto &[Number, Size] : Known->files())
-    if (const std::vector<Range> Gaps = Known->wasteIn(Number); !Gaps.empty()) {
-      const auto Holder = Files->openToChange(fileName(Number, DataSuffix));
-      for (const Range &Gap : Gaps)
-        Holder->discard(Gap.Start, Gap.Size);
+  for (const auto &[Number, Size] : Known->files()) {
+    try {
+      for (const Range &Gap : Known->wasteIn(Number))
+        Files->openToChange(fileName(Number, DataSuffix))
+            ->discard(Gap.Start, Gap.Size);
+    } catch (const Failure &Error) {
+      debug(Error.what());
     }
+    Stamps[Number] = stampOf(Number);
+  }
 }
 
 void Store::writeData(uint64_t Offset, const char *Bytes, size_t Size) {
@@ -425,8 +461,10 @@ bool Store::removeGenerations(const Choice &Unwanted) {
 
     Needed.insert(Kept.begin(), Kept.end());
     // The next generation may share these, even if their manifest is gone.
+    const std::set<uint64_t> Lost = takeStock().Lost;
     for (const auto &[Number, Size] : Known->files())
-      Needed.insert(Number);
+      if (Lost.count(Number) == 0)
+        Needed.insert(Number);
     const std::set<uint64_t> Present = numbersWith(DataSuffix, Names);
     for (const uint64_t Number : Kept)
       if (!std::includes(Needed.begin(), Needed.end(), Present.begin(),

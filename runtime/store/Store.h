@@ -77,6 +77,10 @@ private:
   Generation load(uint64_t Number) const;
   void noteGood(const Generation &Newest, BytesByFile Sizes);
   Stock takeStock() const;
+  uint64_t stampOf(uint64_t Number) const;
+  /// Notes that data file as damaged if one of Blobs is. Throws if it cannot be
+  /// opened.
+  void reread(uint64_t Number, std::vector<Blob> Blobs);
   void publish(const Generation &Written);
   void makeRoom();
 

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <cuint/cuint.h>
 #include <functional>
+#include <malloc.h>
 
 constexpr size_t WordsPerMiB = (1 << 20) / sizeof(Word);
 
@@ -46,6 +47,31 @@ static void upload(Word MiB, const void *Pointer) {
   CHECK(cudaMemcpy(State.Place, Host.data(), MiB << 20, cudaMemcpyDefault));
 }
 
+/// Downloads from the first array while another stream clears the last.
+static void downloadBesideWork(Word MiB) {
+  std::vector<char> Host(MiB << 20);
+  cudaStream_t Other = nullptr;
+  CHECK(cudaStreamCreateWithFlags(&Other, cudaStreamNonBlocking));
+  for (int Trip = 0; Trip < 8; ++Trip)
+    CHECK(cudaMemsetAsync(Arrays.back().Start, Trip,
+                          Arrays.back().Count * sizeof(Word), Other));
+  CHECK(
+      cudaMemcpy(Host.data(), Arrays[0].Start, Host.size(), cudaMemcpyDefault));
+}
+
+/// Prints how many bytes are zero in a block from new that has been used
+/// before.
+static void reuseHeap(Word MiB) {
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+  for (int Trip = 0; Trip < 2; ++Trip) {
+    char *volatile Block = new char[MiB << 20];
+    std::printf("%td\n", std::count(Block, Block + (MiB << 20), 0));
+    std::memset(Block + 5, 1, MiB << 19);
+    delete[] Block;
+  }
+}
+
 static void say(const char *Text) { std::fprintf(stderr, "%s\n", Text); }
 
 static const std::map<std::string, std::function<void(Word)>> Steps{
@@ -74,6 +100,8 @@ static const std::map<std::string, std::function<void(Word)>> Steps{
     {"upload-pointer", [](Word MiB) { upload(MiB, newPinned()); }},
     {"download",
      [](Word MiB) { printChecksum(State.Place, MiB * WordsPerMiB); }},
+    {"download-beside-work", downloadBesideWork},
+    {"reuse-heap", reuseHeap},
     {"snapshot",
      [](Word) {
        CHECK(cudaDeviceSynchronize());

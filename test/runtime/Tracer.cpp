@@ -57,8 +57,7 @@ extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t GetTable) {
   static_cast<const NvtxExportTableCallbacks *>(GetTable(NVTX_ETID_CALLBACKS))
       ->GetModuleFunctionTable(NVTX_CB_MODULE_CORE2, &Slots, &Count);
   const auto Set = [&](unsigned Slot, auto *Function) {
-    *Slots[Slot] = reinterpret_cast<NvtxFunctionPointer>(
-        reinterpret_cast<void *>(Function));
+    *Slots[Slot] = reinterpret_cast<NvtxFunctionPointer>(Function);
   };
   Set(NVTX_CBID_CORE2_DomainCreateA, createDomain);
   Set(NVTX_CBID_CORE2_DomainRangePushEx, push);

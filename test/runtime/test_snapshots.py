@@ -160,6 +160,10 @@ class Uploads(BulkTest):
             command, "large array", INPUT=1, CUINT_RESUME="force"
         )
 
+    def test_large_block_of_the_heap_starts_as_zeros(self):
+        run = self.complete("reuse-heap=80")
+        self.assertEqual(run.out.split()[:2], [str(80 * MIB)] * 2)
+
     def test_pointer_in_a_large_upload_is_found(self):
         run = self.complete("new=9 upload-pointer=9 store")
         self.assertIn("uploaded pointer to pinned", run.err)
@@ -179,10 +183,20 @@ class Downloads(BulkTest):
         process.child.stdin.close()
         self.assert_plain(process.finish(), f"{self.both} wait")
 
+    @stand_in_only
+    def test_none_is_held_while_another_stream_may_write_it(self):
+        process = self.start("new=17 new=300 download-beside-work=17 wait")
+        process.wait_for("waiting")
+        self.assertTrue(list(self.folder.glob("*.journal")))
+        process.child.stdin.close()
+        self.assertEqual(process.finish().status, 0)
+
     def test_they_count_towards_the_limit(self):
-        run = self.complete(self.both, CUINT_JOURNAL_LIMIT="30M")
-        self.assertIn("fills its journal", run.err)
-        self.assert_plain(run, self.both)
+        command = "new=20 stir=20 download=17 download=17 exit"
+        for limit in ("8M", "30M"):
+            run = self.complete(command, CUINT_JOURNAL_LIMIT=limit)
+            self.assertIn("fills its journal", run.err)
+            self.assert_plain(run, command)
 
     def test_they_outlast_a_reset(self):
         command = f"{self.both} reset new=1 stir=1 point"

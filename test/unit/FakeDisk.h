@@ -16,6 +16,8 @@ struct Disk {
     std::string Synced;
     /// The sizes of those that have been discarded, by their offsets.
     std::map<uint64_t, uint64_t> Holes;
+    /// Only tests change it.
+    uint64_t Stamp = 0;
   };
   using Names = std::map<std::string, std::shared_ptr<Contents>>;
 
@@ -125,7 +127,7 @@ public:
     const auto Found = Drive.Now.find(Name);
     if (Found == Drive.Now.end())
       return std::nullopt;
-    return FileState{Found->second->Now.size(), 0};
+    return FileState{Found->second->Now.size(), Found->second->Stamp};
   }
   uint64_t room() override {
     return Drive.IsQuota || Drive.Capacity == SIZE_MAX

@@ -103,6 +103,35 @@ TEST_F(Sharing, RotInASharedFileIsFoundAndLeftBehind) {
   EXPECT_TRUE(stored() == Chunks);
 }
 
+TEST_F(Sharing, TouchedFileIsReadBeforeItIsShared) {
+  setAll(4);
+  save();
+  Disk::Contents &First = *Drive.Now.begin()->second;
+  ++First.Stamp;
+  EXPECT_EQ(save(), 0U);
+  ++First.Stamp;
+  First.Now.back() ^= 1;
+  EXPECT_THROW(Target.begin()->keep(4), Failure);
+  EXPECT_EQ(save(), 4U);
+}
+
+TEST_F(Sharing, OnAFullDiskTheDamagedGenerationGivesWay) {
+  Drive.Capacity = 5 * MaxBlobSize;
+  setAll(2);
+  save();
+  const std::vector<std::string> Intact = Chunks;
+  setAll(2);
+  save();
+  Disk::Contents &Newest = *Drive.Now.at("cuint-000000000002.data");
+  ++Newest.Stamp;
+  Newest.Now.back() ^= 1;
+  setAll(4);
+  EXPECT_THROW(save(), NoRoom);
+  EXPECT_TRUE(stored() == Intact);
+  Chunks.resize(2);
+  EXPECT_EQ(save(), 2U);
+}
+
 TEST_F(Sharing, SurvivesPowerLossAtEachOperation) {
   setAll(3);
   save();
