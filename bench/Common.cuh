@@ -35,6 +35,12 @@ inline void print(const char *Name, double Value) {
 
 inline void printResult(Word Sum) { std::printf("result %llx\n", Sum); }
 
+inline double millisecondsSince(std::chrono::steady_clock::time_point Start) {
+  return std::chrono::duration<double, std::milli>(
+             std::chrono::steady_clock::now() - Start)
+      .count();
+}
+
 /// Prints the milliseconds from the start of Work to an idle GPU. It goes by
 /// the host's clock, so that all the runtime does for a launch counts.
 template <typename Callable> void printTime(const char *Name, Callable Work) {
@@ -42,9 +48,7 @@ template <typename Callable> void printTime(const char *Name, Callable Work) {
   Work();
   check(cudaGetLastError());
   check(cudaDeviceSynchronize());
-  print(Name, std::chrono::duration<double, std::milli>(
-                  std::chrono::steady_clock::now() - Start)
-                  .count());
+  print(Name, millisecondsSince(Start));
 }
 
 __host__ __device__ inline Word churn(Word Value, int Steps) {

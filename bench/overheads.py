@@ -3,9 +3,10 @@
 import time
 from typing import Iterator
 
-from figures import Figure, ratios
+from figures import Figure, against, ratios
 from jobs import STOPPED, Bench, Job, Run, require_same_results, run
 
+SNPS = 15800
 PAIR = ("plain", "protected")
 LOOPS = ("gridstride", "blockloop", "relax", "nested", "search", "scale")
 
@@ -54,15 +55,26 @@ def safepoint_stops(bench: Bench) -> Iterator[Figure]:
         yield Figure(f"{kernel}: SIGTERM to idle GPU", "ms", times)
 
 
-def snp(bench: Bench) -> Iterator[Figure]:
-    runs = bench.interleave(PAIR, ["Snp", 15600], 2, INTERVAL=3)
-    plain, ours = ([r.value("example") for r in runs[v]] for v in PAIR)
-    counts = [r.log.count("cuint: saved") for r in runs["protected"]]
+def snp(bench: Bench, program: str = "Snp") -> Iterator[Figure]:
+    """The plain runs lie between the others; they vary little."""
+
+    def protected() -> Run:
+        return bench.run_variant("protected", [program, SNPS], INTERVAL=3)
+
+    runs, baseline = [protected()], []
+    for _ in bench.rounds(1):
+        baseline.append(bench.run_variant("plain", ["Snp", SNPS]))
+        runs.append(protected())
+    require_same_results(runs + baseline)
+    plain, ours = ([r.value("example") for r in x] for x in (baseline, runs))
+    counts = [each.log.count("cuint: saved") for each in runs]
     yield Figure("plain", "ms", plain)
     yield Figure("snapshots", "", counts, at_least=6)
-    yield Figure("protected", "x", ratios(ours, plain), at_most=1.002)
-    plain, ours = ([r.milliseconds for r in runs[v]] for v in PAIR)
-    yield Figure("  with the start and end of CUDA", "x", ratios(ours, plain))
+    yield Figure("protected", "x", against(ours, plain), at_most=1.002)
+
+
+def snp_without_safepoint(bench: Bench) -> Iterator[Figure]:
+    return snp(bench, "Snp.gated")
 
 
 def short_launches(bench: Bench) -> Iterator[Figure]:

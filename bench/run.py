@@ -2,8 +2,9 @@
 """Measures what protection costs on this GPU, beside its baselines.
 
 The usual groups take under four minutes, and need 20 GiB on the GPU, on the
-host and on the disk. Scaling needs 80, 64 and 63. The status is 1 if a group
-could not be measured; a target that is missed only shows in the table.
+host and on the disk. The group "sizes" needs 61 GiB on the GPU and 63 on the
+disk. The status is 1 if a group could not be measured;
+a target that is missed only shows in the table.
 """
 
 import argparse
@@ -12,12 +13,15 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Callable, Iterator
 
 import overheads
 import snapshots
+from figures import Figure
 from jobs import Bench, Failed
 
-USUAL = {
+Group = Callable[[Bench], Iterator[Figure]]
+USUAL: dict[str, Group] = {
     "kernels": overheads.long_kernels,
     "safepoints": overheads.safepoints,
     "snp": overheads.snp,
@@ -28,7 +32,10 @@ USUAL = {
     "tables": snapshots.tables,
 }
 GROUPS = USUAL | {
-    "scaling": snapshots.scaling,
+    "sizes": snapshots.sizes,
+    "counts": snapshots.counts,
+    "full-card": snapshots.full_card,
+    "snp-gated": overheads.snp_without_safepoint,
     "safepoint-stops": overheads.safepoint_stops,
     "marks": overheads.marks,
 }

@@ -16,11 +16,11 @@ DELAYS = (5, 15, 25, 35, 10, 20, 30)
 TABLES, OUTPUT = 5600 * 10**6, 17 * 10**6 * 8
 
 
-def actions(changes: Sequence[float]) -> list[str]:
+def actions(changes: Sequence[float], delays: Sequence[int]) -> list[str]:
     """A snapshot after each change, with a wait until it is durable."""
     words = []
     for number, percent in enumerate(changes):
-        delay = DELAYS[number % len(DELAYS)]
+        delay = delays[number % len(delays)]
         words += [f"change={percent}", f"snapshot={delay}", "wait"]
     return words
 
@@ -46,12 +46,18 @@ class Saves:
 
 
 def take_snapshots(
-    folder: Path, state: Sequence[object], changes: Sequence[float]
+    folder: Path,
+    state: Sequence[object],
+    changes: Sequence[float],
+    delays: Sequence[int] = DELAYS,
 ) -> Saves:
-    command = ["Pause", *state, *actions(changes)]
+    command = ["Pause", *state, *actions(changes, delays)]
     job = Job(command, DIR=folder, INTERVAL="off", KEEP=1)
     for number, _ in enumerate(changes):
         job.wait_for("cuint: saved", number + 1)
+        # By now the writer may go on to check the files that it shares.
+        if time.monotonic() - job.began > 9:
+            time.sleep(0.3)
         job.go_on()
     whole = job.finish()
     # One that missed the launch would seem to take no time.
@@ -156,18 +162,13 @@ def tables(bench: Bench) -> Iterator[Figure]:
         run(command, DIR=folder, RESUME="must")
 
 
-def scaling(bench: Bench) -> Iterator[Figure]:
-    states: dict[str, tuple[list[object], float]] = {
-        "6 GiB": ([6 << 10, 1], 100),
-        "6 GiB, with stored pointers": ([6 << 10, 1, "pointers"], 100),
-        "60 GiB": ([60 << 10, 1], 100),
-        "10,000 allocations": ([160, 10000], 100),
-        "100,000 allocations": ([1600, 100000], 100),
-        "98% of the card, a tenth in use": (["98%", 1], 10),
-    }
+def scaling(
+    bench: Bench, states: dict[str, tuple[list[object], float]]
+) -> Iterator[Figure]:
+    """Each state has Pause's first arguments, and the percent that is data."""
     for name, (state, percent) in states.items():
         with bench.folder() as folder:
-            saves = take_snapshots(folder, state, [percent, 1, 1, 1])
+            saves = take_snapshots(folder, state, [percent, 1, 1, 1], [1])
             resumed = restore(folder, saves)
         plain = bench.run_variant("plain", saves.command)
         require_same_results([plain, resumed])
@@ -178,3 +179,28 @@ def scaling(bench: Bench) -> Iterator[Figure]:
         yield Figure("  restore", "ms", [restore_time(resumed)])
         extra = [peak - plain.peak_mib]
         yield Figure("  extra host memory", "MiB", extra, at_most=512)
+
+
+def sizes(bench: Bench) -> Iterator[Figure]:
+    return scaling(
+        bench,
+        {
+            "6 GiB": ([6 << 10, 1], 100),
+            "6 GiB, with stored pointers": ([6 << 10, 1, "pointers"], 100),
+            "60 GiB": ([60 << 10, 1], 100),
+        },
+    )
+
+
+def counts(bench: Bench) -> Iterator[Figure]:
+    return scaling(
+        bench,
+        {
+            "10,000 allocations": ([160, 10000], 100),
+            "100,000 allocations": ([1600, 100000], 100),
+        },
+    )
+
+
+def full_card(bench: Bench) -> Iterator[Figure]:
+    return scaling(bench, {"98% allocated, a tenth data": (["98%", 1], 10)})
