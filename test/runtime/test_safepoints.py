@@ -183,9 +183,9 @@ class Generated(JobTest):
 
     trips = 60000 if ON_GPU else 160
 
-    def interrupt_each_kernel(self):
-        """Gives the last run, and how often each kernel was suspended."""
-        saves, stopped = {}, set()
+    def interrupt_each_kernel(self, saves):
+        """Gives the last run. Counts how often each kernel was suspended."""
+        stopped = set(saves)
         while True:
             process = self.start("", TRIPS=self.trips, **ALWAYS)
             for line in process.child.stderr:
@@ -199,7 +199,7 @@ class Generated(JobTest):
             for name, _ in re.findall("saved " + SUSPENDED, run.err):
                 saves[name] = saves.get(name, 0) + 1
             if run.status != STOPPED:
-                return run, saves
+                return run
 
     def check(self, program):
         self.program = program
@@ -209,8 +209,13 @@ class Generated(JobTest):
         wanted = integers.findall(plain(program, TRIPS=self.trips).out)
         self.assertEqual(len(wanted), 20)
         self.assertEqual(integers.findall(whole.out), wanted)
-        run, saves = self.interrupt_each_kernel()
-        self.assertEqual(run[:2], whole[:2], run.err[-2000:])
+        saves = {}
+        # A kernel may run from end to end while the last save is written.
+        for _ in range(5):
+            run = self.interrupt_each_kernel(saves)
+            self.assertEqual(run[:2], whole[:2], run.err[-2000:])
+            if len(saves) == len(wanted):
+                break
         self.assertEqual(sorted(saves), sorted(dict(wanted)))
         print(f"{program}: suspended {sorted(saves.values())} times")
 
