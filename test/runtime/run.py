@@ -2,29 +2,72 @@
 """Runs the tests in this folder against the programs beside it.
 
 It needs only Python, so the folder can be copied to a machine with a GPU.
-Arguments are unittest's, such as -k PATTERN. Without a GPU the tests are
-skipped and the status is 77.
+Without a GPU the tests are skipped and the status is 77.
 """
 
+import argparse
 import os
 import sys
+import time
 import unittest
+from concurrent.futures import ProcessPoolExecutor, as_completed
 
 import harness
 
 SKIPPED = 77
 
 
-def main() -> int:
+def names_in(suite):
+    for member in suite:
+        if isinstance(member, unittest.TestSuite):
+            yield from names_in(member)
+        else:
+            yield member.id()
+
+
+def run_one(name):
+    """Gives the verdict, the seconds, and what is to be said of it."""
+    began = time.monotonic()
+    result = unittest.TestResult()
+    unittest.defaultTestLoader.loadTestsFromName(name).run(result)
+    seconds = time.monotonic() - began
+    if not result.wasSuccessful():
+        faults = result.errors + result.failures
+        return "FAILED", seconds, "".join(f"\n{t}\n{x}" for t, x in faults)
+    if result.skipped:
+        return "skipped", seconds, f": {result.skipped[0][1]}"
+    return "ok", seconds, ""
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-j", type=int, default=1, help="tests at a time")
+    parser.add_argument("-k", action="append", help="a part of their names")
+    parser.add_argument("-p", default="test_*.py", help="their files")
+    asked = parser.parse_args()
     if not harness.have_device():
         print("skipped: there is no GPU")
         return SKIPPED
     os.chdir(harness.HERE)
-    program = unittest.main(
-        None, argv=["run.py", "discover", "-v", *sys.argv[1:]], exit=False
-    )
-    passed = program.result.wasSuccessful() and program.result.testsRun > 0
-    return 0 if passed else 1
+    loader = unittest.TestLoader()
+    names = [
+        name
+        for name in names_in(loader.discover(".", asked.p))
+        if any(part in name for part in asked.k or [""])
+    ]
+    if loader.errors or not names:
+        sys.exit("".join(loader.errors) or "no test has such a name")
+
+    verdicts = {"ok": [], "skipped": [], "FAILED": []}
+    with ProcessPoolExecutor(asked.j) as pool:
+        runs = {pool.submit(run_one, name): name for name in names}
+        for run in as_completed(runs):
+            verdict, seconds, details = run.result()
+            verdicts[verdict].append(runs[run])
+            print(f"{verdict} {seconds:.1f}s {runs[run]}{details}", flush=True)
+    print(", ".join(f"{len(v)} {k}" for k, v in verdicts.items()))
+    print(*verdicts["FAILED"], sep="\n", end="")
+    return 1 if verdicts["FAILED"] else 0
 
 
 if __name__ == "__main__":
