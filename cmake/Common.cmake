@@ -1,7 +1,7 @@
 # Settings shared by the whole project and by the runtime when it builds alone.
 include_guard(GLOBAL)
 
-set(CUINT_VERSION 0.6.0)
+set(CUINT_VERSION 0.7.0)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

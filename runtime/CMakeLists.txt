@@ -35,10 +35,12 @@ function(runtime_group name)
 endfunction()
 runtime_group(store replay/Answer replay/HandlerWatch replay/Readings
               replay/Senses store/BlobWriter store/Catalogue store/Checkpoint
-              store/FileSystem store/Generation store/Journal store/Ring
-              store/Store support/Clock support/Crew support/Digest support/Log
+              store/FileSystem store/Generation store/Journal store/Letters
+              store/RankStores store/Ring store/Store store/Summary
+              support/Clock support/Crew support/Digest support/Log
               support/Report support/Trace)
-runtime_group(settings control/LaunchPolicy control/Options control/StopRequest)
+runtime_group(settings control/Forecast control/LaunchPolicy control/Options
+              control/StopRequest)
 runtime_group(host intercept/Clocks intercept/Heap intercept/Loader
               intercept/Sleeps)
 runtime_group(memory memory/AddressSpace memory/Arena memory/Device
@@ -51,18 +53,19 @@ runtime_group(memory memory/AddressSpace memory/Arena memory/Device
               snapshot/Loader snapshot/MarkedImage snapshot/NamedState
               snapshot/Snapshot snapshot/Staging support/Driver)
 runtime_group(control control/CallChain control/Copies control/Flight
-              control/FramePools control/GateControl
-              control/Keeper control/Lanes control/LoadedObjects
-              control/MarkedLoop control/Pacer control/Registry
-              control/SlowBlocks control/Summary control/Supervisor
-              control/Threads control/Waiters)
-runtime_group(job control/Job control/JobCheckpoint control/JobJump
-              control/JobLaunch control/JobLoans control/JobMarks control/JobMemory
-              control/JobRequests control/JobStreams control/JobTransfer
-              control/Lifetime)
+              control/FramePools control/GateControl control/Keeper
+              control/KeeperEnd control/Lanes control/LoadedObjects
+              control/MarkedLoop control/Pacer control/Parking control/Ranks
+              control/Registry control/SlowBlocks control/Supervisor
+              control/Threads control/Waiters mpi/Link mpi/Traffic)
+runtime_group(job control/Desk control/Job control/JobCheckpoint
+              control/JobDashboard control/JobJump control/JobLaunch
+              control/JobLoans control/JobMarks control/JobMemory
+              control/JobRanks control/JobRequests control/JobStreams
+              control/JobTransfer control/Lifetime)
 runtime_group(calls api/Api intercept/Allocation intercept/Copy intercept/Launch
-              intercept/OtherCalls intercept/Registration intercept/Streams
-              intercept/Textures)
+              intercept/Mpi intercept/OtherCalls intercept/Registration
+              intercept/Streams intercept/Textures)
 
 function(add_runtime name)
   add_library(${name} STATIC ${ARGN} ${CUINT_RUNTIME_SOURCES})

@@ -3,7 +3,7 @@
 //
 //   cuda-interruptify nvcc -O2 -arch=native frames.cu -o frames
 //   CUINT_DIR=ckpt ./frames [STEPS]
-#include "common.cuh"
+#include "../common.cuh"
 
 #include <cuint/cuint.h>
 

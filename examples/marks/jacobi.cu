@@ -3,7 +3,7 @@
 //
 //   cuda-interruptify nvcc -O2 -arch=native jacobi.cu -o jacobi
 //   CUINT_DIR=ckpt ./jacobi [STEPS]
-#include "common.cuh"
+#include "../common.cuh"
 
 #include <cuint/cuint.h>
 #include <utility>

@@ -2,7 +2,7 @@
 //
 //   cuda-interruptify nvcc -O2 -arch=native spectral.cu -lcufft -o spectral
 //   CUINT_DIR=ckpt ./spectral [STEPS]
-#include "common.cuh"
+#include "../common.cuh"
 
 #include <cufft.h>
 #include <cuint/cuint.h>

@@ -53,6 +53,7 @@ void Flight::relaunch(bool KeepFlag) {
     Arguments.push_back(Value.data());
   Gate.beginRound(KeepFlag);
   FlagRaised = KeepFlag;
+  Resting = false;
   Begin.reset();
   if (const cudaError_t Result = real::cudaLaunchKernel(
           Launched.Stub, Shape.Grid, Shape.Block, Arguments.data(),

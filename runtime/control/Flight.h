@@ -38,7 +38,7 @@ public:
   void relaunch(bool KeepFlag = false);
 
   /// A rerun has made the launch, and has yet to reach the checkpoint.
-  bool isParked() const { return !End; }
+  bool isAwaited() const { return !End; }
   bool isRunning() const { return isPending(End.get()); }
   void interrupt();
   /// As in GateControl.
@@ -50,6 +50,9 @@ public:
   bool isComplete(SnapshotTools &Tools);
   /// After that; as in GateControl.
   bool mustGoOn(SnapshotTools &Tools);
+  /// It can be saved, and stays as it is until relaunch().
+  void rest() { Resting = true; }
+  bool isResting() const { return Resting; }
   /// Completes the description.
   void save(SnapshotTools &Tools, BlobWriter &Out);
 
@@ -81,6 +84,7 @@ private:
   /// Some blocks have run in an earlier round.
   bool Begun = false;
   bool FlagRaised = false;
+  bool Resting = false;
   bool Cancelled = false;
 };
 

@@ -59,7 +59,8 @@ void GateControl::prepare(const Kernel &Code, const LaunchShape &Launch) {
   const uint64_t Size = MaskOffset + Blocks;
   Start = Size <= StandingSize ? Standing.address() : Larger.reserve(Size);
   Mask = {Start + MaskOffset, Blocks};
-  FirstToDo = Done = 0;
+  FirstToDo = Done = DoneBefore = 0;
+  EarlierRounds = {};
   FirstIsSuspended = false;
   Respite = TimeToEnd;
   Side.zero(Mask.Start, Mask.Size);
@@ -100,6 +101,7 @@ void GateControl::beginRound(bool KeepFlag) {
   SuspendAt.reset();
   Suspending = false;
   Lookout.beginRound(Done);
+  RoundBegan = Clock::now();
 }
 
 void GateControl::raiseFlag(bool Hurry) {
@@ -137,6 +139,19 @@ uint64_t GateControl::countStarted(SnapshotTools &Tools) const {
   return Started;
 }
 
+LaunchStatus GateControl::status(SnapshotTools &Tools,
+                                 const LaunchProgress &Launch) const {
+  LaunchStatus Now{
+      Launch.Kernel, Launch.Site, Mask.Size, countStarted(Tools), {}};
+  const Duration Ran =
+      EarlierRounds + (Clock::now() - RoundBegan.value_or(Clock::now()));
+  if (Now.Started > DoneBefore && Now.Started < Now.Blocks)
+    Now.Left = std::chrono::duration_cast<Duration>(
+        Ran * (static_cast<double>(Now.Blocks - Now.Started) /
+               static_cast<double>(Now.Started - DoneBefore)));
+  return Now;
+}
+
 uint64_t GateControl::countDone(SnapshotTools &Tools) {
   const std::vector<uint64_t> Suspended = Frames.suspendedBlocks();
   auto Pending = Suspended.begin();
@@ -165,6 +180,8 @@ uint64_t GateControl::countDone(SnapshotTools &Tools) {
 
 uint64_t GateControl::endRound(SnapshotTools &Tools) {
   const Traced Scope("read the mask");
+  EarlierRounds += Clock::now() - RoundBegan.value_or(Clock::now());
+  RoundBegan.reset();
   Frames.endRound(std::exchange(Suspending, false));
   return countDone(Tools);
 }
@@ -198,7 +215,7 @@ uint64_t GateControl::restore(SnapshotTools &Tools, const Generation &From,
                               size_t &Next, const LaunchProgress &Saved) {
   Tools.restore(Mask, From, Next);
   Frames.restore(Tools, From, Next, Saved.Suspended);
-  return countDone(Tools);
+  return DoneBefore = countDone(Tools);
 }
 
 } // namespace cuint

@@ -3,6 +3,7 @@
 #ifndef CUINT_CONTROL_GATECONTROL_H
 #define CUINT_CONTROL_GATECONTROL_H
 
+#include "control/Dashboard.h"
 #include "control/FramePools.h"
 #include "control/SlowBlocks.h"
 
@@ -40,6 +41,8 @@ public:
                 const std::function<ForeignAddresses()> &MakeFinder);
   /// This one may be called while the kernel runs.
   uint64_t countStarted(SnapshotTools &Tools) const;
+  /// And this one.
+  LaunchStatus status(SnapshotTools &Tools, const LaunchProgress &Launch) const;
 
   /// Adds the mask and the suspended blocks to Out, and describes them.
   void save(SnapshotTools &Tools, BlobWriter &Out, LaunchProgress &Saved) const;
@@ -66,6 +69,10 @@ private:
   uint64_t FirstToDo = 0;
   bool FirstIsSuspended = false;
   uint64_t Done = 0;
+  /// For the time left: what an earlier process had done, and this one's time.
+  uint64_t DoneBefore = 0;
+  Duration EarlierRounds{0};
+  std::optional<Clock::time_point> RoundBegan;
   std::vector<CUdeviceptr> Armed;
   FramePools Frames;
   /// From the flag to the request to suspend.

@@ -32,9 +32,17 @@ bool Job::isOnly(std::thread::id Caller, std::thread::id &First) {
 }
 
 Job::Job(const Options &Settings)
-    : Keep(Settings), Policy(Settings.Latency, Clock::now()),
-      Devices(Keep.options()) {
+    : Keep(Settings,
+           {[this](const std::string &Directory) { Reception.open(Directory); },
+            [this](bool HasSaved, const std::string &Text) {
+              Reception.close(HasSaved, Text);
+              if (IsParting)
+                Team->part();
+            }}),
+      Policy(Settings.Latency, Clock::now()), Devices(Keep.options()) {
   placeRing(Arena::HostCorner);
+  if (Keep.isKeeping())
+    Reception.start();
 }
 
 void Job::withRegistry(const std::function<void(Registry &)> &Change) {
@@ -94,7 +102,7 @@ void Job::reportOpen() {
 }
 
 void Job::noteWork() {
-  if (std::exchange(HasWorked, true))
+  if (HasWorked.exchange(true))
     return;
   WorkBegan = Clock::now();
   report("working");
@@ -105,10 +113,10 @@ void Job::noteWork() {
 void Job::checkLoss() {
   using namespace std::chrono_literals;
   constexpr uint64_t ManyLaunches = 100;
-  if (Keep.whySuspended() == KernelCancelled && Keep.isKeeping() &&
-      !mayUseMarks() && Clock::now() >= Keep.schedule().nextDue())
-    Keep.reportLoss(std::string("no more checkpoints are saved: ") +
-                    KernelCancelled);
+  if (const char *Reason = Keep.whySuspended();
+      Reason == KernelCancelled && Keep.isKeeping() && !mayUseMarks() &&
+      (Keep.schedule().isCalledFor() || Keep.schedule().hasIntervalPassed()))
+    Keep.reportLoss(std::string("no more checkpoints are saved: ") + Reason);
   if (isClosed() || !Protecting || !HasWorked || ReportedLoss)
     return;
   if (mayUseMarks()) {
@@ -124,8 +132,9 @@ void Job::checkLoss() {
   }
   if (Keep.hasBase())
     return;
-  const Duration Lost =
-      Clock::now() - std::max(WorkBegan, OpenedAt) - LongestLaunch;
+  const Duration Lost = Clock::now() -
+                        std::max({WorkBegan, OpenedAt, ContinuedAt}) -
+                        LongestLaunch;
   const uint64_t Launches = Reached.Launches - LaunchesWhileClosed;
   if (Launches < ManyLaunches &&
       Lost < std::clamp<Duration>(Keep.schedule().interval().value_or(10s), 2s,
@@ -182,9 +191,11 @@ void Job::openStore(Lane *First) {
     return;
   if (const std::string Route = unseenRouteToGpu(); !Route.empty())
     becomeOpen(Route);
-  Keep.open([&](const Generation &From, BlobTaker &Take) {
+  const auto Preload = [&](const Generation &From, BlobTaker &Take) {
     return First ? First->Tools.loader().preload(From, Take) : 0;
-  });
+  };
+  if (!Keep.open(Preload, !Team && launchersRank()))
+    giveUp(NotJoined);
   const Checkpoint *const Saved = Keep.rerun().awaited();
   if (First && !Saved)
     First->Tools.loader().release();
@@ -235,6 +246,8 @@ Lane *Job::engage() {
     if (Devices.size() != 0 && !isClosed())
       throw Failure("it uses a second GPU, and " + WhyOpen);
     stopSavingAtExit();
+    driver();
+    HasStartedCuda = true;
     Lane &Added = Devices.add();
     openStore(&Added);
     return &Added;
@@ -254,10 +267,11 @@ void Job::waitWhile(Hold &Held, const std::function<bool()> &IsBusy) {
       // After a stop's signal, the program may act on an interrupted system
       // call, which a rerun would not repeat.
       Changed.wait(Held, [&] {
-        if (Pausing)
+        if (Pausing || Board.Brake)
           return false;
+        // What another rank waits for may have to come from this one.
         if (Saveable && pendingStop())
-          return StopMustWait && Devices.anyWaiters();
+          return StopMustWait && (IsTogether || Devices.anyWaiters());
         return !Saveable || !Keep.schedule().isRequested() ||
                Devices.anyWaiters();
       });
@@ -279,11 +293,12 @@ bool Job::isFlying(Lane *Which) {
   if (!Which || !Which->Flying)
     return false;
   arriveIfDue(true);
-  if (Which->Flying && Which->Flying->isParked())
+  if (Which->Flying && Which->Flying->isAwaited())
     throw Refusal{"the program waits for " +
                   inQuotes(Which->Flying->description().Progress.Kernel) +
                   " earlier than it did before"};
-  return Which->Flying && (Which->Flying->isRunning() || !land(*Which));
+  return Which->Flying && (Which->Flying->isResting() ||
+                           Which->Flying->isRunning() || !land(*Which));
 }
 
 bool Job::anyFlying() {

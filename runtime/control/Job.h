@@ -7,12 +7,16 @@
 #ifndef CUINT_CONTROL_JOB_H
 #define CUINT_CONTROL_JOB_H
 
+#include "control/Desk.h"
 #include "control/Keeper.h"
 #include "control/Lanes.h"
 #include "control/MarkedLoop.h"
+#include "control/Patience.h"
+#include "control/Ranks.h"
 #include "control/Registry.h"
 #include "control/Steering.h"
 #include "memory/LowPointers.h"
+#include "mpi/Traffic.h"
 #include "replay/Player.h"
 #include "replay/Recorder.h"
 #include "replay/SourceScan.h"
@@ -25,6 +29,9 @@
 namespace cuint {
 
 using RealCall = std::function<cudaError_t()>;
+
+inline constexpr const char *StopWaits =
+    "stopping; a kernel that is left alone, or a host function, must end first";
 
 class Job {
 public:
@@ -123,6 +130,25 @@ public:
   BlockCount steer(Steer Question);
   void includeMemory(const Range &Bytes);
   void excludeMemory(Range Bytes, Exclusion When);
+
+  // JobDashboard.cpp
+  Dashboard &dashboard() { return Board; }
+  /// An earlier one, if the job is too busy to tell.
+  JobStatus status();
+  /// For ranks, that of the whole job.
+  SaveNews lastSave() const;
+  bool isSaveComing() const;
+  /// If none is: empty while one may yet come, after that Wait.
+  std::string whyNoSave(Duration Wait) const;
+
+  // JobRanks.cpp
+  /// Initialise starts MPI, and tells whether all threads may call it.
+  void startMpi(const std::function<bool()> &Initialise);
+  /// Lasts: MPI may use that memory after its call has returned.
+  void noteMessageBuffer(uint64_t Address, bool Lasts);
+  Traffic &traffic() { return Messages; }
+  /// The process is exiting, with or without MPI_Finalize.
+  void silenceMpi();
 
   // JobCheckpoint.cpp
   /// The runtime's thread: it saves a closed program, and serves stops.
@@ -284,6 +310,8 @@ private:
   /// The only one that could hold Address. None if checkpoints hold no memory
   /// of that kind.
   std::optional<Range> savedAllocationAt(uint64_t Address);
+  /// The same, if it holds all of Bytes.
+  std::optional<Range> savedAllocationAround(const Range &Bytes);
 
   void resolve(Lane &Here, Transfer &Shape);
   void allowCopyBetweenDevices(const Transfer &Shape);
@@ -346,8 +374,33 @@ private:
   void noteInitialValues(Lane &Here);
   void checkBindings(const Checkpoint &Saved);
   void restore(const Checkpoint &Saved);
+  /// While one exists, the program begins no call.
+  class Stillness {
+  public:
+    explicit Stillness(Job &Owner) : TheJob(Owner) { Owner.Pausing = true; }
+    Stillness(const Stillness &) = delete;
+    Stillness &operator=(const Stillness &) = delete;
+    ~Stillness() {
+      TheJob.Pausing = false;
+      TheJob.Changed.notify_all();
+    }
+    /// Takes the lock, unless a redo has it. Then, while IsNeeded, waits for
+    /// the calls in progress. False if work that may be waiting for the program
+    /// is still in the way after that Time.
+    bool reach(Duration Time, const std::function<bool()> &IsNeeded);
+    bool hasLock() const { return Held.owns_lock(); }
+
+  private:
+    Job &TheJob;
+    Hold Held{TheJob.Lock, std::defer_lock};
+  };
   /// False if work that may be waiting for the program is in the way.
-  bool tryCheckpoint(Duration Patience);
+  bool tryCheckpoint(Duration Time);
+  /// Saves only what is new, unless IsForced. Gives the time when the GPU was
+  /// idle. Throws Failure. Flights may be left for relaunchFlights().
+  Clock::time_point interruptAndSave(bool IsForced);
+  /// What the runtime's thread does between saves.
+  void doChores();
   void forEachFlight(const std::function<void(Lane &)> &Action);
   void relaunchFlights();
   /// Gives the time since when the devices are idle and can be saved, or
@@ -370,6 +423,29 @@ private:
   /// For the runtime's thread, when it cannot save.
   void serveStop(const StopRequest &Request);
 
+  void postStatus();
+  /// Takes the job one step towards the gear that is wanted.
+  void shiftGear();
+  bool tryPause(Duration Time);
+  void releaseBrake();
+  /// Sets the wanted gear back.
+  void refuseGear(Gear Wanted, Gear Instead, const std::string &Reason);
+
+  /// What the ranks tell each other, several times a second.
+  struct Pulse;
+  /// A save that all ranks have begun.
+  struct Cut;
+  void watchWithRanks();
+  Pulse takePulse(bool IsIdle, Clock::time_point Prompted);
+  /// None if some rank could not be held.
+  std::optional<Cut> beginCut(bool IsForced);
+  void saveForCut(Cut &Begun);
+  /// None if it should be tried again.
+  std::optional<SaveNews> commitCut(const Cut &Begun);
+  /// Returns if it has to be tried again, or the request has been dropped.
+  void stopWithRanks(const StopRequest &Request, bool IsAnyBehind);
+  void leaveRanks();
+
   bool mayUseMarks() const { return programHasMarks() && !Loop.HasEnded; }
   /// How much work may be queued between two marks that wait for it.
   Duration markLatency() const {
@@ -378,7 +454,8 @@ private:
   }
   /// Or since the work began; less what a long launch could keep.
   Duration timeSinceMark() const {
-    return Clock::now() - std::max({WorkBegan, OpenedAt, Loop.Pace.last()}) -
+    return Clock::now() -
+           std::max({WorkBegan, OpenedAt, ContinuedAt, Loop.Pace.last()}) -
            LongestLaunch;
   }
   void endMarks(const std::string &Reason);
@@ -414,7 +491,7 @@ private:
   /// It is closed, has launched something, and is past any checkpoint.
   std::atomic<bool> Saveable{false};
   /// A stop has to let the program go on for now.
-  bool StopMustWait = false;
+  std::atomic<bool> StopMustWait{false};
   std::atomic<bool> Exiting{false};
   std::optional<StopRequest> StopBeforeExit;
   bool Faulted = false;
@@ -431,6 +508,28 @@ private:
   /// Since the last time that no waiting kernel was outstanding.
   bool KernelMayBeReleased = false;
   bool HostMayBeHeld = false;
+
+  Dashboard Board;
+  Desk Reception{*this};
+  /// Where a job goes back to if it cannot be parked.
+  Gear GearBeforeParking = Gear::Running;
+  Clock::time_point PausedAt;
+  Clock::time_point ContinuedAt;
+  /// For saves, and for pauses.
+  Patience ToSave;
+  Patience ToPause;
+
+  /// From MPI_Init on.
+  std::unique_ptr<Ranks> Team;
+  /// The ranks save as one, from then until MPI_Finalize.
+  std::atomic<bool> IsTogether{false};
+  std::atomic<bool> IsLeaving{false};
+  std::atomic<bool> WantsCut{false};
+  /// The ranks have agreed to end now.
+  std::atomic<bool> IsParting{false};
+  Guarded<SaveNews> LastCut;
+  Traffic Messages;
+  std::atomic<bool> HasStartedCuda{false};
 
   Keeper Keep;
   Registry Symbols;
@@ -462,7 +561,7 @@ private:
   /// When the first launch would have been, had the job never stopped.
   Clock::time_point WorkBegan;
   bool HasOpenedStore = false;
-  bool HasWorked = false;
+  std::atomic<bool> HasWorked{false};
   /// Of a redo's launches, the one that a checkpoint would best keep.
   Duration LongestLaunch{0};
   bool ReportedOpen = false;

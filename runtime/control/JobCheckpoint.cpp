@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <set>
 #include <utility>
 
 namespace cuint {
@@ -131,7 +130,7 @@ void Job::forEachFlight(const std::function<void(Lane &)> &Action) {
 bool Job::attendToFlights() {
   bool AnyRuns = false;
   forEachFlight([&](Lane &Here) {
-    if (Here.Flying->isParked() || !Here.Flying->isRunning())
+    if (Here.Flying->isAwaited() || !Here.Flying->isRunning())
       return;
     Here.Flying->attend(Here.Tools);
     AnyRuns = true;
@@ -142,10 +141,9 @@ bool Job::attendToFlights() {
 std::optional<Clock::time_point> Job::bringToRest() {
   const Traced Scope("drain");
   // Those that can be saved stay as they are while others go on.
-  std::set<const Lane *> AtRest;
   const auto ForEachOther = [&](const std::function<void(Lane &)> &Action) {
     forEachFlight([&](Lane &Here) {
-      if (AtRest.count(&Here) == 0)
+      if (!Here.Flying->isResting())
         Action(Here);
     });
   };
@@ -160,7 +158,7 @@ std::optional<Clock::time_point> Job::bringToRest() {
     ForEachOther([&](Lane &Here) { land(Here); });
     ForEachOther([&](Lane &Here) {
       if (Faulted || !Here.Flying->mustGoOn(Here.Tools)) {
-        AtRest.insert(&Here);
+        Here.Flying->rest();
         return;
       }
       Here.Flying->relaunch(true);
@@ -174,8 +172,8 @@ std::optional<Clock::time_point> Job::bringToRest() {
 }
 
 void Job::relaunchFlights() {
-  forEachFlight([](Lane &Here) {
-    if (Here.Flying->isInterrupted())
+  forEachFlight([&](Lane &Here) {
+    if (Here.Flying->isInterrupted() && !Board.Brake)
       Here.Flying->relaunch();
   });
 }
@@ -220,8 +218,11 @@ Job::Preparation Job::prepareToSave() {
   Preparation Ready{Saveable ? Keep.prepareToSave() : nullptr, {}};
   for (const auto &Each : Devices) {
     const ContextScope Scope(Each->Gpu.context());
-    Ready.Plans.push_back(Each->Memory.plan());
-    if (Ready.Blobs)
+    if (!Loop.HasRestarted)
+      Ready.Plans.push_back(Each->Memory.plan());
+    if (Ready.Blobs && Loop.HasRestarted)
+      Each->Tools.prepareToSave(chunksOf(Each->Gpu), *Ready.Blobs);
+    else if (Ready.Blobs)
       Each->Tools.prepareToSave(Ready.Plans.back().Chunks, *Ready.Blobs);
   }
   return Ready;
@@ -262,55 +263,83 @@ void Job::save(Preparation Ready) {
   SavedCalls = State.Interrupted.empty() ? Reached.Calls : 0;
 }
 
-bool Job::tryCheckpoint(Duration Patience) {
-  Pausing = true;
-  Hold Held(Lock);
-  const std::unique_ptr<Job, void (*)(Job *)> Unpause(this, [](Job *Self) {
-    Self->Pausing = false;
-    Self->Changed.notify_all();
-  });
-  // A call in progress, too, may be behind such work.
-  const Clock::time_point Deadline = Clock::now() + Patience;
-  while (Saveable && (CallsInFlight != 0 || Devices.anyWaiters())) {
-    if (Clock::now() >= Deadline && Devices.anyWaiters()) {
-      StopMustWait = pendingStop().has_value();
-      return false;
+bool Job::Stillness::reach(Duration Time,
+                           const std::function<bool()> &IsNeeded) {
+  const Clock::time_point Deadline = Clock::now() + Time;
+  // A wait for the lock could last as long as a redo's launch.
+  for (unsigned Tries = 0;; ++Tries) {
+    if (!Held.try_lock()) {
+      if (TheJob.Supervising || TheJob.Keep.hasHalted())
+        return true;
+      Tries < 1000 ? std::this_thread::yield()
+                   : std::this_thread::sleep_for(200us);
+      continue;
     }
-    Changed.wait_for(Held, 200us);
+    if (!IsNeeded())
+      return true;
+    // A call in progress, too, may be behind such work.
+    const bool MayWait = TheJob.Captures != 0 || TheJob.Devices.anyWaiters();
+    if (!MayWait && TheJob.CallsInFlight == 0)
+      return true;
+    Held.unlock();
+    if (MayWait && Clock::now() >= Deadline)
+      return false;
+    std::this_thread::sleep_for(50us);
   }
-  const bool IsNew =
-      SavedCalls != Reached.Calls || Keep.schedule().isRequested();
+}
+
+Clock::time_point Job::interruptAndSave(bool IsForced) {
+  Schedule &Timing = Keep.schedule();
+  const auto IsNew = [&] {
+    return IsForced || SavedCalls != Reached.Calls || Timing.isRequested();
+  };
   Preparation Ready =
-      Saveable && IsNew && !pendingStop() ? prepareToSave() : Preparation{};
+      IsNew() && !pendingStop() ? prepareToSave() : Preparation{};
   if (!Saveable)
+    throw Opening(WhyOpen);
+
+  const Clock::time_point Began = Clock::now();
+  const std::optional<Clock::time_point> Idle = bringToRest();
+  // The program's own request must be on the journal.
+  const bool IsNeeded = IsNew() || isOwn(pendingStop());
+  Timing.takeRequest();
+  Timing.postpone();
+  if (!Idle)
+    throw Failure("the GPU has faulted");
+  Keep.forecast().noteDrain(*Idle - Began);
+  if (IsNeeded || !Keep.isCheckpointStillThere())
+    save(std::move(Ready));
+  return *Idle;
+}
+
+bool Job::tryCheckpoint(Duration Time) {
+  Stillness Still(*this);
+  if (!Still.reach(Time, [&] { return Saveable.load(); })) {
+    StopMustWait = pendingStop().has_value();
+    return false;
+  }
+  // The ranks may have joined meanwhile.
+  if (!Still.hasLock() || !Saveable || IsTogether)
     return true;
 
   const std::optional<StopRequest> Request = pendingStop();
-  const std::optional<Clock::time_point> Idle = bringToRest();
-  Schedule &Timing = Keep.schedule();
-  const bool IsRequested = Timing.isRequested();
-  Timing.takeRequest();
-  Timing.postpone();
   try {
-    if (!Idle)
-      throw Failure("the GPU has faulted");
-    // The program's own request must be on the journal.
-    if (SavedCalls != Reached.Calls || IsRequested || isOwn(pendingStop()) ||
-        !Keep.isCheckpointStillThere())
-      save(std::move(Ready));
+    const Clock::time_point Idle = interruptAndSave(false);
     if (const std::optional<StopRequest> Now = pendingStop())
       Keep.stopAfterSaving(*Now, Request
-                                     ? std::optional(*Idle - Request->Received)
+                                     ? std::optional(Idle - Request->Received)
                                      : std::nullopt);
   } catch (const Opening &Reason) {
+    Keep.noteFailure(Reason.what());
     becomeOpen(Reason.what());
   } catch (const Failure &Error) {
     if (const std::optional<StopRequest> Now = pendingStop())
       Keep.stopAfterFailure(*Now, Error.what());
     const std::string Message =
         std::string("no checkpoint was saved: ") + Error.what();
-    Idle ? warn(Message) : warnOnce(Message);
-    Timing.postpone();
+    Faulted ? warnOnce(Message) : warn(Message);
+    Keep.noteFailure(Error.what());
+    Keep.schedule().postpone();
   }
   relaunchFlights();
   return true;
@@ -329,6 +358,8 @@ void Job::serveStop(const StopRequest &Request) {
   if (Exiting)
     std::this_thread::sleep_for(20s);
   const StopDeferral Turn;
+  if (IsTogether)
+    return;
   if (Keep.journal().isLost())
     Keep.stopAfterFailure(Request, "the disk would not take the journal");
   if (Saveable)
@@ -342,56 +373,64 @@ void Job::serveStop(const StopRequest &Request) {
   Keep.missStop(Request, Reason);
 }
 
+void Job::doChores() {
+  shiftGear();
+  Keep.checkForecast();
+  if (Saveable)
+    checkStopHandlers();
+  if (Board.Brake)
+    return;
+  // A library's work goes on unseen. After a long launch, the time may be the
+  // host's, at the end of the job.
+  if (const Hold Held(Lock, std::try_to_lock);
+      Held && !Exiting && LongestLaunch < 1s)
+    checkLoss();
+  // The program's thread gives the lock up only for moments while it waits.
+  for (int Tries = 0;
+       Saveable && !Supervising && !pendingStop() && Tries < 1000; ++Tries)
+    if (const Hold Held(Lock, std::try_to_lock); Held) {
+      if (!Exiting)
+        attendToFlights();
+      break;
+    } else {
+      std::this_thread::yield();
+    }
+}
+
 void Job::watch() {
-  // Work that may be waiting for the program is not waited for with the program
-  // paused, but for ever longer, and ever more rarely.
-  constexpr Duration FirstPatience = 100ms;
-  Duration Patience = FirstPatience;
-  Clock::time_point NextPause;
   for (;;) {
+    if (IsTogether)
+      watchWithRanks();
     const std::optional<StopRequest> Request = pendingStop();
-    if (Saveable)
-      checkStopHandlers();
+    if (Request)
+      shiftGear();
+    if (Request && Board.Current == Gear::Parked)
+      Keep.stopWithoutSaving(*Request, Board.Remark.get());
     // A disk that is slower than the interval delays the next snapshot.
     const bool IsWriting = Keep.isWriting();
-    if (Saveable && (Request || (!IsWriting &&
-                                 Clock::now() >= Keep.schedule().nextDue()))) {
-      const bool MayPause = Clock::now() >= NextPause;
-      if (!tryCheckpoint(MayPause ? Patience : Duration::zero())) {
-        if (MayPause) {
-          NextPause = Clock::now() + Patience * (Request ? 1 : 20);
-          Patience *= 2;
-        }
-        if (Request && !MayPause)
-          NextPause = std::min(NextPause, Clock::now() + Patience / 2);
+    const Schedule &Timing = Keep.schedule();
+    const bool MaySave =
+        Saveable && (Board.Current == Gear::Running ||
+                     (Board.Current == Gear::Paused && Timing.isRequested()));
+    if ((Request && Saveable) ||
+        (MaySave && !IsWriting && Clock::now() >= Timing.nextDue())) {
+      const bool IsDone = tryCheckpoint(ToSave.begin());
+      ToSave.end(IsDone, Request.has_value());
+      if (!IsDone) {
         if (Request && Clock::now() - Request->Received > 2s)
-          warnOnce("stopping; a kernel that is left alone, or a host function, "
-                   "must end first");
+          warnOnce(StopWaits);
+        shiftGear();
         std::this_thread::sleep_for(2ms);
         continue;
       }
-      Patience = FirstPatience;
-      NextPause = {};
     }
     if (Request && !Saveable)
       serveStop(*Request);
-    // A library's work goes on unseen. After a long launch, the time may be the
-    // host's, at the end of the job.
-    if (const Hold Held(Lock, std::try_to_lock);
-        Held && !Exiting && LongestLaunch < 1s)
-      checkLoss();
-    // The program's thread gives the lock up only for moments while it waits.
-    for (int Tries = 0; Saveable && !Supervising && Tries < 1000; ++Tries)
-      if (const Hold Held(Lock, std::try_to_lock); Held) {
-        if (!Exiting)
-          attendToFlights();
-        break;
-      } else {
-        std::this_thread::yield();
-      }
-    const Duration UntilDue = Saveable
-                                  ? Keep.schedule().nextDue() - Clock::now()
-                                  : Keep.schedule().interval().value_or(1s);
+    doChores();
+    const Duration UntilDue = Board.Wanted != Board.Current          ? 1ms
+                              : Board.Brake && !Timing.isRequested() ? 1s
+                              : Saveable ? Timing.nextDue() - Clock::now()
+                                         : Timing.interval().value_or(1s);
     sleepUnlessStopped(
         std::clamp<Duration>(UntilDue, IsWriting ? 1ms : 200us, 1s));
   }
@@ -414,7 +453,7 @@ void Job::stopSaving(int Status) {
       std::any_of(Devices.begin(), Devices.end(), [](const auto &Each) {
         return Each->Gpu.hasFaulted() ||
                (Each->Flying &&
-                (Each->Flying->isParked() || Each->Flying->isRunning()));
+                (Each->Flying->isAwaited() || Each->Flying->isRunning()));
       });
   if (IsCutShort)
     Keep.keepAtExit();
@@ -441,6 +480,7 @@ void Job::finish(int Status) {
     Keep.stopWithoutSaving(
         *Request, "the program ended first, perhaps because of the signal");
   }
+  Reception.close(false, "the job has ended by itself");
   if (Status != 0)
     return;
   if (Play && hasBegun() && Reached.Calls < Play->target().Calls) {

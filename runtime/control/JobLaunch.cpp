@@ -3,6 +3,7 @@
 
 #include "control/LoadedObjects.h"
 #include "control/Supervisor.h"
+#include "support/Raised.h"
 #include "support/Trace.h"
 
 #include <algorithm>
@@ -52,18 +53,6 @@ LaunchProgress progressOf(const LaunchCall &Call, const LaunchSite *Site,
 std::string nameOf(const Kernel &Code) {
   return inQuotes(Code.Name) + (Code.HasRecord ? " (" + Code.Site + ")" : "");
 }
-
-/// Sets a flag for the length of a scope.
-class Raised {
-public:
-  explicit Raised(std::atomic<bool> &Which) : Flag(Which) { Flag = true; }
-  Raised(const Raised &) = delete;
-  Raised &operator=(const Raised &) = delete;
-  ~Raised() { Flag = false; }
-
-private:
-  std::atomic<bool> &Flag;
-};
 
 } // namespace
 
@@ -131,6 +120,9 @@ void Job::countLaunch(Lane &Here, const Attempt &Next) {
   ++Reached.Launches;
   noteWork();
   updateSaveable();
+  if (Keep.whySuspended() == MpiHasEnded && Keep.schedule().hasIntervalPassed())
+    Keep.reportLoss(std::string("no more checkpoints are saved: ") +
+                    MpiHasEnded);
 }
 
 std::unique_ptr<Flight> Job::flightFor(Lane &Here, const Attempt &Next) {
@@ -233,6 +225,10 @@ bool Job::land(Lane &Here) {
 
 cudaError_t Job::superviseRedo(Lane &Here, const Attempt &Next) {
   const Kernel &Code = Next.Code;
+  if (Messages.mayWriteUnseen())
+    throw Failure("MPI has been given memory that kernels reach, for a "
+                  "nonblocking or one-sided operation, and could write it at "
+                  "any time");
   if (const std::string Library = libraryThatMayRunAlongside();
       !Library.empty())
     throw Failure("another thread could use the GPU through " + Library +
@@ -252,14 +248,16 @@ cudaError_t Job::superviseRedo(Lane &Here, const Attempt &Next) {
                 Next.Values.HostPointers,
                 Code.ReachesRegions || Next.Values.InRegions != Digest{}},
                Keep.hasBase()),
-      Here.Gate, Keep);
+      Here.Gate, Keep, Board);
   if (Keep.rerun().atPosition())
     Launch.resume();
   logSupervision(Description.Progress, Clock::now() - Began);
   const cudaError_t Result = Launch.run(
-      Requests, Loop.IsServing ? std::optional(MarkAhead{Began - Loop.LastTaken,
-                                                         Loop.Pace.patience()})
-                               : std::nullopt);
+      Requests,
+      Loop.IsServing ? std::optional(MarkAhead{Began - Loop.LastTaken,
+                                               Loop.Pace.patience()})
+                     : std::nullopt,
+      Reached.Launches);
   repayIfBlind();
   LongestLaunch = std::max(LongestLaunch, Clock::now() - Began);
   // A launch that failed, or was mostly done before, says little of the next.

@@ -22,6 +22,7 @@ void Job::requestSnapshot() {
   // The run that was saved has made this request already.
   if (Keep.isCatchingUp())
     return;
+  WantsCut = true;
   Keep.schedule().request();
   wakeWatcher();
 }
@@ -51,11 +52,13 @@ BlockCount Job::steer(Steer Question) {
       return *Answer;
     std::this_thread::yield();
   }
+  if (OutsideProgram::depth() <= 1)
+    Changed.wait(Held, [&] { return !Board.Brake; });
   BlockCount Sum;
   // The host may have made all the calls that the saved run had.
   refusing([&] { arriveIfDue(false); });
   forEachFlight([&](Lane &Here) {
-    if (Here.Flying->isParked() || !Here.Flying->isRunning())
+    if (Here.Flying->isAwaited() || !Here.Flying->isRunning())
       return;
     const ContextScope Scope(Here.Gpu.context());
     if (Question == Steer::Cancel) {

@@ -102,6 +102,8 @@ cudaError_t Job::createEvent(const CUevent *Event, const RealCall &Real) {
 cudaError_t Job::recordEvent(CUevent Event, CUstream Stream,
                              const RealCall &Real) {
   Hold Held(Lock);
+  if (OutsideProgram::depth() <= 1)
+    Changed.wait(Held, [&] { return !Board.Brake; });
   // A full queue makes this block, which must not keep other threads out.
   const cudaError_t Result = forward(Held, Real);
   if (Result != cudaSuccess || (!isClosed() && Devices.size() == 0))
@@ -178,7 +180,7 @@ cudaError_t Job::query(CUevent Event, CUstream Stream, const RealCall &Real) {
     // An event moves along with a relaunch, but a stream knows nothing of that.
     Lane *const Owner = Event ? nullptr : Devices.of(Stream);
     const cudaError_t Result =
-        Owner && Owner->Flying && !Owner->Flying->isParked() && isFlying(Owner)
+        Owner && Owner->Flying && !Owner->Flying->isAwaited() && isFlying(Owner)
             ? cudaErrorNotReady
             : Real();
     if (IsJournaled && !Before)

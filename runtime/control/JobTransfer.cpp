@@ -96,13 +96,17 @@ Lane *Job::ownerOfLarge(const Transfer &Shape, const Place &End, Timing When) {
              : nullptr;
 }
 
+std::optional<Range> Job::savedAllocationAround(const Range &Bytes) {
+  const std::optional<Range> Whole = savedAllocationAt(Bytes.Start);
+  return Whole && holds(*Whole, Bytes) ? Whole : std::nullopt;
+}
+
 bool Job::canScanEarly(const Transfer &Shape, const Route &Ends, Timing When) {
   if (!Record || !isOnHost(Ends.From) || Ends.To != Side::Device ||
       !ownerOfLarge(Shape, Shape.To, When))
     return false;
   const Range Source = extentOf(Shape, Shape.From);
-  const std::optional<Range> Whole = savedAllocationAt(startOf(Shape.To));
-  return Whole && holds(*Whole, extentOf(Shape, Shape.To)) &&
+  return savedAllocationAround(extentOf(Shape, Shape.To)) &&
          isReadable(Source.Start) &&
          isReadable(Source.Start + Source.Size - 1) &&
          !Record->mayWrite(Source);
@@ -151,8 +155,8 @@ void Job::leaveToRerun(const Transfer &Shape, Timing When, CUstream Stream) {
   if (!Owner || !hasBegun() || Loop.HasRestarted)
     return;
   const Range Bytes = extentOf(Shape, Shape.To);
-  const std::optional<Range> Whole = savedAllocationAt(Bytes.Start);
-  if (!Whole || !holds(*Whole, Bytes))
+  const std::optional<Range> Whole = savedAllocationAround(Bytes);
+  if (!Whole)
     return;
   // The last bytes of a copy from pageable memory may still be on their way.
   check(driver().StreamSynchronize(Stream), "finish an upload");

@@ -1,13 +1,15 @@
 #include "control/Keeper.h"
 
-#include "control/Summary.h"
 #include "memory/PointerWatch.h"
+#include "mpi/Link.h"
+#include "store/RankStores.h"
+#include "store/Summary.h"
+#include "support/Raised.h"
 #include "support/Report.h"
 #include "support/Trace.h"
 
 #include <cerrno>
-#include <cstdio>
-#include <iostream>
+#include <filesystem>
 #include <thread>
 
 namespace cuint {
@@ -29,8 +31,9 @@ Duration workBeyondBase(const Checkpoint &Saved) {
 
 } // namespace
 
-Keeper::Keeper(Options Chosen)
-    : Settings(std::move(Chosen)), Generations(needingDirectory([&] {
+Keeper::Keeper(Options Chosen, Listeners Told)
+    : Settings(std::move(Chosen)), Events(std::move(Told)),
+      Generations(needingDirectory([&] {
         return isKeeping() ? openDirectory(Settings.Directory) : nullptr;
       })),
       // A program that has filled its journal with downloads still has clocks
@@ -43,19 +46,31 @@ Keeper::Keeper(Options Chosen)
   }
   Scribe->start("cuint-write");
   startCrew();
+  std::error_code Ignored;
+  Root = std::filesystem::absolute(Settings.Directory, Ignored);
   HasCheckpoint = !needingDirectory([&] { return Generations.empty(); });
+  // Only rank 0 need see the job's own files.
+  const std::optional<uint64_t> Guess = launchersRank();
+  if (!Guess)
+    requireIfMust();
+  if (Settings.Resume == ResumeMode::Never ||
+      (Guess && peek(Store(visitDirectory(rankDirectory(Root, *Guess))))))
+    Peeked = 0;
+  else if (HasCheckpoint)
+    peek(Generations);
+}
+
+void Keeper::requireIfMust() const {
   if (Settings.Resume == ResumeMode::Must && !HasCheckpoint)
     fatal(ExitStatus::Refused, "CUINT_RESUME=must, but there is no checkpoint "
                                "in " +
                                    inQuotes(Settings.Directory));
-  if (HasCheckpoint && Settings.Resume != ResumeMode::Never)
-    peek();
 }
 
 // Programs read their seed from the clock before they first use the GPU.
-void Keeper::peek() {
+bool Keeper::peek(const Store &From) {
   try {
-    if (const std::optional<Generation> Newest = Generations.peek()) {
+    if (const std::optional<Generation> Newest = From.peek()) {
       Readings.replay(*Newest, decodeCheckpoint(*Newest));
       Peeked = Newest->Number;
       CatchingUp = true;
@@ -63,43 +78,96 @@ void Keeper::peek() {
   } catch (const Failure &Error) {
     debug(Error.what());
   }
+  return CatchingUp;
 }
 
-void Keeper::open(const Preloader &Preload) {
-  if (IsOpen)
-    return;
-  IsOpen = true;
+bool Keeper::tryHold() {
   try {
-    if (!Generations.tryHold())
-      fatal(ExitStatus::Refused, "another job is using " +
-                                     inQuotes(Settings.Directory) +
-                                     "; give each job a CUINT_DIR of its own");
+    return Generations.tryHold();
   } catch (const Failure &Error) {
-    warn(std::string(Error.what()) +
-         "; the job runs on, but can save nothing while that lasts");
+    warnOnce(std::string(Error.what()) +
+             "; the job runs on, but can save nothing while that lasts");
+    return true;
   }
-  Opened = Clock::now();
+}
+
+std::string Keeper::whyTaken() const {
+  return "another job is using " + inQuotes(Settings.Directory) +
+         "; give each job a CUINT_DIR of its own";
+}
+
+bool Keeper::open(const Preloader &Preload, bool MayBeShared) {
+  if (IsOpen)
+    return true;
+  if (!tryHold()) {
+    if (!MayBeShared || HasCheckpoint)
+      fatal(ExitStatus::Refused, whyTaken());
+    standAside();
+    return false;
+  }
+  requireIfMust();
+  beginLoading(Root);
   try {
+    std::optional<Generation> Newest;
     if (Settings.Resume != ResumeMode::Never)
-      if (std::optional<Generation> Newest = Generations.loadNewest(Preload)) {
-        Loaded = decodeCheckpoint(*Newest);
-        Data = std::make_unique<Generation>(std::move(*Newest));
-      }
-    if (!Data && Settings.Resume == ResumeMode::Must)
+      Newest = Generations.loadNewest(Preload);
+    if (!Newest && Settings.Resume == ResumeMode::Must)
       throw Failure("it has just been removed");
+    takeUp(std::move(Newest));
   } catch (const Failure &Error) {
     refuse({Error.what()});
   }
+  return true;
+}
+
+void Keeper::standAside() {
+  if (std::exchange(IsOpen, true))
+    return;
+  requireIfMust();
+  IsAside = true;
+  CatchingUp = false;
+  Log.discard();
+  Readings.forget();
+}
+
+void Keeper::beginLoading(const std::string &Directory) {
+  IsOpen = true;
+  Opened = Clock::now();
+  Events.Holds(Directory);
+}
+
+void Keeper::becomeRank(uint64_t Number, uint64_t Size) {
+  Place = {Number, Size};
+  Peeked = 0;
+  Generations.moveTo(needingDirectory(
+      [&] { return openDirectory(rankDirectory(Root, Number)); }));
+  Timing.followRanks();
+}
+
+void Keeper::takeUp(std::optional<Generation> Newest) {
+  if (Newest) {
+    Loaded = decodeCheckpoint(*Newest);
+    if (Loaded.Resumes == Way::Ranks)
+      throw Failure("it is of " + std::to_string(Loaded.Parts.size()) +
+                    " MPI ranks, and this process is on its own");
+    Latest.set({partOf(Newest->Number, Newest->Description), 0,
+                Loaded.Resumes != Way::Start, wayAndWork(Loaded)});
+    Data = std::make_unique<Generation>(std::move(*Newest));
+  }
   Log.startSpilling();
-  CatchingUp = Data != nullptr;
+  CatchingUp = Latest.get().KeepsWork;
   Serial = Loaded.Serial;
   report("opened");
   if (!Data) {
-    Readings.arrive();
+    Readings.forget();
     return;
   }
   if (Data->Number != Peeked)
     Readings.replay(*Data, Loaded);
+  if (!CatchingUp) {
+    Data.reset();
+    return;
+  }
   if (Loaded.Resumes == Way::FastForward && !Loaded.Mark) {
     Readings.continueJournal();
     Log.adopt(*Data);
@@ -171,14 +239,17 @@ void Keeper::refuse(const Refusal &Why) {
   Log.discard();
   if (const std::optional<StopRequest> Request = pendingStop())
     stopWithoutSaving(*Request, "the resume had not caught up");
-  fatal(ExitStatus::Refused,
-        "refusing the checkpoint in " + inQuotes(Settings.Directory) + ": " +
-            Why.Reason +
-            ". It is kept as it is. To start over, set CUINT_RESUME=never or "
-            "another CUINT_DIR" +
-            (Why.CanForce ? "; if the difference cannot affect the result, set "
-                            "CUINT_RESUME=force"
-                          : ""));
+  fatal(ExitStatus::Refused, describeRefusal(Why));
+}
+
+std::string Keeper::describeRefusal(const Refusal &Why) const {
+  return "refusing the checkpoint in " + inQuotes(Settings.Directory) + ": " +
+         Why.Reason +
+         ". It is kept as it is. To start over, set CUINT_RESUME=never or "
+         "another CUINT_DIR" +
+         (Why.CanForce ? "; if the difference cannot affect the result, set "
+                         "CUINT_RESUME=force"
+                       : "");
 }
 
 void Keeper::reportLoss(const std::string &Text) const {
@@ -230,15 +301,33 @@ void Keeper::save(Checkpoint &Saved,
                   const std::function<void(BlobWriter &)> &Fill,
                   const std::function<void()> &GoOn,
                   std::unique_ptr<BlobWriter> Prepared) {
+  const Raised Busy(IsSaving);
+  try {
+    takeSnapshot(Saved, Fill, GoOn, std::move(Prepared));
+  } catch (const Failure &Error) {
+    noteFailure(Error.what());
+    throw;
+  }
+}
+
+void Keeper::noteFailure(const std::string &Reason) const {
+  LastSave.set({Clock::now(), false, Reason});
+}
+
+void Keeper::takeSnapshot(Checkpoint &Saved,
+                          const std::function<void(BlobWriter &)> &Fill,
+                          const std::function<void()> &GoOn,
+                          std::unique_ptr<BlobWriter> Prepared) {
   awaitWriting();
   const Traced Scope("snapshot");
+  const auto Next = std::make_shared<Parcel>();
+  Next->Began = Clock::now();
+  Next->Allocated = Arena::totalBytes();
   // A failed attempt, too, waits out the interval.
   Timing.takeRequest();
   Timing.postpone();
   if (const char *Reason = WhySuspended; Reason && Saved.Resumes == Way::Redo)
     throw Opening(Reason);
-  const auto Next = std::make_shared<Parcel>();
-  Next->Began = Clock::now();
   Saved.Serial = ++Serial;
   BeforeSnapshot(Serial);
   if (SkipsOutput)
@@ -288,17 +377,35 @@ void Keeper::write(Parcel &Next) {
   const std::unique_ptr<BlobWriter> Blobs = std::move(Next.Blobs);
   const Journal::Cut Tapes = std::move(Next.Tapes);
   Log.sync(Tapes);
-  const uint64_t Bytes =
-      Generations.commit(*Blobs, encode(Next.Saved), Tapes.Index);
+  const std::string Description = encode(Next.Saved);
+  const uint64_t Bytes = Generations.commit(*Blobs, Description, Tapes.Index);
   SaveTime = Clock::now() - Next.Began;
-  HasCheckpoint = true;
   LateFailure.clear();
-  report("saved " + wayAndWork(Next.Saved) + " " + std::to_string(Bytes));
+  Outlook.noteSave(Bytes, SaveTime, Next.Allocated);
+  Latest.set({partOf(Generations.lastGood(), Description), Bytes,
+              Next.Saved.Resumes != Way::Start, wayAndWork(Next.Saved)});
+  // A rank's generation counts only once the job has committed it.
+  if (!Place) {
+    HasCheckpoint = true;
+    report("saved " + wayAndWork(Next.Saved) + " " + std::to_string(Bytes));
+  }
   Generations.collect();
-  info("saved " + describe(Next.Saved) + ": " + describeBytes(Bytes) + " in " +
-       describeTime(SaveTime) +
-       (Next.Pause ? ", of which the job waited " + describeTime(*Next.Pause)
-                   : ""));
+  const std::string Text =
+      "saved " + describe(Next.Saved) + ": " + describeBytes(Bytes) + " in " +
+      describeTime(SaveTime) +
+      (Next.Pause ? ", of which the job waited " + describeTime(*Next.Pause)
+                  : "");
+  Place ? debug(Text) : info(Text);
+  LastSave.set({Next.Began, true, Text});
+  checkForecast();
+}
+
+void Keeper::checkForecast() {
+  if (HasWarnedOfStop || pendingStop())
+    return;
+  const std::string Text = Outlook.warning(Arena::totalBytes());
+  if (!Text.empty() && !HasWarnedOfStop.exchange(true))
+    warn(Text);
 }
 
 void Keeper::writeInBackground(Parcel &Next, Duration KeptBefore) {
@@ -311,6 +418,7 @@ void Keeper::writeInBackground(Parcel &Next, Duration KeptBefore) {
     }
   } catch (const std::exception &Error) {
     LateFailure = Error.what();
+    LastSave.set({Next.Began, false, LateFailure});
     KeptWork = KeptBefore;
     const bool IsAtMark = Next.Saved.Resumes == Way::Jump;
     if (const char *None = nullptr; IsAtMark)
@@ -334,97 +442,6 @@ void Keeper::endWriting(bool IsSuccess, bool MayBeStuck) {
     Generations.cancel();
   }
   MayBeStuck ? WaitFor(2s) : awaitWriting();
-}
-
-void Keeper::stopAfterSaving(const StopRequest &Request,
-                             std::optional<Duration> Drain) const {
-  awaitWriting();
-  if (!LateFailure.empty())
-    stopAfterFailure(Request, LateFailure);
-  info("stopped by " + signalName(Request.Signal) +
-       (Drain ? " (the GPU was idle after " + describeTime(*Drain) + ")" : "") +
-       "; run the same command to resume");
-  report("stopped");
-  endProcess(Settings.ExitCode);
-}
-
-void Keeper::stopAfterFailure(const StopRequest &Request,
-                              const std::string &Reason) const {
-  awaitWriting();
-  fatal(ExitStatus::Failed, "stopped by " + signalName(Request.Signal) +
-                                ", but could not save: " + Reason);
-}
-
-void Keeper::stopWithoutSaving(const StopRequest &Request,
-                               const std::string &Reason) const {
-  awaitWriting();
-  const std::string Text = "stopped by " + signalName(Request.Signal) +
-                           " with no new progress saved: " + Reason + "; " +
-                           (HasCheckpoint ? "the earlier checkpoint is kept"
-                                          : "the next run starts over");
-  report("unsaved " + Reason);
-  if (const char *Advice = CatchingUp ? nullptr : AdviceIfOpen.load())
-    reportLoss(Text +
-               ". If every run is stopped like this, the job never "
-               "finishes" +
-               Advice);
-  else
-    warn(Text);
-  endProcess(Settings.ExitCode);
-}
-
-void Keeper::missStop(const StopRequest &Request,
-                      const std::string &Reason) const {
-  if (!withdrawOwnStop() && pendingStop())
-    stopWithoutSaving(pendingStop().value_or(Request), Reason);
-  warnOnce("cuint_request_stop is ignored, since nothing could be saved: " +
-           Reason);
-}
-
-void Keeper::finish() {
-  // Only a job that is cut short leaves a write unfinished.
-  if (IsCutShort && isWriting())
-    return;
-  awaitWriting();
-  if (!IsOpen || !isKeeping() || (Settings.Keep && HasCheckpoint))
-    return;
-  if (IsCutShort && HasCheckpoint) {
-    info("the program may not have finished its work, so the checkpoint in " +
-         inQuotes(Settings.Directory) + " is kept");
-    return;
-  }
-  if (Replay.awaited()) {
-    warn("the program ended before it reached the checkpoint in " +
-         inQuotes(Settings.Directory) + ", which is kept");
-    Log.discard();
-    return;
-  }
-  // In glibc this flushes all streams as exit() is about to, without waiting
-  // for a lock that a thread blocked on input holds. While cout is synchronised
-  // with stdout, its own state only tells that the program has muted it.
-  if ((fcloseall() != 0 || std::ferror(stdout) != 0 ||
-       (std::cout.bad() && std::cout.rdbuf() &&
-        !std::ios::sync_with_stdio())) &&
-      HasCheckpoint) {
-    warn(
-        "the program's output could not be written, so the checkpoint is kept");
-    return;
-  }
-  // Never released: a stop must not report a checkpoint that is being removed.
-  static const StopDeferral *volatile const Final = new StopDeferral;
-  static_cast<void>(Final);
-  try {
-    if ((HasCheckpoint || Log.hasFile()) && Generations.isDiskFull()) {
-      warn("the disk that holds " + inQuotes(Settings.Directory) +
-           " is full, so what the program wrote there may be cut short" +
-           (HasCheckpoint ? "; the checkpoint is kept" : ""));
-      if (HasCheckpoint)
-        return;
-    }
-    Generations.clear();
-  } catch (const Failure &Error) {
-    warn(Error.what());
-  }
 }
 
 } // namespace cuint

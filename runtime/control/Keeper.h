@@ -3,6 +3,7 @@
 #define CUINT_CONTROL_KEEPER_H
 
 #include "control/Callbacks.h"
+#include "control/Forecast.h"
 #include "control/Options.h"
 #include "control/Schedule.h"
 #include "control/StopRequest.h"
@@ -10,19 +11,44 @@
 #include "replay/Senses.h"
 #include "store/Journal.h"
 #include "support/Crew.h"
+#include "support/Guarded.h"
 
 #include <atomic>
+#include <thread>
 
 namespace cuint {
 
 inline constexpr const char *AwaitsMark =
     "a rerun could come here only from a mark that has not been saved";
 
+/// How an attempt to save has ended.
+struct SaveNews {
+  Clock::time_point Began;
+  bool IsDurable = true;
+  std::string Text;
+};
+
+/// The generation that was last loaded or written.
+struct LatestGeneration {
+  RankPart Part;
+  uint64_t BytesWritten = 0;
+  bool KeepsWork = false;
+  /// As wayAndWork() gives them.
+  std::string WayAndWork;
+};
+
 class Keeper {
 public:
+  struct Listeners {
+    /// The process has claimed that directory.
+    std::function<void(const std::string &)> Holds;
+    /// A stop is about to end the process, with that message.
+    std::function<void(bool HasSaved, const std::string &)> Ends;
+  };
+
   /// Ends the process if the directory is unusable, or lacks a checkpoint that
   /// it must have.
-  explicit Keeper(Options Chosen);
+  Keeper(Options Chosen, Listeners Told);
 
   const Options &options() const { return Settings; }
   /// False without a directory, when the job only steers kernels.
@@ -36,7 +62,28 @@ public:
 
   /// Claims the directory and loads its checkpoint, or ends the process. This
   /// waits for the first GPU call, so that "sim --help" can run beside the job.
-  void open(const Preloader &Preload);
+  /// With MayBeShared, it stands aside if the directory is taken, and gives
+  /// false.
+  bool open(const Preloader &Preload, bool MayBeShared);
+  bool isOpen() const { return IsOpen; }
+  /// In place of open(): this process leaves the directory alone.
+  void standAside();
+  /// The steps of open(), for ranks. Those agree on a generation in between.
+  void becomeRank(uint64_t Number, uint64_t Size);
+  bool tryHold();
+  void beginLoading(const std::string &Directory);
+  void takeUp(std::optional<Generation> Newest);
+  std::string whyTaken() const;
+  std::string describeRefusal(const Refusal &Why) const;
+  /// Ends the process if there must be a checkpoint, and is none.
+  void requireIfMust() const;
+  /// The job's directory, as an absolute path.
+  const std::string &root() const { return Root; }
+  /// 0 unless this process is a rank.
+  uint64_t rankCount() const { return Place ? Place->Size : 0; }
+  Store &store() { return Generations; }
+  bool hasCheckpoint() const { return HasCheckpoint; }
+  void noteCheckpoint(bool Exists) { HasCheckpoint = Exists; }
   const Generation &awaitedData() const { return *Data; }
   /// Any thread may ask.
   bool isCatchingUp() const { return CatchingUp; }
@@ -86,6 +133,23 @@ public:
   void endWriting(bool IsSuccess, bool MayBeStuck);
   /// How long the last one took to become durable.
   Duration saveTime() const { return SaveTime; }
+  /// Any thread may call these six.
+  bool isSaving() const { return IsSaving || isWriting(); }
+  SaveNews lastSave() const { return LastSave.get(); }
+  LatestGeneration latest() const { return Latest.get(); }
+  /// For a save that has failed before save().
+  void noteFailure(const std::string &Reason) const;
+  StopForecast &forecast() { return Outlook; }
+  /// Warns, once, if a stop would take too long.
+  void checkForecast();
+
+  /// While ranks stop together, only the thread that talks to them ends the
+  /// process. Any other that would halts instead.
+  void setLed(bool Value) { IsLed = Value; }
+  void leadFromThisThread() { Leader = std::this_thread::get_id(); }
+  bool hasHalted() const { return HasHalted; }
+  /// Empty unless it has halted for a failure.
+  std::string haltFailure() const { return HaltFailure.get(); }
 
   /// Any thread may call these four. Drain is how long the GPU took to stop.
   [[noreturn]] void stopAfterSaving(const StopRequest &Request,
@@ -112,6 +176,7 @@ private:
   /// A snapshot on its way to the disk.
   struct Parcel {
     Clock::time_point Began;
+    uint64_t Allocated = 0;
     Checkpoint Saved;
     Journal::Cut Tapes;
     std::unique_ptr<BlobWriter> Blobs;
@@ -119,17 +184,37 @@ private:
     std::optional<Duration> Pause;
   };
 
-  void peek();
+  struct RankPlace {
+    uint64_t Number;
+    uint64_t Size;
+  };
+
+  bool peek(const Store &From);
+  void takeSnapshot(Checkpoint &Saved,
+                    const std::function<void(BlobWriter &)> &Fill,
+                    const std::function<void()> &GoOn,
+                    std::unique_ptr<BlobWriter> Prepared);
+  void yieldToRanks() const;
+  [[noreturn]] void end(int Status, bool HasSaved,
+                        const std::string &Text) const;
   /// Adds what the job's history and settings contribute.
   void complete(Checkpoint &Saved);
   void write(Parcel &Next);
   void writeInBackground(Parcel &Next, Duration KeptBefore);
 
   Options Settings;
+  Listeners Events;
+  std::string Root;
   Store Generations;
   Journal Log{Generations};
   Senses Readings;
   bool IsOpen = false;
+  bool IsAside = false;
+  std::optional<RankPlace> Place;
+  std::atomic<bool> IsLed{false};
+  std::atomic<std::thread::id> Leader{};
+  mutable std::atomic<bool> HasHalted{false};
+  mutable Guarded<std::string> HaltFailure;
 
   Schedule Timing{Settings.Interval};
   Callback BeforeSnapshot;
@@ -158,6 +243,11 @@ private:
   Clock::time_point NextScrub = Clock::now() + ScrubInterval;
   std::atomic<bool> IsAbandoned{false};
   std::atomic<Duration> SaveTime{};
+  std::atomic<bool> IsSaving{false};
+  mutable Guarded<SaveNews> LastSave;
+  Guarded<LatestGeneration> Latest;
+  StopForecast Outlook;
+  std::atomic<bool> HasWarnedOfStop{false};
   /// Why the last save has failed in the background; empty if none has.
   std::string LateFailure;
   Clock::time_point Opened;

@@ -46,8 +46,11 @@ void atExit(int Status, void * /*Argument*/) {
 // libraries, and they may write results. A handler that is added then runs
 // after it.
 __attribute__((destructor)) void atTeardown() {
-  if (TheJob)
-    on_exit(atExit, nullptr);
+  if (!TheJob)
+    return;
+  if (!InForkedChild)
+    TheJob->silenceMpi();
+  on_exit(atExit, nullptr);
 }
 
 // 101 is the earliest priority that is not reserved.

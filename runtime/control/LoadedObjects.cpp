@@ -99,15 +99,31 @@ bool importsDriverApi(const fs::path &Object) {
          anyPiece(File, ".dynstr", NamesFunction);
 }
 
+/// The wrapped calls are in the own object's imports too.
+bool importsMpiUnseen(const fs::path &Object, bool IsOwn) {
+  using namespace std::string_view_literals;
+  std::ifstream File(Object, std::ios::binary);
+  return anyPiece(File, ".dynstr", [&](const std::string &Names) {
+    return (!IsOwn && has(Names, "\0MPI_"sv)) || has(Names, "\0PMPI_"sv) ||
+           has(Names, "\0MPIX_"sv) || has(Names, "\0mpi_"sv) ||
+           has(Names, "\0ucp_"sv) || has(Names, "\0fi_getinfo"sv);
+  });
+}
+
 struct LoadedObject {
   std::string Name;
   bool IsOwn;
   /// Other than by the calls that the linker has wrapped.
   bool UsesGpu;
+  bool IsOfMpi = false;
+  /// Once MPI has started.
+  std::optional<bool> CallsMpiUnseen{};
 };
 
+bool MpiHasStarted = false;
+
 /// All that the process has ever been seen with. Callers take turns.
-const std::map<std::string, LoadedObject> &loadedObjects() {
+std::map<std::string, LoadedObject> &loadedObjects() {
   std::vector<std::string> Paths;
   dl_iterate_phdr(
       [](dl_phdr_info *Object, size_t, void *List) {
@@ -129,11 +145,45 @@ const std::map<std::string, LoadedObject> &loadedObjects() {
   return *Known;
 }
 
+/// Whether the runtime sees all that MPI is asked to do.
+bool isMpiWatched() {
+  if (!MpiHasStarted)
+    return false;
+  for (auto &[Path, Object] : loadedObjects()) {
+    if (!Object.CallsMpiUnseen)
+      Object.CallsMpiUnseen =
+          !Object.IsOfMpi &&
+          importsMpiUnseen(Path.empty() ? "/proc/self/exe" : Path,
+                           Object.IsOwn);
+    if (*Object.CallsMpiUnseen)
+      return false;
+  }
+  return true;
+}
+
 } // namespace
 
+void attributeToMpi(const std::function<void()> &Start) {
+  const std::map<std::string, LoadedObject> Before = loadedObjects();
+  attributeThreadsToMpi(Start);
+  for (auto &[Path, Object] : loadedObjects())
+    Object.IsOfMpi =
+        !Object.IsOwn &&
+        (Before.count(Path) == 0
+             ? !startsWithAny(Object.Name, {"libnccl", "libnvshmem"})
+             : startsWithAny(Object.Name,
+                             {"libmpi.", "libmpi_", "libmpich", "libmpicxx.",
+                              "libmpifort", "libopen-pal.", "libopen-rte.",
+                              "libmca_", "libpmi", "libhwloc", "libhcoll.",
+                              "libfabric.", "libpsm2.", "libucc.", "libucm.",
+                              "libucp.", "libucs.", "libuct."}));
+  MpiHasStarted = true;
+}
+
 std::string unseenRouteToGpu() {
+  const bool SeesMpi = isMpiWatched();
   for (const auto &[Path, Object] : loadedObjects())
-    if (Object.UsesGpu)
+    if (Object.UsesGpu && !(Object.IsOfMpi && SeesMpi))
       return Object.IsOwn ? "it calls the CUDA driver API"
                           : "it has loaded " + Object.Name +
                                 ", which can use the GPU unseen";
@@ -163,10 +213,11 @@ std::string libraryThatJoinsProcesses() {
 
 std::string libraryThatMayRunAlongside() {
   // MPI has no kernels, but it can receive into device memory.
+  const bool MpiMayAct = MpiHasStarted && !isMpiWatched();
   for (const auto &[Path, Object] : loadedObjects())
     if (!Object.IsOwn &&
         (Object.UsesGpu || startsWithAny(Object.Name, {"libmpi"})))
-      return programHasSecondThread() ? Object.Name : "";
+      return MpiMayAct || programHasSecondThread() ? Object.Name : "";
   return "";
 }
 

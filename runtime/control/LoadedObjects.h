@@ -3,6 +3,7 @@
 #define CUINT_CONTROL_LOADEDOBJECTS_H
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 namespace cuint {
@@ -14,6 +15,11 @@ std::string unseenRouteToGpu();
 /// The same, less the libraries that are known to carry nothing from one call
 /// to the next.
 std::string unseenStateOnGpu();
+
+/// Runs Start, which is MPI_Init. The runtime sees the memory that the program
+/// gives to MPI, so MPI's libraries then count as no route to the GPU, unless
+/// some code calls them unseen.
+void attributeToMpi(const std::function<void()> &Start);
 
 /// Such as MPI's; empty if none is loaded.
 std::string libraryThatJoinsProcesses();

@@ -232,6 +232,8 @@ ParsedOptions parseOptions(const char *const *Environment) {
 std::string signalName(int Signal) {
   if (Signal == OwnRequest)
     return "cuint_request_stop";
+  if (Signal == ToolRequest)
+    return "'cuint stop'";
   for (const Choice<int> &Known : StopSignals)
     if (Known.Value == Signal)
       return "SIG" + std::string(Known.Name);

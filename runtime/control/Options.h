@@ -43,6 +43,8 @@ ParsedOptions parseOptions(const char *const *Environment);
 
 /// In place of a signal: the program has asked to be stopped.
 constexpr int OwnRequest = -1;
+/// Or `cuint stop` has.
+constexpr int ToolRequest = -2;
 
 /// "SIGTERM" and the like.
 std::string signalName(int Signal);

@@ -24,7 +24,17 @@ public:
   void request() { Requested = true; }
   bool isRequested() const { return Requested; }
   /// An attempt to save begins.
-  void takeRequest() { Requested = false; }
+  void takeRequest() { Requested = Prompted = false; }
+
+  /// For a rank. The ranks watch the interval together, and then prompt().
+  void followRanks() { FollowsRanks = true; }
+  /// A save is due, but the program need not wait for it.
+  void prompt() { Prompted = true; }
+  bool isCalledFor() const { return Requested || Prompted; }
+  bool hasIntervalPassed() const {
+    const std::optional<Duration> Every = interval();
+    return Every && Clock::now() >= LastSave.load() + *Every;
+  }
 
   Clock::time_point nextDue() const { return after(LastSave); }
   /// There is nothing to save until another interval has passed.
@@ -42,13 +52,15 @@ public:
 private:
   Clock::time_point after(Clock::time_point Last) const {
     const std::optional<Duration> Every = interval();
-    return Requested ? Clock::time_point()
-           : Every   ? Last + *Every
-                     : Clock::time_point::max();
+    return isCalledFor()            ? Clock::time_point()
+           : Every && !FollowsRanks ? Last + *Every
+                                    : Clock::time_point::max();
   }
 
   std::atomic<Duration> Interval{};
   std::atomic<bool> Requested{false};
+  std::atomic<bool> Prompted{false};
+  std::atomic<bool> FollowsRanks{false};
   std::atomic<Clock::time_point> LastSave{Clock::now()};
   std::atomic<Clock::time_point> LastAtMark{Clock::now()};
 };

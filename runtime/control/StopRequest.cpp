@@ -20,6 +20,7 @@ namespace {
 // the program's constructors and after its destructors.
 std::atomic<Duration::rep> ReceivedAt{0};
 std::atomic<int> ReceivedSignal{0};
+std::atomic<int> IsWoken{0};
 
 std::recursive_mutex Deferral;
 std::array<std::optional<struct sigaction>, NSIG> Earlier;
@@ -78,12 +79,15 @@ bool withdrawOwnStop() {
 }
 
 void wakeWatcher() {
-  syscall(SYS_futex, &ReceivedSignal, FUTEX_WAKE_PRIVATE, 1);
+  IsWoken = 1;
+  syscall(SYS_futex, &IsWoken, FUTEX_WAKE_PRIVATE, 1);
 }
 
 void sleepUnlessStopped(Duration Time) {
   const timespec Limit = timespecOf(std::max(Time, Duration::zero()).count());
-  syscall(SYS_futex, &ReceivedSignal, FUTEX_WAIT_PRIVATE, 0, &Limit);
+  if (ReceivedSignal == 0)
+    syscall(SYS_futex, &IsWoken, FUTEX_WAIT_PRIVATE, 0, &Limit);
+  IsWoken = 0;
 }
 
 bool isInSignalHandler() {

@@ -24,7 +24,7 @@ void requestStop(int Signal);
 bool isOwn(const std::optional<StopRequest> &Request);
 /// False if no such request is pending.
 bool withdrawOwnStop();
-/// Cuts sleepUnlessStopped() short, if a thread is in it.
+/// Cuts the current or the next sleepUnlessStopped() short.
 void wakeWatcher();
 
 /// Returns early when the first signal comes, and at once after that.

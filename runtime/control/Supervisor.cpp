@@ -24,9 +24,10 @@ constexpr Duration Negligible = std::chrono::milliseconds(100);
 Supervisor::Supervisor(const LaunchCall &Launch, const Kernel &Code,
                        std::vector<CUdeviceptr> Addresses,
                        RedoState Description, Snapshot Before,
-                       GateControl &Control, Keeper &Checkpoints)
+                       GateControl &Control, Keeper &Checkpoints,
+                       Dashboard &Panel)
     : Call(Launch), Memory(std::move(Before)), Gate(Control), Keep(Checkpoints),
-      Gates(std::move(Addresses)) {
+      Board(Panel), Gates(std::move(Addresses)) {
   Whole.Redo = std::move(Description);
   Gate.prepare(Code, shapeOf(Launch));
   if (Memory.holdsRegions())
@@ -113,8 +114,10 @@ void Supervisor::resume() {
 }
 
 cudaError_t Supervisor::run(Steering &Requests,
-                            std::optional<MarkAhead> Outlook) {
+                            std::optional<MarkAhead> Outlook,
+                            uint64_t EarlierLaunches) {
   Ahead = Outlook;
+  LaunchesBefore = EarlierLaunches;
   if (Saved.BlocksDone == Saved.Blocks)
     return cudaSuccess;
   const Traced Scope("supervise");
@@ -130,13 +133,14 @@ cudaError_t Supervisor::run(Steering &Requests,
     Keep.keepAtExit();
   }
   Prepared.reset();
+  Board.RedoDrains = Board.RedoRests = false;
   return LaunchResult;
 }
 
 void Supervisor::runRounds(Steering &Requests) {
   Gate.arm(Gates);
   for (bool GoesOn = false;;) {
-    FlagRaised = GoesOn;
+    Board.RedoDrains = FlagRaised = GoesOn;
     Gate.beginRound(GoesOn);
     LaunchResult = Call.Start();
     if (LaunchResult != cudaSuccess && Begun)
@@ -149,6 +153,8 @@ void Supervisor::runRounds(Steering &Requests) {
     waitForRound(Began, Requests);
     const Clock::time_point Idle = Clock::now();
     Work += Idle - Began;
+    if (FlagRaised)
+      Keep.forecast().noteDrain(Idle - RaisedAt);
 
     if (!Gate.gateWasPassed()) {
       // The whole grid ran, and the mask shows nothing of it.
@@ -172,10 +178,11 @@ void Supervisor::runRounds(Steering &Requests) {
         Request && (!Ahead || Saved.BlocksDone != Saved.Blocks) &&
         isStopDue(*Request, totalWork()))
       stop(*Request, Idle - std::min(Idle, Request->Received));
-    else if (Saved.BlocksDone != Saved.Blocks)
+    else if (Saved.BlocksDone != Saved.Blocks && !IsOnlyPausing)
       savePeriodically();
     if (Saved.BlocksDone == Saved.Blocks)
       break;
+    rest();
   }
   // The end of a launch is saved too if its middle was, unless that would take
   // longer than redoing it. Otherwise a job that is stopped just after the
@@ -226,18 +233,48 @@ void Supervisor::waitForRound(Clock::time_point Began, Steering &Requests) {
         return BlockCount{Gate.countStarted(Memory.tools()), Saved.Blocks};
       });
     const Duration Ran = totalWork() + (Now - Began);
-    if (!FlagRaised && (Cancelled || (Request ? isStopDue(*Request, Ran)
-                                              : isSnapshotDue(Ran)))) {
-      if (!Cancelled && !Request)
+    const bool IsDue =
+        !FlagRaised && (Cancelled || (Request ? isStopDue(*Request, Ran)
+                                              : isSnapshotDue(Ran)));
+    if (IsDue || (!FlagRaised && Board.Brake)) {
+      IsOnlyPausing = !IsDue;
+      Board.RedoDrains = true;
+      if (IsDue && !Cancelled && !Request)
         prepareToSave();
       Gate.raiseFlag(!Cancelled);
       FlagRaised = true;
+      RaisedAt = Clock::now();
     }
+    if (Board.WantsStatus)
+      postStatus();
     Gate.attend(Memory.tools());
     if (Sleep)
       std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
   check(State, "wait for the kernel");
+}
+
+void Supervisor::postStatus() {
+  post(Board, {LaunchesBefore, {Gate.status(Memory.tools(), Saved)}});
+}
+
+void Supervisor::rest() {
+  Board.RedoDrains = false;
+  if (!Board.Brake)
+    return;
+  postStatus();
+  for (Board.RedoRests = true; Board.Brake;
+       std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+    const std::optional<StopRequest> Request = pendingStop();
+    if (Board.Current == Gear::Parked)
+      continue;
+    if (Request && isStopDue(*Request, totalWork()))
+      stop(*Request, Duration::zero());
+    else if (Keep.schedule().isCalledFor() && !Keep.whySuspended() &&
+             totalWork() >= Keep.keptWork())
+      savePeriodically();
+  }
+  Board.RedoRests = false;
 }
 
 void Supervisor::prepareToSave() {

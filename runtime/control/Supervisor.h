@@ -29,7 +29,8 @@ public:
   /// then still run as usual.
   Supervisor(const LaunchCall &Launch, const Kernel &Code,
              std::vector<CUdeviceptr> Addresses, RedoState Description,
-             Snapshot Before, GateControl &Control, Keeper &Checkpoints);
+             Snapshot Before, GateControl &Control, Keeper &Checkpoints,
+             Dashboard &Panel);
   Supervisor(const Supervisor &) = delete;
   Supervisor &operator=(const Supervisor &) = delete;
   ~Supervisor() { Gate.disarm(); }
@@ -39,7 +40,8 @@ public:
   void resume();
 
   /// Returns what the program's call would have. Does not return after a stop.
-  cudaError_t run(Steering &Requests, std::optional<MarkAhead> Outlook);
+  cudaError_t run(Steering &Requests, std::optional<MarkAhead> Outlook,
+                  uint64_t EarlierLaunches);
 
   /// The time that the kernel has run in this process.
   Duration work() const { return Work; }
@@ -55,6 +57,9 @@ private:
   /// Ran is the launch's time so far, in all runs.
   bool isSnapshotDue(Duration Ran) const;
   bool isStopDue(const StopRequest &Request, Duration Ran) const;
+  void postStatus();
+  /// Between two rounds, for as long as the job is paused.
+  void rest();
   void prepareToSave();
   void save();
   void savePeriodically();
@@ -67,6 +72,8 @@ private:
   Snapshot Memory;
   GateControl &Gate;
   Keeper &Keep;
+  Dashboard &Board;
+  uint64_t LaunchesBefore = 0;
   /// If the snapshot holds memory that they can write.
   std::optional<ThreadWatch> Others;
   std::optional<MarkAhead> Ahead;
@@ -79,6 +86,8 @@ private:
   bool HasOwnCheckpoint = false;
   /// In the current round.
   bool FlagRaised = false;
+  bool IsOnlyPausing = false;
+  Clock::time_point RaisedAt;
   /// Until its first save, this tells what one would cost.
   std::optional<Duration> RestoreTime;
   Duration Inherited{0};

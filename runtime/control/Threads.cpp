@@ -3,6 +3,7 @@
 #include "support/Clock.h"
 #include "support/Text.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <sys/syscall.h>
@@ -13,7 +14,10 @@
 namespace cuint {
 namespace {
 
-/// Leaves out CUDA's and the runtime's. None if the system does not tell.
+std::vector<std::filesystem::path> *MpiThreads = nullptr;
+
+/// Leaves out CUDA's, MPI's and the runtime's. None if the system does not
+/// tell.
 std::optional<std::vector<std::filesystem::path>> programThreads() {
   std::vector<std::filesystem::path> Found;
   std::error_code Error;
@@ -21,7 +25,10 @@ std::optional<std::vector<std::filesystem::path>> programThreads() {
        !Error && Task != End; Task.increment(Error)) {
     std::string Name;
     std::getline(std::ifstream(Task->path() / "comm"), Name);
-    if (!Name.empty() && !startsWithAny(Name, {"cuda0", "cuda-Evt", "cuint-"}))
+    if (!Name.empty() &&
+        !startsWithAny(Name, {"cuda0", "cuda-Evt", "cuint-"}) &&
+        (!MpiThreads ||
+         std::count(MpiThreads->begin(), MpiThreads->end(), Task->path()) == 0))
       Found.push_back(Task->path());
   }
   return Error ? std::nullopt : std::optional(Found);
@@ -53,6 +60,18 @@ std::optional<Digest> activityOfOthers() {
 }
 
 } // namespace
+
+void attributeThreadsToMpi(const std::function<void()> &Start) {
+  const auto Before = programThreads();
+  Start();
+  const auto After = programThreads();
+  if (!Before || !After)
+    return;
+  MpiThreads = new std::vector<std::filesystem::path>;
+  for (const std::filesystem::path &Task : *After)
+    if (std::count(Before->begin(), Before->end(), Task) == 0)
+      MpiThreads->push_back(Task);
+}
 
 bool programHasSecondThread() {
   const auto Threads = programThreads();

@@ -4,9 +4,13 @@
 
 #include "support/Digest.h"
 
+#include <functional>
 #include <optional>
 
 namespace cuint {
+
+/// Runs Start. The threads that it leaves running are not the program's.
+void attributeThreadsToMpi(const std::function<void()> &Start);
 
 bool programHasSecondThread();
 

@@ -71,6 +71,7 @@ cudaError_t allocateOutside(Job &TheJob, void *const *Pointer, size_t Size,
 cudaError_t registerMemory(Job &TheJob, void *Pointer, size_t Size,
                            unsigned Flags, const RealCall &Real) {
   TheJob.awaitDevice(false);
+  TheJob.traffic().noteRegistered();
   const cudaError_t Result = Real();
   if (Result == cudaSuccess && Size != 0)
     TheJob.addOutsideMemory(

@@ -1,6 +1,7 @@
 // The calls in OtherCalls.def, which differ only in their class.
 #include "control/Job.h"
 #include "intercept/Real.h"
+#include "intercept/Words.h"
 
 #include <cstdint>
 
@@ -74,19 +75,11 @@ void prepare(const char *Name, CallClass Class) {
     TheJob->repayLoans();
 }
 
-using Word = uintptr_t;
-
 } // namespace
 
 const bool WrapsOtherCalls = true;
 
-// Signatures differ between toolkits, so one serves for all. None of these has
-// a floating-point parameter or a result of more than a word, and none fills
-// more than sixteen words of registers and stack.
-#define CUINT_WORDS(Each)                                                      \
-  Each A, Each B, Each C, Each D, Each E, Each F, Each G, Each H, Each I,      \
-      Each J, Each K, Each L, Each M, Each N, Each O, Each P
-
+// Signatures differ between toolkits, so one serves for all.
 // NOLINTBEGIN(bugprone-macro-parentheses): this declares names
 #define CUINT_OTHER_CALL(Name, Class)                                          \
   namespace real {                                                             \

@@ -13,7 +13,6 @@
 #include <utility>
 
 namespace cuint {
-namespace {
 
 MemoryKind askDriver(uint64_t Address) {
   unsigned Type = 0;
@@ -30,8 +29,6 @@ MemoryKind askDriver(uint64_t Address) {
   return Type == CU_MEMORYTYPE_HOST ? MemoryKind::Pinned
                                     : MemoryKind::OtherDevice;
 }
-
-} // namespace
 
 const char *describe(MemoryKind Kind) {
   switch (Kind) {

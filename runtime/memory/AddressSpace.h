@@ -32,6 +32,10 @@ enum class MemoryKind : uint8_t {
   Unknown,
 };
 
+/// Any thread may ask, once CUDA has started. It tells no Arena or Variable
+/// from OtherDevice.
+MemoryKind askDriver(uint64_t Address);
+
 /// For messages, such as "managed memory".
 const char *describe(MemoryKind Kind);
 

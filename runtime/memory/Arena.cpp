@@ -107,6 +107,8 @@ Arena::Arena(unsigned Slot, CUdevice Owner, const SideStream &Stream)
 }
 
 Arena::~Arena() {
+  for (const auto &[Address, Size] : Live)
+    TotalBytes -= Size;
   for (const auto &[Start, Mapped] : Mappings)
     Api.MemUnmap(Start, Mapped.Size);
   Edges.uncover(0, UINT64_MAX);
@@ -227,6 +229,7 @@ void Arena::fill(uint64_t Address, uint64_t Size, bool CoresAreTaken) {
   addMargin(Starts.front() - PageSize);
   addMargin(roundUp(Address + Size, PageSize));
   Live[Address] = Size;
+  TotalBytes += Size;
   Sum += digestOfAll(Address, Size).Low;
 }
 
@@ -243,6 +246,7 @@ bool Arena::release(uint64_t Address) {
   Ends.erase(Ends.upper_bound(Address),
              Ends.upper_bound(Address + Found->second));
   Sum -= digestOfAll(Address, Found->second).Low;
+  TotalBytes -= Found->second;
   Live.erase(Found);
   return true;
 }

@@ -6,6 +6,7 @@
 #include "memory/Margins.h"
 #include "memory/Range.h"
 
+#include <atomic>
 #include <map>
 #include <optional>
 #include <set>
@@ -77,6 +78,8 @@ public:
 
   /// Sizes, rounded up to Alignment, by address.
   const std::map<uint64_t, uint64_t> &allocations() const { return Live; }
+  /// Of the allocations on all devices. Any thread may ask.
+  static uint64_t totalBytes() { return TotalBytes; }
   /// The bytes that were added to an allocation which was to end at End.
   uint64_t paddingAt(uint64_t End) const;
   /// Equal at two times if the allocations are.
@@ -102,6 +105,8 @@ private:
   void addMargin(uint64_t Page);
   std::vector<uint64_t> mappingsUnder(uint64_t Address, uint64_t Size) const;
   void giveBack(uint64_t Address, uint64_t Size);
+
+  static inline std::atomic<uint64_t> TotalBytes{0};
 
   const Driver &Api = driver();
   const uint64_t SmallBase;

@@ -22,7 +22,9 @@ enum Source : uint8_t {
   Readiness = 16,
   /// The program has asked to be stopped.
   OwnStop = 17,
-  SourceCount = 18,
+  /// Which rank or request an MPI call has chosen, plus one.
+  Match = 18,
+  SourceCount = 19,
 };
 
 /// Readings that rise evenly, or repeat.

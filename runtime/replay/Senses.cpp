@@ -62,6 +62,20 @@ void Senses::replay(const Generation &From, const Checkpoint &Saved) {
   else
     Reader.emplace(From);
   advanceReader();
+  for (unsigned Which = 0; Reader && Gap == 0 && Which < SourceCount; ++Which)
+    for (uint64_t Left = Early[Which]; Left != 0; --Left)
+      Reader->next(static_cast<Source>(Which));
+}
+
+std::optional<uint64_t> Senses::next(Source Which) {
+  Early[Which] += Gap == 0 ? 1 : 0;
+  return Reader ? Reader->next(Which) : std::nullopt;
+}
+
+void Senses::forget() {
+  arrive();
+  const std::lock_guard<std::mutex> Held(Lock);
+  Reader.reset();
 }
 
 void Senses::jump(const Generation &From, uint64_t Calls) {
@@ -161,8 +175,7 @@ int64_t Senses::clock(Source Which, int64_t True) {
   const OutsideProgram Scope;
   const std::lock_guard<std::mutex> Held(Lock);
   Face.Used = true;
-  const std::optional<uint64_t> Recalled =
-      Reader ? Reader->next(Which) : std::nullopt;
+  const std::optional<uint64_t> Recalled = next(Which);
   int64_t Value = 0;
   if (Recalled) {
     Value = static_cast<int64_t>(*Recalled % (uint64_t{1} << 62));
@@ -182,8 +195,7 @@ int64_t Senses::clock(Source Which, int64_t True) {
 
 std::optional<uint64_t> Senses::recall(Source Which) {
   const std::lock_guard<std::mutex> Held(Lock);
-  const std::optional<uint64_t> Value =
-      Reader ? Reader->next(Which) : std::nullopt;
+  const std::optional<uint64_t> Value = next(Which);
   if (Value && !Continues)
     record(Which, *Value);
   return Value;

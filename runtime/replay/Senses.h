@@ -47,6 +47,8 @@ public:
   bool continuesJournal() const { return Continues; }
   /// The run is at the checkpoint.
   void arrive();
+  /// The run starts over, so what replay() was given does not hold.
+  void forget();
   /// The program has made that many GPU calls.
   void advance(uint64_t Calls);
   /// For a checkpoint. It puts all readings so far on the tape.
@@ -88,6 +90,7 @@ private:
 
   void record(Source Which, uint64_t Value);
   void advanceReader();
+  std::optional<uint64_t> next(Source Which);
 
   static inline Senses *Active = nullptr;
   static inline thread_local bool MayHaveSeed = false;
@@ -105,6 +108,9 @@ private:
   std::atomic<bool> Awaiting{false};
   bool Resumed = false;
   uint64_t Gap = 0;
+  /// The readings before the first call, while replay() may yet get another
+  /// generation.
+  std::array<uint64_t, SourceCount> Early{};
   std::array<Dial, ClockCount> Dials;
 };
 

@@ -81,7 +81,11 @@ void describeCheckpoint(Coder &Code, Data &Saved) {
     fields(Code, Saved.Redo.Progress.Kernel, Saved.Redo.Progress.Site);
     describeProgress(Code, Saved.Redo.Progress);
     describeRedoMemory(Code, Saved.Redo);
-  } else {
+  } else if (Saved.Resumes == Way::Ranks) {
+    Code.list(Saved.Parts,
+              [&](auto &Part) { fields(Code, Part.Number, Part.Print); });
+    Code.field(Saved.HasRaces);
+  } else if (Saved.Resumes != Way::Start) {
     throw Failure("it resumes in a way that this program does not know");
   }
 }
@@ -175,6 +179,10 @@ bool allOf(const List &Items, Test Holds) {
 constexpr uint64_t MaxTime = uint64_t{1} << 62;
 
 bool isMarkConsistent(const Checkpoint &Saved) {
+  if (Saved.Resumes == Way::Ranks)
+    return !Saved.Mark && Saved.Parts.size() > 1;
+  if (Saved.Resumes == Way::Start)
+    return !Saved.Mark;
   if (!Saved.Mark)
     return Saved.Resumes == Way::Redo || (Saved.Resumes == Way::FastForward &&
                                           Saved.Forward.Reached.Launches != 0);
@@ -234,6 +242,11 @@ bool isConsistent(const Checkpoint &Saved) {
 }
 
 } // namespace
+
+RankPart partOf(uint64_t Number, const std::string &Description) {
+  // Ranks exchange it as a signed number.
+  return {Number, digestOf(Description).Low >> 1};
+}
 
 uint64_t countOf(const SuspendedBlocks &Blocks) {
   return Blocks.Owners.size() -

@@ -266,7 +266,22 @@ enum class Way : uint64_t {
   FastForward = 2,
   /// The checkpoint is at its mark, so nothing comes after the jump.
   Jump = 3,
+  /// It lists a generation of each rank of an MPI job, and holds nothing else.
+  Ranks = 4,
+  /// For a rank with no work to keep. It starts over, but with the same
+  /// readings, which other ranks' work may depend on.
+  Start = 5,
 };
+
+/// A generation in a rank's own directory.
+struct RankPart {
+  /// 0 if the rank has none.
+  uint64_t Number = 0;
+  /// Half the digest of its description, since numbers can be used again.
+  uint64_t Print = 0;
+};
+
+RankPart partOf(uint64_t Number, const std::string &Description);
 
 struct Checkpoint {
   Way Resumes = Way::Redo;
@@ -288,6 +303,9 @@ struct Checkpoint {
   /// one, Forward has the devices at the mark.
   RedoState Redo;
   ForwardState Forward;
+  std::vector<RankPart> Parts;
+  /// Some rank has taken messages in an order that is not journaled.
+  bool HasRaces = false;
 };
 
 size_t blobsOfNamedState(const MarkState &Mark);

@@ -37,15 +37,9 @@ auto attempt(const char *Action, const fs::path &Path, Call SystemCall) {
   }
 }
 
-/// If a standard stream is closed, what is printed there must not land in the
-/// file.
 int openAboveStandardStreams(const fs::path &Path, int Flags) {
-  const int Lowest = ::open(Path.c_str(), Flags | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  if (Lowest < 0 || Lowest > STDERR_FILENO)
-    return Lowest;
-  const int Moved = fcntl(Lowest, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  close(Lowest);
-  return Moved;
+  return moveAboveStandardStreams(
+      ::open(Path.c_str(), Flags | O_CLOEXEC, S_IRUSR | S_IWUSR));
 }
 
 class PosixFile final : public File {
@@ -210,11 +204,12 @@ bool createDurably(const fs::path &Directory) {
 
 class PosixDirectory final : public FileSystem {
 public:
-  explicit PosixDirectory(fs::path Where) : Root(std::move(Where)) {}
+  PosixDirectory(fs::path Where, bool Own)
+      : Root(std::move(Where)), IsOwn(Own) {}
 
   std::vector<std::string> list() override {
     // Someone may have removed it while the job runs.
-    if (!createDurably(Root))
+    if (IsOwn && !createDurably(Root))
       return {};
     std::vector<std::string> Names;
     std::error_code Error;
@@ -289,6 +284,7 @@ public:
 
 private:
   fs::path Root;
+  bool IsOwn;
   std::unique_ptr<PosixFile> Lock;
 };
 
@@ -300,7 +296,19 @@ std::unique_ptr<FileSystem> openDirectory(const std::string &Directory) {
   if (Error)
     fail("find", Directory, Error.value());
   createDurably(Root);
-  return std::make_unique<PosixDirectory>(Root);
+  return std::make_unique<PosixDirectory>(Root, true);
+}
+
+std::unique_ptr<FileSystem> visitDirectory(const std::string &Directory) {
+  return std::make_unique<PosixDirectory>(Directory, false);
+}
+
+int moveAboveStandardStreams(int Descriptor) {
+  if (Descriptor < 0 || Descriptor > STDERR_FILENO)
+    return Descriptor;
+  const int Moved = fcntl(Descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(Descriptor);
+  return Moved;
 }
 
 } // namespace cuint

@@ -80,6 +80,12 @@ public:
 /// each use. A relative path is resolved now, since the program may change its
 /// working directory.
 std::unique_ptr<FileSystem> openDirectory(const std::string &Directory);
+/// The same, but listing it does not create it.
+std::unique_ptr<FileSystem> visitDirectory(const std::string &Directory);
+
+/// If a standard stream is closed, what is printed there must not land in a
+/// file of the runtime's. Takes and gives a descriptor, or -1.
+int moveAboveStandardStreams(int Descriptor);
 
 } // namespace cuint
 

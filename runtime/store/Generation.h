@@ -12,7 +12,7 @@
 
 namespace cuint {
 
-constexpr uint64_t FormatVersion = 5;
+constexpr uint64_t FormatVersion = 6;
 constexpr size_t MaxBlobSize = 1 << 20;
 
 struct Blob {

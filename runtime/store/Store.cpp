@@ -12,7 +12,6 @@ namespace {
 
 constexpr std::string_view Prefix = "cuint-";
 constexpr size_t NumberDigits = 12;
-constexpr const char *LockName = "cuint.lock";
 constexpr const char *ManifestSuffix = ".manifest";
 constexpr const char *DraftSuffix = ".draft";
 constexpr const char *DataSuffix = ".data";
@@ -69,7 +68,23 @@ uint64_t totalOf(const BytesByFile &Sizes) {
 
 } // namespace
 
+std::string manifestName(uint64_t Number) {
+  return fileName(Number, ManifestSuffix);
+}
+
+void Store::moveTo(std::unique_ptr<FileSystem> Directory) {
+  const std::lock_guard<std::recursive_mutex> Held(Lock);
+  Files = std::move(Directory);
+  KnownNewest.reset();
+}
+
+bool Store::hasHold() {
+  const std::lock_guard<std::recursive_mutex> Held(Lock);
+  return Files->hasLock();
+}
+
 bool Store::tryHold() {
+  const std::lock_guard<std::recursive_mutex> Held(Lock);
   KnownNewest = newestNumber();
   if (!Files->tryLock(LockName))
     return false;
@@ -135,8 +150,7 @@ bool Store::isDiskFull() {
 }
 
 Generation Store::load(uint64_t Number) const {
-  Generation Loaded =
-      readManifest(*Files->open(fileName(Number, ManifestSuffix)), Number);
+  Generation Loaded = readManifest(*Files->open(manifestName(Number)), Number);
   for (const Blob &Part : Loaded.Blobs)
     if (std::unique_ptr<File> &Holder = Loaded.Data[Part.Writer]; !Holder)
       Holder = Files->open(fileName(Part.Writer, DataSuffix));
@@ -147,13 +161,16 @@ Generation Store::load(uint64_t Number) const {
   return Loaded;
 }
 
+std::vector<uint64_t> Store::numbers() const {
+  const std::set<uint64_t> Numbers = numbersWith(ManifestSuffix, Files->list());
+  return {Numbers.rbegin(), Numbers.rend()};
+}
+
 std::optional<Generation> Store::peek() const noexcept {
   try {
-    const std::set<uint64_t> Numbers =
-        numbersWith(ManifestSuffix, Files->list());
-    for (auto Number = Numbers.rbegin(); Number != Numbers.rend(); ++Number) {
+    for (const uint64_t Number : numbers()) {
       try {
-        return load(*Number);
+        return load(Number);
       } catch (const Failure &Error) {
         debug(Error.what());
       }
@@ -164,32 +181,64 @@ std::optional<Generation> Store::peek() const noexcept {
   return std::nullopt;
 }
 
+Generation Store::loadWhole(uint64_t Number, const Preloader &Preload) {
+  Generation Loaded = load(Number);
+  BytesByFile Sizes;
+  for (const auto &[Writer, Holder] : Loaded.Data) {
+    Sizes[Writer] = Holder->size();
+    Stamps[Writer] = stampOf(Writer);
+  }
+  verify(Loaded, Preload);
+  noteGood(Loaded, std::move(Sizes));
+  return Loaded;
+}
+
 std::optional<Generation> Store::loadNewest(const Preloader &Preload) {
-  const std::set<uint64_t> Numbers = numbersWith(ManifestSuffix, Files->list());
   std::string Damage;
-  for (auto Number = Numbers.rbegin(); Number != Numbers.rend(); ++Number) {
+  for (const uint64_t Number : numbers()) {
     try {
-      Generation Loaded = load(*Number);
-      BytesByFile Sizes;
-      for (const auto &[Writer, Holder] : Loaded.Data) {
-        Sizes[Writer] = Holder->size();
-        Stamps[Writer] = stampOf(Writer);
-      }
-      verify(Loaded, Preload);
+      Generation Loaded = loadWhole(Number, Preload);
       if (!Damage.empty())
-        warn(Damage + "; using generation " + std::to_string(*Number));
-      noteGood(Loaded, std::move(Sizes));
+        warn(Damage + "; using generation " + std::to_string(Number));
       return Loaded;
     } catch (const NewerFormat &) {
       throw;
     } catch (const Failure &Error) {
       Damage += (Damage.empty() ? "generation " : "; generation ") +
-                std::to_string(*Number) + " is damaged: " + Error.what();
+                std::to_string(Number) + " is damaged: " + Error.what();
     }
   }
   if (!Damage.empty())
     throw Failure(Damage);
   return std::nullopt;
+}
+
+void Store::pin(uint64_t Needed, std::set<uint64_t> Others) {
+  const std::lock_guard<std::recursive_mutex> Held(Lock);
+  MainPin = Needed;
+  Pins = std::move(Others);
+  Pins.insert(Needed);
+  Pins.erase(0);
+}
+
+bool Store::isPinned(uint64_t Number) {
+  const std::lock_guard<std::recursive_mutex> Held(Lock);
+  return Pins.count(Number) != 0;
+}
+
+std::set<uint64_t> Store::pinnedJournals() {
+  const std::lock_guard<std::recursive_mutex> Held(Lock);
+  std::set<uint64_t> Numbers;
+  for (const uint64_t Number : Pins) {
+    try {
+      if (Number != LastGood && Number != GoodBefore)
+        Numbers.insert(readManifest(*Files->open(manifestName(Number)), Number)
+                           .Index.Number);
+    } catch (const Failure &Error) {
+      debug(Error.what());
+    }
+  }
+  return Numbers;
 }
 
 void Store::noteGood(const Generation &Newest, BytesByFile Sizes) {
@@ -206,8 +255,7 @@ void Store::noteGood(const Generation &Newest, BytesByFile Sizes) {
 }
 
 Stock Store::takeStock() const {
-  Stock Found{
-      Known, {}, {}, Files->room() + totalOf(Known->files()) + RetiredBytes};
+  Stock Found{Known, {}, {}, 0};
   for (const auto &[Number, Size] : Known->files()) {
     const std::optional<FileState> Now =
         Files->stateOf(fileName(Number, DataSuffix));
@@ -262,6 +310,7 @@ std::unique_ptr<BlobWriter> Store::begin() {
   requireHold();
   IsCancelled = false;
   Stock Last = takeStock();
+  Last.Room = Files->room() + totalOf(Known->files()) + RetiredBytes;
   for (const uint64_t Number : Last.Touched) {
     const uint64_t Stamp = stampOf(Number);
     try {
@@ -300,10 +349,14 @@ void Store::openData() {
 
 void Store::makeRoom() {
   const std::lock_guard<std::mutex> Held(MakingRoom);
+  if (const std::lock_guard<std::recursive_mutex> Guard(Lock);
+      MainPin == LastGood)
+    pin(MainPin, {});
+  else if (MainPin != 0)
+    return;
   if (!hasLastGood()) {
     // A generation that cannot be loaded must not stand in the way of the next.
-    if (!takeStock().Lost.empty() &&
-        Files->stateOf(fileName(GoodBefore, ManifestSuffix)))
+    if (!takeStock().Lost.empty() && Files->stateOf(manifestName(GoodBefore)))
       removeGenerations([&](uint64_t Old) { return Old == LastGood; });
     return;
   }
@@ -349,8 +402,7 @@ void Store::publish(const Generation &Written) {
   Draft->write(0, Manifest.data(), Manifest.size());
   Draft->sync();
   Files->syncNames();
-  Files->rename(fileName(Writing, DraftSuffix),
-                fileName(Writing, ManifestSuffix));
+  Files->rename(fileName(Writing, DraftSuffix), manifestName(Writing));
   Files->syncNames();
 }
 
@@ -394,9 +446,10 @@ void Store::collect() {
   if (!removeGenerations(
           [&](uint64_t Old) { return Old != LastGood && Old != GoodBefore; }))
     return;
+  const std::set<uint64_t> Pinned = pinnedJournals();
   removeJournals([&](uint64_t Old) {
     return Old < LastGood && Old != LastGoodJournal && Old != JournalBefore &&
-           Old != LiveJournal;
+           Old != LiveJournal && Pinned.count(Old) == 0;
   });
 }
 
@@ -430,8 +483,7 @@ void Store::noteFilesOf(uint64_t Number, const std::set<uint64_t> &Present,
                         std::set<uint64_t> &Needed) const {
   try {
     for (const Blob &Part :
-         readManifest(*Files->open(fileName(Number, ManifestSuffix)), Number)
-             .Blobs)
+         readManifest(*Files->open(manifestName(Number)), Number).Blobs)
       Needed.insert(Part.Writer);
   } catch (const Failure &Error) {
     debug(Error.what());
@@ -448,8 +500,8 @@ bool Store::removeGenerations(const Choice &Unwanted) {
     std::vector<uint64_t> Kept;
     const std::set<uint64_t> Committed = numbersWith(ManifestSuffix, Names);
     for (const uint64_t Number : Committed)
-      if (Unwanted(Number))
-        Files->remove(fileName(Number, ManifestSuffix));
+      if (Unwanted(Number) && !isPinned(Number))
+        Files->remove(manifestName(Number));
       else
         Kept.push_back(Number);
     // No manifest outlives its data, even if the power goes.

@@ -16,6 +16,10 @@ namespace cuint {
 /// first blobs it wants, and sets what takes them. Neither may throw.
 using Preloader = std::function<size_t(const Generation &, BlobTaker &)>;
 
+inline constexpr const char *LockName = "cuint.lock";
+
+std::string manifestName(uint64_t Number);
+
 /// While one thread has a writer, others may use the members for journals, and
 /// cancel().
 class Store : private DataSink {
@@ -23,10 +27,16 @@ public:
   explicit Store(std::unique_ptr<FileSystem> Directory)
       : Files(std::move(Directory)) {}
 
+  /// Changes the directory of a store that has not used its own.
+  void moveTo(std::unique_ptr<FileSystem> Directory);
+
   /// Claims the directory for this process. False if another job has it. If
   /// this throws, or the hold is lost, each later change tries again first.
   bool tryHold();
+  /// Any thread may ask.
+  bool hasHold();
   bool empty() const;
+  uint64_t lastGood() const { return LastGood; }
   /// Whether the generation that was last loaded or committed is still there.
   bool hasLastGood() const;
   /// Whether the disk refuses a small file for lack of room.
@@ -38,6 +48,16 @@ public:
   std::optional<Generation> loadNewest(const Preloader &Preload = nullptr);
   /// A quick guess at that, which needs no hold and reads no data.
   std::optional<Generation> peek() const noexcept;
+  /// The generations that there are, newest first.
+  std::vector<uint64_t> numbers() const;
+  /// Opens one, and reads no data.
+  Generation load(uint64_t Number) const;
+  /// Verifies that one, and makes it the last good generation.
+  Generation loadWhole(uint64_t Number, const Preloader &Preload = nullptr);
+  /// For a rank, whose generations count only once the job has committed them.
+  /// None of these is removed, but for Others when the disk is full. Any thread
+  /// may call it.
+  void pin(uint64_t Needed, std::set<uint64_t> Others);
 
   /// Starts a generation. Only one writer may exist at a time.
   std::unique_ptr<BlobWriter> begin();
@@ -74,7 +94,8 @@ private:
   void writeData(uint64_t Offset, const char *Bytes, size_t Size) override;
   void closeData() noexcept override;
 
-  Generation load(uint64_t Number) const;
+  bool isPinned(uint64_t Number);
+  std::set<uint64_t> pinnedJournals();
   void noteGood(const Generation &Newest, BytesByFile Sizes);
   Stock takeStock() const;
   uint64_t stampOf(uint64_t Number) const;
@@ -94,12 +115,14 @@ private:
   void removeJournals(const Choice &Unwanted);
 
   std::unique_ptr<FileSystem> Files;
-  /// For the hold, and for taking a number.
+  /// For the hold, for the pins, and for taking a number.
   std::recursive_mutex Lock;
   /// Once the hold is wanted: the newest generation that this job knows of.
   std::optional<uint64_t> KnownNewest;
   /// Another job may have had the directory since.
   bool IsInDoubt = false;
+  uint64_t MainPin = 0;
+  std::set<uint64_t> Pins;
   /// Held open until the process ends.
   std::vector<std::unique_ptr<File>> Removed;
   uint64_t LastGood = 0;

@@ -19,6 +19,7 @@ public:
   void start(const char *Name);
   /// It must not be busy. Without a thread, this runs Next to its end.
   void run(std::function<void()> Next);
+  bool hasThread() const { return HasThread; }
   bool isBusy() const { return Busy; }
   void wait();
 

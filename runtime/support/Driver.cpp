@@ -15,27 +15,28 @@ namespace {
 // takes a context.
 constexpr unsigned SignatureVersion = 12000;
 
-void *lookUp(const char *Name) {
-  void *Function = nullptr;
-  cudaDriverEntryPointQueryResult Found{};
-  if (cudaGetDriverEntryPointByVersion(Name, &Function, SignatureVersion,
-                                       cudaEnableLegacyStream,
-                                       &Found) != cudaSuccess ||
-      !Function)
-    throw Failure(std::string("the CUDA driver has no ") + Name);
-  return Function;
-}
-
 Driver loadDriver() {
   Driver Loaded{};
 #define CUINT_LOAD(Member, Function)                                           \
-  Loaded.Member = reinterpret_cast<decltype(Loaded.Member)>(lookUp(#Function));
+  Loaded.Member = reinterpret_cast<decltype(Loaded.Member)>(                   \
+      lookUpDriver(#Function, SignatureVersion));
   CUINT_DRIVER_FUNCTIONS(CUINT_LOAD)
 #undef CUINT_LOAD
   return Loaded;
 }
 
 } // namespace
+
+void *lookUpDriver(const char *Name, unsigned Version) {
+  void *Function = nullptr;
+  cudaDriverEntryPointQueryResult Found{};
+  if (cudaGetDriverEntryPointByVersion(Name, &Function, Version,
+                                       cudaEnableLegacyStream,
+                                       &Found) != cudaSuccess ||
+      !Function)
+    throw Failure(std::string("the CUDA driver has no ") + Name);
+  return Function;
+}
 
 const Driver &driver() {
   static const Driver Loaded = loadDriver();

@@ -72,6 +72,8 @@ struct Driver {
 
 /// Throws if the driver is too old.
 const Driver &driver();
+/// The same, for a function that only some features need.
+void *lookUpDriver(const char *Name, unsigned Version);
 
 /// Throws "cannot <Action>: <error>" unless Result is success.
 void check(CUresult Result, const char *Action);

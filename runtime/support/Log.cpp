@@ -16,7 +16,8 @@
 namespace cuint {
 namespace {
 
-LogLevel CurrentLevel = LogLevel::Info;
+std::atomic<LogLevel> CurrentLevel{LogLevel::Info};
+std::atomic<int> CurrentRank{-1};
 
 // One write and no stdio, so that lines stay whole and no lock is shared with
 // the program. A reader that is gone or stuck must not cost a checkpoint: a
@@ -24,7 +25,10 @@ LogLevel CurrentLevel = LogLevel::Info;
 void print(const std::string &Text) {
   const int SavedErrno = errno;
   const OutsideProgram Scope;
-  const std::string Line = "cuint: " + Text + "\n";
+  const int Rank = CurrentRank;
+  const std::string Line =
+      "cuint: " + (Rank < 0 ? "" : "rank " + std::to_string(Rank) + ": ") +
+      Text + "\n";
   sigset_t BrokenPipe;
   sigset_t Before;
   sigemptyset(&BrokenPipe);
@@ -48,6 +52,8 @@ std::string withUnit(double Value, const char *Unit) {
 } // namespace
 
 void setLogLevel(LogLevel Level) { CurrentLevel = Level; }
+
+void setLogRank(int Rank) { CurrentRank = Rank; }
 
 bool debugging() { return CurrentLevel == LogLevel::Debug; }
 
@@ -98,9 +104,13 @@ void endProcess(int Status) {
   _exit(Status);
 }
 
-void fatal(ExitStatus Status, const std::string &Text) {
+void logError(const std::string &Text) {
   report("error " + Text);
   print("error: " + Text);
+}
+
+void fatal(ExitStatus Status, const std::string &Text) {
+  logError(Text);
   endProcess(static_cast<int>(Status));
 }
 

@@ -35,11 +35,15 @@ struct Refusal {
 };
 
 void setLogLevel(LogLevel Level);
+/// From now on, messages name that rank.
+void setLogRank(int Rank);
 bool debugging();
 void debug(const std::string &Text);
 void info(const std::string &Text);
 void warn(const std::string &Text);
 void warnOnce(const std::string &Text);
+/// Prints at every log level.
+void logError(const std::string &Text);
 
 /// Ends the process from any thread. Exit handlers do not run: they could read
 /// a half-done launch, or race with the program's threads.

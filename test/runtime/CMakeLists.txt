@@ -12,7 +12,7 @@ foreach(folder "${stand_in_tests}" "${gpu_tests}")
   add_custom_command(OUTPUT "${folder}/cuint" DEPENDS cuint-tool
     COMMAND "${CMAKE_COMMAND}" -E copy $<TARGET_FILE:cuint-tool> "${folder}")
   list(APPEND tool_copies "${folder}/cuint")
-  foreach(version 1 2 3 4 5)
+  foreach(version 1 2 3 4 5 6)
     file(COPY format-${version}/checkpoint/
          DESTINATION "${folder}/checkpoint-${version}")
   endforeach()
@@ -107,6 +107,25 @@ set(loops "${CMAKE_CURRENT_BINARY_DIR}/Loops")
 cuint_nvcc("${loops}/Gated.o" INPUTS "${CMAKE_CURRENT_SOURCE_DIR}/Loops.cu"
            FLAGS -c OPTIONS --safepoints=none DEPENDS ${headers})
 link_for_both(Loops.gated "${loops}/Kernels.o" INPUTS "${loops}/Gated.o")
+
+# Without MPI, its tests are skipped.
+find_package(MPI COMPONENTS C)
+if(MPI_FOUND)
+  list(TRANSFORM MPI_C_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE mpi_flags)
+  list(APPEND mpi_flags -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX)
+  set(mpi_libraries ${MPI_C_LIBRARIES})
+  add_test_program(Ranks.cu Ranks WITH_PLAIN FLAGS ${mpi_flags}
+                   LIBRARIES ${mpi_libraries})
+  add_test_program(format-6/Frozen6.cu Frozen6 FLAGS ${mpi_flags}
+                   LIBRARIES ${mpi_libraries})
+  if(CUINT_GPU_VARIANTS)
+    cuint_add_program("${gpu_tests}/heat" ../../examples/mpi/heat.cu WITH_PLAIN
+                      FLAGS ${mpi_flags} ${mpi_libraries})
+  endif()
+  add_test(NAME mpi-table
+    COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/../check_mpi_table.py"
+            "${MPI_C_COMPILER}" "${PROJECT_SOURCE_DIR}/runtime/intercept/MpiCalls.def")
+endif()
 
 set(CUINT_GENERATED_PROGRAMS 1 CACHE STRING
     "How many test programs of 20 random kernels to build")

@@ -34,9 +34,9 @@ cuint_nvcc("${gpu_tests}/ByHand.rewritten" ${by_hand})
 set(examples "${PROJECT_SOURCE_DIR}/examples/marks")
 foreach(name frames jacobi)
   cuint_add_program("${gpu_tests}/${name}" "${examples}/${name}.cu" WITH_PLAIN
-                    DEPENDS "${examples}/common.cuh")
+                    DEPENDS "${examples}/../common.cuh")
 endforeach()
 if(CUINT_LIBRARY_cufft)
   cuint_add_program("${gpu_tests}/spectral" "${examples}/spectral.cu" WITH_PLAIN
-                    DEPENDS "${examples}/common.cuh" FLAGS -lcufft)
+                    DEPENDS "${examples}/../common.cuh" FLAGS -lcufft)
 endif()

@@ -1,6 +1,7 @@
 """Starts, stops and kills the test programs."""
 
 import functools
+import json
 import os
 import re
 import shutil
@@ -129,7 +130,30 @@ class JobTest(unittest.TestCase):
         return tuple(map(int, found[-1]))
 
     def files(self):
-        return {p.name: p.read_bytes() for p in self.folder.iterdir()}
+        return {
+            str(p.relative_to(self.folder)): p.is_file() and p.read_bytes()
+            for p in self.folder.rglob("*")
+        }
+
+    def cuint(self, *words, status=0, **options):
+        """Runs the tool on the job's directory."""
+        done = subprocess.run(
+            [HERE / "cuint", *words, self.folder],
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT,
+            **options,
+        )
+        self.assertEqual(done.returncode, status, done.stdout + done.stderr)
+        return done.stdout + done.stderr
+
+    def ask(self, verb, status=0):
+        return json.loads(self.cuint(verb, "--json", status=status))
+
+    def damage(self, path):
+        data = bytearray(path.read_bytes())
+        data[len(data) // 2] ^= 1
+        path.write_bytes(data)
 
     def skip_if_host_is_reachable(self):
         if "this GPU can reach" in self.complete("host-pointers").err:

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <sys/mman.h>
 #include <thread>
+#include <unistd.h>
 
 using cuint::addressOf;
 using cuint::pointerTo;
@@ -257,9 +258,31 @@ void addMemory(cuint::Driver &Api) {
   };
 }
 
+using ProcessStep = CUresult (*)(int, void *);
+
+ProcessStep stepOfParking(const std::string &Name) {
+  if (Name == "Checkpoint")
+    return [](int, void *) {
+      const bool CanPark = !machine().hasAny(Memory::Managed);
+      machine().park(CanPark);
+      return CanPark ? Done : CUDA_ERROR_NOT_SUPPORTED;
+    };
+  if (Name == "Restore")
+    return [](int, void *) {
+      const char *const Sign = std::getenv("STAND_IN_TAKEN");
+      const bool IsTaken = Sign && access(Sign, F_OK) == 0;
+      machine().park(IsTaken);
+      return IsTaken ? CUDA_ERROR_OUT_OF_MEMORY : Done;
+    };
+  return [](int, void *) { return Done; };
+}
+
 } // namespace
 
 void *driverFunction(const std::string &Name) {
+  if (const std::string Family = "cuCheckpointProcess";
+      Name.rfind(Family, 0) == 0)
+    return reinterpret_cast<void *>(stepOfParking(Name.substr(Family.size())));
   cuint::Driver Api{};
   addContexts(Api);
   addStreams(Api);

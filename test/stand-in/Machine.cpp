@@ -147,6 +147,8 @@ std::vector<Stream *> Machine::streamsOf(Device &Which) {
 }
 
 uint64_t Machine::enqueue(void *Handle, std::function<void()> Task) {
+  if (IsParked)
+    std::abort();
   Stream &Target = stream(Handle);
   const Stream &Legacy = stream(nullptr);
   for (Stream *Other : streamsOf(Target.device()))
@@ -228,6 +230,13 @@ void Machine::declare(const void *Start, size_t Size, Memory Kind) {
 void Machine::forget(const void *Start) {
   const std::lock_guard<std::mutex> Held(Lock);
   Ranges.erase(static_cast<const char *>(Start));
+}
+
+bool Machine::hasAny(Memory Kind) {
+  const std::lock_guard<std::mutex> Held(Lock);
+  return std::any_of(Ranges.begin(), Ranges.end(), [&](const auto &Each) {
+    return Each.second.second == Kind;
+  });
 }
 
 Memory Machine::kindOf(const void *Pointer) {

@@ -6,7 +6,9 @@
 // each, and STAND_IN_REACHES_HOST lets kernels follow host pointers. With
 // STAND_IN_COUNT, it says at exit how many kernels have run. Its kernels seem
 // to be built for STAND_IN_ARCHITECTURE. Each copy for the runtime's writer
-// takes STAND_IN_WRITER_DELAY milliseconds.
+// takes STAND_IN_WRITER_DELAY milliseconds. A process with managed memory
+// cannot be parked, and none can get its devices again while the file
+// STAND_IN_TAKEN exists.
 #ifndef CUINT_TEST_STANDIN_MACHINE_H
 #define CUINT_TEST_STANDIN_MACHINE_H
 
@@ -123,6 +125,9 @@ public:
   void declare(const void *Start, size_t Size, Memory Kind);
   void forget(const void *Start);
   Memory kindOf(const void *Pointer);
+  bool hasAny(Memory Kind);
+  /// Work that is queued meanwhile ends the process.
+  void park(bool Value) { IsParked = Value; }
   /// The start and size of the allocation that holds Pointer; zeros if none.
   std::pair<const char *, size_t> allocationOf(const void *Pointer);
 
@@ -141,6 +146,7 @@ private:
   std::vector<Stream *> streamsOf(Device &Which);
 
   std::mutex Lock;
+  std::atomic<bool> IsParked{false};
   std::array<Device, 4> Devices;
   /// Keeps those that are destroyed, too, from the leak checker.
   std::vector<Stream *> AllStreams;

@@ -1,9 +1,11 @@
 #include "Process.h"
 
 #include "Text.h"
+#include "support/Clock.h"
 
 #include <array>
 #include <cerrno>
+#include <cmath>
 #include <csignal>
 #include <cstdlib>
 #include <fcntl.h>
@@ -95,6 +97,13 @@ void beginSupervising() {
   sigprocmask(SIG_BLOCK, &Awaited, nullptr);
 }
 
+void sleepUnlessCancelled(double Seconds) {
+  const timespec Time = timespecOf(std::llround(Seconds * NanosPerSecond));
+  if (const int Signal = sigtimedwait(&Awaited, nullptr, &Time);
+      Signal > 0 && Signal != SIGCHLD)
+    throw Cancelled{Signal};
+}
+
 void endSupervising() { sigprocmask(SIG_UNBLOCK, &Awaited, nullptr); }
 
 ProcessTree::ProcessTree(Invocation What) {
@@ -135,10 +144,7 @@ bool ProcessTree::reap() {
 }
 
 bool ProcessTree::wait() {
-  constexpr timespec Moment{0, 2'000'000};
-  const int Signal = sigtimedwait(&Awaited, nullptr, &Moment);
-  if (Signal > 0 && Signal != SIGCHLD)
-    throw Cancelled{Signal};
+  sleepUnlessCancelled(0.002);
   return reap();
 }
 

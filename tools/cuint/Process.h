@@ -14,8 +14,10 @@ struct Cancelled {
 };
 
 /// Makes this process inherit orphans, and holds back the signals that would
-/// end it until ProcessTree::wait() turns them into Cancelled.
+/// end it until a wait turns them into Cancelled.
 void beginSupervising();
+/// Between those two. Throws Cancelled.
+void sleepUnlessCancelled(double Seconds);
 /// Lets those signals through again.
 void endSupervising();
 

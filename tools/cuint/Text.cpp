@@ -1,5 +1,6 @@
 #include "Text.h"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -26,6 +27,20 @@ std::string describeTime(double Seconds) {
                        : withUnit(Seconds, 2, "s");
 }
 
+std::string describeSpan(double Seconds) {
+  const auto Whole =
+      static_cast<uint64_t>(std::clamp(Seconds + 0.5, 0.0, 1e15));
+  const auto Pair = [](uint64_t Large, const char *Unit, uint64_t Small,
+                       const char *Next) {
+    return std::to_string(Large) + Unit + (Small < 10 ? "0" : "") +
+           std::to_string(Small) + Next;
+  };
+  return Seconds < 10   ? withUnit(Seconds, 1, "s")
+         : Whole < 60   ? std::to_string(Whole) + " s"
+         : Whole < 3600 ? Pair(Whole / 60, " min ", Whole % 60, " s")
+                        : Pair(Whole / 3600, " h ", Whole / 60 % 60, " min");
+}
+
 std::string describeBytes(uint64_t Bytes) {
   constexpr std::array Units{"B", "KiB", "MiB", "GiB", "TiB"};
   double Value = Bytes;
@@ -41,6 +56,24 @@ std::string countOf(uint64_t Count, const std::string &Noun) {
 
 std::string inQuotes(std::string_view Text) {
   return "'" + std::string(Text) + "'";
+}
+
+std::string printable(std::string Text) {
+  for (char &Letter : Text)
+    if (static_cast<unsigned char>(Letter) < ' ' || Letter == 0x7f)
+      Letter = '?';
+  return Text;
+}
+
+int print(const std::string &Text, int Status) {
+  if (std::fputs(Text.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
+    throw systemProblem("write to standard output");
+  return Status;
+}
+
+int complain(const std::string &Text) {
+  std::fprintf(stderr, "cuint: %s\n", printable(Text).c_str());
+  return 1;
 }
 
 std::string excerpt(std::string_view Text, size_t Focus) {

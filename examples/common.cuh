@@ -1,4 +1,4 @@
-// What the three examples share.
+// What the examples share.
 #pragma once
 
 #include <cstdio>

@@ -1,7 +1,6 @@
-#include "control/Summary.h"
+#include "store/Summary.h"
 
 namespace cuint {
-namespace {
 
 std::string describe(const LaunchProgress &Progress) {
   return inQuotes(Progress.Kernel) + " (" + Progress.Site + "), " +
@@ -13,13 +12,15 @@ std::string describe(const LaunchProgress &Progress) {
                     " suspended");
 }
 
-} // namespace
-
 uint64_t finishedLaunches(const ForwardState &Saved) {
   return Saved.Reached.Launches - Saved.Interrupted.size();
 }
 
 std::string describe(const Checkpoint &Saved) {
+  if (Saved.Resumes == Way::Ranks)
+    return "all " + std::to_string(Saved.Parts.size()) + " ranks";
+  if (Saved.Resumes == Way::Start)
+    return "the job's readings";
   const std::string Mark =
       Saved.Mark ? "mark " + std::to_string(Saved.Mark->Number) : "";
   if (Saved.Resumes == Way::Jump)
@@ -34,13 +35,22 @@ std::string describe(const Checkpoint &Saved) {
          describeLaunches(finishedLaunches(Saved.Forward)) + Since;
 }
 
+const char *nameOfWay(const Checkpoint &Saved) {
+  return Saved.Mark                    ? "marks"
+         : Saved.Resumes == Way::Redo  ? "redo"
+         : Saved.Resumes == Way::Ranks ? "ranks"
+         : Saved.Resumes == Way::Start ? "start"
+                                       : "fast-forward";
+}
+
+uint64_t workKept(const Checkpoint &Saved) {
+  return Saved.WorkNanoseconds + (Saved.Mark && Saved.Resumes == Way::Redo
+                                      ? Saved.Mark->WorkNanoseconds
+                                      : 0);
+}
+
 std::string wayAndWork(const Checkpoint &Saved) {
-  const bool IsRedo = Saved.Resumes == Way::Redo;
-  if (!Saved.Mark)
-    return (IsRedo ? "redo " : "fast-forward ") +
-           std::to_string(Saved.WorkNanoseconds);
-  return "marks " + std::to_string(Saved.WorkNanoseconds +
-                                   (IsRedo ? Saved.Mark->WorkNanoseconds : 0));
+  return nameOfWay(Saved) + (" " + std::to_string(workKept(Saved)));
 }
 
 } // namespace cuint

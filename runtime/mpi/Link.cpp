@@ -1,0 +1,110 @@
+#include "mpi/Link.h"
+
+#include "support/Driver.h"
+
+#include <dlfcn.h>
+#include <thread>
+
+namespace cuint {
+namespace {
+
+uintptr_t findSymbol(const char *Name) {
+  return addressOf(dlsym(RTLD_DEFAULT, Name));
+}
+
+std::optional<MpiInterface> findInterface() {
+  if (findSymbol("PMPI_Comm_idup") == 0)
+    return std::nullopt;
+  if (const uintptr_t World = findSymbol("ompi_mpi_comm_world"))
+    return MpiInterface{World,
+                        findSymbol("ompi_mpi_comm_self"),
+                        findSymbol("ompi_mpi_int64_t"),
+                        findSymbol("ompi_mpi_op_max"),
+                        0,
+                        -1,
+                        0,
+                        sizeof(void *)};
+  if (findSymbol("MPIR_Dup_fn") != 0)
+    return MpiInterface{0x44000000, 0x44000001, 0x4c00083a, 0x58000001,
+                        1,          -2,         2,          sizeof(int)};
+  return std::nullopt;
+}
+
+} // namespace
+
+const MpiInterface *mpiInterface() {
+  static const std::optional<MpiInterface> Found = findInterface();
+  return Found ? &*Found : nullptr;
+}
+
+std::optional<uint64_t> launchersRank() {
+  for (const char *Name :
+       {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"})
+    if (const char *Value = std::getenv(Name); Value && findInterface())
+      return std::strtoull(Value, nullptr, 10);
+  return std::nullopt;
+}
+
+// The PMPI names keep the runtime's calls out of the program's profiles.
+template <typename... Words>
+void MpiLink::call(const char *Function, Words... Values) {
+  const std::lock_guard<std::recursive_mutex> Held(InUse);
+  reinterpret_cast<int (*)(Words...)>(dlsym(RTLD_DEFAULT, Function))(Values...);
+}
+
+MpiLink::MpiLink() : Mpi(*mpiInterface()) {
+  call("PMPI_Comm_rank", Mpi.World, &Rank);
+  call("PMPI_Comm_size", Mpi.World, &Size);
+}
+
+// MPI's own waits spin, and would take a core from the program.
+bool MpiLink::complete(uintptr_t Request, const Persists &KeepWaiting) {
+  static const auto Test = reinterpret_cast<int (*)(void *, int *, uintptr_t)>(
+      dlsym(RTLD_DEFAULT, "PMPI_Test"));
+  for (int Tries = 1, IsDone = 0;; Tries = std::min(Tries + 1, 20)) {
+    if (const std::lock_guard<std::recursive_mutex> Held(InUse);
+        Test(&Request, &IsDone, Mpi.IgnoredStatus) == 0 && IsDone != 0)
+      return true;
+    if (KeepWaiting && !KeepWaiting())
+      return false;
+    std::this_thread::sleep_for(std::chrono::microseconds(50 * Tries));
+  }
+}
+
+bool MpiLink::connect(const Persists &KeepWaiting) {
+  uintptr_t Request = 0;
+  call("PMPI_Comm_idup", Mpi.World, &Own, &Request);
+  return complete(Request, KeepWaiting);
+}
+
+bool MpiLink::agree(std::vector<int64_t> &Values, const Persists &KeepWaiting) {
+  Sent = Received = Values;
+  uintptr_t Request = 0;
+  call("PMPI_Iallreduce", Sent.data(), Received.data(),
+       static_cast<int>(Sent.size()), Mpi.Int64, Mpi.Max, Own, &Request);
+  if (!complete(Request, KeepWaiting))
+    return false;
+  Values = Received;
+  return true;
+}
+
+// MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF.
+void MpiLink::beforeFinalize(std::function<void()> Leave) {
+  OnFinalize = std::move(Leave);
+  using Copier = int(uintptr_t, int, void *, void *, void *, int *);
+  Copier *const Copy = [](uintptr_t, int, void *, void *, void *, int *Keeps) {
+    return *Keeps = 0;
+  };
+  using Deleter = int(uintptr_t, int, void *, void *);
+  Deleter *const Delete = [](uintptr_t, int, void *Self, void *) {
+    static_cast<MpiLink *>(Self)->OnFinalize();
+    return 0;
+  };
+  int Key = 0;
+  call("PMPI_Comm_create_keyval", Copy, Delete, &Key, uintptr_t{0});
+  call("PMPI_Comm_set_attr", Mpi.Self, Key, this);
+}
+
+void MpiLink::disconnect() { call("PMPI_Comm_free", &Own); }
+
+} // namespace cuint

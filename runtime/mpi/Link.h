@@ -1,0 +1,78 @@
+// The runtime's own line to the other ranks.
+//
+// It is built without mpi.h, so that one build serves whichever MPI a program
+// is linked to. It knows two binary interfaces: Open MPI's, and the one that
+// MPICH shares with its derivatives. A handle of either fits a word.
+#ifndef CUINT_MPI_LINK_H
+#define CUINT_MPI_LINK_H
+
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+namespace cuint {
+
+/// The same in both.
+constexpr int MpiThreadMultiple = 3;
+
+struct MpiInterface {
+  uintptr_t World;
+  uintptr_t Self;
+  uintptr_t Int64;
+  uintptr_t Max;
+  uintptr_t IgnoredStatus;
+  int AnySource;
+  /// Which int of a status is its source.
+  unsigned SourceField;
+  unsigned RequestSize;
+};
+
+/// Null if no MPI is loaded that the runtime knows.
+const MpiInterface *mpiInterface();
+
+/// What the launcher says, before MPI_Init can. None without MPI.
+std::optional<uint64_t> launchersRank();
+
+/// One thread uses it at a time. MPI ends the job on any error.
+class MpiLink {
+public:
+  /// Tells whether to wait on for the others.
+  using Persists = std::function<bool()>;
+
+  /// MPI must be initialised, and have a known interface.
+  MpiLink();
+  unsigned rank() const { return Rank; }
+  unsigned size() const { return Size; }
+
+  /// Duplicates the world's communicator. False if it has given up; the link is
+  /// then of no use.
+  bool connect(const Persists &KeepWaiting);
+  /// Sets each value to its greatest on any rank. False as above.
+  bool agree(std::vector<int64_t> &Values, const Persists &KeepWaiting);
+  /// Has MPI_Finalize call Leave first, whoever calls that.
+  void beforeFinalize(std::function<void()> Leave);
+  void disconnect();
+  /// The process is exiting, and MPI may be torn down. From now on, the other
+  /// members block. Any thread may call this.
+  void silence() { InUse.lock(); }
+
+private:
+  template <typename... Words> void call(const char *Function, Words... Values);
+  bool complete(uintptr_t Request, const Persists &KeepWaiting);
+
+  const MpiInterface &Mpi;
+  std::recursive_mutex InUse;
+  int Rank = 0;
+  int Size = 0;
+  uintptr_t Own = 0;
+  /// MPI may still use these after agree() has given up.
+  std::vector<int64_t> Sent;
+  std::vector<int64_t> Received;
+  std::function<void()> OnFinalize;
+};
+
+} // namespace cuint
+
+#endif // CUINT_MPI_LINK_H

@@ -1,0 +1,180 @@
+// Ordinary MPI programs. Rank 0 prints the result.
+#include "Harness.cuh"
+#include "Ranks.cuh"
+
+#include <chrono>
+#include <cuint/cuint.h>
+#include <mpi.h>
+#include <numeric>
+#include <random>
+
+static int Rank, Size;
+static Word BeforeInit;
+
+static int left() { return (Rank + Size - 1) % Size; }
+static int right() { return (Rank + 1) % Size; }
+
+/// Only the rank STOP_RANK stops itself.
+static void step(long Point) {
+  if (Rank == numberFrom("STOP_RANK", 0))
+    stopPoint(Point);
+}
+
+static void printTotal(Word Own) {
+  Word Total = 0;
+  MPI_Reduce(&Own, &Total, 1, MPI_UNSIGNED_LONG_LONG, MPI_SUM, 0,
+             MPI_COMM_WORLD);
+  if (Rank == 0)
+    std::printf("%llx\n", Total);
+}
+
+static void passOn(const Word *Out, Word *In) {
+  MPI_Sendrecv(Out, 1, MPI_UNSIGNED_LONG_LONG, right(), 0, In, 1,
+               MPI_UNSIGNED_LONG_LONG, left(), 0, MPI_COMM_WORLD,
+               MPI_STATUS_IGNORE);
+}
+
+static void exchange(Word *Edges) {
+  Word Out = 0, In = 0;
+  CHECK(cudaMemcpy(&Out, Edges + 1, sizeof Out, cudaMemcpyDefault));
+  passOn(&Out, &In);
+  CHECK(cudaMemcpy(Edges, &In, sizeof In, cudaMemcpyDefault));
+}
+
+static void halo(Word Seed) {
+  Word *Bins = deviceZeros(BinCount), *Edges = deviceZeros(2);
+  for (int Step = 0; Step < 100; ++Step) {
+    step(Step);
+    advance<<<2, 4>>>(Bins, Edges, Seed + Step + Rank, Slow);
+    exchange(Edges);
+    if (Rank == Size - 1 && Step == numberFrom("ASK_AT", -1))
+      cuint_request_stop();
+  }
+  printTotal(checksumOf(Bins, BinCount));
+}
+
+/// Any two runs differ, so ranks that resume from no consistent cut are
+/// refused.
+static void noisy(Word Steps) {
+  Word *Sums = deviceZeros(2), *Edges = deviceZeros(2);
+  for (Word Step = 0; Step < Steps; ++Step) {
+    improvise<<<1, 1>>>(Sums, Edges);
+    exchange(Edges);
+  }
+  Word Own[2] = {}, Last = 0, Sent = 0;
+  CHECK(cudaMemcpy(Own, Sums, sizeof Own, cudaMemcpyDefault));
+  CHECK(cudaMemcpy(&Last, Edges, sizeof Last, cudaMemcpyDefault));
+  passOn(&Own[1], &Sent);
+  printTotal(Own[0] + Last == Sent ? 0 : 1);
+}
+
+/// Rank 0 has no GPU. It hands tasks to whoever asks, each with a seed that it
+/// has drawn, and prints how many results are wrong.
+static void farm(Word Tasks) {
+  Word Result = 0;
+  if (Rank != 0) {
+    Word *Bins = deviceZeros(BinCount);
+    for (Word Seed = 0;;) {
+      MPI_Sendrecv(&Result, 1, MPI_UNSIGNED_LONG_LONG, 0, 0, &Seed, 1,
+                   MPI_UNSIGNED_LONG_LONG, 0, 0, MPI_COMM_WORLD,
+                   MPI_STATUS_IGNORE);
+      if (Seed == 0)
+        return;
+      CHECK(cudaMemset(Bins, 0, sizeof Result));
+      compute<<<1, 1>>>(Bins, Seed, Slow * (1 + Seed % 7));
+      CHECK(cudaMemcpy(&Result, Bins, sizeof Result, cudaMemcpyDefault));
+    }
+  }
+  const Word Base = BeforeInit + std::random_device()() +
+                    std::chrono::system_clock::now().time_since_epoch().count();
+  std::vector<Word> Given(Size), Inbox(Size);
+  std::vector<MPI_Request> Awaited(Size, MPI_REQUEST_NULL);
+  const auto Await = [&](int From) {
+    if (has("WAIT_ANY"))
+      MPI_Irecv(&Inbox[From], 1, MPI_UNSIGNED_LONG_LONG, From, 0,
+                MPI_COMM_WORLD, &Awaited[From]);
+  };
+  for (int From = 1; From < Size; ++From)
+    Await(From);
+  Word Wrong = 0;
+  for (Word Task = 0; Task < Tasks + Size - 1; ++Task) {
+    step(Task);
+    MPI_Status Status;
+    if (int From = 0; has("WAIT_ANY")) {
+      MPI_Waitany(Size, Awaited.data(), &From, &Status);
+      Result = Inbox[From];
+    } else if (MPI_Request Request; has("RACE")) {
+      MPI_Irecv(&Result, 1, MPI_UNSIGNED_LONG_LONG, MPI_ANY_SOURCE, 0,
+                MPI_COMM_WORLD, &Request);
+      MPI_Wait(&Request, &Status);
+    } else {
+      MPI_Recv(&Result, 1, MPI_UNSIGNED_LONG_LONG, MPI_ANY_SOURCE, 0,
+               MPI_COMM_WORLD, &Status);
+    }
+    Word &Seed = Given[Status.MPI_SOURCE];
+    const Word Mixed = Seed * 0x9e3779b97f4a7c15;
+    Wrong += Result != (Mixed ^ Mixed >> 29);
+    Seed = Task < Tasks ? (Base + Task) % 1000000007 + 1 : 0;
+    MPI_Send(&Seed, 1, MPI_UNSIGNED_LONG_LONG, Status.MPI_SOURCE, 0,
+             MPI_COMM_WORLD);
+    if (Seed != 0)
+      Await(Status.MPI_SOURCE);
+  }
+  std::printf("%llu\n", Wrong);
+}
+
+/// Rank 0 is in one long launch, and the others in MPI_Recv.
+static void blocked(Word Seed) {
+  Word *Bins = deviceZeros(BinCount);
+  compute<<<Rank == 0 ? longGrid() : dim3(1), 4>>>(Bins, Seed, Slow);
+  Word Sum = checksumOf(Bins, BinCount), Other = 0;
+  for (int To = 1; Rank == 0 && To < Size; ++To)
+    MPI_Send(&Sum, 1, MPI_UNSIGNED_LONG_LONG, To, 0, MPI_COMM_WORLD);
+  if (Rank != 0)
+    MPI_Recv(&Other, 1, MPI_UNSIGNED_LONG_LONG, 0, 0, MPI_COMM_WORLD,
+             MPI_STATUS_IGNORE);
+  printTotal(Sum * 3 + Other);
+}
+
+/// This needs an MPI that can reach device memory, as any can the stand-in's.
+static void direct(Word Seed) {
+  Word *Bins = deviceZeros(BinCount), *Edges = deviceZeros(2);
+  advance<<<2, 4>>>(Bins, Edges, Seed + Rank, 0);
+  CHECK(cudaDeviceSynchronize());
+  if (MPI_Request Request; has("NONBLOCKING")) {
+    MPI_Irecv(Edges, 1, MPI_UNSIGNED_LONG_LONG, left(), 0, MPI_COMM_WORLD,
+              &Request);
+    MPI_Send(Edges + 1, 1, MPI_UNSIGNED_LONG_LONG, right(), 0, MPI_COMM_WORLD);
+    MPI_Wait(&Request, MPI_STATUS_IGNORE);
+  } else {
+    passOn(Edges + 1, Edges);
+  }
+  advance<<<longGrid(), 4>>>(Bins, Edges, Seed, Slow);
+  printTotal(checksumOf(Bins, BinCount));
+}
+
+int main(int Count, char **Words) {
+  BeforeInit = std::chrono::steady_clock::now().time_since_epoch().count();
+  if (has("GPU_FIRST"))
+    deviceZeros(1);
+  int Level = -1;
+  MPI_Init_thread(&Count, &Words, MPI_THREAD_FUNNELED, &Level);
+  MPI_Comm_rank(MPI_COMM_WORLD, &Rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &Size);
+  if (Level != MPI_THREAD_FUNNELED)
+    return 3;
+  runScenario({{"help", [](Word) {}},
+               {"halo", halo},
+               {"noisy", noisy},
+               {"farm", farm},
+               {"blocked", blocked},
+               {"direct", direct}},
+              Count, Words);
+  if (has("NO_FINALIZE"))
+    return 7;
+  MPI_Finalize();
+  if (Rank != 0 || !has("FAIL_LATE"))
+    return 0;
+  nap(300);
+  return 7;
+}

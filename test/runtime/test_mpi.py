@@ -1,0 +1,318 @@
+"""Ranks that save, stop and resume as one job, under a real mpirun."""
+
+import functools
+import os
+import random
+import re
+import shutil
+import signal
+import subprocess
+import time
+
+from harness import (
+    FAILED,
+    HERE,
+    LONG_LAUNCH,
+    ON_GPU,
+    REFUSED,
+    STOPPED,
+    JobTest,
+    environment,
+    needs,
+    stand_in_only,
+)
+
+# MPIRUN names another launcher, such as MPICH's.
+LAUNCHER = os.getenv("MPIRUN", "mpirun")
+OPEN_MPI = {
+    "OMPI_ALLOW_RUN_AS_ROOT": 1,
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1,
+    "OMPI_MCA_rmaps_base_oversubscribe": 1,
+    "OMPI_MCA_mpi_yield_when_idle": 1,
+    # The ranks share this machine, and looking for a network takes long.
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    # Otherwise mpirun takes two seconds to end a job.
+    "OMPI_MCA_odls_base_sigkill_timeout": 0,
+}
+
+
+@functools.cache
+def plain(program, command, ranks):
+    return subprocess.check_output(
+        [LAUNCHER, "-n", str(ranks), HERE / f"{program}.plain"]
+        + command.split(),
+        env=environment(OPEN_MPI),
+        stdin=subprocess.DEVNULL,
+        text=True,
+    )
+
+
+@needs("Ranks")
+class RanksTest(JobTest):
+    program = "Ranks"
+    ranks = 4
+
+    def start(self, command, wrapper=(), ranks=None, **settings):
+        prefix = [LAUNCHER, "-n", str(ranks or self.ranks), *wrapper]
+        options = {"stdin": subprocess.DEVNULL}
+        job = super().start(command, prefix, options, **OPEN_MPI | settings)
+        self.addCleanup(job.child.terminate)
+        return job
+
+    def assert_plain(self, run, command):
+        wanted = plain(self.program, command, self.ranks)
+        self.assertEqual(run[:2], (0, wanted), run.err)
+
+    def stopped(self, command, **settings):
+        run = self.complete(command, **settings)
+        self.assertEqual(run.status, STOPPED, run.err)
+        self.assertIn(f"saved all {self.ranks} ranks", run.err)
+        return run
+
+    def assert_resumes(self, command, count=None, **settings):
+        run = self.complete(command, **settings)
+        resumed = re.findall(r"rank \d+: resuming", run.err)
+        self.assertEqual(len(resumed), count or self.ranks, run.err)
+        self.assert_plain(run, command)
+        self.assertEqual(self.files(), {})
+        return run
+
+    def pids(self):
+        return [each["pid"] for each in self.ask("status")["processes"]]
+
+    def assert_survives_kills(self, command, kills, interval):
+        """Kills one rank at random, and mpirun the others."""
+        dice = random.Random(command)
+        kept = []
+        for _ in range(kills):
+            job = self.start(command, CUINT_INTERVAL=interval)
+            job.wait_for("saved all")
+            victim = dice.choice(self.pids())
+            time.sleep(dice.uniform(0, 0.12))
+            os.kill(victim, signal.SIGKILL)
+            run = job.finish()
+            self.assertNotIn(run.status, (0, REFUSED), run.err)
+            self.assertNotIn("damaged", run.err)
+            self.assertTrue(self.ask("verify")["good"])
+            ranks = self.ask("inspect")["ranks"]
+            kept.append(sum(rank["launches"] for rank in ranks))
+        self.assertEqual(kept, sorted(set(kept)))
+
+
+class Stops(RanksTest):
+    def test_a_signal_to_any_rank(self):
+        for rank, point in ((3, 20), (1, 50)):
+            self.stopped("halo", STOP_RANK=rank, STOP_AT=point)
+            found = self.ask("inspect")["ranks"]
+            self.assertEqual(found[rank]["launches"], point)
+        self.assert_resumes("halo")
+
+    def test_ranks_that_wait_in_a_receive(self):
+        job = self.start("blocked")
+        job.wait_for(LONG_LAUNCH)
+        time.sleep(0.1 if ON_GPU else 0)
+        os.kill(self.pids()[2], signal.SIGTERM)
+        self.assertEqual(job.finish().status, STOPPED, job.log)
+        (kernel,) = self.ask("inspect")["ranks"][0]["kernels"]
+        self.assertTrue(0 < kernel["blocks_done"] < kernel["blocks"])
+        self.assert_resumes("blocked")
+
+    @stand_in_only
+    def test_signals_to_mpirun_with_a_slow_disk(self):
+        slow = {"STAND_IN_WRITER_DELAY": 1500, "CUINT_SIGNALS": "TERM,USR1"}
+        for send, timeout, is_saved in (
+            (signal.SIGTERM, 1, False),
+            (signal.SIGUSR1, 1, True),
+            (signal.SIGTERM, 3, True),
+        ):
+            shutil.rmtree(self.folder, ignore_errors=True)
+            job = self.start(
+                "noisy 100000",
+                OMPI_MCA_odls_base_sigkill_timeout=timeout,
+                **slow,
+            )
+            job.wait_for("rank 0: supervising")
+            time.sleep(0.2)
+            job.child.send_signal(send)
+            run = job.finish()
+            self.cuint("inspect", status=0 if is_saved else 1)
+            if send == signal.SIGUSR1:
+                self.assertEqual(run.status, STOPPED, run.err)
+
+    def test_the_programs_own_request(self):
+        self.stopped("halo", ASK_AT=30)
+        self.assert_resumes("halo", ASK_AT=30)
+
+    def test_steering(self):
+        command = f"noisy {1500 if ON_GPU else 500}"
+        job = self.start(command)
+        job.wait_for("rank 0: supervising")
+        for verb, state in (("pause", "paused"), ("park", "parked")):
+            self.cuint(verb)
+            found = self.ask("status")["processes"]
+            self.assertEqual([p["state"] for p in found], [state] * 4)
+            if verb == "pause":
+                self.assertIn("saved all 4", self.cuint("snapshot"))
+        self.cuint("continue")
+        self.cuint("park")
+        self.cuint("stop")
+        self.assertEqual(self.ask("status", status=1)["state"], "dead")
+        self.assertEqual(job.finish().status, STOPPED, job.log)
+        self.assertEqual(self.complete(command)[:2], (0, "0\n"))
+
+    @stand_in_only
+    def test_a_rank_that_cannot_save(self):
+        self.stopped("halo", STOP_AT=20)
+        before = self.ask("inspect")["generation"]
+        # MPI's own files are made before this takes effect.
+        job = self.start("halo", STOP_AT=90, STOP_DELAY=700, CUINT_INTERVAL=1)
+        job.wait_for("rank 2: resuming")
+        limit = ["prlimit", "--fsize=1", f"--pid={self.pids()[2]}"]
+        subprocess.run(limit, check=True)
+        run = job.finish()
+        self.assertEqual(run.status, FAILED, run.err)
+        self.assertRegex(run.err, "could not save: on rank 2")
+        self.assertEqual(self.ask("inspect")["generation"], before)
+        self.assert_resumes("halo")
+
+
+class Kills(RanksTest):
+    def test_work_that_cannot_be_repeated(self):
+        command = f"noisy {2500 if ON_GPU else 1200}"
+        self.assert_survives_kills(command, 3 if ON_GPU else 6, "1ms")
+        run = self.complete(command)
+        self.assertEqual(run[:2], (0, "0\n"), run.err)
+
+    @needs("heat")
+    def test_the_example(self):
+        self.program = "heat"
+        self.assert_survives_kills("", 3, "0.2")
+        self.assert_resumes("")
+
+
+class Choices(RanksTest):
+    def test_a_rank_without_a_gpu_repeats_its_seeds_and_choices(self):
+        for trait in ("ANY_SOURCE", "WAIT_ANY"):
+            for point in (40, 90):
+                self.stopped("farm 150", STOP_AT=point, **{trait: 1})
+            run = self.assert_resumes("farm 150", 3, **{trait: 1})
+            self.assertNotIn("warning", run.err)
+
+    def test_a_choice_that_is_not_journaled(self):
+        run = self.complete("farm 9", RACE=1)
+        self.assertRegex(run.err, "warning: .*not journaled with MPI_Irecv")
+        self.assert_plain(run, "farm 9")
+
+    def test_format_version_6(self):
+        self.program = "Frozen6"
+        shutil.copytree(HERE / "checkpoint-6", self.folder)
+        run = self.complete("", ranks=3)
+        self.assertEqual(run.err.count("resuming"), 2, run.err)
+        self.assertEqual(run[:2], (0, "consistent\n"), run.err)
+
+
+class Open(RanksTest):
+    ranks = 2
+
+    def stop_in_launch(self, command, **settings):
+        job = self.start(command, **settings)
+        for _ in range(self.ranks if command == "direct" else 1):
+            job.wait_for(LONG_LAUNCH)
+        self.cuint("snapshot")
+        self.cuint("stop")
+        self.assertEqual(job.finish().status, STOPPED, job.log)
+        return [rank["resumes"] for rank in self.ask("inspect")["ranks"]]
+
+    @stand_in_only
+    def test_device_memory_is_handed_to_mpi(self):
+        self.assertEqual(self.stop_in_launch("direct"), ["redo"] * 2)
+        run = self.assert_resumes("direct")
+        self.assertRegex(run.err, "cannot skip .*hands device memory to MPI")
+
+    @stand_in_only
+    def test_and_could_be_written_at_any_time(self):
+        run = self.complete("direct", NONBLOCKING=1, CUINT_INTERVAL=0.01)
+        self.assertRegex(run.err, "unprotected: MPI has been given memory")
+        self.assertNotRegex(run.err, r"saved .* of \d{3,} blocks")
+        self.assert_plain(run, "direct")
+
+    def test_one_rank_has_work_to_keep(self):
+        self.be_open = 1
+        self.assertEqual(self.stop_in_launch("blocked"), ["redo", "start"])
+        self.assert_resumes("blocked", 1)
+
+
+class Directory(RanksTest):
+    ranks = 2
+
+    def assert_refused(self, command, reason, **settings):
+        before = {k: v for k, v in self.files().items() if v}
+        run = self.complete(command, **settings)
+        self.assertEqual(run[:2], (REFUSED, ""), run.err)
+        self.assertRegex(run.err, "error: refusing .*" + reason)
+        self.assertEqual({k: v for k, v in self.files().items() if v}, before)
+
+    def test_another_number_of_ranks_or_other_inputs(self):
+        self.stopped("halo", STOP_AT=20)
+        self.assert_refused("halo", "of 2 ranks, and this job has 3", ranks=3)
+        self.assert_refused("halo", "of 2 MPI ranks", ranks=1)
+        self.assert_refused("halo 2", "other arguments")
+        self.assert_resumes("halo")
+        self.assertEqual(self.complete("halo", ranks=1, STOP_AT=9)[0], STOPPED)
+        self.assert_refused("halo", "of one process, and this job has 2")
+        self.assert_plain(self.complete("halo", CUINT_RESUME="never"), "halo")
+        self.assertEqual(self.files(), {})
+
+    def test_all_go_back_if_one_is_damaged(self):
+        for point in (20, 50):
+            self.stopped("halo", STOP_AT=point)
+        self.damage(max(self.folder.glob("rank-1/*.data")))
+        self.assertIn("on rank 1", self.cuint("verify", status=1))
+        run = self.stopped("halo", STOP_AT=70)
+        self.assertRegex(run.err, "warning: .* damaged on rank 1.*; using")
+        self.assertRegex(run.err, "rank 0: resuming .*after 20 launches")
+        shutil.rmtree(self.folder / "rank-1")
+        self.assert_refused("halo", "damaged on rank 1")
+
+    def test_it_is_kept_until_every_rank_has_ended_well(self):
+        self.stopped("halo", STOP_AT=20)
+        self.assertEqual(self.complete("help").status, 0)
+        for trait in ("FAIL_LATE", "NO_FINALIZE"):
+            self.assertEqual(self.complete("halo", **{trait: 1}).status, 7)
+        self.assert_resumes("halo", CUINT_RESUME="must")
+        run = self.complete("halo", CUINT_RESUME="must")
+        self.assertEqual(run.status, REFUSED, run.err)
+
+    def test_a_second_job(self):
+        job = self.start("noisy 100000")
+        job.wait_for("rank 0: supervising")
+        self.cuint("pause")
+        run = self.complete("halo")
+        self.assertEqual(run.status, REFUSED)
+        self.assertIn("another job is using", run.err)
+        self.cuint("stop")
+        self.assertEqual(job.finish().status, STOPPED)
+
+    def test_ranks_with_directories_of_their_own_are_separate_jobs(self):
+        own = 'CUINT_DIR=$CUINT_DIR/$OMPI_COMM_WORLD_RANK$PMI_RANK exec "$@"'
+        wrapper = ["sh", "-c", own, "sh"]
+        run = self.complete("halo", wrapper=wrapper, STOP_AT=20)
+        self.assertEqual(run.status, STOPPED, run.err)
+        self.assertTrue(list(self.folder.glob("0/*.manifest")))
+        self.assertFalse(list(self.folder.glob("*/rank-*")))
+        run = self.complete("halo", wrapper=wrapper)
+        self.assertIn("rank 0: resuming", run.err)
+        self.assert_plain(run, "halo")
+
+    def test_the_gpu_is_used_before_mpi_init(self):
+        run = self.complete("halo", GPU_FIRST=1, CUINT_INTERVAL=0.01)
+        self.assertEqual(run.err.count("runs unprotected from here on"), 2)
+        self.assertNotIn("saved", run.err)
+        self.assert_plain(run, "halo")
+
+    def test_without_a_directory(self):
+        run = self.complete("halo", CUINT_DIR=None)
+        self.assert_plain(run, "halo")
+        self.assertEqual(run.err, "")

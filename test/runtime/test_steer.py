@@ -1,0 +1,310 @@
+"""Seeing and steering a running job with 'cuint'."""
+
+import json
+import os
+import pty
+import re
+import shutil
+import signal
+import subprocess
+import time
+import unittest
+
+from harness import (
+    HERE,
+    LONG_LAUNCH,
+    ON_GPU,
+    STOPPED,
+    JobTest,
+    environment,
+    plain,
+    stand_in_only,
+)
+
+NOBODY = 65534
+root_only = unittest.skipUnless(os.geteuid() == 0, "it needs root")
+
+
+class SteerTest(JobTest):
+    def paused(self, command="one-launch", after=LONG_LAUNCH, **settings):
+        job = self.start(command, **settings)
+        self.addCleanup(job.child.kill)
+        job.wait_for(after)
+        time.sleep(0.02)
+        self.assertIn("is paused", self.cuint("pause"))
+        return job
+
+    def kernel(self, state):
+        found = self.ask("status")
+        self.assertEqual(found["state"], state)
+        return found["processes"][0]["kernels"][0]
+
+    def assert_finishes(self, job, command="one-launch"):
+        run = job.finish()
+        self.assert_plain(run, command)
+        self.assertEqual(self.files(), {})
+        return run
+
+
+class Closed(SteerTest):
+    def test_pause_and_continue(self):
+        job = self.paused(CUINT_INTERVAL=0.2)
+        first = self.kernel("paused")
+        self.assertEqual((first["name"], first["line"]), ("tally", 16))
+        self.assertTrue(0 < first["blocks_started"] < first["blocks"])
+        self.assertGreater(first["seconds_left"], 0)
+        time.sleep(0.7)
+        self.cuint("pause")
+        self.assertEqual(self.kernel("paused"), first)
+        self.cuint("continue")
+        time.sleep(0.02)
+        self.assertGreater(
+            self.kernel("running")["blocks_started"], first["blocks_started"]
+        )
+        self.assert_finishes(job)
+        self.assertEqual(self.ask("status", status=1)["state"], "none")
+
+    def test_a_snapshot_is_durable_when_the_tool_returns(self):
+        job = self.start("one-launch")
+        job.wait_for(LONG_LAUNCH)
+        done = re.search(r"saved .* (\d+) of", self.cuint("snapshot"))[1]
+        job.child.kill()
+        job.finish()
+        self.assertEqual(self.ask("status", status=1)["state"], "dead")
+        self.assertIn("no job is running", self.cuint("stop", status=1))
+        run = self.complete("one-launch")
+        self.assertEqual(self.blocks(run, "resuming")[0], int(done))
+        self.assert_plain(run, "one-launch")
+
+    def test_snapshot_and_stop_while_paused(self):
+        job = self.paused()
+        started = self.kernel("paused")["blocks_started"]
+        self.assertIn(f" {started} of", self.cuint("snapshot"))
+        self.assertEqual(self.kernel("paused")["blocks_started"], started)
+        self.assertIn("stopped by 'cuint stop'", self.cuint("stop"))
+        run = self.complete("one-launch")
+        self.assertEqual(job.finish().status, STOPPED)
+        self.assertEqual(self.blocks(run, "resuming")[0], started)
+        self.assert_plain(run, "one-launch")
+
+    def test_park_and_continue(self):
+        job = self.paused()
+        self.assertIn("is parked", self.cuint("park"))
+        parked = self.kernel("parked")
+        self.assertIn("is parked", self.cuint("snapshot", status=1))
+        self.cuint("pause")
+        self.assertEqual(self.kernel("paused"), parked)
+        self.cuint("continue")
+        self.cuint("park")
+        self.cuint("continue")
+        self.assert_finishes(job)
+
+    def test_a_signal_while_parked(self):
+        job = self.paused()
+        self.cuint("park")
+        started = self.kernel("parked")["blocks_started"]
+        job.child.terminate()
+        self.assertEqual(job.finish().status, STOPPED)
+        run = self.complete("one-launch")
+        self.assertEqual(self.blocks(run, "resuming")[0], started)
+        self.assert_plain(run, "one-launch")
+
+    @stand_in_only
+    def test_the_gpu_is_taken(self):
+        taken = self.folder.with_name("taken")
+        taken.touch()
+        job = self.paused(STAND_IN_TAKEN=taken)
+        self.cuint("park")
+        self.assertIn("cannot take", self.cuint("continue", status=1))
+        self.kernel("parked")
+        taken.unlink()
+        self.cuint("pause")
+        self.cuint("snapshot")
+        self.cuint("park")
+        taken.touch()
+        self.assertIn("checkpoint is kept", self.cuint("stop", status=1))
+        self.assertEqual(job.finish().status, STOPPED)
+        self.assert_plain(self.complete("one-launch"), "one-launch")
+
+    def test_blocks_that_are_suspended(self):
+        self.program = "Loops"
+        job = self.paused("in-step", after="supervising")
+        for verb in ("snapshot", "park", "continue", "pause", "continue"):
+            self.cuint(verb)
+        self.assert_finishes(job, "in-step")
+
+    def test_a_kernel_that_waits_for_the_program(self):
+        for command in ("producer-and-consumer", "waiting-callback"):
+            job = self.start(command)
+            while job.child.poll() is None:
+                for verb in ("pause", "continue"):
+                    words = [HERE / "cuint", verb, self.folder]
+                    subprocess.run(words, capture_output=True)
+            self.assert_finishes(job, command)
+
+
+class Open(Closed):
+    be_open = 1
+
+
+class Steps(SteerTest):
+    program = "Bulk"
+    LOOP = "new=1" + " stir=1 nap=4" * 150
+
+    def launches(self):
+        return self.ask("status")["processes"][0]["launches"]
+
+    def test_short_launches_wait(self):
+        for self.be_open in (None, 1):
+            job = self.paused("new=1 say " + self.LOOP, after="here")
+            before = self.launches()
+            time.sleep(1)
+            self.assertIsNone(job.child.poll())
+            self.cuint("continue")
+            self.assertLess(self.launches(), before + 100)
+            self.assert_finishes(job, "new=1 say " + self.LOOP)
+
+    def test_nothing_to_save(self):
+        for command, self.be_open, reason in (
+            ("new=1 wait", None, "not launched a kernel"),
+            ("new=1 stir=1 wait", 1, "no protected launch"),
+        ):
+            job = self.start(command)
+            job.wait_for("waiting")
+            self.assertIn(reason, self.cuint("snapshot", status=1))
+            self.assertIn("starts over", self.cuint("stop", status=1))
+            self.assertEqual(job.finish().status, STOPPED)
+
+    def test_a_stop_lets_a_paused_program_reach_its_mark(self):
+        self.program, self.be_open = "Bulk.marked", 1
+        command = "new=1 loop=150 say stir=1 nap=4"
+        job = self.paused(command, after="here")
+        self.assertIn("stopped", self.cuint("stop"))
+        self.assertRegex(job.finish().err, "saved the job at mark")
+        self.assert_plain(self.complete(command), command)
+
+    def test_managed_memory_cannot_be_parked(self):
+        command = "new=1 stir=1 say " + self.LOOP
+        job = self.start(command, MANAGED=1)
+        job.wait_for("here")
+        text = self.cuint("park", status=1)
+        self.assertRegex(text, "cannot be parked: .*managed.*job is running")
+        self.assert_finishes(job, command)
+
+    @stand_in_only
+    def test_a_slow_stop_is_foretold(self):
+        command = "new=16 stir=16 snapshot nap=1500 say new=700 wait"
+        for delay in (0, 1000):
+            job = self.start(
+                command, STAND_IN_WRITER_DELAY=delay, CUINT_RESUME="never"
+            )
+            job.wait_for("waiting")
+            seconds = self.ask("status")["stop_seconds"]
+            time.sleep(1.1)
+            job.child.kill()
+            log = job.finish().err
+            self.assertEqual("a stop may take" in log, delay != 0, log)
+            self.assertEqual(seconds > 30, delay != 0)
+
+
+class Channel(SteerTest):
+    def test_watch(self):
+        job = self.paused()
+        words = [HERE / "cuint", "status", "--watch", self.folder]
+        screen, terminal = pty.openpty()
+        self.addCleanup(os.close, screen)
+        drawn = subprocess.Popen(words, stdout=terminal)
+        os.close(terminal)
+        picture = b""
+        while picture.count(b"paused") < 2:
+            picture += os.read(screen, 4096)
+        self.assertRegex(picture, rb"\[#*-+\] \d+% of \d+ blocks, .* s left")
+        self.assertIn(b"\033[3A", picture)
+        with subprocess.Popen(
+            [*words, "--json"], stdout=subprocess.PIPE
+        ) as logged:
+            first = json.loads(logged.stdout.readline())
+            self.cuint("continue")
+            last = json.loads(logged.stdout.readlines()[-1])
+        self.assertEqual((first["state"], last["state"]), ("paused", "none"))
+        self.assertEqual((drawn.wait(), logged.returncode), (0, 0))
+        self.assert_finishes(job)
+
+    def test_a_request_does_not_outlive_its_job_or_its_tool(self):
+        job = self.paused()
+        job.child.send_signal(signal.SIGSTOP)
+        for send in (signal.SIGINT, signal.SIGKILL):
+            tool = subprocess.Popen([HERE / "cuint", "stop", self.folder])
+            while not (requests := list(self.folder.glob("*.request"))):
+                time.sleep(0.01)
+            tool.send_signal(send)
+            self.assertEqual(tool.wait(), -send)
+            self.assertEqual(requests[0].exists(), send == signal.SIGKILL)
+        requests[0].write_bytes(b"ask\0stop\0")
+        job.child.kill()
+        job.finish()
+        self.assert_finishes(self.start("one-launch"))
+
+    def test_nothing_listens(self):
+        job = self.paused()
+        links = [
+            os.readlink(f"/proc/{job.child.pid}/fd/{number}")
+            for number in os.listdir(f"/proc/{job.child.pid}/fd")
+        ]
+        # The driver has sockets of its own.
+        self.assertTrue(ON_GPU or not any("socket" in x for x in links))
+        self.cuint("continue")
+        self.assert_finishes(job)
+
+    @root_only
+    def test_only_the_owner_steers(self):
+        job = self.paused()
+        for folder in (self.folder, self.folder.parent):
+            folder.chmod(0o777)
+        tool = shutil.copy(HERE / "cuint", self.folder.parent)
+        text = self.cuint("continue", status=2, user=NOBODY, executable=tool)
+        self.assertIn("only its owner", text)
+
+        def plant(owner):
+            draft = self.folder / "draft"
+            draft.write_bytes(b"ask\0continue\0")
+            draft.chmod(0o644)
+            os.chown(draft, owner, -1)
+            return draft.rename(self.folder / "cuint-ask-1.request")
+
+        request = plant(NOBODY)
+        time.sleep(0.2)
+        self.kernel("paused")
+        self.assertTrue(request.exists())
+        plant(0)
+        self.assert_plain(job.finish(), "one-launch")
+
+    @root_only
+    @unittest.skipUnless(os.getenv("CRIU"), "set CRIU to that program's path")
+    def test_dump_and_restore(self):
+        place = self.folder.parent
+        settings = {"CUINT_DIR": self.folder, "CUINT_LOG": "debug"}
+        with open(place / "out", "w") as out, open(place / "log", "w") as log:
+            job = subprocess.Popen(
+                [HERE / self.program, "one-launch"],
+                env=environment(settings),
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=log,
+                start_new_session=True,
+            )
+        self.addCleanup(job.kill)
+        while not re.search(LONG_LAUNCH, (place / "log").read_text()):
+            time.sleep(0.01)
+        self.cuint("park")
+        parked = self.kernel("parked")
+        criu = [os.environ["CRIU"], "--file-locks", "-D", place]
+        subprocess.run([*criu, "dump", "-t", str(job.pid)], check=True)
+        job.wait()
+        self.assertEqual(self.ask("status", status=1)["state"], "dead")
+        subprocess.run([*criu, "restore", "-d"], check=True)
+        self.assertEqual(self.kernel("parked"), parked)
+        self.cuint("continue")
+        self.cuint("status", "--watch")
+        wanted = plain(self.program, "one-launch").out
+        self.assertEqual((place / "out").read_text(), wanted)

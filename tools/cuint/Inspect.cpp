@@ -1,0 +1,159 @@
+// 'cuint inspect' and 'cuint verify'.
+#include "Directory.h"
+#include "Json.h"
+#include "Stored.h"
+#include "Text.h"
+#include "store/Summary.h"
+#include "support/Crew.h"
+
+#include <algorithm>
+
+namespace cuint::tool {
+namespace {
+
+std::vector<LaunchProgress> launchesIn(const Checkpoint &Saved) {
+  if (Saved.Resumes == Way::Redo)
+    return {Saved.Redo.Progress};
+  std::vector<LaunchProgress> All;
+  All.reserve(Saved.Forward.Interrupted.size());
+  for (const InterruptedLaunch &Launch : Saved.Forward.Interrupted)
+    All.push_back(Launch.Progress);
+  return All;
+}
+
+std::string explainWay(const Checkpoint &Saved) {
+  if (Saved.Resumes == Way::Ranks)
+    return "with " + countOf(Saved.Parts.size(), "MPI rank");
+  if (Saved.Resumes == Way::Start)
+    return "from the start, having no GPU work to keep";
+  if (Saved.Mark)
+    return "by marks: the set-up runs again, and then jumps to mark " +
+           std::to_string(Saved.Mark->Number);
+  if (Saved.Resumes == Way::Redo)
+    return "by redo: all work before that launch runs again";
+  return "by fast-forward: host code runs again, and skips " +
+         describeLaunches(finishedLaunches(Saved.Forward));
+}
+
+double secondsKept(const StoredGeneration &Found) {
+  double Most = static_cast<double>(workKept(Found.Saved)) / NanosPerSecond;
+  for (const StoredGeneration &Rank : Found.Ranks)
+    Most = std::max(Most, secondsKept(Rank));
+  return Most;
+}
+
+std::string labelled(std::string Label, const std::string &Value) {
+  Label.resize(std::max<size_t>(Label.size() + 1, 12), ' ');
+  return Label + printable(Value) + "\n";
+}
+
+std::string describeWork(const Checkpoint &Saved, const std::string &Indent) {
+  std::string Text;
+  for (const LaunchProgress &Launch : launchesIn(Saved))
+    Text += labelled(Indent + "kernel", describe(Launch));
+  return Text + labelled(Indent + "resumes", explainWay(Saved));
+}
+
+std::string asText(const StoredGeneration &Found) {
+  std::string Text =
+      labelled("program", Found.Saved.Program) +
+      labelled("generation", std::to_string(Found.Number) + ", in format " +
+                                 std::to_string(Found.Format)) +
+      labelled("saved", describeSpan(Found.Age) + " ago, after " +
+                            describeSpan(secondsKept(Found)) + " of work") +
+      labelled("size", describeBytes(Found.Bytes)) +
+      describeWork(Found.Saved, "");
+  for (size_t Rank = 0; Rank < Found.Ranks.size(); ++Rank)
+    Text += labelled("rank " + std::to_string(Rank),
+                     describeBytes(Found.Ranks[Rank].Bytes)) +
+            describeWork(Found.Ranks[Rank].Saved, "  ");
+  return Text;
+}
+
+JsonObject &addWork(JsonObject &Out, const StoredGeneration &Found) {
+  const Checkpoint &Saved = Found.Saved;
+  std::vector<JsonObject> Kernels;
+  for (const LaunchProgress &Launch : launchesIn(Saved))
+    Kernels.emplace_back()
+        .kernel(Launch.Kernel, Launch.Site)
+        .count("blocks", Launch.Blocks)
+        .count("blocks_done", Launch.BlocksDone)
+        .count("blocks_suspended", cuint::countOf(Launch.Suspended));
+  return Out.count("bytes", Found.Bytes)
+      .seconds("work_seconds", secondsKept(Found))
+      .text("resumes", nameOfWay(Saved))
+      .count("launches", finishedLaunches(Saved.Forward))
+      .count("mark",
+             Saved.Mark ? std::optional(Saved.Mark->Number) : std::nullopt)
+      .list("kernels", Kernels);
+}
+
+std::string asJson(const StoredGeneration &Found) {
+  std::vector<JsonObject> Ranks;
+  for (const StoredGeneration &Rank : Found.Ranks) {
+    const size_t Number = Ranks.size();
+    addWork(Ranks.emplace_back().count("rank", Number), Rank);
+  }
+  JsonObject Out;
+  Out.text("program", Found.Saved.Program)
+      .count("generation", Found.Number)
+      .count("format", Found.Format)
+      .seconds("age_seconds", Found.Age);
+  return addWork(Out, Found).list("ranks", Ranks).str() + "\n";
+}
+
+std::string describeDamage(const StoredGeneration &Found) {
+  return "generation " + std::to_string(Found.Number) +
+         " is damaged: " + Found.Damage;
+}
+
+int complainOfNone(const DirectoryRequest &Asked) {
+  return complain("there is no checkpoint in " + inQuotes(Asked.Directory));
+}
+
+} // namespace
+
+int inspect(const DirectoryRequest &Asked) {
+  const std::vector<StoredGeneration> All = readStored(Asked.Directory, false);
+  for (const StoredGeneration &Found : All) {
+    if (Found.Damage.empty())
+      return print(Asked.AsJson ? asJson(Found) : asText(Found));
+    complain(describeDamage(Found));
+  }
+  return All.empty() ? complainOfNone(Asked) : 1;
+}
+
+int verify(const DirectoryRequest &Asked) {
+  startCrew();
+  const std::vector<StoredGeneration> All = readStored(Asked.Directory, true);
+  bool IsGood = !All.empty();
+  const StoredGeneration *Usable = nullptr;
+  std::vector<JsonObject> Rows;
+  std::string Text;
+  for (const StoredGeneration &Found : All) {
+    const bool IsWhole = Found.Damage.empty();
+    IsGood &= IsWhole;
+    if (IsWhole && !Usable)
+      Usable = &Found;
+    Rows.emplace_back()
+        .count("generation", Found.Number)
+        .count("bytes", IsWhole ? std::optional(Found.Bytes) : std::nullopt)
+        .textOrNull("damage", Found.Damage);
+    Text += IsWhole ? "generation " + std::to_string(Found.Number) +
+                          " is good: " + describeBytes(Found.Bytes)
+                    : printable(describeDamage(Found));
+    Text += "\n";
+  }
+  if (All.empty())
+    complainOfNone(Asked);
+  else if (!IsGood)
+    Text += Usable ? "a resume would use generation " +
+                         std::to_string(Usable->Number) + "\n"
+                   : "a resume would be refused\n";
+  if (Asked.AsJson)
+    Text = JsonObject().flag("good", IsGood).list("generations", Rows).str() +
+           "\n";
+  return print(Text, IsGood ? 0 : 1);
+}
+
+} // namespace cuint::tool

@@ -1,0 +1,205 @@
+// 'cuint status'.
+#include "Directory.h"
+#include "Json.h"
+#include "Process.h"
+#include "Running.h"
+#include "Stored.h"
+#include "Text.h"
+#include "store/RankStores.h"
+
+#include <algorithm>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+namespace cuint::tool {
+namespace {
+
+struct ProcessView {
+  std::optional<uint64_t> Rank;
+  std::string State;
+  /// Empty unless it has answered.
+  Letter Said;
+};
+
+struct JobView {
+  std::vector<ProcessView> Processes;
+  std::optional<double> SavedAgo;
+};
+
+bool isGone(const ProcessView &Which) {
+  return Which.State == "dead" || Which.State == "none";
+}
+
+/// The first that is there speaks for the job.
+const ProcessView &leaderOf(const JobView &Job) {
+  const auto Found =
+      std::find_if_not(Job.Processes.begin(), Job.Processes.end(), isGone);
+  return Found == Job.Processes.end() ? Job.Processes.front() : *Found;
+}
+
+JobView lookAt(const std::string &Directory) {
+  const std::vector<JobProcess> All = findProcesses(Directory);
+  const auto Answers = ask(All, "status", AnswerTime);
+  JobView Job{{}, ageOfNewest(Directory)};
+  uint64_t Ranks = 0;
+  for (const std::optional<Letter> &Answer : Answers)
+    Ranks = std::max(Ranks, Answer ? Answer->number("ranks") : 0);
+  for (size_t Index = 0; Index < All.size(); ++Index) {
+    const JobProcess &Each = All[Index];
+    // An earlier job may have had more.
+    if (Ranks != 0 && Each.Rank >= Ranks)
+      continue;
+    const Letter Said = Answers[Index].value_or(Letter());
+    const bool HasEnded =
+        Each.Rank ? hasRankEnded(Directory, *Each.Rank)
+                  : !Job.SavedAgo && !findProcesses(Directory).front().Owner;
+    Job.Processes.push_back({Each.Rank,
+                             Answers[Index]  ? Said.text("state")
+                             : isAlive(Each) ? "unresponsive"
+                             : HasEnded      ? "none"
+                                             : "dead",
+                             Said});
+  }
+  return Job;
+}
+
+std::optional<uint64_t> numberIn(const Letter &Said, std::string_view Name) {
+  return Said.text(Name).empty() ? std::nullopt
+                                 : std::optional(Said.number(Name));
+}
+
+std::optional<double> secondsIn(const Letter &Said, std::string_view Name) {
+  const std::optional<uint64_t> Nanos = numberIn(Said, Name);
+  return Nanos ? std::optional(static_cast<double>(*Nanos) / NanosPerSecond)
+               : std::nullopt;
+}
+
+std::optional<double> secondsToStop(const JobView &Job) {
+  std::optional<double> Most;
+  for (const ProcessView &Each : Job.Processes)
+    Most = std::max(Most, secondsIn(Each.Said, "stop"));
+  return Most;
+}
+
+std::string jsonOf(const JobView &Job) {
+  std::vector<JsonObject> Processes;
+  for (const ProcessView &Each : Job.Processes) {
+    if (!Each.Rank && isGone(Each))
+      continue;
+    std::vector<JsonObject> Kernels;
+    for (const Letter &Launch : Each.Said.split("kernel"))
+      Kernels.emplace_back()
+          .kernel(Launch.text("kernel"), Launch.text("site"))
+          .count("blocks", Launch.number("blocks"))
+          .count("blocks_started", Launch.number("started"))
+          .seconds("seconds_left", secondsIn(Launch, "left"));
+    Processes.emplace_back()
+        .count("rank", Each.Rank)
+        .text("state", Each.State)
+        .textOrNull("host", Each.Said.text("host"))
+        .count("pid", numberIn(Each.Said, "pid"))
+        .count("launches", numberIn(Each.Said, "launches"))
+        .list("kernels", Kernels);
+  }
+  return JsonObject()
+      .text("state", leaderOf(Job).State)
+      .textOrNull("program", leaderOf(Job).Said.text("program"))
+      .seconds("checkpoint_age_seconds", Job.SavedAgo)
+      .seconds("stop_seconds", secondsToStop(Job))
+      .list("processes", Processes)
+      .str();
+}
+
+std::string progressOf(const Letter &Launch, bool WithBar) {
+  constexpr size_t Width = 24;
+  const uint64_t Blocks = std::max<uint64_t>(1, Launch.number("blocks"));
+  const uint64_t Started = std::min(Blocks, Launch.number("started"));
+  const std::string Name = inQuotes(Launch.text("kernel"));
+  // The mask does not tell how far a running block is.
+  if (Started == Blocks)
+    return Name + " (" + Launch.text("site") + "): all " +
+           countOf(Blocks, "block") + " started";
+  std::string Text = std::to_string(Started * 100 / Blocks) + "% of " +
+                     countOf(Blocks, "block");
+  if (const std::optional<double> Left = secondsIn(Launch, "left"))
+    Text += ", " + describeSpan(*Left) + " left";
+  if (!WithBar)
+    return Name + " (" + Launch.text("site") + "): " + Text;
+  std::string Bar(Started * Width / Blocks, '#');
+  Bar.resize(Width, '-');
+  return "[" + Bar + "] " + Text + ": " + Name;
+}
+
+Strings linesOf(const JobView &Job, bool WithBar) {
+  Strings Lines;
+  for (const ProcessView &Each : Job.Processes) {
+    const Letter &Said = Each.Said;
+    std::string Line =
+        Each.Rank ? "rank " + std::to_string(*Each.Rank) + ": " : "";
+    if (Each.State == "none")
+      Line += Each.Rank ? "ended" : "no job: none has begun, or it has ended";
+    else if (Each.State == "dead")
+      Line += "dead: it was stopped or killed, or has failed";
+    else if (Each.State == "unresponsive")
+      Line += "unresponsive: it may be suspended, or of a release before 0.7";
+    else
+      Line += Each.State + ": " + inQuotes(Said.text("program")) +
+              ", process " + Said.text("pid") + " on " + Said.text("host") +
+              ", after " + describeLaunches(Said.number("launches"));
+    Lines.push_back(Line);
+    for (const Letter &Launch : Said.split("kernel"))
+      Lines.push_back("  " + progressOf(Launch, WithBar));
+  }
+  if (leaderOf(Job).State != "none")
+    Lines.push_back(Job.SavedAgo
+                        ? "saved " + describeSpan(*Job.SavedAgo) + " ago"
+                        : "no checkpoint");
+  if (const std::optional<double> Time = secondsToStop(Job))
+    Lines.back() += "; a stop would take about " + describeSpan(*Time);
+  return Lines;
+}
+
+/// On a terminal, each picture replaces the last.
+class Screen {
+public:
+  explicit Screen(bool MayRedraw)
+      : Redraws(MayRedraw && isatty(STDOUT_FILENO)) {}
+
+  void show(Strings Lines) {
+    winsize Size{};
+    const bool IsBounded = Redraws &&
+                           ioctl(STDOUT_FILENO, TIOCGWINSZ, &Size) == 0 &&
+                           Size.ws_row > 2 && Size.ws_col > 1;
+    if (IsBounded && Lines.size() >= Size.ws_row)
+      Lines.erase(Lines.begin() + (Size.ws_row - 2), Lines.end() - 1);
+    std::string Text =
+        Shown == 0 ? "" : "\r\033[" + std::to_string(Shown) + "A\033[J";
+    for (const std::string &Line : Lines)
+      Text +=
+          printable(IsBounded ? Line.substr(0, Size.ws_col - 1) : Line) + "\n";
+    print(Text);
+    Shown = Redraws ? Lines.size() : 0;
+  }
+
+private:
+  bool Redraws;
+  size_t Shown = 0;
+};
+
+} // namespace
+
+int showStatus(const DirectoryRequest &Asked) {
+  Screen Out(Asked.Watches && !Asked.AsJson);
+  for (bool HasSeenIt = false;; HasSeenIt = true) {
+    const JobView Job = lookAt(Asked.Directory);
+    Out.show(Asked.AsJson ? Strings{jsonOf(Job)} : linesOf(Job, Asked.Watches));
+    const ProcessView &Leader = leaderOf(Job);
+    if (isGone(Leader))
+      return HasSeenIt && Leader.State == "none" ? 0 : 1;
+    if (!Asked.Watches)
+      return Leader.State == "unresponsive" ? 2 : 0;
+    sleepUnlessCancelled(1);
+  }
+}
+
+} // namespace cuint::tool

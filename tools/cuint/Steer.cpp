@@ -1,0 +1,71 @@
+// 'cuint snapshot', 'stop', 'pause', 'continue' and 'park'.
+#include "Directory.h"
+#include "Process.h"
+#include "Running.h"
+#include "Text.h"
+
+#include <algorithm>
+
+namespace cuint::tool {
+namespace {
+
+/// Prints the answers, each different one once. True if all say that it is
+/// done.
+bool relay(const std::vector<JobProcess> &Whom,
+           const std::vector<std::optional<Letter>> &Answers) {
+  for (size_t Index = 0; Index < Whom.size(); ++Index) {
+    const std::optional<Letter> &Answer = Answers[Index];
+    if (Answer && Answer->number("done") != 0)
+      continue;
+    const std::string Rank = std::to_string(Whom[Index].Rank.value_or(0));
+    complain((Whom.size() > 1 ? "rank " + Rank + ": " : "") +
+             (Answer ? Answer->text("text")
+                     : "the job has ended without an answer; see its log"));
+    return false;
+  }
+  print(printable(Answers.front().value_or(Letter()).text("text")) + "\n");
+  return true;
+}
+
+} // namespace
+
+int steer(const DirectoryRequest &Asked) {
+  std::vector<JobProcess> All = findProcesses(Asked.Directory);
+  All.erase(
+      std::remove_if(All.begin(), All.end(),
+                     [](const JobProcess &Each) { return !isAlive(Each); }),
+      All.end());
+  if (All.empty())
+    return complain("no job is running in " + inQuotes(Asked.Directory));
+  // The ranks pass these two on.
+  const bool OneWillDo = Asked.Verb == "snapshot" || Asked.Verb == "stop";
+  const std::vector<JobProcess> Whom(All.begin(),
+                                     OneWillDo ? All.begin() + 1 : All.end());
+
+  // The request itself may take any time, so see first that the job listens.
+  const auto Before = ask(Whom, "status", AnswerTime);
+  for (size_t Index = 0; Index < Whom.size(); ++Index)
+    if (!Before[Index] && isAlive(Whom[Index]))
+      throw Problem("the job in " + inQuotes(Whom[Index].Directory) +
+                    " does not answer. It may be suspended, or built by a "
+                    "release before 0.7");
+  if (const uint64_t Ranks = Before.front().value_or(Letter()).number("ranks");
+      !OneWillDo && Ranks > Whom.size())
+    complain("warning: only " + std::to_string(Whom.size()) + " of the job's " +
+             std::to_string(Ranks) + " ranks can be reached from here");
+
+  const bool IsDone = relay(Whom, ask(Whom, Asked.Verb, std::nullopt));
+  // The others would only wait for a rank that runs on.
+  if (!IsDone && Asked.Verb == "park" && Whom.size() > 1)
+    for (size_t Index = 0; Index < Whom.size(); ++Index)
+      if (const std::string State =
+              Before[Index].value_or(Letter()).text("state");
+          State != "parked")
+        ask({Whom[Index]}, State == "paused" ? "pause" : "continue",
+            std::nullopt);
+  while (Asked.Verb == "stop" && std::any_of(All.begin(), All.end(), isAlive))
+    sleepUnlessCancelled(0.01);
+  return IsDone ? 0 : 1;
+}
+
+} // namespace cuint::tool
