@@ -5,5 +5,10 @@ set -euo pipefail
 # shellcheck source=utils/setup.sh
 source "$(dirname "$0")/setup.sh"
 
+# The runtime is built without MPI. Its tests are skipped if there is none.
+if ! $use_conda && [[ ! $(command -v mpicc) || ! $(command -v mpirun) ]]; then
+  need_packages libopenmpi-dev openmpi-bin
+  [[ ! -f $build/build.ninja ]] || touch "$build/CMakeCache.txt"
+fi
 build_project all
 ctest --test-dir "$build" --output-on-failure "$@"

@@ -45,8 +45,13 @@ void Desk::open(const std::string &Where) {
 void Desk::close(bool HasSaved, const std::string &Text) {
   const std::lock_guard<std::mutex> Held(Lock);
   IsClosed = true;
-  for (const Errand &Each : std::exchange(Pending, {}))
-    Each.Place.answer(outcome(HasSaved && !gearFor(Each.Verb), Text));
+  for (const Errand &Each : std::exchange(Pending, {})) {
+    const std::optional<Gear> Wanted = gearFor(Each.Verb);
+    // A job can end within moments of going on.
+    const bool IsDone =
+        Wanted ? *Wanted == Gear::Running && !pendingStop() : HasSaved;
+    Each.Place.answer(outcome(IsDone, Text));
+  }
 }
 
 void Desk::watchDirectory(bool Wanted) {

@@ -9,13 +9,8 @@ namespace {
 constexpr std::string_view RankPrefix = "rank-";
 constexpr const char *EndedName = "cuint.ended";
 
-/// Another rank may be doing the same.
-void clearUnlessGone(const std::string &Directory) {
-  try {
-    Store(visitDirectory(Directory)).clear();
-  } catch (const Failure &Error) {
-    debug(Error.what());
-  }
+std::string endedFile(const std::string &Root, uint64_t Rank) {
+  return rankDirectory(Root, Rank) + "/" + EndedName;
 }
 
 } // namespace
@@ -43,34 +38,33 @@ void requirePart(const Generation &Loaded, const RankPart &Wanted) {
 }
 
 void noteRankStarted(const std::string &Root, uint64_t Rank) {
-  try {
-    visitDirectory(rankDirectory(Root, Rank))->remove(EndedName);
-  } catch (const Failure &Error) {
-    debug(Error.what());
-  }
+  unlink(endedFile(Root, Rank).c_str());
 }
 
 bool hasRankEnded(const std::string &Root, uint64_t Rank) {
-  return visitDirectory(rankDirectory(Root, Rank))
-      ->stateOf(EndedName)
-      .has_value();
+  return access(endedFile(Root, Rank).c_str(), F_OK) == 0;
 }
 
 void noteRankEnded(const std::string &Root, uint64_t Rank, uint64_t Size) {
-  openDirectory(rankDirectory(Root, Rank))->create(EndedName);
+  visitDirectory(rankDirectory(Root, Rank))->create(EndedName);
   const std::set<uint64_t> Here = ranksIn(Root);
   for (const uint64_t Each : Here)
     if (Each < Size && !hasRankEnded(Root, Each))
       return;
+  // Several ranks may come this far, and only one can remove that file.
+  if (Here.count(Rank) == 0 ||
+      unlink(endedFile(Root, *Here.begin()).c_str()) != 0)
+    return;
+  for (const uint64_t Each : Here)
+    unlink(endedFile(Root, Each).c_str());
   // The list goes first, so that a kill leaves no half of a checkpoint.
-  clearUnlessGone(Root);
-  if (!Store(visitDirectory(Root)).empty())
-    throw Failure("cannot remove the checkpoint in " + inQuotes(Root));
+  Store Lists(visitDirectory(Root));
+  Lists.clear();
+  if (!Lists.empty())
+    return;
   for (const uint64_t Each : Here) {
-    const std::string Directory = rankDirectory(Root, Each);
-    clearUnlessGone(Directory);
-    visitDirectory(Directory)->remove(EndedName);
-    rmdir(Directory.c_str());
+    Store(visitDirectory(rankDirectory(Root, Each))).clear();
+    rmdir(rankDirectory(Root, Each).c_str());
   }
 }
 

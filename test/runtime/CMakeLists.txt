@@ -164,7 +164,7 @@ endif()
 cuint_add_program("${gpu_tests}/GpuOnly" GpuOnly.cu WITH_PLAIN
                   FLAGS --extended-lambda DEPENDS ${headers})
 
-add_test(NAME runtime COMMAND Python3::Interpreter "${stand_in_tests}/run.py")
+add_test(NAME runtime COMMAND Python3::Interpreter "${stand_in_tests}/run.py" -j 2)
 add_test(NAME gpu COMMAND Python3::Interpreter "${gpu_tests}/run.py")
 set_tests_properties(gpu PROPERTIES SKIP_RETURN_CODE 77)
 # They send signals at chosen moments.

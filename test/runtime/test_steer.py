@@ -51,16 +51,15 @@ class Closed(SteerTest):
         job = self.paused(CUINT_INTERVAL=0.2)
         first = self.kernel("paused")
         self.assertEqual((first["name"], first["line"]), ("tally", 16))
-        self.assertTrue(0 < first["blocks_started"] < first["blocks"])
+        started = first["blocks_started"]
+        self.assertTrue(0 < started < first["blocks"])
         self.assertGreater(first["seconds_left"], 0)
         time.sleep(0.7)
         self.cuint("pause")
         self.assertEqual(self.kernel("paused"), first)
         self.cuint("continue")
-        time.sleep(0.02)
-        self.assertGreater(
-            self.kernel("running")["blocks_started"], first["blocks_started"]
-        )
+        while self.kernel("running")["blocks_started"] == started:
+            time.sleep(0.005)
         self.assert_finishes(job)
         self.assertEqual(self.ask("status", status=1)["state"], "none")
 
@@ -94,7 +93,6 @@ class Closed(SteerTest):
         self.assertIn("is parked", self.cuint("snapshot", status=1))
         self.cuint("pause")
         self.assertEqual(self.kernel("paused"), parked)
-        self.cuint("continue")
         self.cuint("park")
         self.cuint("continue")
         self.assert_finishes(job)
@@ -129,7 +127,7 @@ class Closed(SteerTest):
     def test_blocks_that_are_suspended(self):
         self.program = "Loops"
         job = self.paused("in-step", after="supervising")
-        for verb in ("snapshot", "park", "continue", "pause", "continue"):
+        for verb in ("snapshot", "park", "continue"):
             self.cuint(verb)
         self.assert_finishes(job, "in-step")
 

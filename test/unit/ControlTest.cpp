@@ -1,3 +1,4 @@
+#include "control/Forecast.h"
 #include "control/LaunchPolicy.h"
 #include "control/Options.h"
 #include "control/SymbolName.h"
@@ -12,6 +13,21 @@ namespace {
 ParsedOptions parse(const char *Entry) {
   const std::array<const char *, 3> Environment{"HOME=/", Entry, nullptr};
   return parseOptions(Environment.data());
+}
+
+TEST(StopForecast, CountsTheDrainTheLastSaveAndGrowth) {
+  constexpr uint64_t GiB = 1 << 30;
+  StopForecast Outlook;
+  EXPECT_EQ(Outlook.predict(GiB), std::nullopt);
+  Outlook.noteDrain(1s);
+  Outlook.noteSave(4 * GiB, 8s, 10 * GiB);
+  EXPECT_EQ(Outlook.predict(GiB), 9s);
+  EXPECT_EQ(Outlook.predict(16 * GiB), 21s);
+  EXPECT_EQ(Outlook.warning(16 * GiB), "");
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "23.00 s, or 31.00 s",
+                      Outlook.warning(17 * GiB));
+  Outlook.noteSave(100, 1s, 10 * GiB);
+  EXPECT_EQ(Outlook.predict(16 * GiB), 14s);
 }
 
 TEST(Options, Defaults) {

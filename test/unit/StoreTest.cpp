@@ -68,6 +68,23 @@ void losePower(Disk &Drive, bool NamesSurvive, bool BytesSurvive) {
       Entry.second->Now = Entry.second->Synced;
 }
 
+TEST(Pins, KeepAGenerationAndItsJournalUnderLaterOnes) {
+  Disk Drive;
+  commitAll(Drive, "a");
+  Writer Job(Drive);
+  const uint64_t Listed = Job.store().lastGood();
+  Job.store().pin(Listed, {});
+  for (const char *Label : {"b", "c", "d"}) {
+    Job.journal().restart();
+    ASSERT_TRUE(Job.commit(Label));
+  }
+  EXPECT_EQ(Job.store().numbers().size(), 3);
+  EXPECT_EQ(storeOn(Drive).loadWhole(Listed).Description, "a");
+  Job.store().pin(Job.store().lastGood(), {});
+  ASSERT_TRUE(Job.commit("e"));
+  EXPECT_THROW(storeOn(Drive).load(Listed), Failure);
+}
+
 size_t filesWith(const Disk &Drive, const char *Suffix) {
   return std::count_if(Drive.Now.begin(), Drive.Now.end(),
                        [&](const auto &Entry) {

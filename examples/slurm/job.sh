@@ -1,0 +1,22 @@
+#!/bin/bash
+# Runs a protected program to its end, however often its time runs out:
+#   sbatch --gpus=1 --time=4:00:00 job.sh ./sim input.dat
+#SBATCH --signal=USR1@120
+#SBATCH --requeue
+#SBATCH --open-mode=append
+
+# A job keeps its number when it is requeued.
+export CUINT_DIR=$PWD/ckpt-$SLURM_JOB_ID
+# USR1 comes before the time limit, and TERM with a preemption or scancel.
+export CUINT_SIGNALS=USR1,TERM
+
+# Slurm requeues a preempted job by itself, and a cancelled one must stay so.
+ended_by_slurm=false
+trap 'ended_by_slurm=true' TERM
+
+srun "$@"
+status=$?
+if ((status == 85)) && ! $ended_by_slurm; then
+  scontrol requeue "$SLURM_JOB_ID"
+fi
+exit "$status"
