@@ -57,14 +57,16 @@ runtime_group(control control/CallChain control/Copies control/Flight
               control/KeeperEnd control/Lanes control/LoadedObjects
               control/MarkedLoop control/Pacer control/Parking control/Ranks
               control/Registry control/SlowBlocks control/Supervisor
-              control/Threads control/Waiters mpi/Link mpi/Traffic)
+              control/Threads control/Waiters mpi/Link mpi/RollCall
+              mpi/Traffic)
 runtime_group(job control/Desk control/Job control/JobCheckpoint
               control/JobDashboard control/JobJump control/JobLaunch
               control/JobLoans control/JobMarks control/JobMemory
               control/JobRanks control/JobRequests control/JobStreams
               control/JobTransfer control/Lifetime)
 runtime_group(calls api/Api intercept/Allocation intercept/Copy intercept/Launch
-              intercept/Mpi intercept/OtherCalls intercept/Registration
+              intercept/Imports intercept/Mpi
+              intercept/OtherCalls intercept/Registration
               intercept/Streams intercept/Textures)
 
 function(add_runtime name)

@@ -22,7 +22,8 @@ def main(compiler, path):
     table = {}
     with open(path) as rows:
         pattern = r'^CUINT_MPI_CALL(S?)\((\w+), (\w+), "(.*)"'
-        for both, name, kind, letters in re.findall(pattern, rows.read(), re.M):
+        found = re.findall(pattern, rows.read(), re.M)
+        for both, name, kind, letters in found:
             for suffix in ("", "_c") if both else ("",):
                 table[name + suffix] = kind, letters
     header = subprocess.check_output(
@@ -35,8 +36,8 @@ def main(compiler, path):
     for name, text in declared:
         parameters = [" ".join(each.split()) for each in text.split(",")]
         wanted = "".join(letter(name, each) for each in parameters)
-        # Only a call that waits for its message can be given a source.
-        if "s" not in wanted or re.search("MPI_Im?probe", name):
+        # Only a call that just waits for its message can be given a source.
+        if "s" not in wanted or re.search("MPI_Im?probe|Sendrecv", name):
             wanted = wanted.replace("t", ".")
         if re.fullmatch(NOT_WRAPPED, name.removesuffix("_c")):
             continue

@@ -47,6 +47,8 @@ struct Dashboard {
   /// brake.
   std::atomic<bool> RedoDrains{false};
   std::atomic<bool> RedoRests{false};
+  /// A resting redo saves, or the runtime's thread parks.
+  std::mutex RestingGpu;
 };
 
 inline void post(Dashboard &Board, JobStatus Status) {

@@ -33,11 +33,14 @@ const char *nameOfGear(Gear Which) {
 void Desk::open(const std::string &Where) {
   const std::lock_guard<std::mutex> Held(Lock);
   Directory = Where;
-  // They were meant for an earlier run. A tool that is waiting asks again.
+  Run = std::to_string(getpid()) + "-" +
+        std::to_string(Clock::now().time_since_epoch().count());
+  // They were meant for an earlier run.
   for (const LetterState State :
        {LetterState::Draft, LetterState::Request, LetterState::Answer})
     for (const Envelope &Old : Envelope::allIn(Directory, State))
-      Old.discard();
+      if (Old.isStale())
+        Old.discard();
   if (Clerk->hasThread())
     Clerk->run([this] { serve(); });
 }
@@ -54,14 +57,25 @@ void Desk::close(bool HasSaved, const std::string &Text) {
   }
 }
 
+bool Desk::renewWatch() const {
+  return Notices >= 0 &&
+         (inotify_add_watch(Notices, Directory.c_str(), IN_MOVED_TO) >= 0 ||
+          (errno != EBADF && errno != EINVAL));
+}
+
 void Desk::watchDirectory(bool Wanted) {
+  // The program may have closed it, and got the number for a file of its own.
+  if (!renewWatch())
+    Notices = -1;
   if (Wanted && Notices < 0) {
     Notices = moveAboveStandardStreams(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
-    Wanted = Notices >= 0 &&
-             inotify_add_watch(Notices, Directory.c_str(), IN_MOVED_TO) >= 0;
-  }
-  if (!Wanted && Notices >= 0)
+    renewWatch();
+  } else if (!Wanted && Notices >= 0) {
     ::close(std::exchange(Notices, -1));
+  } else if (std::array<char, 4096> Events; Wanted) {
+    [[maybe_unused]] const ssize_t Count =
+        read(Notices, Events.data(), Events.size());
+  }
 }
 
 void Desk::serve() {
@@ -75,7 +89,8 @@ void Desk::serve() {
     watchDirectory(MayWatch());
     if (MayHaveMail && !IsClosed)
       takeRequests();
-    watchDirectory(MayWatch());
+    if (!MayWatch())
+      watchDirectory(false);
     for (auto Each = Pending.begin(); Each != Pending.end();) {
       const std::optional<Letter> Answer = follow(*Each);
       if (Answer)
@@ -92,14 +107,17 @@ void Desk::serve() {
         poll(&Watch, 1, Milliseconds) != 0 || Clock::now() - LastLook >= Gap;
     if (MayHaveMail)
       LastLook = Clock::now();
-    // The program may have closed a descriptor that it did not know.
-    if (std::array<char, 4096> Events;
-        Watch.revents != 0 && read(Notices, Events.data(), Events.size()) <= 0)
-      Notices = -1;
   }
 }
 
 void Desk::takeRequests() {
+  // A paused job makes no save, which would take a lock that has been removed.
+  try {
+    if (TheJob.dashboard().Brake)
+      TheJob.keeper().store().requireHold();
+  } catch (const Failure &Error) {
+    warnOnce(Error.what());
+  }
   for (const Envelope &Place :
        Envelope::allIn(Directory, LetterState::Request)) {
     if (std::any_of(Pending.begin(), Pending.end(),
@@ -110,7 +128,13 @@ void Desk::takeRequests() {
     // Without the hold, the request is another job's.
     if (!Request || !TheJob.keeper().store().hasHold())
       continue;
-    const Errand Asked{Place, Request->text("ask"), Clock::now(), Clock::now()};
+    if (const std::string Meant = Request->text("run");
+        !Meant.empty() && Meant != Run) {
+      Place.answer(outcome(false, "the job has ended, and been started again"));
+      continue;
+    }
+    const Errand Asked{Place, Request->text("ask"), Clock::now(), Clock::now(),
+                       TheJob.dashboard().Wanted};
     if (const std::optional<Letter> Answer = begin(Asked))
       Place.answer(*Answer);
     else
@@ -142,13 +166,18 @@ std::optional<Letter> Desk::begin(const Errand &Asked) {
 }
 
 std::optional<Letter> Desk::follow(Errand &Asked) {
-  const Dashboard &Board = TheJob.dashboard();
+  Dashboard &Board = TheJob.dashboard();
   const std::optional<Gear> Wanted = gearFor(Asked.Verb);
   if (!Wanted)
     return Asked.Verb == "snapshot" ? followSnapshot(Asked) : std::nullopt;
   const Gear Current = Board.Current;
-  if (Current != *Wanted && Board.Wanted == *Wanted)
-    return std::nullopt;
+  if (Current != *Wanted && Board.Wanted == *Wanted) {
+    if (*Wanted == Gear::Running || Asked.Place.isIn(LetterState::Request))
+      return std::nullopt;
+    // The tool has been interrupted, and nobody would continue the job.
+    Board.Wanted = Asked.GearBefore;
+    wakeWatcher();
+  }
   const std::string Remark = Board.Remark.get();
   const std::string State = std::string("the job is ") + nameOfGear(Current);
   if (Current == *Wanted)
@@ -187,6 +216,7 @@ Letter Desk::describeJob() {
       .add("program", program_invocation_short_name)
       .add("host", Host.data())
       .add("pid", getpid())
+      .add("run", Run)
       .add("ranks", Keep.rankCount())
       .add("launches", Now.Launches);
   if (const auto Time = Keep.forecast().predict(Arena::totalBytes()))

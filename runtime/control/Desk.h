@@ -28,11 +28,14 @@ private:
     Clock::time_point Received;
     /// When a save last seemed to be on its way.
     Clock::time_point Hopeful;
+    Gear GearBefore;
   };
 
   [[noreturn]] void serve();
   void takeRequests();
   void watchDirectory(bool Wanted);
+  /// Also makes sure that the descriptor is still the desk's.
+  bool renewWatch() const;
   /// These give an answer if there is one yet.
   std::optional<Letter> begin(const Errand &Asked);
   std::optional<Letter> follow(Errand &Asked);
@@ -44,6 +47,8 @@ private:
   Worker *Clerk = new Worker;
   std::mutex Lock;
   std::string Directory;
+  /// Tells this run of the job from the next.
+  std::string Run;
   std::vector<Errand> Pending;
   /// Tells of requests from this machine at once.
   int Notices = -1;

@@ -194,7 +194,7 @@ void Job::openStore(Lane *First) {
   const auto Preload = [&](const Generation &From, BlobTaker &Take) {
     return First ? First->Tools.loader().preload(From, Take) : 0;
   };
-  if (!Keep.open(Preload, !Team && launchersRank()))
+  if (!Keep.open(Preload, Keep.options().Mpi && !Team && launchersRank()))
     giveUp(NotJoined);
   const Checkpoint *const Saved = Keep.rerun().awaited();
   if (First && !Saved)

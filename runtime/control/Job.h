@@ -147,6 +147,8 @@ public:
   /// Lasts: MPI may use that memory after its call has returned.
   void noteMessageBuffer(uint64_t Address, bool Lasts);
   Traffic &traffic() { return Messages; }
+  /// Returns once all ranks have come to MPI_Finalize.
+  void leaveRanks();
   /// The process is exiting, with or without MPI_Finalize.
   void silenceMpi();
 
@@ -427,6 +429,8 @@ private:
   /// Takes the job one step towards the gear that is wanted.
   void shiftGear();
   bool tryPause(Duration Time);
+  /// It is no part of any trip or launch.
+  void discountPause(Duration Time);
   void releaseBrake();
   /// Sets the wanted gear back.
   void refuseGear(Gear Wanted, Gear Instead, const std::string &Reason);
@@ -444,7 +448,6 @@ private:
   std::optional<SaveNews> commitCut(const Cut &Begun);
   /// Returns if it has to be tried again, or the request has been dropped.
   void stopWithRanks(const StopRequest &Request, bool IsAnyBehind);
-  void leaveRanks();
 
   bool mayUseMarks() const { return programHasMarks() && !Loop.HasEnded; }
   /// How much work may be queued between two marks that wait for it.

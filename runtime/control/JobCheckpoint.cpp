@@ -301,8 +301,7 @@ Clock::time_point Job::interruptAndSave(bool IsForced) {
   const Clock::time_point Began = Clock::now();
   const std::optional<Clock::time_point> Idle = bringToRest();
   // The program's own request must be on the journal.
-  const bool IsNeeded = IsNew() || isOwn(pendingStop());
-  Timing.takeRequest();
+  const bool IsNeeded = Timing.takeRequest() || IsNew() || isOwn(pendingStop());
   Timing.postpone();
   if (!Idle)
     throw Failure("the GPU has faulted");
@@ -488,6 +487,9 @@ void Job::finish(int Status) {
     Keep.refuse({"the program has ended before it, and " +
                  describeLaunches(Reached.Launches) + " did not run"});
   }
+  // A launcher counts an end without MPI_Finalize as a failure.
+  if (IsTogether)
+    Keep.keepAtExit();
   Keep.finish();
 }
 

@@ -79,18 +79,24 @@ bool Job::tryPause(Duration Time) {
   return true;
 }
 
+void Job::discountPause(Duration Time) {
+  ContinuedAt = Clock::now();
+  WorkBegan = std::min(ContinuedAt, WorkBegan + Time);
+  Loop.LastTaken = std::min(ContinuedAt, Loop.LastTaken + Time);
+  Loop.Pace.discount(Time);
+}
+
 void Job::releaseBrake() {
+  // A redo that rests has the lock, and discounts the pause itself.
+  Stillness Still(*this);
+  Still.reach({}, [] { return false; });
   Board.Brake = false;
   while (Board.RedoRests && !Keep.hasHalted())
     std::this_thread::sleep_for(200us);
-  Stillness Still(*this);
-  Still.reach({}, [] { return false; });
   if (!Still.hasLock())
     return;
-  if (Board.Current == Gear::Paused) {
-    ContinuedAt = Clock::now();
-    WorkBegan += ContinuedAt - PausedAt;
-  }
+  if (Board.Current == Gear::Paused)
+    discountPause(Clock::now() - PausedAt);
   relaunchFlights();
 }
 
@@ -130,14 +136,16 @@ void Job::shiftGear() {
   if (Wanted == Gear::Paused)
     GearBeforeParking = Gear::Paused;
   // The writer reads device memory.
-  if (Board.Current == Gear::Paused && Wanted == Gear::Parked &&
-      !Keep.isSaving()) {
+  if (std::unique_lock<std::mutex> Turn(Board.RestingGpu, std::defer_lock);
+      Board.Current == Gear::Paused && Wanted == Gear::Parked &&
+      Turn.try_lock() && !Keep.isSaving()) {
     try {
       parkProcess(Arena::totalBytes());
       info("parked");
       Board.Remark.set("");
       Board.Current = Gear::Parked;
     } catch (const Failure &Error) {
+      Turn.unlock();
       if (GearBeforeParking == Gear::Running) {
         releaseBrake();
         Board.Current = Gear::Running;

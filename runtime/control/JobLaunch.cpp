@@ -259,11 +259,14 @@ cudaError_t Job::superviseRedo(Lane &Here, const Attempt &Next) {
                      : std::nullopt,
       Reached.Launches);
   repayIfBlind();
-  LongestLaunch = std::max(LongestLaunch, Clock::now() - Began);
+  if (Launch.pausedTime() != Duration::zero())
+    discountPause(Launch.pausedTime());
+  const Duration Taken = Clock::now() - Began - Launch.pausedTime();
+  LongestLaunch = std::max(LongestLaunch, Taken);
   // A launch that failed, or was mostly done before, says little of the next.
   if (Launch.work() != Duration::zero() && Launch.ranWhole())
     Policy.measured(candidate(Next.Call, Next.Launch.Call), Launch.work(),
-                    Clock::now() - Began - Launch.work());
+                    Taken - Launch.work());
   return Result;
 }
 

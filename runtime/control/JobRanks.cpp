@@ -57,20 +57,26 @@ struct Job::Cut {
 void Job::startMpi(const std::function<bool()> &Initialise) {
   const Hold Held(Lock);
   bool HasThreads = false;
+  RollCall Present(Keep.root(), launchersRank());
   attributeToMpi([&] { HasThreads = Initialise(); });
+  const Clock::time_point Began = Clock::now();
   Team = std::make_unique<Ranks>(Keep);
-  const Ranks::Company Company = Team->join(HasThreads);
+  const Ranks::Company Company = Team->join(Present, HasThreads);
   if (Company == Ranks::Company::Apart)
     return;
   if (Company != Ranks::Company::Together) {
-    Keep.standAside();
-    return giveUp(
-        Company == Ranks::Company::TooLate
-            ? NotJoined
+    const char *const Reason =
+        Company == Ranks::Company::TooLate ? NotJoined
+        : Company == Ranks::Company::NotAll
+            ? "only some of its ranks are seen in CUINT_DIR. All must be built "
+              "with cuda-interruptify, and share a file system with locks; "
+              "'mpirun -x CUINT_DIR' passes the setting on"
             : "its ranks share CUINT_DIR, and this MPI does not offer "
-              "MPI_THREAD_MULTIPLE; give each rank a directory");
+              "MPI_THREAD_MULTIPLE; give each rank a directory";
+    Keep.standAside(Reason);
+    return giveUp(Reason);
   }
-  Messages.follow(Keep.senses(), !Team->hadRaces());
+  Messages.follow(Keep.senses(), !Team->hadRaces(), Clock::now() - Began);
   Team->link().beforeFinalize([this] { leaveRanks(); });
   Keep.setLed(true);
   IsTogether = true;
@@ -79,6 +85,9 @@ void Job::startMpi(const std::function<bool()> &Initialise) {
 
 void Job::leaveRanks() {
   const OutsideProgram Scope;
+  // A library's destructor may call MPI_Finalize.
+  if (IsTogether)
+    Team->link().endSilence();
   IsLeaving = true;
   wakeWatcher();
   while (IsTogether)
@@ -90,7 +99,6 @@ void Job::silenceMpi() {
     return;
   Team->link().silence();
   Keep.setLed(false);
-  Keep.keepAtExit();
 }
 
 void Job::noteMessageBuffer(uint64_t Address, bool Lasts) {
@@ -195,7 +203,7 @@ std::optional<SaveNews> Job::commitCut(const Cut &Begun) {
   Keep.awaitWriting();
   if (const SaveNews Own = Keep.lastSave(); Begun.HasSaved && !Own.IsDurable)
     Obstacle = Own.Text;
-  const SaveNews News = Team->commit(Obstacle, Begun.Began, Begun.HasRaces);
+  SaveNews News = Team->commit(Obstacle, Begun.Began, Begun.HasRaces);
   if (Team->link().rank() == 0 && News.IsDurable)
     info(News.Text);
   else if (Team->link().rank() == 0 && !pendingStop())
@@ -216,7 +224,9 @@ void Job::stopWithRanks(const StopRequest &Request, bool IsAnyBehind) {
     Changed.notify_all();
     if (!Begun && Clock::now() - Request.Received > 2s)
       warnOnce(StopWaits);
-    if (!Begun || (Begun->IsNew && !(News = commitCut(*Begun))))
+    if (Begun && Begun->IsNew)
+      News = commitCut(*Begun);
+    if (!Begun || (Begun->IsNew && !News))
       return;
     Reason = "no protected launch was running";
   }

@@ -49,22 +49,16 @@ Keeper::Keeper(Options Chosen, Listeners Told)
   std::error_code Ignored;
   Root = std::filesystem::absolute(Settings.Directory, Ignored);
   HasCheckpoint = !needingDirectory([&] { return Generations.empty(); });
-  // Only rank 0 need see the job's own files.
+  if (Settings.Resume == ResumeMode::Must && !HasCheckpoint)
+    fatal(ExitStatus::Refused, "CUINT_RESUME=must, but there is no checkpoint "
+                               "in " +
+                                   inQuotes(Settings.Directory));
   const std::optional<uint64_t> Guess = launchersRank();
-  if (!Guess)
-    requireIfMust();
   if (Settings.Resume == ResumeMode::Never ||
       (Guess && peek(Store(visitDirectory(rankDirectory(Root, *Guess))))))
     Peeked = 0;
   else if (HasCheckpoint)
     peek(Generations);
-}
-
-void Keeper::requireIfMust() const {
-  if (Settings.Resume == ResumeMode::Must && !HasCheckpoint)
-    fatal(ExitStatus::Refused, "CUINT_RESUME=must, but there is no checkpoint "
-                               "in " +
-                                   inQuotes(Settings.Directory));
 }
 
 // Programs read their seed from the clock before they first use the GPU.
@@ -102,10 +96,9 @@ bool Keeper::open(const Preloader &Preload, bool MayBeShared) {
   if (!tryHold()) {
     if (!MayBeShared || HasCheckpoint)
       fatal(ExitStatus::Refused, whyTaken());
-    standAside();
+    standAside(whyTaken());
     return false;
   }
-  requireIfMust();
   beginLoading(Root);
   try {
     std::optional<Generation> Newest;
@@ -120,10 +113,11 @@ bool Keeper::open(const Preloader &Preload, bool MayBeShared) {
   return true;
 }
 
-void Keeper::standAside() {
+void Keeper::standAside(const std::string &Reason) {
   if (std::exchange(IsOpen, true))
     return;
-  requireIfMust();
+  if (HasCheckpoint && Settings.Resume != ResumeMode::Never)
+    refuse({Reason});
   IsAside = true;
   CatchingUp = false;
   Log.discard();
@@ -275,6 +269,7 @@ void Keeper::complete(Checkpoint &Saved) {
   Saved.Past = {Past.Length, {}, Past.AllSteps, Past.Hints};
   Saved.OldRules = Loaded.OldRules;
   Saved.WholeUploads = Loaded.WholeUploads;
+  Saved.BeganBeforeRanks = Loaded.BeganBeforeRanks;
   Saved.Clocks = Readings.cut();
   if (const size_t OnTape = Log.size(Tape::Steps) / sizeof(Step);
       OnTape < Past.FirstSteps.size())
@@ -320,14 +315,14 @@ void Keeper::takeSnapshot(Checkpoint &Saved,
                           std::unique_ptr<BlobWriter> Prepared) {
   awaitWriting();
   const Traced Scope("snapshot");
-  const auto Next = std::make_shared<Parcel>();
-  Next->Began = Clock::now();
-  Next->Allocated = Arena::totalBytes();
   // A failed attempt, too, waits out the interval.
   Timing.takeRequest();
   Timing.postpone();
   if (const char *Reason = WhySuspended; Reason && Saved.Resumes == Way::Redo)
     throw Opening(Reason);
+  const auto Next = std::make_shared<Parcel>();
+  Next->Began = Clock::now();
+  Next->Allocated = Arena::totalBytes();
   Saved.Serial = ++Serial;
   BeforeSnapshot(Serial);
   if (SkipsOutput)

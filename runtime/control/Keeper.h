@@ -66,8 +66,9 @@ public:
   /// false.
   bool open(const Preloader &Preload, bool MayBeShared);
   bool isOpen() const { return IsOpen; }
-  /// In place of open(): this process leaves the directory alone.
-  void standAside();
+  /// In place of open(): this process leaves the directory alone, or ends if
+  /// that has a checkpoint.
+  void standAside(const std::string &Reason);
   /// The steps of open(), for ranks. Those agree on a generation in between.
   void becomeRank(uint64_t Number, uint64_t Size);
   bool tryHold();
@@ -75,14 +76,11 @@ public:
   void takeUp(std::optional<Generation> Newest);
   std::string whyTaken() const;
   std::string describeRefusal(const Refusal &Why) const;
-  /// Ends the process if there must be a checkpoint, and is none.
-  void requireIfMust() const;
   /// The job's directory, as an absolute path.
   const std::string &root() const { return Root; }
   /// 0 unless this process is a rank.
   uint64_t rankCount() const { return Place ? Place->Size : 0; }
   Store &store() { return Generations; }
-  bool hasCheckpoint() const { return HasCheckpoint; }
   void noteCheckpoint(bool Exists) { HasCheckpoint = Exists; }
   const Generation &awaitedData() const { return *Data; }
   /// Any thread may ask.

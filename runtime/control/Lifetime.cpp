@@ -4,6 +4,7 @@
 #include "control/Job.h"
 #include "intercept/Heap.h"
 #include "intercept/Loader.h"
+#include "intercept/Mpi.h"
 #include "intercept/Real.h"
 #include "support/Report.h"
 
@@ -87,6 +88,8 @@ __attribute__((constructor(101))) void atStart() {
 
   if (IsKeeping)
     startReport();
+  if (IsKeeping && Settings.Mpi)
+    interceptMpi();
   TheJob = new Job(Settings);
   if (&ProgramExportsMemory != nullptr)
     TheJob->giveUp("it can share device memory with other processes "

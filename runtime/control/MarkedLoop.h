@@ -22,6 +22,12 @@ public:
   /// and then call caughtUp(). A library can queue minutes of work unseen.
   bool pass(Clock::time_point Now, Duration Latency);
   void caughtUp(Duration Latency);
+  /// The current trip has been paused for that long.
+  void discount(Duration Time) {
+    if (Last != Clock::time_point())
+      Last = std::min(Clock::now(), Last + Time);
+    LastIdle = std::min(Clock::now(), LastIdle + Time);
+  }
   Clock::time_point last() const { return Last; }
   /// How long a stop should wait for the next mark. Any thread may ask.
   Duration patience() const;

@@ -123,7 +123,7 @@ struct Setting {
   bool (*Parse)(string_view Text, Options &Into);
 };
 
-constexpr std::array<Setting, 11> Settings{{
+constexpr std::array<Setting, 12> Settings{{
     {"CUINT_DIR", "a directory",
      [](string_view Text, Options &Into) {
        Into.Directory = Text;
@@ -169,6 +169,10 @@ constexpr std::array<Setting, 11> Settings{{
     {"CUINT_KEEP", "0 or 1",
      [](string_view Text, Options &Into) {
        return choose(Text, Into.Keep, {{"0", false}, {"1", true}});
+     }},
+    {"CUINT_MPI", "0 or 1",
+     [](string_view Text, Options &Into) {
+       return choose(Text, Into.Mpi, {{"0", false}, {"1", true}});
      }},
     {"CUINT_LOG", "quiet, info or debug",
      [](string_view Text, Options &Into) {

@@ -28,6 +28,7 @@ struct Options {
   uint64_t SpareLimit = UINT64_MAX;
   bool Strict = false;
   bool Keep = false;
+  bool Mpi = true;
   LogLevel Log = LogLevel::Info;
 };
 

@@ -4,7 +4,6 @@
 #include "support/Report.h"
 
 #include <algorithm>
-#include <filesystem>
 
 namespace cuint {
 namespace {
@@ -46,48 +45,43 @@ void Ranks::requireAll(const std::string &Error) {
 
 Ranks::Company Ranks::chooseCompany(bool HasThreads) {
   struct Facts {
-    int64_t Path;
-    int64_t MinusPath;
     int64_t IsLate;
     int64_t LacksThreads;
-    int64_t HasOwnCheckpoint;
-  };
-  const auto Path = static_cast<int64_t>(
-      digestOf(
-          (std::filesystem::path(Keep.root()) / "").lexically_normal().string())
-          .Low >>
-      1);
-  bool IsOfOneProcess = false;
+    /// The directory has a checkpoint of one process.
+    int64_t IsOfOne;
+    int64_t IsOfRankApart;
+  } Own{asVote(Keep.isOpen()), asVote(!HasThreads), 0, 0};
   try {
-    if (Keep.options().Resume != ResumeMode::Never)
-      if (const std::optional<Generation> Newest = Keep.store().peek())
-        IsOfOneProcess = decodeCheckpoint(*Newest).Resumes != Way::Ranks;
+    if (Link.rank() == 0 && Keep.options().Resume != ResumeMode::Never)
+      if (const std::optional<Generation> Newest = Keep.store().peek()) {
+        const Checkpoint Saved = decodeCheckpoint(*Newest);
+        Own.IsOfOne = asVote(Saved.Resumes != Way::Ranks);
+        Own.IsOfRankApart = asVote(Saved.BeganBeforeRanks);
+      }
   } catch (const Failure &Error) {
     debug(Error.what());
   }
-  const Facts All = poll(Facts{Path, -Path, asVote(Keep.isOpen()),
-                               asVote(!HasThreads), asVote(IsOfOneProcess)});
-  if (All.Path != -All.MinusPath)
+  const Facts All = poll(Own);
+  // A rank that alone used the GPU was then a job of its own.
+  if (All.IsOfRankApart != 0)
     return Company::Apart;
-  if (All.IsLate == 0 && All.LacksThreads == 0 && All.HasOwnCheckpoint == 0)
-    return Company::Together;
-  // One name can be a directory on each node's own disk.
-  const bool Holds = Keep.store().hasHold() || Keep.tryHold();
-  if (poll<int64_t>(asVote(!Holds)) == 0)
-    return Company::Apart;
-  requireAll(IsOfOneProcess ? Keep.describeRefusal(
-                                  {"it is of one process, and this job "
-                                   "has " +
-                                   std::to_string(Link.size()) + " ranks"})
-                            : "");
-  return All.IsLate != 0 ? Company::TooLate : Company::NoThreads;
+  requireAll(All.IsOfOne == 0 ? ""
+                              : Keep.describeRefusal(
+                                    {"it is of one process, and this job "
+                                     "has " +
+                                     std::to_string(Link.size()) + " ranks"}));
+  return All.IsLate != 0         ? Company::TooLate
+         : All.LacksThreads != 0 ? Company::NoThreads
+                                 : Company::Together;
 }
 
 void Ranks::holdDirectories() {
   bool Holds = true;
   try {
-    if (Link.rank() == 0)
-      Holds = Lists.emplace(openDirectory(Keep.root())).tryHold();
+    if (Link.rank() == 0) {
+      Lists = std::make_unique<Store>(openDirectory(Keep.root()));
+      Holds = Lists->tryHold();
+    }
   } catch (const Failure &Error) {
     // The rank's own store is about to tell.
     debug(Error.what());
@@ -112,7 +106,6 @@ void Ranks::loadCommon() {
   requireAll(Error);
   Numbers.resize(poll<int64_t>(static_cast<int64_t>(Numbers.size())));
   Keep.noteCheckpoint(!Numbers.empty());
-  Keep.requireIfMust();
   // Rank 0's setting counts.
   const bool AllResume = poll<int64_t>(asVote(Lists && Resumes)) != 0;
 
@@ -173,6 +166,8 @@ void Ranks::loadCommon() {
   try {
     if (!HasChosen && !Damage.empty())
       throw Failure(Damage);
+    if (!HasChosen && Keep.options().Resume == ResumeMode::Must)
+      throw Failure("it has just been removed");
     Keep.takeUp(std::move(Chosen));
   } catch (const Failure &Cause) {
     Error = Keep.describeRefusal({Cause.what()});
@@ -180,15 +175,21 @@ void Ranks::loadCommon() {
   requireAll(Error);
 }
 
-Ranks::Company Ranks::join(bool HasThreads) {
+Ranks::Company Ranks::join(RollCall &Present, bool HasThreads) {
   if (Link.size() == 1)
     return Company::Apart;
   setLogRank(static_cast<int>(Link.rank()));
-  if (!Link.connect(forAtMost(std::chrono::minutes(1))))
-    fatal(ExitStatus::BadSetting,
-          "some rank has not joined the job within a minute. Each must be "
-          "built with cuda-interruptify and have CUINT_DIR, which 'mpirun -x "
-          "CUINT_DIR' passes on");
+  const RollCall::Outcome Found = Present.take(Link.rank(), Link.size());
+  if (Found == RollCall::Outcome::AnotherJob)
+    fatal(ExitStatus::Refused, Keep.whyTaken());
+  if (Found == RollCall::Outcome::Some)
+    return Company::NotAll;
+  if (Found == RollCall::Outcome::Alone) {
+    info("no other rank is seen in " + inQuotes(Keep.options().Directory) +
+         ", so this one saves and stops by itself");
+    return Company::Apart;
+  }
+  Link.connect();
   const Company Result = chooseCompany(HasThreads);
   if (Result != Company::Together) {
     Link.disconnect();

@@ -5,6 +5,7 @@
 
 #include "control/Keeper.h"
 #include "mpi/Link.h"
+#include "mpi/RollCall.h"
 
 #include <cstring>
 
@@ -25,6 +26,7 @@ public:
     Apart,
     Together,
     /// They share a directory, and cannot agree on its use.
+    NotAll,
     TooLate,
     NoThreads,
   };
@@ -34,12 +36,12 @@ public:
   MpiLink &link() { return Link; }
   /// Just after MPI_Init. If the ranks are together, this opens the keeper, or
   /// ends the process.
-  Company join(bool HasThreads);
+  Company join(RollCall &Present, bool HasThreads);
 
   /// Ballot is a struct of int64_t. Gives each field's greatest value.
   template <typename Ballot>
   std::optional<Ballot> poll(Ballot Own, const MpiLink::Persists &KeepWaiting) {
-    std::vector<int64_t> Values(sizeof Own / sizeof(int64_t));
+    std::vector<int64_t> Values(sizeof Own / 8);
     std::memcpy(Values.data(), &Own, sizeof Own);
     if (!Link.agree(Values, KeepWaiting))
       return std::nullopt;
@@ -76,7 +78,7 @@ private:
   Keeper &Keep;
   MpiLink Link;
   /// On rank 0.
-  std::optional<Store> Lists;
+  std::unique_ptr<Store> Lists;
   /// This rank's generations in the last list, and in others that are kept.
   uint64_t Listed = 0;
   std::set<uint64_t> ListedBefore;

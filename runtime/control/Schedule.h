@@ -23,8 +23,11 @@ public:
 
   void request() { Requested = true; }
   bool isRequested() const { return Requested; }
-  /// An attempt to save begins.
-  void takeRequest() { Requested = Prompted = false; }
+  /// An attempt to save begins. Gives whether it was requested.
+  bool takeRequest() {
+    Prompted = false;
+    return Requested.exchange(false);
+  }
 
   /// For a rank. The ranks watch the interval together, and then prompt().
   void followRanks() { FollowsRanks = true; }

@@ -29,8 +29,10 @@ public:
                                 const std::atomic<bool> &Supervising) {
     const std::lock_guard<std::mutex> Turn(Asking);
     Wanted = Question;
-    while (Wanted != Steer::Nothing && Supervising)
-      std::this_thread::yield();
+    // A save or a pause may come first.
+    for (unsigned Tries = 0; Wanted != Steer::Nothing && Supervising; ++Tries)
+      Tries < 10000 ? std::this_thread::yield()
+                    : std::this_thread::sleep_for(std::chrono::milliseconds(1));
     const std::lock_guard<std::mutex> Held(Answering);
     return Wanted.exchange(Steer::Nothing) == Steer::Nothing
                ? std::optional(Answer)

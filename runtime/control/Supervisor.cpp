@@ -263,9 +263,11 @@ void Supervisor::rest() {
   if (!Board.Brake)
     return;
   postStatus();
+  const Clock::time_point Began = Clock::now();
   for (Board.RedoRests = true; Board.Brake;
        std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
     const std::optional<StopRequest> Request = pendingStop();
+    const std::lock_guard<std::mutex> Held(Board.RestingGpu);
     if (Board.Current == Gear::Parked)
       continue;
     if (Request && isStopDue(*Request, totalWork()))
@@ -274,6 +276,7 @@ void Supervisor::rest() {
              totalWork() >= Keep.keptWork())
       savePeriodically();
   }
+  Paused += Clock::now() - Began;
   Board.RedoRests = false;
 }
 

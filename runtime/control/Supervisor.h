@@ -45,6 +45,7 @@ public:
 
   /// The time that the kernel has run in this process.
   Duration work() const { return Work; }
+  Duration pausedTime() const { return Paused; }
   /// Whether all of the launch has run in this process.
   bool ranWhole() const { return Inherited == Duration::zero() && !Cancelled; }
   Duration totalWork() const { return Inherited + Work; }
@@ -92,6 +93,7 @@ private:
   std::optional<Duration> RestoreTime;
   Duration Inherited{0};
   Duration Work{0};
+  Duration Paused{0};
   std::vector<CUdeviceptr> Gates;
 };
 

@@ -1,25 +1,28 @@
-// The program's calls of MPI. A program without MPI has them too, unused.
+#include "intercept/Mpi.h"
+
 #include "control/Job.h"
-#include "intercept/HostCall.h"
+#include "intercept/Imports.h"
 #include "intercept/Words.h"
 
 #include <array>
+#include <dlfcn.h>
 
 namespace cuint {
-
-using MpiFunction = Word(CUINT_WORDS(Word));
-
 namespace {
 
 enum class MpiKind : uint8_t {
   /// It is done with its buffers when it returns.
   Blocking,
   Lasting,
-  /// It takes whichever requests are done; and the same for exactly one.
+  /// Its result depends on which rank is faster.
   Racing,
+  /// It lasts and races.
+  Fetching,
+  /// It takes the one request that is done first.
   Choosing,
 };
 
+using MpiFunction = Word(CUINT_WORDS(Word));
 using MpiArguments = std::array<Word, 16>;
 
 struct MpiCall {
@@ -28,68 +31,92 @@ struct MpiCall {
   std::string_view Parameters;
 };
 
-Job *jobForMpi() {
-  Job *const TheJob = Job::active();
-  return TheJob && TheJob->keeper().isKeeping() ? TheJob : nullptr;
-}
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): its length is the table's
+constexpr MpiCall MpiCalls[] = {
+#define CUINT_MPI_CALL(Name, Kind, Parameters)                                 \
+  {#Name, MpiKind::Kind, Parameters},
+#include "intercept/MpiCalls.def"
+};
+constexpr size_t MpiCallCount = std::size(MpiCalls);
+std::array<MpiFunction *, MpiCallCount> RealMpiCalls{};
 
-template <typename Function>
-Function &requireLinked(Function *Real, const char *Name) {
-  // The reference is weak, and so takes nothing out of an archive.
-  if (!Real)
-    fatal(ExitStatus::BadSetting,
-          std::string(Name) + " is not linked; use MPI's shared library");
-  return *Real;
+/// The library's, or that of a profiler in front of it.
+template <typename Function> Function *realMpi(const char *Name) {
+  return reinterpret_cast<Function *>(dlsym(RTLD_NEXT, Name));
 }
 
 int asInt(Word Value) { return static_cast<int>(static_cast<unsigned>(Value)); }
 
 Word receiveFromAny(Traffic &Messages, const MpiCall &Call, MpiFunction &Real,
                     MpiArguments Values) {
+  static auto *const Probe =
+      realMpi<int(int, Word, Word, int *, Word)>("PMPI_Iprobe");
   const MpiInterface &Mpi = *mpiInterface();
+  const size_t Source = Call.Parameters.find('s');
   Word &Status = Values[Call.Parameters.find('t')];
   alignas(Word) std::array<int, 16> Spare{};
   if (Status == Mpi.IgnoredStatus)
     Status = addressOf(Spare.data());
   Word Result = 0;
-  Messages.choose([&](std::optional<int> Before) {
-    if (Before)
-      Values[Call.Parameters.find('s')] = *Before;
-    Result = std::apply(Real, Values);
-    return asInt(Result) == 0 ? pointerTo<int>(Status)[Mpi.SourceField] : -1;
-  });
+  Messages.choose(
+      [&](int Rank) {
+        int IsThere = 0;
+        return Probe(Rank, Values[Source + 1], Values[Source + 2], &IsThere,
+                     Mpi.IgnoredStatus) == 0 &&
+               IsThere != 0;
+      },
+      [&](std::optional<int> Before) {
+        if (Before)
+          Values[Source] = *Before;
+        Result = std::apply(Real, Values);
+        return asInt(Result) == 0 ? pointerTo<int>(Status)[Mpi.SourceField]
+                                  : -1;
+      });
   return Result;
 }
 
 /// MPI_Waitany(count, requests, index, status).
 Word waitForAny(Traffic &Messages, MpiFunction &Real, MpiArguments Values) {
+  static auto *const Ask =
+      realMpi<int(Word, int *, Word)>("PMPI_Request_get_status");
+  const MpiInterface &Mpi = *mpiInterface();
+  const auto RequestAt = [&](int Place) {
+    return Values[1] + Word{Mpi.RequestSize} * Place;
+  };
   int *const Index = pointerTo<int>(Values[2]);
   Word Result = 0;
-  Messages.choose([&](std::optional<int> Before) {
-    if (Before && *Before < asInt(Values[0])) {
-      MpiArguments One = Values;
-      One[0] = 1;
-      One[1] += Word{mpiInterface()->RequestSize} * *Before;
-      Result = std::apply(Real, One);
-      if (*Index == 0)
-        return *Index = *Before;
-    }
-    Result = std::apply(Real, Values);
-    return asInt(Result) == 0 ? *Index : -1;
-  });
+  Messages.choose(
+      [&](int Place) {
+        if (Place >= asInt(Values[0]))
+          return false;
+        Word Request = 0;
+        int IsDone = 0;
+        std::memcpy(&Request, pointerTo(RequestAt(Place)), Mpi.RequestSize);
+        return Ask(Request, &IsDone, Mpi.IgnoredStatus) != 0 || IsDone != 0;
+      },
+      [&](std::optional<int> Before) {
+        if (Before) {
+          Result = std::apply(
+              Real, MpiArguments{1, RequestAt(*Before), Values[2], Values[3]});
+          if (*Index == 0)
+            return *Index = *Before;
+        }
+        Result = std::apply(Real, Values);
+        return asInt(Result) == 0 ? *Index : -1;
+      });
   return Result;
 }
 
-__attribute__((noinline)) Word forwardMpi(CUINT_WORDS(Word),
-                                          MpiFunction *Linked,
-                                          const MpiCall &Call) {
-  MpiFunction &Real = requireLinked(Linked, Call.Name);
-  Job *const TheJob = jobForMpi();
+__attribute__((noinline)) Word forwardMpi(CUINT_WORDS(Word), size_t Which) {
+  const MpiCall &Call = MpiCalls[Which];
+  MpiFunction &Real = *RealMpiCalls[Which];
+  Job *const TheJob = Job::active();
   if (!TheJob)
     return Real(CUINT_WORDS());
   const MpiArguments Values{CUINT_WORDS()};
   Traffic &Messages = TheJob->traffic();
-  const bool Lasts = Call.Kind == MpiKind::Lasting;
+  const bool Lasts =
+      Call.Kind == MpiKind::Lasting || Call.Kind == MpiKind::Fetching;
   if (Lasts)
     Messages.noteLasting();
   for (size_t Index = 0; Index < Call.Parameters.size(); ++Index)
@@ -97,63 +124,100 @@ __attribute__((noinline)) Word forwardMpi(CUINT_WORDS(Word),
       const OutsideProgram Scope;
       TheJob->noteMessageBuffer(Values[Index], Lasts);
     }
-  const MpiInterface *const Mpi = mpiInterface();
   const size_t Source = Call.Parameters.find('s');
-  const bool IsFromAny = Mpi && Source != std::string_view::npos &&
-                         asInt(Values[Source]) == Mpi->AnySource;
+  const bool IsFromAny = Source != std::string_view::npos &&
+                         asInt(Values[Source]) == mpiInterface()->AnySource;
   if (IsFromAny && Call.Parameters.find('t') != std::string_view::npos)
     return receiveFromAny(Messages, Call, Real, Values);
-  if (Mpi && Call.Kind == MpiKind::Choosing && Values[2] != 0)
+  if (Call.Kind == MpiKind::Choosing && Values[2] != 0)
     return waitForAny(Messages, Real, Values);
-  if (IsFromAny || Call.Kind == MpiKind::Racing)
+  if (IsFromAny || Call.Kind == MpiKind::Racing ||
+      Call.Kind == MpiKind::Fetching)
     Messages.noteRace(Call.Name);
   return Real(CUINT_WORDS());
 }
 
-} // namespace
+template <size_t Which> Word mpiWrapper(CUINT_WORDS(Word)) {
+  return forwardMpi(CUINT_WORDS(), Which);
+}
 
-int linkedMpiInit(int *, char ***) asm("__real_MPI_Init") __attribute__((weak));
-int linkedMpiInitThread(int *, char ***, int,
-                        int *) asm("__real_MPI_Init_thread")
-    __attribute__((weak));
+template <size_t... Which>
+constexpr std::array<MpiFunction *, MpiCallCount>
+mpiWrappers(std::index_sequence<Which...> /*All*/) {
+  return {mpiWrapper<Which>...};
+}
 
-CUINT_HOST_WRAPPER(int, mpiInitThread, "MPI_Init_thread",
-                   (int *Count, char ***Words, int Required, int *Provided)) {
-  auto &Real = requireLinked(linkedMpiInitThread, "MPI_Init_thread");
-  Job *const TheJob = jobForMpi();
-  if (!TheJob || !mpiInterface() || !Provided)
+/// The level of threads that the program has asked for.
+int RequiredLevel = MpiThreadMultiple;
+
+int mpiInitThread(int *Count, char ***Words, int Required, int *Provided) {
+  auto *const Real = realMpi<decltype(mpiInitThread)>("MPI_Init_thread");
+  Job *const TheJob = Job::active();
+  if (!TheJob || !Provided)
     return Real(Count, Words, Required, Provided);
   const OutsideProgram Scope;
-  int Result = 0;
   TheJob->startMpi([&] {
-    Result = Real(Count, Words, MpiThreadMultiple, Provided);
-    if (Result != 0)
+    if (Real(Count, Words, MpiThreadMultiple, Provided) != 0)
       fatal(ExitStatus::BadSetting,
-            "MPI does not start with MPI_THREAD_MULTIPLE");
+            "MPI does not start with MPI_THREAD_MULTIPLE; set CUINT_MPI=0");
     return *Provided == MpiThreadMultiple;
   });
+  RequiredLevel = Required;
   *Provided = std::min(*Provided, Required);
+  return 0;
+}
+
+int mpiInit(int *Count, char ***Words) {
+  int Provided = 0;
+  return mpiInitThread(Count, Words, 0, &Provided);
+}
+
+int mpiQueryThread(int *Provided) {
+  const int Result =
+      realMpi<decltype(mpiQueryThread)>("MPI_Query_thread")(Provided);
+  if (Result == 0)
+    *Provided = std::min(*Provided, RequiredLevel);
   return Result;
 }
 
-CUINT_HOST_WRAPPER(int, mpiInit, "MPI_Init", (int *Count, char ***Words)) {
-  if (!jobForMpi() || !mpiInterface() || !linkedMpiInitThread)
-    return requireLinked(linkedMpiInit, "MPI_Init")(Count, Words);
-  int Provided = 0;
-  return wrap::mpiInitThread(Count, Words, 0, &Provided);
+// MPICH may fail if another thread calls it once MPI_Finalize has begun, so the
+// link's own hook is only for a call that is not seen here.
+int mpiFinalize() {
+  if (Job *const TheJob = Job::active())
+    TheJob->leaveRanks();
+  return realMpi<decltype(mpiFinalize)>("MPI_Finalize")();
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses): this declares names
-#define CUINT_MPI_CALL(Name, Kind, Parameters)                                 \
-  namespace real {                                                             \
-  MpiFunction Name asm("__real_" #Name) __attribute__((weak));                 \
-  }                                                                            \
-  CUINT_HOST_WRAPPER(Word, Name, #Name, (CUINT_WORDS(Word))) {                 \
-    static constexpr MpiCall Call{#Name, MpiKind::Kind, Parameters};           \
-    return forwardMpi(CUINT_WORDS(), real::Name, Call);                        \
-  }
-// NOLINTEND(bugprone-macro-parentheses)
+void *mpiWrapperFor(const char *Import) {
+  static constexpr auto Wrappers =
+      mpiWrappers(std::make_index_sequence<MpiCallCount>());
+  const std::string_view Name = Import;
+  auto *const Real =
+      Name.rfind("MPI_", 0) == 0 ? realMpi<MpiFunction>(Import) : nullptr;
+  if (!Real)
+    return nullptr;
+  for (size_t Which = 0; Which < MpiCallCount; ++Which)
+    if (Name == MpiCalls[Which].Name) {
+      RealMpiCalls[Which] = Real;
+      return reinterpret_cast<void *>(Wrappers[Which]);
+    }
+  return Name == "MPI_Init"           ? reinterpret_cast<void *>(mpiInit)
+         : Name == "MPI_Init_thread"  ? reinterpret_cast<void *>(mpiInitThread)
+         : Name == "MPI_Query_thread" ? reinterpret_cast<void *>(mpiQueryThread)
+         : Name == "MPI_Finalize"     ? reinterpret_cast<void *>(mpiFinalize)
+                                      : nullptr;
+}
 
-#include "intercept/MpiCalls.def"
+} // namespace
+
+void interceptMpi() {
+  try {
+    if (mpiInterface())
+      redirectImports(mpiWrapperFor);
+  } catch (const Failure &Error) {
+    warn(std::string("the program's ranks cannot save as one job: ") +
+         Error.what());
+  }
+}
 
 } // namespace cuint

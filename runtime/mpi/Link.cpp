@@ -13,7 +13,7 @@ uintptr_t findSymbol(const char *Name) {
 }
 
 std::optional<MpiInterface> findInterface() {
-  if (findSymbol("PMPI_Comm_idup") == 0)
+  if (findSymbol("PMPI_Iallreduce") == 0)
     return std::nullopt;
   if (const uintptr_t World = findSymbol("ompi_mpi_comm_world"))
     return MpiInterface{World,
@@ -71,11 +71,7 @@ bool MpiLink::complete(uintptr_t Request, const Persists &KeepWaiting) {
   }
 }
 
-bool MpiLink::connect(const Persists &KeepWaiting) {
-  uintptr_t Request = 0;
-  call("PMPI_Comm_idup", Mpi.World, &Own, &Request);
-  return complete(Request, KeepWaiting);
-}
+void MpiLink::connect() { call("PMPI_Comm_dup", Mpi.World, &Own); }
 
 bool MpiLink::agree(std::vector<int64_t> &Values, const Persists &KeepWaiting) {
   Sent = Received = Values;

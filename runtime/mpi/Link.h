@@ -6,10 +6,12 @@
 #ifndef CUINT_MPI_LINK_H
 #define CUINT_MPI_LINK_H
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <vector>
 
 namespace cuint {
@@ -46,17 +48,27 @@ public:
   unsigned rank() const { return Rank; }
   unsigned size() const { return Size; }
 
-  /// Duplicates the world's communicator. False if it has given up; the link is
-  /// then of no use.
-  bool connect(const Persists &KeepWaiting);
-  /// Sets each value to its greatest on any rank. False as above.
+  /// Duplicates the world's communicator, as all other ranks must.
+  void connect();
+  /// Sets each value to its greatest on any rank. False if it has given up; the
+  /// link is then of no use.
   bool agree(std::vector<int64_t> &Values, const Persists &KeepWaiting);
   /// Has MPI_Finalize call Leave first, whoever calls that.
   void beforeFinalize(std::function<void()> Leave);
   void disconnect();
   /// The process is exiting, and MPI may be torn down. From now on, the other
   /// members block. Any thread may call this.
-  void silence() { InUse.lock(); }
+  void silence() {
+    InUse.lock();
+    Silencer = std::this_thread::get_id();
+  }
+  /// Undoes that, if this thread has done it.
+  void endSilence() {
+    if (Silencer.load() != std::this_thread::get_id())
+      return;
+    Silencer = std::thread::id();
+    InUse.unlock();
+  }
 
 private:
   template <typename... Words> void call(const char *Function, Words... Values);
@@ -64,6 +76,7 @@ private:
 
   const MpiInterface &Mpi;
   std::recursive_mutex InUse;
+  std::atomic<std::thread::id> Silencer{};
   int Rank = 0;
   int Size = 0;
   uintptr_t Own = 0;

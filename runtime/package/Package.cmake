@@ -2,7 +2,7 @@
 # file. Both hold only relative paths, and work in the build tree too.
 
 set(calls "")
-foreach(table intercept/Calls.def intercept/MpiCalls.def intercept/OtherCalls.def)
+foreach(table intercept/Calls.def intercept/OtherCalls.def)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${table}")
   file(STRINGS "${table}" rows REGEX "^CUINT_")
   list(APPEND calls ${rows})
@@ -10,7 +10,6 @@ endforeach()
 list(TRANSFORM calls REPLACE "^CUINT_KEEP\\((.*)\\)$" "--undefined=\\1")
 list(TRANSFORM calls REPLACE "^CUINT_STREAM_CALL\\((.*), (.*)\\)$"
      "--wrap=\\1,--wrap=\\1\\2")
-list(TRANSFORM calls REPLACE "^CUINT_MPI_CALLS\\(([^,]*).*$" "--wrap=\\1,--wrap=\\1_c")
 list(TRANSFORM calls REPLACE "^CUINT_.*\\(([^,]*).*\\)$" "--wrap=\\1")
 list(JOIN calls "," CUINT_LINKER_FLAGS)
 

@@ -22,7 +22,7 @@ enum Source : uint8_t {
   Readiness = 16,
   /// The program has asked to be stopped.
   OwnStop = 17,
-  /// Which rank or request an MPI call has chosen, plus one.
+  /// Which rank or request an MPI call has chosen, and when; see Traffic.cpp.
   Match = 18,
   SourceCount = 19,
 };

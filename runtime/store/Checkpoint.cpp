@@ -276,6 +276,7 @@ std::string encode(const Checkpoint &Saved) {
   describeVersion3(Code, Saved);
   describeVersion4(Code, Saved);
   describeVersion5(Code, Saved);
+  Code.field(Saved.BeganBeforeRanks);
   return Code.bytes();
 }
 
@@ -294,6 +295,10 @@ Checkpoint decodeCheckpoint(const Generation &Loaded) {
     describeVersion5(Code, Saved);
   else
     Saved.WholeUploads = true;
+  if (Loaded.Version >= 6)
+    Code.field(Saved.BeganBeforeRanks);
+  else
+    Saved.BeganBeforeRanks = true;
   Code.finish();
   for (TapeReader Steps(Loaded, Tape::Steps); Steps.left() != 0;)
     Steps.read(&Saved.Past.FirstSteps.emplace_back(), sizeof(Step));

@@ -294,6 +294,8 @@ struct Checkpoint {
   bool OldRules = false;
   /// The job began before format 5, so a large upload is digested in one piece.
   bool WholeUploads = false;
+  /// The job began before format 6, so its ranks, if any, are separate jobs.
+  bool BeganBeforeRanks = false;
   std::vector<ClockSpan> Clocks;
   /// Its number among the job's snapshots; 0 before format 3.
   uint64_t Serial = 0;

@@ -186,9 +186,11 @@ private:
 /// False if the disk is full or read-only.
 bool createDurably(const fs::path &Directory) {
   std::error_code Error;
-  if (fs::is_directory(Directory, Error))
+  // One look, since another rank may be making it.
+  const fs::file_status Found = fs::status(Directory, Error);
+  if (fs::is_directory(Found))
     return true;
-  if (fs::exists(Directory, Error))
+  if (fs::exists(Found))
     fail("use", Directory, ENOTDIR);
   if (!createDurably(Directory.parent_path()))
     return false;

@@ -313,22 +313,51 @@ Journal::Cut Journal::cut() {
     throw;
   }
   CutEnd = End;
-  return {Index, SyncedEnd != End ? Out : nullptr, End};
+  return {Index, Out, SyncedEnd == End, End};
+}
+
+void Journal::scrub(const Cut &Made) {
+  constexpr uint64_t BytesAtOnce = 16 << 20;
+  std::vector<std::pair<size_t, const Blob *>> All;
+  for (size_t Which = 0; Which < Sizes.size(); ++Which)
+    for (const Blob &Part : Made.Index.Tapes[Which])
+      All.emplace_back(Which, &Part);
+  const uint64_t Size = Made.Holder->size();
+  std::string Bytes;
+  uint64_t Read = 0;
+  for (size_t Left = All.size();
+       Left != 0 && (Read < BytesAtOnce || Size < Made.End); --Left) {
+    const auto [Which, Part] = All[NextToScrub++ % All.size()];
+    const bool IsThere = Part->Offset + Part->Size <= Size;
+    Bytes.resize(Part->Size);
+    if (IsThere)
+      Made.Holder->read(Part->Offset, Bytes.data(), Bytes.size());
+    // Each read costs a page at least.
+    Read += std::max<uint64_t>(Part->Size, 16 << 10);
+    if (IsThere && digestOf(Bytes) == Part->Checksum)
+      continue;
+    if (const std::lock_guard<std::mutex> Held(Lock); Out == Made.Holder)
+      lose(Which);
+    throw Failure("the journal's file is damaged, and so perhaps are the "
+                  "checkpoints that share it");
+  }
 }
 
 void Journal::sync(const Cut &Made) {
-  if (!Made.Unsynced)
+  if (Made.Holder)
+    scrub(Made);
+  if (Made.IsDurable)
     return;
   try {
-    Made.Unsynced->sync();
+    Made.Holder->sync();
   } catch (const Failure &) {
-    if (const std::lock_guard<std::mutex> Held(Lock); Out == Made.Unsynced) {
+    if (const std::lock_guard<std::mutex> Held(Lock); Out == Made.Holder) {
       CutEnd = SyncedEnd;
       retreat();
     }
     throw;
   }
-  if (const std::lock_guard<std::mutex> Held(Lock); Out == Made.Unsynced)
+  if (const std::lock_guard<std::mutex> Held(Lock); Out == Made.Holder)
     SyncedEnd = Made.End;
 }
 

@@ -64,8 +64,9 @@ public:
   /// The tapes as they were at some moment.
   struct Cut {
     JournalIndex Index;
-    /// Null if they are durable already.
-    std::shared_ptr<File> Unsynced;
+    /// Null if they are empty.
+    std::shared_ptr<File> Holder;
+    bool IsDurable = false;
     uint64_t End = 0;
   };
   /// Does now most of what would take cut() time.
@@ -73,7 +74,8 @@ public:
   /// Writes the tapes, for a generation that is to have them. Throws if another
   /// tape than the answers has been lost: a rerun could not use it.
   Cut cut();
-  /// Makes the last cut durable. The job may go on meanwhile.
+  /// Makes the last cut durable, and reads some of it again: all generations
+  /// share the file. The job may go on meanwhile.
   void sync(const Cut &Made);
 
 private:
@@ -83,6 +85,7 @@ private:
   void spill();
   void trySpill();
   void retreat();
+  void scrub(const Cut &Made);
   void drop(size_t Which);
   void lose(size_t Which);
 
@@ -102,6 +105,7 @@ private:
   std::deque<std::pair<size_t, std::string>> Unwritten;
   /// The memory of answers' blobs from before a restart.
   std::vector<std::string> Spare;
+  size_t NextToScrub = 0;
   bool MaySpill = false;
   bool SpillsLate = false;
   /// The disk's last answer was no.

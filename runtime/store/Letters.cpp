@@ -122,15 +122,19 @@ std::optional<Letter> Envelope::read(LetterState State, unsigned Owner) const {
   return Text;
 }
 
-void Envelope::send(const Letter &Request, unsigned Owner) const {
+bool Envelope::send(const Letter &Request, unsigned Owner) const {
   const std::string Draft = path(LetterState::Draft);
   const int Descriptor = openLetter(Draft, O_WRONLY | O_CREAT | O_EXCL);
   if (Descriptor >= 0 && appendTo(Descriptor, Request) &&
       (Owner == geteuid() || lchown(Draft.c_str(), Owner, -1) == 0) &&
       std::rename(Draft.c_str(), path(LetterState::Request).c_str()) == 0)
-    return;
-  const std::string Reason = std::strerror(errno);
+    return true;
+  const int Error = errno;
   discard();
+  // A job that starts clears drafts away, and one that ends its directory.
+  if (Error == ENOENT)
+    return false;
+  const std::string Reason = std::strerror(Error);
   throw Failure("cannot write a request to " + inQuotes(Draft) + ": " + Reason);
 }
 
@@ -141,6 +145,14 @@ void Envelope::answer(const Letter &Answer) const {
     appendTo(Descriptor, Answer);
     std::rename(Request.c_str(), path(LetterState::Answer).c_str());
   }
+}
+
+bool Envelope::isStale() const {
+  struct stat Status{};
+  timespec Now{};
+  return lstat(path(LetterState::Answer).c_str(), &Status) != 0 ||
+         readSystemClock(CLOCK_REALTIME, &Now) != 0 ||
+         Now.tv_sec - Status.st_mtim.tv_sec > 10;
 }
 
 void Envelope::discard() const {

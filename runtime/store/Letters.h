@@ -49,10 +49,13 @@ public:
   bool isIn(LetterState State) const;
   /// None unless it is a plain file of Owner's, which only they can write.
   std::optional<Letter> read(LetterState State, unsigned Owner) const;
-  /// Makes a request that belongs to Owner. Throws Failure.
-  void send(const Letter &Request, unsigned Owner) const;
+  /// Makes a request that belongs to Owner. False if that should be tried
+  /// again. Throws Failure.
+  bool send(const Letter &Request, unsigned Owner) const;
   /// Does nothing if the request has been withdrawn.
   void answer(const Letter &Answer) const;
+  /// False for an answer that may yet be read.
+  bool isStale() const;
   void discard() const;
 
 private:

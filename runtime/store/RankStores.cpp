@@ -47,22 +47,20 @@ bool hasRankEnded(const std::string &Root, uint64_t Rank) {
 
 void noteRankEnded(const std::string &Root, uint64_t Rank, uint64_t Size) {
   visitDirectory(rankDirectory(Root, Rank))->create(EndedName);
-  const std::set<uint64_t> Here = ranksIn(Root);
-  for (const uint64_t Each : Here)
-    if (Each < Size && !hasRankEnded(Root, Each))
+  for (uint64_t Each = 0; Each < Size; ++Each)
+    if (!hasRankEnded(Root, Each))
       return;
   // Several ranks may come this far, and only one can remove that file.
-  if (Here.count(Rank) == 0 ||
-      unlink(endedFile(Root, *Here.begin()).c_str()) != 0)
+  if (unlink(endedFile(Root, 0).c_str()) != 0)
     return;
-  for (const uint64_t Each : Here)
-    unlink(endedFile(Root, Each).c_str());
   // The list goes first, so that a kill leaves no half of a checkpoint.
   Store Lists(visitDirectory(Root));
   Lists.clear();
   if (!Lists.empty())
     return;
-  for (const uint64_t Each : Here) {
+  // An earlier job may have had more.
+  for (const uint64_t Each : ranksIn(Root)) {
+    unlink(endedFile(Root, Each).c_str());
     Store(visitDirectory(rankDirectory(Root, Each))).clear();
     rmdir(rankDirectory(Root, Each).c_str());
   }

@@ -1,5 +1,4 @@
-// The directories of an MPI job's ranks, which lie in the job's own. A node may
-// see only those of its own ranks.
+// The directories of an MPI job's ranks, which lie in the job's own.
 #ifndef CUINT_STORE_RANKSTORES_H
 #define CUINT_STORE_RANKSTORES_H
 
@@ -8,7 +7,7 @@
 namespace cuint {
 
 std::string rankDirectory(const std::string &Root, uint64_t Rank);
-/// The ranks that have one here, in order.
+/// The ranks that have one, in order.
 std::set<uint64_t> ranksIn(const std::string &Root);
 
 /// Throws Failure unless Loaded is the generation that Wanted names.
@@ -17,7 +16,7 @@ void requirePart(const Generation &Loaded, const RankPart &Wanted);
 /// Forgets that the rank has ended in an earlier run.
 void noteRankStarted(const std::string &Root, uint64_t Rank);
 bool hasRankEnded(const std::string &Root, uint64_t Rank);
-/// The rank has ended well. If all here have, removes the job's checkpoint: MPI
+/// The rank has ended well. If all have, removes the job's checkpoint: MPI
 /// is gone by then, and another rank may still be writing results. Throws
 /// Failure.
 void noteRankEnded(const std::string &Root, uint64_t Rank, uint64_t Size);

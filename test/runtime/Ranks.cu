@@ -153,6 +153,22 @@ static void direct(Word Seed) {
   printTotal(checksumOf(Bins, BinCount));
 }
 
+/// Ranks that lack the runtime must see no message of its.
+static void collective(Word) {
+  long long Value = -5;
+  MPI_Request Request;
+  MPI_Iallreduce(MPI_IN_PLACE, &Value, 1, MPI_LONG_LONG, MPI_MAX,
+                 MPI_COMM_WORLD, &Request);
+  MPI_Wait(&Request, MPI_STATUS_IGNORE);
+  printTotal(Value + checksumOf(deviceZeros(1), 1));
+}
+
+// It runs after the runtime's own, as a library's would.
+__attribute__((destructor(101))) static void finalizeLate() {
+  if (has("LATE_FINALIZE"))
+    MPI_Finalize();
+}
+
 int main(int Count, char **Words) {
   BeforeInit = std::chrono::steady_clock::now().time_since_epoch().count();
   if (has("GPU_FIRST"))
@@ -161,9 +177,12 @@ int main(int Count, char **Words) {
   MPI_Init_thread(&Count, &Words, MPI_THREAD_FUNNELED, &Level);
   MPI_Comm_rank(MPI_COMM_WORLD, &Rank);
   MPI_Comm_size(MPI_COMM_WORLD, &Size);
-  if (Level != MPI_THREAD_FUNNELED)
+  int Later = -1;
+  MPI_Query_thread(&Later);
+  if (Level != MPI_THREAD_FUNNELED || Later != Level)
     return 3;
   runScenario({{"help", [](Word) {}},
+               {"collective", collective},
                {"halo", halo},
                {"noisy", noisy},
                {"farm", farm},
@@ -172,7 +191,8 @@ int main(int Count, char **Words) {
               Count, Words);
   if (has("NO_FINALIZE"))
     return 7;
-  MPI_Finalize();
+  if (!has("LATE_FINALIZE"))
+    MPI_Finalize();
   if (Rank != 0 || !has("FAIL_LATE"))
     return 0;
   nap(300);

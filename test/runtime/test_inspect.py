@@ -78,8 +78,8 @@ class Verify(JobTest):
     def test_damage_in_any_file(self):
         command = "new=3 stir=3 download=1 snapshot stir=3 download=1 point"
         self.assertEqual(self.complete(command, STOP_AT=0).status, STOPPED)
-        good = self.ask("verify")
-        self.assertEqual([g["damage"] for g in good["generations"]], [None] * 2)
+        good = self.ask("verify")["generations"]
+        self.assertEqual([each["damage"] for each in good], [None, None])
         backup = self.folder.with_name("backup")
         shutil.copytree(self.folder, backup)
         for path in backup.glob("cuint-*"):
@@ -89,7 +89,7 @@ class Verify(JobTest):
             self.assertIn("checksum", json.dumps(found))
             shutil.copy(path, self.folder)
 
-        older = good["generations"][1]["generation"]
+        older = good[1]["generation"]
         self.damage(max(self.folder.glob("*.manifest")))
         text = self.cuint("verify", status=1)
         self.assertIn(f"would use generation {older}", text)

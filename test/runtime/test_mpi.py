@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import time
+import unittest
 
 from harness import (
     FAILED,
@@ -120,6 +121,7 @@ class Stops(RanksTest):
         self.assert_resumes("blocked")
 
     @stand_in_only
+    @unittest.skipIf(LAUNCHER != "mpirun", "this is Open MPI's behaviour")
     def test_signals_to_mpirun_with_a_slow_disk(self):
         slow = {"STAND_IN_WRITER_DELAY": 1500, "CUINT_SIGNALS": "TERM,USR1"}
         for send, timeout, is_saved in (
@@ -205,6 +207,13 @@ class Choices(RanksTest):
         self.assertRegex(run.err, "warning: .*not journaled with MPI_Irecv")
         self.assert_plain(run, "farm 9")
 
+    @stand_in_only
+    def test_a_message_that_no_longer_comes(self):
+        self.ranks = 3
+        self.stopped("farm 150", STOP_AT=90)
+        run = self.complete("farm 1")
+        self.assertEqual(run.status, REFUSED, run.err)
+
     def test_format_version_6(self):
         self.program = "Frozen6"
         shutil.copytree(HERE / "checkpoint-6", self.folder)
@@ -281,7 +290,7 @@ class Directory(RanksTest):
         self.assertEqual(self.complete("help").status, 0)
         for trait in ("FAIL_LATE", "NO_FINALIZE"):
             self.assertEqual(self.complete("halo", **{trait: 1}).status, 7)
-        self.assert_resumes("halo", CUINT_RESUME="must")
+        self.assert_resumes("halo", CUINT_RESUME="must", LATE_FINALIZE=1)
         run = self.complete("halo", CUINT_RESUME="must")
         self.assertEqual(run.status, REFUSED, run.err)
 
@@ -302,9 +311,20 @@ class Directory(RanksTest):
         self.assertEqual(run.status, STOPPED, run.err)
         self.assertTrue(list(self.folder.glob("0/*.manifest")))
         self.assertFalse(list(self.folder.glob("*/rank-*")))
-        run = self.complete("halo", wrapper=wrapper)
-        self.assertIn("rank 0: resuming", run.err)
+        run = self.complete("halo", wrapper=wrapper, CUINT_MPI=0)
+        self.assertIn("cuint: resuming", run.err)
         self.assert_plain(run, "halo")
+
+    def test_a_rank_lacks_the_directory(self):
+        script = (
+            '[ "$OMPI_COMM_WORLD_RANK$PMI_RANK" != 1 ] || unset CUINT_DIR; '
+            'exec "$@"'
+        )
+        for self.ranks, text in ((2, "by itself"), (3, "only some of its")):
+            run = self.complete("collective", wrapper=["sh", "-c", script, ""])
+            self.assertIn(text, run.err)
+            self.assert_plain(run, "collective")
+            self.assertEqual(self.files(), {})
 
     def test_the_gpu_is_used_before_mpi_init(self):
         run = self.complete("halo", GPU_FIRST=1, CUINT_INTERVAL=0.01)

@@ -11,6 +11,7 @@ import time
 import unittest
 
 from harness import (
+    FAILED,
     HERE,
     LONG_LAUNCH,
     ON_GPU,
@@ -22,6 +23,7 @@ from harness import (
 )
 
 NOBODY = 65534
+SILENT = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 root_only = unittest.skipUnless(os.geteuid() == 0, "it needs root")
 
 
@@ -94,6 +96,16 @@ class Closed(SteerTest):
         self.cuint("pause")
         self.assertEqual(self.kernel("paused"), parked)
         self.cuint("park")
+        self.cuint("continue")
+        self.assert_finishes(job)
+
+    def test_a_snapshot_beside_parking(self):
+        job = self.paused()
+        for _ in range(1 if ON_GPU else 6):
+            words = [HERE / "cuint", "snapshot", self.folder]
+            with subprocess.Popen(words, **SILENT):
+                self.cuint("park")
+            self.cuint("pause")
         self.cuint("continue")
         self.assert_finishes(job)
 
@@ -181,6 +193,27 @@ class Steps(SteerTest):
         self.assertRegex(job.finish().err, "saved the job at mark")
         self.assert_plain(self.complete(command), command)
 
+    @stand_in_only
+    def test_a_pause_is_no_cost_of_supervising(self):
+        self.be_open = 1
+        command = "new=32 slow=8 say slow=8 say slow=32"
+        job = self.paused(command, after="here", CUINT_LATENCY="2s")
+        time.sleep(2)
+        self.cuint("continue")
+        run = self.assert_finishes(job, command)
+        self.assertEqual(run.err.count("supervising 'stir'"), 3, run.err)
+
+    def test_a_damaged_journal_is_not_built_on(self):
+        for harm in (self.damage, lambda path: os.truncate(path, 100)):
+            command = "new=1 stir=1 download=1 wait"
+            job = self.start(command, CUINT_RESUME="never")
+            job.wait_for("waiting")
+            self.cuint("snapshot")
+            harm(max(self.folder.glob("*.journal")))
+            self.assertIn("is damaged", self.cuint("snapshot", status=1))
+            self.cuint("stop", status=1)
+            self.assertEqual(job.finish().status, FAILED)
+
     def test_managed_memory_cannot_be_parked(self):
         command = "new=1 stir=1 say " + self.LOOP
         job = self.start(command, MANAGED=1)
@@ -242,6 +275,36 @@ class Channel(SteerTest):
         job.child.kill()
         job.finish()
         self.assert_finishes(self.start("one-launch"))
+
+    def test_a_request_for_an_earlier_run(self):
+        job = self.paused()
+        draft = self.folder / "draft"
+        draft.write_bytes(b"ask\0stop\0run\0earlier\0")
+        draft.chmod(0o600)
+        draft.rename(self.folder / "cuint-ask-1.request")
+        self.kernel("paused")
+        answer = self.folder / "cuint-ask-1.answer"
+        self.assertIn(b"started again", answer.read_bytes())
+        answer.unlink()
+        self.cuint("continue")
+        self.assert_finishes(job)
+
+    def test_the_lock_of_a_paused_job_is_removed(self):
+        job = self.paused()
+        (self.folder / "cuint.lock").unlink()
+        time.sleep(1.3)
+        self.cuint("continue")
+        self.assert_finishes(job)
+
+    def test_a_request_cannot_be_written(self):
+        job = self.paused()
+        script = 'trap "" XFSZ; ulimit -f 0; exec "$0" continue "$1"'
+        words = ["sh", "-c", script, HERE / "cuint", self.folder]
+        done = subprocess.run(words, capture_output=True, text=True)
+        self.assertEqual(done.returncode, 2)
+        self.assertIn("cannot write a request", done.stderr)
+        self.cuint("continue")
+        self.assert_finishes(job)
 
     def test_nothing_listens(self):
         job = self.paused()

@@ -35,14 +35,14 @@ class Question {
 public:
   Question(JobProcess Addressee, const std::string &Verb)
       : Whom(std::move(Addressee)), Place(Whom.Directory) {
-    Text.add("ask", Verb);
+    Text.add("ask", Verb).add("run", Whom.Run);
   }
   Question(const Question &) = delete;
   Question &operator=(const Question &) = delete;
   ~Question() { Place.discard(); }
 
   /// True once there is an answer, or can be none.
-  bool follow(std::optional<Letter> &Answer) const {
+  bool follow(std::optional<Letter> &Answer) {
     if (Answer || !Whom.Owner)
       return true;
     // In this order, since a job answers just before it ends.
@@ -51,14 +51,12 @@ public:
     Answer = Place.read(LetterState::Answer, *Whom.Owner);
     if (Answer || !WasAlive)
       return true;
+    if (WasSent || Place.isIn(LetterState::Answer))
+      return false;
     // A job that starts clears all requests away.
-    try {
-      if (!WasSent && !Place.isIn(LetterState::Answer))
-        Place.send(Text, *Whom.Owner);
-    } catch (const Failure &Error) {
-      if (errno != ENOENT && isAlive(Whom))
-        throw Problem(Error.what());
-    }
+    if (IsSent && !Whom.Run.empty())
+      return true;
+    IsSent = Place.send(Text, *Whom.Owner);
     return false;
   }
 
@@ -66,22 +64,25 @@ private:
   JobProcess Whom;
   Envelope Place;
   Letter Text;
+  bool IsSent = false;
 };
 
 } // namespace
 
-bool isAlive(const JobProcess &Which) {
+std::optional<int> holderOf(const JobProcess &Which) {
   const int Descriptor = open(lockIn(Which.Directory).c_str(),
                               O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
   if (Descriptor < 0)
-    return false;
+    return std::nullopt;
   flock Whole{};
   Whole.l_type = F_WRLCK;
   const bool IsFree =
       fcntl(Descriptor, F_GETLK, &Whole) == 0 && Whole.l_type == F_UNLCK;
   close(Descriptor);
-  return !IsFree;
+  return IsFree ? std::nullopt : std::optional(Whole.l_pid);
 }
+
+bool isAlive(const JobProcess &Which) { return holderOf(Which).has_value(); }
 
 std::vector<JobProcess> findProcesses(const std::string &Directory) {
   std::vector<JobProcess> Ranks;

@@ -11,12 +11,16 @@ struct JobProcess {
   std::optional<uint64_t> Rank;
   /// Of its lock file; none if it has no such file.
   std::optional<unsigned> Owner;
+  /// From its status. If this is set, no later run takes the request.
+  std::string Run{};
 };
 
 /// Whether a process holds that directory. True if the file system cannot tell.
 bool isAlive(const JobProcess &Which);
+/// Its ID, as the lock tells it.
+std::optional<int> holderOf(const JobProcess &Which);
 
-/// The ranks that have a directory here, if any is alive. Otherwise one
+/// The ranks that have a directory, if any is alive. Otherwise one
 /// process, which may be gone. Throws Problem for a job of another user's.
 std::vector<JobProcess> findProcesses(const std::string &Directory);
 

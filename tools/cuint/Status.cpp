@@ -139,7 +139,7 @@ Strings linesOf(const JobView &Job, bool WithBar) {
     if (Each.State == "none")
       Line += Each.Rank ? "ended" : "no job: none has begun, or it has ended";
     else if (Each.State == "dead")
-      Line += "dead: it was stopped or killed, or has failed";
+      Line += "dead: no process has this directory";
     else if (Each.State == "unresponsive")
       Line += "unresponsive: it may be suspended, or of a release before 0.7";
     else

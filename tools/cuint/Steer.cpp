@@ -39,20 +39,22 @@ int steer(const DirectoryRequest &Asked) {
     return complain("no job is running in " + inQuotes(Asked.Directory));
   // The ranks pass these two on.
   const bool OneWillDo = Asked.Verb == "snapshot" || Asked.Verb == "stop";
-  const std::vector<JobProcess> Whom(All.begin(),
-                                     OneWillDo ? All.begin() + 1 : All.end());
+  std::vector<std::optional<int>> Holders(All.size());
+  std::transform(All.begin(), All.end(), Holders.begin(), holderOf);
+  std::vector<JobProcess> Whom(All.begin(),
+                               OneWillDo ? All.begin() + 1 : All.end());
 
   // The request itself may take any time, so see first that the job listens.
   const auto Before = ask(Whom, "status", AnswerTime);
   for (size_t Index = 0; Index < Whom.size(); ++Index)
-    if (!Before[Index] && isAlive(Whom[Index]))
+    if (const std::optional<Letter> &Said = Before[Index])
+      Whom[Index].Run = Said->text("run");
+    else if (!isAlive(Whom[Index]))
+      return complain("the job has just ended");
+    else
       throw Problem("the job in " + inQuotes(Whom[Index].Directory) +
                     " does not answer. It may be suspended, or built by a "
                     "release before 0.7");
-  if (const uint64_t Ranks = Before.front().value_or(Letter()).number("ranks");
-      !OneWillDo && Ranks > Whom.size())
-    complain("warning: only " + std::to_string(Whom.size()) + " of the job's " +
-             std::to_string(Ranks) + " ranks can be reached from here");
 
   const bool IsDone = relay(Whom, ask(Whom, Asked.Verb, std::nullopt));
   // The others would only wait for a rank that runs on.
@@ -63,8 +65,10 @@ int steer(const DirectoryRequest &Asked) {
           State != "parked")
         ask({Whom[Index]}, State == "paused" ? "pause" : "continue",
             std::nullopt);
-  while (Asked.Verb == "stop" && std::any_of(All.begin(), All.end(), isAlive))
-    sleepUnlessCancelled(0.01);
+  // A script may start the next run at once.
+  for (size_t Index = 0; Asked.Verb == "stop" && Index < All.size(); ++Index)
+    while (Holders[Index] && holderOf(All[Index]) == Holders[Index])
+      sleepUnlessCancelled(0.01);
   return IsDone ? 0 : 1;
 }
 

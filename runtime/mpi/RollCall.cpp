@@ -1,0 +1,109 @@
+#include "mpi/RollCall.h"
+
+#include "store/FileSystem.h"
+
+#include <cerrno>
+#include <fcntl.h>
+#include <thread>
+#include <unistd.h>
+
+namespace cuint {
+namespace {
+
+constexpr uint64_t VerdictByte = 0;
+
+uint64_t byteOf(uint64_t Rank) { return Rank + 1; }
+
+flock regionOf(short Kind, uint64_t Byte, uint64_t Length) {
+  flock Region{};
+  Region.l_type = Kind;
+  Region.l_start = static_cast<off_t>(Byte);
+  Region.l_len = static_cast<off_t>(Length);
+  return Region;
+}
+
+void waitAMoment() {
+  std::this_thread::sleep_for(std::chrono::milliseconds(5));
+}
+
+} // namespace
+
+RollCall::RollCall(const std::string &Directory,
+                   std::optional<uint64_t> LikelyRank)
+    : Path(Directory + "/cuint.ranks"),
+      Descriptor(moveAboveStandardStreams(::open(
+          Path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600))) {
+  if (LikelyRank && setLock(byteOf(*LikelyRank), F_WRLCK))
+    Announced = LikelyRank;
+}
+
+RollCall::~RollCall() {
+  if (Descriptor < 0)
+    return;
+  // The last to leave removes the file.
+  setLock(VerdictByte, F_UNLCK);
+  if (Announced)
+    setLock(byteOf(*Announced), F_UNLCK);
+  if (!isLocked(0, 0))
+    unlink(Path.c_str());
+  close(Descriptor);
+}
+
+bool RollCall::setLock(uint64_t Byte, short Kind) const {
+  flock Region = regionOf(Kind, Byte, 1);
+  return fcntl(Descriptor, F_SETLK, &Region) == 0;
+}
+
+bool RollCall::isLocked(uint64_t Byte, uint64_t Length) const {
+  flock Region = regionOf(F_WRLCK, Byte, Length);
+  return fcntl(Descriptor, F_GETLK, &Region) == 0 && Region.l_type != F_UNLCK;
+}
+
+// Ranks with directories of their own should not wait long.
+bool RollCall::awaitLock(uint64_t Byte) {
+  for (const Clock::time_point Began = Clock::now();; waitAMoment()) {
+    if (isLocked(Byte))
+      return HasCompany = true;
+    HasCompany = HasCompany || isLocked(0, 0);
+    if (Clock::now() - Began > std::chrono::seconds(HasCompany ? 5 : 1))
+      return false;
+  }
+}
+
+bool RollCall::countRanks(uint64_t Size) {
+  for (uint64_t Rank = 1; Rank < Size; ++Rank)
+    if (!awaitLock(byteOf(Rank)))
+      return false;
+  return setLock(VerdictByte, F_WRLCK);
+}
+
+bool RollCall::awaitVerdict(uint64_t Rank) {
+  if (!awaitLock(byteOf(0))) {
+    // A rank 0 that comes after the next look will not find this one.
+    setLock(byteOf(Rank), F_UNLCK);
+    if (!isLocked(byteOf(0)))
+      return false;
+    setLock(byteOf(Rank), F_WRLCK);
+  }
+  for (; !isLocked(VerdictByte); waitAMoment())
+    if (!isLocked(byteOf(0)))
+      return false;
+  return true;
+}
+
+RollCall::Outcome RollCall::take(uint64_t Rank, uint64_t Size) {
+  if (Announced && *Announced != Rank)
+    setLock(byteOf(*Announced), F_UNLCK);
+  Announced = Rank;
+  // Another rank may still have this byte, by a wrong guess of its own.
+  for (int Tries = 0; !setLock(byteOf(Rank), F_WRLCK); ++Tries, waitAMoment())
+    if (errno != EACCES && errno != EAGAIN)
+      return Outcome::Alone;
+    else if (Tries == 200)
+      return Outcome::AnotherJob;
+  if (Rank == 0 ? countRanks(Size) : awaitVerdict(Rank))
+    return Outcome::All;
+  return HasCompany ? Outcome::Some : Outcome::Alone;
+}
+
+} // namespace cuint
