@@ -13,6 +13,8 @@ def letter(name, parameter):
     pointer = re.fullmatch(r"(?:const )?void ?\* ?(\w*)", parameter)
     if pointer and not re.fullmatch(NO_DATA, pointer[1]):
         return "b"
+    if re.search("hindexed|_struct", name) and "displacements" in parameter:
+        return "d"
     if parameter == "int source" and re.search("(?i)recv|probe", name):
         return "s"
     return "t" if re.match(r"MPI_Status ?\*", parameter) else "."

@@ -1,7 +1,7 @@
 // Heat spreads over a plate, of which each rank has a band of rows. The ranks
 // exchange their edge rows at each step. Nothing here knows of checkpoints.
 //
-//   cuda-interruptify nvcc -O2 -ccbin mpicxx heat.cu -o heat
+//   cuda-interruptify nvcc -O2 -arch=sm_90 -ccbin mpicxx heat.cu -o heat
 //   CUINT_DIR=ckpt mpirun -n 4 -x CUINT_DIR ./heat
 #include "../common.cuh"
 

@@ -2,6 +2,7 @@
 #include "control/Job.h"
 
 #include "control/LoadedObjects.h"
+#include "intercept/Mpi.h"
 #include "intercept/Real.h"
 #include "store/Ring.h"
 #include "support/Report.h"
@@ -194,7 +195,7 @@ void Job::openStore(Lane *First) {
   const auto Preload = [&](const Generation &From, BlobTaker &Take) {
     return First ? First->Tools.loader().preload(From, Take) : 0;
   };
-  if (!Keep.open(Preload, Keep.options().Mpi && !Team && launchersRank()))
+  if (!Keep.open(Preload, !Team && willSeeMpiInit() && launchersRank()))
     giveUp(NotJoined);
   const Checkpoint *const Saved = Keep.rerun().awaited();
   if (First && !Saved)

@@ -71,7 +71,8 @@ void Job::startMpi(const std::function<bool()> &Initialise) {
             ? "only some of its ranks are seen in CUINT_DIR. All must be built "
               "with cuda-interruptify, and share a file system with locks; "
               "'mpirun -x CUINT_DIR' passes the setting on"
-            : "its ranks share CUINT_DIR, and this MPI does not offer "
+            : "its ranks share CUINT_DIR, and this MPI, or a profiler, does "
+              "not offer "
               "MPI_THREAD_MULTIPLE; give each rank a directory";
     Keep.standAside(Reason);
     return giveUp(Reason);

@@ -95,7 +95,12 @@ bool Keeper::open(const Preloader &Preload, bool MayBeShared) {
     return true;
   if (!tryHold()) {
     if (!MayBeShared || HasCheckpoint)
-      fatal(ExitStatus::Refused, whyTaken());
+      fatal(ExitStatus::Refused,
+            whyTaken() +
+                (launchersRank()
+                     ? ". Ranks can share one only if the C or C++ code "
+                       "that has the runtime calls MPI_Init first"
+                     : ""));
     standAside(whyTaken());
     return false;
   }

@@ -6,6 +6,7 @@
 #include "support/Digest.h"
 #include "support/Text.h"
 
+#include <atomic>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -84,29 +85,51 @@ bool usesGpu(const fs::path &Object) {
                                    anyPiece(File, ".rodata", NamesCuda));
 }
 
+/// By the symbols, since the linker lets a name be the end of a longer one.
+template <typename Callable>
+bool anyImport(std::ifstream &File, Callable Test) {
+  const std::optional<Elf64_Shdr> Symbols = findSection(File, ".dynsym");
+  const std::optional<Elf64_Shdr> Text = findSection(File, ".dynstr");
+  if (!Symbols || !Text)
+    return false;
+  const auto Contents = [&](const Elf64_Shdr &Section) {
+    std::string Bytes(Section.sh_size, '\0');
+    File.seekg(static_cast<std::streamoff>(Section.sh_offset));
+    File.read(Bytes.data(), static_cast<std::streamsize>(Bytes.size()));
+    return Bytes;
+  };
+  const std::string Table = Contents(*Symbols);
+  const std::string Names = Contents(*Text);
+  Elf64_Sym Symbol{};
+  for (size_t At = 0; At + sizeof Symbol <= Table.size(); At += sizeof Symbol) {
+    std::memcpy(&Symbol, &Table[At], sizeof Symbol);
+    if (Symbol.st_shndx == SHN_UNDEF && Symbol.st_name < Names.size() &&
+        Test(std::string_view(&Names[Symbol.st_name])))
+      return true;
+  }
+  return false;
+}
+
 bool importsDriverApi(const fs::path &Object) {
   std::ifstream File(Object, std::ios::binary);
-  const auto NamesFunction = [](const std::string &Names) {
-    for (size_t At = 0; (At = Names.find("\0cu", At, 3)) != std::string::npos;)
-      if (At += 3; Names[At] >= 'A' && Names[At] <= 'Z')
-        return true;
-    return false;
-  };
   return anyPiece(File, ".dynstr",
                   [](const std::string &Names) {
                     return has(Names, "libcuda.so");
                   }) &&
-         anyPiece(File, ".dynstr", NamesFunction);
+         anyImport(File, [](std::string_view Name) {
+           return Name.size() > 2 && Name.rfind("cu", 0) == 0 &&
+                  Name[2] >= 'A' && Name[2] <= 'Z';
+         });
 }
 
-/// The wrapped calls are in the own object's imports too.
+/// The own object's MPI_ functions have been redirected.
 bool importsMpiUnseen(const fs::path &Object, bool IsOwn) {
-  using namespace std::string_view_literals;
   std::ifstream File(Object, std::ios::binary);
-  return anyPiece(File, ".dynstr", [&](const std::string &Names) {
-    return (!IsOwn && has(Names, "\0MPI_"sv)) || has(Names, "\0PMPI_"sv) ||
-           has(Names, "\0MPIX_"sv) || has(Names, "\0mpi_"sv) ||
-           has(Names, "\0ucp_"sv) || has(Names, "\0fi_getinfo"sv);
+  return anyImport(File, [&](std::string_view Name) {
+    return (!IsOwn && startsWithAny(Name, {"MPI_"})) ||
+           startsWithAny(Name, {"PMPI_", "mpi_", "ucp_", "fi_getinfo"}) ||
+           (startsWithAny(Name, {"MPIX_"}) &&
+            !startsWithAny(Name, {"MPIX_Query_"}));
   });
 }
 
@@ -121,6 +144,7 @@ struct LoadedObject {
 };
 
 bool MpiHasStarted = false;
+std::atomic<bool> MpiIsLookedUp{false};
 
 /// All that the process has ever been seen with. Callers take turns.
 std::map<std::string, LoadedObject> &loadedObjects() {
@@ -147,7 +171,7 @@ std::map<std::string, LoadedObject> &loadedObjects() {
 
 /// Whether the runtime sees all that MPI is asked to do.
 bool isMpiWatched() {
-  if (!MpiHasStarted)
+  if (!MpiHasStarted || MpiIsLookedUp)
     return false;
   for (auto &[Path, Object] : loadedObjects()) {
     if (!Object.CallsMpiUnseen)
@@ -163,6 +187,8 @@ bool isMpiWatched() {
 
 } // namespace
 
+void noteMpiLookup() { MpiIsLookedUp = true; }
+
 void attributeToMpi(const std::function<void()> &Start) {
   const std::map<std::string, LoadedObject> Before = loadedObjects();
   attributeThreadsToMpi(Start);
@@ -172,11 +198,14 @@ void attributeToMpi(const std::function<void()> &Start) {
         (Before.count(Path) == 0
              ? !startsWithAny(Object.Name, {"libnccl", "libnvshmem"})
              : startsWithAny(Object.Name,
-                             {"libmpi.", "libmpi_", "libmpich", "libmpicxx.",
-                              "libmpifort", "libopen-pal.", "libopen-rte.",
-                              "libmca_", "libpmi", "libhwloc", "libhcoll.",
-                              "libfabric.", "libpsm2.", "libucc.", "libucm.",
-                              "libucp.", "libucs.", "libuct."}));
+                             {"libmpi.",       "libmpi_cxx.",  "libmpi_mpifh.",
+                              "libmpi_usempi", "libmpi_gtl_",  "libmpi_gnu",
+                              "libmpi_cray",   "libmpich",     "libmpicxx.",
+                              "libmpifort",    "libopen-pal.", "libopen-rte.",
+                              "libmca_",       "libpmi",       "libhwloc",
+                              "libhcoll.",     "libfabric.",   "libpsm2.",
+                              "libucc.",       "libucm.",      "libucp.",
+                              "libucs.",       "libuct."}));
   MpiHasStarted = true;
 }
 

@@ -20,6 +20,8 @@ std::string unseenStateOnGpu();
 /// gives to MPI, so MPI's libraries then count as no route to the GPU, unless
 /// some code calls them unseen.
 void attributeToMpi(const std::function<void()> &Start);
+/// The program has got one of MPI's functions from dlsym, and so can.
+void noteMpiLookup();
 
 /// Such as MPI's; empty if none is loaded.
 std::string libraryThatJoinsProcesses();

@@ -12,10 +12,8 @@
 namespace cuint {
 
 inline constexpr const char *NotJoined =
-    "other processes have the same CUINT_DIR. Ranks can share one only if C or "
-    "C++ code that is linked with the runtime calls MPI_Init before it uses "
-    "the "
-    "GPU";
+    "its ranks share CUINT_DIR, and it uses the GPU before MPI_Init; call that "
+    "first, or give each rank a directory";
 inline constexpr const char *MpiHasEnded = "MPI_Finalize has been called";
 
 /// All ranks call the members that are not const in the same order.

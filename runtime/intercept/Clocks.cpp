@@ -109,6 +109,13 @@ CUINT_HOST_WRAPPER(double, ompGetWtime, "omp_get_wtime", ()) {
   return Library ? Library() : seconds(programClock(CLOCK_MONOTONIC));
 }
 
+// If a linked library calls MPI_Wtime, GNU ld takes that for a use of the
+// wrapper, and refuses a hidden one.
+namespace wrap {
+__attribute__((visibility("default"))) double
+mpiWtime() asm("__wrap_MPI_Wtime");
+} // namespace wrap
+
 CUINT_HOST_WRAPPER(double, mpiWtime, "MPI_Wtime", ()) {
   static const Stopwatch Library = libraryClock(linkedMpiClock, "MPI_Wtime");
   return Library ? Library() : seconds(programClock(CLOCK_MONOTONIC));

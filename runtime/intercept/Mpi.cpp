@@ -1,8 +1,11 @@
 #include "intercept/Mpi.h"
 
+#include "control/Copies.h"
 #include "control/Job.h"
+#include "control/LoadedObjects.h"
 #include "intercept/Imports.h"
 #include "intercept/Words.h"
+#include "support/Text.h"
 
 #include <array>
 #include <dlfcn.h>
@@ -42,7 +45,11 @@ std::array<MpiFunction *, MpiCallCount> RealMpiCalls{};
 
 /// The library's, or that of a profiler in front of it.
 template <typename Function> Function *realMpi(const char *Name) {
-  return reinterpret_cast<Function *>(dlsym(RTLD_NEXT, Name));
+  const OutsideProgram Scope;
+  // An executable that is not PIE answers for its imports with stubs, which
+  // lead to the wrappers.
+  return reinterpret_cast<Function *>(
+      dlsym(isOwnObject("") ? RTLD_NEXT : RTLD_DEFAULT, Name));
 }
 
 int asInt(Word Value) { return static_cast<int>(static_cast<unsigned>(Value)); }
@@ -120,10 +127,13 @@ __attribute__((noinline)) Word forwardMpi(CUINT_WORDS(Word), size_t Which) {
   if (Lasts)
     Messages.noteLasting();
   for (size_t Index = 0; Index < Call.Parameters.size(); ++Index)
-    if (Call.Parameters[Index] == 'b') {
-      const OutsideProgram Scope;
+    if (const OutsideProgram Scope; Call.Parameters[Index] == 'b')
       TheJob->noteMessageBuffer(Values[Index], Lasts);
-    }
+    else if (Call.Parameters[Index] == 'd' && Values[Index] != 0)
+      for (int Each = 0; Each < asInt(Values[0]); ++Each)
+        if (const Word Place = pointerTo<Word>(Values[Index])[Each];
+            Place >> 32 != 0)
+          TheJob->noteMessageBuffer(Place, true);
   const size_t Source = Call.Parameters.find('s');
   const bool IsFromAny = Source != std::string_view::npos &&
                          asInt(Values[Source]) == mpiInterface()->AnySource;
@@ -168,8 +178,23 @@ int mpiInitThread(int *Count, char ***Words, int Required, int *Provided) {
 }
 
 int mpiInit(int *Count, char ***Words) {
-  int Provided = 0;
-  return mpiInitThread(Count, Words, 0, &Provided);
+  const auto ObjectWith = [](const char *Name) {
+    Dl_info Found{};
+    dladdr(realMpi<void>(Name), &Found);
+    return Found.dli_fbase;
+  };
+  int Result = 0;
+  Job *const TheJob = Job::active();
+  if (TheJob && ObjectWith("MPI_Init") == ObjectWith("MPI_Init_thread"))
+    return mpiInitThread(Count, Words, 0, &Result);
+  // A profiler that has only this function must get its call.
+  const auto Initialise = [&] {
+    Result = realMpi<decltype(mpiInit)>("MPI_Init")(Count, Words);
+    return false;
+  };
+  const OutsideProgram Scope;
+  TheJob ? TheJob->startMpi(Initialise) : void(Initialise());
+  return Result;
 }
 
 int mpiQueryThread(int *Provided) {
@@ -188,10 +213,27 @@ int mpiFinalize() {
   return realMpi<decltype(mpiFinalize)>("MPI_Finalize")();
 }
 
+void *(*RealDlsym)(void *, const char *) = nullptr;
+
+void *watchedDlsym(void *Library, const char *Name) {
+  if (OutsideProgram::depth() == 0 && startsWithAny(Name, {"MPI_", "PMPI_"})) {
+    const OutsideProgram Scope;
+    noteMpiLookup();
+    if (Job *const TheJob = Job::active())
+      TheJob->noteLoadedLibrary();
+  }
+  return RealDlsym(Library, Name);
+}
+
+bool SeesMpiInit = false;
+
 void *mpiWrapperFor(const char *Import) {
   static constexpr auto Wrappers =
       mpiWrappers(std::make_index_sequence<MpiCallCount>());
   const std::string_view Name = Import;
+  if (Name == "dlsym")
+    return reinterpret_cast<void *>(watchedDlsym);
+  SeesMpiInit |= Name == "MPI_Init" || Name == "MPI_Init_thread";
   auto *const Real =
       Name.rfind("MPI_", 0) == 0 ? realMpi<MpiFunction>(Import) : nullptr;
   if (!Real)
@@ -210,10 +252,14 @@ void *mpiWrapperFor(const char *Import) {
 
 } // namespace
 
+bool willSeeMpiInit() { return SeesMpiInit; }
+
 void interceptMpi() {
+  if (!mpiInterface())
+    return;
+  RealDlsym = realMpi<void *(void *, const char *)>("dlsym");
   try {
-    if (mpiInterface())
-      redirectImports(mpiWrapperFor);
+    redirectImports(mpiWrapperFor);
   } catch (const Failure &Error) {
     warn(std::string("the program's ranks cannot save as one job: ") +
          Error.what());

@@ -6,6 +6,7 @@ namespace cuint {
 
 /// Has the job see them from now on, if it knows that MPI.
 void interceptMpi();
+bool willSeeMpiInit();
 
 } // namespace cuint
 

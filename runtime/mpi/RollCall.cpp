@@ -3,6 +3,7 @@
 #include "store/FileSystem.h"
 
 #include <cerrno>
+#include <cstring>
 #include <fcntl.h>
 #include <thread>
 #include <unistd.h>
@@ -13,6 +14,8 @@ namespace {
 constexpr uint64_t VerdictByte = 0;
 
 uint64_t byteOf(uint64_t Rank) { return Rank + 1; }
+/// Added to a byte: a process that is in MPI_Init expects to take it.
+constexpr uint64_t Expected = uint64_t{1} << 32;
 
 flock regionOf(short Kind, uint64_t Byte, uint64_t Length) {
   flock Region{};
@@ -33,24 +36,24 @@ RollCall::RollCall(const std::string &Directory,
     : Path(Directory + "/cuint.ranks"),
       Descriptor(moveAboveStandardStreams(::open(
           Path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600))) {
-  if (LikelyRank && setLock(byteOf(*LikelyRank), F_WRLCK))
-    Announced = LikelyRank;
+  if (Descriptor < 0)
+    OpenError = errno;
+  else if (LikelyRank)
+    setLock(byteOf(*LikelyRank) + Expected, F_RDLCK);
 }
 
 RollCall::~RollCall() {
   if (Descriptor < 0)
     return;
   // The last to leave removes the file.
-  setLock(VerdictByte, F_UNLCK);
-  if (Announced)
-    setLock(byteOf(*Announced), F_UNLCK);
+  setLock(0, F_UNLCK, 0);
   if (!isLocked(0, 0))
     unlink(Path.c_str());
   close(Descriptor);
 }
 
-bool RollCall::setLock(uint64_t Byte, short Kind) const {
-  flock Region = regionOf(Kind, Byte, 1);
+bool RollCall::setLock(uint64_t Byte, short Kind, uint64_t Length) const {
+  flock Region = regionOf(Kind, Byte, Length);
   return fcntl(Descriptor, F_SETLK, &Region) == 0;
 }
 
@@ -61,9 +64,11 @@ bool RollCall::isLocked(uint64_t Byte, uint64_t Length) const {
 
 // Ranks with directories of their own should not wait long.
 bool RollCall::awaitLock(uint64_t Byte) {
-  for (const Clock::time_point Began = Clock::now();; waitAMoment()) {
+  for (Clock::time_point Began = Clock::now();; waitAMoment()) {
     if (isLocked(Byte))
       return HasCompany = true;
+    if (isLocked(Byte + Expected))
+      Began = Clock::now();
     HasCompany = HasCompany || isLocked(0, 0);
     if (Clock::now() - Began > std::chrono::seconds(HasCompany ? 5 : 1))
       return false;
@@ -92,15 +97,14 @@ bool RollCall::awaitVerdict(uint64_t Rank) {
 }
 
 RollCall::Outcome RollCall::take(uint64_t Rank, uint64_t Size) {
-  if (Announced && *Announced != Rank)
-    setLock(byteOf(*Announced), F_UNLCK);
-  Announced = Rank;
-  // Another rank may still have this byte, by a wrong guess of its own.
-  for (int Tries = 0; !setLock(byteOf(Rank), F_WRLCK); ++Tries, waitAMoment())
-    if (errno != EACCES && errno != EAGAIN)
-      return Outcome::Alone;
-    else if (Tries == 200)
+  if (!setLock(byteOf(Rank), F_WRLCK)) {
+    if (errno == EACCES || errno == EAGAIN)
       return Outcome::AnotherJob;
+    warn("cannot lock " + inQuotes(Path) + ": " +
+         std::strerror(Descriptor < 0 ? OpenError : errno));
+    return Outcome::Alone;
+  }
+  setLock(Expected, F_UNLCK, 0);
   if (Rank == 0 ? countRanks(Size) : awaitVerdict(Rank))
     return Outcome::All;
   return HasCompany ? Outcome::Some : Outcome::Alone;

@@ -17,7 +17,7 @@ class RollCall {
 public:
   enum class Outcome : uint8_t { Alone, Some, All, AnotherJob };
 
-  /// Before MPI_Init, whose wait for the others then spares one here.
+  /// Before MPI_Init, so that the others wait for a rank that is slow in that.
   RollCall(const std::string &Directory, std::optional<uint64_t> LikelyRank);
   RollCall(const RollCall &) = delete;
   RollCall &operator=(const RollCall &) = delete;
@@ -28,8 +28,9 @@ public:
   Outcome take(uint64_t Rank, uint64_t Size);
 
 private:
-  bool setLock(uint64_t Byte, short Kind) const;
-  /// By another process. A Length of 0 reaches to the end.
+  /// A Length of 0 reaches to the end.
+  bool setLock(uint64_t Byte, short Kind, uint64_t Length = 1) const;
+  /// By another process.
   bool isLocked(uint64_t Byte, uint64_t Length = 1) const;
   bool awaitLock(uint64_t Byte);
   bool countRanks(uint64_t Size);
@@ -37,7 +38,7 @@ private:
 
   std::string Path;
   int Descriptor;
-  std::optional<uint64_t> Announced;
+  int OpenError = 0;
   bool HasCompany = false;
 };
 

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <algorithm>
+#include <cstring>
+
 namespace cuint {
 
 void appendChunks(const Range &Bytes, std::vector<Range> &Chunks) {
@@ -46,6 +49,36 @@ Digest withRegions(Digest Layout, const Regions &Held) {
 std::string_view SnapshotTools::fetch(const Range &Chunk) {
   Gpu.side().download(buffer(), Chunk.Start, Chunk.Size);
   return {buffer(), Chunk.Size};
+}
+
+// On a GPU that other processes use, each copy may wait for a time slice.
+void SnapshotTools::changeWords(std::vector<WordChange> Changes) {
+  // All of one is mapped, and in the arena the host cannot be writing it.
+  constexpr uint64_t Window = 64 << 10;
+  std::sort(
+      Changes.begin(), Changes.end(),
+      [](const WordChange &A, const WordChange &B) { return A.At < B.At; });
+  for (auto First = Changes.begin(), End = First; First != Changes.end();
+       First = End) {
+    End = std::find_if(First + 1, Changes.end(), [&](const WordChange &Each) {
+      return !Arena::contains(First->At) ||
+             Each.At / Window != First->At / Window;
+    });
+    const Range Span{First->At, (End - 1)->At + sizeof(uint64_t) - First->At};
+    fetch(Span);
+    bool HasChanged = false;
+    for (auto Each = First; Each != End; ++Each) {
+      char *const Word = buffer() + (Each->At - Span.Start);
+      uint64_t Held = 0;
+      std::memcpy(&Held, Word, sizeof Held);
+      if (Each->From.value_or(Held) != Held)
+        continue;
+      std::memcpy(Word, &Each->To, sizeof Held);
+      HasChanged = true;
+    }
+    if (HasChanged)
+      put(Span);
+  }
 }
 
 void SnapshotTools::prepareToSave(const std::vector<Range> &Chunks,

@@ -34,6 +34,14 @@ public:
   void put(const Range &Chunk) {
     Gpu.side().upload(Chunk.Start, buffer(), Chunk.Size);
   }
+  struct WordChange {
+    uint64_t At;
+    /// The word is left alone if it has another value.
+    std::optional<uint64_t> From;
+    uint64_t To;
+  };
+  /// The device must be idle.
+  void changeWords(std::vector<WordChange> Changes);
   /// Before the GPU has to wait: gets ready to add blobs for some of those.
   void prepareToSave(const std::vector<Range> &Chunks, BlobWriter &Out);
   /// Adds a blob for a chunk, to which a survey has given that digest.

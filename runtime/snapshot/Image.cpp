@@ -180,9 +180,11 @@ void Imager::putMovingWords(const DeviceImage &Image) {
   const AddressSpace &Addresses = Gpu.addresses();
   std::set<uint64_t> Places(Image.MovingPlaces.begin(),
                             Image.MovingPlaces.end());
+  std::vector<SnapshotTools::WordChange> Changes;
   for (const auto &[At, Value] : Addresses.movingWords())
     if (Places.erase(Addresses.stableValue(At)) != 0)
-      Gpu.side().upload(At, &Value, sizeof Value);
+      Changes.push_back({At, std::nullopt, Value});
+  Tools.changeWords(std::move(Changes));
   if (!Places.empty())
     throw Refusal{"an upload has a number where it had an address"};
 }

@@ -110,17 +110,17 @@ void Snapshot::findUploadedWords() {
 }
 
 void Snapshot::exchangeMovingWords(const RedoState &Saved, bool ToSaved) {
+  std::vector<SnapshotTools::WordChange> Changes;
   for (const MovingWord &Then : Saved.MovingWords) {
     const auto Found = Moving.find(Then.Place);
     if (Found == Moving.end() || Found->second.Word.Meaning != Then.Meaning)
       continue;
     const auto &[At, Now] = Found->second;
-    uint64_t Held = 0;
-    Gpu.side().download(&Held, At, sizeof Held);
     // The launch may have overwritten it.
-    if (Held == (ToSaved ? Now : Then).Value)
-      Gpu.side().upload(At, &(ToSaved ? Then : Now).Value, sizeof Held);
+    Changes.push_back(
+        {At, (ToSaved ? Now : Then).Value, (ToSaved ? Then : Now).Value});
   }
+  Tools.changeWords(std::move(Changes));
 }
 
 void Snapshot::requireNoOutsidePointers(

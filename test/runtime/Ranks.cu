@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cuint/cuint.h>
+#include <dlfcn.h>
 #include <mpi.h>
 #include <numeric>
 #include <random>
@@ -126,7 +127,11 @@ static void farm(Word Tasks) {
 /// Rank 0 is in one long launch, and the others in MPI_Recv.
 static void blocked(Word Seed) {
   Word *Bins = deviceZeros(BinCount);
-  compute<<<Rank == 0 ? longGrid() : dim3(1), 4>>>(Bins, Seed, Slow);
+  compute<<<1, 4>>>(Bins, Seed, 0);
+  CHECK(cudaDeviceSynchronize());
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (Rank == 0)
+    compute<<<longGrid(), 4>>>(Bins, Seed, 2 * Slow);
   Word Sum = checksumOf(Bins, BinCount), Other = 0;
   for (int To = 1; Rank == 0 && To < Size; ++To)
     MPI_Send(&Sum, 1, MPI_UNSIGNED_LONG_LONG, To, 0, MPI_COMM_WORLD);
@@ -146,6 +151,11 @@ static void direct(Word Seed) {
               &Request);
     MPI_Send(Edges + 1, 1, MPI_UNSIGNED_LONG_LONG, right(), 0, MPI_COMM_WORLD);
     MPI_Wait(&Request, MPI_STATUS_IGNORE);
+  } else if (MPI_Datatype Type; has("BY_TYPE")) {
+    const auto Address = reinterpret_cast<MPI_Aint>(Edges + 1);
+    MPI_Type_create_hindexed_block(1, 1, &Address, MPI_LONG_LONG, &Type);
+  } else if (has("BY_NAME")) {
+    dlsym(RTLD_DEFAULT, "MPI_Send");
   } else {
     passOn(Edges + 1, Edges);
   }

@@ -113,7 +113,6 @@ class Stops(RanksTest):
     def test_ranks_that_wait_in_a_receive(self):
         job = self.start("blocked")
         job.wait_for(LONG_LAUNCH)
-        time.sleep(0.1 if ON_GPU else 0)
         os.kill(self.pids()[2], signal.SIGTERM)
         self.assertEqual(job.finish().status, STOPPED, job.log)
         (kernel,) = self.ask("inspect")["ranks"][0]["kernels"]
@@ -209,9 +208,8 @@ class Choices(RanksTest):
 
     @stand_in_only
     def test_a_message_that_no_longer_comes(self):
-        self.ranks = 3
         self.stopped("farm 150", STOP_AT=90)
-        run = self.complete("farm 1")
+        run = self.complete("farm 60")
         self.assertEqual(run.status, REFUSED, run.err)
 
     def test_format_version_6(self):
@@ -246,6 +244,28 @@ class Open(RanksTest):
         self.assertRegex(run.err, "unprotected: MPI has been given memory")
         self.assertNotRegex(run.err, r"saved .* of \d{3,} blocks")
         self.assert_plain(run, "direct")
+
+    @stand_in_only
+    def test_other_ways_to_a_cuda_aware_mpi(self):
+        def library(name, source):
+            path = self.folder.with_name(name)
+            words = ["cc", "-w", "-shared", "-fPIC", "-xc", "-", "-o", path]
+            subprocess.run(words, input=source, text=True, check=True)
+            return str(path)
+
+        aware = library("libmca_cuda.so", 'const char name[] = "libcuda.so";')
+        own = library("libmpi_x.so", "int MPI_Send(), x_MPI_Send(void);"
+                      "int x_MPI_Send(void) { return MPI_Send(); }")
+        for command, preload, trait, is_open in (
+            ("halo", aware, "NONE", False),
+            ("halo", f"{aware}:{own}", "NONE", True),
+            ("direct", aware, "BY_TYPE", True),
+            ("direct", aware, "BY_NAME", True),
+        ):
+            wrapper = ["env", f"LD_PRELOAD={preload}", f"{trait}=1"]
+            run = self.complete(command, wrapper=wrapper)
+            self.assertEqual(run.status, 0, run.err)
+            self.assertEqual("cannot skip" in run.err, is_open, run.err)
 
     def test_one_rank_has_work_to_keep(self):
         self.be_open = 1
