@@ -367,6 +367,8 @@ void Keeper::takeSnapshot(Checkpoint &Saved,
     return;
   Next->Pause = Clock::now() - Next->Began;
   Next->Saved = Saved;
+  if (debugging())
+    debug("writing a snapshot of " + describe(Saved));
   Scribe->run(
       [this, Next, KeptBefore] { writeInBackground(*Next, KeptBefore); });
 }

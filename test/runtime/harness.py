@@ -22,6 +22,7 @@ TIMEOUT = 60
 LONG_LAUNCH = r"supervising .* \d{3,} blocks"
 
 OFTEN = {"CUINT_INTERVAL": 0.01}
+SLOW_SYNC = {"STAND_IN_SYNC_DELAY": 25}
 stand_in_only = unittest.skipIf(ON_GPU, "it needs the stand-in's settings")
 
 Run = namedtuple("Run", "status out err")

@@ -39,6 +39,12 @@ def run_one(name):
     return "ok", seconds, ""
 
 
+def shorten(text, most=3000):
+    if len(text) <= most:
+        return text
+    return f"{text[:most // 2]}\n[...]\n{text[-most // 2:]}"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-j", type=int, default=1, help="tests at a time")
@@ -59,12 +65,17 @@ def main():
         sys.exit("".join(loader.errors) or "no test has such a name")
 
     verdicts = {"ok": [], "skipped": [], "FAILED": []}
+    faults = []
     with ProcessPoolExecutor(asked.j) as pool:
         runs = {pool.submit(run_one, name): name for name in names}
         for run in as_completed(runs):
             verdict, seconds, details = run.result()
             verdicts[verdict].append(runs[run])
             print(f"{verdict} {seconds:.1f}s {runs[run]}{details}", flush=True)
+            if verdict == "FAILED":
+                faults.append(shorten(details))
+    # Once more, since a long log is often read, or kept, only at its end.
+    print(*faults, sep="", end="")
     print(", ".join(f"{len(v)} {k}" for k, v in verdicts.items()))
     print(*verdicts["FAILED"], sep="\n", end="")
     return 1 if verdicts["FAILED"] else 0

@@ -5,7 +5,7 @@ import re
 import shutil
 import signal
 
-from harness import HERE, STOPPED, JobTest
+from harness import HERE, SLOW_SYNC, STOPPED, JobTest, stand_in_only
 
 
 class Resume(JobTest):
@@ -78,15 +78,30 @@ class Resume(JobTest):
         self.assertGreaterEqual(self.blocks(run, "resuming")[0], progress[-1])
         self.assert_plain(run, "pointers")
 
+    def assert_rounds_advance(self, **settings):
+        settings["CUINT_INTERVAL"] = "0.000001"
+        # Only a run's first round is interrupted at once. Each later one lasts
+        # as long as the disk takes for the save before it.
+        for _ in range(10):
+            process = self.start("one-launch", **settings)
+            process.wait_for(r"saved .* \d+ of")
+            process.child.kill()
+            self.assert_advances(process.finish())
+        run = self.complete("one-launch", **settings)
+        self.assert_advances(run)
+        self.assert_plain(run, "one-launch")
+
+    def assert_advances(self, run):
+        done = re.findall(r"(?:resuming|saved) .* (\d+) of", run.err)
+        self.assertGreater(self.blocks(run, "saved")[0], 0, run.err)
+        self.assertEqual(done, sorted(set(done), key=int), run.err)
+
     def test_every_round_advances_however_short_the_interval(self):
-        process = self.start("one-launch", CUINT_INTERVAL="0.000001")
-        # A closed program's kernel runs on while a save is synced.
-        for _ in range(50 if self.be_open else 4):
-            process.wait_for("saved")
-        process.child.kill()
-        done = re.findall(r"saved .* (\d+) of", process.finish().err)
-        self.assertEqual(done, sorted(set(done), key=int))
-        self.assert_plain(self.complete("one-launch"), "one-launch")
+        self.assert_rounds_advance()
+
+    @stand_in_only
+    def test_and_however_slow_the_disk(self):
+        self.assert_rounds_advance(**SLOW_SYNC)
 
     def test_relative_folder_survives_chdir(self):
         self.assert_resumes(

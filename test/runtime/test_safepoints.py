@@ -31,7 +31,8 @@ class LoopsTest(JobTest):
         # Short blocks may all end before they are asked to suspend.
         for _ in range(5):
             process = self.start(command, **OFTEN | settings)
-            process.wait_for("saved " + SUSPENDED)
+            # The kernel could end before the disk has taken the snapshot.
+            process.wait_for("(?:saved|snapshot of) " + SUSPENDED)
             process.child.send_signal(signal.SIGTERM)
             run = process.finish()
             self.assertEqual(run.status, STOPPED, run.err)
@@ -183,14 +184,14 @@ class Generated(JobTest):
 
     trips = 60000 if ON_GPU else 160
 
-    def interrupt_each_kernel(self, saves):
+    def interrupt_each_kernel(self, saves, after, **settings):
         """Gives the last run. Counts how often each kernel was suspended."""
         stopped = set(saves)
         while True:
-            process = self.start("", TRIPS=self.trips, **ALWAYS)
+            process = self.start("", TRIPS=self.trips, **settings)
             for line in process.child.stderr:
                 process.log += line
-                found = re.search("saved " + SUSPENDED, line)
+                found = re.search(after, line)
                 if found and found[1] not in stopped:
                     stopped.add(found[1])
                     process.child.send_signal(signal.SIGTERM)
@@ -210,12 +211,15 @@ class Generated(JobTest):
         self.assertEqual(len(wanted), 20)
         self.assertEqual(integers.findall(whole.out), wanted)
         saves = {}
-        # A kernel may run from end to end while the last save is written.
+        after, settings = "saved " + SUSPENDED, ALWAYS
         for _ in range(5):
-            run = self.interrupt_each_kernel(saves)
+            run = self.interrupt_each_kernel(saves, after, **settings)
             self.assertEqual(run[:2], whole[:2], run.err[-2000:])
             if len(saves) == len(wanted):
                 break
+            # A kernel may run from end to end while the last save is written.
+            # Those are stopped as they start, with no save under way.
+            after, settings = r"supervising '(k\d+)'", {"CUINT_LATENCY": 0}
         self.assertEqual(sorted(saves), sorted(dict(wanted)))
         print(f"{program}: suspended {sorted(saves.values())} times")
 
