@@ -133,6 +133,30 @@ bool importsMpiUnseen(const fs::path &Object, bool IsOwn) {
   });
 }
 
+/// The library, a function such as MPI_Send, or the start of one's name; but no
+/// constant or variable of the environment, such as OMPI_COMM_WORLD_RANK.
+bool namesMpi(const std::string &Text) {
+  const auto IsWithin = [&](size_t At, char First, char Last) {
+    return At < Text.size() && Text[At] >= First && Text[At] <= Last;
+  };
+  for (size_t At = 0; (At = Text.find("MPI_", At)) != std::string::npos;) {
+    At += std::strlen("MPI_");
+    if ((IsWithin(At, 'A', 'Z') && IsWithin(At + 1, 'a', 'z')) ||
+        (At < Text.size() && (Text[At] == '%' || Text[At] == '\0')))
+      return true;
+  }
+  return has(Text, "libmpi");
+}
+
+/// Only the own object's calls of dlsym are seen.
+bool mayLookUpMpi(const fs::path &Library) {
+  std::ifstream File(Library, std::ios::binary);
+  return !isCudaItself(Library) &&
+         anyImport(File,
+                   [](std::string_view Name) { return Name == "dlsym"; }) &&
+         anyPiece(File, ".rodata", namesMpi);
+}
+
 struct LoadedObject {
   std::string Name;
   bool IsOwn;
@@ -174,11 +198,12 @@ bool isMpiWatched() {
   if (!MpiHasStarted || MpiIsLookedUp)
     return false;
   for (auto &[Path, Object] : loadedObjects()) {
-    if (!Object.CallsMpiUnseen)
+    if (!Object.CallsMpiUnseen) {
+      const fs::path File = Path.empty() ? "/proc/self/exe" : Path;
       Object.CallsMpiUnseen =
-          !Object.IsOfMpi &&
-          importsMpiUnseen(Path.empty() ? "/proc/self/exe" : Path,
-                           Object.IsOwn);
+          !Object.IsOfMpi && (importsMpiUnseen(File, Object.IsOwn) ||
+                              (!Object.IsOwn && mayLookUpMpi(File)));
+    }
     if (*Object.CallsMpiUnseen)
       return false;
   }

@@ -256,16 +256,30 @@ class Open(RanksTest):
         aware = library("libmca_cuda.so", 'const char name[] = "libcuda.so";')
         own = library("libmpi_x.so", "int MPI_Send(), x_MPI_Send(void);"
                       "int x_MPI_Send(void) { return MPI_Send(); }")
+
+        def finder(number, symbol):
+            source = "void *dlsym(void *, const char *);"
+            source += f'void *find(void) {{ return dlsym(0, "{symbol}"); }}'
+            return f"{aware}:" + library(f"libfinder{number}.so", source)
+
+        talker = library("libtalk.so", 'const char text[] = "MPI_Send";')
         for command, preload, trait, is_open in (
             ("halo", aware, "NONE", False),
             ("halo", f"{aware}:{own}", "NONE", True),
+            ("halo", finder(1, "MPI_Send"), "NONE", True),
+            ("halo", finder(2, "PMPI_%s"), "NONE", True),
+            ("halo", finder(3, "libmpi.so.40"), "NONE", True),
+            ("halo", finder(4, "OMPI_COMM_WORLD_RANK"), "NONE", False),
+            ("halo", f"{aware}:{talker}", "NONE", False),
             ("direct", aware, "BY_TYPE", True),
             ("direct", aware, "BY_NAME", True),
         ):
             wrapper = ["env", f"LD_PRELOAD={preload}", f"{trait}=1"]
             run = self.complete(command, wrapper=wrapper)
             self.assertEqual(run.status, 0, run.err)
-            self.assertEqual("cannot skip" in run.err, is_open, run.err)
+            self.assertEqual(
+                "cannot skip" in run.err, is_open, f"{preload}\n{run.err}"
+            )
 
     def test_one_rank_has_work_to_keep(self):
         self.be_open = 1
