@@ -36,7 +36,8 @@ class Skipping(SteppingTest):
             CUINT_INTERVAL=0.1,
         )
         # One is enough while nothing changes.
-        self.assertEqual(run.err.count("after 7500 launches"), 1, run.err)
+        saves = run.err.count("saved the job after 7500 launches")
+        self.assertEqual(saves, 1, run.err)
         run = self.complete("time-steps")
         self.assertIn("skipped 7500 launches", run.err)
         self.assert_plain(run, "time-steps")

@@ -1,4 +1,5 @@
-// A disk that is as slow as a test wants it.
+// A disk that is as slow as a test wants it. A process that is killed loses
+// nothing that it has written, so all that a sync shows here is its time.
 #include "Machine.h"
 
 #include <ctime>
@@ -9,9 +10,11 @@
 extern "C" int fsync(int Descriptor) {
   const auto Delay =
       static_cast<long>(standin::setting("STAND_IN_SYNC_DELAY", 0));
+  if (Delay == 0)
+    return 0;
   // The runtime wraps the library's sleeps.
   timespec Left{Delay / 1000, Delay % 1000 * 1000000};
-  while (Delay != 0 && syscall(SYS_nanosleep, &Left, &Left) != 0) {
+  while (syscall(SYS_nanosleep, &Left, &Left) != 0) {
   }
   return static_cast<int>(syscall(SYS_fsync, Descriptor));
 }
