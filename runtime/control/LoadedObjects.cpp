@@ -151,10 +151,9 @@ bool namesMpi(const std::string &Text) {
 /// Only the own object's calls of dlsym are seen.
 bool mayLookUpMpi(const fs::path &Library) {
   std::ifstream File(Library, std::ios::binary);
-  return !isCudaItself(Library) &&
-         anyImport(File,
-                   [](std::string_view Name) { return Name == "dlsym"; }) &&
-         anyPiece(File, ".rodata", namesMpi);
+  return !isCudaItself(Library) && anyImport(File, [](std::string_view Name) {
+    return Name == "dlsym";
+  }) && anyPiece(File, ".rodata", namesMpi);
 }
 
 struct LoadedObject {
