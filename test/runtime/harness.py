@@ -23,6 +23,8 @@ LONG_LAUNCH = r"supervising .* \d{3,} blocks"
 
 OFTEN = {"CUINT_INTERVAL": 0.01}
 SLOW_SYNC = {"STAND_IN_SYNC_DELAY": 25}
+# Long enough for some kills to fall within a commit.
+BRIEF_SYNC = {"STAND_IN_SYNC_DELAY": 2}
 stand_in_only = unittest.skipIf(ON_GPU, "it needs the stand-in's settings")
 
 Run = namedtuple("Run", "status out err")
@@ -150,6 +152,14 @@ class JobTest(unittest.TestCase):
 
     def ask(self, verb, status=0):
         return json.loads(self.cuint(verb, "--json", status=status))
+
+    def library(self, name, source):
+        """Builds a shared library from C, beside the job's directory."""
+        path = self.folder.with_name(name)
+        words = ["cc", "-w", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", path]
+        source = f"#include <dlfcn.h>\n{source}"
+        subprocess.run(words, input=source, text=True, check=True)
+        return str(path)
 
     def damage(self, path):
         data = bytearray(path.read_bytes())

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import unittest
 
 from harness import HERE, JobTest, Process
 
@@ -41,6 +42,57 @@ class Library(JobTest):
             f"import module, ctypes; ctypes.CDLL({second!r}).tally(1)",
             "another shared library is protected",
         )
+
+
+@unittest.skipUnless(shutil.which("cc"), "it needs a C compiler")
+class Neighbours(JobTest):
+    """A library that may use the GPU makes the program open."""
+
+    start = Library.start
+    HARMLESS = "int number = 1;"
+    LOADER = 'void *load() { return dlopen("libcuda.so.1", RTLD_NOW); }'
+
+    def resumes(self, source, then="pass"):
+        """Loads it by a relative path, and runs a line before any GPU call."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+        if source:
+            self.library("libnear.so", source)
+        place = str(self.folder.parent)
+        self.save(
+            f"import module, ctypes, os; os.chdir({place!r});"
+            f"ctypes.CDLL('./libnear.so'); {then}; module.run(1)"
+        )
+        return self.ask("inspect")["resumes"]
+
+    def test_wherever_the_name_of_the_driver_lies(self):
+        name = 'char name[] = "libcuda.so.1";'
+        load = "return dlopen(name, RTLD_NOW);"
+        for source in (
+            self.LOADER,
+            f"{name} void *load() {{ {load} }}",
+            f"void *load() {{ {name} {load} }}",
+        ):
+            self.assertEqual(self.resumes(source), "redo", source)
+
+    def test_in_another_working_directory(self):
+        move = "os.chdir('/')"
+        self.assertEqual(self.resumes(self.LOADER, move), "redo")
+        self.assertEqual(self.resumes(self.HARMLESS, move), "fast-forward")
+
+    def test_deleted_or_replaced(self):
+        self.library("other.so", self.HARMLESS)
+        for change in (
+            "os.remove('libnear.so')",
+            "os.replace('other.so', 'libnear.so')",
+        ):
+            self.assertEqual(self.resumes(self.LOADER, change), "redo", change)
+
+    def test_without_a_table_of_sections(self):
+        with open(self.library("libnear.so", self.LOADER), "r+b") as file:
+            # e_shnum and e_shstrndx
+            file.seek(60)
+            file.write(bytes(4))
+        self.assertEqual(self.resumes(None), "redo")
 
 
 class BesideExecutable(JobTest):

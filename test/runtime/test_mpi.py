@@ -11,6 +11,7 @@ import time
 import unittest
 
 from harness import (
+    BRIEF_SYNC,
     FAILED,
     HERE,
     LONG_LAUNCH,
@@ -88,7 +89,7 @@ class RanksTest(JobTest):
         dice = random.Random(command)
         kept = []
         for _ in range(kills):
-            job = self.start(command, CUINT_INTERVAL=interval)
+            job = self.start(command, CUINT_INTERVAL=interval, **BRIEF_SYNC)
             job.wait_for("saved all")
             victim = dice.choice(self.pids())
             time.sleep(dice.uniform(0, 0.12))
@@ -247,39 +248,38 @@ class Open(RanksTest):
 
     @stand_in_only
     def test_other_ways_to_a_cuda_aware_mpi(self):
-        def library(name, source):
-            path = self.folder.with_name(name)
-            words = ["cc", "-w", "-shared", "-fPIC", "-xc", "-", "-o", path]
-            subprocess.run(words, input=source, text=True, check=True)
-            return str(path)
+        loader = 'const char n[] = "libcuda.so";'
+        aware = self.library("libmca_cuda.so", loader)
 
-        aware = library("libmca_cuda.so", 'const char name[] = "libcuda.so";')
-        own = library("libmpi_x.so", "int MPI_Send(), x_MPI_Send(void);"
-                      "int x_MPI_Send(void) { return MPI_Send(); }")
-
-        def finder(number, symbol):
-            source = "void *dlsym(void *, const char *);"
-            source += f'void *find(void) {{ return dlsym(0, "{symbol}"); }}'
-            return f"{aware}:" + library(f"libfinder{number}.so", source)
-
-        talker = library("libtalk.so", 'const char text[] = "MPI_Send";')
-        for command, preload, trait, is_open in (
-            ("halo", aware, "NONE", False),
-            ("halo", f"{aware}:{own}", "NONE", True),
-            ("halo", finder(1, "MPI_Send"), "NONE", True),
-            ("halo", finder(2, "PMPI_%s"), "NONE", True),
-            ("halo", finder(3, "libmpi.so.40"), "NONE", True),
-            ("halo", finder(4, "OMPI_COMM_WORLD_RANK"), "NONE", False),
-            ("halo", f"{aware}:{talker}", "NONE", False),
-            ("direct", aware, "BY_TYPE", True),
-            ("direct", aware, "BY_NAME", True),
-        ):
-            wrapper = ["env", f"LD_PRELOAD={preload}", f"{trait}=1"]
+        def assert_blamed(culprit, command, preload, trait="NONE"):
+            wrapper = ["env", f"LD_PRELOAD={aware}:{preload}", f"{trait}=1"]
             run = self.complete(command, wrapper=wrapper)
             self.assertEqual(run.status, 0, run.err)
-            self.assertEqual(
-                "cannot skip" in run.err, is_open, f"{preload}\n{run.err}"
-            )
+            if culprit:
+                self.assertRegex(run.err, f"cannot skip .*{culprit}")
+            else:
+                self.assertNotIn("cannot skip", run.err)
+
+        def finder(name, kind="static const"):
+            body = f'{kind} char name[] = "{name}"; return dlsym(0, name);'
+            return f"void *find(void) {{ {body} }}"
+
+        for source, is_open in (
+            ('const char text[] = "MPI_Send";', False),
+            ("int MPI_Send(); int x_MPI_Send() { return MPI_Send(); }", True),
+            (finder("MPI_Send"), True),
+            (finder("MPI_Send", kind=""), True),
+            ('char n[] = "MPI_Send"; void *f() { return dlsym(0, n); }', True),
+            (finder("PMPI_%s"), True),
+            (finder("libmpi.so.40"), True),
+            (finder("OMPI_COMM_WORLD_RANK"), False),
+        ):
+            with self.subTest(source):
+                culprit = is_open and "libmpi_x.so may call MPI directly"
+                preload = self.library("libmpi_x.so", source)
+                assert_blamed(culprit, "halo", preload)
+        assert_blamed("memory to MPI", "direct", "", "BY_TYPE")
+        assert_blamed("the program may call MPI", "direct", "", "BY_NAME")
 
     def test_one_rank_has_work_to_keep(self):
         self.be_open = 1

@@ -1,0 +1,141 @@
+#include "control/ObjectFile.h"
+
+#include "memory/Range.h"
+#include "support/Driver.h"
+
+#include <algorithm>
+#include <cstring>
+#include <link.h>
+#include <sys/auxv.h>
+#include <utility>
+
+namespace cuint {
+namespace {
+
+template <typename T> std::vector<T> asTable(const std::string &Bytes) {
+  std::vector<T> Table(Bytes.size() / sizeof(T));
+  if (!Table.empty())
+    std::memcpy(Table.data(), Bytes.data(), Table.size() * sizeof(T));
+  return Table;
+}
+
+ObjectImage imageOf(const dl_phdr_info &Object) {
+  ObjectImage Image;
+  Image.Path = Object.dlpi_name;
+  Image.Headers.assign(reinterpret_cast<const char *>(Object.dlpi_phdr),
+                       Object.dlpi_phnum * sizeof(Elf64_Phdr));
+  const auto Parts = asTable<Elf64_Phdr>(Image.Headers);
+  for (const Elf64_Phdr &Part : Parts) {
+    if (Part.p_type != PT_LOAD)
+      continue;
+    if (Image.Address == 0)
+      Image.Address = Object.dlpi_addr + Part.p_vaddr;
+    for (const Elf64_Phdr &Note : Parts)
+      if (Note.p_type == PT_NOTE && (Part.p_flags & (PF_R | PF_W)) == PF_R &&
+          holds({Part.p_vaddr, Part.p_filesz}, {Note.p_vaddr, Note.p_filesz}))
+        Image.Notes[Part.p_offset + Note.p_vaddr - Part.p_vaddr].assign(
+            pointerTo<char>(Object.dlpi_addr + Note.p_vaddr), Note.p_filesz);
+  }
+  return Image;
+}
+
+/// The kernel's name for it, which holds in any working directory.
+std::string fileMappedAt(uint64_t Address) {
+  std::ifstream Maps("/proc/self/maps");
+  for (std::string Line; std::getline(Maps, Line);) {
+    char *Rest = nullptr;
+    const uint64_t Start = std::strtoull(Line.c_str(), &Rest, 16);
+    if (Start <= Address && Address < std::strtoull(Rest + 1, nullptr, 16))
+      return Line.substr(std::min(Line.find('/'), Line.size()));
+  }
+  return "";
+}
+
+} // namespace
+
+std::vector<ObjectImage> imagesIfChanged() {
+  std::vector<ObjectImage> Images;
+  dl_iterate_phdr(
+      [](dl_phdr_info *Object, size_t, void *Data) {
+        static uint64_t Loads = 0;
+        auto &List = *static_cast<std::vector<ObjectImage> *>(Data);
+        if (std::exchange(Loads, Object->dlpi_adds) == Object->dlpi_adds &&
+            List.empty())
+          return 1;
+        // The kernel's own library has no file.
+        if (ObjectImage Image = imageOf(*Object);
+            Image.Address != getauxval(AT_SYSINFO_EHDR))
+          List.push_back(std::move(Image));
+        return 0;
+      },
+      &Images);
+  return Images;
+}
+
+ObjectFile::ObjectFile(const ObjectImage &Image) {
+  if (!tryFile(Image.Path.empty() ? "/proc/self/exe" : Image.Path, Image))
+    tryFile(fileMappedAt(Image.Address), Image);
+}
+
+bool ObjectFile::tryFile(const std::string &Path, const ObjectImage &Image) {
+  File = std::ifstream(Path, std::ios::binary | std::ios::ate);
+  Size = std::max<std::streamoff>(File.tellg(), 0);
+  const auto Start = asTable<Elf64_Ehdr>(bytesAt(0, sizeof(Elf64_Ehdr)));
+  if (Start.empty())
+    return false;
+  const Elf64_Ehdr &Header = Start.front();
+  if (bytesAt(Header.e_phoff, Image.Headers.size()) != Image.Headers)
+    return false;
+  for (const auto &[Offset, Bytes] : Image.Notes)
+    if (bytesAt(Offset, Bytes.size()) != Bytes)
+      return false;
+
+  const auto Table = asTable<Elf64_Shdr>(
+      bytesAt(Header.e_shoff, Header.e_shnum * sizeof(Elf64_Shdr)));
+  const std::string Names = Header.e_shstrndx < Table.size()
+                                ? contents(Table[Header.e_shstrndx])
+                                : "";
+  for (const Elf64_Shdr &Section : Table)
+    if (Section.sh_name < Names.size())
+      Sections.emplace(&Names[Section.sh_name], Section);
+  return true;
+}
+
+std::string ObjectFile::bytesAt(uint64_t Offset, uint64_t Count) {
+  if (!holds({0, Size}, {Offset, Count}))
+    return "";
+  std::string Bytes(Count, '\0');
+  File.seekg(static_cast<std::streamoff>(Offset));
+  if (File.read(Bytes.data(), static_cast<std::streamsize>(Count)))
+    return Bytes;
+  Size = 0;
+  return "";
+}
+
+std::string ObjectFile::contents(const Elf64_Shdr &Section) {
+  return bytesAt(Section.sh_offset, Section.sh_size);
+}
+
+bool ObjectFile::anyPiece(const char *Section, const Test &Holds) {
+  constexpr uint64_t PieceSize = 1 << 16;
+  const Elf64_Shdr Part =
+      hasSection(Section) ? Sections.at(Section) : Elf64_Shdr{};
+  for (uint64_t At = 0; At < std::min(Part.sh_size, Size); At += PieceSize)
+    if (Holds(bytesAt(Part.sh_offset + At,
+                      std::min(PieceSize + 64, Part.sh_size - At))))
+      return true;
+  return false;
+}
+
+bool ObjectFile::anyImport(const Test &Holds) {
+  if (!hasSection(".dynsym") || !hasSection(".dynstr"))
+    return false;
+  const std::string Names = contents(Sections.at(".dynstr"));
+  const auto Symbols = asTable<Elf64_Sym>(contents(Sections.at(".dynsym")));
+  return std::any_of(Symbols.begin(), Symbols.end(), [&](const auto &Symbol) {
+    return Symbol.st_shndx == SHN_UNDEF && Symbol.st_name < Names.size() &&
+           Holds(&Names[Symbol.st_name]);
+  });
+}
+
+} // namespace cuint
