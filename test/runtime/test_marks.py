@@ -7,6 +7,7 @@ import time
 
 from harness import (
     BAD_SETTING,
+    BRIEF_SYNC,
     HERE,
     STOPPED,
     UNPROTECTED,
@@ -107,7 +108,7 @@ class Closed(MarksTest):
 
     def test_kills(self):
         chance = random.Random(5)
-        traits = {"NAP": 2, "TRIPS": 150}
+        traits = {"NAP": 2, "TRIPS": 150} | BRIEF_SYNC
         for _ in range(6):
             process = self.start("loop", CUINT_INTERVAL="5ms", **traits)
             process.wait_for("saved")

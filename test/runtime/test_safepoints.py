@@ -11,6 +11,7 @@ from harness import (
     HERE,
     OFTEN,
     ON_GPU,
+    SLOW_SYNC,
     STOPPED,
     JobTest,
     environment,
@@ -73,7 +74,7 @@ class Closed(LoopsTest):
     def test_only_resident_blocks_have_frames(self):
         self.assert_continues("waves")
         count = self.suspend("waves")
-        run = self.complete("waves", **OFTEN)
+        run = self.complete("waves", **OFTEN | SLOW_SYNC)
         self.assertLess(count, self.blocks(run, "resuming")[1] / 10)
         self.assert_plain(run, "waves")
 
@@ -113,7 +114,7 @@ class Closed(LoopsTest):
 
     def test_blocks_that_have_begun_end_in_a_cancelled_launch(self):
         run = self.complete("cancelled", **ALWAYS)
-        self.assertRegex(run.err, SUSPENDED)
+        self.assertRegex(run.err, "saved " + SUSPENDED)
         self.assertEqual(run[:2], plain("Loops", "alone")[:2])
 
     def test_a_build_without_safepoints_is_refused(self):
@@ -237,7 +238,7 @@ class Generated(JobTest):
                 text=True,
                 timeout=300,
             )
-            self.assertRegex(run.stderr, SUSPENDED)
+            self.assertRegex(run.stderr, "saved " + SUSPENDED)
             self.assertIn("ERROR SUMMARY: 0 errors", run.stdout)
 
 

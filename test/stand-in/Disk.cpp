@@ -6,15 +6,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's
-extern "C" int fsync(int Descriptor) {
+extern "C" int fsync(int) {
   const auto Delay =
       static_cast<long>(standin::setting("STAND_IN_SYNC_DELAY", 0));
-  if (Delay == 0)
-    return 0;
   // The runtime wraps the library's sleeps.
   timespec Left{Delay / 1000, Delay % 1000 * 1000000};
-  while (syscall(SYS_nanosleep, &Left, &Left) != 0) {
+  while (Delay != 0 && syscall(SYS_nanosleep, &Left, &Left) != 0) {
   }
-  return static_cast<int>(syscall(SYS_fsync, Descriptor));
+  return 0;
 }
