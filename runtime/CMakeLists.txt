@@ -55,10 +55,10 @@ runtime_group(memory memory/AddressSpace memory/Arena memory/Device
 runtime_group(control control/CallChain control/Copies control/Flight
               control/FramePools control/GateControl control/Keeper
               control/KeeperEnd control/Lanes control/LoadedObjects
-              control/MarkedLoop control/ObjectFile control/Pacer
-              control/Parking control/Ranks control/Registry control/SlowBlocks
-              control/Supervisor control/Threads control/Waiters mpi/Link
-              mpi/RollCall mpi/Traffic)
+              control/MarkedLoop control/ObjectFile control/OwnImports
+              control/Pacer control/Parking control/Ranks control/Registry
+              control/SlowBlocks control/Supervisor control/Threads
+              control/Waiters mpi/Link mpi/RollCall mpi/Traffic)
 runtime_group(job control/Desk control/Job control/JobCheckpoint
               control/JobDashboard control/JobJump control/JobLaunch
               control/JobLoans control/JobMarks control/JobMemory

@@ -2,9 +2,11 @@
 
 #include "control/Copies.h"
 #include "control/ObjectFile.h"
+#include "control/OwnImports.h"
 #include "control/Threads.h"
 #include "memory/Range.h"
 #include "support/Digest.h"
+#include "support/Driver.h"
 #include "support/Text.h"
 
 #include <algorithm>
@@ -52,15 +54,17 @@ bool usesGpu(ObjectFile &File) {
          mayAskLoader(File, {"dlopen", "dlmopen"}, NamesCuda, "libcuda");
 }
 
-bool importsDriverApi(ObjectFile &File) {
-  const auto NamesDriver = [](std::string_view Names) {
-    return has(Names, "libcuda.so");
-  };
+bool anyImport(const OwnImports &Own, const ObjectFile::Test &Holds) {
+  return std::any_of(Own.Uses.begin(), Own.Uses.end(),
+                     [&](const auto &Use) { return Holds(Use.Name); });
+}
+
+bool importsDriverApi(const OwnImports &Own) {
   const auto IsOfDriver = [](std::string_view Name) {
     return Name.size() > 2 && Name.rfind("cu", 0) == 0 && Name[2] >= 'A' &&
            Name[2] <= 'Z';
   };
-  return File.anyPiece(".dynstr", NamesDriver) && File.anyImport(IsOfDriver);
+  return has(Own.Strings, "libcuda.so") && anyImport(Own, IsOfDriver);
 }
 
 /// The library, a function such as MPI_Send, or the start of one's name; but no
@@ -97,12 +101,13 @@ LoadedObject examine(const ObjectImage &Image) {
                           ? "the executable"
                           : Image.Path.substr(Image.Path.rfind('/') + 1),
                       isOwnObject(Image.Path.c_str())};
-  if (isCudaItself(Object.Name))
-    return Object;
-  ObjectFile File(Image);
-  Object.UsesGpu = Object.IsOwn ? importsDriverApi(File) : usesGpu(File);
-  Object.IsUnreadable = !File.isReadable();
-  Object.UsesGpu |= Object.IsUnreadable;
+  if (Object.IsOwn) {
+    Object.UsesGpu = importsDriverApi(readOwnImports());
+  } else if (!isCudaItself(Object.Name)) {
+    ObjectFile File(Image);
+    Object.UsesGpu = usesGpu(File) || !File.isReadable();
+    Object.IsUnreadable = !File.isReadable();
+  }
   return Object;
 }
 
@@ -116,10 +121,11 @@ bool callsMpiUnseen(const LoadedObject &Object) {
            (startsWithAny(Name, {"MPIX_"}) &&
             !startsWithAny(Name, {"MPIX_Query_"}));
   };
+  if (Object.IsOwn)
+    return anyImport(readOwnImports(), IsUnseen);
   ObjectFile File(Object.Image);
   return File.anyImport(IsUnseen) ||
-         (!Object.IsOwn &&
-          mayAskLoader(File, {"dlsym", "dlvsym"}, namesMpi, "MPI_")) ||
+         mayAskLoader(File, {"dlsym", "dlvsym"}, namesMpi, "MPI_") ||
          !File.isReadable();
 }
 

@@ -31,12 +31,21 @@ ObjectImage imageOf(const dl_phdr_info &Object) {
     if (Image.Address == 0)
       Image.Address = Object.dlpi_addr + Part.p_vaddr;
     for (const Elf64_Phdr &Note : Parts)
-      if (Note.p_type == PT_NOTE && (Part.p_flags & (PF_R | PF_W)) == PF_R &&
+      if (Note.p_type == PT_NOTE && (Part.p_flags & PF_R) != 0 &&
           holds({Part.p_vaddr, Part.p_filesz}, {Note.p_vaddr, Note.p_filesz}))
         Image.Notes[Part.p_offset + Note.p_vaddr - Part.p_vaddr].assign(
             pointerTo<char>(Object.dlpi_addr + Note.p_vaddr), Note.p_filesz);
   }
   return Image;
+}
+
+bool hasBuildId(const ObjectImage &Image) {
+  // The note's type and its owner.
+  constexpr std::string_view Tag{"\3\0\0\0GNU\0", 8};
+  return std::any_of(Image.Notes.begin(), Image.Notes.end(),
+                     [&](const auto &Note) {
+                       return Note.second.find(Tag) != std::string::npos;
+                     });
 }
 
 /// The kernel's name for it, which holds in any working directory.
@@ -73,8 +82,14 @@ std::vector<ObjectImage> imagesIfChanged() {
 }
 
 ObjectFile::ObjectFile(const ObjectImage &Image) {
-  if (!tryFile(Image.Path.empty() ? "/proc/self/exe" : Image.Path, Image))
-    tryFile(fileMappedAt(Image.Address), Image);
+  const std::string Named = Image.Path.empty() ? "/proc/self/exe" : Image.Path;
+  if (hasBuildId(Image) && tryFile(Named, Image))
+    return;
+  // Without a build ID, another file of that name could have the same headers.
+  const std::string Mapped = fileMappedAt(Image.Address);
+  if (!tryFile(Mapped, Image) &&
+      (Image.Path.empty() || Mapped.find(" (deleted)") == std::string::npos))
+    tryFile(Named, Image);
 }
 
 bool ObjectFile::tryFile(const std::string &Path, const ObjectImage &Image) {

@@ -153,12 +153,12 @@ class JobTest(unittest.TestCase):
     def ask(self, verb, status=0):
         return json.loads(self.cuint(verb, "--json", status=status))
 
-    def library(self, name, source):
+    def library(self, name, source, *flags):
         """Builds a shared library from C, beside the job's directory."""
         path = self.folder.with_name(name)
         words = ["cc", "-w", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", path]
         source = f"#include <dlfcn.h>\n{source}"
-        subprocess.run(words, input=source, text=True, check=True)
+        subprocess.run([*words, *flags], input=source, text=True, check=True)
         return str(path)
 
     def damage(self, path):

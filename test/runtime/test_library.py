@@ -80,12 +80,27 @@ class Neighbours(JobTest):
         self.assertEqual(self.resumes(self.HARMLESS, move), "fast-forward")
 
     def test_deleted_or_replaced(self):
-        self.library("other.so", self.HARMLESS)
-        for change in (
-            "os.remove('libnear.so')",
-            "os.replace('other.so', 'libnear.so')",
-        ):
-            self.assertEqual(self.resumes(self.LOADER, change), "redo", change)
+        removal = "os.remove('libnear.so')"
+        self.assertEqual(self.resumes(self.LOADER, removal), "redo")
+        change = "os.replace('other.so', 'libnear.so')"
+        for flag in ("-Wl,--build-id", "-Wl,--build-id=none"):
+            self.library("libnear.so", self.LOADER, flag)
+            self.library("other.so", self.LOADER.replace("cuda", "curl"), flag)
+            self.assertEqual(self.resumes(None, change), "redo", flag)
+
+    def test_installed_again(self):
+        path = self.library("libnear.so", self.HARMLESS, "-Wl,--build-id")
+        shutil.copy(path, self.folder.with_name("other.so"))
+        change = "os.replace('other.so', 'libnear.so')"
+        self.assertEqual(self.resumes(None, change), "fast-forward")
+
+    def test_the_protected_library_needs_no_file(self):
+        path = str(shutil.copy(HERE / "module.so", self.folder.parent))
+        self.save(
+            f"import ctypes, os; lib = ctypes.CDLL({path!r});"
+            f"os.remove({path!r}); lib.tally(ctypes.c_long(1))"
+        )
+        self.assertEqual(self.ask("inspect")["resumes"], "fast-forward")
 
     def test_without_a_table_of_sections(self):
         with open(self.library("libnear.so", self.LOADER), "r+b") as file:
