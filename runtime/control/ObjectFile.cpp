@@ -1,5 +1,6 @@
 #include "control/ObjectFile.h"
 
+#include "memory/AddressSpace.h"
 #include "memory/Range.h"
 #include "support/Driver.h"
 
@@ -46,18 +47,6 @@ bool hasBuildId(const ObjectImage &Image) {
                      [&](const auto &Note) {
                        return Note.second.find(Tag) != std::string::npos;
                      });
-}
-
-/// The kernel's name for it, which holds in any working directory.
-std::string fileMappedAt(uint64_t Address) {
-  std::ifstream Maps("/proc/self/maps");
-  for (std::string Line; std::getline(Maps, Line);) {
-    char *Rest = nullptr;
-    const uint64_t Start = std::strtoull(Line.c_str(), &Rest, 16);
-    if (Start <= Address && Address < std::strtoull(Rest + 1, nullptr, 16))
-      return Line.substr(std::min(Line.find('/'), Line.size()));
-  }
-  return "";
 }
 
 } // namespace

@@ -170,17 +170,33 @@ uint64_t AddressSpace::stableValue(uint64_t Address) const {
   return 0;
 }
 
-std::vector<ProcessMapping> readProcessMappings() {
+/// Visit gets each mapping's start, its end, and the rest of its line, from the
+/// permissions on. False if the list cannot be read.
+template <typename Callable> static bool forEachMapping(Callable Visit) {
   std::ifstream Maps("/proc/self/maps");
-  if (!Maps)
-    throw Failure("cannot read /proc/self/maps");
-  std::vector<ProcessMapping> Mappings;
   for (std::string Line; std::getline(Maps, Line);) {
     char *Rest = nullptr;
     const uint64_t Start = std::strtoull(Line.c_str(), &Rest, 16);
     const uint64_t End = std::strtoull(Rest + 1, &Rest, 16);
+    Visit(Start, End, std::string_view(Rest + 1));
+  }
+  return Maps.is_open();
+}
+
+std::string fileMappedAt(uint64_t Address) {
+  std::string Path;
+  forEachMapping([&](uint64_t Start, uint64_t End, std::string_view Rest) {
+    if (Start <= Address && Address < End)
+      Path = Rest.substr(std::min(Rest.find('/'), Rest.size()));
+  });
+  return Path;
+}
+
+std::vector<ProcessMapping> readProcessMappings() {
+  std::vector<ProcessMapping> Mappings;
+  const auto Add = [&](uint64_t Start, uint64_t End, std::string_view Rest) {
     const bool IsHostMemory =
-        Rest[1] == 'r' && Line.find("/dev/nvidia") == std::string::npos;
+        Rest[0] == 'r' && Rest.find("/dev/nvidia") == std::string_view::npos;
     // The kernel shows neighbouring reservations as one mapping.
     const uint64_t LowEnd = std::min(End, Arena::Base);
     const uint64_t HighStart =
@@ -189,7 +205,9 @@ std::vector<ProcessMapping> readProcessMappings() {
       Mappings.push_back({{Start, LowEnd - Start}, IsHostMemory});
     if (HighStart < End && couldBeAddress(HighStart))
       Mappings.push_back({{HighStart, End - HighStart}, IsHostMemory});
-  }
+  };
+  if (!forEachMapping(Add))
+    throw Failure("cannot read /proc/self/maps");
   return Mappings;
 }
 

@@ -117,6 +117,9 @@ std::vector<ProcessMapping> readProcessMappings();
 const ProcessMapping *mappingAt(const std::vector<ProcessMapping> &Maps,
                                 uint64_t Address);
 
+/// The kernel's name for it, which holds in any working directory; or empty.
+std::string fileMappedAt(uint64_t Address);
+
 } // namespace cuint
 
 #endif // CUINT_MEMORY_ADDRESSSPACE_H

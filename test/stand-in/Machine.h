@@ -7,9 +7,9 @@
 // STAND_IN_COUNT, it says at exit how many kernels have run. Its kernels seem
 // to be built for STAND_IN_ARCHITECTURE. Each copy for the runtime's writer
 // takes STAND_IN_WRITER_DELAY milliseconds. fsync only waits, for
-// STAND_IN_SYNC_DELAY milliseconds. A process
-// with managed memory cannot be parked, and none can get its devices again
-// while the file STAND_IN_TAKEN exists.
+// STAND_IN_SYNC_DELAY milliseconds. A process with managed memory cannot be
+// parked, and none can get its devices again while the file STAND_IN_TAKEN
+// exists.
 #ifndef CUINT_TEST_STANDIN_MACHINE_H
 #define CUINT_TEST_STANDIN_MACHINE_H
 
