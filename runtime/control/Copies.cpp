@@ -1,13 +1,12 @@
 #include "control/Copies.h"
 
+#include "control/ObjectFile.h"
 #include "support/Driver.h"
 #include "support/Log.h"
 
-#include <array>
 #include <atomic>
 #include <cstring>
 #include <dlfcn.h>
-#include <fstream>
 #include <link.h>
 #include <string_view>
 
@@ -35,7 +34,7 @@ constexpr std::string_view NoteStart{"\6\0\0\0\4\0\0\0\1\0\0\0cuint\0\0\0", 20};
 
 const char *WhyPassive = nullptr;
 
-const link_map *ownObject() {
+link_map *ownObject() {
   Dl_info Info;
   link_map *Object = nullptr;
   dladdr1(&Published, &Info, reinterpret_cast<void **>(&Object),
@@ -69,37 +68,36 @@ const Services *findActiveCopy() {
   return Found;
 }
 
-/// The name is in its imports, or in the CUDA runtime that is linked into it.
-bool executableUsesCuda() {
-  constexpr std::string_view Name = "cudaFree";
-  std::ifstream File("/proc/self/exe", std::ios::binary);
-  if (!File)
-    return true;
-  std::string Window;
-  std::array<char, 1 << 14> Block;
-  while (File.read(Block.data(), Block.size()).gcount() != 0) {
-    Window.erase(0, Window.size() - std::min(Window.size(), Name.size()));
-    Window.append(Block.data(), File.gcount());
-    if (Window.find(Name) != std::string::npos)
-      return true;
-  }
-  return false;
+/// Null if nothing speaks against it.
+const char *whyLibraryIsPassive(link_map *Own) {
+  // There it has a C library of its own, and sees no other part of the program.
+  if (Lmid_t Space = LM_ID_BASE;
+      dlinfo(Own, RTLD_DI_LMID, &Space) != 0 || Space != LM_ID_BASE)
+    return "it was loaded by dlmopen; use dlopen";
+  // The name is in its imports, or in the CUDA runtime that is linked into it.
+  const std::optional<bool> ExecutableUsesCuda =
+      ObjectFile(imageOfExecutable()).contains("cudaFree");
+  if (!ExecutableUsesCuda)
+    return "the executable's file cannot be read to see whether it uses CUDA";
+  // The executable has a copy that comes first, or else it could not free this
+  // one's memory.
+  if (*ExecutableUsesCuda)
+    return "the executable uses CUDA too; link all CUDA code into the "
+           "executable or into one library";
+  if (findActiveCopy())
+    return "another shared library is protected already; link all CUDA code "
+           "into the executable or into one library";
+  // The job's threads and handlers must outlive any dlclose.
+  if (!dlopen(Own->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
+    return "it cannot be kept loaded; link its code into the executable";
+  return nullptr;
 }
 
 } // namespace
 
 bool becomeActive(const Services &Offered) {
-  if (const link_map *Own = ownObject(); Own && *Own->l_name != '\0') {
-    // The executable has a copy that comes first, or else it could not free
-    // this one's memory.
-    if (executableUsesCuda())
-      WhyPassive = "the executable uses CUDA too";
-    else if (findActiveCopy())
-      WhyPassive = "another shared library is protected already";
-    // The job's threads and handlers must outlive any dlclose.
-    else if (!dlopen(Own->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
-      WhyPassive = "it cannot be kept loaded";
-  }
+  if (link_map *Own = ownObject(); Own && *Own->l_name != '\0')
+    WhyPassive = whyLibraryIsPassive(Own);
   if (!WhyPassive)
     Published = &Offered;
   return WhyPassive == nullptr;
@@ -112,8 +110,7 @@ const Services *otherActiveCopy() {
 void warnIfPassive() {
   if (WhyPassive)
     warnOnce("the kernels of " + inQuotes(ownObject()->l_name) +
-             " run unprotected: " + WhyPassive +
-             "; link all CUDA code into the executable or into one library");
+             " run unprotected: " + WhyPassive);
 }
 
 bool isOwnObject(const char *Path) {

@@ -70,15 +70,27 @@ std::vector<ObjectImage> imagesIfChanged() {
   return Images;
 }
 
+ObjectImage imageOfExecutable() {
+  ObjectImage Image;
+  dl_iterate_phdr(
+      [](dl_phdr_info *First, size_t, void *Data) {
+        *static_cast<ObjectImage *>(Data) = imageOf(*First);
+        return 1;
+      },
+      &Image);
+  return Image;
+}
+
 ObjectFile::ObjectFile(const ObjectImage &Image) {
   const std::string Named = Image.Path.empty() ? "/proc/self/exe" : Image.Path;
   if (hasBuildId(Image) && tryFile(Named, Image))
     return;
   // Without a build ID, another file of that name could have the same headers.
   const std::string Mapped = fileMappedAt(Image.Address);
-  if (!tryFile(Mapped, Image) &&
-      (Image.Path.empty() || Mapped.find(" (deleted)") == std::string::npos))
-    tryFile(Named, Image);
+  const bool TrustsName =
+      Image.Path.empty() || Mapped.find(" (deleted)") == std::string::npos;
+  if (!tryFile(Mapped, Image) && !(TrustsName && tryFile(Named, Image)))
+    Size = 0;
 }
 
 bool ObjectFile::tryFile(const std::string &Path, const ObjectImage &Image) {
@@ -120,15 +132,27 @@ std::string ObjectFile::contents(const Elf64_Shdr &Section) {
   return bytesAt(Section.sh_offset, Section.sh_size);
 }
 
-bool ObjectFile::anyPiece(const char *Section, const Test &Holds) {
+bool ObjectFile::anyPieceOf(uint64_t Offset, uint64_t Count,
+                            const Test &Holds) {
   constexpr uint64_t PieceSize = 1 << 16;
-  const Elf64_Shdr Part =
-      hasSection(Section) ? Sections.at(Section) : Elf64_Shdr{};
-  for (uint64_t At = 0; At < std::min(Part.sh_size, Size); At += PieceSize)
-    if (Holds(bytesAt(Part.sh_offset + At,
-                      std::min(PieceSize + 64, Part.sh_size - At))))
+  for (uint64_t At = 0; At < std::min(Count, Size); At += PieceSize)
+    if (Holds(bytesAt(Offset + At, std::min(PieceSize + 64, Count - At))))
       return true;
   return false;
+}
+
+bool ObjectFile::anyPiece(const char *Section, const Test &Holds) {
+  const auto Found = Sections.find(Section);
+  return Found != Sections.end() &&
+         anyPieceOf(Found->second.sh_offset, Found->second.sh_size, Holds);
+}
+
+std::optional<bool> ObjectFile::contains(std::string_view Name) {
+  const auto HasName = [&](std::string_view Piece) {
+    return Piece.find(Name) != std::string_view::npos;
+  };
+  const bool Found = anyPieceOf(0, Size, HasName);
+  return Size == 0 ? std::nullopt : std::optional(Found);
 }
 
 bool ObjectFile::anyImport(const Test &Holds) {

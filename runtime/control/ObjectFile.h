@@ -7,6 +7,7 @@
 #include <fstream>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,8 @@ struct ObjectImage {
 /// All that are loaded, or none if nothing has been since the last call.
 /// Callers take turns.
 std::vector<ObjectImage> imagesIfChanged();
+/// Not for a library that dlmopen has loaded, which cannot see it.
+ObjectImage imageOfExecutable();
 
 class ObjectFile {
 public:
@@ -40,6 +43,9 @@ public:
   bool hasSection(const char *Name) const { return Sections.count(Name) != 0; }
   /// Pieces overlap by a long name.
   bool anyPiece(const char *Section, const Test &Holds);
+  /// Anywhere in the file, which needs no table of sections. Nothing if it
+  /// cannot be read.
+  std::optional<bool> contains(std::string_view Name);
   /// By the symbols, since the linker lets a name be the end of a longer one.
   bool anyImport(const Test &Holds);
 
@@ -48,6 +54,7 @@ private:
   /// Empty if the file ends before they do.
   std::string bytesAt(uint64_t Offset, uint64_t Count);
   std::string contents(const Elf64_Shdr &Section);
+  bool anyPieceOf(uint64_t Offset, uint64_t Count, const Test &Holds);
 
   std::ifstream File;
   uint64_t Size = 0;

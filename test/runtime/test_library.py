@@ -1,14 +1,22 @@
 """Kernels in shared libraries and Python extension modules."""
 
+import re
 import shutil
+import subprocess
 import sys
 import unittest
 
-from harness import HERE, JobTest, Process
+from harness import HERE, LONG_LAUNCH, JobTest, Process, stand_in_only
 
 
 def python(line, settings):
     return Process([sys.executable, "-B", "-c", line], settings, cwd=HERE)
+
+
+def loader():
+    """In a program that it starts, /proc/self/exe is the loader's file."""
+    program = (HERE / "Scenarios").read_bytes()
+    return re.search(rb"/[\w/]+/ld-linux[\w.-]+", program)[0].decode()
 
 
 class Library(JobTest):
@@ -41,6 +49,17 @@ class Library(JobTest):
         self.assert_unprotected(
             f"import module, ctypes; ctypes.CDLL({second!r}).tally(1)",
             "another shared library is protected",
+        )
+
+    @stand_in_only
+    def test_in_another_namespace_it_is_unprotected(self):
+        self.assert_unprotected(
+            "from ctypes import *; libc = CDLL(None);"
+            "libc.dlmopen.restype = c_void_p;"
+            "at = libc.dlmopen(c_long(-1), b'./module.so', 2);"
+            "lib = CDLL('', handle=at); lib.tally(c_long(1));"
+            "lib.fflush(None)",
+            "loaded by dlmopen",
         )
 
 
@@ -114,5 +133,30 @@ class BesideExecutable(JobTest):
     def test_library_is_unprotected_and_can_free_memory(self):
         run = self.complete("library")
         self.assertRegex(run.err, "unprotected: the executable uses CUDA")
+        alone = python("import module; module.run(1)", {}).finish()
+        self.assertEqual(run[:2], (0, alone.out), run.err)
+
+    def test_started_through_the_loader(self):
+        settings = {"prefix": [loader()], "LD_PRELOAD": HERE / "module.so"}
+        run = self.complete("one-launch", **settings)
+        self.assertRegex(run.err, "unprotected: the executable uses CUDA")
+        self.assertRegex(run.err, LONG_LAUNCH)
+        self.assert_plain(run, "one-launch")
+
+    @unittest.skipUnless(shutil.which("cc"), "it needs a C compiler")
+    def test_executable_that_cannot_be_read(self):
+        host = self.folder.with_name("host")
+        source = """#include <dlfcn.h>
+            #include <unistd.h>
+            int main(int count, char **words) {
+              unlink(words[0]);
+              void (*tally)(long) = dlsym(dlopen(words[1], RTLD_NOW), "tally");
+              tally(1);
+            }"""
+        words = ["cc", "-xc", "-", "-ldl", "-o", host]
+        subprocess.run(words, input=source, text=True, check=True)
+        words = [loader(), host, HERE / "module.so"]
+        run = Process(words, {"CUINT_DIR": self.folder}).finish()
+        self.assertRegex(run.err, "unprotected: .* file cannot be read")
         alone = python("import module; module.run(1)", {}).finish()
         self.assertEqual(run[:2], (0, alone.out), run.err)
