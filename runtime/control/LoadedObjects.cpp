@@ -111,6 +111,18 @@ LoadedObject examine(const ObjectImage &Image) {
   return Object;
 }
 
+/// What the earlier file could do still counts.
+void examineAgain(LoadedObject &Object, const ObjectImage &Image) {
+  Object.Image = Image;
+  if (Object.CallsMpiUnseen == false)
+    Object.CallsMpiUnseen.reset();
+  if (Object.UsesGpu)
+    return;
+  const LoadedObject Now = examine(Image);
+  Object.UsesGpu = Now.UsesGpu;
+  Object.IsUnreadable = Now.IsUnreadable;
+}
+
 /// The own object's calls of MPI_ functions and of dlsym have been redirected.
 bool callsMpiUnseen(const LoadedObject &Object) {
   if (Object.IsOfMpi || isCudaItself(Object.Name))
@@ -140,8 +152,10 @@ std::map<std::string, LoadedObject> &loadedObjects() {
     std::string Key = Image.Path + '\0' + Image.Headers;
     for (const auto &[Offset, Bytes] : Image.Notes)
       Key += Bytes;
-    if (Known->count(Key) == 0)
+    if (const auto Found = Known->find(Key); Found == Known->end())
       Known->emplace(Key, examine(Image));
+    else if (Image.MayBeReplacement)
+      examineAgain(Found->second, Image);
   }
   return *Known;
 }

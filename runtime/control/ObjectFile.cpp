@@ -52,22 +52,36 @@ bool hasBuildId(const ObjectImage &Image) {
 } // namespace
 
 std::vector<ObjectImage> imagesIfChanged() {
-  std::vector<ObjectImage> Images;
+  struct Listing {
+    uint64_t Loads = 0;
+    uint64_t Unloads = 0;
+    std::vector<ObjectImage> Images;
+  } Now;
+  static uint64_t Loads = 0;
+  static uint64_t Unloads = 0;
   dl_iterate_phdr(
       [](dl_phdr_info *Object, size_t, void *Data) {
-        static uint64_t Loads = 0;
-        auto &List = *static_cast<std::vector<ObjectImage> *>(Data);
-        if (std::exchange(Loads, Object->dlpi_adds) == Object->dlpi_adds &&
-            List.empty())
+        auto &List = *static_cast<Listing *>(Data);
+        List.Loads = Object->dlpi_adds;
+        List.Unloads = Object->dlpi_subs;
+        if (List.Loads == Loads)
           return 1;
         // The kernel's own library has no file.
         if (ObjectImage Image = imageOf(*Object);
             Image.Address != getauxval(AT_SYSINFO_EHDR))
-          List.push_back(std::move(Image));
+          List.Images.push_back(std::move(Image));
         return 0;
       },
-      &Images);
-  return Images;
+      &Now);
+  if (Now.Images.empty())
+    return {};
+  // The loader appends to its list.
+  uint64_t New = Now.Loads - std::exchange(Loads, Now.Loads);
+  if (std::exchange(Unloads, Now.Unloads) != Now.Unloads)
+    for (auto At = Now.Images.rbegin(); At != Now.Images.rend() && New-- != 0;
+         ++At)
+      At->MayBeReplacement = !hasBuildId(*At);
+  return std::move(Now.Images);
 }
 
 ObjectImage imageOfExecutable() {

@@ -23,6 +23,9 @@ struct ObjectImage {
   /// from another of that name. Notes are by their offset in the file.
   std::string Headers;
   std::map<uint64_t, std::string> Notes;
+  /// It has no build ID, and may have taken the place of an object with the
+  /// same path and headers since the last list.
+  bool MayBeReplacement = false;
 };
 
 /// All that are loaded, or none if nothing has been since the last call.

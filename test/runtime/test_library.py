@@ -107,6 +107,24 @@ class Neighbours(JobTest):
             self.library("other.so", self.LOADER.replace("cuda", "curl"), flag)
             self.assertEqual(self.resumes(None, change), "redo", flag)
 
+    def test_another_file_is_loaded_in_its_place(self):
+        flag = "-Wl,--build-id=none"
+        harmless = self.LOADER.replace("cuda", "curl")
+        line = (
+            "import module, ctypes, _ctypes, os;"
+            f"os.chdir({str(self.folder.parent)!r});"
+            "near = ctypes.CDLL('./libnear.so'); module.run(1);"
+            "_ctypes.dlclose(near._handle);"
+            "os.replace('other.so', 'libnear.so');"
+            "ctypes.CDLL('./libnear.so'); module.run(1)"
+        )
+        for name, warns in (("cuda", True), ("cups", False)):
+            self.library("libnear.so", harmless, flag)
+            self.library("other.so", self.LOADER.replace("cuda", name), flag)
+            run = self.complete(line)
+            self.assertEqual(run.status, 0, run.err)
+            self.assertEqual("libnear.so" in run.err, warns, run.err)
+
     def test_installed_again(self):
         path = self.library("libnear.so", self.HARMLESS, "-Wl,--build-id")
         shutil.copy(path, self.folder.with_name("other.so"))
