@@ -32,16 +32,19 @@ bool isCudaItself(const std::string &Library) {
                         "libInterceptorInjectionTarget.", "libTreeLauncher"});
 }
 
-/// Whether it calls one of Functions, and has a name for it. Compilers copy a
-/// short string from the code itself, so there only its Start is in one piece.
-bool mayAskLoader(ObjectFile &File,
-                  std::initializer_list<std::string_view> Functions,
-                  const ObjectFile::Test &HasName, std::string_view Start) {
-  return File.anyImport([&](std::string_view Name) {
-    return std::count(Functions.begin(), Functions.end(), Name) != 0;
-  }) && (File.anyPiece(".rodata", HasName) || File.anyPiece(".data", HasName) ||
-         File.anyPiece(
-             ".text", [&](std::string_view Code) { return has(Code, Start); }));
+bool importsEither(ObjectFile &File, std::string_view One,
+                   std::string_view Other) {
+  return File.anyImport(
+      [&](std::string_view Name) { return Name == One || Name == Other; });
+}
+
+/// Compilers copy a short string from the code itself, so there only its Start
+/// is in one piece.
+bool hasNameInDataOrCode(ObjectFile &File, const ObjectFile::Test &HasName,
+                         std::string_view Start) {
+  return File.anyPiece(".data", HasName) ||
+         File.anyPiece(".text",
+                       [&](std::string_view Code) { return has(Code, Start); });
 }
 
 /// It has kernels, needs one of CUDA's libraries, or names one to load it.
@@ -51,7 +54,8 @@ bool usesGpu(ObjectFile &File) {
   };
   return File.hasSection(".nv_fatbin") || File.anyPiece(".dynstr", NamesCuda) ||
          File.anyPiece(".rodata", NamesCuda) ||
-         mayAskLoader(File, {"dlopen", "dlmopen"}, NamesCuda, "libcuda");
+         (importsEither(File, "dlopen", "dlmopen") &&
+          hasNameInDataOrCode(File, NamesCuda, "libcuda"));
 }
 
 bool anyImport(const OwnImports &Own, const ObjectFile::Test &Holds) {
@@ -137,7 +141,9 @@ bool callsMpiUnseen(const LoadedObject &Object) {
     return anyImport(readOwnImports(), IsUnseen);
   ObjectFile File(Object.Image);
   return File.anyImport(IsUnseen) ||
-         mayAskLoader(File, {"dlsym", "dlvsym"}, namesMpi, "MPI_") ||
+         (importsEither(File, "dlsym", "dlvsym") &&
+          (File.anyPiece(".rodata", namesMpi) ||
+           hasNameInDataOrCode(File, namesMpi, "MPI_"))) ||
          !File.isReadable();
 }
 
