@@ -163,6 +163,19 @@ static void direct(Word Seed) {
   printTotal(checksumOf(Bins, BinCount));
 }
 
+/// Loads LIBRARY twice; REPLACEMENT takes its place in between.
+static void reloaded(Word Seed) {
+  const char *const Path = std::getenv("LIBRARY");
+  void *const First = dlopen(Path, RTLD_NOW);
+  blocked(Seed);
+  dlclose(First);
+  if (Rank == 0)
+    std::rename(std::getenv("REPLACEMENT"), Path);
+  MPI_Barrier(MPI_COMM_WORLD);
+  dlopen(Path, RTLD_NOW);
+  blocked(Seed);
+}
+
 /// Ranks that lack the runtime must see no message of its.
 static void collective(Word) {
   long long Value = -5;
@@ -197,6 +210,7 @@ int main(int Count, char **Words) {
                {"noisy", noisy},
                {"farm", farm},
                {"blocked", blocked},
+               {"reloaded", reloaded},
                {"direct", direct}},
               Count, Words);
   if (has("NO_FINALIZE"))

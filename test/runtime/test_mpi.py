@@ -281,6 +281,24 @@ class Open(RanksTest):
         assert_blamed("memory to MPI", "direct", "", "BY_TYPE")
         assert_blamed("the program may call MPI", "direct", "", "BY_NAME")
 
+    @stand_in_only
+    def test_a_caller_takes_the_place_of_a_harmless_library(self):
+        def finder(file, name):
+            source = f'void *find(void) {{ return dlsym(0, "{name}"); }}'
+            return self.library(file, source, "-Wl,--build-id=none")
+
+        aware = self.library("libmca_cuda.so", 'const char n[]="libcuda.so";')
+        for name, is_open in (("MPI_Send", True), ("MIP_Sort", False)):
+            run = self.complete(
+                "reloaded",
+                wrapper=["env", f"LD_PRELOAD={aware}"],
+                LIBRARY=finder("libnear.so", "MIP_Send"),
+                REPLACEMENT=finder("other.so", name),
+            )
+            self.assertEqual(run.status, 0, run.err)
+            blamed = "libnear.so may call MPI directly" in run.err
+            self.assertEqual(blamed, is_open, run.err)
+
     def test_one_rank_has_work_to_keep(self):
         self.be_open = 1
         self.assertEqual(self.stop_in_launch("blocked"), ["redo", "start"])
