@@ -221,6 +221,12 @@ class Choices(RanksTest):
         self.assertEqual(run[:2], (0, "consistent\n"), run.err)
 
 
+def finder(name, kind="static const"):
+    """The source of a library that looks a name up."""
+    body = f'{kind} char name[] = "{name}"; return dlsym(0, name);'
+    return f"void *find(void) {{ {body} }}"
+
+
 class Open(RanksTest):
     ranks = 2
 
@@ -246,10 +252,12 @@ class Open(RanksTest):
         self.assertNotRegex(run.err, r"saved .* of \d{3,} blocks")
         self.assert_plain(run, "direct")
 
+    def cuda_aware_component(self):
+        return self.library("libmca_cuda.so", 'const char n[] = "libcuda.so";')
+
     @stand_in_only
     def test_other_ways_to_a_cuda_aware_mpi(self):
-        loader = 'const char n[] = "libcuda.so";'
-        aware = self.library("libmca_cuda.so", loader)
+        aware = self.cuda_aware_component()
 
         def assert_blamed(culprit, command, preload, trait="NONE"):
             wrapper = ["env", f"LD_PRELOAD={aware}:{preload}", f"{trait}=1"]
@@ -259,10 +267,6 @@ class Open(RanksTest):
                 self.assertRegex(run.err, f"cannot skip .*{culprit}")
             else:
                 self.assertNotIn("cannot skip", run.err)
-
-        def finder(name, kind="static const"):
-            body = f'{kind} char name[] = "{name}"; return dlsym(0, name);'
-            return f"void *find(void) {{ {body} }}"
 
         for source, is_open in (
             ('const char text[] = "MPI_Send";', False),
@@ -283,17 +287,16 @@ class Open(RanksTest):
 
     @stand_in_only
     def test_a_caller_takes_the_place_of_a_harmless_library(self):
-        def finder(file, name):
-            source = f'void *find(void) {{ return dlsym(0, "{name}"); }}'
-            return self.library(file, source, "-Wl,--build-id=none")
+        def without_id(file, name):
+            return self.library(file, finder(name), "-Wl,--build-id=none")
 
-        aware = self.library("libmca_cuda.so", 'const char n[]="libcuda.so";')
+        aware = self.cuda_aware_component()
         for name, is_open in (("MPI_Send", True), ("MIP_Sort", False)):
             run = self.complete(
                 "reloaded",
                 wrapper=["env", f"LD_PRELOAD={aware}"],
-                LIBRARY=finder("libnear.so", "MIP_Send"),
-                REPLACEMENT=finder("other.so", name),
+                LIBRARY=without_id("libnear.so", "MIP_Send"),
+                REPLACEMENT=without_id("other.so", name),
             )
             self.assertEqual(run.status, 0, run.err)
             blamed = "libnear.so may call MPI directly" in run.err
