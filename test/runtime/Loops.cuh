@@ -153,8 +153,8 @@ __global__ void measure(Word *Out, const char *From, const char *To) {
 
 /// It reads the clock, and so has no safepoint.
 __global__ void linger(Word *Out, unsigned Seconds) {
-  for (const long long Start = clock64();
-       clock64() - Start < Seconds * 2000000000LL;) {
+  for (const Word Start = clock64();
+       clock64() - Start < Seconds * 2000000000ULL;) {
   }
   ++*Out;
 }

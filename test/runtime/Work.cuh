@@ -12,9 +12,10 @@ __device__ inline Word blockNumber() {
   return blockIdx.x + gridDim.x * (blockIdx.y + Word{gridDim.y} * blockIdx.z);
 }
 
-__device__ inline Word contribution(Word Seed, int Ticks) {
+__device__ inline Word contribution(Word Seed, Word Ticks) {
+  // Unsigned, since the clock of a shared GPU can go back by many seconds.
   if (threadIdx.x == 0)
-    for (const long long Start = clock64(); clock64() - Start < Ticks;) {
+    for (const Word Start = clock64(); clock64() - Start < Ticks;) {
     }
   const Word Mixed =
       (blockNumber() * 64 + threadIdx.x + Seed) * 0x9e3779b97f4a7c15;
