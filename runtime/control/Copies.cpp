@@ -34,16 +34,27 @@ constexpr std::string_view NoteStart{"\6\0\0\0\4\0\0\0\1\0\0\0cuint\0\0\0", 20};
 
 const char *WhyPassive = nullptr;
 
+/// The loader is asked once, as this copy starts. Within dl_iterate_phdr or the
+/// job's lock, that could deadlock with another thread's dlopen.
 link_map *ownObject() {
-  Dl_info Info;
-  link_map *Object = nullptr;
-  dladdr1(&Published, &Info, reinterpret_cast<void **>(&Object),
-          RTLD_DL_LINKMAP);
-  return Object;
+  static link_map *const Own = [] {
+    Dl_info Info;
+    link_map *Object = nullptr;
+    dladdr1(&Published, &Info, reinterpret_cast<void **>(&Object),
+            RTLD_DL_LINKMAP);
+    return Object;
+  }();
+  return Own;
 }
 
-const Services *findActiveCopy() {
-  const Services *Found = nullptr;
+struct KnownCopies {
+  const Services *Active = nullptr;
+  /// It starts after those of the libraries that it needs.
+  bool ExecutableHasOne = false;
+};
+
+KnownCopies findCopies() {
+  KnownCopies Found;
   const auto Examine = [](dl_phdr_info *Object, size_t, void *Result) {
     for (unsigned Index = 0; Index < Object->dlpi_phnum; ++Index) {
       const auto &Segment = Object->dlpi_phdr[Index];
@@ -55,16 +66,18 @@ const Services *findActiveCopy() {
       const size_t At = Notes.find(NoteStart);
       if (At == std::string_view::npos)
         continue;
+      auto &Known = *static_cast<KnownCopies *>(Result);
+      Known.ExecutableHasOne |= *Object->dlpi_name == '\0';
       const char *Field = &Notes[At + NoteStart.size()];
       int32_t Distance = 0;
       std::memcpy(&Distance, Field, sizeof Distance);
       if (const Services *Theirs =
               *reinterpret_cast<const decltype(Published) *>(Field + Distance))
-        *static_cast<const Services **>(Result) = Theirs;
+        Known.Active = Theirs;
     }
     return 0;
   };
-  dl_iterate_phdr(Examine, static_cast<void *>(&Found));
+  dl_iterate_phdr(Examine, &Found);
   return Found;
 }
 
@@ -84,7 +97,7 @@ const char *whyLibraryIsPassive(link_map *Own) {
   if (*ExecutableUsesCuda)
     return "the executable uses CUDA too; link all CUDA code into the "
            "executable or into one library";
-  if (findActiveCopy())
+  if (findCopies().Active)
     return "another shared library is protected already; link all CUDA code "
            "into the executable or into one library";
   // The job's threads and handlers must outlive any dlclose.
@@ -104,7 +117,12 @@ bool becomeActive(const Services &Offered) {
 }
 
 const Services *otherActiveCopy() {
-  return WhyPassive ? findActiveCopy() : nullptr;
+  return WhyPassive ? findCopies().Active : nullptr;
+}
+
+const char *whyNoCopyIsActive() {
+  const KnownCopies Known = findCopies();
+  return Known.Active || Known.ExecutableHasOne ? nullptr : WhyPassive;
 }
 
 void warnIfPassive() {

@@ -22,6 +22,9 @@ bool becomeActive(const Services &Offered);
 /// Null unless this copy is passive and another is active.
 const Services *otherActiveCopy();
 
+/// Null if one is, or the executable's will be.
+const char *whyNoCopyIsActive();
+
 /// Tells the user, once, if this copy's kernels are unprotected for that
 /// reason.
 void warnIfPassive();

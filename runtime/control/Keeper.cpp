@@ -255,8 +255,12 @@ void Keeper::reportLoss(const std::string &Text) const {
   if (!Settings.Strict)
     return warnOnce(Text);
   awaitWriting();
+  endStrictJob(Text);
+}
+
+void endStrictJob(const std::string &Warning) {
   fatal(ExitStatus::Unprotected,
-        "ending the job, as CUINT_STRICT=1 asks, rather than this: " + Text);
+        "ending the job, as CUINT_STRICT=1 asks, rather than this: " + Warning);
 }
 
 bool Keeper::isCheckpointStillThere() const {

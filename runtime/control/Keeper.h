@@ -251,6 +251,8 @@ private:
   Clock::time_point Opened;
 };
 
+[[noreturn]] void endStrictJob(const std::string &Warning);
+
 } // namespace cuint
 
 #endif // CUINT_CONTROL_KEEPER_H

@@ -54,6 +54,18 @@ __attribute__((destructor)) void atTeardown() {
   on_exit(atExit, nullptr);
 }
 
+void endIfProtectionIsNeeded(const Options &Settings) {
+  const char *const Reason = whyNoCopyIsActive();
+  if (!Reason)
+    return;
+  const std::string Text =
+      std::string("its library of kernels runs unprotected: ") + Reason;
+  if (Settings.Resume == ResumeMode::Must)
+    fatal(ExitStatus::Refused, "CUINT_RESUME=must is set, but " + Text);
+  if (Settings.Strict)
+    endStrictJob(Text);
+}
+
 // 101 is the earliest priority that is not reserved.
 __attribute__((constructor(101))) void atStart() {
   const OutsideProgram Scope;
@@ -84,7 +96,7 @@ __attribute__((constructor(101))) void atStart() {
   }
   static constexpr Services Offered{wrap::cudaFree, wrap::cudaDeviceReset};
   if (!becomeActive(Offered))
-    return;
+    return endIfProtectionIsNeeded(Settings);
 
   if (IsKeeping)
     startReport();

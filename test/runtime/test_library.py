@@ -6,7 +6,15 @@ import subprocess
 import sys
 import unittest
 
-from harness import HERE, LONG_LAUNCH, JobTest, Process, stand_in_only
+from harness import (
+    HERE,
+    LONG_LAUNCH,
+    REFUSED,
+    UNPROTECTED,
+    JobTest,
+    Process,
+    stand_in_only,
+)
 
 
 def python(line, settings):
@@ -139,6 +147,31 @@ class Neighbours(JobTest):
         )
         self.assertEqual(self.ask("inspect")["resumes"], "fast-forward")
 
+    @stand_in_only
+    def test_the_loaders_locks_are_taken_in_its_own_order(self):
+        """Otherwise another thread's dlopen could deadlock with the job."""
+        source = """#include <stdlib.h>
+            static __thread int walks;
+            static int (*next(const char *name))() {
+              if (walks) abort();
+              return dlsym(RTLD_NEXT, name);
+            }
+            int dladdr(const void *at, Dl_info *info) {
+              return next("dladdr")(at, info);
+            }
+            int dladdr1(const void *at, Dl_info *info, void **more, int kind) {
+              return next("dladdr1")(at, info, more, kind);
+            }
+            int dl_iterate_phdr(void *visit, void *data) {
+              int (*walk)() = next("dl_iterate_phdr");
+              ++walks;
+              int result = walk(visit, data);
+              --walks;
+              return result;
+            }"""
+        guard = self.library("guard.so", source, "-D_GNU_SOURCE")
+        self.save("import module; module.run(1)", LD_PRELOAD=guard)
+
     def test_without_a_table_of_sections(self):
         with open(self.library("libnear.so", self.LOADER), "r+b") as file:
             # e_shnum and e_shstrndx
@@ -161,6 +194,12 @@ class BesideExecutable(JobTest):
         self.assertRegex(run.err, LONG_LAUNCH)
         self.assert_plain(run, "one-launch")
 
+    def test_a_job_that_the_executable_protects_may_be_strict(self):
+        settings = {"LD_PRELOAD": HERE / "module.so", "CUINT_STRICT": 1}
+        self.save("one-launch", **settings)
+        run = self.complete("one-launch", CUINT_RESUME="must", **settings)
+        self.assert_plain(run, "one-launch")
+
     @unittest.skipUnless(shutil.which("cc"), "it needs a C compiler")
     def test_executable_that_cannot_be_read(self):
         host = self.folder.with_name("host")
@@ -171,10 +210,17 @@ class BesideExecutable(JobTest):
               void (*tally)(long) = dlsym(dlopen(words[1], RTLD_NOW), "tally");
               tally(1);
             }"""
-        words = ["cc", "-xc", "-", "-ldl", "-o", host]
-        subprocess.run(words, input=source, text=True, check=True)
-        words = [loader(), host, HERE / "module.so"]
-        run = Process(words, {"CUINT_DIR": self.folder}).finish()
+        build = ["cc", "-xc", "-", "-ldl", "-o", host]
+
+        def run_with(**settings):
+            subprocess.run(build, input=source, text=True, check=True)
+            words = [loader(), host, HERE / "module.so"]
+            settings["CUINT_DIR"] = self.folder
+            return Process(words, settings).finish()
+
+        run = run_with()
         self.assertRegex(run.err, "unprotected: .* file cannot be read")
         alone = python("import module; module.run(1)", {}).finish()
         self.assertEqual(run[:2], (0, alone.out), run.err)
+        self.assertEqual(run_with(CUINT_STRICT=1)[:2], (UNPROTECTED, ""))
+        self.assertEqual(run_with(CUINT_RESUME="must")[:2], (REFUSED, ""))
