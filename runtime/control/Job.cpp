@@ -26,6 +26,11 @@ Refusal Job::openUnlikeBefore(const std::string &Reason) {
   return {"the program differs from the run that was saved, in that " + Reason};
 }
 
+const char *Job::ifMarksWouldHelp(const char *Advice) {
+  return programHasMarks() || !libraryThatJoinsProcesses().empty() ? ""
+                                                                   : Advice;
+}
+
 bool Job::isOnly(std::thread::id Caller, std::thread::id &First) {
   if (First == std::thread::id())
     First = Caller;
@@ -86,10 +91,9 @@ void Job::reportOpen() {
     info("checkpoints fall at marks and within long launches: " + WhyOpen);
     return;
   }
-  const char *const Advice = programHasMarks() ? "" : MarkTheLoop;
-  Keep.noteOpen(programHasMarks()
-                    ? ""
-                    : "; mark its main loop with cuint_state and cuint_mark");
+  const char *const Advice = ifMarksWouldHelp(MarkTheLoop);
+  Keep.noteOpen(
+      ifMarksWouldHelp("; mark its main loop with cuint_state and cuint_mark"));
   if (!Symbols.hasKernels())
     Keep.reportLoss("no progress is kept: the program has no kernel of its "
                     "own, and " +
@@ -145,7 +149,7 @@ void Job::checkLoss() {
   Keep.reportLoss(
       "this job is not keeping its progress: a resume would repeat " +
       describeLaunches(Launches) + " and " + describeTime(Lost) +
-      " of work so far" + (programHasMarks() ? "" : MarkTheLoop));
+      " of work so far" + ifMarksWouldHelp(MarkTheLoop));
 }
 
 void Job::reportUnprotected(const std::string &Text) {

@@ -449,6 +449,8 @@ private:
   /// Returns if it has to be tried again, or the request has been dropped.
   void stopWithRanks(const StopRequest &Request, bool IsAnyBehind);
 
+  /// Otherwise an empty text.
+  static const char *ifMarksWouldHelp(const char *Advice);
   bool mayUseMarks() const { return programHasMarks() && !Loop.HasEnded; }
   /// How much work may be queued between two marks that wait for it.
   Duration markLatency() const {

@@ -229,10 +229,8 @@ cudaError_t Job::superviseRedo(Lane &Here, const Attempt &Next) {
     throw Failure("MPI has been given memory that kernels reach, for a "
                   "nonblocking or one-sided operation, and could write it at "
                   "any time");
-  if (const std::string Library = libraryThatMayRunAlongside();
-      !Library.empty())
-    throw Failure("another thread could use the GPU through " + Library +
-                  " at the same time");
+  if (const std::string Risk = unseenUseDuringLaunch(); !Risk.empty())
+    throw Failure(Risk);
 
   const Raised Busy(Supervising);
   const Clock::time_point Began = Clock::now();
@@ -311,12 +309,9 @@ void Job::noteSecondLauncher() {
   const Checkpoint *const Saved = Keep.rerun().awaited();
   // Launches have no order now, so none can be found again. A mark can.
   if (!programHasMarks() || (Saved && Saved->Resumes == Way::Redo))
-    giveUp(
-        Reason +
-        std::string(
-            programHasMarks()
-                ? ""
-                : "; a mark where they have all been joined would protect it"));
+    giveUp(std::string(Reason) +
+           ifMarksWouldHelp(
+               "; a mark where they have all been joined would protect it"));
   else
     refusing([&] { becomeOpen(Reason); });
   HasManyLaunchers = true;

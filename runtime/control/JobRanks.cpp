@@ -36,6 +36,7 @@ struct Job::Pulse {
   int64_t HasNews;
   /// It cannot save: it is catching up, parked or exiting.
   int64_t IsBehind;
+  int64_t IsParked;
   /// It is saving, or its redo is about to.
   int64_t IsSaving;
   /// It has not come to MPI_Finalize.
@@ -130,8 +131,8 @@ Job::Pulse Job::takePulse(bool IsIdle, Clock::time_point Prompted) {
   Own.Stop = voteFor(pendingStop());
   Own.IsDue = IsIdle && !Board.Brake && Timing.hasIntervalPassed();
   Own.IsRequested = IsIdle && WantsCut.exchange(false);
-  Own.IsBehind =
-      Keep.isCatchingUp() || Exiting || Board.Current == Gear::Parked;
+  Own.IsParked = Board.Current == Gear::Parked;
+  Own.IsBehind = Keep.isCatchingUp() || Exiting || Own.IsParked != 0;
   Own.Stays = !IsLeaving;
   Own.HasWorked = HasWorked;
   // A rank that has died must not make the others ignore their signal for good.
@@ -257,12 +258,15 @@ void Job::watchWithRanks() {
   bool IsForced = false;
   bool IsStopping = false;
   Clock::time_point Prompted;
+  Clock::time_point LastPulse;
   for (Duration Rest{0};;) {
     if (pendingStop() || Board.Wanted != Board.Current)
       std::this_thread::sleep_for(Rest / 25);
     else
       sleepUnlessStopped(Rest);
     doChores();
+    // No rank's part of this pulse is older than that.
+    const Clock::time_point AsOf = std::exchange(LastPulse, Clock::now());
     const Pulse All = takePulse(!IsWanted && !Underway, Prompted);
     Rest = PulseInterval;
     const bool WasStopping = std::exchange(IsStopping, All.Stop != 0);
@@ -291,6 +295,8 @@ void Job::watchWithRanks() {
         Keep.keepAtExit();
       break;
     } else if (All.IsBehind != 0) {
+      if (IsWanted && All.IsParked != 0)
+        LastCut.set({AsOf, false, "a rank is parked; continue it first"});
       // The program waits for its request, and another rank may need it.
       if (Saveable && Timing.isRequested()) {
         Timing.takeRequest();

@@ -20,6 +20,9 @@
 namespace cuint {
 namespace {
 
+bool MpiHasStarted = false;
+std::atomic<bool> MpiIsLookedUp{false};
+
 bool has(std::string_view Text, std::string_view Part) {
   return !Text.empty() &&
          memmem(Text.data(), Text.size(), Part.data(), Part.size()) != nullptr;
@@ -99,6 +102,13 @@ struct LoadedObject {
   std::optional<bool> CallsMpiUnseen{};
 };
 
+/// Open MPI loads those for files and topologies only when they are first used.
+bool isComponentOfMpi(const std::string &Library) {
+  return startsWithAny(Library,
+                       {"libmca_common_", "mca_fbtl_", "mca_fcoll_", "mca_fs_",
+                        "mca_io_", "mca_sharedfp_", "mca_topo_"});
+}
+
 LoadedObject examine(const ObjectImage &Image) {
   LoadedObject Object{Image,
                       Image.Path.empty()
@@ -111,6 +121,7 @@ LoadedObject examine(const ObjectImage &Image) {
     ObjectFile File(Image);
     Object.UsesGpu = usesGpu(File) || !File.isReadable();
     Object.IsUnreadable = !File.isReadable();
+    Object.IsOfMpi = MpiHasStarted && isComponentOfMpi(Object.Name);
   }
   return Object;
 }
@@ -146,9 +157,6 @@ bool callsMpiUnseen(const LoadedObject &Object) {
            hasNameInDataOrCode(File, namesMpi, "MPI_"))) ||
          !File.isReadable();
 }
-
-bool MpiHasStarted = false;
-std::atomic<bool> MpiIsLookedUp{false};
 
 /// All that the process has ever been seen with. Callers take turns.
 std::map<std::string, LoadedObject> &loadedObjects() {
@@ -203,14 +211,14 @@ void attributeToMpi(const std::function<void()> &Start) {
         (Before.count(Key) == 0
              ? !startsWithAny(Object.Name, {"libnccl", "libnvshmem"})
              : startsWithAny(Object.Name,
-                             {"libmpi.",       "libmpi_cxx.",  "libmpi_mpifh.",
-                              "libmpi_usempi", "libmpi_gtl_",  "libmpi_gnu",
-                              "libmpi_cray",   "libmpich",     "libmpicxx.",
-                              "libmpifort",    "libopen-pal.", "libopen-rte.",
-                              "libmca_",       "libpmi",       "libhwloc",
-                              "libhcoll.",     "libfabric.",   "libpsm2.",
-                              "libucc.",       "libucm.",      "libucp.",
-                              "libucs.",       "libuct."}));
+                             {"libmpi.",        "libmpi_cxx.",  "libmpi_mpifh.",
+                              "libmpi_usempi",  "libmpi_gtl_",  "libmpi_gnu",
+                              "libmpi_cray",    "libmpich",     "libmpicxx.",
+                              "libmpifort",     "libopen-pal.", "libopen-rte.",
+                              "libmca_common_", "libpmi",       "libhwloc",
+                              "libhcoll.",      "libfabric.",   "libpsm2.",
+                              "libucc.",        "libucm.",      "libucp.",
+                              "libucs.",        "libuct."}));
   MpiHasStarted = true;
 }
 
@@ -243,15 +251,19 @@ std::string libraryThatJoinsProcesses() {
   return "";
 }
 
-std::string libraryThatMayRunAlongside() {
+std::string unseenUseDuringLaunch() {
   // MPI has no kernels, but it can receive into device memory.
   const std::string Caller = unseenCallerOfMpi();
   for (const auto &[Key, Object] : loadedObjects())
     if (!Object.IsOwn &&
         (Object.UsesGpu || startsWithAny(Object.Name, {"libmpi"}))) {
       if (!Caller.empty())
-        return Object.Name + " (" + Caller + " may call MPI directly)";
-      return programHasSecondThread() ? Object.Name : "";
+        return Caller + " may call MPI directly, and so have " + Object.Name +
+               " use the GPU at the same time";
+      if (programHasSecondThread())
+        return "another thread could use the GPU through " + Object.Name +
+               " at the same time";
+      break;
     }
   return "";
 }

@@ -26,10 +26,9 @@ void noteMpiLookup();
 /// Such as MPI's; empty if none is loaded.
 std::string libraryThatJoinsProcesses();
 
-/// The name of a shared library that uses the GPU by itself, if the program
-/// also has a second thread that could be calling it; else empty. Such calls
-/// would change device memory in the middle of a supervised launch.
-std::string libraryThatMayRunAlongside();
+/// How a shared library could change device memory in the middle of a
+/// supervised launch, as when a second thread calls it; empty if none could.
+std::string unseenUseDuringLaunch();
 
 /// A digest of the code and constants of the executable or library that holds
 /// Address, kernels included. Callers take turns.

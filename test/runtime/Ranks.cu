@@ -176,6 +176,16 @@ static void reloaded(Word Seed) {
   blocked(Seed);
 }
 
+static void file(Word Seed) {
+  MPI_File File;
+  MPI_File_open(MPI_COMM_WORLD, std::getenv("FILE"),
+                MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &File);
+  MPI_File_write_at_all(File, Rank * sizeof Rank, &Rank, 1, MPI_INT,
+                        MPI_STATUS_IGNORE);
+  blocked(Seed);
+  MPI_File_close(&File);
+}
+
 /// Ranks that lack the runtime must see no message of its.
 static void collective(Word) {
   long long Value = -5;
@@ -211,6 +221,7 @@ int main(int Count, char **Words) {
                {"farm", farm},
                {"blocked", blocked},
                {"reloaded", reloaded},
+               {"file", file},
                {"direct", direct}},
               Count, Words);
   if (has("NO_FINALIZE"))

@@ -165,6 +165,42 @@ class Stops(RanksTest):
         self.assertEqual(self.complete(command)[:2], (0, "0\n"))
 
     @stand_in_only
+    def test_a_rank_that_stays_parked(self):
+        taken = self.folder.with_name("taken")
+        taken.touch()
+        script = """[ "$OMPI_COMM_WORLD_RANK$PMI_RANK" = 2 ] &&
+            export STAND_IN_TAKEN="$0"; exec "$@" """
+        wrapper = ["sh", "-c", script, taken]
+        job = self.start("noisy 100000", wrapper=wrapper)
+        job.wait_for("rank 0: supervising")
+        self.cuint("park")
+        self.assertIn("rank 2: ", self.cuint("continue", status=1))
+        self.assertEqual(self.ask("status")["state"], "parked")
+        for _ in range(2):
+            self.assertIn("is parked", self.cuint("snapshot", status=1))
+        taken.unlink()
+        self.cuint("continue")
+        self.assertIn("saved all 4", self.cuint("snapshot"))
+        self.cuint("stop")
+        self.assertEqual(job.finish().status, STOPPED, job.log)
+
+    def test_a_rank_that_is_suspended(self):
+        job = self.start("noisy 100000")
+        job.wait_for("rank 0: supervising")
+        self.cuint("pause")
+        suspended = self.pids()[2]
+        os.kill(suspended, signal.SIGSTOP)
+        try:
+            found = self.ask("status", status=2)
+            self.assertRegex(self.cuint("stop", status=2), "rank-2.* answer")
+        finally:
+            os.kill(suspended, signal.SIGCONT)
+        self.assertEqual(found["state"], "unresponsive")
+        self.assertEqual(found["program"], "Ranks")
+        self.cuint("stop")
+        self.assertEqual(job.finish().status, STOPPED, job.log)
+
+    @stand_in_only
     def test_a_rank_that_cannot_save(self):
         self.stopped("halo", STOP_AT=20)
         before = self.ask("inspect")["generation"]
@@ -244,6 +280,7 @@ class Open(RanksTest):
         self.assertEqual(self.stop_in_launch("direct"), ["redo"] * 2)
         run = self.assert_resumes("direct")
         self.assertRegex(run.err, "cannot skip .*hands device memory to MPI")
+        self.assertNotIn("cuint_mark", run.err)
 
     @stand_in_only
     def test_and_could_be_written_at_any_time(self):
@@ -253,7 +290,21 @@ class Open(RanksTest):
         self.assert_plain(run, "direct")
 
     def cuda_aware_component(self):
-        return self.library("libmca_cuda.so", 'const char n[] = "libcuda.so";')
+        source = 'const char name[] = "libcuda.so";'
+        return self.library("libmca_common_cuda.so", source)
+
+    @stand_in_only
+    def test_components_that_mpi_loads_for_a_file(self):
+        wrapper = ["env", f"LD_PRELOAD={self.cuda_aware_component()}"]
+        for component in ("ompio", "romio321"):
+            run = self.complete(
+                "file",
+                wrapper=wrapper,
+                FILE=self.folder.with_name("ranks"),
+                OMPI_MCA_io=component,
+            )
+            self.assertEqual(run.status, 0, run.err)
+            self.assertNotIn("warning", run.err)
 
     @stand_in_only
     def test_other_ways_to_a_cuda_aware_mpi(self):

@@ -1,5 +1,6 @@
 """Seeing and steering a running job with 'cuint'."""
 
+import fcntl
 import json
 import os
 import pty
@@ -275,6 +276,21 @@ class Channel(SteerTest):
         job.child.kill()
         job.finish()
         self.assert_finishes(self.start("one-launch"))
+
+    def test_ranks_that_start_while_it_asks(self):
+        """The first rank holds the job's directory before any of its own."""
+        root = self.folder
+        root.mkdir()
+        with open(root / "cuint.lock", "w") as lock:
+            fcntl.lockf(lock, fcntl.LOCK_EX)
+            words = [HERE / "cuint", "status", "--json", root]
+            tool = subprocess.Popen(words, stdout=subprocess.PIPE)
+            while not list(root.glob("*.request")):
+                time.sleep(0.01)
+            self.folder = root / "rank-0"
+            self.paused()
+            found = json.loads(tool.communicate()[0])
+        self.assertEqual((tool.returncode, found["state"]), (0, "paused"))
 
     def test_a_request_for_an_earlier_run(self):
         job = self.paused()

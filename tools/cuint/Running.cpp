@@ -17,17 +17,38 @@ std::string lockIn(const std::string &Directory) {
   return Directory + "/" + LockName;
 }
 
+/// How long a job may take to tell its status, in seconds.
+constexpr double AnswerTime = 5;
+
 JobProcess processIn(std::string Directory, std::optional<uint64_t> Rank) {
+  JobProcess Found{std::move(Directory), Rank, std::nullopt, std::nullopt};
+  const std::string Path = lockIn(Found.Directory);
   struct stat Lock{};
-  if (lstat(lockIn(Directory).c_str(), &Lock) != 0) {
+  if (lstat(Path.c_str(), &Lock) != 0) {
     if (errno != ENOENT && errno != ENOTDIR)
-      throw systemProblem("examine " + inQuotes(lockIn(Directory)));
-    return {std::move(Directory), Rank, std::nullopt};
+      throw systemProblem("examine " + inQuotes(Path));
+    return Found;
   }
   if (Lock.st_uid != geteuid() && geteuid() != 0)
-    throw Problem("the job in " + inQuotes(Directory) +
+    throw Problem("the job in " + inQuotes(Found.Directory) +
                   " is another user's: only its owner can see or steer it");
-  return {std::move(Directory), Rank, Lock.st_uid};
+  Found.Owner = Lock.st_uid;
+  Found.Holder = holderOf(Found);
+  return Found;
+}
+
+std::vector<JobProcess> findProcesses(const std::string &Directory) {
+  std::vector<JobProcess> Ranks;
+  for (const uint64_t Rank : ranksIn(Directory))
+    Ranks.push_back(processIn(rankDirectory(Directory, Rank), Rank));
+  if (std::any_of(Ranks.begin(), Ranks.end(), wasAlive))
+    return Ranks;
+  return {processIn(Directory, std::nullopt)};
+}
+
+bool isSame(const JobProcess &One, const JobProcess &Other) {
+  return One.Rank == Other.Rank && One.Holder == Other.Holder &&
+         One.Owner == Other.Owner;
 }
 
 /// A request that is withdrawn at the end of its scope.
@@ -35,7 +56,8 @@ class Question {
 public:
   Question(JobProcess Addressee, const std::string &Verb)
       : Whom(std::move(Addressee)), Place(Whom.Directory) {
-    Text.add("ask", Verb).add("run", Whom.Run);
+    Text.add("ask", Verb)
+        .add("run", Whom.Status.value_or(Letter()).text("run"));
   }
   Question(const Question &) = delete;
   Question &operator=(const Question &) = delete;
@@ -46,7 +68,7 @@ public:
     if (Answer || !Whom.Owner)
       return true;
     // In this order, since a job answers just before it ends.
-    const bool WasAlive = isAlive(Whom);
+    const bool WasAlive = holderOf(Whom).has_value();
     const bool WasSent = Place.isIn(LetterState::Request);
     Answer = Place.read(LetterState::Answer, *Whom.Owner);
     if (Answer || !WasAlive)
@@ -54,7 +76,7 @@ public:
     if (WasSent || Place.isIn(LetterState::Answer))
       return false;
     // A job that starts clears all requests away.
-    if (IsSent && !Whom.Run.empty())
+    if (IsSent && Whom.Status)
       return true;
     IsSent = Place.send(Text, *Whom.Owner);
     return false;
@@ -82,15 +104,22 @@ std::optional<int> holderOf(const JobProcess &Which) {
   return IsFree ? std::nullopt : std::optional(Whole.l_pid);
 }
 
-bool isAlive(const JobProcess &Which) { return holderOf(Which).has_value(); }
-
-std::vector<JobProcess> findProcesses(const std::string &Directory) {
-  std::vector<JobProcess> Ranks;
-  for (const uint64_t Rank : ranksIn(Directory))
-    Ranks.push_back(processIn(rankDirectory(Directory, Rank), Rank));
-  if (std::any_of(Ranks.begin(), Ranks.end(), isAlive))
-    return Ranks;
-  return {processIn(Directory, std::nullopt)};
+std::vector<JobProcess> surveyProcesses(const std::string &Directory) {
+  // Silence means little while processes come or go.
+  constexpr int MostLooks = 5;
+  std::vector<JobProcess> All = findProcesses(Directory);
+  for (int Look = 1;; ++Look) {
+    const auto Answers = ask(All, "status", AnswerTime);
+    for (size_t Index = 0; Index < All.size(); ++Index)
+      All[Index].Status = Answers[Index];
+    if (std::count(Answers.begin(), Answers.end(), std::nullopt) == 0 ||
+        Look == MostLooks)
+      return All;
+    std::vector<JobProcess> Now = findProcesses(Directory);
+    if (std::equal(All.begin(), All.end(), Now.begin(), Now.end(), isSame))
+      return All;
+    All = std::move(Now);
+  }
 }
 
 std::vector<std::optional<Letter>> ask(const std::vector<JobProcess> &Whom,

@@ -11,28 +11,30 @@ struct JobProcess {
   std::optional<uint64_t> Rank;
   /// Of its lock file; none if it has no such file.
   std::optional<unsigned> Owner;
-  /// From its status. If this is set, no later run takes the request.
-  std::string Run{};
+  /// The ID of the process that had that lock when it was found.
+  std::optional<int> Holder;
+  /// None if it is dead, or has not answered in time.
+  std::optional<Letter> Status{};
 };
 
-/// Whether a process holds that directory. True if the file system cannot tell.
-bool isAlive(const JobProcess &Which);
-/// Its ID, as the lock tells it.
+/// The process that holds that directory now. Some number if the file system
+/// cannot tell.
 std::optional<int> holderOf(const JobProcess &Which);
+/// When it was surveyed.
+inline bool wasAlive(const JobProcess &Which) {
+  return Which.Status || Which.Holder;
+}
 
 /// The ranks that have a directory, if any is alive. Otherwise one
 /// process, which may be gone. Throws Problem for a job of another user's.
-std::vector<JobProcess> findProcesses(const std::string &Directory);
+std::vector<JobProcess> surveyProcesses(const std::string &Directory);
 
 /// Asks all at once. There is no answer from one that is dead, or has taken
 /// longer than Seconds. Throws Cancelled on a signal, having withdrawn the
-/// requests.
+/// requests. A run other than the one that told its Status takes none.
 std::vector<std::optional<Letter>> ask(const std::vector<JobProcess> &Whom,
                                        const std::string &Verb,
                                        std::optional<double> Seconds);
-
-/// How long a job may take to tell its status.
-constexpr double AnswerTime = 5;
 
 } // namespace cuint::tool
 

@@ -23,6 +23,7 @@ struct ProcessView {
 
 struct JobView {
   std::vector<ProcessView> Processes;
+  std::string Program;
   std::optional<double> SavedAgo;
 };
 
@@ -30,34 +31,41 @@ bool isGone(const ProcessView &Which) {
   return Which.State == "dead" || Which.State == "none";
 }
 
-/// The first that is there speaks for the job.
+/// Ranks wait for each other, so the one that is most held up speaks for the
+/// job.
 const ProcessView &leaderOf(const JobView &Job) {
+  for (const char *State :
+       {"unresponsive", "stopping", "parked", "paused", "catching-up"})
+    for (const ProcessView &Each : Job.Processes)
+      if (Each.State == State)
+        return Each;
   const auto Found =
       std::find_if_not(Job.Processes.begin(), Job.Processes.end(), isGone);
   return Found == Job.Processes.end() ? Job.Processes.front() : *Found;
 }
 
 JobView lookAt(const std::string &Directory) {
-  const std::vector<JobProcess> All = findProcesses(Directory);
-  const auto Answers = ask(All, "status", AnswerTime);
-  JobView Job{{}, ageOfNewest(Directory)};
+  const std::vector<JobProcess> All = surveyProcesses(Directory);
+  JobView Job{{}, "", ageOfNewest(Directory)};
   uint64_t Ranks = 0;
-  for (const std::optional<Letter> &Answer : Answers)
-    Ranks = std::max(Ranks, Answer ? Answer->number("ranks") : 0);
-  for (size_t Index = 0; Index < All.size(); ++Index) {
-    const JobProcess &Each = All[Index];
+  for (const JobProcess &Each : All)
+    if (Each.Status) {
+      Ranks = std::max(Ranks, Each.Status->number("ranks"));
+      if (Job.Program.empty())
+        Job.Program = Each.Status->text("program");
+    }
+  for (const JobProcess &Each : All) {
     // An earlier job may have had more.
     if (Ranks != 0 && Each.Rank >= Ranks)
       continue;
-    const Letter Said = Answers[Index].value_or(Letter());
-    const bool HasEnded =
-        Each.Rank ? hasRankEnded(Directory, *Each.Rank)
-                  : !Job.SavedAgo && !findProcesses(Directory).front().Owner;
+    const Letter Said = Each.Status.value_or(Letter());
+    const bool HasEnded = Each.Rank ? hasRankEnded(Directory, *Each.Rank)
+                                    : !Job.SavedAgo && !Each.Owner;
     Job.Processes.push_back({Each.Rank,
-                             Answers[Index]  ? Said.text("state")
-                             : isAlive(Each) ? "unresponsive"
-                             : HasEnded      ? "none"
-                                             : "dead",
+                             Each.Status      ? Said.text("state")
+                             : wasAlive(Each) ? "unresponsive"
+                             : HasEnded       ? "none"
+                                              : "dead",
                              Said});
   }
   return Job;
@@ -103,7 +111,7 @@ std::string jsonOf(const JobView &Job) {
   }
   return JsonObject()
       .text("state", leaderOf(Job).State)
-      .textOrNull("program", leaderOf(Job).Said.text("program"))
+      .textOrNull("program", Job.Program)
       .seconds("checkpoint_age_seconds", Job.SavedAgo)
       .seconds("stop_seconds", secondsToStop(Job))
       .list("processes", Processes)

@@ -30,41 +30,32 @@ bool relay(const std::vector<JobProcess> &Whom,
 } // namespace
 
 int steer(const DirectoryRequest &Asked) {
-  std::vector<JobProcess> All = findProcesses(Asked.Directory);
-  All.erase(
-      std::remove_if(All.begin(), All.end(),
-                     [](const JobProcess &Each) { return !isAlive(Each); }),
-      All.end());
+  // The request itself may take any time, so see first that all listen.
+  std::vector<JobProcess> All;
+  for (const JobProcess &Each : surveyProcesses(Asked.Directory))
+    if (Each.Status)
+      All.push_back(Each);
+    else if (wasAlive(Each))
+      throw Problem("the job in " + inQuotes(Each.Directory) +
+                    " does not answer. It may be suspended, or built by a "
+                    "release before 0.7");
   if (All.empty())
     return complain("no job is running in " + inQuotes(Asked.Directory));
   // The ranks pass these two on.
   const bool OneWillDo = Asked.Verb == "snapshot" || Asked.Verb == "stop";
   std::vector<std::optional<int>> Holders(All.size());
   std::transform(All.begin(), All.end(), Holders.begin(), holderOf);
-  std::vector<JobProcess> Whom(All.begin(),
-                               OneWillDo ? All.begin() + 1 : All.end());
-
-  // The request itself may take any time, so see first that the job listens.
-  const auto Before = ask(Whom, "status", AnswerTime);
-  for (size_t Index = 0; Index < Whom.size(); ++Index)
-    if (const std::optional<Letter> &Said = Before[Index])
-      Whom[Index].Run = Said->text("run");
-    else if (!isAlive(Whom[Index]))
-      return complain("the job has just ended");
-    else
-      throw Problem("the job in " + inQuotes(Whom[Index].Directory) +
-                    " does not answer. It may be suspended, or built by a "
-                    "release before 0.7");
+  const std::vector<JobProcess> Whom(All.begin(),
+                                     OneWillDo ? All.begin() + 1 : All.end());
 
   const bool IsDone = relay(Whom, ask(Whom, Asked.Verb, std::nullopt));
   // The others would only wait for a rank that runs on.
   if (!IsDone && Asked.Verb == "park" && Whom.size() > 1)
-    for (size_t Index = 0; Index < Whom.size(); ++Index)
+    for (const JobProcess &Each : Whom)
       if (const std::string State =
-              Before[Index].value_or(Letter()).text("state");
+              Each.Status.value_or(Letter()).text("state");
           State != "parked")
-        ask({Whom[Index]}, State == "paused" ? "pause" : "continue",
-            std::nullopt);
+        ask({Each}, State == "paused" ? "pause" : "continue", std::nullopt);
   // A script may start the next run at once.
   for (size_t Index = 0; Asked.Verb == "stop" && Index < All.size(); ++Index)
     while (Holders[Index] && holderOf(All[Index]) == Holders[Index])
