@@ -27,6 +27,8 @@ for name in ("CPATH", "LIBRARY_PATH", "CMAKE_PREFIX_PATH", "HOME"):
         config.environment[name] = os.environ[name]
 if os.path.exists(os.path.join(config.test_source_root, "..", ".git")):
     config.available_features.add("git")
+if os.getenv("CI"):
+    config.available_features.add("ci")
 
 include = shlex.quote("-I" + os.path.join(params["build"], "include"))
 config.substitutions += [
