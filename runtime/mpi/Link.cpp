@@ -30,6 +30,25 @@ std::optional<MpiInterface> findInterface() {
   return std::nullopt;
 }
 
+// All are looked up at once: later, dlsym would wait for the program's dlopen,
+// whose constructors may be waiting for the job. The PMPI names keep the
+// runtime's calls out of the program's profiles.
+struct Functions {
+  void *CommRank = dlsym(RTLD_DEFAULT, "PMPI_Comm_rank");
+  void *CommSize = dlsym(RTLD_DEFAULT, "PMPI_Comm_size");
+  void *CommDup = dlsym(RTLD_DEFAULT, "PMPI_Comm_dup");
+  void *CommFree = dlsym(RTLD_DEFAULT, "PMPI_Comm_free");
+  void *CreateKeyval = dlsym(RTLD_DEFAULT, "PMPI_Comm_create_keyval");
+  void *SetAttr = dlsym(RTLD_DEFAULT, "PMPI_Comm_set_attr");
+  void *Iallreduce = dlsym(RTLD_DEFAULT, "PMPI_Iallreduce");
+  void *Test = dlsym(RTLD_DEFAULT, "PMPI_Test");
+};
+
+const Functions &functions() {
+  static const Functions Found;
+  return Found;
+}
+
 } // namespace
 
 const MpiInterface *mpiInterface() {
@@ -45,25 +64,22 @@ std::optional<uint64_t> launchersRank() {
   return std::nullopt;
 }
 
-// The PMPI names keep the runtime's calls out of the program's profiles.
 template <typename... Words>
-void MpiLink::call(const char *Function, Words... Values) {
+int MpiLink::call(void *Function, Words... Values) {
   const std::lock_guard<std::recursive_mutex> Held(InUse);
-  reinterpret_cast<int (*)(Words...)>(dlsym(RTLD_DEFAULT, Function))(Values...);
+  return reinterpret_cast<int (*)(Words...)>(Function)(Values...);
 }
 
 MpiLink::MpiLink() : Mpi(*mpiInterface()) {
-  call("PMPI_Comm_rank", Mpi.World, &Rank);
-  call("PMPI_Comm_size", Mpi.World, &Size);
+  call(functions().CommRank, Mpi.World, &Rank);
+  call(functions().CommSize, Mpi.World, &Size);
 }
 
 // MPI's own waits spin, and would take a core from the program.
 bool MpiLink::complete(uintptr_t Request, const Persists &KeepWaiting) {
-  static const auto Test = reinterpret_cast<int (*)(void *, int *, uintptr_t)>(
-      dlsym(RTLD_DEFAULT, "PMPI_Test"));
   for (int Tries = 1, IsDone = 0;; Tries = std::min(Tries + 1, 20)) {
-    if (const std::lock_guard<std::recursive_mutex> Held(InUse);
-        Test(&Request, &IsDone, Mpi.IgnoredStatus) == 0 && IsDone != 0)
+    if (call(functions().Test, &Request, &IsDone, Mpi.IgnoredStatus) == 0 &&
+        IsDone != 0)
       return true;
     if (KeepWaiting && !KeepWaiting())
       return false;
@@ -71,12 +87,12 @@ bool MpiLink::complete(uintptr_t Request, const Persists &KeepWaiting) {
   }
 }
 
-void MpiLink::connect() { call("PMPI_Comm_dup", Mpi.World, &Own); }
+void MpiLink::connect() { call(functions().CommDup, Mpi.World, &Own); }
 
 bool MpiLink::agree(std::vector<int64_t> &Values, const Persists &KeepWaiting) {
   Sent = Received = Values;
   uintptr_t Request = 0;
-  call("PMPI_Iallreduce", Sent.data(), Received.data(),
+  call(functions().Iallreduce, Sent.data(), Received.data(),
        static_cast<int>(Sent.size()), Mpi.Int64, Mpi.Max, Own, &Request);
   if (!complete(Request, KeepWaiting))
     return false;
@@ -97,10 +113,10 @@ void MpiLink::beforeFinalize(std::function<void()> Leave) {
     return 0;
   };
   int Key = 0;
-  call("PMPI_Comm_create_keyval", Copy, Delete, &Key, uintptr_t{0});
-  call("PMPI_Comm_set_attr", Mpi.Self, Key, this);
+  call(functions().CreateKeyval, Copy, Delete, &Key, uintptr_t{0});
+  call(functions().SetAttr, Mpi.Self, Key, this);
 }
 
-void MpiLink::disconnect() { call("PMPI_Comm_free", &Own); }
+void MpiLink::disconnect() { call(functions().CommFree, &Own); }
 
 } // namespace cuint

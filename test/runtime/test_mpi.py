@@ -184,6 +184,22 @@ class Stops(RanksTest):
         self.cuint("stop")
         self.assertEqual(job.finish().status, STOPPED, job.log)
 
+    @stand_in_only
+    def test_ranks_that_are_loading_a_library(self):
+        """The loader is locked while a constructor runs."""
+        stuck = """__attribute__((constructor)) void load() {
+            for (write(2, "loading\\n", 8);;) pause();
+        }"""
+        job = self.start(
+            "reloaded",
+            LIBRARY=self.library("libnear.so", "int number;"),
+            REPLACEMENT=self.library("other.so", stuck),
+        )
+        job.wait_for("loading")
+        self.assertIn("saved all 4", self.cuint("snapshot"))
+        self.cuint("stop")
+        self.assertEqual(job.finish().status, STOPPED, job.log)
+
     def test_a_rank_that_is_suspended(self):
         job = self.start("noisy 100000")
         job.wait_for("rank 0: supervising")
