@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <string_view>
+#include <sys/auxv.h>
 
 namespace cuint {
 
@@ -47,38 +48,50 @@ link_map *ownObject() {
   return Own;
 }
 
-struct KnownCopies {
-  const Services *Active = nullptr;
-  /// It starts after those of the libraries that it needs.
-  bool ExecutableHasOne = false;
-};
+/// Null if that object has no copy.
+const decltype(Published) *publishedIn(const dl_phdr_info &Object) {
+  for (unsigned Index = 0; Index < Object.dlpi_phnum; ++Index) {
+    const auto &Segment = Object.dlpi_phdr[Index];
+    if (Segment.p_type != PT_NOTE)
+      continue;
+    const std::string_view Notes(
+        pointerTo<char>(Object.dlpi_addr + Segment.p_vaddr), Segment.p_memsz);
+    const size_t At = Notes.find(NoteStart);
+    if (At == std::string_view::npos)
+      continue;
+    const char *Field = &Notes[At + NoteStart.size()];
+    int32_t Distance = 0;
+    std::memcpy(&Distance, Field, sizeof Distance);
+    return reinterpret_cast<const decltype(Published) *>(Field + Distance);
+  }
+  return nullptr;
+}
 
-KnownCopies findCopies() {
-  KnownCopies Found;
-  const auto Examine = [](dl_phdr_info *Object, size_t, void *Result) {
-    for (unsigned Index = 0; Index < Object->dlpi_phnum; ++Index) {
-      const auto &Segment = Object->dlpi_phdr[Index];
-      if (Segment.p_type != PT_NOTE)
-        continue;
-      const std::string_view Notes(static_cast<const char *>(pointerTo(
-                                       Object->dlpi_addr + Segment.p_vaddr)),
-                                   Segment.p_memsz);
-      const size_t At = Notes.find(NoteStart);
-      if (At == std::string_view::npos)
-        continue;
-      auto &Known = *static_cast<KnownCopies *>(Result);
-      Known.ExecutableHasOne |= *Object->dlpi_name == '\0';
-      const char *Field = &Notes[At + NoteStart.size()];
-      int32_t Distance = 0;
-      std::memcpy(&Distance, Field, sizeof Distance);
-      if (const Services *Theirs =
-              *reinterpret_cast<const decltype(Published) *>(Field + Distance))
-        Known.Active = Theirs;
-    }
-    return 0;
-  };
-  dl_iterate_phdr(Examine, &Found);
+const Services *findActiveCopy() {
+  const Services *Found = nullptr;
+  dl_iterate_phdr(
+      [](dl_phdr_info *Object, size_t, void *Result) {
+        const auto *const Copy = publishedIn(*Object);
+        const Services *const Theirs = Copy ? Copy->load() : nullptr;
+        *static_cast<const Services **>(Result) = Theirs;
+        return Theirs ? 1 : 0;
+      },
+      static_cast<void *>(&Found));
   return Found;
+}
+
+/// The loader would not show the executable to a library that dlmopen loads.
+bool executableHasCopy() {
+  dl_phdr_info Executable{};
+  Executable.dlpi_phdr = pointerTo<Elf64_Phdr>(getauxval(AT_PHDR));
+  Executable.dlpi_phnum = getauxval(AT_PHNUM);
+  for (unsigned Index = 0; Index < Executable.dlpi_phnum; ++Index)
+    if (const auto &Segment = Executable.dlpi_phdr[Index];
+        Segment.p_type == PT_PHDR) {
+      Executable.dlpi_addr = getauxval(AT_PHDR) - Segment.p_vaddr;
+      return publishedIn(Executable) != nullptr;
+    }
+  return false;
 }
 
 /// Null if nothing speaks against it.
@@ -97,7 +110,7 @@ const char *whyLibraryIsPassive(link_map *Own) {
   if (*ExecutableUsesCuda)
     return "the executable uses CUDA too; link all CUDA code into the "
            "executable or into one library";
-  if (findCopies().Active)
+  if (findActiveCopy())
     return "another shared library is protected already; link all CUDA code "
            "into the executable or into one library";
   // The job's threads and handlers must outlive any dlclose.
@@ -117,12 +130,11 @@ bool becomeActive(const Services &Offered) {
 }
 
 const Services *otherActiveCopy() {
-  return WhyPassive ? findCopies().Active : nullptr;
+  return WhyPassive ? findActiveCopy() : nullptr;
 }
 
 const char *whyNoCopyIsActive() {
-  const KnownCopies Known = findCopies();
-  return Known.Active || Known.ExecutableHasOne ? nullptr : WhyPassive;
+  return findActiveCopy() || executableHasCopy() ? nullptr : WhyPassive;
 }
 
 void warnIfPassive() {

@@ -10,6 +10,7 @@ from harness import (
     HERE,
     LONG_LAUNCH,
     REFUSED,
+    STOPPED,
     UNPROTECTED,
     JobTest,
     Process,
@@ -199,6 +200,16 @@ class BesideExecutable(JobTest):
         self.save("one-launch", **settings)
         run = self.complete("one-launch", CUINT_RESUME="must", **settings)
         self.assert_plain(run, "one-launch")
+
+    @stand_in_only
+    def test_also_beside_a_library_in_another_namespace(self):
+        source = f"""__attribute__((constructor)) void load() {{
+            dlmopen(LM_ID_NEWLM, "{HERE}/module.so", RTLD_NOW);
+        }}"""
+        opener = self.library("opener.so", source, "-D_GNU_SOURCE")
+        run = self.stop("one-launch", LD_PRELOAD=opener, CUINT_STRICT=1)
+        self.assertRegex(run.err, "warning: .*loaded by dlmopen")
+        self.assertEqual(run.status, STOPPED, run.err)
 
     @unittest.skipUnless(shutil.which("cc"), "it needs a C compiler")
     def test_executable_that_cannot_be_read(self):

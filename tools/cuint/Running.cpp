@@ -110,8 +110,12 @@ std::vector<JobProcess> surveyProcesses(const std::string &Directory) {
   std::vector<JobProcess> All = findProcesses(Directory);
   for (int Look = 1;; ++Look) {
     const auto Answers = ask(All, "status", AnswerTime);
-    for (size_t Index = 0; Index < All.size(); ++Index)
-      All[Index].Status = Answers[Index];
+    for (size_t Index = 0; Index < All.size(); ++Index) {
+      JobProcess &Each = All[Index];
+      Each.Status = Answers[Index];
+      if (Each.Status && !Each.Holder)
+        Each.Holder = holderOf(Each);
+    }
     if (std::count(Answers.begin(), Answers.end(), std::nullopt) == 0 ||
         Look == MostLooks)
       return All;

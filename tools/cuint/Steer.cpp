@@ -4,8 +4,6 @@
 #include "Running.h"
 #include "Text.h"
 
-#include <algorithm>
-
 namespace cuint::tool {
 namespace {
 
@@ -43,8 +41,6 @@ int steer(const DirectoryRequest &Asked) {
     return complain("no job is running in " + inQuotes(Asked.Directory));
   // The ranks pass these two on.
   const bool OneWillDo = Asked.Verb == "snapshot" || Asked.Verb == "stop";
-  std::vector<std::optional<int>> Holders(All.size());
-  std::transform(All.begin(), All.end(), Holders.begin(), holderOf);
   const std::vector<JobProcess> Whom(All.begin(),
                                      OneWillDo ? All.begin() + 1 : All.end());
 
@@ -58,7 +54,7 @@ int steer(const DirectoryRequest &Asked) {
         ask({Each}, State == "paused" ? "pause" : "continue", std::nullopt);
   // A script may start the next run at once.
   for (size_t Index = 0; Asked.Verb == "stop" && Index < All.size(); ++Index)
-    while (Holders[Index] && holderOf(All[Index]) == Holders[Index])
+    while (All[Index].Holder && holderOf(All[Index]) == All[Index].Holder)
       sleepUnlessCancelled(0.01);
   return IsDone ? 0 : 1;
 }
