@@ -34,14 +34,14 @@ std::optional<MpiInterface> findInterface() {
 // whose constructors may be waiting for the job. The PMPI names keep the
 // runtime's calls out of the program's profiles.
 struct Functions {
-  void *CommRank = dlsym(RTLD_DEFAULT, "PMPI_Comm_rank");
-  void *CommSize = dlsym(RTLD_DEFAULT, "PMPI_Comm_size");
-  void *CommDup = dlsym(RTLD_DEFAULT, "PMPI_Comm_dup");
-  void *CommFree = dlsym(RTLD_DEFAULT, "PMPI_Comm_free");
-  void *CreateKeyval = dlsym(RTLD_DEFAULT, "PMPI_Comm_create_keyval");
-  void *SetAttr = dlsym(RTLD_DEFAULT, "PMPI_Comm_set_attr");
-  void *Iallreduce = dlsym(RTLD_DEFAULT, "PMPI_Iallreduce");
-  void *Test = dlsym(RTLD_DEFAULT, "PMPI_Test");
+  uintptr_t CommRank = findSymbol("PMPI_Comm_rank");
+  uintptr_t CommSize = findSymbol("PMPI_Comm_size");
+  uintptr_t CommDup = findSymbol("PMPI_Comm_dup");
+  uintptr_t CommFree = findSymbol("PMPI_Comm_free");
+  uintptr_t CreateKeyval = findSymbol("PMPI_Comm_create_keyval");
+  uintptr_t SetAttr = findSymbol("PMPI_Comm_set_attr");
+  uintptr_t Iallreduce = findSymbol("PMPI_Iallreduce");
+  uintptr_t Test = findSymbol("PMPI_Test");
 };
 
 const Functions &functions() {
@@ -65,9 +65,9 @@ std::optional<uint64_t> launchersRank() {
 }
 
 template <typename... Words>
-int MpiLink::call(void *Function, Words... Values) {
+int MpiLink::call(uintptr_t Function, Words... Values) {
   const std::lock_guard<std::recursive_mutex> Held(InUse);
-  return reinterpret_cast<int (*)(Words...)>(Function)(Values...);
+  return reinterpret_cast<int (*)(Words...)>(pointerTo(Function))(Values...);
 }
 
 MpiLink::MpiLink() : Mpi(*mpiInterface()) {

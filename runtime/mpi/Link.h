@@ -71,7 +71,7 @@ public:
   }
 
 private:
-  template <typename... Words> int call(void *Function, Words... Values);
+  template <typename... Words> int call(uintptr_t Function, Words... Values);
   bool complete(uintptr_t Request, const Persists &KeepWaiting);
 
   const MpiInterface &Mpi;
