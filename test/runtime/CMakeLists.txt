@@ -108,7 +108,12 @@ cuint_nvcc("${loops}/Gated.o" INPUTS "${CMAKE_CURRENT_SOURCE_DIR}/Loops.cu"
            FLAGS -c OPTIONS --safepoints=none DEPENDS ${headers})
 link_for_both(Loops.gated "${loops}/Kernels.o" INPUTS "${loops}/Gated.o")
 
-# Without MPI, its tests are skipped.
+# The tests of these programs are skipped. Any other that is missing fails them.
+set(left_out_for_both "")
+set(left_out_for_gpu "")
+set(gpu_only heat frames jacobi spectral ByHand Libraries Libraries.static
+             Libraries.marked Libraries.marked.static)
+
 find_package(MPI COMPONENTS C)
 if(MPI_FOUND)
   list(TRANSFORM MPI_C_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE mpi_flags)
@@ -125,6 +130,8 @@ if(MPI_FOUND)
   add_test(NAME mpi-table
     COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/../check_mpi_table.py"
             "${MPI_C_COMPILER}" "${PROJECT_SOURCE_DIR}/runtime/intercept/MpiCalls.def")
+else()
+  list(APPEND left_out_for_both Ranks heat)
 endif()
 
 set(CUINT_GENERATED_PROGRAMS 1 CACHE STRING
@@ -146,6 +153,8 @@ if(EXISTS "${CUINT_CUDA_INCLUDE}/nvtx3/nvToolsExt.h")
   set_target_properties(tracer PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${gpu_tests}")
   add_custom_command(TARGET tracer POST_BUILD
     COMMAND "${CMAKE_COMMAND}" -E copy $<TARGET_FILE:tracer> "${stand_in_tests}")
+else()
+  list(APPEND left_out_for_both libtracer.so)
 endif()
 
 set(module_flags -shared -Xcompiler -fPIC)
@@ -163,6 +172,15 @@ if(CUINT_GPU_VARIANTS)
 endif()
 cuint_add_program("${gpu_tests}/GpuOnly" GpuOnly.cu WITH_PLAIN
                   FLAGS --extended-lambda DEPENDS ${headers})
+
+function(describe_folder folder is_for_gpu)
+  list(TRANSFORM ARGN REPLACE ".+" "\"\\0\"")
+  list(JOIN ARGN ", " names)
+  file(WRITE "${folder}/folder.json"
+       "{\"gpu\": ${is_for_gpu}, \"left_out\": [${names}]}\n")
+endfunction()
+describe_folder("${stand_in_tests}" false ${left_out_for_both} ${gpu_only})
+describe_folder("${gpu_tests}" true ${left_out_for_both} ${left_out_for_gpu})
 
 add_test(NAME runtime COMMAND Python3::Interpreter "${stand_in_tests}/run.py" -j 2)
 add_test(NAME gpu COMMAND Python3::Interpreter "${gpu_tests}/run.py")

@@ -19,7 +19,11 @@ if(CUINT_LIBRARY_cublas)
              INPUTS "${CMAKE_CURRENT_SOURCE_DIR}/Libraries.cu" FLAGS -lcublas)
   if(CUINT_LIBRARY_cublas_static)
     add_library_programs(.static -lcublas_static -lcublasLt_static -lculibos)
+  else()
+    list(APPEND left_out_for_gpu Libraries.static Libraries.marked.static)
   endif()
+else()
+  list(APPEND left_out_for_gpu Libraries Libraries.marked)
 endif()
 
 get_directory_property(wrap_flags DIRECTORY ../../runtime
@@ -39,4 +43,6 @@ endforeach()
 if(CUINT_LIBRARY_cufft)
   cuint_add_program("${gpu_tests}/spectral" "${examples}/spectral.cu" WITH_PLAIN
                     DEPENDS "${examples}/../common.cuh" FLAGS -lcufft)
+else()
+  list(APPEND left_out_for_gpu spectral)
 endif()

@@ -15,7 +15,9 @@ from collections import namedtuple
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-ON_GPU = (HERE / "GpuOnly").exists()
+# CMake says there what this folder is for, and what it has left out.
+FOLDER = json.loads((HERE / "folder.json").read_text())
+ON_GPU = FOLDER["gpu"]
 STOPPED, REFUSED, BAD_SETTING, FAILED, UNPROTECTED = 85, 65, 64, 74, 69
 TIMEOUT = 60
 # Logged as a long launch begins; the short ones have one or two blocks.
@@ -31,8 +33,10 @@ Run = namedtuple("Run", "status out err")
 
 
 def needs(program):
-    """For a program that is built only for a GPU, or with some library."""
-    return unittest.skipUnless((HERE / program).exists(), f"no {program}")
+    """Skips a test only if the build has left its program out on purpose."""
+    return unittest.skipIf(
+        program in FOLDER["left_out"], f"this build leaves out {program}"
+    )
 
 
 def environment(settings):
@@ -54,8 +58,9 @@ def plain(program, *args, **settings):
     return Run(done.returncode, done.stdout, done.stderr)
 
 
-def have_device():
-    return plain("Scenarios", "allocate").status == 0
+def has_gpu():
+    """By its device file, so that a broken driver fails the tests."""
+    return any(Path("/dev").glob("nvidia[0-9]*")) or Path("/dev/dxg").exists()
 
 
 class Process:
@@ -68,9 +73,14 @@ class Process:
             text=True,
         )
         self.log = ""
-        self.watchdog = threading.Timer(TIMEOUT, self.child.kill)
+        self.has_hung = False
+        self.watchdog = threading.Timer(TIMEOUT, self.give_up)
         self.watchdog.daemon = True
         self.watchdog.start()
+
+    def give_up(self):
+        self.has_hung = self.child.poll() is None
+        self.child.kill()
 
     def wait_for(self, pattern):
         for line in self.child.stderr:
@@ -84,6 +94,8 @@ class Process:
             self.log += self.child.stderr.read()
             out = self.child.stdout.read() if self.child.stdout else ""
         self.watchdog.cancel()
+        if self.has_hung:
+            raise AssertionError(f"hung for {TIMEOUT} s:\n{self.log}")
         return Run(self.child.returncode, out, self.log)
 
 
@@ -149,6 +161,9 @@ class JobTest(unittest.TestCase):
         )
         self.assertEqual(done.returncode, status, done.stdout + done.stderr)
         return done.stdout + done.stderr
+
+    def start_cuint(self, *words):
+        return Process([HERE / "cuint", *words, self.folder], {})
 
     def ask(self, verb, status=0):
         return json.loads(self.cuint(verb, "--json", status=status))

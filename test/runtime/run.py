@@ -51,9 +51,11 @@ def main():
     parser.add_argument("-k", action="append", help="a part of their names")
     parser.add_argument("-p", default="test_*.py", help="their files")
     asked = parser.parse_args()
-    if not harness.have_device():
+    if harness.ON_GPU and not harness.has_gpu():
         print("skipped: there is no GPU")
         return SKIPPED
+    if (trial := harness.plain("Scenarios", "allocate")).status != 0:
+        sys.exit(f"a plain program cannot use the GPU: {trial}")
     os.chdir(harness.HERE)
     loader = unittest.TestLoader()
     names = [

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import time
 import unittest
+from pathlib import Path
 
 from harness import (
     FAILED,
@@ -323,13 +324,18 @@ class Channel(SteerTest):
         self.assert_finishes(job)
 
     def test_nothing_listens(self):
-        job = self.paused()
-        links = [
-            os.readlink(f"/proc/{job.child.pid}/fd/{number}")
-            for number in os.listdir(f"/proc/{job.child.pid}/fd")
-        ]
+        def sockets(process):
+            files = Path(f"/proc/{process.child.pid}/fd").iterdir()
+            return sum("socket" in os.readlink(each) for each in files)
+
         # The driver has sockets of its own.
-        self.assertTrue(ON_GPU or not any("socket" in x for x in links))
+        idle = self.start("then-block", CUINT_DIR=None)
+        idle.wait_for("waiting for input")
+        without_runtime = sockets(idle)
+        idle.child.stdin.close()
+        idle.finish()
+        job = self.paused()
+        self.assertEqual(sockets(job), without_runtime)
         self.cuint("continue")
         self.assert_finishes(job)
 
