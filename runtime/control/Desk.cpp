@@ -87,8 +87,15 @@ void Desk::serve() {
   for (bool MayHaveMail = true;;) {
     std::unique_lock<std::mutex> Held(Lock);
     watchDirectory(MayWatch());
-    if (MayHaveMail && !IsClosed)
-      takeRequests();
+    bool HasFailed = false;
+    try {
+      if (MayHaveMail && !IsClosed)
+        takeRequests();
+    } catch (const std::exception &Error) {
+      warnOnce(std::string("cannot take cuint's requests for now: ") +
+               Error.what());
+      HasFailed = true;
+    }
     if (!MayWatch())
       watchDirectory(false);
     for (auto Each = Pending.begin(); Each != Pending.end();) {
@@ -98,7 +105,8 @@ void Desk::serve() {
       Each = Answer ? Pending.erase(Each) : Each + 1;
     }
     // Only a look finds the requests from other machines.
-    const Duration Gap = std::chrono::milliseconds(Notices < 0 ? 200 : 1000);
+    const Duration Gap =
+        std::chrono::milliseconds(Notices < 0 || HasFailed ? 200 : 1000);
     const int Milliseconds =
         Pending.empty() ? static_cast<int>(Gap.count() / 1000000) : 2;
     Held.unlock();

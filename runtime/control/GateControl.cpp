@@ -132,9 +132,13 @@ uint64_t GateControl::countStarted(SnapshotTools &Tools) const {
   std::vector<Range> Parts;
   appendChunks({Mask.Start + FirstToDo, Mask.Size - FirstToDo}, Parts);
   uint64_t Started = FirstToDo;
-  for (const Range &Part : Parts) {
-    const std::string_view States = Tools.fetch(Part);
-    Started += countOf(BlockDone, States) + countOf(BlockSuspended, States);
+  try {
+    for (const Range &Part : Parts) {
+      const std::string_view States = Tools.fetch(Part);
+      Started += countOf(BlockDone, States) + countOf(BlockSuspended, States);
+    }
+  } catch (const Failure &Error) {
+    debug(Error.what());
   }
   return Started;
 }

@@ -39,7 +39,8 @@ public:
   /// each time.
   bool mustGoOn(SnapshotTools &Tools,
                 const std::function<ForeignAddresses()> &MakeFinder);
-  /// This one may be called while the kernel runs.
+  /// This one may be called while the kernel runs. It only informs the user, so
+  /// a read that fails gives too low a count, and does not throw.
   uint64_t countStarted(SnapshotTools &Tools) const;
   /// And this one.
   LaunchStatus status(SnapshotTools &Tools, const LaunchProgress &Launch) const;

@@ -59,6 +59,8 @@ void Job::withRegistry(const std::function<void(Registry &)> &Change) {
 void Job::updateSaveable() {
   Saveable = isClosed() && hasBegun() && !Keep.rerun().awaited() &&
              !Keep.whySuspended() && !Exiting;
+  if (!Saveable)
+    Changed.notify_all();
 }
 
 void Job::becomeOpen(const std::string &Reason) {
@@ -294,6 +296,15 @@ void Job::waitWhile(Hold &Held, const std::function<bool()> &IsBusy) {
   }
 }
 
+void Job::wakeWaiters() {
+  // A thread that has found its condition false holds the lock until it waits.
+  // A redo's launch holds it for long, but then no such thread can exist.
+  for (Hold Held(Lock, std::defer_lock);
+       !Held.try_lock() && !Supervising && !Keep.hasHalted();)
+    std::this_thread::yield();
+  Changed.notify_all();
+}
+
 bool Job::isFlying(Lane *Which) {
   if (!Which || !Which->Flying)
     return false;
@@ -361,7 +372,7 @@ void Job::claimSequence() {
   // Two threads' calls may come in any order. But one thread may set up, and
   // then leave the work to another.
   if (isClosed() && !Keep.senses().isOwner()) {
-    if (std::exchange(HandedOver, true)) {
+    if (std::exchange(HandedOver, true) || CallsInFlight != 0) {
       becomeOpen("several of its threads use the GPU");
     } else {
       if (Keep.senses().handOverToThisThread())

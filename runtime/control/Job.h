@@ -196,6 +196,8 @@ private:
   struct Attempt {
     const LaunchCall &Call;
     const LaunchSite *Site;
+    /// The registry may drop its own while the lock is let go.
+    std::shared_ptr<const Kernel> Owner;
     const Kernel &Code;
     Arguments Values;
     Event Launch;
@@ -241,6 +243,9 @@ private:
   }
   /// Lets other threads and a checkpoint in, for as long as IsBusy.
   void waitWhile(Hold &Held, const std::function<bool()> &IsBusy);
+
+  /// For a thread that has changed what they wait for without the lock.
+  void wakeWaiters();
 
   bool isClosed() const { return WhyOpen.empty(); }
   static Refusal openUnlikeBefore(const std::string &Reason);
@@ -384,7 +389,7 @@ private:
     Stillness &operator=(const Stillness &) = delete;
     ~Stillness() {
       TheJob.Pausing = false;
-      TheJob.Changed.notify_all();
+      TheJob.wakeWaiters();
     }
     /// Takes the lock, unless a redo has it. Then, while IsNeeded, waits for
     /// the calls in progress. False if work that may be waiting for the program
@@ -549,6 +554,8 @@ private:
   /// By the host's address of each region, the device that it was made on.
   std::map<uint64_t, int> RegionDevices;
   MarkedLoop Loop;
+  /// The first launched kernel that may have stored an unsaved address.
+  std::shared_ptr<const Kernel> Publisher;
   Steering Requests;
 
   /// Empty while the program is closed.

@@ -65,10 +65,12 @@ void Job::logSupervision(const LaunchProgress &Progress, Duration Preparation) {
 
 Job::Attempt Job::examine(Lane &Here, const LaunchCall &Call,
                           const LaunchSite *Site) {
-  const Kernel &Code = Symbols.kernel(Call.Function);
+  const std::shared_ptr<const Kernel> Owner = Symbols.kernel(Call.Function);
+  const Kernel &Code = *Owner;
   Attempt Next{
       Call,
       Site,
+      Owner,
       Code,
       examineArguments(Code.Parameters, Call.Arguments, Code.Uses, Here.Gpu),
       {}};
@@ -97,6 +99,8 @@ Job::Attempt Job::examine(Lane &Here, const LaunchCall &Call,
     noteHiddenState(
         "of the kernel " + nameOf(Code) + ", " +
         (Code.HiddenState.empty() ? Next.Values.Obstacle : Code.HiddenState));
+  if (Code.MayPublishHiddenState && !Publisher)
+    Publisher = Owner;
   // The recorded run was closed up to the checkpoint, and this one is checked
   // against it.
   if (Play || !isClosed())
@@ -231,6 +235,19 @@ cudaError_t Job::superviseRedo(Lane &Here, const Attempt &Next) {
                   "any time");
   if (const std::string Risk = unseenUseDuringLaunch(); !Risk.empty())
     throw Failure(Risk);
+  // The driver does not know the addresses of the device heap, so no search of
+  // memory could rule them out.
+  if ((Code.Uses & UsesStoredPointers) != 0)
+    if (const auto Source = Publisher || !Loop.UsesGraphs
+                                ? Publisher
+                                : Symbols.findOwn([](const Kernel &Each) {
+                                    return Each.MayPublishHiddenState;
+                                  }))
+      throw Failure(
+          "it follows pointers in memory, and the kernel " + nameOf(*Source) +
+          (Publisher ? "" : ", which a graph may run,") +
+          " may have put one there that leads out of the checkpoint: " +
+          Source->HiddenState);
 
   const Raised Busy(Supervising);
   const Clock::time_point Began = Clock::now();
@@ -244,7 +261,9 @@ cudaError_t Job::superviseRedo(Lane &Here, const Attempt &Next) {
                {(Code.Uses & UsesStoredPointers) != 0,
                 (Code.Uses & UsesPointerDistances) != 0,
                 Next.Values.HostPointers,
-                Code.ReachesRegions || Next.Values.InRegions != Digest{}},
+                Code.ReachesRegions || Next.Values.InRegions != Digest{},
+                !Loop.HiddenState.empty() || !unseenStateOnGpu().empty(),
+                Next.Values.UnknownWords},
                Keep.hasBase()),
       Here.Gate, Keep, Board);
   if (Keep.rerun().atPosition())
@@ -342,7 +361,7 @@ cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
         try {
           // After a fault CUDA tells nothing of a kernel, and the launch will
           // fail.
-          if (!Symbols.kernel(Call.Function).NotSkippable.empty() &&
+          if (!Symbols.kernel(Call.Function)->NotSkippable.empty() &&
               Here.Gpu.hasFaulted())
             return RunFree(false);
           Next.emplace(examine(Here, Call, Site));

@@ -84,8 +84,10 @@ void Job::lookForHiddenState() {
   // Nothing tells what a graph will run.
   if (Loop.UsesGraphs && ArraysMade != 0)
     noteHiddenState("a graph may write a CUDA array");
-  if (const Kernel *Code =
-          Loop.UsesGraphs ? Symbols.anyWithHiddenState() : nullptr)
+  if (const auto Code =
+          !Loop.UsesGraphs ? nullptr : Symbols.findOwn([](const Kernel &Each) {
+            return !Each.HiddenState.empty();
+          }))
     noteHiddenState("of the kernel " + inQuotes(Code->Name) +
                     ", which a graph may run, " + Code->HiddenState);
 }

@@ -223,7 +223,7 @@ void Job::stopWithRanks(const StopRequest &Request, bool IsAnyBehind) {
       std::this_thread::sleep_for(200us);
     const std::optional<Cut> Begun = beginCut(true);
     StopMustWait = !Begun;
-    Changed.notify_all();
+    wakeWaiters();
     if (!Begun && Clock::now() - Request.Received > 2s)
       warnOnce(StopWaits);
     if (Begun && Begun->IsNew)
@@ -234,7 +234,7 @@ void Job::stopWithRanks(const StopRequest &Request, bool IsAnyBehind) {
   }
   if (!News && isOwn(Request)) {
     withdrawOwnStop();
-    Changed.notify_all();
+    wakeWaiters();
     return warnOnce("cuint_request_stop is ignored, since nothing could be "
                     "saved: " +
                     Reason);
@@ -300,7 +300,7 @@ void Job::watchWithRanks() {
       // The program waits for its request, and another rank may need it.
       if (Saveable && Timing.isRequested()) {
         Timing.takeRequest();
-        Changed.notify_all();
+        wakeWaiters();
       }
     } else if (All.IsSaving != 0) {
       Rest /= 10;

@@ -42,6 +42,8 @@ struct Kernel {
   std::string NotSkippable;
   /// How it can change what no checkpoint holds; empty if it cannot.
   std::string HiddenState;
+  /// It may also leave the address of such state for other kernels to follow.
+  bool MayPublishHiddenState = false;
   /// Its module has __managed__ variables.
   bool ReachesRegions = false;
   /// KernelUse bits.

@@ -76,17 +76,19 @@ Ranks::Company Ranks::chooseCompany(bool HasThreads) {
 }
 
 void Ranks::holdDirectories() {
-  bool Holds = true;
+  std::string Obstacle;
   try {
     if (Link.rank() == 0) {
       Lists = std::make_unique<Store>(openDirectory(Keep.root()));
-      Holds = Lists->tryHold();
+      Obstacle = Lists->tryHold() ? "" : Keep.whyTaken();
     }
   } catch (const Failure &Error) {
-    // The rank's own store is about to tell.
+    // A store that lacks only its lock tries again at each commit.
+    if (!Lists)
+      Obstacle = std::string("CUINT_DIR is not usable: ") + Error.what();
     debug(Error.what());
   }
-  requireAll(Holds ? "" : Keep.whyTaken());
+  requireAll(Obstacle);
   Keep.becomeRank(Link.rank(), Link.size());
   requireAll(Keep.tryHold() ? "" : Keep.whyTaken());
   noteRankStarted(Keep.root(), Link.rank());

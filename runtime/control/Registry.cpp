@@ -260,21 +260,22 @@ std::vector<CUdeviceptr> Registry::gatesOf(const Kernel &Code,
   return Gates;
 }
 
-const Kernel &Registry::kernel(const void *Function) {
+std::shared_ptr<const Kernel> Registry::kernel(const void *Function) {
   if (const auto Handle = StubByHandle.find(Function);
       Handle != StubByHandle.end())
     Function = Handle->second;
   auto Found = Described.find(Function);
   if (Found == Described.end())
-    Found = Described.emplace(Function, describe(Function)).first;
+    Found = Described.emplace(Function, new Kernel(describe(Function))).first;
   return Found->second;
 }
 
-const Kernel *Registry::anyWithHiddenState() {
+std::shared_ptr<const Kernel>
+Registry::findOwn(const std::function<bool(const Kernel &)> &Test) {
   for (const auto &[Stub, Entry] : Functions)
     if (!isFromToolkit(instanceOf(signatureOf(Entry.Symbol))) &&
-        !kernel(Stub).HiddenState.empty())
-      return &kernel(Stub);
+        Test(*kernel(Stub)))
+      return kernel(Stub);
   return nullptr;
 }
 
@@ -292,9 +293,9 @@ Digest Registry::codeDigest() {
   for (const auto &[Stub, Entry] : Functions)
     for (Module Owner : Entry.Owners)
       if (WithBareGate.count(Owner) != 0)
-        if (const Kernel &Code = kernel(Stub);
-            !Code.HasRecord && Code.CodeHash != 0)
-          Hashes.insert(Code.CodeHash);
+        if (const auto Code = kernel(Stub);
+            !Code->HasRecord && Code->CodeHash != 0)
+          Hashes.insert(Code->CodeHash);
   Digest All;
   for (const uint64_t Hash : Hashes)
     All = chain(All, {Hash, 0});
@@ -342,6 +343,9 @@ Kernel Registry::describe(const void *Stub) {
     Result.Obstacle = Result.NotSkippable =
         "cuda-interruptify has not seen its source";
   Result.HiddenState = Result.NotSkippable;
+  Result.MayPublishHiddenState =
+      !Result.HiddenState.empty() &&
+      (Records.empty() || (Result.Uses & UsesStoredPointers) != 0);
   if (ByHand) {
     Result.NotSkippable = "it is gated by hand";
     Result.Uses = UsesStoredPointers | UsesPointerDistances;

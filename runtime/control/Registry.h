@@ -44,10 +44,11 @@ public:
 
   /// These need resolve(). The address is 0 if there is no such variable.
   uint64_t deviceAddress(unsigned Slot, const void *Shadow) const;
-  const Kernel &kernel(const void *Function);
+  std::shared_ptr<const Kernel> kernel(const void *Function);
   std::vector<CUdeviceptr> gatesOf(const Kernel &Code, unsigned Slot) const;
-  /// One of the program's that has hidden state, or null.
-  const Kernel *anyWithHiddenState();
+  /// Returns a kernel, other than the toolkit's, that passes Test; or null.
+  std::shared_ptr<const Kernel>
+  findOwn(const std::function<bool(const Kernel &)> &Test);
 
   bool hasKernels() const { return !Functions.empty(); }
   /// Covers the code of all the program's kernels that have a record, or are
@@ -87,7 +88,7 @@ private:
   std::map<const void *, std::vector<NamedRecord>> RecordsByGate;
   std::array<std::unordered_map<const void *, uint64_t>, Arena::Slots>
       AddressByShadow;
-  std::unordered_map<const void *, Kernel> Described;
+  std::unordered_map<const void *, std::shared_ptr<const Kernel>> Described;
 };
 
 } // namespace cuint

@@ -48,6 +48,7 @@ public:
         obstruct(MayBeBiased);
       else if (Gpu.reachesHostMemory() && isReadable(Word))
         pointsAtUnheld(Memory);
+      Result.UnknownWords.push_back(Word);
     }
     return Word;
   }

@@ -34,6 +34,8 @@ struct Arguments {
   std::vector<uint64_t> HostPointers;
   /// Words that may point at host memory below 2^32.
   std::vector<uint64_t> LowPointers;
+  /// Words that look like addresses, of which the driver knows nothing.
+  std::vector<uint64_t> UnknownWords;
   /// Where they point in managed or pinned memory; zero if none does.
   Digest InRegions;
   /// One points at memory that no checkpoint can hold.

@@ -131,6 +131,13 @@ void Snapshot::requireNoOutsidePointers(
   };
   if (Found.Overflowed)
     Reject("too many values that could point at other kinds of memory");
+  const auto RejectIfReserved = [&](uint64_t Word) {
+    const ProcessMapping *Mapping = mappingAt(Maps, Word);
+    if (Traffic.HasUnseenMemory && Mapping && !Mapping->IsHostMemory)
+      Reject("values among the addresses that the driver has reserved");
+  };
+  for (const uint64_t Word : Traffic.UnknownWords)
+    RejectIfReserved(Word);
   for (const uint64_t Word : Found.Suspects) {
     if (Gpu.addresses().regions().contains(Word))
       continue;
@@ -142,6 +149,8 @@ void Snapshot::requireNoOutsidePointers(
     if (Kind == MemoryKind::Unknown &&
         Gpu.addresses().isNearOutsideMemory(Word))
       Reject("pointers near managed or pinned memory");
+    if (Kind == MemoryKind::Unknown)
+      RejectIfReserved(Word);
     if (Reachable && Kind != MemoryKind::Variable)
       Reject(std::string("pointers to ") + describe(Kind));
   }

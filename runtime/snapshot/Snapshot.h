@@ -20,6 +20,11 @@ struct PointerTraffic {
   std::vector<uint64_t> HostPointers;
   /// An argument or a variable leads it to managed or pinned memory.
   bool ReachesRegions = false;
+  /// Code that the runtime does not see may have device memory of its own. Any
+  /// value among the driver's addresses then counts as a pointer to it.
+  bool HasUnseenMemory = false;
+  /// Arguments that may be numbers, or addresses that the driver does not know.
+  std::vector<uint64_t> UnknownWords;
 };
 
 enum class MemoryMatch : uint8_t {

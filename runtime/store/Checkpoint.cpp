@@ -271,6 +271,8 @@ size_t blobsBeforeRedo(const Checkpoint &Saved) {
 }
 
 std::string encode(const Checkpoint &Saved) {
+  if (!isConsistent(Saved))
+    throw Failure("its description would contradict itself");
   Encoder Code;
   describeCheckpoint(Code, Saved);
   describeVersion3(Code, Saved);

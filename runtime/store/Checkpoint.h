@@ -315,6 +315,7 @@ size_t blobsOfNamedState(const MarkState &Mark);
 size_t blobsBeforeRedo(const Checkpoint &Saved);
 
 /// Leaves out Past.FirstSteps, which belong on the journal's tape of steps.
+/// Throws Failure on what decodeCheckpoint() would refuse.
 std::string encode(const Checkpoint &Saved);
 /// Throws Failure on what no release can have stored.
 Checkpoint decodeCheckpoint(const Generation &Loaded);

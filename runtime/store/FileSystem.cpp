@@ -37,6 +37,17 @@ auto attempt(const char *Action, const fs::path &Path, Call SystemCall) {
   }
 }
 
+/// Returns nothing only if there is surely no such file.
+std::optional<struct stat> examine(const fs::path &Path,
+                                   int (*Stat)(const char *, struct stat *)) {
+  struct stat Status{};
+  if (Stat(Path.c_str(), &Status) == 0)
+    return Status;
+  if (errno != ENOENT && errno != ENOTDIR)
+    fail("examine", Path, errno);
+  return std::nullopt;
+}
+
 int openAboveStandardStreams(const fs::path &Path, int Flags) {
   return moveAboveStandardStreams(
       ::open(Path.c_str(), Flags | O_CLOEXEC, S_IRUSR | S_IWUSR));
@@ -133,8 +144,8 @@ public:
   }
 
   bool stillHasItsName() override {
-    struct stat Named{};
-    return stat(Path.c_str(), &Named) == 0 && Named.st_ino == status().st_ino;
+    const std::optional<struct stat> Named = examine(Path, stat);
+    return Named && Named->st_ino == status().st_ino;
   }
 
 private:
@@ -224,11 +235,11 @@ public:
   }
 
   std::optional<FileState> stateOf(const std::string &Name) override {
-    struct stat Status{};
-    if (stat((Root / Name).c_str(), &Status) != 0)
+    const std::optional<struct stat> Status = examine(Root / Name, stat);
+    if (!Status)
       return std::nullopt;
-    return FileState{static_cast<uint64_t>(Status.st_size),
-                     Status.st_ino + nanosOf(Status.st_mtim)};
+    return FileState{static_cast<uint64_t>(Status->st_size),
+                     Status->st_ino + nanosOf(Status->st_mtim)};
   }
 
   uint64_t room() override {
@@ -258,8 +269,8 @@ public:
   }
 
   void remove(const std::string &Name) override {
-    std::error_code Error;
-    if (fs::is_regular_file(fs::symlink_status(Root / Name, Error)))
+    if (const std::optional<struct stat> Status = examine(Root / Name, lstat);
+        Status && S_ISREG(Status->st_mode))
       attempt("remove", Root / Name, [&] {
         return unlink((Root / Name).c_str()) == 0 || errno == ENOENT ? 0 : -1;
       });

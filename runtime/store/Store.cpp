@@ -268,9 +268,14 @@ Stock Store::takeStock() const {
 }
 
 uint64_t Store::stampOf(uint64_t Number) const {
-  return Files->stateOf(fileName(Number, DataSuffix))
-      .value_or(FileState{})
-      .Stamp;
+  try {
+    return Files->stateOf(fileName(Number, DataSuffix))
+        .value_or(FileState{})
+        .Stamp;
+  } catch (const Failure &Error) {
+    debug(Error.what());
+    return 0;
+  }
 }
 
 void Store::reread(uint64_t Number, std::vector<Blob> Blobs) {

@@ -98,6 +98,7 @@ private:
   std::set<uint64_t> pinnedJournals();
   void noteGood(const Generation &Newest, BytesByFile Sizes);
   Stock takeStock() const;
+  /// Returns 0 if it cannot tell, so that the file is read before it is shared.
   uint64_t stampOf(uint64_t Number) const;
   /// Notes that data file as damaged if one of Blobs is. Throws if it cannot be
   /// opened.

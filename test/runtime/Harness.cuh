@@ -102,6 +102,20 @@ inline void stopPoint(long Point) {
     nap(1000);
 }
 
+/// Captures what Queue puts in a stream, and runs it as a graph.
+template <typename Callable> void runAsGraph(Callable Queue) {
+  cudaStream_t Stream = nullptr;
+  cudaGraph_t Graph = nullptr;
+  cudaGraphExec_t Runnable = nullptr;
+  CHECK(cudaStreamCreateWithFlags(&Stream, 0));
+  CHECK(cudaStreamBeginCapture(Stream, cudaStreamCaptureModeGlobal));
+  Queue(Stream);
+  CHECK(cudaStreamEndCapture(Stream, &Graph));
+  CHECK(cudaGraphInstantiate(&Runnable, Graph, 0));
+  CHECK(cudaGraphLaunch(Runnable, Stream));
+  CHECK(cudaStreamSynchronize(Stream));
+}
+
 /// This makes the program open, and does nothing else.
 inline void reachForDriver() {
   void *Function = nullptr;

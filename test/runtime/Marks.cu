@@ -478,6 +478,21 @@ static void cancel(Word) {
   stopPoint(0);
 }
 
+/// Another thread cancels the kernel while this one waits for a snapshot, which
+/// is behind the writing of an earlier one.
+static void cancelBeforeSnapshot(Word) {
+  tally<<<longGrid(), 4>>>(newBins(), 1);
+  cuint_request_snapshot();
+  cudaStreamQuery(nullptr);
+  cuint_request_snapshot();
+  std::thread Monitor([] {
+    nap(50);
+    std::printf("%d\n", cuint_cancel_kernel());
+  });
+  CHECK(cudaDeviceSynchronize());
+  Monitor.join();
+}
+
 /// One long launch that follows pointers which the host has put in managed
 /// memory.
 static void linked(Word) {
@@ -561,6 +576,7 @@ int main(int Count, char **Words) {
                       {"requests", requests},
                       {"interval", interval},
                       {"cancel", cancel},
+                      {"cancel-before-snapshot", cancelBeforeSnapshot},
                       {"linked", linked},
                       {"waves", waves},
                       {"either", either}},

@@ -54,6 +54,24 @@ static void halo(Word Seed) {
   printTotal(checksumOf(Bins, BinCount));
 }
 
+/// With ASK_AT, the ranks do not keep in step, and the last one asks there for
+/// a stop or, with Snapshot, for that.
+static void apart(Word Snapshot) {
+  Word *Bins = deviceZeros(BinCount), *Edges = deviceZeros(2);
+  for (int Step = 0; Step < 40; ++Step) {
+    step(Step);
+    advance<<<2, 4>>>(Bins, Edges, Step, 0);
+    if (!has("ASK_AT"))
+      MPI_Barrier(MPI_COMM_WORLD);
+    if (Rank == Size - 1 && Step == numberFrom("ASK_AT", -1)) {
+      CHECK(cudaDeviceSynchronize());
+      Snapshot ? cuint_request_snapshot() : cuint_request_stop();
+      setenv("HAS_ASKED", "1", 1);
+    }
+  }
+  printTotal(checksumOf(Bins, BinCount));
+}
+
 /// Any two runs differ, so ranks that resume from no consistent cut are
 /// refused.
 static void noisy(Word Steps) {
@@ -217,6 +235,7 @@ int main(int Count, char **Words) {
   runScenario({{"help", [](Word) {}},
                {"collective", collective},
                {"halo", halo},
+               {"apart", apart},
                {"noisy", noisy},
                {"farm", farm},
                {"blocked", blocked},

@@ -5,11 +5,40 @@
 #include <atomic>
 #include <csignal>
 #include <cstring>
+#include <cuda.h>
 #include <dlfcn.h>
 #include <filesystem>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
+
+template <typename Function> static Function *fromDriver(const char *Name) {
+  void *Found = nullptr;
+  cudaDriverEntryPointQueryResult Outcome{};
+  CHECK(cudaGetDriverEntryPointByVersion(Name, &Found, 12000, 0, &Outcome));
+  return reinterpret_cast<Function *>(Found);
+}
+
+#define DRIVER(Name) fromDriver<decltype(Name)>(#Name)
+
+/// Two MiB of device memory, behind as many reserved addresses.
+static Word *mapWithDriver() {
+  constexpr size_t Size = 2 << 20;
+  CUmemAllocationProp Kind{};
+  Kind.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  Kind.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  const CUmemAccessDesc Access{Kind.location,
+                               CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  CUdeviceptr Start = 0;
+  CUmemGenericAllocationHandle Memory = 0;
+  CHECK(cudaFree(nullptr));
+  if (DRIVER(cuMemAddressReserve)(&Start, 2 * Size, 0, Word{1} << 44, 0) ||
+      DRIVER(cuMemCreate)(&Memory, Size, &Kind, 0) ||
+      DRIVER(cuMemMap)(Start + Size, Size, 0, Memory, 0) ||
+      DRIVER(cuMemSetAccess)(Start + Size, Size, &Access, 1))
+    std::exit(2);
+  return reinterpret_cast<Word *>(Start + Size);
+}
 
 static void oneLaunch(Word Seed) {
   Word *Bins = deviceZeros(BinCount);
@@ -237,6 +266,38 @@ static void staticLocal(Word) {
   printChecksum(Bins, BinCount);
 }
 
+/// Publish stores the address of the bins, which no checkpoint holds. With
+/// InGraph, a graph runs it.
+template <void (*Publish)(Word **)> static void unsavedBins(Word InGraph) {
+  Word *Bins = deviceZeros(BinCount);
+  auto **Where = reinterpret_cast<Word **>(deviceZeros(1));
+  const auto Launch = [&](cudaStream_t Stream) {
+    Publish<<<1, 1, 0, Stream>>>(Where);
+  };
+  InGraph == 2 ? runAsGraph(Launch) : Launch(nullptr);
+  follow<<<longGrid(), 1>>>(Where);
+  gather<<<1, 1>>>(Bins, Where);
+  printChecksum(Bins, BinCount);
+}
+
+static void heapScratch(Word) {
+  Word *Bins = deviceZeros(BinCount), *Where = deviceZeros(1);
+  CHECK(cudaMemcpy(Where, &Bins, sizeof Bins, cudaMemcpyHostToDevice));
+  borrowFromHeap<<<1, 1>>>(Bins);
+  follow<<<longGrid(), 1>>>(reinterpret_cast<Word **>(Where));
+  printChecksum(Bins, BinCount);
+}
+
+/// The stored pointer lies just before memory that the driver has mapped.
+static void beforeDriverMemory(Word) {
+  Word *Bins = mapWithDriver(), *Where = deviceZeros(1);
+  const Word *const Biased = Bins - 1;
+  CHECK(cudaMemset(Bins, 0, BinCount * sizeof(Word)));
+  CHECK(cudaMemcpy(Where, &Biased, sizeof Biased, cudaMemcpyHostToDevice));
+  followFromOne<<<longGrid(), 1>>>(reinterpret_cast<Word **>(Where));
+  printChecksum(Bins, BinCount);
+}
+
 static void producerAndConsumer(Word Value) {
   cudaStream_t First = nullptr;
   cudaStream_t Second = nullptr;
@@ -368,6 +429,10 @@ int main(int Count, char **Words) {
        {"managed", managed},
        {"pinned-behind-pointer", pinnedBehindPointer},
        {"static-local", staticLocal},
+       {"heap-bins", unsavedBins<takeFromHeap>},
+       {"static-bins", unsavedBins<publishStatic>},
+       {"heap-scratch", heapScratch},
+       {"before-driver-memory", beforeDriverMemory},
        {"producer-and-consumer", producerAndConsumer},
        {"waiting-callback", waitingCallback},
        {"errors", errors},

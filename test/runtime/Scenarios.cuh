@@ -95,6 +95,31 @@ __global__ void countCalls(Word *Bins) {
   addToBins(Bins, 1, Slow);
 }
 
+__global__ void takeFromHeap(Word **Where) {
+  *Where = static_cast<Word *>(malloc(BinCount * sizeof(Word)));
+  for (unsigned Bin = 0; Bin < BinCount; ++Bin)
+    (*Where)[Bin] = 0;
+}
+
+__global__ void publishStatic(Word **Where) {
+  static Word Bins[BinCount];
+  *Where = Bins;
+}
+
+/// Its scratch space has no address that another kernel could get.
+__global__ void borrowFromHeap(Word *Sum) {
+  auto *const Scratch = static_cast<Word *>(malloc(sizeof(Word)));
+  *Sum += *Scratch = 1;
+  free(Scratch);
+}
+
+__global__ void followFromOne(Word **Bins) { addToBins(*Bins + 1, 1, Slow); }
+
+__global__ void gather(Word *Bins, Word **From) {
+  for (unsigned Bin = 0; Bin < BinCount; ++Bin)
+    Bins[Bin] = (*From)[Bin];
+}
+
 __global__ void consume(volatile Word *Flag, Word *Result) {
   while (*Flag == 0) {
   }
@@ -120,6 +145,11 @@ STAND_IN_DEVICE_CODE {
   STAND_IN_KERNEL(publish);
   STAND_IN_KERNEL(useAddress);
   STAND_IN_KERNEL(countCalls);
+  STAND_IN_KERNEL(takeFromHeap);
+  STAND_IN_KERNEL(publishStatic);
+  STAND_IN_KERNEL(borrowFromHeap);
+  STAND_IN_KERNEL(followFromOne);
+  STAND_IN_KERNEL(gather);
   STAND_IN_KERNEL(consume);
   STAND_IN_KERNEL(produce);
   STAND_IN_VARIABLE(Weights);

@@ -676,6 +676,25 @@ static void hugeDownloads(Word) {
   });
 }
 
+/// A second thread makes its first call, on that Device, while the main one
+/// waits for the GPU in order to supervise a launch.
+static void joinedInMidLaunch(Word Device) {
+  Word *Bins = deviceZeros(BinCount), *Values = deviceZeros(Count);
+  // Launches that repeat a short one are soon left to run free, so the last of
+  // these keeps the GPU busy.
+  for (int Repeat = 0; Repeat <= 100; ++Repeat)
+    step(Values, 1, nullptr, Repeat == 100 ? 150 * Slow : Repeat);
+  std::thread Other([=] {
+    nap(30);
+    CHECK(cudaSetDevice(Device));
+    void *Memory = nullptr;
+    CHECK(cudaMalloc(&Memory, 1));
+  });
+  tally<<<longGrid(), 4>>>(Bins, 1);
+  Other.join();
+  printChecksum(Bins, BinCount);
+}
+
 static void exitInHandler(Word) {
   std::signal(SIGUSR1, [](int) { std::exit(0); });
   noDownloads(1);
@@ -720,6 +739,7 @@ int main(int Count, char **Words) {
                       {"ticking", ticking},
                       {"blocks-signal", blocksSignal},
                       {"huge-downloads", hugeDownloads},
+                      {"joined-in-mid-launch", joinedInMidLaunch},
                       {"exit-in-handler", exitInHandler}},
                      Count, Words);
 }

@@ -4,7 +4,7 @@ import shutil
 import signal
 
 from harness import FAILED, OFTEN, STOPPED
-from harness import SteppingTest
+from harness import SteppingTest, stand_in_only
 
 
 class LikePlainCuda(SteppingTest):
@@ -28,6 +28,21 @@ class LikePlainCuda(SteppingTest):
     def test_checkpoint_does_not_hold_up_a_thread_that_a_call_needs(self):
         run = self.complete("released-by-helper", **OFTEN)
         self.assertEqual(run[:2], (0, "1\n"), run.err)
+
+    def test_thread_that_joins_in_mid_launch_leaves_a_good_checkpoint(self):
+        command = "joined-in-mid-launch 0"
+        run = self.stop(command)
+        self.assertEqual(run.status, STOPPED, run.err)
+        self.assertIn("several of its threads", run.err)
+        self.assert_plain(self.complete(command), command)
+
+    @stand_in_only
+    def test_thread_that_starts_a_second_gpu_in_mid_launch(self):
+        self.program = "Stepping.address"
+        command = "joined-in-mid-launch 1"
+        run = self.complete(command, STAND_IN_DEVICES=2)
+        self.assertNotIn("Sanitizer", run.err)
+        self.assert_plain(run, command)
 
     def test_what_follows_an_interrupted_sleep_is_not_saved(self):
         for command in ["interrupted-sleep 0", "interrupted-sleep 1"]:

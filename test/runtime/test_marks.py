@@ -364,6 +364,11 @@ class Requests(MarksTest):
                 run = self.complete("cancel", CUINT_DIR=folder, **traits)
                 self.assertEqual(run[:2], (0, "-1 0 1 1 5\n"), run.err)
 
+    @stand_in_only
+    def test_cancel_releases_a_thread_that_waits_for_a_snapshot(self):
+        run = self.complete("cancel-before-snapshot", STAND_IN_SYNC_DELAY=200)
+        self.assertEqual(run[:2], (0, "1\n"), run.err)
+
     def test_nothing_is_saved_after_a_cancel(self):
         run = self.complete("cancel", STOP_AT=0)
         self.assertRegex(run.err, "no new progress saved: .* cancelled")

@@ -147,6 +147,50 @@ class Stops(RanksTest):
         self.stopped("halo", ASK_AT=30)
         self.assert_resumes("halo", ASK_AT=30)
 
+    def test_a_request_that_is_dropped_just_as_its_thread_begins_to_wait(self):
+        source = r"""
+            #include <pthread.h>
+            #include <stdlib.h>
+            #include <sys/syscall.h>
+            #include <time.h>
+            #include <unistd.h>
+            /* After the request, the main thread dawdles once within a lock:
+               as it takes a second, or lets go of the first to wait. */
+            static __thread int held, has_dawdled;
+            static void dawdle(void) {
+              if (held && gettid() == getpid() && getenv("HAS_ASKED") &&
+                  !has_dawdled++)
+                syscall(SYS_nanosleep, &(struct timespec){0, 300000000}, 0);
+            }
+            #define REAL(name) ({ static __typeof__(name) *real; \
+              real ? real : (real = dlsym(RTLD_NEXT, #name)); })
+            int pthread_mutex_lock(pthread_mutex_t *mutex) {
+              dawdle();
+              held = 1;
+              return REAL(pthread_mutex_lock)(mutex);
+            }
+            int pthread_mutex_unlock(pthread_mutex_t *mutex) {
+              held = 0;
+              return REAL(pthread_mutex_unlock)(mutex);
+            }
+            int pthread_cond_wait(pthread_cond_t *on, pthread_mutex_t *mutex) {
+              dawdle();
+              return REAL(pthread_cond_wait)(on, mutex);
+            }"""
+        slow = self.library("slow.so", source, "-D_GNU_SOURCE")
+        for command in ("apart 0", "apart 1"):
+            self.stopped(command, STOP_AT=10)
+            # Rank 0 is still catching up when the last rank asks.
+            self.assert_resumes(
+                command,
+                wrapper=["env", f"LD_PRELOAD={slow}"],
+                ASK_AT=30,
+                STOP_AT=5,
+                STOP_DELAY=1000,
+                STOP_SIGNAL=0,
+                STOP_GOES_ON=1,
+            )
+
     def test_steering(self):
         command = f"noisy {1500 if ON_GPU else 500}"
         job = self.start(command)
@@ -415,6 +459,43 @@ class Directory(RanksTest):
         self.assert_resumes("halo", CUINT_RESUME="must", LATE_FINALIZE=1)
         run = self.complete("halo", CUINT_RESUME="must")
         self.assertEqual(run.status, REFUSED, run.err)
+
+    def test_rank_0_fails_once_to_open_it(self):
+        source = r"""
+            #include <errno.h>
+            #include <stdlib.h>
+            #include <string.h>
+            #include <sys/stat.h>
+            /* Fails from the end of the roll call until the first mkdir. */
+            static int is_down;
+            static int fails(const char *path) {
+              return is_down && !strcmp(path, getenv("CUINT_DIR"));
+            }
+            int PMPI_Comm_dup(void *from, void *to) {
+              const char *rank = getenv("OMPI_COMM_WORLD_RANK");
+              is_down = !strcmp(rank ? rank : getenv("PMI_RANK"), "0");
+              int (*real)(void *, void *) = dlsym(RTLD_NEXT, "PMPI_Comm_dup");
+              return real(from, to);
+            }
+            int stat(const char *path, struct stat *out) {
+              int (*real)(const char *, void *) = dlsym(RTLD_NEXT, "stat");
+              return fails(path) ? (errno = EIO, -1) : real(path, out);
+            }
+            int mkdir(const char *path, mode_t mode) {
+              int (*real)(const char *, mode_t) = dlsym(RTLD_NEXT, "mkdir");
+              if (!fails(path))
+                return real(path, mode);
+              is_down = 0;
+              return errno = EIO, -1;
+            }"""
+        fault = self.library("fault.so", source, "-D_GNU_SOURCE")
+        wrapper = ["env", f"LD_PRELOAD={fault}"]
+        run = self.complete(
+            "halo", wrapper=wrapper, STOP_AT=30, CUINT_RESUME="never"
+        )
+        self.assertEqual(run.status, REFUSED, run.err)
+        self.assertRegex(run.err, "CUINT_DIR is not usable: .*Input/output")
+        self.assertNotIn("saved all", run.err)
 
     def test_a_second_job(self):
         job = self.start("noisy 100000")

@@ -58,6 +58,13 @@ void copy(const cuint::Move *Moves, unsigned Count) {
     std::memcpy(pointerTo(Next->To), pointerTo(Next->From), Next->Size);
 }
 
+bool isThreadNamed(const char *Wanted) {
+  std::array<char, 16> Name{};
+  return Wanted &&
+         pthread_getname_np(pthread_self(), Name.data(), Name.size()) == 0 &&
+         std::strcmp(Name.data(), Wanted) == 0;
+}
+
 void addContexts(cuint::Driver &Api) {
   Api.CtxGetCurrent = [](CUcontext *Context) {
     return give(Context, reinterpret_cast<CUcontext>(currentDevice()));
@@ -129,8 +136,10 @@ void addStreams(cuint::Driver &Api) {
     return give(Context, reinterpret_cast<CUcontext>(
                              &machine().stream(Handle).device()));
   };
-  Api.StreamIsCapturing = [](auto, CUstreamCaptureStatus *Status) {
-    return give(Status, CU_STREAM_CAPTURE_STATUS_NONE);
+  Api.StreamIsCapturing = [](CUstream Handle, CUstreamCaptureStatus *Status) {
+    return give(Status, machine().stream(Handle).capture()
+                            ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                            : CU_STREAM_CAPTURE_STATUS_NONE);
   };
   Api.StreamQuery = [](CUstream Handle) {
     return result(machine().query(Handle));
@@ -217,6 +226,8 @@ void addMemory(cuint::Driver &Api) {
   };
   Api.MemcpyDtoHAsync = [](void *To, CUdeviceptr From, size_t Size,
                            CUstream Handle) {
+    if (isThreadNamed(std::getenv("STAND_IN_FAILING_READER")))
+      return CUDA_ERROR_UNKNOWN;
     // The ring alone lies in the arena's range.
     const size_t Delay = cuint::Arena::contains(addressOf(To))
                              ? setting("STAND_IN_WRITER_DELAY", 0)

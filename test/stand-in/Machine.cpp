@@ -150,6 +150,10 @@ uint64_t Machine::enqueue(void *Handle, std::function<void()> Task) {
   if (IsParked)
     std::abort();
   Stream &Target = stream(Handle);
+  if (Graph *const Capture = Target.capture()) {
+    Capture->push_back(std::move(Task));
+    return 0;
+  }
   const Stream &Legacy = stream(nullptr);
   for (Stream *Other : streamsOf(Target.device()))
     if (Other != &Target && Other->isBlocking() && Target.isBlocking() &&
@@ -162,6 +166,8 @@ uint64_t Machine::enqueue(void *Handle, std::function<void()> Task) {
 
 int Machine::synchronise(void *Handle) {
   Stream &Target = stream(Handle);
+  if (Target.capture())
+    return cudaErrorStreamCaptureUnsupported;
   for (Stream *Each : streamsOf(Target.device()))
     if (Each == &Target || (&Target == &stream(nullptr) && Each->isBlocking()))
       Each->waitFor(Each->lastTask());
@@ -169,8 +175,11 @@ int Machine::synchronise(void *Handle) {
 }
 
 int Machine::synchronise() {
-  for (Stream *Each : streamsOf(current()))
+  for (Stream *Each : streamsOf(current())) {
+    if (Each->capture())
+      return cudaErrorStreamCaptureUnsupported;
     Each->waitFor(Each->lastTask());
+  }
   return statusOf(current());
 }
 

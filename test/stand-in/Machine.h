@@ -9,7 +9,8 @@
 // takes STAND_IN_WRITER_DELAY milliseconds. fsync only waits, for
 // STAND_IN_SYNC_DELAY milliseconds. A process with managed memory cannot be
 // parked, and none can get its devices again while the file STAND_IN_TAKEN
-// exists.
+// exists. The driver's downloads fail on the thread whose name is
+// STAND_IN_FAILING_READER.
 #ifndef CUINT_TEST_STANDIN_MACHINE_H
 #define CUINT_TEST_STANDIN_MACHINE_H
 
@@ -34,6 +35,9 @@ inline size_t deviceCapacity() {
 }
 
 class Stream;
+
+/// The work that was captured from one stream, in order.
+using Graph = std::vector<std::function<void()>>;
 
 /// It serves as its own context.
 struct Device {
@@ -61,10 +65,13 @@ public:
   void waitFor(uint64_t Task);
   bool isBlocking() const { return Blocking; }
   Device &device() const { return Owner; }
+  /// While it is set, work goes there and does not run.
+  std::atomic<Graph *> &capture() { return Capture; }
 
 private:
   void work();
 
+  std::atomic<Graph *> Capture{nullptr};
   Device &Owner;
   bool Blocking;
   std::mutex Lock;

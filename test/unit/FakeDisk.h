@@ -124,6 +124,7 @@ public:
     return Names;
   }
   std::optional<FileState> stateOf(const std::string &Name) override {
+    operate(Drive);
     const auto Found = Drive.Now.find(Name);
     if (Found == Drive.Now.end())
       return std::nullopt;

@@ -1,0 +1,85 @@
+"""A file system that fails for a moment costs neither job nor checkpoint."""
+
+import os
+
+from harness import LONG_LAUNCH, STOPPED, JobTest, stand_in_only
+
+# While the file FAULT_SIGN exists, these fail for the files whose names hold
+# FAULT_STAT, FAULT_FSTAT or FAULT_WRITE.
+FAULTS = r"""
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int fails(const char *kind, const char *path, int error) {
+  const char *part = getenv(kind);
+  if (!part || !strstr(path, part) || access(getenv("FAULT_SIGN"), F_OK))
+    return 0;
+  errno = error;
+  return 1;
+}
+static int file_fails(const char *kind, int file, int error) {
+  char link[64], path[4096] = "";
+  sprintf(link, "/proc/self/fd/%d", file);
+  readlink(link, path, sizeof path - 1);
+  return fails(kind, path, error);
+}
+#define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+int stat(const char *path, struct stat *out) {
+  return fails("FAULT_STAT", path, EIO) ? -1 : REAL(stat)(path, out);
+}
+int fstat(int file, struct stat *out) {
+  return file_fails("FAULT_FSTAT", file, ESTALE) ? -1 : REAL(fstat)(file, out);
+}
+ssize_t pwrite(int file, const void *bytes, size_t size, off_t at) {
+  return file_fails("FAULT_WRITE", file, ENOSPC)
+             ? -1 : REAL(pwrite)(file, bytes, size, at);
+}
+"""
+
+
+class Faults(JobTest):
+    def start_paused(self, **settings):
+        self.sign = self.folder.with_name("sign")
+        job = self.start(
+            "one-launch",
+            LD_PRELOAD=self.library("faults.so", FAULTS, "-D_GNU_SOURCE"),
+            FAULT_SIGN=self.sign,
+            **settings,
+        )
+        self.addCleanup(job.child.kill)
+        job.wait_for(LONG_LAUNCH)
+        self.cuint("pause")
+        return job
+
+    def test_stale_handle_of_the_lock(self):
+        job = self.start_paused(FAULT_FSTAT="cuint.lock")
+        self.sign.touch()
+        asked = self.start_cuint("continue")
+        job.wait_for("Stale file handle")
+        self.sign.unlink()
+        self.assertEqual(asked.finish().status, 0)
+        self.assert_plain(job.finish(), "one-launch")
+
+    def test_failed_stat_on_a_full_disk_removes_no_checkpoint(self):
+        job = self.start_paused(FAULT_STAT=".data", FAULT_WRITE=".d")
+        self.cuint("snapshot")
+        self.cuint("snapshot")
+        newest = max(self.folder.glob("*.manifest"))
+        self.sign.touch()
+        self.assertIn("nothing was saved", self.cuint("snapshot", status=1))
+        self.sign.unlink()
+        self.assertTrue(newest.exists(), os.listdir(self.folder))
+        self.cuint("stop")
+        self.assertEqual(job.finish().status, STOPPED)
+        self.assert_plain(self.complete("one-launch"), "one-launch")
+
+    @stand_in_only
+    def test_failed_read_for_the_status(self):
+        job = self.start("one-launch", STAND_IN_FAILING_READER="cuint-desk")
+        job.wait_for(LONG_LAUNCH)
+        self.assertEqual(self.ask("status")["state"], "running")
+        self.assert_plain(job.finish(), "one-launch")
