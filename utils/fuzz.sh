@@ -16,7 +16,7 @@ clang++-22 -std=c++17 -O1 -g -fsanitize=fuzzer,address,undefined \
 # Seeds: each kept manifest without its magic and checksum, and a last byte that
 # says so.
 shopt -s globstar
-for manifest in "$root"/test/runtime/format-*/checkpoint/**/*.manifest; do
+for manifest in "$root"/test/runtime/fixtures/**/*.manifest; do
   { tail -c +9 "$manifest" | head -c -16 && printf '\0'; } \
     >"$work/corpus/$(cksum <"$manifest" | cut -d' ' -f1)"
 done

@@ -61,7 +61,7 @@ public:
     if (!Painted.empty() || Bytes.empty() || !differsUnderNvcc(Type))
       return Painted;
     const std::optional<Packing> Packed = repack(Type);
-    return Packed ? StringRef(Packed->Bytes).upper() : "";
+    return Packed ? Packed->Bytes : "";
   }
 
 private:

@@ -206,12 +206,6 @@ void Job::openStore(Lane *First) {
   const Checkpoint *const Saved = Keep.rerun().awaited();
   if (First && !Saved)
     First->Tools.loader().release();
-  if (Saved && Saved->WholeUploads)
-    digestUploadsWhole();
-  if (Saved && Saved->OldRules) {
-    PoolsLeftToCuda = true;
-    Symbols.followOldRules();
-  }
   if (Saved && Saved->Mark && !programHasMarks())
     throw Refusal{"it is at a mark, and the program has none"};
   if (!Symbols.hasKernels())

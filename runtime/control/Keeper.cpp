@@ -276,9 +276,6 @@ void Keeper::complete(Checkpoint &Saved) {
   Saved.Program = program_invocation_short_name;
   const History &Past = Replay.history();
   Saved.Past = {Past.Length, {}, Past.AllSteps, Past.Hints};
-  Saved.OldRules = Loaded.OldRules;
-  Saved.WholeUploads = Loaded.WholeUploads;
-  Saved.BeganBeforeRanks = Loaded.BeganBeforeRanks;
   Saved.Clocks = Readings.cut();
   if (const size_t OnTape = Log.size(Tape::Steps) / sizeof(Step);
       OnTape < Past.FirstSteps.size())

@@ -49,22 +49,17 @@ Ranks::Company Ranks::chooseCompany(bool HasThreads) {
     int64_t LacksThreads;
     /// The directory has a checkpoint of one process.
     int64_t IsOfOne;
-    int64_t IsOfRankApart;
-  } Own{asVote(Keep.isOpen()), asVote(!HasThreads), 0, 0};
+  } Own{asVote(Keep.isOpen()), asVote(!HasThreads), 0};
   try {
     if (Link.rank() == 0 && Keep.options().Resume != ResumeMode::Never)
       if (const std::optional<Generation> Newest = Keep.store().peek()) {
         const Checkpoint Saved = decodeCheckpoint(*Newest);
         Own.IsOfOne = asVote(Saved.Resumes != Way::Ranks);
-        Own.IsOfRankApart = asVote(Saved.BeganBeforeRanks);
       }
   } catch (const Failure &Error) {
     debug(Error.what());
   }
   const Facts All = poll(Own);
-  // A rank that alone used the GPU was then a job of its own.
-  if (All.IsOfRankApart != 0)
-    return Company::Apart;
   requireAll(All.IsOfOne == 0 ? ""
                               : Keep.describeRefusal(
                                     {"it is of one process, and this job "
@@ -133,7 +128,7 @@ void Ranks::loadCommon() {
         }
         Words.back() = asVote(List.HasRaces);
       }
-    } catch (const NewerFormat &Cause) {
+    } catch (const UnknownFormat &Cause) {
       Error = HasChosen ? "" : Keep.describeRefusal({Cause.what()});
     } catch (const Failure &Cause) {
       Fault = Cause.what();

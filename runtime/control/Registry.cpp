@@ -82,7 +82,7 @@ uint64_t digestOfInstance(std::string Name) {
 
 /// There are several records when files share a name; believe the worst.
 void applyRecords(const std::vector<const KernelRecord *> &Records,
-                  bool OldRules, Kernel &Result) {
+                  Kernel &Result) {
   const KernelRecord &First = *Records.front();
   Result.HasRecord = true;
   Result.Name = First.SourceName;
@@ -108,7 +108,7 @@ void applyRecords(const std::vector<const KernelRecord *> &Records,
   Result.Identity = Result.CodeHash;
 
   const std::vector<ParameterLayout> Recorded =
-      parseLayouts(First.ParameterLayouts, OldRules && First.SourceLine != 0);
+      parseLayouts(First.ParameterLayouts);
   if (Recorded.size() != Result.Parameters.size()) {
     if (Result.Obstacle.empty())
       Result.Obstacle = "CUDA and the rewriter disagree on its parameters";
@@ -338,7 +338,7 @@ Kernel Registry::describe(const void *Stub) {
   const bool ByHand = Records.empty() && !Result.Gates.empty() &&
                       isGatedByHand(Stub, Entry.Symbol);
   if (!Records.empty())
-    applyRecords(Records, OldRules, Result);
+    applyRecords(Records, Result);
   else if (!ByHand)
     Result.Obstacle = Result.NotSkippable =
         "cuda-interruptify has not seen its source";

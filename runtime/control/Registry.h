@@ -36,9 +36,6 @@ public:
   /// tells Addresses, unless nothing has been registered since the last time.
   /// True if it has looked.
   bool resolve(unsigned Slot, AddressSpace &Addresses);
-  /// The job has resumed from format 1, whose digests of arguments it must
-  /// keep.
-  void followOldRules() { OldRules = true; }
   /// After a reset, all is loaded anew.
   void forgetDevice(unsigned Slot) { Resolved.reset(Slot); }
 
@@ -79,7 +76,6 @@ private:
                           Kernel &Result);
   Kernel describe(const void *Stub);
 
-  bool OldRules = false;
   std::bitset<Arena::Slots> Resolved;
   std::unordered_map<const void *, FunctionEntry> Functions;
   std::unordered_map<const void *, const void *> StubByHandle;

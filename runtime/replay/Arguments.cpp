@@ -5,7 +5,6 @@
 #include "memory/LowPointers.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cstring>
 
 namespace cuint {
@@ -124,7 +123,7 @@ bool startsWord(const ParameterLayout &Layout, size_t Offset) {
 
 } // namespace
 
-std::vector<ParameterLayout> parseLayouts(const char *Text, bool OldRules) {
+std::vector<ParameterLayout> parseLayouts(const char *Text) {
   std::vector<ParameterLayout> Layouts(*Text != '\0' ? 1 : 0);
   while (*Text != '\0') {
     char *Letter = nullptr;
@@ -133,9 +132,9 @@ std::vector<ParameterLayout> parseLayouts(const char *Text, bool OldRules) {
       break;
     if (*Letter == ',')
       Layouts.emplace_back();
-    else if (!OldRules || std::isupper(*Letter) == 0)
+    else if (std::strchr("dxp", *Letter))
       Layouts.back().insert(Layouts.back().end(), Count,
-                            static_cast<ByteKind>(std::tolower(*Letter)));
+                            static_cast<ByteKind>(*Letter));
     Text = Letter + 1;
   }
   return Layouts;

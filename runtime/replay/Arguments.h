@@ -25,8 +25,7 @@ enum class ByteKind : char {
 using ParameterLayout = std::vector<ByteKind>;
 
 /// Reads KernelRecord::ParameterLayouts. An unknown layout comes back empty.
-/// With OldRules, so does one that format 1 did not know.
-std::vector<ParameterLayout> parseLayouts(const char *Text, bool OldRules);
+std::vector<ParameterLayout> parseLayouts(const char *Text);
 
 struct Arguments {
   std::vector<Digest> Digests;

@@ -11,8 +11,6 @@ namespace {
 /// Longer rows are digested in pieces. This is part of the format.
 constexpr uint64_t LongestWholeRow = 4 << 20;
 
-bool UploadsAreWhole = false;
-
 /// Whether a word is from Lowest up to 2^48, going by its upper half. It has no
 /// branch, so that it is vectorised.
 bool hasHighWord(std::string_view Bytes, uint64_t Lowest) {
@@ -30,11 +28,9 @@ bool hasHighWord(std::string_view Bytes, uint64_t Lowest) {
 
 } // namespace
 
-void digestUploadsWhole() { UploadsAreWhole = true; }
-
 SourceScan::SourceScan(const Transfer &Upload, uint64_t Lowest,
                        const std::function<void()> &Meanwhile) {
-  const bool InPieces = !UploadsAreWhole && Upload.RowBytes > LongestWholeRow;
+  const bool InPieces = Upload.RowBytes > LongestWholeRow;
   const bool IsOneRow = sizeOf(Upload) == Upload.RowBytes;
   // Words are aligned as the device will have them.
   if (!IsOneRow || startOf(Upload.To) % sizeof(uint64_t) != 0)

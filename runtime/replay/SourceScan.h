@@ -9,9 +9,6 @@
 
 namespace cuint {
 
-/// For a job that began before format 5, whose digests must stay as they were.
-void digestUploadsWhole();
-
 class SourceScan {
 public:
   /// Has scanned nothing, and so rules nothing out.

@@ -100,7 +100,8 @@ void Snapshot::findUploadedWords() {
       if (std::memcmp(Bytes + (At - Chunk.Start), &Value, sizeof Value) != 0)
         continue;
       addMovingWord(At, Value);
-      // Earlier formats did not know managed memory to move.
+      // The digest of these pointers is part of the format, and leaves out
+      // managed memory that the launch cannot reach.
       if (!HoldsRegions && Addresses.kindOf(Value) == MemoryKind::Managed)
         continue;
       Traffic.HostPointers.push_back(Value);
@@ -203,33 +204,13 @@ Digest Snapshot::movingAddresses() const {
   return Addresses;
 }
 
-size_t Snapshot::gateCount() const {
-  const std::vector<Variable> &All = Gpu.addresses().variables(Gpu.slot());
-  return std::count_if(All.begin(), All.end(), [](const Variable &Each) {
-    return Each.Bytes.Size == 0;
-  });
-}
-
-Digest Snapshot::layoutWith(size_t Gates) const {
+Digest Snapshot::layout() const {
   Digest Layout;
   for (const auto &[Start, Size] : Gpu.arena().allocations())
     Layout = chain(Layout, {Start, Size});
-  for (const Variable &Each : Gpu.addresses().variables(Gpu.slot())) {
-    if (Each.Bytes.Size == 0 && Gates == 0)
-      continue;
-    Gates -= Each.Bytes.Size == 0 ? 1 : 0;
+  for (const Variable &Each : Gpu.addresses().variables(Gpu.slot()))
     Layout = chain(Layout, {0, Each.Bytes.Size});
-  }
   return HoldsRegions ? withRegions(Layout, Gpu.addresses().regions()) : Layout;
-}
-
-bool Snapshot::hasLayout(const Digest &Wanted) const {
-  // A build by an earlier release has no gate in a file whose kernels are all a
-  // library's.
-  for (size_t Gates = gateCount() + 1; Gates-- > 0;)
-    if (layoutWith(Gates) == Wanted)
-      return true;
-  return false;
 }
 
 void Snapshot::save(BlobWriter &Out, RedoState &Saved) {
@@ -244,7 +225,7 @@ void Snapshot::save(BlobWriter &Out, RedoState &Saved) {
       Changed.push_back(Chunks[Index]);
       Saved.StoredChunks.push_back(Index);
     }
-  Saved.Layout = layoutWith(gateCount());
+  Saved.Layout = layout();
   Saved.HoldsRegions = HoldsRegions;
   Saved.ChunksBefore = Before;
   Saved.MovingWords.clear();
@@ -262,7 +243,7 @@ MemoryMatch Snapshot::compare(const RedoState &Saved) {
   if (std::vector<ProcessMapping> Maps;
       std::exchange(HoldsRegions, Saved.HoldsRegions) != Saved.HoldsRegions)
     look(Maps);
-  if (!hasLayout(Saved.Layout) || Saved.ChunksBefore.size() != Before.size())
+  if (Saved.Layout != layout() || Saved.ChunksBefore.size() != Before.size())
     return MemoryMatch::OtherLayout;
   std::vector<Digest> Ours = Before;
   if (!Saved.MovingWords.empty()) {

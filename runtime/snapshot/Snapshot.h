@@ -86,10 +86,7 @@ private:
                                 const std::vector<ProcessMapping> &Maps) const;
   bool pointsAtMovingMemory(const std::vector<Range> &Changed);
   Digest movingAddresses() const;
-  bool hasLayout(const Digest &Wanted) const;
-  /// As if the program had that many variables of no size, which are gates.
-  Digest layoutWith(size_t Gates) const;
-  size_t gateCount() const;
+  Digest layout() const;
 
   Device &Gpu;
   SnapshotTools &Tools;

@@ -13,6 +13,11 @@ void fields(Coder &Code, Fields &...Each) {
   (Code.field(Each), ...);
 }
 
+template <typename Coder> void skipUnused(Coder &Code) {
+  uint64_t Zero = 0;
+  Code.field(Zero);
+}
+
 template <typename Coder, typename List>
 void plainList(Coder &Code, List &Items) {
   Code.list(Items, [&](auto &Item) { Code.field(Item); });
@@ -71,8 +76,8 @@ void describeForward(Coder &Code, Data &Forward) {
 template <typename Coder, typename Data>
 void describeCheckpoint(Coder &Code, Data &Saved) {
   fields(Code, Saved.Resumes, Saved.Program, Saved.Past.Length,
-         Saved.Past.AllSteps, Saved.Past.Hints, Saved.WorkNanoseconds,
-         Saved.OldRules);
+         Saved.Past.AllSteps, Saved.Past.Hints, Saved.WorkNanoseconds);
+  skipUnused(Code);
   Code.list(Saved.Clocks,
             [&](auto &Span) { fields(Code, Span.Origin, Span.Last); });
   if (Saved.Resumes == Way::FastForward || Saved.Resumes == Way::Jump) {
@@ -148,26 +153,11 @@ void describeVersion4(Coder &Code, Data &Saved) {
 
 template <typename Coder, typename Data>
 void describeVersion5(Coder &Code, Data &Saved) {
-  Code.field(Saved.WholeUploads);
+  skipUnused(Code);
   if (Saved.Resumes == Way::FastForward && !Saved.Mark)
     for (auto &Image : Saved.Forward.Devices)
       for (auto &Chunk : Image.Chunks)
         Code.field(Chunk.Upload);
-}
-
-void readVersion1(Decoder &Code, Checkpoint &Saved) {
-  LaunchProgress &Progress = Saved.Redo.Progress;
-  if (Code.number() != static_cast<uint64_t>(Way::Redo))
-    throw Failure("it resumes in a way that this program does not know");
-  fields(Code, Saved.Program, Progress.Kernel, Progress.Site,
-         Saved.Past.Length);
-  Code.list(Saved.Past.FirstSteps,
-            [&](Step &Call) { describeStep(Code, Call); });
-  fields(Code, Saved.Past.AllSteps, Saved.Past.Hints);
-  describeProgress(Code, Progress);
-  Code.field(Saved.WorkNanoseconds);
-  describeRedoMemory(Code, Saved.Redo);
-  Saved.OldRules = true;
 }
 
 template <typename List, typename Test>
@@ -278,29 +268,18 @@ std::string encode(const Checkpoint &Saved) {
   describeVersion3(Code, Saved);
   describeVersion4(Code, Saved);
   describeVersion5(Code, Saved);
-  Code.field(Saved.BeganBeforeRanks);
+  skipUnused(Code);
   return Code.bytes();
 }
 
 Checkpoint decodeCheckpoint(const Generation &Loaded) {
   Decoder Code(Loaded.Description);
   Checkpoint Saved;
-  if (Loaded.Version == 1)
-    readVersion1(Code, Saved);
-  else
-    describeCheckpoint(Code, Saved);
-  if (Loaded.Version >= 3)
-    describeVersion3(Code, Saved);
-  if (Loaded.Version >= 4)
-    describeVersion4(Code, Saved);
-  if (Loaded.Version >= 5)
-    describeVersion5(Code, Saved);
-  else
-    Saved.WholeUploads = true;
-  if (Loaded.Version >= 6)
-    Code.field(Saved.BeganBeforeRanks);
-  else
-    Saved.BeganBeforeRanks = true;
+  describeCheckpoint(Code, Saved);
+  describeVersion3(Code, Saved);
+  describeVersion4(Code, Saved);
+  describeVersion5(Code, Saved);
+  skipUnused(Code);
   Code.finish();
   for (TapeReader Steps(Loaded, Tape::Steps); Steps.left() != 0;)
     Steps.read(&Saved.Past.FirstSteps.emplace_back(), sizeof(Step));

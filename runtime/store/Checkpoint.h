@@ -289,15 +289,8 @@ struct Checkpoint {
   History Past;
   /// The time that resuming saves.
   uint64_t WorkNanoseconds = 0;
-  /// The job began in format 1. So stream-ordered allocations are left to CUDA,
-  /// and fewer lambdas have a known layout.
-  bool OldRules = false;
-  /// The job began before format 5, so a large upload is digested in one piece.
-  bool WholeUploads = false;
-  /// The job began before format 6, so its ranks, if any, are separate jobs.
-  bool BeganBeforeRanks = false;
   std::vector<ClockSpan> Clocks;
-  /// Its number among the job's snapshots; 0 before format 3.
+  /// Its number among the job's snapshots.
   uint64_t Serial = 0;
   /// If there is one, the rerun jumps there first.
   std::optional<MarkState> Mark;

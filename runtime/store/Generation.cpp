@@ -22,14 +22,10 @@ void describeManifest(Coder &Code, Data &Whole) {
   };
   Code.list(Whole.Blobs, [&](auto &Item) {
     Fields(Item);
-    if (Whole.Version < 5)
-      return;
     Code.field(Item.Writer);
     Code.field(Item.Content);
   });
   Code.field(Whole.Description);
-  if (Whole.Version == 1)
-    return;
   Code.field(Whole.Index.Number);
   for (auto &Parts : Whole.Index.Tapes)
     Code.list(Parts, Fields);
@@ -89,20 +85,17 @@ Generation readManifest(File &Manifest, uint64_t Number) {
   Generation Loaded;
   Loaded.Number = Number;
   Loaded.Version = Code.number();
-  if (Loaded.Version == 0 || Loaded.Version > FormatVersion)
-    throw NewerFormat("it has format version " +
-                      std::to_string(Loaded.Version) +
-                      ", and this program reads versions 1 to " +
-                      std::to_string(FormatVersion) +
-                      "; rebuild with a newer cuda-interruptify");
+  if (Loaded.Version < OldestFormat || Loaded.Version > FormatVersion)
+    throw UnknownFormat(
+        "it has format version " + std::to_string(Loaded.Version) +
+        ", and this program reads versions " + std::to_string(OldestFormat) +
+        " to " + std::to_string(FormatVersion) +
+        "; rebuild with the cuda-interruptify that wrote it");
   describeManifest(Code, Loaded);
   Code.finish();
-  for (Blob &Part : Loaded.Blobs) {
-    if (Loaded.Version < 5)
-      Part.Writer = Number;
+  for (const Blob &Part : Loaded.Blobs)
     if (Part.Writer > Number)
       throw Failure("its manifest names data of a later generation");
-  }
   return Loaded;
 }
 

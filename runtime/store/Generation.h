@@ -13,6 +13,7 @@
 namespace cuint {
 
 constexpr uint64_t FormatVersion = 6;
+constexpr uint64_t OldestFormat = 6;
 constexpr size_t MaxBlobSize = 1 << 20;
 
 struct Blob {
@@ -46,7 +47,7 @@ struct Generation {
   std::shared_ptr<File> JournalFile;
 };
 
-class NewerFormat : public Failure {
+class UnknownFormat : public Failure {
 public:
   using Failure::Failure;
 };

@@ -201,7 +201,7 @@ std::optional<Generation> Store::loadNewest(const Preloader &Preload) {
       if (!Damage.empty())
         warn(Damage + "; using generation " + std::to_string(Number));
       return Loaded;
-    } catch (const NewerFormat &) {
+    } catch (const UnknownFormat &) {
       throw;
     } catch (const Failure &Error) {
       Damage += (Damage.empty() ? "generation " : "; generation ") +

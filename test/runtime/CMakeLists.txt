@@ -2,8 +2,9 @@
 # stand-in, and one of programs for a GPU.
 set(stand_in_tests "${CMAKE_BINARY_DIR}/stand-in-tests")
 set(gpu_tests "${CMAKE_BINARY_DIR}/gpu-tests")
-file(GLOB scripts CONFIGURE_DEPENDS *.py)
-file(GLOB headers CONFIGURE_DEPENDS *.h *.cuh format-*/*.cuh)
+file(GLOB scripts CONFIGURE_DEPENDS harness.py run.py cases/*.py)
+file(GLOB headers CONFIGURE_DEPENDS programs/*.h programs/*.cuh fixtures/*/*.cuh)
+set(programs "${CMAKE_CURRENT_SOURCE_DIR}/programs")
 foreach(folder "${stand_in_tests}" "${gpu_tests}")
   file(MAKE_DIRECTORY "${folder}")
   foreach(script ${scripts})
@@ -12,10 +13,7 @@ foreach(folder "${stand_in_tests}" "${gpu_tests}")
   add_custom_command(OUTPUT "${folder}/cuint" DEPENDS cuint-tool
     COMMAND "${CMAKE_COMMAND}" -E copy $<TARGET_FILE:cuint-tool> "${folder}")
   list(APPEND tool_copies "${folder}/cuint")
-  foreach(version 1 2 3 4 5 6)
-    file(COPY format-${version}/checkpoint/
-         DESTINATION "${folder}/checkpoint-${version}")
-  endforeach()
+  file(COPY fixtures/ DESTINATION "${folder}" PATTERN "*.cu*" EXCLUDE)
 endforeach()
 
 add_custom_target(tool-copies ALL DEPENDS ${tool_copies})
@@ -32,7 +30,7 @@ endfunction()
 function(add_test_program source output)
   cmake_parse_arguments(PARSE_ARGV 2 arg "WITH_PLAIN;WITH_LOW;SANITIZED" ""
                         "FLAGS;LIBRARIES;OPTIONS")
-  cmake_path(ABSOLUTE_PATH source)
+  cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY "${programs}" NORMALIZE)
   cmake_path(GET source STEM name)
   set(work "${CMAKE_CURRENT_BINARY_DIR}/${name}")
   file(MAKE_DIRECTORY "${work}")
@@ -42,7 +40,7 @@ function(add_test_program source output)
             -- ${arg_FLAGS}
     COMMAND "${CMAKE_CXX_COMPILER}" -std=c++17 -O1 -fPIC -c -x c++ -w
             "-I${CMAKE_BINARY_DIR}/include" "-I${CUINT_CUDA_INCLUDE}"
-            "-I${CMAKE_CURRENT_SOURCE_DIR}"
+            "-I${programs}"
             -include "${CMAKE_CURRENT_SOURCE_DIR}/../stand-in/DeviceCode.h"
             "${work}/${name}.cuh" -o "${work}/Kernels.o"
     DEPENDS cuda-interruptify "${source}" ${headers} ../stand-in/DeviceCode.h
@@ -93,18 +91,18 @@ add_test_program(Endings.cu Endings WITH_PLAIN)
 add_test_program(Addresses.cu Addresses WITH_PLAIN WITH_LOW)
 add_test_program(Marks.cu Marks WITH_PLAIN SANITIZED)
 add_test_program(Bulk.cu Bulk WITH_PLAIN SANITIZED OPTIONS --safepoints=none)
-add_test_program(format-1/Frozen.cu Frozen)
-add_test_program(format-2/Frozen2.cu Frozen2)
-add_test_program(format-3/Frozen3.cu Frozen3)
-add_test_program(format-4/Frozen4.cu Frozen4 OPTIONS --safepoints=all)
-add_test_program(format-5/Frozen5.cu Frozen5)
+foreach(name FrozenForward FrozenMarks FrozenSharing)
+  add_test_program(../fixtures/format-6/${name}.cu ${name})
+endforeach()
+add_test_program(../fixtures/format-6/FrozenSafepoints.cu FrozenSafepoints
+                 OPTIONS --safepoints=all)
 add_test_program(Loops.cu Loops WITH_PLAIN OPTIONS --safepoints=all)
 set(bulk "${CMAKE_CURRENT_BINARY_DIR}/Bulk")
-cuint_nvcc("${bulk}/Marked.o" INPUTS "${CMAKE_CURRENT_SOURCE_DIR}/Bulk.cu"
+cuint_nvcc("${bulk}/Marked.o" INPUTS "${programs}/Bulk.cu"
            FLAGS -c -DWITH_MARKS OPTIONS --safepoints=none DEPENDS ${headers})
 link_for_both(Bulk.marked "${bulk}/Kernels.o" INPUTS "${bulk}/Marked.o")
 set(loops "${CMAKE_CURRENT_BINARY_DIR}/Loops")
-cuint_nvcc("${loops}/Gated.o" INPUTS "${CMAKE_CURRENT_SOURCE_DIR}/Loops.cu"
+cuint_nvcc("${loops}/Gated.o" INPUTS "${programs}/Loops.cu"
            FLAGS -c OPTIONS --safepoints=none DEPENDS ${headers})
 link_for_both(Loops.gated "${loops}/Kernels.o" INPUTS "${loops}/Gated.o")
 
@@ -121,8 +119,8 @@ if(MPI_FOUND)
   set(mpi_libraries ${MPI_C_LIBRARIES})
   add_test_program(Ranks.cu Ranks WITH_PLAIN FLAGS ${mpi_flags}
                    LIBRARIES ${mpi_libraries})
-  add_test_program(format-6/Frozen6.cu Frozen6 FLAGS ${mpi_flags}
-                   LIBRARIES ${mpi_libraries})
+  add_test_program(../fixtures/format-6/FrozenRanks.cu FrozenRanks
+                   FLAGS ${mpi_flags} LIBRARIES ${mpi_libraries})
   if(CUINT_GPU_VARIANTS)
     cuint_add_program("${gpu_tests}/heat" ../../examples/mpi/heat.cu WITH_PLAIN
                       FLAGS ${mpi_flags} ${mpi_libraries})
@@ -139,16 +137,17 @@ set(CUINT_GENERATED_PROGRAMS 1 CACHE STRING
 foreach(number RANGE 1 ${CUINT_GENERATED_PROGRAMS})
   set(stem "${CMAKE_CURRENT_BINARY_DIR}/Generated${number}")
   math(EXPR seed "${number} * 20")
-  add_custom_command(OUTPUT "${stem}.cu" "${stem}.cuh" DEPENDS generate_loops.py
-    COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/generate_loops.py"
+  add_custom_command(OUTPUT "${stem}.cu" "${stem}.cuh"
+    DEPENDS programs/generate_loops.py
+    COMMAND Python3::Interpreter "${programs}/generate_loops.py"
             "${stem}" ${seed} 20
     VERBATIM)
   add_test_program("${stem}.cu" Generated${number} WITH_PLAIN
-                   OPTIONS --safepoints=all FLAGS "-I${CMAKE_CURRENT_SOURCE_DIR}")
+                   OPTIONS --safepoints=all FLAGS "-I${programs}")
 endforeach()
 
 if(EXISTS "${CUINT_CUDA_INCLUDE}/nvtx3/nvToolsExt.h")
-  add_library(tracer MODULE Tracer.cpp)
+  add_library(tracer MODULE programs/Tracer.cpp)
   target_include_directories(tracer SYSTEM PRIVATE "${CUINT_CUDA_INCLUDE}")
   set_target_properties(tracer PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${gpu_tests}")
   add_custom_command(TARGET tracer POST_BUILD
@@ -165,12 +164,12 @@ add_test_program(Module.cu module.so FLAGS ${module_flags})
 
 if(CUINT_GPU_VARIANTS)
   foreach(name Scenarios Stepping)
-    cuint_add_program("${gpu_tests}/${name}.rdc" ${name}.cu DEPENDS ${headers}
-                      FLAGS -rdc=true -default-stream per-thread -lgomp)
+    cuint_add_program("${gpu_tests}/${name}.rdc" programs/${name}.cu
+                      DEPENDS ${headers} FLAGS -rdc=true -default-stream per-thread -lgomp)
   endforeach()
   include(OpenPrograms.cmake)
 endif()
-cuint_add_program("${gpu_tests}/GpuOnly" GpuOnly.cu WITH_PLAIN
+cuint_add_program("${gpu_tests}/GpuOnly" programs/GpuOnly.cu WITH_PLAIN
                   FLAGS --extended-lambda DEPENDS ${headers})
 
 function(describe_folder folder is_for_gpu)

@@ -7,16 +7,16 @@ foreach(library cublas cublas_static cufft)
 endforeach()
 
 function(add_library_programs suffix)
-  cuint_add_program("${gpu_tests}/Libraries${suffix}" Libraries.cu
+  cuint_add_program("${gpu_tests}/Libraries${suffix}" programs/Libraries.cu
                     DEPENDS ${headers} FLAGS ${ARGN})
-  cuint_add_program("${gpu_tests}/Libraries.marked${suffix}" Libraries.cu
+  cuint_add_program("${gpu_tests}/Libraries.marked${suffix}" programs/Libraries.cu
                     DEPENDS ${headers} FLAGS -DMARKED ${ARGN})
 endfunction()
 
 if(CUINT_LIBRARY_cublas)
   add_library_programs("" -lcublas)
   cuint_nvcc("${gpu_tests}/Libraries.plain" PLAIN DEPENDS ${headers}
-             INPUTS "${CMAKE_CURRENT_SOURCE_DIR}/Libraries.cu" FLAGS -lcublas)
+             INPUTS "${programs}/Libraries.cu" FLAGS -lcublas)
   if(CUINT_LIBRARY_cublas_static)
     add_library_programs(.static -lcublas_static -lcublasLt_static -lculibos)
   else()
@@ -28,7 +28,7 @@ endif()
 
 get_directory_property(wrap_flags DIRECTORY ../../runtime
                        DEFINITION CUINT_LINKER_FLAGS)
-set(by_hand INPUTS "${CMAKE_CURRENT_SOURCE_DIR}/ByHand.cu" DEPENDS ${headers} cuint)
+set(by_hand INPUTS "${programs}/ByHand.cu" DEPENDS ${headers} cuint)
 set(runtime FLAGS -Xlinker "${wrap_flags}" $<TARGET_FILE:cuint>)
 cuint_nvcc("${gpu_tests}/ByHand" PLAIN BY_HAND ${by_hand} ${runtime})
 cuint_nvcc("${gpu_tests}/ByHand.rdc" PLAIN BY_HAND ${by_hand} ${runtime} -rdc=true)

@@ -252,7 +252,7 @@ TEST(Store, DamageAtTheJournalsEndCostsOneGeneration) {
   EXPECT_EQ(history(Drive), "a");
 }
 
-TEST(Store, RefusesANewerFormatRatherThanGoBack) {
+TEST(Store, RefusesAUnknownFormatRatherThanGoBack) {
   Disk Drive;
   commitAll(Drive, "ab");
   std::string &Manifest = Drive.Now.at("cuint-000000000003.manifest")->Now;

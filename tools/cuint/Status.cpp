@@ -149,7 +149,7 @@ Strings linesOf(const JobView &Job, bool WithBar) {
     else if (Each.State == "dead")
       Line += "dead: no process has this directory";
     else if (Each.State == "unresponsive")
-      Line += "unresponsive: it may be suspended, or of a release before 0.7";
+      Line += "unresponsive: it may be suspended";
     else
       Line += Each.State + ": " + inQuotes(Said.text("program")) +
               ", process " + Said.text("pid") + " on " + Said.text("host") +

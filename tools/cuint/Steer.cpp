@@ -35,8 +35,7 @@ int steer(const DirectoryRequest &Asked) {
       All.push_back(Each);
     else if (wasAlive(Each))
       throw Problem("the job in " + inQuotes(Each.Directory) +
-                    " does not answer. It may be suspended, or built by a "
-                    "release before 0.7");
+                    " does not answer. It may be suspended");
   if (All.empty())
     return complain("no job is running in " + inQuotes(Asked.Directory));
   // The ranks pass these two on.

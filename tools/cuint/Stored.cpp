@@ -46,7 +46,7 @@ StoredGeneration readOne(const std::string &Directory, uint64_t Number,
     Found.Format = Loaded.Version;
     Found.Bytes = bytesOf(Loaded);
     Found.Saved = decodeCheckpoint(Loaded);
-  } catch (const NewerFormat &Error) {
+  } catch (const UnknownFormat &Error) {
     throw Problem("cannot read the checkpoint in " + inQuotes(Directory) +
                   ": " + Error.what());
   } catch (const Failure &Error) {

@@ -54,8 +54,7 @@ struct KernelRecord {
   unsigned UseBits;
   /// The bytes of each parameter, as runs such as "4d4x8p", joined by commas:
   /// d data, p a pointer, x padding or a field that the kernel cannot observe.
-  /// "?" is a parameter whose layout is not known. Capitals mark one with a
-  /// lambda that checkpoints of format 1 took to be unknown.
+  /// "?" is a parameter whose layout is not known.
   const char *ParameterLayouts;
   /// Covers the kernel and all that it calls.
   unsigned long long CodeHash;

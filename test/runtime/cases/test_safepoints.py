@@ -1,0 +1,233 @@
+"""Blocks that stop inside their loops."""
+
+import re
+import shutil
+import signal
+import subprocess
+import time
+import unittest
+
+from harness import (
+    HERE,
+    OFTEN,
+    ON_GPU,
+    SLOW_SYNC,
+    STOPPED,
+    JobTest,
+    environment,
+    plain,
+    stand_in_only,
+)
+
+SUSPENDED = r"'(\w+)' .* of \d+ blocks done and (\d+) suspended"
+GENERATED = sorted(p.stem for p in HERE.glob("Generated*.plain"))
+ALWAYS = {"CUINT_INTERVAL": "1ms", "CUINT_LATENCY": 0}
+
+
+class LoopsTest(JobTest):
+    program = "Loops"
+
+    def suspend(self, command, **settings):
+        """Gives the number of blocks that were suspended."""
+        # Short blocks may all end before they are asked to suspend.
+        for _ in range(5):
+            process = self.start(command, **OFTEN | settings)
+            # The kernel could end before the disk has taken the snapshot.
+            process.wait_for("(?:saved|snapshot of) " + SUSPENDED)
+            process.child.send_signal(signal.SIGTERM)
+            run = process.finish()
+            self.assertEqual(run.status, STOPPED, run.err)
+            last = re.search(SUSPENDED, re.findall("saved '.*", run.err)[-1])
+            if last:
+                return int(last[2])
+        self.fail(f"no stop suspended a block:\n{run.err}")
+
+    def assert_continues(self, command, **settings):
+        for _ in range(2):
+            count = self.suspend(command, **settings)
+        run = self.complete(command, **settings)
+        self.assertRegex(run.err, f"resuming .* and {count} suspended")
+        self.assertNotIn("from its first block", run.err)
+        self.assert_plain(run, command)
+        self.assertEqual(self.files(), {})
+
+
+class Closed(LoopsTest):
+    def test_threads_on_their_own(self):
+        self.assert_continues("alone")
+
+    def test_a_block_in_step(self):
+        self.assert_continues("in-step")
+
+    def test_pointers_to_variables(self):
+        self.assert_continues("variables")
+
+    def test_odd_habits(self):
+        self.assert_continues("odd")
+
+    def test_odd_types(self):
+        self.assert_continues("types")
+
+    def test_after_a_mark(self):
+        self.assert_continues("marked")
+
+    def test_only_resident_blocks_have_frames(self):
+        self.assert_continues("waves")
+        count = self.suspend("waves")
+        run = self.complete("waves", **OFTEN | SLOW_SYNC)
+        self.assertLess(count, self.blocks(run, "resuming")[1] / 10)
+        self.assert_plain(run, "waves")
+
+    def test_a_stop_waits_until_no_thread_holds_a_host_pointer(self):
+        self.assert_continues("host-pointer")
+
+    def test_or_a_number_that_is_one(self):
+        self.assert_continues("host-number")
+
+    def test_or_a_pointer_to_host_memory_that_is_gone(self):
+        self.assert_continues("host-freed")
+
+    def test_or_a_number_that_equals_a_good_pointer(self):
+        self.assert_continues("pointer-and-number")
+
+    def test_a_pointer_to_a_variable_may_be_in_a_struct(self):
+        self.assert_continues("variable-in-struct")
+
+    def test_no_blocks_start_while_a_stop_waits_for_that(self):
+        self.assert_resumes("host-in-waves", after="supervising")
+
+    def test_blocks_that_never_let_go_of_one_run_to_their_end(self):
+        for command in ("host-in-shared", "host-measured"):
+            run = self.complete(command, **OFTEN)
+            self.assertRegex(run.err, "warning: threads of .* hold an address")
+            self.assertNotRegex(run.err, "saved " + SUSPENDED)
+            self.assert_plain(run, command)
+
+    def test_a_kill(self):
+        run = self.stop(
+            "in-step", "saved " + SUSPENDED, signal.SIGKILL, **OFTEN
+        )
+        self.assertEqual(run.status, -signal.SIGKILL)
+        run = self.complete("in-step")
+        self.assertRegex(run.err, "resuming " + SUSPENDED)
+        self.assert_plain(run, "in-step")
+
+    def test_blocks_that_have_begun_end_in_a_cancelled_launch(self):
+        run = self.complete("cancelled", **ALWAYS)
+        self.assertRegex(run.err, "saved " + SUSPENDED)
+        self.assertEqual(run[:2], plain("Loops", "alone")[:2])
+
+    def test_a_build_without_safepoints_is_refused(self):
+        self.suspend("alone")
+        self.program = "Loops.gated"
+        self.assert_refused("alone", "--safepoints=all", CUINT_RESUME="force")
+
+    def test_safepoints_can_be_added_between_runs(self):
+        self.program = "Loops.gated"
+        self.stop("waves", "supervising")
+        self.program = "Loops"
+        self.assert_continues("waves")
+
+    @stand_in_only
+    def test_shared_memory_may_lie_otherwise_on_another_gpu(self):
+        self.suspend("alone")
+        self.assert_refused("alone", "another way", STAND_IN_ARCHITECTURE=80)
+        self.folder = self.folder.with_name("one object")
+        self.suspend("in-step")
+        run = self.complete("in-step", STAND_IN_ARCHITECTURE=80)
+        self.assertRegex(run.err, "resuming " + SUSPENDED)
+        self.assert_plain(run, "in-step")
+
+    def test_slow_blocks_are_warned_of_before_any_stop(self):
+        process = self.start("slow 20")
+        began = time.monotonic()
+        process.wait_for("warning: blocks of 'linger'.*clock.*--safepoints")
+        self.assertGreater(time.monotonic() - began, 5)
+        process.child.kill()
+        process.finish()
+
+
+class Open(Closed):
+    be_open = 1
+
+    def test_pointers_to_managed_memory(self):
+        self.assert_continues("managed")
+
+    def test_a_host_address_that_was_written_to_managed_memory(self):
+        self.assert_continues("host-number", MANAGED=1)
+
+
+class TwoDevices(LoopsTest):
+    @stand_in_only
+    def test_one_stays_at_rest_while_the_other_drops_an_address(self):
+        run = self.stop(
+            "host-beside", "supervising 'carry'", STAND_IN_DEVICES=2
+        )
+        self.assertEqual(run.status, STOPPED, run.err)
+        self.assertRegex(run.err, "saved .*'linger'.* 1 of 20 blocks done")
+
+
+class Generated(JobTest):
+    """Random kernels: see generate_loops.py."""
+
+    trips = 60000 if ON_GPU else 160
+
+    def interrupt_each_kernel(self, saves, after, **settings):
+        """Gives the last run. Counts how often each kernel was suspended."""
+        stopped = set(saves)
+        while True:
+            process = self.start("", TRIPS=self.trips, **settings)
+            for line in process.child.stderr:
+                process.log += line
+                found = re.search(after, line)
+                if found and found[1] not in stopped:
+                    stopped.add(found[1])
+                    process.child.send_signal(signal.SIGTERM)
+                    break
+            run = process.finish()
+            for name, _ in re.findall("saved " + SUSPENDED, run.err):
+                saves[name] = saves.get(name, 0) + 1
+            if run.status != STOPPED:
+                return run
+
+    def check(self, program):
+        self.program = program
+        whole = self.complete("", TRIPS=self.trips, CUINT_DIR=None)
+        self.assertEqual(whole.status, 0, whole.err)
+        integers = re.compile(r"(k\d+) integers (\w+)")
+        wanted = integers.findall(plain(program, TRIPS=self.trips).out)
+        self.assertEqual(len(wanted), 20)
+        self.assertEqual(integers.findall(whole.out), wanted)
+        saves = {}
+        after, settings = "saved " + SUSPENDED, ALWAYS
+        for _ in range(5):
+            run = self.interrupt_each_kernel(saves, after, **settings)
+            self.assertEqual(run[:2], whole[:2], run.err[-2000:])
+            if len(saves) == len(wanted):
+                break
+            # A kernel may run from end to end while the last save is written.
+            # Those are stopped as they start, with no save under way.
+            after, settings = r"supervising '(k\d+)'", {"CUINT_LATENCY": 0}
+        self.assertEqual(sorted(saves), sorted(dict(wanted)))
+        print(f"{program}: suspended {sorted(saves.values())} times")
+
+    @unittest.skipUnless(
+        ON_GPU and shutil.which("compute-sanitizer"), "no compute-sanitizer"
+    )
+    def test_sanitizers(self):
+        # The runtime counts a kernel's parameters by asking for one too many.
+        for tool in (["memcheck", "--report-api-errors", "no"], ["synccheck"]):
+            settings = {"CUINT_DIR": self.folder, "TRIPS": 4500} | ALWAYS
+            run = subprocess.run(
+                ["compute-sanitizer", "--tool", *tool, HERE / GENERATED[0]],
+                env=environment(settings),
+                capture_output=True,
+                text=True,
+                timeout=300,
+            )
+            self.assertRegex(run.stderr, "saved " + SUSPENDED)
+            self.assertIn("ERROR SUMMARY: 0 errors", run.stdout)
+
+
+for each in GENERATED:
+    setattr(Generated, f"test_{each}", lambda self, it=each: self.check(it))
