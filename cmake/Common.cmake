@@ -14,10 +14,4 @@ endif()
 option(CUINT_WERROR "Treat warnings as errors" OFF)
 add_compile_options(-Wall -Wextra $<$<BOOL:${CUINT_WERROR}>:-Werror>)
 
-# Only the toolkit's compiler and headers are needed: nvcc links the programs.
-find_program(CUINT_NVCC nvcc HINTS ENV CUDA_HOME PATH_SUFFIXES bin
-             PATHS /usr/local/cuda REQUIRED)
-# nvcc may be a script that is nowhere near its toolkit, so ask it.
-execute_process(COMMAND "${CUINT_NVCC}" --dryrun -c any.cu ERROR_VARIABLE steps)
-string(REGEX MATCH "INCLUDES=\"-I([^\"]*)" includes "${steps}")
-find_path(CUINT_CUDA_INCLUDE cuda_runtime_api.h REQUIRED HINTS "${CMAKE_MATCH_1}")
+include("${CMAKE_CURRENT_LIST_DIR}/Toolkit.cmake")

@@ -47,6 +47,7 @@ add_library(interruptify STATIC
   Driver/Notice.cpp
   Driver/Occupancy.cpp
   Driver/StandIn.cpp
+  Driver/Toolkit.cpp
   Driver/Trial.cpp
   Frontend/ClangFlags.cpp
   Frontend/Database.cpp
@@ -85,7 +86,7 @@ group_sources(parsing Frontend Disguise Parse Recorders Repairs Respelling
 group_sources(commands Frontend ClangFlags Database HostCompiler NvccCommand
               Preamble Process)
 group_sources(driver Driver Depfile Flags HostStandIn Inputs Notice
-              Occupancy StandIn Trial)
+              Occupancy StandIn Toolkit Trial)
 group_sources(text Rewrite Records Safepoints Text Tree)
 
 # From the runtime come only the record's constants and the list of calls.

@@ -10,6 +10,9 @@ endfunction()
 add_library(stand-in OBJECT ${stand_in_sources} ../runtime/control/SymbolName.cpp)
 use_stand_in_headers(stand-in)
 set_target_properties(stand-in PROPERTIES POSITION_INDEPENDENT_CODE ON)
+# For the lit tests, which link it in their own ways.
+add_library(stand-in-archive STATIC $<TARGET_OBJECTS:stand-in>)
+set_target_properties(stand-in-archive PROPERTIES OUTPUT_NAME stand-in)
 
 add_subdirectory(runtime)
 

@@ -36,6 +36,11 @@ config.substitutions += [
     ("%unpack", 'rm -rf "%t" && split-file "%s" "%t" && cd "%t"'),
     ("%check", 'FileCheck "%s"'),
     ("%protected", f'bash "{config.test_source_root}/protected.sh"'),
+    (
+        "%{stand-in}",
+        f'bash "{config.test_source_root}/stand-in/build.sh"'
+        f' {shlex.quote(params["build"])}',
+    ),
     ("%{build}", shlex.quote(params["build"])),
     ("%{source}", shlex.quote(os.path.dirname(config.test_source_root))),
     ("%safepoints", f'{shlex.quote(sys.executable)} "%S/safepoints.py"'),

@@ -2,6 +2,7 @@
 
 #include "Depfile.h"
 #include "Inputs.h"
+#include "Toolkit.h"
 
 #include "interruptify/Driver/Flags.h"
 #include "interruptify/Driver/Occupancy.h"
@@ -99,6 +100,8 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
   if (!Steps || is_contained(Command, "--dryrun") ||
       is_contained(Command, "-dryrun"))
     return runForStatus(Command);
+  if (Error Problem = checkToolkit(*Steps))
+    return Problem;
 
   Strings WithOriginals = Command;
   if (Steps->CompilesHostCode || !Steps->Sources.empty()) {

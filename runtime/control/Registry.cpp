@@ -15,22 +15,62 @@ namespace {
 
 constexpr std::string_view GateName = "cuint_gate";
 
-/// The parameters' sizes as the driver sees them, with nothing known of their
-/// contents.
-void askCudaAbout(Kernel &Code) {
+constexpr const char *SizesNeedNewerDriver =
+    "the sizes of its arguments are not known; use driver 550 or later, which "
+    "can tell them";
+
+/// Adds a parameter to Code for each index that Ask takes. Returns false if Ask
+/// does not work at all, as when it is newer than the toolkit or the driver.
+template <typename Query, typename Handle>
+bool addParameters(Query Ask, Handle Function, Kernel &Code) {
+  static_assert(int{cudaErrorInvalidValue} == int{CUDA_ERROR_INVALID_VALUE});
+  for (size_t Offset = 0, Size = 0;;) {
+    if (const int Error = Ask(Function, Code.Parameters.size(), &Offset, &Size))
+      return Error == cudaErrorInvalidValue || !Code.Parameters.empty();
+    Code.Parameters.emplace_back(Size, ByteKind::Opaque);
+  }
+}
+
+/// Gives Code its parameters' sizes as the driver sees them, with nothing known
+/// of their contents. Returns false if the driver is too old to tell.
+bool askCudaAbout(Kernel &Code) {
+  bool HasSizes = false;
   runAside([&] {
-    size_t Offset = 0;
-    size_t Size = 0;
-    while (cudaFuncGetParamInfo(Code.Stub, Code.Parameters.size(), &Offset,
-                                &Size) == cudaSuccess)
-      Code.Parameters.emplace_back(Size, ByteKind::Opaque);
+    HasSizes = addParameters(cudaFuncGetParamInfo, Code.Stub, Code);
     cudaFunction_t Function = nullptr;
+    // A kernel that cannot be loaded cannot be launched either.
+    if (cudaGetFuncBySymbol(&Function, Code.Stub) != cudaSuccess) {
+      HasSizes = true;
+      return;
+    }
     if (int Bytes = 0;
-        cudaGetFuncBySymbol(&Function, Code.Stub) == cudaSuccess &&
         driver().FuncGetAttribute(&Bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,
                                   Function) == CUDA_SUCCESS)
       Code.LocalBytes = Bytes;
+    using Query = CUresult (*)(CUfunction, size_t, size_t *, size_t *);
+    if (void *const Ask =
+            HasSizes ? nullptr : findInDriver("cuFuncGetParamInfo", 12040))
+      HasSizes = addParameters(reinterpret_cast<Query>(Ask), Function, Code);
   });
+  return HasSizes;
+}
+
+/// Gives Code the parameters' sizes that the rewriter has recorded. Returns
+/// false unless all records are sure of them, and agree.
+bool takeSizesFrom(const std::vector<const KernelRecord *> &Records,
+                   Kernel &Code) {
+  if (Records.empty())
+    return false;
+  const char *const Text = Records.front()->ParameterLayouts;
+  bool AreSure = std::all_of(Records.begin(), Records.end(), [&](auto *Each) {
+    return std::string_view(Each->ParameterLayouts) == Text;
+  });
+  // The old rules leave out the layouts that guess at how nvcc packs a lambda.
+  for (const ParameterLayout &Layout : parseLayouts(Text, /*OldRules=*/true)) {
+    AreSure &= !Layout.empty();
+    Code.Parameters.emplace_back(Layout.size(), ByteKind::Opaque);
+  }
+  return AreSure;
 }
 
 /// Looks for the variable that CUINT_INTERRUPTIBLE declares in a kernel.
@@ -307,8 +347,7 @@ Kernel Registry::describe(const void *Stub) {
   const std::string Instance = instanceOf(Signature);
   Kernel Result;
   Result.Stub = Stub;
-  if (!Entry.Owners.empty())
-    askCudaAbout(Result);
+  const bool CudaGaveSizes = Entry.Owners.empty() || askCudaAbout(Result);
 
   std::vector<const NamedRecord *> Exact;
   // Compilers may spell a template's dependent parameter types differently.
@@ -336,6 +375,7 @@ Kernel Registry::describe(const void *Stub) {
     applyFrames(Matches, Result);
   const bool ByHand = Records.empty() && !Result.Gates.empty() &&
                       isGatedByHand(Stub, Entry.Symbol);
+  const bool HasSizes = CudaGaveSizes || takeSizesFrom(Records, Result);
   if (!Records.empty())
     applyRecords(Records, OldRules, Result);
   else if (!ByHand)
@@ -346,6 +386,11 @@ Kernel Registry::describe(const void *Stub) {
     Result.NotSkippable = "it is gated by hand";
     Result.Uses = UsesStoredPointers | UsesPointerDistances;
   }
+  // Arguments that cannot be read cannot be compared, and may point anywhere.
+  if (!HasSizes && Result.Obstacle.empty())
+    Result.Obstacle = SizesNeedNewerDriver;
+  if (!HasSizes && Result.HiddenState.empty())
+    Result.HiddenState = Result.NotSkippable = SizesNeedNewerDriver;
   if (Records.empty() || Records.front()->SourceLine == 0) {
     const std::string Name = templateOf(Signature);
     Result.HasRecord = false;

@@ -98,6 +98,13 @@ CUINT_WRAP(cudaLaunchHostFunc, _ptsz,
            TheJob->enqueue(orDefault(Stream, DefaultStream),
                            reinterpret_cast<void *>(Callback), Real))
 
+CUINT_WRAP(cudaLaunchHostFunc_v2, _ptsz,
+           (cudaStream_t Stream, cudaHostFn_t Callback, void *Data,
+            unsigned SyncMode),
+           (Stream, Callback, Data, SyncMode),
+           TheJob->enqueue(orDefault(Stream, DefaultStream),
+                           reinterpret_cast<void *>(Callback), Real))
+
 CUINT_WRAP(cudaStreamAddCallback, _ptsz,
            (cudaStream_t Stream, cudaStreamCallback_t Callback, void *Data,
             unsigned Flags),

@@ -79,23 +79,28 @@ void prepare(const char *Name, CallClass Class) {
 
 const bool WrapsOtherCalls = true;
 
-// Signatures differ between toolkits, so one serves for all.
+// Signatures differ between toolkits, so one serves for all. The suffix keeps
+// a name from being expanded: CUDA 12 defines some as macros for their _v2.
 // NOLINTBEGIN(bugprone-macro-parentheses): this declares names
 #define CUINT_OTHER_CALL(Name, Class)                                          \
   namespace real {                                                             \
-  Word Name(CUINT_WORDS(Word)) asm("__real_" #Name) __attribute__((weak));     \
+  Word Name##Call(CUINT_WORDS(Word)) asm("__real_" #Name)                      \
+      __attribute__((weak));                                                   \
   }                                                                            \
   namespace wrap {                                                             \
-  Word Name(CUINT_WORDS(Word)) asm("__wrap_" #Name);                           \
+  Word Name##Call(CUINT_WORDS(Word)) asm("__wrap_" #Name);                     \
   }                                                                            \
-  Word wrap::Name(CUINT_WORDS(Word)) {                                         \
-    return forwardCall(CUINT_WORDS(), real::Name, #Name, CallClass::Class);    \
+  Word wrap::Name##Call(CUINT_WORDS(Word)) {                                   \
+    return forwardCall(CUINT_WORDS(), real::Name##Call, #Name,                 \
+                       CallClass::Class);                                      \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
 __attribute__((noinline)) static Word
 forwardCall(CUINT_WORDS(Word), Word (*Real)(CUINT_WORDS(Word)),
             const char *Name, CallClass Class) {
+  if (!isLinked(Real))
+    return MissingFunction;
   const OutsideProgram Scope;
   if (Class != CallClass::Harmless)
     prepare(Name, Class);

@@ -5,8 +5,8 @@
 #define CUINT_INTERCEPT_REAL_H
 
 #include "support/Clock.h"
+#include "support/Toolkit.h"
 
-#include <cuda_runtime_api.h>
 #include <string_view>
 
 // nvcc's generated code calls these. Their headers are for that code alone.
@@ -38,18 +38,29 @@ cudaError_t __cudaLaunchKernel(cudaKernel_t, dim3, dim3, void **, size_t,
 #define CUINT_CALL(Name) CUINT_DECLARE(Name, Name)
 #define CUINT_STREAM_CALL(Name, Suffix)                                        \
   CUINT_DECLARE(Name, Name) CUINT_DECLARE(Name, Name##Suffix)
-// One build of the runtime serves CUDA 12 and 13, which lacks these.
+// One build of the runtime serves all toolkits, so a function that some of them
+// lack is weak. Its real::f is then null.
+#define CUINT_MAY_LACK(Name)                                                   \
+  namespace cuint::real {                                                      \
+  decltype(Name) Name __attribute__((weak));                                   \
+  }
 #define CUINT_OLD_CALL(Name, Model)                                            \
-  CUINT_DECLARE(Model, Name) asm(".weak __real_" #Name);
+  CUINT_DECLARE(Model, Name) CUINT_MAY_LACK(Name)
 #define CUINT_OTHER_CALL(Name, Class)
 #define CUINT_HOST_CALL(Name)
 #include "intercept/Calls.def"
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+CUINT_MAY_LACK(__cudaGetKernel)
+CUINT_MAY_LACK(__cudaLaunchKernel)
+CUINT_MAY_LACK(__cudaLaunchKernel_ptsz)
+CUINT_MAY_LACK(cudaLaunchHostFunc_v2)
+CUINT_MAY_LACK(cudaLaunchHostFunc_v2_ptsz)
+CUINT_MAY_LACK(cudaStreamBeginCaptureToGraph)
+CUINT_MAY_LACK(cudaStreamBeginCaptureToGraph_ptsz)
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+#undef CUINT_MAY_LACK
 #undef CUINT_DECLARE
 #pragma GCC diagnostic pop
-
-// And CUDA 12 may lack these.
-asm(".weak __real___cudaGetKernel, __real___cudaLaunchKernel,"
-    "__real___cudaLaunchKernel_ptsz");
 
 /// Defines both forms of a CUINT_STREAM_CALL. Handler is an expression in the
 /// parameters, TheJob, Real (which makes the program's call) and DefaultStream.
@@ -63,7 +74,9 @@ asm(".weak __real___cudaGetKernel, __real___cudaLaunchKernel,"
 #define CUINT_WRAP_FORM(Name, Default, Parameters, Values, ...)                \
   cudaError_t wrap::Name Parameters {                                          \
     const OutsideProgram Scope;                                                \
-    const auto Real = [&] { return real::Name Values; };                       \
+    const auto Real = [&] {                                                    \
+      return isLinked(real::Name) ? real::Name Values : MissingFunction;       \
+    };                                                                         \
     Job *const TheJob = Job::active();                                         \
     [[maybe_unused]] auto *const DefaultStream = Default;                      \
     constexpr bool Launches = isLaunch(#Name);                                 \
@@ -74,6 +87,11 @@ asm(".weak __real___cudaGetKernel, __real___cudaLaunchKernel,"
 // NOLINTEND(bugprone-macro-parentheses)
 
 namespace cuint {
+
+/// Whether the program's CUDA runtime has the function.
+template <typename Function> bool isLinked(Function *Real) {
+  return Real != nullptr;
+}
 
 /// A snapshot's callback must not make these: a gate may be armed.
 constexpr bool isLaunch(std::string_view Name) {

@@ -2,8 +2,7 @@
 # file. Both hold only relative paths, and work in the build tree too.
 
 set(calls "")
-foreach(table intercept/Calls.def intercept/OtherCalls.def)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${table}")
+foreach(table ${CUINT_CALL_TABLES})
   file(STRINGS "${table}" rows REGEX "^CUINT_")
   list(APPEND calls ${rows})
 endforeach()

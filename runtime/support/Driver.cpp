@@ -1,9 +1,10 @@
 #include "support/Driver.h"
 
 #include "support/Log.h"
+#include "support/Toolkit.h"
 
+#include <atomic>
 #include <cmath>
-#include <cuda_runtime_api.h>
 #include <thread>
 #include <vector>
 
@@ -15,6 +16,8 @@ namespace {
 // takes a context.
 constexpr unsigned SignatureVersion = 12000;
 
+std::atomic<int> RuntimeVersion{0};
+
 Driver loadDriver() {
   Driver Loaded{};
 #define CUINT_LOAD(Member, Function)                                           \
@@ -22,21 +25,47 @@ Driver loadDriver() {
       lookUpDriver(#Function, SignatureVersion));
   CUINT_DRIVER_FUNCTIONS(CUINT_LOAD)
 #undef CUINT_LOAD
+  if (int Version = 0; cudaRuntimeGetVersion(&Version) == cudaSuccess)
+    RuntimeVersion = Version;
   return Loaded;
+}
+
+/// Before CUDA 12.5, the CUDA runtime finds only the functions of its own
+/// version. One of those is the driver's own search, which takes any version.
+void *findThroughDriver(const char *Name, unsigned Version) {
+  void *Search = nullptr;
+  void *Function = nullptr;
+  cudaDriverEntryPointQueryResult FoundSearch{};
+  CUdriverProcAddressQueryResult Found{};
+  if (getDriverEntryPoint("cuGetProcAddress", &Search, cudaEnableLegacyStream,
+                          &FoundSearch) != cudaSuccess ||
+      !Search ||
+      reinterpret_cast<decltype(&cuGetProcAddress)>(Search)(
+          Name, &Function, static_cast<int>(Version),
+          CU_GET_PROC_ADDRESS_LEGACY_STREAM, &Found) != CUDA_SUCCESS)
+    return nullptr;
+  return Function;
 }
 
 } // namespace
 
-void *lookUpDriver(const char *Name, unsigned Version) {
+void *findInDriver(const char *Name, unsigned Version) {
   void *Function = nullptr;
   cudaDriverEntryPointQueryResult Found{};
-  if (cudaGetDriverEntryPointByVersion(Name, &Function, Version,
-                                       cudaEnableLegacyStream,
-                                       &Found) != cudaSuccess ||
-      !Function)
-    throw Failure(std::string("the CUDA driver has no ") + Name);
-  return Function;
+  const cudaError_t Result = cudaGetDriverEntryPointByVersion(
+      Name, &Function, Version, cudaEnableLegacyStream, &Found);
+  if (Result == MissingFunction)
+    return findThroughDriver(Name, Version);
+  return Result == cudaSuccess ? Function : nullptr;
 }
+
+void *lookUpDriver(const char *Name, unsigned Version) {
+  if (void *const Function = findInDriver(Name, Version))
+    return Function;
+  throw Failure(std::string("the CUDA driver has no ") + Name);
+}
+
+int cudaRuntimeVersion() { return RuntimeVersion; }
 
 const Driver &driver() {
   static const Driver Loaded = loadDriver();

@@ -74,6 +74,12 @@ struct Driver {
 const Driver &driver();
 /// The same, for a function that only some features need.
 void *lookUpDriver(const char *Name, unsigned Version);
+/// Like lookUpDriver, but returns null if the driver lacks the function.
+void *findInDriver(const char *Name, unsigned Version);
+
+/// The version of the program's CUDA runtime, such as 12040 for 12.4. It is 0
+/// until driver() has been called, since asking would start CUDA.
+int cudaRuntimeVersion();
 
 /// Throws "cannot <Action>: <error>" unless Result is success.
 void check(CUresult Result, const char *Action);

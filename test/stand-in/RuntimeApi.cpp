@@ -50,6 +50,25 @@ const standin::HostKernel &kernelFor(const void *Stub) {
   return Machine::get().kernels().at(symbols().at(Stub).first);
 }
 
+cudaError_t describeParameter(const void *Stub, size_t Index, size_t *Offset,
+                              size_t *Size) {
+  const std::vector<size_t> &Sizes = kernelFor(Stub).ParameterSizes;
+  if (Index >= Sizes.size())
+    return cudaErrorInvalidValue;
+  *Offset = 0;
+  *Size = Sizes[Index];
+  return cudaSuccess;
+}
+
+/// One of the driver's functions, or null if STAND_IN_DRIVER is too old for it.
+void *findFunction(const std::string &Name) {
+  if (Name != "cuFuncGetParamInfo")
+    return standin::driverFunction(Name);
+  return standin::setting("STAND_IN_DRIVER", 580) < 550
+             ? nullptr
+             : reinterpret_cast<void *>(describeParameter);
+}
+
 char *variableOf(const void *Shadow) {
   const std::string &Name = symbols().at(Shadow).first;
   return static_cast<char *>(Name == "cuint_gate"
@@ -153,24 +172,37 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t Stream, cudaHostFn_t Callback,
 
 cudaError_t cudaFuncGetParamInfo(const void *Stub, size_t Index, size_t *Offset,
                                  size_t *Size) {
-  const std::vector<size_t> &Sizes = kernelFor(Stub).ParameterSizes;
-  if (Index >= Sizes.size())
-    return fail(cudaErrorInvalidValue);
-  *Offset = 0;
-  *Size = Sizes[Index];
-  return cudaSuccess;
+  return fail(findFunction("cuFuncGetParamInfo")
+                  ? describeParameter(Stub, Index, Offset, Size)
+                  : cudaErrorCallRequiresNewerDriver);
 }
 
 cudaError_t
 cudaGetDriverEntryPointByVersion(const char *Name, void **Function, unsigned,
                                  unsigned long long,
                                  cudaDriverEntryPointQueryResult *) {
-  *Function = standin::driverFunction(Name);
+  *Function = findFunction(Name);
   return cudaSuccess;
 }
 
-cudaError_t cudaGetFuncBySymbol(cudaFunction_t *Function, const void *) {
-  *Function = nullptr;
+// The runtime asks this one only for the driver's own search.
+cudaError_t cudaGetDriverEntryPoint(const char *, void **Function,
+                                    unsigned long long,
+                                    cudaDriverEntryPointQueryResult *) {
+  *Function = reinterpret_cast<void *>(+[](const char *Name, void **Found) {
+    *Found = findFunction(Name);
+    return 0;
+  });
+  return cudaSuccess;
+}
+
+cudaError_t cudaRuntimeGetVersion(int *Version) {
+  *Version = static_cast<int>(standin::setting("STAND_IN_TOOLKIT", 13000));
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetFuncBySymbol(cudaFunction_t *Function, const void *Stub) {
+  *Function = static_cast<cudaFunction_t>(const_cast<void *>(Stub));
   return cudaSuccess;
 }
 

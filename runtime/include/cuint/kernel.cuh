@@ -8,6 +8,11 @@
 #pragma clang system_header
 #endif
 
+#if defined(__NVCC__) &&                                                       \
+    __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1202
+#error "cuda-interruptify needs CUDA 12.2 or later; build with a later nvcc"
+#endif
+
 namespace cuint {
 
 /// A block's entry in the mask. It runs unless its entry and the stop flag (0
