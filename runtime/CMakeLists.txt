@@ -58,7 +58,8 @@ runtime_group(control control/CallChain control/Copies control/Flight
               control/MarkedLoop control/ObjectFile control/OwnImports
               control/Pacer control/Parking control/Ranks control/Registry
               control/SlowBlocks control/Supervisor control/Threads
-              control/Waiters mpi/Link mpi/RollCall mpi/Traffic)
+              control/Waiters intercept/UnknownCalls mpi/Link mpi/RollCall
+              mpi/Traffic)
 runtime_group(job control/Desk control/Job control/JobCheckpoint
               control/JobDashboard control/JobJump control/JobLaunch
               control/JobLoans control/JobMarks control/JobMemory

@@ -4,6 +4,7 @@
 #include "control/ObjectFile.h"
 #include "control/OwnImports.h"
 #include "control/Threads.h"
+#include "intercept/UnknownCalls.h"
 #include "memory/Range.h"
 #include "support/Digest.h"
 #include "support/Driver.h"
@@ -229,7 +230,7 @@ std::string unseenRouteToGpu() {
       return blame(Object, "can use the GPU unseen") +
              (Object.IsOfMpi ? ", and " + Caller + " may call MPI directly"
                              : "");
-  return "";
+  return unknownCudaCalls();
 }
 
 std::string unseenStateOnGpu() {
@@ -241,7 +242,7 @@ std::string unseenStateOnGpu() {
                         "libcusolver.", "libcusparse.", "libcutensor.",
                         "libnpp", "libnvblas.", "libnvJitLink.", "libnvrtc"}))
       return blame(Object, "may keep state of its own");
-  return "";
+  return unknownCudaCalls();
 }
 
 std::string libraryThatJoinsProcesses() {
