@@ -54,14 +54,15 @@ public:
   Painter(const ASTContext &Tree, const FieldUse &Fields)
       : Context(Tree), Use(Fields) {}
 
-  /// One letter for each byte; empty if the layout is not known.
+  /// One letter for each byte; empty if the layout is not known. A "~" in
+  /// front marks a guess at how nvcc packs a closure.
   std::string describe(const ParmVarDecl &Parameter) {
     const QualType Type = Parameter.getType();
     std::string Painted = paintParameter(Parameter);
     if (!Painted.empty() || Bytes.empty() || !differsUnderNvcc(Type))
       return Painted;
     const std::optional<Packing> Packed = repack(Type);
-    return Packed ? Packed->Bytes : "";
+    return Packed ? "~" + Packed->Bytes : "";
   }
 
 private:

@@ -8,6 +8,7 @@
 #include "support/Text.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace cuint {
@@ -65,8 +66,8 @@ bool takeSizesFrom(const std::vector<const KernelRecord *> &Records,
   bool AreSure = std::all_of(Records.begin(), Records.end(), [&](auto *Each) {
     return std::string_view(Each->ParameterLayouts) == Text;
   });
-  // The old rules leave out the layouts that guess at how nvcc packs a lambda.
-  for (const ParameterLayout &Layout : parseLayouts(Text, /*OldRules=*/true)) {
+  AreSure &= std::strchr(Text, '~') == nullptr;
+  for (const ParameterLayout &Layout : parseLayouts(Text)) {
     AreSure &= !Layout.empty();
     Code.Parameters.emplace_back(Layout.size(), ByteKind::Opaque);
   }

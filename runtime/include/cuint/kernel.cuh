@@ -59,7 +59,8 @@ struct KernelRecord {
   unsigned UseBits;
   /// The bytes of each parameter, as runs such as "4d4x8p", joined by commas:
   /// d data, p a pointer, x padding or a field that the kernel cannot observe.
-  /// "?" is a parameter whose layout is not known.
+  /// "?" is a parameter whose layout is not known, and "1~" begins one that
+  /// is a guess at how nvcc packs a lambda.
   const char *ParameterLayouts;
   /// Covers the kernel and all that it calls.
   unsigned long long CodeHash;
