@@ -7,24 +7,24 @@ include(${CMAKE_CURRENT_SOURCE_DIR}/../cmake/Common.cmake)
 find_path(CUINT_XXHASH_INCLUDE xxhash.h REQUIRED)
 
 add_custom_command(
-  OUTPUT SurveyKernel.fatbin
+  OUTPUT ScanKernel.fatbin
   COMMAND "${CUINT_NVCC}" -fatbin -arch=all-major -std=c++17
           -Wno-deprecated-gpu-targets -I "${CMAKE_CURRENT_SOURCE_DIR}"
-          "${CMAKE_CURRENT_SOURCE_DIR}/snapshot/SurveyKernel.cu"
-          -o SurveyKernel.fatbin
-  DEPENDS snapshot/SurveyKernel.cu snapshot/SurveyLane.h memory/Range.h
+          "${CMAKE_CURRENT_SOURCE_DIR}/device/ScanKernel.cu"
+          -o ScanKernel.fatbin
+  DEPENDS device/ScanKernel.cu device/ScanLane.h support/Range.h
           support/Digest.h
   VERBATIM)
-set_source_files_properties(snapshot/Survey.cpp PROPERTIES
-  OBJECT_DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/SurveyKernel.fatbin"
+set_source_files_properties(device/ChunkScan.cpp PROPERTIES
+  OBJECT_DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/ScanKernel.fatbin"
   COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_BINARY_DIR}")
 
 # Files are compiled and linted in groups, which is several times as fast. A
 # group is one member of the archive, so it must not join what a program or a
 # test links alone: the host's wrappers need no CUDA, the store needs no wrapper,
 # and Ipc.cpp, Mark.cpp, Steer.cpp and libc/ must be linked only for their own names.
-set(CUINT_RUNTIME_SOURCES api/Mark.cpp api/Steer.cpp control/SymbolName.cpp intercept/Ipc.cpp
-                          snapshot/Survey.cpp)
+set(CUINT_RUNTIME_SOURCES api/Mark.cpp api/Steer.cpp cuda/SymbolName.cpp intercept/Ipc.cpp
+                          device/ChunkScan.cpp)
 foreach(name Clock Ftime Sleep Time Times)
   list(APPEND CUINT_RUNTIME_SOURCES intercept/libc/${name}.cpp)
 endforeach()
@@ -33,38 +33,38 @@ function(runtime_group name)
   set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${name})
   set(CUINT_RUNTIME_SOURCES ${CUINT_RUNTIME_SOURCES} ${ARGN} PARENT_SCOPE)
 endfunction()
-runtime_group(store replay/Answer replay/HandlerWatch replay/Readings
-              replay/Senses store/BlobWriter store/Catalogue store/Checkpoint
-              store/FileSystem store/Generation store/Journal store/Letters
-              store/RankStores store/Ring store/Store store/Summary
-              support/Clock support/Crew support/Digest support/Log
+runtime_group(store resume/forward/Answer host/HandlerWatch resume/common/HostInputLog
+              resume/common/HostInputs store/BlobWriter store/Catalogue store/Checkpoint
+              store/FileSystem store/Generation store/Journal store/ControlChannel
+              store/RankStores store/BounceBuffers store/Store store/Summary
+              support/Clock support/ThreadPool support/Digest support/Log
               support/Report support/Trace)
-runtime_group(settings control/Forecast control/LaunchPolicy control/Options
-              control/StopRequest)
+runtime_group(settings checkpoint/StopForecast launch/LaunchPolicy support/Options
+              host/StopRequest)
 runtime_group(host intercept/Clocks intercept/Heap intercept/Loader
               intercept/Sleeps)
-runtime_group(memory memory/AddressSpace memory/Arena memory/Device
-              memory/LowPointers memory/Margins memory/PointerWatch
-              memory/Regions memory/SpareMemory memory/StreamPool
-              replay/Arguments replay/Mailbox replay/Player replay/Recorder
-              replay/Rerun replay/SourceScan replay/Timeline replay/Transfer
-              snapshot/Anchors snapshot/Carrier snapshot/Chunks
-              snapshot/ForeignAddresses snapshot/Image snapshot/Landmarks
-              snapshot/Loader snapshot/MarkedImage snapshot/NamedState
-              snapshot/Snapshot snapshot/Staging support/Driver)
-runtime_group(control control/CallChain control/Copies control/Flight
-              control/FramePools control/GateControl control/Keeper
-              control/KeeperEnd control/Lanes control/LoadedObjects
-              control/MarkedLoop control/ObjectFile control/OwnImports
-              control/Pacer control/Parking control/Ranks control/Registry
-              control/SlowBlocks control/Supervisor control/Threads
-              control/Waiters intercept/UnknownCalls mpi/Link mpi/RollCall
-              mpi/Traffic)
-runtime_group(job control/Desk control/Job control/JobCheckpoint
-              control/JobDashboard control/JobJump control/JobLaunch
-              control/JobLoans control/JobMarks control/JobMemory
-              control/JobRanks control/JobRequests control/JobStreams
-              control/JobTransfer control/Lifetime)
+runtime_group(memory device/AddressSpace device/Arena device/Device
+              device/LowPointers device/PaddingPages device/PointerScanner
+              device/Regions device/SpareMemory device/StreamPool
+              launch/Arguments resume/forward/DownloadShadows resume/forward/Player resume/forward/Recorder
+              resume/common/DivergenceChecker resume/common/SourceScan resume/common/EventTimes resume/common/Transfer
+              resume/marks/RelocationTable device/CopyStream device/Chunks
+              launch/ForeignAddresses resume/forward/DeviceSnapshot launch/PointerRebaser
+              device/Loader resume/marks/MarkedImage resume/marks/NamedState
+              resume/redo/LaunchDelta device/Staging cuda/Driver)
+runtime_group(control host/CallChain host/RuntimeCopies launch/InterruptibleLaunch
+              launch/FramePools launch/GateControl checkpoint/Keeper
+              checkpoint/KeeperEnd device/DeviceSet cuda/LoadedObjects
+              resume/marks/MarkedLoop host/ObjectFile host/OwnImports
+              launch/QueueThrottle cuda/Parking mpi/RankGroup launch/KernelRegistry
+              launch/SlowBlocks resume/redo/Supervisor host/Threads
+              device/BlockingWork cuda/UnknownCalls mpi/Link mpi/RankDiscovery
+              mpi/MessageOrderLog)
+runtime_group(job job/ControlServer job/Job job/JobCheckpoint
+              job/JobDashboard job/JobJump job/JobLaunch
+              job/JobLoans job/JobMarks job/JobMemory
+              job/JobRanks job/JobRequests job/JobStreams
+              job/JobTransfer api/Lifetime)
 runtime_group(calls api/Api intercept/Allocation intercept/Copy intercept/Launch
               intercept/Imports intercept/Mpi
               intercept/OtherCalls intercept/Registration

@@ -7,7 +7,7 @@ function(use_stand_in_headers target)
 endfunction()
 
 # It has its own copy of SymbolName.cpp, since plain builds link it too.
-add_library(stand-in OBJECT ${stand_in_sources} ../runtime/control/SymbolName.cpp)
+add_library(stand-in OBJECT ${stand_in_sources} ../runtime/cuda/SymbolName.cpp)
 use_stand_in_headers(stand-in)
 set_target_properties(stand-in PROPERTIES POSITION_INDEPENDENT_CODE ON)
 # For the lit tests, which link it in their own ways.

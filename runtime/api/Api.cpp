@@ -1,6 +1,6 @@
 #include "api/Api.h"
 
-#include "control/Copies.h"
+#include "host/RuntimeCopies.h"
 #include "support/Report.h"
 
 #include <cmath>

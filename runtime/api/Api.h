@@ -4,8 +4,8 @@
 #ifndef CUINT_API_API_H
 #define CUINT_API_API_H
 
-#include "control/Job.h"
 #include "cuint/cuint.h"
+#include "job/Job.h"
 
 namespace cuint {
 

@@ -1,7 +1,7 @@
 // The calls that hand out and take back memory.
-#include "control/Copies.h"
-#include "control/Job.h"
-#include "intercept/Real.h"
+#include "cuda/Real.h"
+#include "host/RuntimeCopies.h"
+#include "job/Job.h"
 
 #include <cstring>
 

@@ -2,7 +2,7 @@
 #include "intercept/Clocks.h"
 
 #include "intercept/HostCall.h"
-#include "replay/Senses.h"
+#include "resume/common/HostInputs.h"
 
 #include <dlfcn.h>
 #include <sys/resource.h>

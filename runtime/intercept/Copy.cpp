@@ -1,6 +1,6 @@
 // The calls that copy and fill memory.
-#include "control/Job.h"
-#include "intercept/Real.h"
+#include "cuda/Real.h"
+#include "job/Job.h"
 
 namespace cuint {
 namespace {

@@ -1,6 +1,6 @@
 #include "intercept/Heap.h"
 
-#include "control/Callbacks.h"
+#include "host/Callbacks.h"
 #include "intercept/HostCall.h"
 #include "support/Clock.h"
 

@@ -1,7 +1,7 @@
 #include "intercept/Imports.h"
 
-#include "control/OwnImports.h"
-#include "support/Driver.h"
+#include "cuda/Driver.h"
+#include "host/OwnImports.h"
 #include "support/Log.h"
 
 #include <sys/mman.h>

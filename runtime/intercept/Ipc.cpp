@@ -2,7 +2,7 @@
 // it is too late to allocate another kind. So this file is an archive member of
 // its own: the linker takes it only for a program that has such a call, and the
 // runtime sees at start-up that it is there.
-#include "intercept/Real.h"
+#include "cuda/Real.h"
 
 namespace cuint {
 

@@ -1,6 +1,6 @@
 // The calls that queue work other than copies.
-#include "control/Job.h"
-#include "intercept/Real.h"
+#include "cuda/Real.h"
+#include "job/Job.h"
 
 #include <utility>
 

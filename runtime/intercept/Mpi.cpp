@@ -1,10 +1,10 @@
 #include "intercept/Mpi.h"
 
-#include "control/Copies.h"
-#include "control/Job.h"
-#include "control/LoadedObjects.h"
+#include "cuda/LoadedObjects.h"
+#include "host/RuntimeCopies.h"
 #include "intercept/Imports.h"
 #include "intercept/Words.h"
+#include "job/Job.h"
 #include "support/Text.h"
 
 #include <array>

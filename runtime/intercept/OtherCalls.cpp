@@ -1,7 +1,7 @@
 // The calls in OtherCalls.def, which differ only in their class.
-#include "control/Job.h"
-#include "intercept/Real.h"
+#include "cuda/Real.h"
 #include "intercept/Words.h"
+#include "job/Job.h"
 
 #include <cstdint>
 

@@ -1,7 +1,7 @@
 // The calls by which a program makes its kernels and variables known.
-#include "control/Copies.h"
-#include "control/Job.h"
-#include "intercept/Real.h"
+#include "cuda/Real.h"
+#include "host/RuntimeCopies.h"
+#include "job/Job.h"
 
 namespace cuint {
 namespace {

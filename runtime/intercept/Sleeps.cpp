@@ -2,7 +2,7 @@
 // the system's, so a deadline that it has worked out from them must be
 // translated.
 #include "intercept/HostCall.h"
-#include "replay/Senses.h"
+#include "resume/common/HostInputs.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 // The calls that order work, wait for it and ask about it.
-#include "control/Job.h"
-#include "intercept/Real.h"
+#include "cuda/Real.h"
+#include "job/Job.h"
 
 namespace cuint {
 

@@ -1,6 +1,6 @@
 // The calls that make CUDA arrays and textures.
-#include "control/Job.h"
-#include "intercept/Real.h"
+#include "cuda/Real.h"
+#include "job/Job.h"
 
 #include <cstddef>
 

@@ -1,6 +1,6 @@
 #include "mpi/Link.h"
 
-#include "support/Driver.h"
+#include "support/Range.h"
 
 #include <dlfcn.h>
 #include <thread>

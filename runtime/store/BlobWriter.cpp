@@ -1,6 +1,6 @@
 #include "store/BlobWriter.h"
 
-#include "store/Ring.h"
+#include "store/BounceBuffers.h"
 #include "support/Trace.h"
 
 #include <algorithm>

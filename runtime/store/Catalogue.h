@@ -3,8 +3,8 @@
 #ifndef CUINT_STORE_CATALOGUE_H
 #define CUINT_STORE_CATALOGUE_H
 
-#include "memory/Range.h"
 #include "store/Generation.h"
+#include "support/Range.h"
 
 #include <set>
 #include <unordered_map>

@@ -1,7 +1,7 @@
 #include "store/Generation.h"
 
+#include "store/BounceBuffers.h"
 #include "store/Encoding.h"
-#include "store/Ring.h"
 #include "support/Trace.h"
 
 #include <algorithm>

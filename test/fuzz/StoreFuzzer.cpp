@@ -2,8 +2,8 @@
 // right, or the fuzzer would never get past them.
 #include "../unit/FakeDisk.h"
 
-#include "replay/Answer.h"
-#include "replay/Readings.h"
+#include "resume/common/HostInputLog.h"
+#include "resume/forward/Answer.h"
 #include "store/Checkpoint.h"
 #include "store/Encoding.h"
 

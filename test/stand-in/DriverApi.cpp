@@ -1,9 +1,9 @@
 // The driver functions that the runtime asks for.
 #include "Fibers.h"
 
-#include "memory/Arena.h"
-#include "snapshot/SurveyLane.h"
-#include "support/Driver.h"
+#include "cuda/Driver.h"
+#include "device/Arena.h"
+#include "device/ScanLane.h"
 
 #include <cstdlib>
 #include <cstring>

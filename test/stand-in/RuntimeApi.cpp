@@ -1,7 +1,7 @@
 // The functions of the CUDA runtime that the test programs use, but for copies.
 #include "Machine.h"
 
-#include "control/SymbolName.h"
+#include "cuda/SymbolName.h"
 
 #include <cstdio>
 #include <cstring>

@@ -1,7 +1,7 @@
-#include "control/Forecast.h"
-#include "control/LaunchPolicy.h"
-#include "control/Options.h"
-#include "control/SymbolName.h"
+#include "checkpoint/StopForecast.h"
+#include "cuda/SymbolName.h"
+#include "launch/LaunchPolicy.h"
+#include "support/Options.h"
 
 #include <gtest/gtest.h>
 

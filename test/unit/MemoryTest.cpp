@@ -1,5 +1,5 @@
-#include "memory/Arena.h"
-#include "snapshot/SurveyLane.h"
+#include "device/Arena.h"
+#include "device/ScanLane.h"
 
 #include <gtest/gtest.h>
 #include <numeric>

@@ -1,7 +1,7 @@
 #include "FakeDisk.h"
 
-#include "replay/PollSmoother.h"
-#include "replay/Readings.h"
+#include "resume/common/HostInputLog.h"
+#include "resume/common/PollSmoother.h"
 
 #include <gtest/gtest.h>
 #include <random>

@@ -1,6 +1,6 @@
-#include "control/Registry.h"
 #include "../stand-in/Machine.h"
-#include "intercept/Real.h"
+#include "cuda/Real.h"
+#include "launch/KernelRegistry.h"
 
 #include <gtest/gtest.h>
 

@@ -4,7 +4,7 @@
 #include "Stored.h"
 #include "Text.h"
 #include "store/Summary.h"
-#include "support/Crew.h"
+#include "support/ThreadPool.h"
 
 #include <algorithm>
 

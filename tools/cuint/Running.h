@@ -2,7 +2,7 @@
 #ifndef CUINT_TOOL_RUNNING_H
 #define CUINT_TOOL_RUNNING_H
 
-#include "store/Letters.h"
+#include "store/ControlChannel.h"
 
 namespace cuint::tool {
 

@@ -1,0 +1,152 @@
+// Starts the job before the program's constructors, and ends it after its
+// destructors.
+#include "cuda/Real.h"
+#include "host/RuntimeCopies.h"
+#include "intercept/Heap.h"
+#include "intercept/Loader.h"
+#include "intercept/Mpi.h"
+#include "job/Job.h"
+#include "support/Report.h"
+
+#include <cstdlib>
+#include <pthread.h>
+#include <tuple>
+#include <unistd.h>
+
+namespace cuint {
+
+// Linked in only if the program calls cudaIpcGetMemHandle; see Ipc.cpp.
+extern __attribute__((weak)) const bool ProgramExportsMemory;
+// The same for cuint_cancel_kernel and cuint_progress; see api/Steer.cpp.
+extern __attribute__((weak)) const bool ProgramSteersKernels;
+
+namespace {
+
+// Never destroyed: the program may call CUDA until its very end.
+Job *TheJob = nullptr;
+bool InForkedChild = false;
+
+// Makes the linker take all the wrappers along with any one, since a static
+// library that needs another may come later in its command.
+__attribute__((used)) constexpr std::tuple OtherWrappers{
+    &wrap::cudaMemcpy,     &wrap::cudaLaunchKernel, &wrap::__cudaRegisterVar,
+    &wrap::cudaEventQuery, &wrap::cudaMallocArray,  &WrapsOtherCalls};
+
+void afterFork() {
+  InForkedChild = true;
+  TheJob->senses().disown();
+  stopListening();
+}
+
+void atExit(int Status, void * /*Argument*/) {
+  if (!InForkedChild)
+    TheJob->finish(Status);
+}
+
+// One exit handler runs the destructor functions of the executable and of all
+// libraries, and they may write results. A handler that is added then runs
+// after it.
+__attribute__((destructor)) void atTeardown() {
+  if (!TheJob)
+    return;
+  if (!InForkedChild)
+    TheJob->silenceMpi();
+  on_exit(atExit, nullptr);
+}
+
+void endIfProtectionIsNeeded(const Options &Settings) {
+  const char *const Reason = whyNoCopyIsActive();
+  if (!Reason)
+    return;
+  const std::string Text =
+      std::string("its library of kernels runs unprotected: ") + Reason;
+  if (Settings.Resume == ResumeMode::Must)
+    fatal(ExitStatus::Refused, "CUINT_RESUME=must is set, but " + Text);
+  if (Settings.Strict)
+    endStrictJob(Text);
+}
+
+// 101 is the earliest priority that is not reserved.
+__attribute__((constructor(101))) void atStart() {
+  const OutsideProgram Scope;
+  ParsedOptions Parsed = parseOptions(environ);
+  Options &Settings = Parsed.Values;
+  setLogLevel(Settings.Log);
+  for (const std::string &Message : Parsed.UnknownNames)
+    warn(Message);
+  for (const std::string &Message : Parsed.BadValues) {
+    if (!Settings.Directory.empty() && &Message == &Parsed.BadValues.back())
+      fatal(ExitStatus::BadSetting, Message);
+    warn(Message);
+  }
+  const bool IsKeeping = !Settings.Directory.empty();
+  if (!IsKeeping) {
+    if (Settings.Resume == ResumeMode::Must)
+      warn("CUINT_RESUME=must has no effect without CUINT_DIR");
+    if (Settings.Strict)
+      warn("CUINT_STRICT=1 has no effect without CUINT_DIR");
+    if (&ProgramSteersKernels == nullptr)
+      return;
+    // Launches are supervised, and nothing is saved or said of checkpoints.
+    Settings.Interval.reset();
+    Settings.Resume = ResumeMode::Never;
+    Settings.Strict = false;
+    if (Settings.Log == LogLevel::Info)
+      setLogLevel(LogLevel::Quiet);
+  }
+  static constexpr Services Offered{wrap::cudaFree, wrap::cudaDeviceReset};
+  if (!becomeActive(Offered))
+    return endIfProtectionIsNeeded(Settings);
+
+  if (IsKeeping)
+    startReport();
+  if (IsKeeping && Settings.Mpi)
+    interceptMpi();
+  TheJob = new Job(Settings);
+  if (&ProgramExportsMemory != nullptr)
+    TheJob->giveUp("it can share device memory with other processes "
+                   "(cudaIpcGetMemHandle), or lld has linked it and so hidden "
+                   "whether it can; then link with GNU ld or gold");
+  if (const char *Blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
+      Blocking && std::strtol(Blocking, nullptr, 10) != 0)
+    TheJob->giveUp("a kernel cannot be interrupted under CUDA_LAUNCH_BLOCKING");
+  if (IsKeeping) {
+    zeroHeapFromNowOn();
+    TheJob->senses().activate();
+  }
+  watchLoader([](bool IsDriver) {
+    if (InForkedChild || Callback::isRunning())
+      return;
+    if (IsDriver) {
+      TheJob->noteHiddenState("it loads the CUDA driver by itself");
+      TheJob->turnOpen("it loads the CUDA driver by itself");
+    } else {
+      TheJob->noteLoadedLibrary();
+    }
+  });
+  pthread_atfork(nullptr, nullptr, afterFork);
+  if (IsKeeping)
+    listenForStop(Settings.Signals, [] { TheJob->watch(); });
+}
+
+} // namespace
+
+void stopSavingAtExit() {
+  // Each device's start may bring CUDA new handlers, and the last one runs
+  // first.
+  on_exit(
+      [](int Status, void * /*Argument*/) {
+        if (!InForkedChild)
+          TheJob->stopSaving(Status);
+      },
+      nullptr);
+}
+
+Job *Job::evenInCallback() {
+  if (!InForkedChild)
+    return TheJob;
+  warnOnce("a forked child's use of the GPU is not protected");
+  return nullptr;
+}
+
+} // namespace cuint

@@ -1,0 +1,48 @@
+#include "checkpoint/StopForecast.h"
+
+#include "support/Log.h"
+
+#include <algorithm>
+
+namespace cuint {
+
+void StopForecast::noteDrain(Duration Time) {
+  const std::lock_guard<std::recursive_mutex> Held(Lock);
+  Drain = Time;
+}
+
+void StopForecast::noteSave(uint64_t Written, Duration Time,
+                            uint64_t Allocated) {
+  // A smaller save mostly waits for syncs, and tells little of the rate.
+  constexpr uint64_t LeastForRate = 16 << 20;
+  const std::lock_guard<std::recursive_mutex> Held(Lock);
+  SaveTime = Time;
+  AllocatedThen = Allocated;
+  if (Written >= LeastForRate)
+    NanosPerByte =
+        static_cast<double>(Time.count()) / static_cast<double>(Written);
+}
+
+std::optional<Duration> StopForecast::predict(uint64_t Allocated) const {
+  const std::lock_guard<std::recursive_mutex> Held(Lock);
+  if (!SaveTime)
+    return std::nullopt;
+  const auto Growth =
+      static_cast<double>(Allocated - std::min(Allocated, AllocatedThen));
+  return Drain + *SaveTime +
+         Duration(static_cast<Duration::rep>(Growth * NanosPerByte));
+}
+
+std::string StopForecast::warning(uint64_t Allocated) const {
+  const std::lock_guard<std::recursive_mutex> Held(Lock);
+  const Duration Alone = predict(Allocated).value_or(Duration::zero());
+  const Duration Behind = Alone + SaveTime.value_or(Duration::zero());
+  if (Behind <= UsualGrace)
+    return "";
+  return "at the last save's rate, a stop may take " + describeTime(Alone) +
+         ", or " + describeTime(Behind) +
+         " if it comes during a save. Schedulers usually allow 30 s; have "
+         "the signal sent earlier";
+}
+
+} // namespace cuint

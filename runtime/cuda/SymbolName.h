@@ -1,0 +1,24 @@
+// Names as nvcc registers them, in forms that do not depend on the compiler,
+// the source file's path or -rdc.
+#ifndef CUINT_CUDA_SYMBOLNAME_H
+#define CUINT_CUDA_SYMBOLNAME_H
+
+#include <string>
+
+namespace cuint {
+
+/// Less what -rdc puts before a symbol with internal linkage.
+std::string withoutFilePrefix(std::string Symbol);
+
+/// Demangled, such as "void sim::step<float>(float*)".
+std::string signatureOf(std::string Symbol);
+
+/// A signature less its return type and parameters: "sim::step<float>".
+std::string instanceOf(const std::string &Signature);
+
+/// Less template arguments too: "sim::step".
+std::string templateOf(const std::string &Signature);
+
+} // namespace cuint
+
+#endif // CUINT_CUDA_SYMBOLNAME_H

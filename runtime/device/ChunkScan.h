@@ -1,0 +1,48 @@
+// The runtime's passes over device memory, on the GPU. A survey digests each
+// chunk, and finds words that point out of the arena.
+#ifndef CUINT_DEVICE_CHUNKSCAN_H
+#define CUINT_DEVICE_CHUNKSCAN_H
+
+#include "cuda/Driver.h"
+#include "device/AddressSpace.h"
+#include "device/ScanLane.h"
+
+namespace cuint {
+
+struct Survey {
+  /// These three are by chunk.
+  std::vector<Digest> Digests;
+  std::vector<bool> HasData;
+  std::vector<bool> HasSuspect;
+  /// Words that point into a watched range; one for each 4 KiB of addresses.
+  std::vector<uint64_t> Suspects;
+  /// There were too many suspects to list.
+  bool Overflowed = false;
+};
+
+class Surveyor {
+public:
+  explicit Surveyor(const SideStream &Stream);
+
+  /// No work may be changing the memory that these two read.
+  Survey survey(const std::vector<Range> &Chunks,
+                const std::vector<ProcessMapping> &Watched = {});
+  void copy(const std::vector<Move> &Moves);
+
+private:
+  /// Queues a copy of Items to the start of the workspace, and then Kernel.
+  template <typename T>
+  void run(CUfunction Kernel, const T *Items, size_t Count, void *Argument);
+
+  const SideStream &Side;
+  Owned<CUmodule> Module;
+  CUfunction SurveyKernel = nullptr;
+  CUfunction CopyKernel = nullptr;
+  Scratch Workspace;
+  /// For the lists that go there, and then for the findings.
+  Owned<void *> Pinned;
+};
+
+} // namespace cuint
+
+#endif // CUINT_DEVICE_CHUNKSCAN_H

@@ -1,0 +1,70 @@
+// Device memory in pieces of one blob each, and their way to and from the
+// store.
+#ifndef CUINT_DEVICE_CHUNKS_H
+#define CUINT_DEVICE_CHUNKS_H
+
+#include "device/Loader.h"
+#include "device/Staging.h"
+#include "store/Checkpoint.h"
+
+namespace cuint {
+
+constexpr uint64_t ChunkSize = MaxBlobSize;
+
+void appendChunks(const Range &Bytes, std::vector<Range> &Chunks);
+/// The allocations in address order, the variables in name order, then perhaps
+/// the regions in the order of their keys.
+std::vector<Range> chunksOf(Device &Gpu, bool WithRegions = false);
+/// Covers what those are, but no address that moves.
+Digest layoutOf(Device &Gpu, bool WithRegions = false);
+Digest withRegions(Digest Layout, const Regions &Held);
+
+/// What snapshots need on one device, from launch to launch.
+class SnapshotTools {
+public:
+  explicit SnapshotTools(Device &Target) : Gpu(Target) {}
+
+  Surveyor &scanner() { return Scanner; }
+  Loader &loader() { return Inward; }
+  bool isStaging() const { return Outward.isInUse(); }
+  char *buffer() { return static_cast<char *>(Buffer.get()); }
+  /// Copies a chunk to the buffer.
+  std::string_view fetch(const Range &Chunk);
+  /// The reverse.
+  void put(const Range &Chunk) {
+    Gpu.side().upload(Chunk.Start, buffer(), Chunk.Size);
+  }
+  struct WordChange {
+    uint64_t At;
+    /// The word is left alone if it has another value.
+    std::optional<uint64_t> From;
+    uint64_t To;
+  };
+  /// The device must be idle.
+  void changeWords(std::vector<WordChange> Changes);
+  /// Before the GPU has to wait: gets ready to add blobs for some of those.
+  void prepareToSave(const std::vector<Range> &Chunks, BlobWriter &Out);
+  /// Adds a blob for a chunk, to which a survey has given that digest.
+  void save(const Range &Chunk, const Digest &Content, BlobWriter &Out);
+  /// Adds a blob for each chunk of Bytes, which are the runtime's own.
+  void save(const Range &Bytes, BlobWriter &Out);
+  /// The reverse, from the blob Next on. Advances Next.
+  void restore(const Range &Bytes, const Generation &From, size_t &Next);
+  /// The same for those of Chunks that Image has as blobs or as zeros.
+  void restore(const DeviceImage &Image, const std::vector<Range> &Chunks,
+               const Generation &From, size_t &Next);
+  /// A copy of Bytes in spare memory, or null.
+  SpareMemory::Loan duplicate(const Range &Bytes);
+
+private:
+  Device &Gpu;
+  Surveyor Scanner{Gpu.side()};
+  Owned<void *> Buffer = allocatePinned(ChunkSize);
+  Carrier Link;
+  Staging Outward{Gpu, Scanner, Link};
+  Loader Inward{Gpu, Scanner, Link};
+};
+
+} // namespace cuint
+
+#endif // CUINT_DEVICE_CHUNKS_H

@@ -1,0 +1,34 @@
+// Copies between a device and the ring, on a stream of its own, so that the
+// stop flag never queues behind a snapshot.
+#ifndef CUINT_DEVICE_COPYSTREAM_H
+#define CUINT_DEVICE_COPYSTREAM_H
+
+#include "cuda/Driver.h"
+#include "device/ScanLane.h"
+
+#include <mutex>
+#include <set>
+#include <vector>
+
+namespace cuint {
+
+/// Made with the device's context current. Any thread may call any member.
+class Carrier {
+public:
+  /// The host's end of each move lies in Slot. All are complete on return.
+  void download(const std::vector<Move> &Moves, char *Slot);
+  void upload(const std::vector<Move> &Moves, char *Slot);
+
+private:
+  template <typename Callable>
+  void carry(const std::vector<Move> &Moves, char *Slot, Callable Queue);
+
+  CUcontext Context = currentContext();
+  SideStream Stream;
+  std::mutex Lock;
+  std::set<char *> Pinned;
+};
+
+} // namespace cuint
+
+#endif // CUINT_DEVICE_COPYSTREAM_H

@@ -1,0 +1,37 @@
+#include "device/Device.h"
+
+namespace cuint {
+namespace {
+
+bool hasPageableAccess(CUdevice Ordinal) {
+  int Value = 0;
+  check(driver().DeviceGetAttribute(
+            &Value, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, Ordinal),
+        "query the GPU");
+  return Value != 0;
+}
+
+} // namespace
+
+CUdevice currentOrdinal() {
+  CUdevice Ordinal = 0;
+  check(driver().CtxGetDevice(&Ordinal), "find the GPU");
+  return Ordinal;
+}
+
+Device::Device(unsigned Number, AddressSpace &Shared, uint64_t SpareLimit)
+    : Ordinal(currentOrdinal()), Slot(Number),
+      ReachesHost(hasPageableAccess(Ordinal)), Memory(Slot, Ordinal, Side),
+      Spare(Memory, SpareLimit), Addresses(Shared) {}
+
+bool Device::hasFaulted() const {
+  const CUresult State = driver().StreamQuery(Side.get());
+  return State != CUDA_SUCCESS && State != CUDA_ERROR_NOT_READY;
+}
+
+bool Device::drain() const {
+  const ContextScope Scope(Context);
+  return driver().CtxSynchronize() == CUDA_SUCCESS;
+}
+
+} // namespace cuint

@@ -1,0 +1,47 @@
+// A GPU that the job protects, and what the runtime keeps on it.
+#ifndef CUINT_DEVICE_DEVICE_H
+#define CUINT_DEVICE_DEVICE_H
+
+#include "cuda/Driver.h"
+#include "device/AddressSpace.h"
+#include "device/SpareMemory.h"
+
+namespace cuint {
+
+/// Made and destroyed with the device's context current.
+class Device {
+public:
+  Device(unsigned Number, AddressSpace &Shared, uint64_t SpareLimit);
+
+  CUcontext context() const { return Context; }
+  /// Waits for all its work. False if it has faulted.
+  bool drain() const;
+  /// Does not wait.
+  bool hasFaulted() const;
+  CUdevice ordinal() const { return Ordinal; }
+  /// Unlike the ordinal, this is the same on every machine.
+  unsigned slot() const { return Slot; }
+  /// Whether kernels can follow pointers to ordinary host memory.
+  bool reachesHostMemory() const { return ReachesHost; }
+
+  const SideStream &side() const { return Side; }
+  Arena &arena() { return Memory; }
+  SpareMemory &spare() { return Spare; }
+  AddressSpace &addresses() const { return Addresses; }
+
+private:
+  CUcontext Context = currentContext();
+  CUdevice Ordinal;
+  unsigned Slot;
+  bool ReachesHost;
+  SideStream Side;
+  Arena Memory;
+  SpareMemory Spare;
+  AddressSpace &Addresses;
+};
+
+CUdevice currentOrdinal();
+
+} // namespace cuint
+
+#endif // CUINT_DEVICE_DEVICE_H

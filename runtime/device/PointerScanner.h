@@ -1,0 +1,99 @@
+// Follows the addresses that differ from run to run (of host memory, variables
+// and code) to the device and back. A fast-forward must not skip a kernel that
+// reaches the host through one, nor hand out one of the earlier run's.
+#ifndef CUINT_DEVICE_POINTERSCANNER_H
+#define CUINT_DEVICE_POINTERSCANNER_H
+
+#include "device/AddressSpace.h"
+#include "support/Log.h"
+
+#include <bitset>
+#include <set>
+#include <string_view>
+
+namespace cuint {
+
+/// The program has done something that a fast-forward could not repeat.
+class Opening : public Failure {
+public:
+  using Failure::Failure;
+};
+
+class PointerWatch {
+public:
+  explicit PointerWatch(const AddressSpace &Known) : Addresses(Known) {}
+
+  /// Uses has the kernel's KernelUse bits.
+  void noteLaunch(unsigned Uses, const std::vector<uint64_t> &HostArguments,
+                  bool ReachesHost);
+  /// Bytes go to the device address At. True if they hold a moving address.
+  /// Misses counts the false alarms of one upload, and limits its cost.
+  bool noteUpload(std::string_view Bytes, uint64_t At, unsigned &Misses);
+  /// Words below this would make no difference to that.
+  uint64_t lowestOfNote() const;
+  void noteCopyFromVariable() { VariablesWereCopied = true; }
+  void notePinned(const Range &Bytes);
+  /// Why the program is open, given all of the above; or null.
+  const char *obstacle() const;
+
+  /// The offsets in Bytes, a copy of device memory at At, of the uploaded
+  /// moving words that are still there. A rerun has its own values for those.
+  std::vector<uint64_t> findMovingWords(std::string_view Bytes,
+                                        uint64_t At) const;
+  /// Whether Bytes hold any other moving address.
+  bool holdsStray(std::string_view Bytes, uint64_t At);
+  /// The same in every run, though Bytes hold such addresses.
+  Digest stableDigest(std::string_view Bytes, uint64_t At);
+  /// False if it is no use looking there.
+  bool mayHoldStray(uint64_t At) const;
+  /// Sorted ranges into which every such address points.
+  std::vector<ProcessMapping> homesOfStrays();
+  /// After that: whether one could point into the same 4 KiB as Word.
+  bool mayBeStrayNear(uint64_t Word) const;
+  /// The next look uses the process's mappings as they are then.
+  void refresh() { MapsExpire = {}; }
+  /// The three members after this one go by the mappings that it reads.
+  void readMappings();
+  const std::vector<ProcessMapping> &mappings() const { return Maps; }
+  /// The one that holds a Word that could be an address, or null.
+  const ProcessMapping *mappingOf(uint64_t Word) const {
+    return Populated[Word >> 32] ? mappingAt(Maps, Word) : nullptr;
+  }
+  /// Whether Word is an address that has reached a device, and is not the same
+  /// in a rerun.
+  bool moves(uint64_t Word) const;
+  /// Equal in two runs only if none of those addresses has moved.
+  Digest bindings() const;
+
+private:
+  void addHostPointer(uint64_t Pointer);
+  bool wasGiven(const Range &Mapping) const;
+  void noteLikelyNumber(uint64_t Word);
+  template <typename Callable>
+  bool anyStray(std::string_view Bytes, uint64_t At, Callable Test);
+
+  const AddressSpace &Addresses;
+  bool KernelsMovePointers = false;
+  bool KernelsMeasurePointers = false;
+  bool KernelsReachHost = false;
+  bool VariablesWereCopied = false;
+  bool HostPointersUploaded = false;
+  bool PinnedPointersUploaded = false;
+  /// The pages that host pointers on the device point into.
+  std::set<uint64_t> HostPages;
+  /// The same for words that are more likely to be numbers.
+  std::set<uint64_t> DoubtfulPages;
+  Digest HostPointers;
+
+  std::vector<ProcessMapping> Maps;
+  /// Which stretches of 4 GiB have any mapping.
+  std::bitset<1 << 16> Populated;
+  Clock::time_point MapsExpire;
+};
+
+/// Whether this process has the addresses that its next run will have.
+bool addressesStayPut();
+
+} // namespace cuint
+
+#endif // CUINT_DEVICE_POINTERSCANNER_H

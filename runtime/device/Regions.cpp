@@ -1,0 +1,82 @@
+#include "device/Regions.h"
+
+#include "support/Digest.h"
+
+namespace cuint {
+
+void Regions::insert(uint64_t Key, const Range &Bytes, uint64_t HostStart) {
+  ByKey[Key] = Bytes;
+  KeyByStart[Bytes.Start] = KeyByStart[HostStart] = Key;
+  Sum += digestOfAll(Key, Bytes.Start, Bytes.Size).Low;
+}
+
+void Regions::add(const Range &Bytes, uint64_t HostStart) {
+  // A library may have freed the earlier one.
+  remove(HostStart);
+  insert(FreeKeys.empty() ? ++KeysMade
+                          : FreeKeys.extract(FreeKeys.begin()).value(),
+         Bytes, HostStart);
+}
+
+void Regions::addNamed(std::string_view Name, const Range &Bytes) {
+  if (KeyByStart.count(Bytes.Start) != 0)
+    return;
+  uint64_t Key = digestOf(Name).Low | uint64_t{1} << 63;
+  // Static variables of different files can share a name.
+  while (ByKey.count(Key) != 0)
+    ++Key;
+  insert(Key, Bytes, Bytes.Start);
+}
+
+void Regions::removeNamed() {
+  while (!ByKey.empty() && ByKey.rbegin()->first > KeysMade)
+    remove(ByKey.rbegin()->second.Start);
+}
+
+Range Regions::remove(uint64_t HostStart) {
+  const auto Found = KeyByStart.extract(HostStart);
+  if (!Found)
+    return {};
+  const uint64_t Key = Found.mapped();
+  const Range Gone = ByKey.extract(Key).mapped();
+  KeyByStart.erase(Gone.Start);
+  if (Key <= KeysMade)
+    FreeKeys.insert(Key);
+  Sum -= digestOfAll(Key, Gone.Start, Gone.Size).Low;
+  return Gone;
+}
+
+uint64_t Regions::stableValue(uint64_t Address) const {
+  auto Next = KeyByStart.upper_bound(Address);
+  if (Next == KeyByStart.begin())
+    return 0;
+  const auto [Start, Key] = *--Next;
+  const auto Found = ByKey.find(Key);
+  return Found != ByKey.end() && Address - Start <= Found->second.Size
+             ? digestOfAll(Key).Low + (Address - Start)
+             : 0;
+}
+
+void Exclusions::add(const Range &Bytes, Exclusion When) {
+  SizeByStart[Bytes.Start] = {Bytes.Size, When};
+}
+
+void Exclusions::forget(const Range &Bytes) {
+  auto First = SizeByStart.lower_bound(Bytes.Start);
+  if (First != SizeByStart.begin())
+    if (const auto Before = std::prev(First);
+        holds({Before->first, Before->second.first}, Bytes.Start))
+      First = Before;
+  SizeByStart.erase(First, SizeByStart.lower_bound(Bytes.Start + Bytes.Size));
+}
+
+Exclusion Exclusions::of(const Range &Chunk) const {
+  auto Next = SizeByStart.upper_bound(Chunk.Start);
+  if (Next == SizeByStart.begin())
+    return Exclusion::Never;
+  const auto [Size, When] = (--Next)->second;
+  return Chunk.Start + Chunk.Size <= Next->first + Size ? When
+                                                        : Exclusion::Never;
+}
+
+} // namespace cuint

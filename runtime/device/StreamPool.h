@@ -1,0 +1,54 @@
+// Stream-ordered allocations, which come from the arena too. A freed one waits
+// for its stream's next request of that size, so neither call waits for the
+// GPU. What is reused or given back depends on the calls alone, as addresses
+// must.
+#ifndef CUINT_DEVICE_STREAMPOOL_H
+#define CUINT_DEVICE_STREAMPOOL_H
+
+#include "cuda/Driver.h"
+
+#include <map>
+#include <vector>
+
+namespace cuint {
+
+class StreamPool {
+public:
+  struct Freed {
+    uint64_t Address;
+    uint64_t Size;
+    /// Null once the stream has been destroyed.
+    CUstream Stream;
+    /// Follows the last work that may use it.
+    Owned<CUevent> Idle;
+  };
+
+  void add(uint64_t Address, uint64_t Size) { InUse[Address] = Size; }
+  /// False unless Address is a stream-ordered allocation in use.
+  bool free(uint64_t Address, CUstream Stream);
+  /// It is being freed in the ordinary way.
+  void remove(uint64_t Address) { InUse.erase(Address); }
+  /// What was asked for; 0 unless it is a stream-ordered allocation in use.
+  uint64_t sizeOf(uint64_t Address) const {
+    const auto Found = InUse.find(Address);
+    return Found == InUse.end() ? 0 : Found->second;
+  }
+  bool hasFreed() const { return !Waiting.empty(); }
+  bool isFreed(uint64_t Address) const;
+  /// 0 if there is nothing to reuse.
+  uint64_t reuse(uint64_t Size, CUstream Stream);
+  void forget(CUstream Stream);
+
+  /// Whether the freed ones should go back to the arena before it is asked for
+  /// more.
+  bool holdsTooMuch() const;
+  std::vector<Freed> takeFreed();
+
+private:
+  std::map<uint64_t, uint64_t> InUse;
+  std::vector<Freed> Waiting;
+};
+
+} // namespace cuint
+
+#endif // CUINT_DEVICE_STREAMPOOL_H

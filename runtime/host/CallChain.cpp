@@ -1,0 +1,37 @@
+#include "host/CallChain.h"
+
+#include "support/Range.h"
+
+#include <algorithm>
+#include <unwind.h>
+
+namespace cuint {
+
+void CallChain::take(const void *Frame) {
+  _Unwind_Backtrace(
+      [](_Unwind_Context *Caller, void *Found) {
+        // A call leaves its return address just below the caller's frame.
+        static_cast<std::vector<Link> *>(Found)->push_back(
+            {pointerTo<uint64_t>(_Unwind_GetCFA(Caller)) - 1,
+             _Unwind_GetIP(Caller)});
+        return _URC_NO_REASON;
+      },
+      &Links);
+  const auto *const OwnSlot = static_cast<const uint64_t *>(Frame) + 1;
+  Links.erase(std::remove_if(Links.begin(), Links.end(),
+                             [&](const Link &Each) {
+                               return Each.Slot <= OwnSlot ||
+                                      Each.ReturnAddress == 0 ||
+                                      *Each.Slot != Each.ReturnAddress;
+                             }),
+              Links.end());
+}
+
+// From the outside in, since a frame below one that differs may be gone.
+bool CallChain::isCurrent() const {
+  return std::all_of(Links.rbegin(), Links.rend(), [](const Link &Each) {
+    return *Each.Slot == Each.ReturnAddress;
+  });
+}
+
+} // namespace cuint

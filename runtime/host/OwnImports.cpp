@@ -1,0 +1,79 @@
+#include "host/OwnImports.h"
+
+#include "host/RuntimeCopies.h"
+#include "support/Range.h"
+
+#include <link.h>
+#include <map>
+#include <unistd.h>
+
+namespace cuint {
+namespace {
+
+bool setsAddress(const Elf64_Rela &Entry) {
+  const uint64_t Type = ELF64_R_TYPE(Entry.r_info);
+#ifdef __aarch64__
+  return Type == R_AARCH64_JUMP_SLOT || Type == R_AARCH64_GLOB_DAT ||
+         Type == R_AARCH64_ABS64;
+#else
+  return Type == R_X86_64_JUMP_SLOT || Type == R_X86_64_GLOB_DAT ||
+         Type == R_X86_64_64;
+#endif
+}
+
+} // namespace
+
+OwnImports readOwnImports() {
+  dl_phdr_info Own{};
+  dl_iterate_phdr(
+      [](dl_phdr_info *Object, size_t, void *Found) {
+        if (!isOwnObject(Object->dlpi_name))
+          return 0;
+        *static_cast<dl_phdr_info *>(Found) = *Object;
+        return 1;
+      },
+      &Own);
+
+  std::map<int64_t, uint64_t> Tags;
+  OwnImports Result;
+  const auto PageOf = [](uint64_t Address) {
+    return Address - Address % sysconf(_SC_PAGESIZE);
+  };
+  for (unsigned Index = 0; Index < Own.dlpi_phnum; ++Index) {
+    const Elf64_Phdr &Part = Own.dlpi_phdr[Index];
+    const uint64_t Start = Own.dlpi_addr + Part.p_vaddr;
+    if (Part.p_type == PT_GNU_RELRO)
+      Result.Sealed = {PageOf(Start),
+                       PageOf(Start + Part.p_memsz) - PageOf(Start)};
+    for (const auto *Tag = pointerTo<Elf64_Dyn>(Start);
+         Part.p_type == PT_DYNAMIC && Tag->d_tag != DT_NULL; ++Tag)
+      Tags[Tag->d_tag] = Tag->d_un.d_val;
+  }
+  Result.HasRelocationsInCode = Tags.count(DT_TEXTREL) != 0;
+  // glibc has added the object's address to these, and other loaders have not.
+  const auto AddressIn = [&](int64_t Tag) {
+    return Tags[Tag] + (Tags[Tag] < Own.dlpi_addr ? Own.dlpi_addr : 0);
+  };
+  const auto *const Symbols = pointerTo<Elf64_Sym>(AddressIn(DT_SYMTAB));
+  const auto *const Names = pointerTo<char>(AddressIn(DT_STRTAB));
+  Result.Strings = {Names, Tags[DT_STRSZ]};
+
+  for (const auto &[Table, Size] :
+       {std::pair(DT_JMPREL, DT_PLTRELSZ), std::pair(DT_RELA, DT_RELASZ)}) {
+    const auto *const Entries = pointerTo<Elf64_Rela>(AddressIn(Table));
+    const size_t Count = Tags[Size] / sizeof(Elf64_Rela);
+    for (size_t Index = 0; Index < Count; ++Index) {
+      const Elf64_Rela &Entry = Entries[Index];
+      const Elf64_Sym &Symbol = Symbols[ELF64_R_SYM(Entry.r_info)];
+      if (Symbol.st_shndx == SHN_UNDEF && Symbol.st_name != 0)
+        Result.Uses.push_back(
+            {Names + Symbol.st_name,
+             setsAddress(Entry)
+                 ? pointerTo<void *>(Own.dlpi_addr + Entry.r_offset)
+                 : nullptr});
+    }
+  }
+  return Result;
+}
+
+} // namespace cuint

@@ -1,0 +1,31 @@
+// What the executable or library with this copy of the runtime takes from
+// shared libraries. It is read from memory, so the file need not be readable.
+#ifndef CUINT_HOST_OWNIMPORTS_H
+#define CUINT_HOST_OWNIMPORTS_H
+
+#include "support/Range.h"
+
+#include <string_view>
+#include <vector>
+
+namespace cuint {
+
+struct OwnImports {
+  struct Use {
+    const char *Name;
+    /// Where the loader puts its address; null for another kind of use.
+    void **Slot;
+  };
+  std::vector<Use> Uses;
+  /// The names of its symbols, and of the libraries that it needs.
+  std::string_view Strings;
+  /// What the loader has made read-only after its own changes.
+  Range Sealed{};
+  bool HasRelocationsInCode = false;
+};
+
+OwnImports readOwnImports();
+
+} // namespace cuint
+
+#endif // CUINT_HOST_OWNIMPORTS_H

@@ -1,0 +1,37 @@
+// The executable and each shared library can have a copy of the runtime. One of
+// them at most runs the job. The others are passive: they pass calls on to
+// CUDA.
+#ifndef CUINT_HOST_RUNTIMECOPIES_H
+#define CUINT_HOST_RUNTIMECOPIES_H
+
+#include <cuda_runtime_api.h>
+
+namespace cuint {
+
+/// What a passive copy needs of the active one, which owns the arena. Copies of
+/// different releases share this layout; it can only grow, under a new note
+/// type.
+struct Services {
+  cudaError_t (*Free)(void *);
+  cudaError_t (*Reset)();
+};
+
+/// Makes this copy the active one, if it can be. Offered must last.
+bool becomeActive(const Services &Offered);
+
+/// Null unless this copy is passive and another is active.
+const Services *otherActiveCopy();
+
+/// Null if one is, or the executable's will be.
+const char *whyNoCopyIsActive();
+
+/// Tells the user, once, if this copy's kernels are unprotected for that
+/// reason.
+void warnIfPassive();
+
+/// Whether the loader knows the object that holds this copy by that path.
+bool isOwnObject(const char *Path);
+
+} // namespace cuint
+
+#endif // CUINT_HOST_RUNTIMECOPIES_H

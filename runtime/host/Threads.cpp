@@ -1,0 +1,92 @@
+#include "host/Threads.h"
+
+#include "support/Clock.h"
+#include "support/Text.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <sys/syscall.h>
+#include <thread>
+#include <unistd.h>
+#include <vector>
+
+namespace cuint {
+namespace {
+
+std::vector<std::filesystem::path> *MpiThreads = nullptr;
+
+/// Leaves out CUDA's, MPI's and the runtime's. None if the system does not
+/// tell.
+std::optional<std::vector<std::filesystem::path>> programThreads() {
+  std::vector<std::filesystem::path> Found;
+  std::error_code Error;
+  for (std::filesystem::directory_iterator Task("/proc/self/task", Error), End;
+       !Error && Task != End; Task.increment(Error)) {
+    std::string Name;
+    std::getline(std::ifstream(Task->path() / "comm"), Name);
+    if (!Name.empty() &&
+        !startsWithAny(Name, {"cuda0", "cuda-Evt", "cuint-"}) &&
+        (!MpiThreads ||
+         std::count(MpiThreads->begin(), MpiThreads->end(), Task->path()) == 0))
+      Found.push_back(Task->path());
+  }
+  return Error ? std::nullopt : std::optional(Found);
+}
+
+/// Changes whenever another thread has run. None while one is running.
+std::optional<Digest> activityOfOthers() {
+  const auto Threads = programThreads();
+  if (!Threads)
+    return std::nullopt;
+  Digest Activity;
+  for (const std::filesystem::path &Task : *Threads) {
+    const auto Id = std::strtoul(Task.filename().c_str(), nullptr, 10);
+    if (Id == static_cast<unsigned long>(syscall(SYS_gettid)))
+      continue;
+    // This is how Linux names another thread's CPU clock.
+    timespec Used{};
+    readSystemClock(static_cast<clockid_t>(~Id << 3 | 6), &Used);
+    Activity = chain(Activity, {Id, static_cast<uint64_t>(nanosOf(Used))});
+    std::ifstream Status(Task / "status");
+    for (std::string Line; std::getline(Status, Line);) {
+      if (startsWithAny(Line, {"State:\tR"}))
+        return std::nullopt;
+      if (Line.find("ctxt_switches") != std::string::npos)
+        Activity = chain(Activity, digestOf(Line));
+    }
+  }
+  return Activity;
+}
+
+} // namespace
+
+void attributeThreadsToMpi(const std::function<void()> &Start) {
+  const auto Before = programThreads();
+  Start();
+  const auto After = programThreads();
+  if (!Before || !After)
+    return;
+  MpiThreads = new std::vector<std::filesystem::path>;
+  for (const std::filesystem::path &Task : *After)
+    if (std::count(Before->begin(), Before->end(), Task) == 0)
+      MpiThreads->push_back(Task);
+}
+
+bool programHasSecondThread() {
+  const auto Threads = programThreads();
+  return !Threads || Threads->size() > 1;
+}
+
+ThreadWatch::ThreadWatch() {
+  const Clock::time_point Deadline =
+      Clock::now() + std::chrono::milliseconds(50);
+  while (!(AtRest = activityOfOthers()) && Clock::now() < Deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+bool ThreadWatch::anyHasRun() const {
+  return !AtRest || AtRest != activityOfOthers();
+}
+
+} // namespace cuint

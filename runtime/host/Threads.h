@@ -1,0 +1,31 @@
+// The program's other threads, as far as the system tells of them.
+#ifndef CUINT_HOST_THREADS_H
+#define CUINT_HOST_THREADS_H
+
+#include "support/Digest.h"
+
+#include <functional>
+#include <optional>
+
+namespace cuint {
+
+/// Runs Start. The threads that it leaves running are not the program's.
+void attributeThreadsToMpi(const std::function<void()> &Start);
+
+bool programHasSecondThread();
+
+/// Tells whether a thread other than the caller could have written memory.
+class ThreadWatch {
+public:
+  /// Waits a little for them to sleep, as idle workers soon do.
+  ThreadWatch();
+  bool anyHasRun() const;
+
+private:
+  /// None if they did not all sleep.
+  std::optional<Digest> AtRest;
+};
+
+} // namespace cuint
+
+#endif // CUINT_HOST_THREADS_H

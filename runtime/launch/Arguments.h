@@ -1,0 +1,53 @@
+// A launch's arguments, less the noise that differs between equal runs.
+#ifndef CUINT_LAUNCH_ARGUMENTS_H
+#define CUINT_LAUNCH_ARGUMENTS_H
+
+#include "support/Digest.h"
+
+#include <string>
+#include <vector>
+
+namespace cuint {
+
+class Device;
+
+/// The values are the letters in a KernelRecord.
+enum class ByteKind : char {
+  Data = 'd',
+  /// Or a field that the kernel cannot observe.
+  Padding = 'x',
+  Pointer = 'p',
+
+  /// Anything, pointers included.
+  Opaque = '?',
+};
+
+using ParameterLayout = std::vector<ByteKind>;
+
+/// Reads KernelRecord::ParameterLayouts. An unknown layout comes back empty.
+std::vector<ParameterLayout> parseLayouts(const char *Text);
+
+struct Arguments {
+  std::vector<Digest> Digests;
+  /// Pointers that were left out of the digests.
+  std::vector<uint64_t> HostPointers;
+  /// Words that may point at host memory below 2^32.
+  std::vector<uint64_t> LowPointers;
+  /// Words that look like addresses, of which the driver knows nothing.
+  std::vector<uint64_t> UnknownWords;
+  /// Where they point in managed or pinned memory; zero if none does.
+  Digest InRegions;
+  /// One points at memory that no checkpoint can hold.
+  bool ReachesUnheld = false;
+  /// Why the launch cannot be protected; empty if its arguments are no reason.
+  std::string Obstacle;
+};
+
+/// Uses has the kernel's KernelUse bits.
+Arguments examineArguments(const std::vector<ParameterLayout> &Layouts,
+                           void *const *Values, unsigned Uses,
+                           const Device &Gpu);
+
+} // namespace cuint
+
+#endif // CUINT_LAUNCH_ARGUMENTS_H

@@ -1,0 +1,99 @@
+// What the runtime knows about a kernel and about one launch of it.
+#ifndef CUINT_LAUNCH_KERNEL_H
+#define CUINT_LAUNCH_KERNEL_H
+
+#include "launch/Arguments.h"
+
+#include <cstdint>
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cuint {
+
+/// What a kernel with safepoints keeps in each thread's frame.
+struct FrameKind {
+  unsigned Bytes = 0;
+  unsigned PointerWords = 0;
+  /// A SharedLayout.
+  unsigned SharedPlaces = 0;
+  /// Covers the positions and their variables, and the build if that decides
+  /// where things are in shared memory.
+  uint64_t Layout = 0;
+};
+
+struct Kernel {
+  const void *Stub = nullptr;
+  std::string Name;
+  /// "file:line" of the definition; empty if the rewriter never saw it.
+  std::string Site;
+  /// It is one of the program's own, and the rewriter has seen it.
+  bool HasRecord = false;
+  /// From Thrust or CUB: never supervised, and not worth a warning.
+  bool FromToolkit = false;
+  /// It might not end until the host or a later launch does something.
+  bool MayWait = true;
+  /// Why its launches cannot be protected; empty if they can.
+  std::string Obstacle;
+  /// Why a fast-forward cannot skip it; empty if it can.
+  std::string NotSkippable;
+  /// How it can change what no checkpoint holds; empty if it cannot.
+  std::string HiddenState;
+  /// It may also leave the address of such state for other kernels to follow.
+  bool MayPublishHiddenState = false;
+  /// Its module has __managed__ variables.
+  bool ReachesRegions = false;
+  /// KernelUse bits.
+  unsigned Uses = 0;
+  /// Of local memory, for each thread.
+  uint64_t LocalBytes = 0;
+  uint64_t CodeHash = 0;
+  /// Like CodeHash, but for the instances of a library's kernel too.
+  uint64_t Identity = 0;
+  std::vector<ParameterLayout> Parameters;
+  /// The host's shadows of all gates that it may read.
+  std::vector<const void *> Gates;
+  std::optional<FrameKind> Frames;
+  /// Why it has none, if the rewriter has said.
+  std::string NoSafepoint;
+  mutable bool WarnedOfPrintf = false;
+};
+
+struct LaunchCall {
+  /// The kernel's host stub, or a handle to it.
+  const void *Function;
+  dim3 Grid;
+  dim3 Block;
+  void **Arguments;
+  size_t SharedBytes;
+  /// With the default stream resolved to the legacy or the per-thread one.
+  CUstream Stream;
+  /// Why this launch cannot be protected, whatever its kernel; or null.
+  const char *Obstacle;
+  /// Stands for those of its attributes that can change a result.
+  uint64_t Attributes;
+  /// Makes the program's call. It can be made again.
+  std::function<cudaError_t()> Start;
+};
+
+struct LaunchShape {
+  dim3 Grid;
+  dim3 Block;
+  size_t SharedBytes;
+};
+
+inline LaunchShape shapeOf(const LaunchCall &Call) {
+  return {Call.Grid, Call.Block, Call.SharedBytes};
+}
+
+/// For a LaunchCall or a LaunchShape.
+template <typename Launch> uint64_t blockCount(const Launch &Call) {
+  return uint64_t{Call.Grid.x} * Call.Grid.y * Call.Grid.z;
+}
+
+} // namespace cuint
+
+#endif // CUINT_LAUNCH_KERNEL_H

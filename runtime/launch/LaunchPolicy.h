@@ -1,0 +1,64 @@
+// Which launches are worth supervising. Supervising drains the GPU and surveys
+// its memory, which a stream of short launches cannot afford; but a long launch
+// often follows short ones of the same kernel.
+#ifndef CUINT_LAUNCH_LAUNCHPOLICY_H
+#define CUINT_LAUNCH_LAUNCHPOLICY_H
+
+#include "support/Digest.h"
+#include "support/Log.h"
+
+#include <array>
+#include <unordered_map>
+#include <vector>
+
+namespace cuint {
+
+class LaunchPolicy {
+public:
+  struct Candidate {
+    const void *Kernel;
+    /// Covers the shape and the arguments.
+    uint64_t Fingerprint;
+    uint64_t Blocks;
+  };
+
+  LaunchPolicy(Duration AllowedLatency, Clock::time_point Now);
+
+  /// FollowsWait: the program has just waited for the GPU, as between phases.
+  bool shouldSupervise(const Candidate &Launch,
+                       const std::vector<Digest> &Arguments, bool FollowsWait,
+                       Clock::time_point Now);
+  /// Zero if no launch of its kernel has been measured.
+  Duration expected(const Candidate &Launch) const;
+  void measured(const Candidate &Launch, Duration Work, Duration Overhead);
+
+private:
+  struct Experience {
+    /// Of the last supervised launch; no blocks if there was none.
+    uint64_t Blocks = 0;
+    Duration Work{0};
+    Duration Overhead{0};
+    std::array<uint64_t, 8> Recent{};
+    size_t Seen = 0;
+    std::vector<Digest> Arguments;
+    /// Since the last long launch: a bit for each argument that has changed,
+    /// and how many of each kind were supervised on credit.
+    uint64_t Varying = 0;
+    unsigned Repeats = 0;
+    unsigned Novelties = 0;
+    unsigned NoveltiesAfterWaits = 0;
+    Clock::time_point LastOnCredit;
+  };
+
+  bool paysForItself(Duration Work, Duration Overhead) const;
+
+  Duration Latency;
+  /// Overhead that may still be spent on launches that look short.
+  Duration Credit;
+  Clock::time_point CreditedUntil;
+  std::unordered_map<const void *, Experience> Kernels;
+};
+
+} // namespace cuint
+
+#endif // CUINT_LAUNCH_LAUNCHPOLICY_H

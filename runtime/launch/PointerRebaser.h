@@ -1,0 +1,52 @@
+// Carries a thread's pointers to variables, and to managed and pinned memory,
+// from one run's addresses to another's. A pointer may lie before or beyond
+// what it was made from, even within something else, so all that is near it
+// must have moved as one.
+#ifndef CUINT_LAUNCH_POINTERREBASER_H
+#define CUINT_LAUNCH_POINTERREBASER_H
+
+#include "device/Device.h"
+#include "store/Checkpoint.h"
+#include "support/Log.h"
+
+namespace cuint {
+
+class MovedMemory : public Failure {
+public:
+  using Failure::Failure;
+};
+
+class Landmarks {
+public:
+  /// All that this run has.
+  explicit Landmarks(const Device &Gpu);
+  /// Those of a saved run, whose pointers translate() is to bring into Now.
+  /// Throws MovedMemory if that cannot be done.
+  Landmarks(const std::vector<Landmark> &Saved, const Landmarks &Now);
+
+  /// Whether Pointer is in one, or within a page of it.
+  bool isAtOne(uint64_t Pointer) const;
+  void note(uint64_t Pointer);
+  /// Those near the pointers that were noted.
+  std::vector<Landmark> noted() const;
+  uint64_t translate(uint64_t Pointer) const;
+
+private:
+  /// Neighbours of one kind.
+  struct Cluster {
+    std::vector<Landmark> Members;
+    uint64_t End = 0;
+    uint64_t Shift = 0;
+    bool IsNoted = false;
+  };
+
+  void group(std::vector<Landmark> All);
+  /// The index of the nearest within Reach, if any is.
+  std::optional<size_t> clusterOf(uint64_t Pointer, uint64_t Reach) const;
+
+  std::vector<Cluster> Clusters;
+};
+
+} // namespace cuint
+
+#endif // CUINT_LAUNCH_POINTERREBASER_H

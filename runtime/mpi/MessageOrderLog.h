@@ -1,0 +1,63 @@
+// What the program's messages mean for a rerun: whether MPI can write memory
+// that kernels reach, and which of several messages a call has taken.
+#ifndef CUINT_MPI_MESSAGEORDERLOG_H
+#define CUINT_MPI_MESSAGEORDERLOG_H
+
+#include "resume/common/HostInputs.h"
+
+namespace cuint {
+
+/// Any thread may call any member.
+class Traffic {
+public:
+  /// The ranks resume together, so their choices can be journaled. Those of the
+  /// checkpoint are made again only if MayRepeat.
+  /// LoadTime is how long they took to read it.
+  void follow(Senses &Journaled, bool MayRepeat, Duration LoadTime) {
+    Joined = Clock::now();
+    Allowance = std::chrono::seconds(10) + 3 * LoadTime;
+    HasRaces = !MayRepeat;
+    Readings = &Journaled;
+  }
+
+  /// Choose makes a call that takes one of several messages or requests. It is
+  /// given the one that the recorded run took, if any, and gives its own, or a
+  /// negative number. IsReady tells whether that one has come.
+  void choose(const std::function<bool(int)> &IsReady,
+              const std::function<int(std::optional<int>)> &Choose);
+  /// That call chooses too, but cannot be made to choose as before.
+  void noteRace(const char *Function);
+  bool hasMatches() const { return HasMatches; }
+  bool hasRaces() const { return HasRaces; }
+
+  /// An operation may go on after its call; and does so on such memory.
+  void noteLasting() { AnyLasts = true; }
+  void noteLastingOnGpu() { MayWrite = true; }
+  /// Kernels can now reach memory that an earlier operation may have.
+  void noteRegistered() {
+    if (AnyLasts)
+      MayWrite = true;
+  }
+  bool mayWriteUnseen() const { return MayWrite; }
+  void noteOpen() { IsOpen = true; }
+  /// Whether the next buffer could tell nothing new.
+  bool knowsAllOf(bool Lasts) const { return IsOpen && (MayWrite || !Lasts); }
+
+private:
+  std::optional<int> awaitChoice(uint64_t Recorded,
+                                 const std::function<bool(int)> &IsReady);
+
+  Clock::time_point Joined;
+  Duration Allowance{0};
+  std::atomic<Senses *> Readings{nullptr};
+  std::atomic<bool> HasMatches{false};
+  std::atomic<bool> HasRaces{false};
+  std::atomic<bool> HasWarned{false};
+  std::atomic<bool> AnyLasts{false};
+  std::atomic<bool> MayWrite{false};
+  std::atomic<bool> IsOpen{false};
+};
+
+} // namespace cuint
+
+#endif // CUINT_MPI_MESSAGEORDERLOG_H

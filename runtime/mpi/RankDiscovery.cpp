@@ -1,0 +1,113 @@
+#include "mpi/RankDiscovery.h"
+
+#include "store/FileSystem.h"
+
+#include <cerrno>
+#include <cstring>
+#include <fcntl.h>
+#include <thread>
+#include <unistd.h>
+
+namespace cuint {
+namespace {
+
+constexpr uint64_t VerdictByte = 0;
+
+uint64_t byteOf(uint64_t Rank) { return Rank + 1; }
+/// Added to a byte: a process that is in MPI_Init expects to take it.
+constexpr uint64_t Expected = uint64_t{1} << 32;
+
+flock regionOf(short Kind, uint64_t Byte, uint64_t Length) {
+  flock Region{};
+  Region.l_type = Kind;
+  Region.l_start = static_cast<off_t>(Byte);
+  Region.l_len = static_cast<off_t>(Length);
+  return Region;
+}
+
+void waitAMoment() {
+  std::this_thread::sleep_for(std::chrono::milliseconds(5));
+}
+
+} // namespace
+
+RollCall::RollCall(const std::string &Directory,
+                   std::optional<uint64_t> LikelyRank)
+    : Path(Directory + "/cuint.ranks"),
+      Descriptor(moveAboveStandardStreams(::open(
+          Path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600))) {
+  if (Descriptor < 0)
+    OpenError = errno;
+  else if (LikelyRank)
+    setLock(byteOf(*LikelyRank) + Expected, F_RDLCK);
+}
+
+RollCall::~RollCall() {
+  if (Descriptor < 0)
+    return;
+  // The last to leave removes the file.
+  setLock(0, F_UNLCK, 0);
+  if (!isLocked(0, 0))
+    unlink(Path.c_str());
+  close(Descriptor);
+}
+
+bool RollCall::setLock(uint64_t Byte, short Kind, uint64_t Length) const {
+  flock Region = regionOf(Kind, Byte, Length);
+  return fcntl(Descriptor, F_SETLK, &Region) == 0;
+}
+
+bool RollCall::isLocked(uint64_t Byte, uint64_t Length) const {
+  flock Region = regionOf(F_WRLCK, Byte, Length);
+  return fcntl(Descriptor, F_GETLK, &Region) == 0 && Region.l_type != F_UNLCK;
+}
+
+// Ranks with directories of their own should not wait long.
+bool RollCall::awaitLock(uint64_t Byte) {
+  for (Clock::time_point Began = Clock::now();; waitAMoment()) {
+    if (isLocked(Byte))
+      return HasCompany = true;
+    if (isLocked(Byte + Expected))
+      Began = Clock::now();
+    HasCompany = HasCompany || isLocked(0, 0);
+    if (Clock::now() - Began > std::chrono::seconds(HasCompany ? 5 : 1))
+      return false;
+  }
+}
+
+bool RollCall::countRanks(uint64_t Size) {
+  for (uint64_t Rank = 1; Rank < Size; ++Rank)
+    if (!awaitLock(byteOf(Rank)))
+      return false;
+  return setLock(VerdictByte, F_WRLCK);
+}
+
+bool RollCall::awaitVerdict(uint64_t Rank) {
+  if (!awaitLock(byteOf(0))) {
+    // A rank 0 that comes after the next look will not find this one.
+    setLock(byteOf(Rank), F_UNLCK);
+    if (!isLocked(byteOf(0)))
+      return false;
+    setLock(byteOf(Rank), F_WRLCK);
+  }
+  for (; !isLocked(VerdictByte); waitAMoment())
+    if (!isLocked(byteOf(0)))
+      return false;
+  return true;
+}
+
+RollCall::Outcome RollCall::take(uint64_t Rank, uint64_t Size) {
+  if (!setLock(byteOf(Rank), F_WRLCK)) {
+    if (errno == EACCES || errno == EAGAIN)
+      return Outcome::AnotherJob;
+    warn("cannot lock " + inQuotes(Path) + ": " +
+         std::strerror(Descriptor < 0 ? OpenError : errno));
+    return Outcome::Alone;
+  }
+  setLock(Expected, F_UNLCK, 0);
+  if (Rank == 0 ? countRanks(Size) : awaitVerdict(Rank))
+    return Outcome::All;
+  return HasCompany ? Outcome::Some : Outcome::Alone;
+}
+
+} // namespace cuint

@@ -1,0 +1,65 @@
+// The sequence of calls that change device state, and the check that this run
+// repeats the run that made the checkpoint.
+#ifndef CUINT_RESUME_COMMON_DIVERGENCECHECKER_H
+#define CUINT_RESUME_COMMON_DIVERGENCECHECKER_H
+
+#include "store/Checkpoint.h"
+
+#include <optional>
+
+namespace cuint {
+
+struct Event {
+  Step Call;
+  /// Input that may hold noise; see History::Hints.
+  Digest Hint;
+  /// All the input, less only what is surely noise. A fast-forward has no
+  /// memory to compare, and so goes by this.
+  Digest Exact;
+  /// For a launch; only for messages.
+  std::string_view Kernel;
+};
+
+class Rerun {
+public:
+  /// Checks the steps from now on against Saved, which must outlive the call
+  /// of pass(). With Force, only the interrupted launches' form is checked.
+  void expect(const Checkpoint &Saved, bool Force);
+
+  /// The checkpoint whose position this run has yet to pass, or null.
+  const Checkpoint *awaited() const { return Expected; }
+  /// Whether that has a mark, to which this run has yet to jump.
+  bool awaitsJump() const { return BeforeJump; }
+  /// Takes the past of that mark for its own.
+  void jump();
+  /// Whether the next step should be the launch that a redo was interrupted in.
+  bool atPosition() const;
+
+  /// Adds a step. Throws Refusal if the checkpoint has another one here.
+  void note(const Event &Next);
+  /// Adds a call whose place in the sequence may differ from run to run.
+  void noteUnordered(const Event &Next);
+  /// Throws Refusal unless Launch is the interrupted one, with the same past.
+  void checkPosition(const Event &Launch,
+                     const std::vector<Digest> &Arguments) const;
+  /// Throws Refusal unless Launch is the one in Saved.
+  void checkLaunch(const Event &Launch, const std::vector<Digest> &Arguments,
+                   const LaunchProgress &Saved) const;
+  void pass() { Expected = nullptr; }
+
+  const History &history() const { return Past; }
+
+private:
+  Refusal difference(const Event &Now, const Step &Then) const;
+
+  void addHint(const Digest &Hint);
+
+  History Past;
+  const Checkpoint *Expected = nullptr;
+  bool Forced = false;
+  bool BeforeJump = false;
+};
+
+} // namespace cuint
+
+#endif // CUINT_RESUME_COMMON_DIVERGENCECHECKER_H

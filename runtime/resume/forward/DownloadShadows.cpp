@@ -1,0 +1,32 @@
+#include "resume/forward/DownloadShadows.h"
+
+namespace cuint {
+namespace {
+
+constexpr size_t SlotCount = 1024;
+
+} // namespace
+
+Mailbox::Mailbox() : Memory(allocatePinned(SlotCount * SlotSize)) {
+  for (size_t Slot = 0; Slot < SlotCount; ++Slot)
+    Free.push_back(static_cast<char *>(Memory.get()) + Slot * SlotSize);
+}
+
+std::unique_ptr<Mailbox::Letter> Mailbox::post(const std::vector<Range> &Parts,
+                                               CUstream Stream) {
+  if (Free.empty())
+    return nullptr;
+  auto Posted = std::make_unique<Letter>(*this, Free.back());
+  Free.pop_back();
+  const ContextScope Scope(contextOf(Stream));
+  for (const Range &Part : Parts) {
+    check(driver().MemcpyDtoHAsync(Posted->Bytes + Posted->Size, Part.Start,
+                                   Part.Size, Stream),
+          "copy from the GPU");
+    Posted->Size += Part.Size;
+  }
+  Posted->Arrived = recordEvent(Stream);
+  return Posted;
+}
+
+} // namespace cuint

@@ -1,0 +1,50 @@
+// Second copies of small asynchronous downloads, and of the ends of larger
+// ones. A program may spin on such a flag and clear it at once, so its own
+// buffer cannot be trusted afterwards. This is also much quicker than a host
+// function.
+#ifndef CUINT_RESUME_FORWARD_DOWNLOADSHADOWS_H
+#define CUINT_RESUME_FORWARD_DOWNLOADSHADOWS_H
+
+#include "cuda/Driver.h"
+#include "device/AddressSpace.h"
+
+namespace cuint {
+
+/// Made and destroyed with the device's context current.
+class Mailbox {
+public:
+  static constexpr size_t SlotSize = 1024;
+
+  /// Holds a slot. It must not outlive the mailbox.
+  class Letter {
+  public:
+    Letter(Mailbox &From, char *Slot) : Box(From), Bytes(Slot) {}
+    Letter(const Letter &) = delete;
+    Letter &operator=(const Letter &) = delete;
+    ~Letter() { Box.Free.push_back(Bytes); }
+
+    bool hasArrived() const { return !isPending(Arrived.get()); }
+    std::string_view bytes() const { return {Bytes, Size}; }
+
+  private:
+    friend class Mailbox;
+    Mailbox &Box;
+    char *Bytes;
+    size_t Size = 0;
+    Owned<CUevent> Arrived{nullptr, nullptr};
+  };
+
+  Mailbox();
+  /// Queues copies of Parts, which must fit a slot together. Null if no slot is
+  /// free.
+  std::unique_ptr<Letter> post(const std::vector<Range> &Parts,
+                               CUstream Stream);
+
+private:
+  Owned<void *> Memory;
+  std::vector<char *> Free;
+};
+
+} // namespace cuint
+
+#endif // CUINT_RESUME_FORWARD_DOWNLOADSHADOWS_H

@@ -1,0 +1,29 @@
+// All the memory of one device of a program with marks. A rerun jumps over the
+// work that led there, so nothing is left to it.
+#ifndef CUINT_RESUME_MARKS_MARKEDIMAGE_H
+#define CUINT_RESUME_MARKS_MARKEDIMAGE_H
+
+#include "resume/marks/RelocationTable.h"
+
+namespace cuint {
+
+/// The device's context must be current, and its memory at rest.
+struct MarkedImager {
+  Device &Gpu;
+  SnapshotTools &Tools;
+  Anchors &FirstMark;
+  /// The host, too, is at the mark. Only then can managed and pinned memory be
+  /// saved, and scratch space be left out.
+  bool IsAtMark;
+};
+
+/// Sets HasStrays if it holds an address that a rerun cannot put right.
+DeviceImage saveImage(const MarkedImager &From, BlobWriter &Out,
+                      bool &HasStrays);
+/// Takes blobs from Next on. Throws Refusal if the image does not fit.
+void restoreImage(const MarkedImager &To, const DeviceImage &Image,
+                  const Generation &Data, size_t &Next);
+
+} // namespace cuint
+
+#endif // CUINT_RESUME_MARKS_MARKEDIMAGE_H

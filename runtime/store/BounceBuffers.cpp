@@ -1,0 +1,44 @@
+#include "store/BounceBuffers.h"
+
+#include "support/Log.h"
+#include "support/ThreadPool.h"
+
+#include <sys/mman.h>
+
+namespace cuint {
+namespace {
+
+void *RingPlace = nullptr;
+
+char *mapRing() {
+  constexpr size_t Size = CrewSize * RingSlotSize;
+  void *const Start = mmap(RingPlace, Size, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (Start == MAP_FAILED)
+    throw Failure("the host has no memory for a buffer");
+  // After a fork, a transfer could go to the page that the child has kept.
+  madvise(Start, Size, MADV_DONTFORK);
+  madvise(Start, Size, MADV_HUGEPAGE);
+  return static_cast<char *>(Start);
+}
+
+} // namespace
+
+void placeRing(uint64_t Address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): mmap takes its hint so
+  RingPlace = reinterpret_cast<void *>(Address);
+}
+
+void throughRing(size_t Count,
+                 const std::function<void(size_t, char *)> &Work) {
+  if (Count == 0)
+    return;
+  static std::mutex InUse;
+  const std::lock_guard<std::mutex> Held(InUse);
+  static char *const Ring = mapRing();
+  shareOut(Count, CrewSize, [&](size_t Item, unsigned Hand) {
+    Work(Item, Ring + Hand * RingSlotSize);
+  });
+}
+
+} // namespace cuint

@@ -1,0 +1,247 @@
+#include "support/Options.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <numeric>
+
+namespace cuint {
+namespace {
+
+using std::string_view;
+
+template <typename T> struct Choice {
+  string_view Name;
+  T Value;
+};
+
+// Those that a process can catch and that no fault of its own raises.
+constexpr std::array<Choice<int>, 11> StopSignals{{{"HUP", SIGHUP},
+                                                   {"INT", SIGINT},
+                                                   {"QUIT", SIGQUIT},
+                                                   {"USR1", SIGUSR1},
+                                                   {"USR2", SIGUSR2},
+                                                   {"ALRM", SIGALRM},
+                                                   {"TERM", SIGTERM},
+                                                   {"TSTP", SIGTSTP},
+                                                   {"URG", SIGURG},
+                                                   {"XCPU", SIGXCPU},
+                                                   {"PWR", SIGPWR}}};
+
+bool sameWord(string_view A, string_view B) {
+  return std::equal(A.begin(), A.end(), B.begin(), B.end(),
+                    [](unsigned char X, unsigned char Y) {
+                      return std::tolower(X) == std::tolower(Y);
+                    });
+}
+
+template <typename T>
+bool choose(string_view Text, T &Value,
+            std::initializer_list<Choice<T>> Choices) {
+  for (const Choice<T> &Candidate : Choices)
+    if (sameWord(Text, Candidate.Name)) {
+      Value = Candidate.Value;
+      return true;
+    }
+  return false;
+}
+
+bool parseInteger(string_view Text, int &Value) {
+  const auto [Stop, Error] =
+      std::from_chars(Text.data(), Text.data() + Text.size(), Value);
+  return Error == std::errc() && Text.substr(Stop - Text.data()).empty();
+}
+
+bool parseDuration(string_view Text, Duration &Value) {
+  constexpr double OneYear = 365 * 24 * 3600.0;
+  double Number = 0;
+  double Unit = 0;
+  const auto [Stop, Error] =
+      std::from_chars(Text.data(), Text.data() + Text.size(), Number);
+  if (Error != std::errc() ||
+      !choose(Text.substr(Stop - Text.data()), Unit,
+              {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}}) ||
+      std::isnan(Number) || Number < 0 || Number * Unit > OneYear)
+    return false;
+  Value = Duration(std::llround(Number * Unit * 1e9));
+  return true;
+}
+
+bool parseSize(string_view Text, uint64_t &Value) {
+  double Number = 0;
+  const auto [Stop, Error] =
+      std::from_chars(Text.data(), Text.data() + Text.size(), Number);
+  const string_view Suffix = Text.substr(Stop - Text.data());
+  int Shift = 0;
+  bool Known = false;
+  if (Error != std::errc() ||
+      !choose(Suffix.substr(0, 1), Shift,
+              {{"", 0}, {"K", 10}, {"M", 20}, {"G", 30}, {"T", 40}}) ||
+      !choose(Suffix.substr(Suffix.empty() ? 0 : 1), Known,
+              {{"", true}, {"B", true}, {"iB", true}}))
+    return false;
+  Number = std::ldexp(Number, Shift);
+  if (std::isnan(Number) || Number < 0 || Number > 0x1p50)
+    return false;
+  Value = static_cast<uint64_t>(Number);
+  return true;
+}
+
+bool parseInterval(string_view Text, Options &Into) {
+  Into.Interval.reset();
+  return sameWord(Text, "off") ||
+         (parseDuration(Text, Into.Interval.emplace()) &&
+          Into.Interval > Duration::zero());
+}
+
+bool parseSignals(string_view Text, Options &Into) {
+  Into.Signals.clear();
+  while (!Text.empty()) {
+    string_view Word = Text.substr(0, Text.find_first_of(", "));
+    Text.remove_prefix(std::min(Word.size() + 1, Text.size()));
+    if (Word.empty())
+      continue;
+    if (sameWord(Word.substr(0, 3), "SIG"))
+      Word.remove_prefix(3);
+    const auto *Found = std::find_if(
+        StopSignals.begin(), StopSignals.end(), [&](const Choice<int> &Signal) {
+          return sameWord(Word, Signal.Name) ||
+                 Word == std::to_string(Signal.Value);
+        });
+    if (Found == StopSignals.end())
+      return false;
+    Into.Signals.insert(Found->Value);
+  }
+  return !Into.Signals.empty();
+}
+
+struct Setting {
+  string_view Name;
+  string_view Expected;
+  bool (*Parse)(string_view Text, Options &Into);
+};
+
+constexpr std::array<Setting, 12> Settings{{
+    {"CUINT_DIR", "a directory",
+     [](string_view Text, Options &Into) {
+       Into.Directory = Text;
+       return true;
+     }},
+    {"CUINT_INTERVAL",
+     "'off', or a time above zero and up to a year, such as 0.2, 500ms, 30s, "
+     "10m or 1h",
+     parseInterval},
+    {"CUINT_RESUME", "auto, never, must or force",
+     [](string_view Text, Options &Into) {
+       return choose(Text, Into.Resume,
+                     {{"auto", ResumeMode::Auto},
+                      {"never", ResumeMode::Never},
+                      {"must", ResumeMode::Must},
+                      {"force", ResumeMode::Force}});
+     }},
+    {"CUINT_SIGNALS",
+     "a comma-separated list out of HUP, INT, QUIT, USR1, USR2, ALRM, TERM, "
+     "TSTP, URG, XCPU and PWR",
+     parseSignals},
+    {"CUINT_EXIT_CODE", "a number from 0 to 255",
+     [](string_view Text, Options &Into) {
+       return parseInteger(Text, Into.ExitCode) && Into.ExitCode >= 0 &&
+              Into.ExitCode <= 255;
+     }},
+    {"CUINT_LATENCY", "a time of up to a year, such as 0, 100ms or 2s",
+     [](string_view Text, Options &Into) {
+       return parseDuration(Text, Into.Latency);
+     }},
+    {"CUINT_JOURNAL_LIMIT", "a size of up to 1024T, such as 500M or 20G",
+     [](string_view Text, Options &Into) {
+       return parseSize(Text, Into.JournalLimit);
+     }},
+    {"CUINT_SPARE_LIMIT", "a size of up to 1024T, such as 0 or 4G",
+     [](string_view Text, Options &Into) {
+       return parseSize(Text, Into.SpareLimit);
+     }},
+    {"CUINT_STRICT", "0 or 1",
+     [](string_view Text, Options &Into) {
+       return choose(Text, Into.Strict, {{"0", false}, {"1", true}});
+     }},
+    {"CUINT_KEEP", "0 or 1",
+     [](string_view Text, Options &Into) {
+       return choose(Text, Into.Keep, {{"0", false}, {"1", true}});
+     }},
+    {"CUINT_MPI", "0 or 1",
+     [](string_view Text, Options &Into) {
+       return choose(Text, Into.Mpi, {{"0", false}, {"1", true}});
+     }},
+    {"CUINT_LOG", "quiet, info or debug",
+     [](string_view Text, Options &Into) {
+       return choose(Text, Into.Log,
+                     {{"quiet", LogLevel::Quiet},
+                      {"info", LogLevel::Info},
+                      {"debug", LogLevel::Debug}});
+     }},
+}};
+
+size_t editDistance(string_view A, string_view B) {
+  std::vector<size_t> Row(B.size() + 1);
+  std::iota(Row.begin(), Row.end(), 0);
+  for (size_t I = 0; I < A.size(); ++I) {
+    size_t Diagonal = Row[0]++;
+    for (size_t J = 0; J < B.size(); ++J) {
+      const size_t Replace =
+          Diagonal + (sameWord(A.substr(I, 1), B.substr(J, 1)) ? 0 : 1);
+      Diagonal = Row[J + 1];
+      Row[J + 1] = std::min({Replace, Row[J] + 1, Row[J + 1] + 1});
+    }
+  }
+  return Row.back();
+}
+
+std::string explainUnknown(string_view Name) {
+  const std::string Message =
+      std::string(Name) + " is not a setting and has no effect; ";
+  std::string All;
+  for (const Setting &Known : Settings) {
+    if (editDistance(Name, Known.Name) <= 2 ||
+        sameWord(Name.substr(0, Known.Name.size()), Known.Name))
+      return Message + "did you mean " + std::string(Known.Name) + "?";
+    All += (All.empty() ? "" : ", ") + std::string(Known.Name);
+  }
+  return Message + "the settings are " + All;
+}
+
+} // namespace
+
+ParsedOptions parseOptions(const char *const *Environment) {
+  ParsedOptions Parsed;
+  for (; Environment && *Environment; ++Environment) {
+    const string_view Entry = *Environment;
+    const string_view Name = Entry.substr(0, Entry.find('='));
+    if (!sameWord(Name.substr(0, 6), "CUINT_") ||
+        Entry.size() <= Name.size() + 1)
+      continue;
+    const auto *Known =
+        std::find_if(Settings.begin(), Settings.end(),
+                     [&](const Setting &Item) { return Item.Name == Name; });
+    if (Known == Settings.end())
+      Parsed.UnknownNames.push_back(explainUnknown(Name));
+    else if (!Known->Parse(Entry.substr(Name.size() + 1), Parsed.Values))
+      Parsed.BadValues.push_back(std::string(Entry) + " is not valid; use " +
+                                 std::string(Known->Expected));
+  }
+  return Parsed;
+}
+
+std::string signalName(int Signal) {
+  if (Signal == OwnRequest)
+    return "cuint_request_stop";
+  if (Signal == ToolRequest)
+    return "'cuint stop'";
+  for (const Choice<int> &Known : StopSignals)
+    if (Known.Value == Signal)
+      return "SIG" + std::string(Known.Name);
+  return "signal " + std::to_string(Signal);
+}
+
+} // namespace cuint

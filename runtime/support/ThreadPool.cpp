@@ -1,0 +1,133 @@
+#include "support/ThreadPool.h"
+
+#include "support/Clock.h"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <sched.h>
+#include <system_error>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace cuint {
+namespace {
+
+struct Helper {
+  Worker Thread;
+  std::atomic<bool> IsTaken{false};
+};
+
+std::array<Helper, CrewSize - 1> *Helpers = nullptr;
+
+} // namespace
+
+bool startThread(const char *Name, std::function<void()> Body) {
+  sigset_t Others;
+  sigset_t Before;
+  sigfillset(&Others);
+  pthread_sigmask(SIG_SETMASK, &Others, &Before);
+  bool Started = true;
+  try {
+    std::thread([Name, Body = std::move(Body)] {
+      pthread_setname_np(pthread_self(), Name);
+      const OutsideProgram Scope;
+      Body();
+    }).detach();
+  } catch (const std::system_error &) {
+    Started = false;
+  }
+  pthread_sigmask(SIG_SETMASK, &Before, nullptr);
+  return Started;
+}
+
+void Worker::start(const char *Name) {
+  HasThread = startThread(Name, [this] { serve(); });
+  // A thread's first allocation maps a heap for it.
+  run([] {
+    char *volatile const First = new char;
+    delete First;
+  });
+  wait();
+}
+
+void Worker::serve() {
+  for (std::unique_lock<std::mutex> Held(Lock);;) {
+    Changed.wait(Held, [&] { return Task != nullptr; });
+    std::function<void()> Next = std::exchange(Task, nullptr);
+    Held.unlock();
+    Next();
+    Next = nullptr;
+    Held.lock();
+    Busy = false;
+    Changed.notify_all();
+  }
+}
+
+void Worker::run(std::function<void()> Next) {
+  if (!HasThread)
+    return Next();
+  const std::lock_guard<std::mutex> Held(Lock);
+  Task = std::move(Next);
+  Busy = true;
+  Changed.notify_all();
+}
+
+void Worker::wait() {
+  if (!Busy)
+    return;
+  std::unique_lock<std::mutex> Held(Lock);
+  Changed.wait(Held, [&] { return !Busy; });
+}
+
+void startCrew() {
+  Helpers = new std::array<Helper, CrewSize - 1>;
+  for (Helper &Each : *Helpers)
+    Each.Thread.start("cuint-help");
+}
+
+unsigned usableCores() {
+  cpu_set_t Allowed;
+  return sched_getaffinity(0, sizeof Allowed, &Allowed) == 0
+             ? std::clamp<unsigned>(CPU_COUNT(&Allowed), 1, CrewSize)
+             : CrewSize;
+}
+
+void shareOut(size_t Count, unsigned Hands,
+              const std::function<void(size_t, unsigned)> &Work,
+              const std::function<void()> &First) {
+  std::atomic<size_t> Next{0};
+  std::atomic<bool> HasFailed{false};
+  std::exception_ptr Error;
+  const auto Toil = [&](unsigned Hand) {
+    try {
+      if (Hand == 0 && First)
+        First();
+      for (size_t Item = 0; !HasFailed && (Item = Next++) < Count;)
+        Work(Item, Hand);
+    } catch (...) {
+      if (!HasFailed.exchange(true))
+        Error = std::current_exception();
+    }
+  };
+  std::vector<Helper *> Hired;
+  Hired.reserve(CrewSize);
+  for (size_t Index = 0; Helpers && Index < Helpers->size(); ++Index) {
+    Helper &Each = (*Helpers)[Index];
+    const unsigned Hand = Hired.size() + 1;
+    if (Hand >= std::min<size_t>(Count, Hands) || Each.IsTaken.exchange(true))
+      continue;
+    Hired.push_back(&Each);
+    Each.Thread.run([&Toil, Hand] { Toil(Hand); });
+  }
+  Toil(0);
+  for (Helper *Each : Hired) {
+    Each->Thread.wait();
+    Each->IsTaken = false;
+  }
+  if (Error)
+    std::rethrow_exception(Error);
+}
+
+} // namespace cuint

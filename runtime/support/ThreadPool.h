@@ -1,0 +1,56 @@
+// The runtime's helper threads.
+#ifndef CUINT_SUPPORT_THREADPOOL_H
+#define CUINT_SUPPORT_THREADPOOL_H
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+
+namespace cuint {
+
+/// Runs Body on a thread that takes none of the program's signals. False if the
+/// system has no thread to give.
+bool startThread(const char *Name, std::function<void()> Body);
+
+/// A thread that runs one task at a time. Once started, it must last for good.
+class Worker {
+public:
+  void start(const char *Name);
+  /// It must not be busy. Without a thread, this runs Next to its end.
+  void run(std::function<void()> Next);
+  bool hasThread() const { return HasThread; }
+  bool isBusy() const { return Busy; }
+  void wait();
+
+private:
+  [[noreturn]] void serve();
+
+  std::mutex Lock;
+  std::condition_variable Changed;
+  std::function<void()> Task;
+  std::atomic<bool> Busy{false};
+  bool HasThread = false;
+};
+
+/// With the caller.
+constexpr unsigned CrewSize = 8;
+
+/// Call it before the program starts. A thread that began later would move the
+/// program's mappings, which 'setarch -R' is meant to keep still.
+void startCrew();
+
+/// How many of the crew can compute at once.
+unsigned usableCores();
+
+/// Calls Work for each item below Count, on this thread and on helpers that are
+/// idle. Hand is below Hands, and tells the threads apart. The first exception
+/// ends the work, and is thrown again. This thread runs First before it joins
+/// in.
+void shareOut(size_t Count, unsigned Hands,
+              const std::function<void(size_t Item, unsigned Hand)> &Work,
+              const std::function<void()> &First = nullptr);
+
+} // namespace cuint
+
+#endif // CUINT_SUPPORT_THREADPOOL_H
