@@ -61,7 +61,7 @@ void cuint_set_interval(double seconds) {
     }
     TheJob.keeper().schedule().setInterval(
         Duration(std::llround(std::ceil(seconds * NanosPerSecond))));
-    wakeWatcher();
+    wakeCoordinator();
   });
 }
 

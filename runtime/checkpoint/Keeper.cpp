@@ -45,7 +45,7 @@ Keeper::Keeper(Options Chosen, Listeners Told)
     return;
   }
   Scribe->start("cuint-write");
-  startCrew();
+  startThreadPool();
   std::error_code Ignored;
   Root = std::filesystem::absolute(Settings.Directory, Ignored);
   HasCheckpoint = !needingDirectory([&] { return Generations.empty(); });
@@ -325,7 +325,7 @@ void Keeper::takeSnapshot(Checkpoint &Saved,
   Timing.takeRequest();
   Timing.postpone();
   if (const char *Reason = WhySuspended; Reason && Saved.Resumes == Way::Redo)
-    throw Opening(Reason);
+    throw NotReplayable(Reason);
   const auto Next = std::make_shared<Parcel>();
   Next->Began = Clock::now();
   Next->Allocated = Arena::totalBytes();

@@ -56,9 +56,9 @@ public:
   Schedule &schedule() { return Timing; }
   Callback &beforeSnapshot() { return BeforeSnapshot; }
   Callback &afterSnapshot() { return AfterSnapshot; }
-  Rerun &rerun() { return Replay; }
+  DivergenceChecker &rerun() { return Replay; }
   Journal &journal() { return Log; }
-  Senses &senses() { return Readings; }
+  HostInputs &senses() { return Readings; }
 
   /// Claims the directory and loads its checkpoint, or ends the process. This
   /// waits for the first GPU call, so that "sim --help" can run beside the job.
@@ -205,7 +205,7 @@ private:
   std::string Root;
   Store Generations;
   Journal Log{Generations};
-  Senses Readings;
+  HostInputs Readings;
   bool IsOpen = false;
   bool IsAside = false;
   std::optional<RankPlace> Place;
@@ -232,7 +232,7 @@ private:
   uint64_t Peeked = 0;
   Checkpoint Loaded;
   std::unique_ptr<Generation> Data;
-  Rerun Replay;
+  DivergenceChecker Replay;
   std::atomic<Duration> KeptWork{};
 
   /// Its thread outlives all else.

@@ -1,5 +1,5 @@
-// Hands the process's GPUs back through NVIDIA's checkpoint API, which moves
-// their memory to the host. CRIU can then dump the process.
+// MaxThreads the process's GPUs back through NVIDIA's checkpoint API, which
+// moves their memory to the host. CRIU can then dump the process.
 #ifndef CUINT_CUDA_PARKING_H
 #define CUINT_CUDA_PARKING_H
 

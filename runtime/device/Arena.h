@@ -14,7 +14,8 @@
 
 namespace cuint {
 
-/// Hands out parts of a range: the smallest gap that fits, then the lowest.
+/// MaxThreads out parts of a range: the smallest gap that fits, then the
+/// lowest.
 class RangeAllocator {
 public:
   std::optional<uint64_t> take(uint64_t Size);
@@ -116,7 +117,7 @@ private:
   std::vector<CUmemAccessDesc> Access;
   /// The addresses just before the slot are reserved too.
   bool HasLeadIn = false;
-  Margins Edges{Properties, Side};
+  PaddingPages Edges{Properties, Side};
   RangeAllocator Small;
   RangeAllocator Large;
   std::map<uint64_t, uint64_t> Live;

@@ -7,7 +7,7 @@
 
 namespace cuint {
 
-void Waiters::add(CUstream Stream, const void *Source, bool IsKernel) {
+void BlockingWork::add(CUstream Stream, const void *Source, bool IsKernel) {
   Outstanding &Work = ByStream[Stream];
   if (!Work.Finished)
     Work.Finished = createEvent();
@@ -17,7 +17,7 @@ void Waiters::add(CUstream Stream, const void *Source, bool IsKernel) {
   check(driver().EventRecord(Work.Finished.get(), Stream), "record an event");
 }
 
-Waiters::Census Waiters::count(CUstream Here) const {
+BlockingWork::Census BlockingWork::count(CUstream Here) const {
   Census Sum;
   for (const auto &[Stream, Work] : ByStream) {
     if (!isPending(Work.Finished.get()))
@@ -29,21 +29,21 @@ Waiters::Census Waiters::count(CUstream Here) const {
   return Sum;
 }
 
-bool Waiters::anyOutstanding() {
+bool BlockingWork::anyOutstanding() {
   while (!ByStream.empty() &&
          !isPending(ByStream.begin()->second.Finished.get()))
     ByStream.erase(ByStream.begin());
   return !ByStream.empty();
 }
 
-void Waiters::forget(CUstream Stream) {
+void BlockingWork::forget(CUstream Stream) {
   if (auto Entry = ByStream.extract(Stream)) {
     Entry.key() = Entry.mapped().Finished.get();
     ByStream.insert(std::move(Entry));
   }
 }
 
-bool Waiters::settle() {
+bool BlockingWork::settle() {
   const Clock::time_point Deadline = Clock::now() + std::chrono::seconds(2);
   while (anyOutstanding()) {
     const Outstanding &Work = ByStream.begin()->second;

@@ -11,7 +11,7 @@
 
 namespace cuint {
 
-class Waiters {
+class BlockingWork {
 public:
   struct Census {
     /// How many have such work.

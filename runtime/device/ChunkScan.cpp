@@ -36,10 +36,10 @@ Owned<CUmodule> loadModule() {
 
 } // namespace
 
-Surveyor::Surveyor(const SideStream &Stream)
+ChunkScanner::ChunkScanner(const SideStream &Stream)
     : Side(Stream), Module(loadModule()),
       Pinned(allocatePinned(MostAtOnce * sizeof(Move))) {
-  check(driver().ModuleGetFunction(&SurveyKernel, Module.get(), "cuint_survey"),
+  check(driver().ModuleGetFunction(&ScanKernel, Module.get(), "cuint_survey"),
         "find the runtime's kernel");
   check(driver().ModuleGetFunction(&CopyKernel, Module.get(), "cuint_copy"),
         "find the runtime's kernel");
@@ -47,20 +47,20 @@ Surveyor::Surveyor(const SideStream &Stream)
 }
 
 template <typename T>
-void Surveyor::run(CUfunction Kernel, const T *Items, size_t Count,
-                   void *Argument) {
+void ChunkScanner::run(CUfunction Kernel, const T *Items, size_t Count,
+                       void *Argument) {
   std::copy_n(Items, Count, static_cast<T *>(Pinned.get()));
   check(driver().MemcpyHtoDAsync(Workspace.address(), Pinned.get(),
                                  Count * sizeof(T), Side.get()),
         "copy to the GPU");
-  check(driver().LaunchKernel(Kernel, Count, 1, 1, SurveyLanes, 1, 1, 0,
+  check(driver().LaunchKernel(Kernel, Count, 1, 1, ScanLanes, 1, 1, 0,
                               Side.get(), &Argument, nullptr),
         "run the runtime's kernel");
 }
 
-Survey Surveyor::survey(const std::vector<Range> &Chunks,
-                        const std::vector<ProcessMapping> &Watched) {
-  Survey Result;
+ChunkScan ChunkScanner::scan(const std::vector<Range> &Chunks,
+                             const std::vector<ProcessMapping> &Watched) {
+  ChunkScan Result;
   if (Chunks.empty())
     return Result;
   const Traced Scope("digest");
@@ -74,9 +74,9 @@ Survey Surveyor::survey(const std::vector<Range> &Chunks,
       Workspace.reserve(BatchBytes + SuspectBytes + RangeBytes);
   const CUdeviceptr Output = Input + MostAtOnce * sizeof(Range);
   const CUdeviceptr Suspects = Input + BatchBytes;
-  SurveyJob Job{pointerTo<Range>(Input), pointerTo<Findings>(Output),
-                pointerTo<Range>(Suspects + SuspectBytes), Ranges.size(),
-                pointerTo<unsigned long long>(Suspects)};
+  ScanJob Job{pointerTo<Range>(Input), pointerTo<Findings>(Output),
+              pointerTo<Range>(Suspects + SuspectBytes), Ranges.size(),
+              pointerTo<unsigned long long>(Suspects)};
   if (!Ranges.empty()) {
     Side.upload(addressOf(Job.Watched), Ranges.data(), RangeBytes);
     Side.zero(Suspects, SuspectBytes);
@@ -87,7 +87,7 @@ Survey Surveyor::survey(const std::vector<Range> &Chunks,
     check(
         driver().MemsetD8Async(Output, 0, Count * sizeof(Findings), Side.get()),
         "clear device memory");
-    run(SurveyKernel, &Chunks[First], Count, &Job);
+    run(ScanKernel, &Chunks[First], Count, &Job);
     // The host has time for this while the GPU works.
     if (First == 0) {
       Result.Digests.resize(Chunks.size());
@@ -115,7 +115,7 @@ Survey Surveyor::survey(const std::vector<Range> &Chunks,
   return Result;
 }
 
-void Surveyor::copy(const std::vector<Move> &Moves) {
+void ChunkScanner::copy(const std::vector<Move> &Moves) {
   const Traced Scope("copy on the GPU");
   for (size_t First = 0; First < Moves.size(); First += MostAtOnce) {
     const size_t Count = std::min(MostAtOnce, Moves.size() - First);

@@ -1,4 +1,4 @@
-// The runtime's passes over device memory, on the GPU. A survey digests each
+// The runtime's passes over device memory, on the GPU. A scan digests each
 // chunk, and finds words that point out of the arena.
 #ifndef CUINT_DEVICE_CHUNKSCAN_H
 #define CUINT_DEVICE_CHUNKSCAN_H
@@ -9,7 +9,7 @@
 
 namespace cuint {
 
-struct Survey {
+struct ChunkScan {
   /// These three are by chunk.
   std::vector<Digest> Digests;
   std::vector<bool> HasData;
@@ -20,13 +20,13 @@ struct Survey {
   bool Overflowed = false;
 };
 
-class Surveyor {
+class ChunkScanner {
 public:
-  explicit Surveyor(const SideStream &Stream);
+  explicit ChunkScanner(const SideStream &Stream);
 
   /// No work may be changing the memory that these two read.
-  Survey survey(const std::vector<Range> &Chunks,
-                const std::vector<ProcessMapping> &Watched = {});
+  ChunkScan scan(const std::vector<Range> &Chunks,
+                 const std::vector<ProcessMapping> &Watched = {});
   void copy(const std::vector<Move> &Moves);
 
 private:
@@ -36,7 +36,7 @@ private:
 
   const SideStream &Side;
   Owned<CUmodule> Module;
-  CUfunction SurveyKernel = nullptr;
+  CUfunction ScanKernel = nullptr;
   CUfunction CopyKernel = nullptr;
   Scratch Workspace;
   /// For the lists that go there, and then for the findings.

@@ -136,8 +136,8 @@ void SnapshotTools::restore(const DeviceImage &Image,
   Inward.load(From, Wanted);
 }
 
-SpareMemory::Loan SnapshotTools::duplicate(const Range &Bytes) {
-  SpareMemory::Loan Copy = Gpu.spare().borrow(Bytes.Size);
+SpareMemory::ScratchLease SnapshotTools::duplicate(const Range &Bytes) {
+  SpareMemory::ScratchLease Copy = Gpu.spare().borrow(Bytes.Size);
   std::vector<Move> Moves;
   for (uint64_t Offset = 0; Copy && Offset < Bytes.Size; Offset += ChunkSize)
     Moves.push_back({Copy->Start + Offset, Bytes.Start + Offset,

@@ -24,7 +24,7 @@ class SnapshotTools {
 public:
   explicit SnapshotTools(Device &Target) : Gpu(Target) {}
 
-  Surveyor &scanner() { return Scanner; }
+  ChunkScanner &scanner() { return Scanner; }
   Loader &loader() { return Inward; }
   bool isStaging() const { return Outward.isInUse(); }
   char *buffer() { return static_cast<char *>(Buffer.get()); }
@@ -44,7 +44,7 @@ public:
   void changeWords(std::vector<WordChange> Changes);
   /// Before the GPU has to wait: gets ready to add blobs for some of those.
   void prepareToSave(const std::vector<Range> &Chunks, BlobWriter &Out);
-  /// Adds a blob for a chunk, to which a survey has given that digest.
+  /// Adds a blob for a chunk, to which a scan has given that digest.
   void save(const Range &Chunk, const Digest &Content, BlobWriter &Out);
   /// Adds a blob for each chunk of Bytes, which are the runtime's own.
   void save(const Range &Bytes, BlobWriter &Out);
@@ -54,13 +54,13 @@ public:
   void restore(const DeviceImage &Image, const std::vector<Range> &Chunks,
                const Generation &From, size_t &Next);
   /// A copy of Bytes in spare memory, or null.
-  SpareMemory::Loan duplicate(const Range &Bytes);
+  SpareMemory::ScratchLease duplicate(const Range &Bytes);
 
 private:
   Device &Gpu;
-  Surveyor Scanner{Gpu.side()};
+  ChunkScanner Scanner{Gpu.side()};
   Owned<void *> Buffer = allocatePinned(ChunkSize);
-  Carrier Link;
+  CopyStream Link;
   Staging Outward{Gpu, Scanner, Link};
   Loader Inward{Gpu, Scanner, Link};
 };

@@ -16,12 +16,13 @@ bool canJoin(const Move &Run, const Move &Next) {
 } // namespace
 
 template <typename Callable>
-void Carrier::carry(const std::vector<Move> &Moves, char *Slot,
-                    Callable Queue) {
+void CopyStream::carry(const std::vector<Move> &Moves, char *Slot,
+                       Callable Queue) {
   const ContextScope Scope(Context);
   // If this fails, another device has pinned it, or the copies are slower.
   if (const std::lock_guard<std::mutex> Held(Lock); Pinned.insert(Slot).second)
-    driver().MemHostRegister(Slot, RingSlotSize, CU_MEMHOSTREGISTER_PORTABLE);
+    driver().MemHostRegister(Slot, BounceBufferSize,
+                             CU_MEMHOSTREGISTER_PORTABLE);
   CUresult Result = CUDA_SUCCESS;
   for (auto Next = Moves.begin(); Next != Moves.end() && !Result;) {
     Move Run = *Next;
@@ -34,14 +35,14 @@ void Carrier::carry(const std::vector<Move> &Moves, char *Slot,
   check(Result, "copy device memory");
 }
 
-void Carrier::download(const std::vector<Move> &Moves, char *Slot) {
+void CopyStream::download(const std::vector<Move> &Moves, char *Slot) {
   carry(Moves, Slot, [&](const Move &Run) {
     return driver().MemcpyDtoHAsync(pointerTo(Run.To), Run.From, Run.Size,
                                     Stream.get());
   });
 }
 
-void Carrier::upload(const std::vector<Move> &Moves, char *Slot) {
+void CopyStream::upload(const std::vector<Move> &Moves, char *Slot) {
   carry(Moves, Slot, [&](const Move &Run) {
     return driver().MemcpyHtoDAsync(Run.To, pointerTo(Run.From), Run.Size,
                                     Stream.get());

@@ -13,7 +13,7 @@
 namespace cuint {
 
 /// Made with the device's context current. Any thread may call any member.
-class Carrier {
+class CopyStream {
 public:
   /// The host's end of each move lies in Slot. All are complete on return.
   void download(const std::vector<Move> &Moves, char *Slot);

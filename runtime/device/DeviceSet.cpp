@@ -6,7 +6,8 @@ namespace cuint {
 namespace {
 
 template <typename Callable>
-Lane *findLane(const std::vector<std::unique_ptr<Lane>> &All, Callable Test) {
+DeviceState *findLane(const std::vector<std::unique_ptr<DeviceState>> &All,
+                      Callable Test) {
   const auto Found =
       std::find_if(All.begin(), All.end(),
                    [&](const auto &Each) { return Test(Each->Gpu); });
@@ -15,27 +16,27 @@ Lane *findLane(const std::vector<std::unique_ptr<Lane>> &All, Callable Test) {
 
 } // namespace
 
-Lane *Lanes::of(CUcontext Context) const {
+DeviceState *DeviceSet::of(CUcontext Context) const {
   return findLane(All,
                   [&](const Device &Gpu) { return Gpu.context() == Context; });
 }
 
-Lane *Lanes::of(CUstream Stream) const {
+DeviceState *DeviceSet::of(CUstream Stream) const {
   return All.empty() ? nullptr : of(contextOf(Stream));
 }
 
-Lane *Lanes::inSlot(uint64_t Slot) const {
+DeviceState *DeviceSet::inSlot(uint64_t Slot) const {
   return findLane(All, [&](const Device &Gpu) { return Gpu.slot() == Slot; });
 }
 
-Lane *Lanes::holding(uint64_t Address) const {
+DeviceState *DeviceSet::holding(uint64_t Address) const {
   if (Arena::contains(Address))
     return inSlot(Arena::slotOf(Address));
   const Variable *Holder = Addresses.variableAt(Address);
   return Holder ? inSlot(Holder->Slot) : nullptr;
 }
 
-Lane &Lanes::add() {
+DeviceState &DeviceSet::add() {
   const CUdevice Ordinal = currentOrdinal();
   if (findLane(All,
                [&](const Device &Gpu) { return Gpu.ordinal() == Ordinal; }))
@@ -46,16 +47,17 @@ Lane &Lanes::add() {
   if (Slot == Arena::Slots)
     throw Failure("it uses more than " + std::to_string(Arena::Slots) +
                   " GPUs");
-  Lane &Added = **All.emplace(
-      All.begin() + Slot, new Lane{Device(Slot, Addresses, Settings.SpareLimit),
-                                   Watch, Pacer(Settings.Latency)});
+  DeviceState &Added = **All.emplace(
+      All.begin() + Slot,
+      new DeviceState{Device(Slot, Addresses, Settings.SpareLimit), Watch,
+                      QueueThrottle(Settings.Latency)});
   for (const auto &[Owner, Reader] : Shared)
     if (Owner == Ordinal)
       Added.Gpu.arena().shareWith(Reader);
   return Added;
 }
 
-void Lanes::remove(Lane &Gone) {
+void DeviceSet::remove(DeviceState &Gone) {
   Addresses.forget(Gone.Gpu.slot());
   All.erase(std::find_if(All.begin(), All.end(), [&](const auto &Each) {
     return Each.get() == &Gone;
@@ -64,19 +66,19 @@ void Lanes::remove(Lane &Gone) {
     Addresses = {};
 }
 
-void Lanes::share(CUdevice Owner, CUdevice Reader) {
-  if (Lane *Found = findLane(
+void DeviceSet::share(CUdevice Owner, CUdevice Reader) {
+  if (DeviceState *Found = findLane(
           All, [&](const Device &Gpu) { return Gpu.ordinal() == Owner; }))
     Found->Gpu.arena().shareWith(Reader);
   Shared.emplace(Owner, Reader);
 }
 
-void Lanes::noteWrite(uint64_t Address, CUstream Stream) {
-  const Lane *const Target = holding(Address);
+void DeviceSet::noteWrite(uint64_t Address, CUstream Stream) {
+  const DeviceState *const Target = holding(Address);
   WritesAcross |= Target != nullptr && Target != of(Stream);
 }
 
-bool Lanes::anyWaiters() const {
+bool DeviceSet::hasBlockingWork() const {
   return std::any_of(All.begin(), All.end(), [](const auto &Each) {
     return Each->Pending.anyOutstanding();
   });

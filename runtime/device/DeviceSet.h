@@ -14,16 +14,16 @@
 namespace cuint {
 
 /// All that a reset of one device destroys.
-struct Lane {
+struct DeviceState {
   Device Gpu;
-  PointerWatch &Watch;
-  Pacer Pace;
+  PointerScanner &Watch;
+  QueueThrottle Pace;
   SnapshotTools Tools{Gpu};
   GateControl Gate{Gpu};
-  Imager Memory{Gpu, Tools, Watch};
-  Waiters Pending{};
+  DeviceSnapshot Memory{Gpu, Tools, Watch};
+  BlockingWork Pending{};
   StreamPool Pool{};
-  Mailbox Mail{};
+  DownloadShadows Mail{};
   /// Freed during a capture.
   std::set<uint64_t> Unreleased{};
   /// A call in the sequence has used it, so a rerun has it by then too.
@@ -32,15 +32,15 @@ struct Lane {
   uint64_t UncheckedBytes = 0;
   /// The most local memory that a thread has had; CUDA starts with this much.
   uint64_t StackBytes = 1024;
-  std::unique_ptr<Flight> Flying{};
+  std::unique_ptr<InterruptibleLaunch> Flying{};
   /// For the policy: the launch in flight, and what supervising it has cost.
   LaunchPolicy::Candidate FlightKind{};
   Duration FlightCost{0};
 };
 
-class Lanes {
+class DeviceSet {
 public:
-  explicit Lanes(const Options &Chosen) : Settings(Chosen) {}
+  explicit DeviceSet(const Options &Chosen) : Settings(Chosen) {}
 
   /// In the order of their slots.
   auto begin() const { return All.begin(); }
@@ -48,16 +48,18 @@ public:
   size_t size() const { return All.size(); }
 
   /// These give null if there is no such lane.
-  Lane *current() const { return All.empty() ? nullptr : of(currentContext()); }
-  Lane *of(CUcontext Context) const;
-  Lane *of(CUstream Stream) const;
-  Lane *holding(uint64_t Address) const;
-  Lane *inSlot(uint64_t Slot) const;
+  DeviceState *current() const {
+    return All.empty() ? nullptr : of(currentContext());
+  }
+  DeviceState *of(CUcontext Context) const;
+  DeviceState *of(CUstream Stream) const;
+  DeviceState *holding(uint64_t Address) const;
+  DeviceState *inSlot(uint64_t Slot) const;
 
   /// For the current context. Throws Failure if it cannot be protected.
-  Lane &add();
+  DeviceState &add();
   /// Its context must be current and idle.
-  void remove(Lane &Gone);
+  void remove(DeviceState &Gone);
   /// Lets the device Reader reach the memory of Owner, whenever that has any.
   /// Throws Failure.
   void share(CUdevice Owner, CUdevice Reader);
@@ -67,15 +69,15 @@ public:
   /// Whether work on one device may write the memory of another.
   bool areLinked() const { return WritesAcross || !Shared.empty(); }
 
-  bool anyWaiters() const;
+  bool hasBlockingWork() const;
   AddressSpace &addresses() { return Addresses; }
-  PointerWatch &watch() { return Watch; }
+  PointerScanner &watch() { return Watch; }
 
 private:
   const Options &Settings;
   AddressSpace Addresses;
-  PointerWatch Watch{Addresses};
-  std::vector<std::unique_ptr<Lane>> All;
+  PointerScanner Watch{Addresses};
+  std::vector<std::unique_ptr<DeviceState>> All;
   std::set<std::pair<CUdevice, CUdevice>> Shared;
   bool WritesAcross = false;
 };

@@ -107,7 +107,7 @@ void Loader::requireContents(const Generation &From,
       Chunks.push_back(Chunk);
       Expected.push_back(From.Blobs[Index].Content);
     }
-  if (Scanner.survey(Chunks).Digests != Expected)
+  if (Scanner.scan(Chunks).Digests != Expected)
     throw Failure(
         "a chunk of device memory is not as it was when it was saved");
 }

@@ -20,7 +20,7 @@ struct Placement {
 /// The device's context must be current.
 class Loader {
 public:
-  Loader(Device &Target, Surveyor &Kernels, Carrier &Link)
+  Loader(Device &Target, ChunkScanner &Kernels, CopyStream &Link)
       : Gpu(Target), Scanner(Kernels), Copies(Link) {}
 
   /// Serves as the store's Preloader.
@@ -36,9 +36,9 @@ private:
                        const std::vector<Placement> &Loaded);
 
   Device &Gpu;
-  Surveyor &Scanner;
-  Carrier &Copies;
-  SpareMemory::Loan Held;
+  ChunkScanner &Scanner;
+  CopyStream &Copies;
+  SpareMemory::ScratchLease Held;
   /// Of the first blobs of that generation, within Held.
   std::vector<uint64_t> Offsets;
   uint64_t HeldNumber = 0;

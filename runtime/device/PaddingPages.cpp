@@ -4,13 +4,13 @@
 
 namespace cuint {
 
-Margins::~Margins() {
+PaddingPages::~PaddingPages() {
   uncover(0, UINT64_MAX);
   if (Zeros != 0)
     Api.MemRelease(Zeros);
 }
 
-void Margins::cover(uint64_t Page) {
+void PaddingPages::cover(uint64_t Page) {
   if (Covered.count(Page) != 0)
     return;
   const auto Allow = [&](CUmemAccess_flags Flags) {
@@ -35,7 +35,7 @@ void Margins::cover(uint64_t Page) {
   }
 }
 
-void Margins::uncover(uint64_t Start, uint64_t Size) {
+void PaddingPages::uncover(uint64_t Start, uint64_t Size) {
   for (auto Next = Covered.lower_bound(Start);
        Next != Covered.end() && *Next - Start < Size;
        Next = Covered.erase(Next))

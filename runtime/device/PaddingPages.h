@@ -15,13 +15,13 @@ namespace cuint {
 constexpr uint64_t PageSize = 2 << 20;
 
 /// Nothing here fails: without a margin, a correct program runs all the same.
-class Margins {
+class PaddingPages {
 public:
-  Margins(const CUmemAllocationProp &Kind, const SideStream &Stream)
+  PaddingPages(const CUmemAllocationProp &Kind, const SideStream &Stream)
       : Properties(Kind), Side(Stream) {}
-  Margins(const Margins &) = delete;
-  Margins &operator=(const Margins &) = delete;
-  ~Margins();
+  PaddingPages(const PaddingPages &) = delete;
+  PaddingPages &operator=(const PaddingPages &) = delete;
+  ~PaddingPages();
 
   /// Page is reserved, and has no memory of the program's.
   void cover(uint64_t Page);

@@ -22,12 +22,12 @@ bool anyAddress(std::string_view Bytes, uint64_t At, Callable Test) {
 
 } // namespace
 
-void PointerWatch::addHostPointer(uint64_t Pointer) {
+void PointerScanner::addHostPointer(uint64_t Pointer) {
   HostPages.insert(Pointer >> PageBits);
   HostPointers = chain(HostPointers, {Pointer, 0});
 }
 
-void PointerWatch::readMappings() {
+void PointerScanner::readMappings() {
   Maps = readProcessMappings();
   MapsExpire = Clock::now() + std::chrono::milliseconds(100);
   Populated.reset();
@@ -38,9 +38,9 @@ void PointerWatch::readMappings() {
       Populated.set(Part);
 }
 
-void PointerWatch::noteLaunch(unsigned Uses,
-                              const std::vector<uint64_t> &HostArguments,
-                              bool ReachesHost) {
+void PointerScanner::noteLaunch(unsigned Uses,
+                                const std::vector<uint64_t> &HostArguments,
+                                bool ReachesHost) {
   if ((Uses & UsesStoredPointers) == 0)
     return;
   KernelsMovePointers = true;
@@ -53,7 +53,7 @@ void PointerWatch::noteLaunch(unsigned Uses,
 // Among many numbers, some will equal an address by chance, and not the same
 // ones in each run. So such a word is kept from kernels, but not followed. The
 // rerun's check of the upload tells if it has moved.
-void PointerWatch::noteLikelyNumber(uint64_t Word) {
+void PointerScanner::noteLikelyNumber(uint64_t Word) {
   PinnedPointersUploaded |= Addresses.isNearOutsideMemory(Word);
   if (const ProcessMapping *Mapping = mappingAt(Maps, Word);
       Mapping && Mapping->IsHostMemory && !Addresses.variableAt(Word)) {
@@ -62,8 +62,8 @@ void PointerWatch::noteLikelyNumber(uint64_t Word) {
   }
 }
 
-bool PointerWatch::noteUpload(std::string_view Bytes, uint64_t At,
-                              unsigned &Misses) {
+bool PointerScanner::noteUpload(std::string_view Bytes, uint64_t At,
+                                unsigned &Misses) {
   // Asking costs a system call, which an array of numbers is not worth. A
   // pointer that is missed then has the rerun refused, but only if it moves.
   static const bool MustSeeAll = addressesStayPut();
@@ -97,7 +97,7 @@ bool PointerWatch::noteUpload(std::string_view Bytes, uint64_t At,
   return Moving;
 }
 
-uint64_t PointerWatch::lowestOfNote() const {
+uint64_t PointerScanner::lowestOfNote() const {
   constexpr uint64_t OnHost = uint64_t{1} << 46;
   constexpr uint64_t AnyAddress = uint64_t{1} << 32;
   const auto &Outside = Addresses.outsideMemory();
@@ -107,12 +107,12 @@ uint64_t PointerWatch::lowestOfNote() const {
                                (1 << PageBits);
 }
 
-void PointerWatch::notePinned(const Range &Bytes) {
+void PointerScanner::notePinned(const Range &Bytes) {
   PinnedPointersUploaded |=
       anyPageAt(HostPages, Bytes) || anyPageAt(DoubtfulPages, Bytes);
 }
 
-const char *PointerWatch::obstacle() const {
+const char *PointerScanner::obstacle() const {
   if (KernelsMovePointers && PinnedPointersUploaded)
     return "a kernel may follow an uploaded pointer to pinned host memory";
   if (KernelsReachHost && HostPointersUploaded)
@@ -123,8 +123,8 @@ const char *PointerWatch::obstacle() const {
   return nullptr;
 }
 
-std::vector<uint64_t> PointerWatch::findMovingWords(std::string_view Bytes,
-                                                    uint64_t At) const {
+std::vector<uint64_t> PointerScanner::findMovingWords(std::string_view Bytes,
+                                                      uint64_t At) const {
   std::vector<uint64_t> Offsets;
   const std::map<uint64_t, uint64_t> &Uploaded = Addresses.movingWords();
   for (auto Next = Uploaded.lower_bound(At);
@@ -137,7 +137,7 @@ std::vector<uint64_t> PointerWatch::findMovingWords(std::string_view Bytes,
   return Offsets;
 }
 
-bool PointerWatch::moves(uint64_t Word) const {
+bool PointerScanner::moves(uint64_t Word) const {
   if (HostPages.count(Word >> PageBits) != 0 || Addresses.variableAt(Word))
     return true;
   const ProcessMapping *Mapping = mappingAt(Maps, Word);
@@ -148,12 +148,12 @@ bool PointerWatch::moves(uint64_t Word) const {
              : Addresses.kindOf(Word) == MemoryKind::OtherDevice;
 }
 
-bool PointerWatch::wasGiven(const Range &Mapping) const {
+bool PointerScanner::wasGiven(const Range &Mapping) const {
   const auto Given = HostPages.lower_bound(Mapping.Start >> PageBits);
   return Given != HostPages.end() && holds(Mapping, *Given << PageBits);
 }
 
-std::vector<ProcessMapping> PointerWatch::homesOfStrays() {
+std::vector<ProcessMapping> PointerScanner::homesOfStrays() {
   readMappings();
   std::vector<Range> Homes;
   for (const auto &[Span, IsHostMemory] : Maps)
@@ -177,7 +177,7 @@ std::vector<ProcessMapping> PointerWatch::homesOfStrays() {
   return Joined;
 }
 
-bool PointerWatch::mayBeStrayNear(uint64_t Word) const {
+bool PointerScanner::mayBeStrayNear(uint64_t Word) const {
   // No allocation of the driver's fits between two of these.
   constexpr uint64_t Step = 256;
   const Range Page{Word >> PageBits << PageBits, 1 << PageBits};
@@ -187,15 +187,15 @@ bool PointerWatch::mayBeStrayNear(uint64_t Word) const {
   return moves(Word) || Addresses.anyVariableStartsIn(Page);
 }
 
-bool PointerWatch::mayHoldStray(uint64_t At) const {
+bool PointerScanner::mayHoldStray(uint64_t At) const {
   // A variable's initialiser can be an address.
   return KernelsMovePointers || VariablesWereCopied ||
          !Addresses.movingWords().empty() || !Arena::contains(At);
 }
 
 template <typename Callable>
-bool PointerWatch::anyStray(std::string_view Bytes, uint64_t At,
-                            Callable Test) {
+bool PointerScanner::anyStray(std::string_view Bytes, uint64_t At,
+                              Callable Test) {
   if (!mayHoldStray(At))
     return false;
   const std::vector<uint64_t> Explained = findMovingWords(Bytes, At);
@@ -211,11 +211,11 @@ bool PointerWatch::anyStray(std::string_view Bytes, uint64_t At,
   });
 }
 
-bool PointerWatch::holdsStray(std::string_view Bytes, uint64_t At) {
+bool PointerScanner::holdsStray(std::string_view Bytes, uint64_t At) {
   return anyStray(Bytes, At, [](uint64_t, size_t) { return true; });
 }
 
-Digest PointerWatch::stableDigest(std::string_view Bytes, uint64_t At) {
+Digest PointerScanner::stableDigest(std::string_view Bytes, uint64_t At) {
   std::string Stable(Bytes);
   anyStray(Bytes, At, [&](uint64_t Word, size_t Offset) {
     const uint64_t Meaning = Addresses.stableValue(Word);
@@ -225,7 +225,7 @@ Digest PointerWatch::stableDigest(std::string_view Bytes, uint64_t At) {
   return digestOf(Stable);
 }
 
-Digest PointerWatch::bindings() const {
+Digest PointerScanner::bindings() const {
   Digest All = chain(HostPointers, digestOf("addresses"));
   for (unsigned Slot = 0; Slot < Arena::Slots; ++Slot)
     for (const Variable &Each : Addresses.variables(Slot))

@@ -14,14 +14,14 @@
 namespace cuint {
 
 /// The program has done something that a fast-forward could not repeat.
-class Opening : public Failure {
+class NotReplayable : public Failure {
 public:
   using Failure::Failure;
 };
 
-class PointerWatch {
+class PointerScanner {
 public:
-  explicit PointerWatch(const AddressSpace &Known) : Addresses(Known) {}
+  explicit PointerScanner(const AddressSpace &Known) : Addresses(Known) {}
 
   /// Uses has the kernel's KernelUse bits.
   void noteLaunch(unsigned Uses, const std::vector<uint64_t> &HostArguments,

@@ -1,4 +1,4 @@
-// Built as a fat binary that Survey.cpp embeds. One block takes one chunk.
+// Built as a fat binary that ChunkScan.cpp embeds. One block takes one chunk.
 #include "device/ScanLane.h"
 
 static __device__ void addAcrossBlock(uint64_t *Total, uint64_t Value) {
@@ -8,9 +8,9 @@ static __device__ void addAcrossBlock(uint64_t *Total, uint64_t Value) {
     atomicAdd(reinterpret_cast<unsigned long long *>(Total), Value);
 }
 
-extern "C" __global__ void cuint_survey(cuint::SurveyJob Job) {
+extern "C" __global__ void cuint_survey(cuint::ScanJob Job) {
   const cuint::Findings Share =
-      cuint::surveyLane(Job, Job.Chunks[blockIdx.x], threadIdx.x);
+      cuint::scanLane(Job, Job.Chunks[blockIdx.x], threadIdx.x);
   cuint::Findings &Sum = Job.Results[blockIdx.x];
   addAcrossBlock(&Sum.Content.Low, Share.Content.Low);
   addAcrossBlock(&Sum.Content.High, Share.Content.High);
@@ -21,7 +21,7 @@ extern "C" __global__ void cuint_survey(cuint::SurveyJob Job) {
 }
 
 extern "C" __global__ void cuint_copy(const cuint::Move *Moves) {
-  constexpr unsigned Lanes = cuint::SurveyLanes;
+  constexpr unsigned DeviceSet = cuint::ScanLanes;
   constexpr unsigned Depth = 8;
   const cuint::Move Own = Moves[blockIdx.x];
   const auto *const From = reinterpret_cast<const uint4 *>(Own.From);
@@ -30,17 +30,17 @@ extern "C" __global__ void cuint_copy(const cuint::Move *Moves) {
       (Own.From | Own.To) % sizeof(uint4) == 0 ? Own.Size / sizeof(uint4) : 0;
   unsigned Next = threadIdx.x;
   // Several loads must be in flight to keep the memory busy.
-  for (; Next + (Depth - 1) * Lanes < Blocks; Next += Depth * Lanes) {
+  for (; Next + (Depth - 1) * DeviceSet < Blocks; Next += Depth * DeviceSet) {
     uint4 Held[Depth];
     for (unsigned Step = 0; Step < Depth; ++Step)
-      Held[Step] = From[Next + Step * Lanes];
+      Held[Step] = From[Next + Step * DeviceSet];
     for (unsigned Step = 0; Step < Depth; ++Step)
-      To[Next + Step * Lanes] = Held[Step];
+      To[Next + Step * DeviceSet] = Held[Step];
   }
-  for (; Next < Blocks; Next += Lanes)
+  for (; Next < Blocks; Next += DeviceSet)
     To[Next] = From[Next];
   for (unsigned Byte = Blocks * sizeof(uint4) + threadIdx.x; Byte < Own.Size;
-       Byte += Lanes)
+       Byte += DeviceSet)
     reinterpret_cast<char *>(To)[Byte] =
         reinterpret_cast<const char *>(From)[Byte];
 }

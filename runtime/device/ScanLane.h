@@ -1,4 +1,4 @@
-// One thread's share of a survey of device memory. It compiles for the host
+// One thread's share of a scan of device memory. It compiles for the host
 // too.
 //
 // A chunk is dealt to the lanes in 16-byte blocks, the last padded with zeros.
@@ -22,7 +22,7 @@
 
 namespace cuint {
 
-constexpr unsigned SurveyLanes = 256;
+constexpr unsigned ScanLanes = 256;
 /// Slots in the set of suspects. One more word says that it overflowed.
 constexpr unsigned SuspectSlots = 1 << 14;
 
@@ -41,7 +41,7 @@ struct Move {
   uint64_t Size;
 };
 
-struct SurveyJob {
+struct ScanJob {
   const Range *Chunks;
   /// One for each chunk, zero at the start.
   Findings *Results;
@@ -106,7 +106,7 @@ CUINT_LANE unsigned long long claim(unsigned long long *Slot, uint64_t Word) {
 }
 
 /// Whether Word is a suspect. It is then listed.
-CUINT_LANE bool examine(const SurveyJob &Job, uint64_t Word) {
+CUINT_LANE bool examine(const ScanJob &Job, uint64_t Word) {
   if (Word >> 32 == 0 || Word >> 48 != 0 || Word < Job.Watched[0].Start)
     return false;
   uint64_t Low = 0;
@@ -166,9 +166,9 @@ inline uint64_t roundedToBlocks(uint64_t Size) {
   return Size + -Size % sizeof(lane::Block);
 }
 
-CUINT_LANE Findings surveyLane(const SurveyJob &Job, const Range Chunk,
-                               unsigned Lane) {
-  constexpr uint64_t Stride = SurveyLanes * sizeof(lane::Block);
+CUINT_LANE Findings scanLane(const ScanJob &Job, const Range Chunk,
+                             unsigned Lane) {
+  constexpr uint64_t Stride = ScanLanes * sizeof(lane::Block);
   lane::Murmur Hash(Lane);
   uint64_t Bits = 0;
   bool HasSuspect = false;
@@ -202,10 +202,10 @@ CUINT_LANE Findings surveyLane(const SurveyJob &Job, const Range Chunk,
 
 #ifndef __CUDACC__
 /// What a block of the kernel finds, for memory of the host.
-inline Findings surveyOnHost(const SurveyJob &Job, const Range &Chunk) {
+inline Findings scanOnHost(const ScanJob &Job, const Range &Chunk) {
   Findings Sum;
-  for (unsigned Lane = 0; Lane < SurveyLanes; ++Lane) {
-    const Findings Share = surveyLane(Job, Chunk, Lane);
+  for (unsigned Lane = 0; Lane < ScanLanes; ++Lane) {
+    const Findings Share = scanLane(Job, Chunk, Lane);
     Sum.Content.Low += Share.Content.Low;
     Sum.Content.High += Share.Content.High;
     Sum.HasData |= Share.HasData;

@@ -23,7 +23,7 @@ uint64_t SpareMemory::available() const {
   return std::min(unreserved(), MostBorrowed - Borrowed) / PageSize * PageSize;
 }
 
-SpareMemory::Loan SpareMemory::borrow(uint64_t Size) {
+SpareMemory::ScratchLease SpareMemory::borrow(uint64_t Size) {
   const Traced Scope("borrow memory");
   Size = (Size + PageSize - 1) / PageSize * PageSize;
   const std::lock_guard<std::mutex> Held(Lock);

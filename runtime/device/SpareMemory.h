@@ -15,7 +15,7 @@ namespace cuint {
 class SpareMemory {
 public:
   /// The memory goes back with the last copy of this.
-  using Loan = std::shared_ptr<const Range>;
+  using ScratchLease = std::shared_ptr<const Range>;
 
   /// The device's context must be current.
   SpareMemory(const Arena &Home, uint64_t Limit);
@@ -26,7 +26,7 @@ public:
   /// As much of that as the limit allows.
   uint64_t available() const;
   /// At least Size bytes, or else null.
-  Loan borrow(uint64_t Size);
+  ScratchLease borrow(uint64_t Size);
 
   uint64_t borrowed() const { return Borrowed; }
   /// Gives the same, as it was all the while that Action ran.

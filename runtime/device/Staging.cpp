@@ -16,7 +16,7 @@ void Staging::fetch(const std::vector<Range> &Pieces, char *Slot) {
 }
 
 Digest Staging::contentOf(std::string_view Bytes) const {
-  return surveyOnHost({}, {addressOf(Bytes.data()), Bytes.size()}).Content;
+  return scanOnHost({}, {addressOf(Bytes.data()), Bytes.size()}).Content;
 }
 
 void Staging::prepare(uint64_t Most) {

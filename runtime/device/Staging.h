@@ -12,7 +12,7 @@ namespace cuint {
 
 class Staging final : public BlobSource {
 public:
-  Staging(Device &Target, Surveyor &Kernels, Carrier &Link)
+  Staging(Device &Target, ChunkScanner &Kernels, CopyStream &Link)
       : Gpu(Target), Scanner(Kernels), Copies(Link) {
     Standing.reserve(StandingSize);
   }
@@ -36,10 +36,10 @@ private:
   Range findRoom(uint64_t Size);
 
   Device &Gpu;
-  Surveyor &Scanner;
-  Carrier &Copies;
+  ChunkScanner &Scanner;
+  CopyStream &Copies;
   Scratch Standing;
-  SpareMemory::Loan Stage;
+  SpareMemory::ScratchLease Stage;
   std::optional<uint64_t> LastSize;
   std::atomic<bool> InUse{false};
 };

@@ -63,7 +63,7 @@ void requestStop(int Signal) {
        Old == 0 || (Old == OwnRequest && Signal != OwnRequest);) {
     ReceivedAt = Clock::now().time_since_epoch().count();
     if (ReceivedSignal.compare_exchange_strong(Old, Signal)) {
-      wakeWatcher();
+      wakeCoordinator();
       return;
     }
   }
@@ -78,7 +78,7 @@ bool withdrawOwnStop() {
   return ReceivedSignal.compare_exchange_strong(Own, 0);
 }
 
-void wakeWatcher() {
+void wakeCoordinator() {
   IsWoken = 1;
   syscall(SYS_futex, &IsWoken, FUTEX_WAKE_PRIVATE, 1);
 }

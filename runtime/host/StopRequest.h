@@ -25,7 +25,7 @@ bool isOwn(const std::optional<StopRequest> &Request);
 /// False if no such request is pending.
 bool withdrawOwnStop();
 /// Cuts the current or the next sleepUnlessStopped() short.
-void wakeWatcher();
+void wakeCoordinator();
 
 /// Returns early when the first signal comes, and at once after that.
 void sleepUnlessStopped(Duration Time);

@@ -14,7 +14,7 @@ namespace cuint {
 namespace {
 
 int64_t shown(Source Which, int64_t True) {
-  Senses *const Active = Senses::active();
+  HostInputs *const Active = HostInputs::active();
   return Active ? Active->clock(Which, True) : True;
 }
 
@@ -31,7 +31,7 @@ using Stopwatch = double (*)();
 /// OpenMP's and MPI's clocks count seconds from any fixed moment, so the
 /// monotonic clock can serve for them.
 Stopwatch libraryClock(Stopwatch Linked, const char *Name) {
-  if (Senses::active())
+  if (HostInputs::active())
     return nullptr;
   return Linked ? Linked
                 : reinterpret_cast<Stopwatch>(dlsym(RTLD_DEFAULT, Name));
@@ -59,14 +59,14 @@ double linkedMpiClock() asm("__real_MPI_Wtime") __attribute__((weak));
 CUINT_WRAP_HOST(int, clockGettime, "clock_gettime",
                 (clockid_t Which, timespec *Time)) {
   const int Result = real::clockGettime(Which, Time);
-  if (Result == 0 && Which >= 0 && Which < UserTime && Senses::active())
+  if (Result == 0 && Which >= 0 && Which < UserTime && HostInputs::active())
     *Time = timespecOf(shown(static_cast<Source>(Which), nanosOf(*Time)));
   return Result;
 }
 
 CUINT_WRAP_HOST(int, gettimeofday, "gettimeofday",
                 (timeval * Time, void *Zone)) {
-  if (!Time || !Senses::active())
+  if (!Time || !HostInputs::active())
     return real::gettimeofday(Time, Zone);
   const int Result = Zone ? real::gettimeofday(Time, Zone) : 0;
   *Time = timevalOf(programClock(CLOCK_REALTIME));
@@ -74,7 +74,7 @@ CUINT_WRAP_HOST(int, gettimeofday, "gettimeofday",
 }
 
 CUINT_WRAP_HOST(int, timespecGet, "timespec_get", (timespec * Time, int Base)) {
-  if (Base != TIME_UTC || !Senses::active())
+  if (Base != TIME_UTC || !HostInputs::active())
     return real::timespecGet(Time, Base);
   *Time = timespecOf(programClock(CLOCK_REALTIME));
   return Base;
@@ -82,7 +82,7 @@ CUINT_WRAP_HOST(int, timespecGet, "timespec_get", (timespec * Time, int Base)) {
 
 clock_t programTimes(tms *Used) {
   const clock_t Elapsed = syscall(SYS_times, Used);
-  if (Elapsed == -1 || !Senses::active())
+  if (Elapsed == -1 || !HostInputs::active())
     return Elapsed;
   const int64_t Tick = NanosPerSecond / sysconf(_SC_CLK_TCK);
   if (Used) {
@@ -134,9 +134,9 @@ CUINT_HOST_WRAPPER(int64_t, systemNow, "_ZNSt6chrono3_V212system_clock3nowEv",
 
 CUINT_WRAP_HOST(unsigned, randomValue, "_ZNSt13random_device9_M_getvalEv",
                 (void *Device)) {
-  Senses *const Active = Senses::active();
+  HostInputs *const Active = HostInputs::active();
   if (!Active || !Active->isJournaled()) {
-    Senses::noteUnjournaledSeed();
+    HostInputs::noteUnjournaledSeed();
     return real::randomValue(Device);
   }
   const OutsideProgram Scope;

@@ -54,8 +54,8 @@ template <typename Function> Function *realMpi(const char *Name) {
 
 int asInt(Word Value) { return static_cast<int>(static_cast<unsigned>(Value)); }
 
-Word receiveFromAny(Traffic &Messages, const MpiCall &Call, MpiFunction &Real,
-                    MpiArguments Values) {
+Word receiveFromAny(MessageOrderLog &Messages, const MpiCall &Call,
+                    MpiFunction &Real, MpiArguments Values) {
   static auto *const Probe =
       realMpi<int(int, Word, Word, int *, Word)>("PMPI_Iprobe");
   const MpiInterface &Mpi = *mpiInterface();
@@ -83,7 +83,8 @@ Word receiveFromAny(Traffic &Messages, const MpiCall &Call, MpiFunction &Real,
 }
 
 /// MPI_Waitany(count, requests, index, status).
-Word waitForAny(Traffic &Messages, MpiFunction &Real, MpiArguments Values) {
+Word waitForAny(MessageOrderLog &Messages, MpiFunction &Real,
+                MpiArguments Values) {
   static auto *const Ask =
       realMpi<int(Word, int *, Word)>("PMPI_Request_get_status");
   const MpiInterface &Mpi = *mpiInterface();
@@ -121,7 +122,7 @@ __attribute__((noinline)) Word forwardMpi(CUINT_WORDS(Word), size_t Which) {
   if (!TheJob)
     return Real(CUINT_WORDS());
   const MpiArguments Values{CUINT_WORDS()};
-  Traffic &Messages = TheJob->traffic();
+  MessageOrderLog &Messages = TheJob->traffic();
   const bool Lasts =
       Call.Kind == MpiKind::Lasting || Call.Kind == MpiKind::Fetching;
   if (Lasts)

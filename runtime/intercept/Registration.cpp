@@ -18,7 +18,7 @@ cudaError_t getKernel(Job &TheJob, const cudaKernel_t *Handle, const void *Stub,
   TheJob.awaitDevice(false);
   const cudaError_t Result = Real();
   if (Result == cudaSuccess)
-    update([&](Registry &Known) { Known.addHandle(*Handle, Stub); });
+    update([&](KernelRegistry &Known) { Known.addHandle(*Handle, Stub); });
   return Result;
 }
 
@@ -30,7 +30,8 @@ void wrap::__cudaRegisterFunction(void **Module, const char *Stub,
                                   dim3 *GridSize, int *WarpSize) {
   real::__cudaRegisterFunction(Module, Stub, Function, Symbol, Limit, Thread,
                                Block, BlockSize, GridSize, WarpSize);
-  update([&](Registry &Known) { Known.addFunction(Module, Stub, Symbol); });
+  update(
+      [&](KernelRegistry &Known) { Known.addFunction(Module, Stub, Symbol); });
 }
 
 void wrap::__cudaRegisterVar(void **Module, char *Shadow, char *Address,
@@ -40,7 +41,7 @@ void wrap::__cudaRegisterVar(void **Module, char *Shadow, char *Address,
                           Constant, Global);
   // The file that defines an extern variable registers it too, with its size.
   if (Extern == 0)
-    update([&](Registry &Known) {
+    update([&](KernelRegistry &Known) {
       Known.addVariable(Module, Shadow, Symbol, Size);
     });
 }
@@ -50,7 +51,7 @@ void wrap::__cudaRegisterManagedVar(void **Module, void **Shadow, char *Address,
                                     int Constant, int Global) {
   real::__cudaRegisterManagedVar(Module, Shadow, Address, Symbol, Extern, Size,
                                  Constant, Global);
-  update([&](Registry &Known) {
+  update([&](KernelRegistry &Known) {
     Known.addManagedVariable(Module, Shadow, Symbol, Extern == 0 ? Size : 0);
   });
   const OutsideProgram Scope;
@@ -69,7 +70,9 @@ decltype(cuint_v1_register_needs_cuda_interruptify_libs) registerRecords asm(
 int registerRecords(const void *HostGate, const KernelRecord *Records,
                     unsigned Count) {
   warnIfPassive();
-  update([&](Registry &Known) { Known.addRecords(HostGate, Records, Count); });
+  update([&](KernelRegistry &Known) {
+    Known.addRecords(HostGate, Records, Count);
+  });
   return 0;
 }
 
@@ -77,7 +80,7 @@ decltype(cuint_v1_frames_needs_cuda_interruptify_libs)
     registerFrames asm("__wrap_cuint_v1_frames_needs_cuda_interruptify_libs");
 int registerFrames(const void *HostGate, const FrameRecord *Records,
                    unsigned Count, unsigned Compiler) {
-  update([&](Registry &Known) {
+  update([&](KernelRegistry &Known) {
     Known.addFrames(HostGate, Records, Count, Compiler);
   });
   return 0;

@@ -10,14 +10,15 @@ namespace cuint {
 namespace {
 
 bool maySkip() {
-  return Senses::active() != nullptr && Senses::active()->maySkipSleep();
+  return HostInputs::active() != nullptr &&
+         HostInputs::active()->maySkipSleep();
 }
 
 /// Null stays null.
 const timespec *translate(const timespec *Deadline, timespec &&Room = {}) {
-  if (!Deadline || !Senses::active())
+  if (!Deadline || !HostInputs::active())
     return Deadline;
-  Room = Senses::active()->trueDeadline(*Deadline);
+  Room = HostInputs::active()->trueDeadline(*Deadline);
   return &Room;
 }
 

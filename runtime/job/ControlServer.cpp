@@ -12,8 +12,8 @@
 namespace cuint {
 namespace {
 
-Letter outcome(bool IsDone, const std::string &Text) {
-  return Letter().add("done", IsDone ? 1 : 0).add("text", Text);
+ControlMessage outcome(bool IsDone, const std::string &Text) {
+  return ControlMessage().add("done", IsDone ? 1 : 0).add("text", Text);
 }
 
 std::optional<Gear> gearFor(const std::string &Verb) {
@@ -30,22 +30,22 @@ const char *nameOfGear(Gear Which) {
 
 } // namespace
 
-void Desk::open(const std::string &Where) {
+void ControlServer::open(const std::string &Where) {
   const std::lock_guard<std::mutex> Held(Lock);
   Directory = Where;
   Run = std::to_string(getpid()) + "-" +
         std::to_string(Clock::now().time_since_epoch().count());
   // They were meant for an earlier run.
-  for (const LetterState State :
-       {LetterState::Draft, LetterState::Request, LetterState::Answer})
-    for (const Envelope &Old : Envelope::allIn(Directory, State))
+  for (const RequestState State :
+       {RequestState::Draft, RequestState::Request, RequestState::Answer})
+    for (const RequestFile &Old : RequestFile::allIn(Directory, State))
       if (Old.isStale())
         Old.discard();
   if (Clerk->hasThread())
     Clerk->run([this] { serve(); });
 }
 
-void Desk::close(bool HasSaved, const std::string &Text) {
+void ControlServer::close(bool HasSaved, const std::string &Text) {
   const std::lock_guard<std::mutex> Held(Lock);
   IsClosed = true;
   for (const Errand &Each : std::exchange(Pending, {})) {
@@ -57,13 +57,13 @@ void Desk::close(bool HasSaved, const std::string &Text) {
   }
 }
 
-bool Desk::renewWatch() const {
+bool ControlServer::renewWatch() const {
   return Notices >= 0 &&
          (inotify_add_watch(Notices, Directory.c_str(), IN_MOVED_TO) >= 0 ||
           (errno != EBADF && errno != EINVAL));
 }
 
-void Desk::watchDirectory(bool Wanted) {
+void ControlServer::watchDirectory(bool Wanted) {
   // The program may have closed it, and got the number for a file of its own.
   if (!renewWatch())
     Notices = -1;
@@ -78,7 +78,7 @@ void Desk::watchDirectory(bool Wanted) {
   }
 }
 
-void Desk::serve() {
+void ControlServer::serve() {
   const Dashboard &Board = TheJob.dashboard();
   // CRIU cannot restore a watch on every file system.
   const auto MayWatch = [&] {
@@ -99,7 +99,7 @@ void Desk::serve() {
     if (!MayWatch())
       watchDirectory(false);
     for (auto Each = Pending.begin(); Each != Pending.end();) {
-      const std::optional<Letter> Answer = follow(*Each);
+      const std::optional<ControlMessage> Answer = follow(*Each);
       if (Answer)
         Each->Place.answer(*Answer);
       Each = Answer ? Pending.erase(Each) : Each + 1;
@@ -118,7 +118,7 @@ void Desk::serve() {
   }
 }
 
-void Desk::takeRequests() {
+void ControlServer::takeRequests() {
   // A paused job makes no save, which would take a lock that has been removed.
   try {
     if (TheJob.dashboard().Brake)
@@ -126,13 +126,13 @@ void Desk::takeRequests() {
   } catch (const Failure &Error) {
     warnOnce(Error.what());
   }
-  for (const Envelope &Place :
-       Envelope::allIn(Directory, LetterState::Request)) {
+  for (const RequestFile &Place :
+       RequestFile::allIn(Directory, RequestState::Request)) {
     if (std::any_of(Pending.begin(), Pending.end(),
                     [&](const Errand &Each) { return Each.Place == Place; }))
       continue;
-    const std::optional<Letter> Request =
-        Place.read(LetterState::Request, geteuid());
+    const std::optional<ControlMessage> Request =
+        Place.read(RequestState::Request, geteuid());
     // Without the hold, the request is another job's.
     if (!Request || !TheJob.keeper().store().hasHold())
       continue;
@@ -143,14 +143,14 @@ void Desk::takeRequests() {
     }
     const Errand Asked{Place, Request->text("ask"), Clock::now(), Clock::now(),
                        TheJob.dashboard().Wanted};
-    if (const std::optional<Letter> Answer = begin(Asked))
+    if (const std::optional<ControlMessage> Answer = begin(Asked))
       Place.answer(*Answer);
     else
       Pending.push_back(Asked);
   }
 }
 
-std::optional<Letter> Desk::begin(const Errand &Asked) {
+std::optional<ControlMessage> ControlServer::begin(const Errand &Asked) {
   Dashboard &Board = TheJob.dashboard();
   if (Asked.Verb == "status")
     return describeJob();
@@ -158,7 +158,7 @@ std::optional<Letter> Desk::begin(const Errand &Asked) {
     if (Board.Current != *Wanted)
       Board.Remark.set("");
     Board.Wanted = *Wanted;
-    wakeWatcher();
+    wakeCoordinator();
   } else if (Asked.Verb == "stop") {
     requestStop(ToolRequest);
   } else if (Asked.Verb != "snapshot") {
@@ -173,18 +173,18 @@ std::optional<Letter> Desk::begin(const Errand &Asked) {
   return std::nullopt;
 }
 
-std::optional<Letter> Desk::follow(Errand &Asked) {
+std::optional<ControlMessage> ControlServer::follow(Errand &Asked) {
   Dashboard &Board = TheJob.dashboard();
   const std::optional<Gear> Wanted = gearFor(Asked.Verb);
   if (!Wanted)
     return Asked.Verb == "snapshot" ? followSnapshot(Asked) : std::nullopt;
   const Gear Current = Board.Current;
   if (Current != *Wanted && Board.Wanted == *Wanted) {
-    if (*Wanted == Gear::Running || Asked.Place.isIn(LetterState::Request))
+    if (*Wanted == Gear::Running || Asked.Place.isIn(RequestState::Request))
       return std::nullopt;
     // The tool has been interrupted, and nobody would continue the job.
     Board.Wanted = Asked.GearBefore;
-    wakeWatcher();
+    wakeCoordinator();
   }
   const std::string Remark = Board.Remark.get();
   const std::string State = std::string("the job is ") + nameOfGear(Current);
@@ -195,7 +195,7 @@ std::optional<Letter> Desk::follow(Errand &Asked) {
                             : Remark + "; " + State);
 }
 
-std::optional<Letter> Desk::followSnapshot(Errand &Asked) {
+std::optional<ControlMessage> ControlServer::followSnapshot(Errand &Asked) {
   if (const SaveNews News = TheJob.lastSave(); News.Began >= Asked.Received)
     return outcome(News.IsDurable,
                    (News.IsDurable ? "" : "nothing was saved: ") + News.Text);
@@ -209,13 +209,13 @@ std::optional<Letter> Desk::followSnapshot(Errand &Asked) {
   return std::nullopt;
 }
 
-Letter Desk::describeJob() {
+ControlMessage ControlServer::describeJob() {
   Keeper &Keep = TheJob.keeper();
   const JobStatus Now = TheJob.status();
   const Gear Current = TheJob.dashboard().Current;
   std::array<char, 256> Host{};
   gethostname(Host.data(), Host.size() - 1);
-  Letter Answer = outcome(true, "");
+  ControlMessage Answer = outcome(true, "");
   Answer
       .add("state", pendingStop() ? "stopping"
                     : Current == Gear::Running && Keep.isCatchingUp()

@@ -10,9 +10,9 @@ namespace cuint {
 
 class Job;
 
-class Desk {
+class ControlServer {
 public:
-  explicit Desk(Job &Owner) : TheJob(Owner) {}
+  explicit ControlServer(Job &Owner) : TheJob(Owner) {}
 
   /// Call it before the program starts, as with the crew.
   void start() { Clerk->start("cuint-desk"); }
@@ -23,7 +23,7 @@ public:
 
 private:
   struct Errand {
-    Envelope Place;
+    RequestFile Place;
     std::string Verb;
     Clock::time_point Received;
     /// When a save last seemed to be on its way.
@@ -37,10 +37,10 @@ private:
   /// Also makes sure that the descriptor is still the desk's.
   bool renewWatch() const;
   /// These give an answer if there is one yet.
-  std::optional<Letter> begin(const Errand &Asked);
-  std::optional<Letter> follow(Errand &Asked);
-  std::optional<Letter> followSnapshot(Errand &Asked);
-  Letter describeJob();
+  std::optional<ControlMessage> begin(const Errand &Asked);
+  std::optional<ControlMessage> follow(Errand &Asked);
+  std::optional<ControlMessage> followSnapshot(Errand &Asked);
+  ControlMessage describeJob();
 
   Job &TheJob;
   /// Its thread outlives all else.

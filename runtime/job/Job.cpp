@@ -46,12 +46,12 @@ Job::Job(const Options &Settings)
                 Team->part();
             }}),
       Policy(Settings.Latency, Clock::now()), Devices(Keep.options()) {
-  placeRing(Arena::HostCorner);
+  placeBounceBuffers(Arena::HostCorner);
   if (Keep.isKeeping())
     Reception.start();
 }
 
-void Job::withRegistry(const std::function<void(Registry &)> &Change) {
+void Job::withRegistry(const std::function<void(KernelRegistry &)> &Change) {
   const Hold Held(Lock);
   Change(Symbols);
 }
@@ -69,7 +69,7 @@ void Job::becomeOpen(const std::string &Reason) {
   arriveIfDue(true);
   if (Play)
     throw openUnlikeBefore(Reason);
-  WhyOpen = Reason;
+  WhyNotReplayable = Reason;
   OpenedAt = Clock::now();
   LaunchesWhileClosed = Reached.Launches;
   Record.reset();
@@ -90,7 +90,8 @@ void Job::reportOpen() {
     // A stop in the set-up is no sign of trouble.
     if (Loop.Count != 0)
       Keep.noteOpen("");
-    info("checkpoints fall at marks and within long launches: " + WhyOpen);
+    info("checkpoints fall at marks and within long launches: " +
+         WhyNotReplayable);
     return;
   }
   const char *const Advice = ifMarksWouldHelp(MarkTheLoop);
@@ -99,10 +100,10 @@ void Job::reportOpen() {
   if (!Symbols.hasKernels())
     Keep.reportLoss("no progress is kept: the program has no kernel of its "
                     "own, and " +
-                    WhyOpen + Advice);
+                    WhyNotReplayable + Advice);
   else
     warn("a resume cannot skip this program's launches from here on: " +
-         WhyOpen +
+         WhyNotReplayable +
          ". Only a launch that is interrupted keeps its progress, and the "
          "GPU work before it runs again" +
          Advice);
@@ -193,7 +194,7 @@ void Job::noteLoadedLibrary() {
     turnOpen(Route);
 }
 
-void Job::openStore(Lane *First) {
+void Job::openStore(DeviceState *First) {
   if (std::exchange(HasOpenedStore, true))
     return;
   if (const std::string Route = unseenRouteToGpu(); !Route.empty())
@@ -218,7 +219,7 @@ void Job::openStore(Lane *First) {
     return;
   }
   if (!isClosed())
-    throw openUnlikeBefore(WhyOpen);
+    throw openUnlikeBefore(WhyNotReplayable);
   startPlaying(*Saved);
 }
 
@@ -233,23 +234,23 @@ void Job::startPlaying(const Checkpoint &Saved) {
   }
 }
 
-Lane *Job::engage() {
+DeviceState *Job::engage() {
   if (!Protecting)
     return nullptr;
   try {
-    if (Lane *const Known = Devices.current())
+    if (DeviceState *const Known = Devices.current())
       return Known;
     // A new thread has no context until its first call.
     if (Captures != 0 || !startCuda())
       return nullptr;
-    if (Lane *const Known = Devices.current())
+    if (DeviceState *const Known = Devices.current())
       return Known;
     if (Devices.size() != 0 && !isClosed())
-      throw Failure("it uses a second GPU, and " + WhyOpen);
+      throw Failure("it uses a second GPU, and " + WhyNotReplayable);
     stopSavingAtExit();
     driver();
     HasStartedCuda = true;
-    Lane &Added = Devices.add();
+    DeviceState &Added = Devices.add();
     openStore(&Added);
     return &Added;
   } catch (const std::runtime_error &Error) {
@@ -272,9 +273,9 @@ void Job::waitWhile(Hold &Held, const std::function<bool()> &IsBusy) {
           return false;
         // What another rank waits for may have to come from this one.
         if (Saveable && pendingStop())
-          return StopMustWait && (IsTogether || Devices.anyWaiters());
+          return StopMustWait && (IsTogether || Devices.hasBlockingWork());
         return !Saveable || !Keep.schedule().isRequested() ||
-               Devices.anyWaiters();
+               Devices.hasBlockingWork();
       });
     if (!IsBusy())
       return;
@@ -299,7 +300,7 @@ void Job::wakeWaiters() {
   Changed.notify_all();
 }
 
-bool Job::isFlying(Lane *Which) {
+bool Job::isFlying(DeviceState *Which) {
   if (!Which || !Which->Flying)
     return false;
   arriveIfDue(true);
@@ -331,7 +332,7 @@ void Job::awaitDevice(bool All) {
   });
 }
 
-bool Job::mustWait(Lane *Here, const Touch &Uses) {
+bool Job::mustWait(DeviceState *Here, const Touch &Uses) {
   if (!Here)
     return anyFlying();
   if (isFlying(Here))
@@ -341,11 +342,11 @@ bool Job::mustWait(Lane *Here, const Touch &Uses) {
        isFlying(Devices.holding(Uses.Memory[0])) ||
        isFlying(Devices.holding(Uses.Memory[1]))))
     return true;
-  return Uses.Queues && Record && Here->Pace.isAhead(Devices.anyWaiters());
+  return Uses.Queues && Record && Here->Pace.isAhead(Devices.hasBlockingWork());
 }
 
-Lane *Job::enter(Hold &Held, const Touch &Uses) {
-  Lane *Here = nullptr;
+DeviceState *Job::enter(Hold &Held, const Touch &Uses) {
+  DeviceState *Here = nullptr;
   waitWhile(Held, [&] {
     arriveIfDue(true);
     return mustWait(Here = engage(), Uses);
@@ -395,7 +396,7 @@ cudaError_t Job::forward(Hold &Held, const RealCall &Real) {
   return Result;
 }
 
-void Job::note(const Event &Next) {
+void Job::note(const StepDetails &Next) {
   if (!Protecting)
     return;
   // Only one thread may launch, so launches have an order.
@@ -406,7 +407,7 @@ void Job::note(const Event &Next) {
     Keep.rerun().note(Next);
 }
 
-void Job::count(Lane *Here, CallKind Kind, const Digest &Form,
+void Job::count(DeviceState *Here, CallKind Kind, const Digest &Form,
                 const Digest &Inputs) {
   if (!Keep.senses().isOwner())
     return;
@@ -447,13 +448,13 @@ bool Job::isCapturing(CUstream Stream) const {
 }
 
 void Job::keepOrder(CUstream Stream) {
-  if (Devices.anyWaiters())
+  if (Devices.hasBlockingWork())
     addWaiter(Stream, nullptr);
 }
 
 void Job::addWaiter(CUstream Stream, const void *Source, bool IsKernel) {
   try {
-    if (Lane *const Owner =
+    if (DeviceState *const Owner =
             isCapturing(Stream) ? nullptr : Devices.of(Stream)) {
       const ContextScope Scope(Owner->Gpu.context());
       Owner->Pending.add(Stream, Source, IsKernel);

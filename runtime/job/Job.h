@@ -45,7 +45,7 @@ public:
   explicit Job(const Options &Settings);
 
   // Job.cpp: the sequence.
-  void withRegistry(const std::function<void(Registry &)> &Change);
+  void withRegistry(const std::function<void(KernelRegistry &)> &Change);
   /// The program is about to do what a fast-forward could not repeat.
   void turnOpen(const std::string &Reason);
   /// From now on everything runs as usual. The checkpoint so far stays valid.
@@ -146,7 +146,7 @@ public:
   void startMpi(const std::function<bool()> &Initialise);
   /// Lasts: MPI may use that memory after its call has returned.
   void noteMessageBuffer(uint64_t Address, bool Lasts);
-  Traffic &traffic() { return Messages; }
+  MessageOrderLog &traffic() { return Messages; }
   /// Returns once all ranks have come to MPI_Finalize.
   void leaveRanks();
   /// The process is exiting, with or without MPI_Finalize.
@@ -155,7 +155,7 @@ public:
   // JobCheckpoint.cpp
   /// The runtime's thread: it saves a closed program, and serves stops.
   [[noreturn]] void watch();
-  Senses &senses() { return Keep.senses(); }
+  HostInputs &senses() { return Keep.senses(); }
   /// The program is exiting, and CUDA is about to shut down.
   void stopSaving(int Status);
   /// All of its exit handlers and destructors have run.
@@ -200,7 +200,7 @@ private:
     std::shared_ptr<const Kernel> Owner;
     const Kernel &Code;
     Arguments Values;
-    Event Launch;
+    StepDetails Launch;
   };
 
   /// Whether Caller is the first and only thread in some role.
@@ -213,7 +213,7 @@ private:
                          Callable Body) {
     Hold Held(Lock);
     return refusing([&] {
-      Lane *const Here = enter(Held, Uses);
+      DeviceState *const Here = enter(Held, Uses);
       if (!Here)
         return forward(Held, Real);
       const cudaError_t Result = Body(Held, *Here);
@@ -247,20 +247,20 @@ private:
   /// For a thread that has changed what they wait for without the lock.
   void wakeWaiters();
 
-  bool isClosed() const { return WhyOpen.empty(); }
+  bool isClosed() const { return WhyNotReplayable.empty(); }
   static Refusal openUnlikeBefore(const std::string &Reason);
   /// A checkpoint can be preloaded to the device that is used First.
-  void openStore(Lane *First = nullptr);
+  void openStore(DeviceState *First = nullptr);
   void startPlaying(const Checkpoint &Saved);
   /// The calling thread's device, if it is protected; sets up at first use.
-  Lane *engage();
-  Lane *enter(Hold &Held, const Touch &Uses);
+  DeviceState *engage();
+  DeviceState *enter(Hold &Held, const Touch &Uses);
   /// Whether a launch is in flight there. Clears away one that is over.
-  bool isFlying(Lane *Which);
+  bool isFlying(DeviceState *Which);
   bool anyFlying();
   /// Restores a checkpoint that is due, and waits for all launches in flight.
   void awaitFlights(Hold &Held);
-  bool mustWait(Lane *Here, const Touch &Uses);
+  bool mustWait(DeviceState *Here, const Touch &Uses);
   /// Before each call in the sequence.
   void claimSequence();
   void becomeOpen(const std::string &Reason);
@@ -274,8 +274,8 @@ private:
   void updateSaveable();
   /// Makes a call that may block, letting other threads in meanwhile.
   cudaError_t forward(Hold &Held, const RealCall &Real);
-  void note(const Event &Next);
-  void count(Lane *Here, CallKind Kind, const Digest &Form = {},
+  void note(const StepDetails &Next);
+  void count(DeviceState *Here, CallKind Kind, const Digest &Form = {},
              const Digest &Inputs = {});
   /// Counts a call that has failed, and returns its Error.
   cudaError_t failed(cudaError_t Error);
@@ -299,18 +299,18 @@ private:
   /// Repays them if the program can allocate device memory unseen.
   void repayIfBlind();
   /// Allocate takes Size bytes from the arena, or throws Failure.
-  void allocateDespiteLoans(Lane &Here, uint64_t Size,
+  void allocateDespiteLoans(DeviceState &Here, uint64_t Size,
                             const std::function<void()> &Allocate);
-  void leaveRoomForStacks(Lane &Here, const Kernel &Code);
+  void leaveRoomForStacks(DeviceState &Here, const Kernel &Code);
 
-  uint64_t takeFromArena(Lane &Here, uint64_t Size, CUstream Stream);
+  uint64_t takeFromArena(DeviceState &Here, uint64_t Size, CUstream Stream);
   /// False if no allocation starts there.
-  bool dropFromArena(Lane &Owner, uint64_t Address);
-  void giveToArena(Lane &Owner, uint64_t Address);
+  bool dropFromArena(DeviceState &Owner, uint64_t Address);
+  void giveToArena(DeviceState &Owner, uint64_t Address);
   /// Resetting a device frees the managed and pinned memory made on it.
   void dropRegionsOf(int Ordinal);
-  void trimPool(Lane &Here);
-  bool usesArenaFor(Lane &Here, CUstream Stream, cudaMemPool_t Pool);
+  void trimPool(DeviceState &Here);
+  bool usesArenaFor(DeviceState &Here, CUstream Stream, cudaMemPool_t Pool);
   cudaError_t createResource(const RealCall &Real,
                              const std::function<Digest()> &Created);
 
@@ -320,11 +320,12 @@ private:
   /// The same, if it holds all of Bytes.
   std::optional<Range> savedAllocationAround(const Range &Bytes);
 
-  void resolve(Lane &Here, Transfer &Shape);
+  void resolve(DeviceState &Here, Transfer &Shape);
   void allowCopyBetweenDevices(const Transfer &Shape);
   void examineHeldUploads();
-  cudaError_t replayTransfer(Hold &Held, Lane &Here, const Transfer &Shape,
-                             const Route &Ends, Timing When, CUstream Stream,
+  cudaError_t replayTransfer(Hold &Held, DeviceState &Here,
+                             const Transfer &Shape, const Route &Ends,
+                             Timing When, CUstream Stream,
                              const RealCall &Real);
   /// What an upload has held.
   struct Uploaded {
@@ -332,41 +333,45 @@ private:
     SourceScan Scan;
   };
   /// For one that has succeeded or is skipped.
-  Uploaded countTransfer(Lane &Here, const Transfer &Shape, const Route &Ends,
-                         Timing When, std::optional<SourceScan> Made = {});
+  Uploaded countTransfer(DeviceState &Here, const Transfer &Shape,
+                         const Route &Ends, Timing When,
+                         std::optional<SourceScan> Made = {});
   void recordTransfer(Hold &Held, const Transfer &Shape, const Route &Ends,
                       Timing When, CUstream Stream, const Uploaded &Source);
   /// The device whose memory is at End, if the copy is complete on return, and
   /// so large that keeping its bytes off the disk is worth a pass on the GPU.
-  Lane *ownerOfLarge(const Transfer &Shape, const Place &End, Timing When);
+  DeviceState *ownerOfLarge(const Transfer &Shape, const Place &End,
+                            Timing When);
   /// Whether the source of an upload can be read before CUDA has accepted it.
   bool canScanEarly(const Transfer &Shape, const Route &Ends, Timing When);
   /// Before a download: its device, if a second copy will get the same bytes.
-  Lane *holderFor(const Transfer &Shape, const Route &Ends, Timing When,
-                  CUstream Stream);
+  DeviceState *holderFor(const Transfer &Shape, const Route &Ends, Timing When,
+                         CUstream Stream);
   /// False if it should be journaled as usual.
-  bool holdDownload(Lane *Owner, const Transfer &Shape);
+  bool holdDownload(DeviceState *Owner, const Transfer &Shape);
   void leaveToRerun(const Transfer &Shape, Timing When, CUstream Stream);
 
-  Attempt examine(Lane &Here, const LaunchCall &Call, const LaunchSite *Site);
+  Attempt examine(DeviceState &Here, const LaunchCall &Call,
+                  const LaunchSite *Site);
   static void logSupervision(const LaunchProgress &Progress,
                              Duration Preparation);
   void noteSecondLauncher();
   void prepareFirstLaunch();
-  void countLaunch(Lane &Here, const Attempt &Next);
-  std::unique_ptr<Flight> flightFor(Lane &Here, const Attempt &Next);
-  cudaError_t skipLaunch(Hold &Held, Lane &Here, const Attempt &Next);
+  void countLaunch(DeviceState &Here, const Attempt &Next);
+  std::unique_ptr<InterruptibleLaunch> flightFor(DeviceState &Here,
+                                                 const Attempt &Next);
+  cudaError_t skipLaunch(Hold &Held, DeviceState &Here, const Attempt &Next);
   /// None if it should run free. Throws Failure if it cannot be protected,
   /// before it has begun.
-  std::optional<cudaError_t> trySupervising(Hold &Held, Lane &Here,
+  std::optional<cudaError_t> trySupervising(Hold &Held, DeviceState &Here,
                                             const Attempt &Next);
-  void clearDevice(Hold &Held, Lane &Here);
-  cudaError_t startFlight(Lane &Here, const Attempt &Next);
-  cudaError_t superviseRedo(Lane &Here, const Attempt &Next);
+  void clearDevice(Hold &Held, DeviceState &Here);
+  cudaError_t startFlight(DeviceState &Here, const Attempt &Next);
+  cudaError_t superviseRedo(DeviceState &Here, const Attempt &Next);
   /// For a flight that is not running. False if blocks are left.
-  bool land(Lane &Here);
+  bool land(DeviceState &Here);
   /// Ends the process, unless the device has faulted.
-  void abandonFlight(Lane &Here, const Failure &Error);
+  void abandonFlight(DeviceState &Here, const Failure &Error);
 
   /// For a call that only waits, and so need not hold up a checkpoint.
   cudaError_t waitAside(Hold &Held, const RealCall &Real);
@@ -378,7 +383,7 @@ private:
   /// Wait for host callbacks, leaves that for later while any is outstanding.
   void arriveIfDue(bool Wait);
   /// For variables that have just been loaded. A rerun compares them.
-  void noteInitialValues(Lane &Here);
+  void noteInitialValues(DeviceState &Here);
   void checkBindings(const Checkpoint &Saved);
   void restore(const Checkpoint &Saved);
   /// While one exists, the program begins no call.
@@ -408,7 +413,7 @@ private:
   Clock::time_point interruptAndSave(bool IsForced);
   /// What the runtime's thread does between saves.
   void doChores();
-  void forEachFlight(const std::function<void(Lane &)> &Action);
+  void forEachFlight(const std::function<void(DeviceState &)> &Action);
   void relaunchFlights();
   /// Gives the time since when the devices are idle and can be saved, or
   /// nothing if one has faulted.
@@ -421,11 +426,11 @@ private:
   struct Preparation {
     std::unique_ptr<BlobWriter> Blobs;
     /// For each device.
-    std::vector<Imager::Plan> Plans;
+    std::vector<DeviceSnapshot::Plan> Plans;
   };
   Preparation prepareToSave();
-  void saveUnmarked(ForwardState &State, std::vector<Imager::Plan> &Plans,
-                    BlobWriter &Out);
+  void saveUnmarked(ForwardState &State,
+                    std::vector<DeviceSnapshot::Plan> &Plans, BlobWriter &Out);
   void save(Preparation Ready);
   /// For the runtime's thread, when it cannot save.
   void serveStop(const StopRequest &Request);
@@ -520,14 +525,14 @@ private:
   bool HostMayBeHeld = false;
 
   Dashboard Board;
-  Desk Reception{*this};
+  ControlServer Reception{*this};
   /// Where a job goes back to if it cannot be parked.
   Gear GearBeforeParking = Gear::Running;
   Clock::time_point PausedAt;
   Clock::time_point ContinuedAt;
   /// For saves, and for pauses.
-  Patience ToSave;
-  Patience ToPause;
+  Backoff ToSave;
+  Backoff ToPause;
 
   /// From MPI_Init on.
   std::unique_ptr<Ranks> Team;
@@ -538,15 +543,15 @@ private:
   /// The ranks have agreed to end now.
   std::atomic<bool> IsParting{false};
   Guarded<SaveNews> LastCut;
-  Traffic Messages;
+  MessageOrderLog Messages;
   std::atomic<bool> HasStartedCuda{false};
 
   Keeper Keep;
-  Registry Symbols;
+  KernelRegistry Symbols;
   LaunchPolicy Policy;
-  Lanes Devices;
+  DeviceSet Devices;
   LowPointers Low;
-  Timeline Events;
+  EventTimes Events;
   std::unordered_map<const void *, ArrayEntry> Arrays;
   uint64_t ArraysMade = 0;
   std::map<cudaMemPool_t, int> PoolDevices;
@@ -559,7 +564,7 @@ private:
   Steering Requests;
 
   /// Empty while the program is closed.
-  std::string WhyOpen;
+  std::string WhyNotReplayable;
   Clock::time_point OpenedAt;
   uint64_t LaunchesWhileClosed = 0;
   Position Reached;

@@ -14,7 +14,7 @@ namespace cuint {
 
 using namespace std::chrono_literals;
 
-void Job::noteInitialValues(Lane &Here) {
+void Job::noteInitialValues(DeviceState &Here) {
   std::map<uint64_t, Digest> Before;
   if (const Checkpoint *Saved = Keep.rerun().awaited();
       Saved && Keep.options().Resume != ResumeMode::Force)
@@ -50,7 +50,7 @@ void Job::restore(const Checkpoint &Whole) {
   checkBindings(Whole);
   size_t NextBlob = Whole.Mark ? blobsOfNamedState(*Whole.Mark) : 0;
   for (const DeviceImage &Image : Saved.Devices) {
-    Lane *const Owner = Devices.inSlot(Image.Slot);
+    DeviceState *const Owner = Devices.inSlot(Image.Slot);
     if (!Owner)
       throw Refusal{"the program uses other GPUs"};
     const ContextScope Scope(Owner->Gpu.context());
@@ -86,12 +86,12 @@ void Job::restore(const Checkpoint &Whole) {
 void Job::arriveIfDue(bool Wait) {
   if (!Play || Reached.Calls < Play->target().Calls)
     return;
-  if (!Wait && Devices.anyWaiters()) {
+  if (!Wait && Devices.hasBlockingWork()) {
     // What the host reads from here on is new, and belongs on the journal.
     Keep.senses().arrive();
     return;
   }
-  while (Devices.anyWaiters())
+  while (Devices.hasBlockingWork())
     std::this_thread::yield();
   const Checkpoint &Saved = *Keep.rerun().awaited();
   const Clock::time_point Began = Clock::now();
@@ -116,7 +116,7 @@ void Job::arriveIfDue(bool Wait) {
                      Clock::now() - Began);
 }
 
-void Job::forEachFlight(const std::function<void(Lane &)> &Action) {
+void Job::forEachFlight(const std::function<void(DeviceState &)> &Action) {
   for (const auto &Each : Devices) {
     try {
       if (Each->Flying)
@@ -129,7 +129,7 @@ void Job::forEachFlight(const std::function<void(Lane &)> &Action) {
 
 bool Job::attendToFlights() {
   bool AnyRuns = false;
-  forEachFlight([&](Lane &Here) {
+  forEachFlight([&](DeviceState &Here) {
     if (Here.Flying->isAwaited() || !Here.Flying->isRunning())
       return;
     Here.Flying->attend(Here.Tools);
@@ -141,22 +141,23 @@ bool Job::attendToFlights() {
 std::optional<Clock::time_point> Job::bringToRest() {
   const Traced Scope("drain");
   // Those that can be saved stay as they are while others go on.
-  const auto ForEachOther = [&](const std::function<void(Lane &)> &Action) {
-    forEachFlight([&](Lane &Here) {
-      if (!Here.Flying->isResting())
-        Action(Here);
-    });
-  };
+  const auto ForEachOther =
+      [&](const std::function<void(DeviceState &)> &Action) {
+        forEachFlight([&](DeviceState &Here) {
+          if (!Here.Flying->isResting())
+            Action(Here);
+        });
+      };
   Clock::time_point Idle;
   for (bool GoesOn = true; std::exchange(GoesOn, false);) {
-    ForEachOther([](Lane &Here) { Here.Flying->interrupt(); });
+    ForEachOther([](DeviceState &Here) { Here.Flying->interrupt(); });
     while (attendToFlights())
       std::this_thread::yield();
     for (const auto &Each : Devices)
       Faulted |= !Each->Gpu.drain();
     Idle = Clock::now();
-    ForEachOther([&](Lane &Here) { land(Here); });
-    ForEachOther([&](Lane &Here) {
+    ForEachOther([&](DeviceState &Here) { land(Here); });
+    ForEachOther([&](DeviceState &Here) {
       if (Faulted || !Here.Flying->mustGoOn(Here.Tools)) {
         Here.Flying->rest();
         return;
@@ -172,7 +173,7 @@ std::optional<Clock::time_point> Job::bringToRest() {
 }
 
 void Job::relaunchFlights() {
-  forEachFlight([&](Lane &Here) {
+  forEachFlight([&](DeviceState &Here) {
     if (Here.Flying->isInterrupted() && !Board.Brake)
       Here.Flying->relaunch();
   });
@@ -193,21 +194,23 @@ Checkpoint Job::describeDevices(Way Resumes) {
   return Saved;
 }
 
-void Job::saveUnmarked(ForwardState &State, std::vector<Imager::Plan> &Plans,
+void Job::saveUnmarked(ForwardState &State,
+                       std::vector<DeviceSnapshot::Plan> &Plans,
                        BlobWriter &Out) {
   bool HasStrays = false;
   size_t Index = 0;
   for (const auto &Each : Devices) {
     if (Index == Plans.size())
       Plans.push_back(Each->Memory.plan());
-    Imager::Plan &Made = Plans[Index++];
+    DeviceSnapshot::Plan &Made = Plans[Index++];
     if (const ContextScope Scope(Each->Gpu.context()); Each->IsCounted)
       State.Devices.push_back(Each->Memory.save(Made, Out, HasStrays));
   }
   if (HasStrays && !addressesStayPut())
-    throw Opening("device memory holds addresses of host memory, variables "
-                  "or code, which differ from run to run unless the job runs "
-                  "under 'setarch -R'");
+    throw NotReplayable(
+        "device memory holds addresses of host memory, variables "
+        "or code, which differ from run to run unless the job runs "
+        "under 'setarch -R'");
   if (HasStrays)
     State.BoundAddresses = Devices.watch().bindings();
 }
@@ -233,9 +236,9 @@ void Job::save(Preparation Ready) {
   if (Keep.journal().isLost() || Keep.senses().isFull())
     Record->requireRoom(0);
   if (const std::string Route = unseenRouteToGpu(); !Route.empty())
-    throw Opening(Route);
+    throw NotReplayable(Route);
   if (const char *Obstacle = Devices.watch().obstacle())
-    throw Opening(Obstacle);
+    throw NotReplayable(Obstacle);
   if (!Record->isSettled())
     throw Failure("a copy is still in progress");
 
@@ -278,7 +281,8 @@ bool Job::Stillness::reach(Duration Time,
     if (!IsNeeded())
       return true;
     // A call in progress, too, may be behind such work.
-    const bool MayWait = TheJob.Captures != 0 || TheJob.Devices.anyWaiters();
+    const bool MayWait =
+        TheJob.Captures != 0 || TheJob.Devices.hasBlockingWork();
     if (!MayWait && TheJob.CallsInFlight == 0)
       return true;
     Held.unlock();
@@ -296,7 +300,7 @@ Clock::time_point Job::interruptAndSave(bool IsForced) {
   Preparation Ready =
       IsNew() && !pendingStop() ? prepareToSave() : Preparation{};
   if (!Saveable)
-    throw Opening(WhyOpen);
+    throw NotReplayable(WhyNotReplayable);
 
   const Clock::time_point Began = Clock::now();
   const std::optional<Clock::time_point> Idle = bringToRest();
@@ -328,7 +332,7 @@ bool Job::tryCheckpoint(Duration Time) {
       Keep.stopAfterSaving(*Now, Request
                                      ? std::optional(Idle - Request->Received)
                                      : std::nullopt);
-  } catch (const Opening &Reason) {
+  } catch (const NotReplayable &Reason) {
     Keep.noteFailure(Reason.what());
     becomeOpen(Reason.what());
   } catch (const Failure &Error) {

@@ -10,8 +10,8 @@ using namespace std::chrono_literals;
 
 void Job::postStatus() {
   JobStatus Now{Reached.Launches, {}};
-  forEachFlight([&](Lane &Here) {
-    const Flight &Launch = *Here.Flying;
+  forEachFlight([&](DeviceState &Here) {
+    const InterruptibleLaunch &Launch = *Here.Flying;
     if (Exiting || Launch.isAwaited() ||
         !(Launch.isResting() || Launch.isRunning()))
       return;

@@ -40,7 +40,7 @@ void Job::takeSetUp() {
   SetUpState &SetUp = Loop.Last.SetUp;
   AddressSpace &Addresses = Devices.addresses();
   emptyPools();
-  auto Start = std::make_unique<Anchors>(Addresses, Devices.watch());
+  auto Start = std::make_unique<RelocationTable>(Addresses, Devices.watch());
   // These are inputs that no call shows.
   const Checked Inputs = !isClosed()              ? Checked::All
                          : hasLoosePinnedMemory() ? Checked::Regions
@@ -105,7 +105,7 @@ void Job::checkSetUp(const SetUpState &Then) const {
 void Job::changeAllocations(const std::vector<ChangedAllocation> &Changes) {
   for (const ChangedAllocation &Change : Changes) {
     const auto &[Address, Size, PooledSize] = Change;
-    Lane *const Owner = Devices.holding(Address);
+    DeviceState *const Owner = Devices.holding(Address);
     if (!Owner)
       throw Refusal{"the program uses other GPUs"};
     const ContextScope Scope(Owner->Gpu.context());
@@ -124,9 +124,9 @@ void Job::changeAllocations(const std::vector<ChangedAllocation> &Changes) {
 void Job::jump(const Checkpoint &Saved, const MarkState &Mark) {
   checkSetUp(Mark.SetUp);
   if (Saved.Resumes != Way::FastForward)
-    becomeOpen(Mark.WhyOpen);
+    becomeOpen(Mark.WhyNotReplayable);
   else if (!isClosed())
-    throw openUnlikeBefore(WhyOpen);
+    throw openUnlikeBefore(WhyNotReplayable);
   checkBindings(Saved);
 
   Loop.Start->lookUp(Mark.Relocations, Saved.Forward.Devices);
@@ -215,10 +215,11 @@ void Job::saveMarked(Checkpoint &Saved, BlobWriter &Out) {
   const std::string Named = Loop.State.save(*Loop.Start, Out, Mark.Relocations);
   // Even at the same address, a rerun would not have the same contents there.
   if (!Named.empty())
-    throw Opening("the state " + Named +
-                  " holds a pointer that it did not have at the first mark, "
-                  "to memory that is not named; name that memory too, or keep "
-                  "an index");
+    throw NotReplayable(
+        "the state " + Named +
+        " holds a pointer that it did not have at the first mark, "
+        "to memory that is not named; name that memory too, or keep "
+        "an index");
   bool HasStrays = false;
   for (const auto &Each : Devices) {
     const ContextScope Scope(Each->Gpu.context());
@@ -226,10 +227,11 @@ void Job::saveMarked(Checkpoint &Saved, BlobWriter &Out) {
         {Each->Gpu, Each->Tools, *Loop.Start, !isClosed()}, Out, HasStrays));
   }
   if (HasStrays && !addressesStayPut())
-    throw Opening("device or managed memory holds an address that it did not "
-                  "have at the first mark, "
-                  "and that differs from run to run unless the job runs under "
-                  "'setarch -R'");
+    throw NotReplayable(
+        "device or managed memory holds an address that it did not "
+        "have at the first mark, "
+        "and that differs from run to run unless the job runs under "
+        "'setarch -R'");
   if (HasStrays)
     Saved.Forward.BoundAddresses = Loop.Bindings;
 }

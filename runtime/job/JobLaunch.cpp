@@ -12,9 +12,9 @@
 namespace cuint {
 namespace {
 
-Event launchEvent(const LaunchCall &Call, const Kernel &Code,
-                  const Arguments &Values) {
-  Event Result;
+StepDetails launchEvent(const LaunchCall &Call, const Kernel &Code,
+                        const Arguments &Values) {
+  StepDetails Result;
   Result.Kernel = Code.Name;
   Result.Call.Kind = StepKind::Launch;
   Result.Call.Size =
@@ -37,7 +37,7 @@ LaunchPolicy::Candidate candidate(const LaunchCall &Call, const Step &Launch) {
 }
 
 LaunchProgress progressOf(const LaunchCall &Call, const LaunchSite *Site,
-                          const Kernel &Code, const Event &Launch,
+                          const Kernel &Code, const StepDetails &Launch,
                           const Arguments &Values) {
   return {Code.Name,
           Site                ? Site->SourceFile + std::string(":") +
@@ -63,7 +63,7 @@ void Job::logSupervision(const LaunchProgress &Progress, Duration Preparation) {
           describeTime(Preparation) + " of preparation");
 }
 
-Job::Attempt Job::examine(Lane &Here, const LaunchCall &Call,
+Job::Attempt Job::examine(DeviceState &Here, const LaunchCall &Call,
                           const LaunchSite *Site) {
   const std::shared_ptr<const Kernel> Owner = Symbols.kernel(Call.Function);
   const Kernel &Code = *Owner;
@@ -117,7 +117,7 @@ Job::Attempt Job::examine(Lane &Here, const LaunchCall &Call,
   return Next;
 }
 
-void Job::countLaunch(Lane &Here, const Attempt &Next) {
+void Job::countLaunch(DeviceState &Here, const Attempt &Next) {
   const Step &Launch = Next.Launch.Call;
   count(&Here, CallKind::Launch,
         {Launch.Size + Next.Call.Attributes, Launch.Target}, Next.Launch.Exact);
@@ -129,8 +129,9 @@ void Job::countLaunch(Lane &Here, const Attempt &Next) {
                     MpiHasEnded);
 }
 
-std::unique_ptr<Flight> Job::flightFor(Lane &Here, const Attempt &Next) {
-  return std::make_unique<Flight>(
+std::unique_ptr<InterruptibleLaunch> Job::flightFor(DeviceState &Here,
+                                                    const Attempt &Next) {
+  return std::make_unique<InterruptibleLaunch>(
       Here.Gpu, Here.Gate, Next.Call, Next.Code,
       Symbols.gatesOf(Next.Code, Here.Gpu.slot()),
       InterruptedLaunch{Reached.Calls + 1,
@@ -138,7 +139,8 @@ std::unique_ptr<Flight> Job::flightFor(Lane &Here, const Attempt &Next) {
                                    Next.Values)});
 }
 
-cudaError_t Job::skipLaunch(Hold &Held, Lane &Here, const Attempt &Next) {
+cudaError_t Job::skipLaunch(Hold &Held, DeviceState &Here,
+                            const Attempt &Next) {
   const std::vector<InterruptedLaunch> &Saved =
       Keep.rerun().awaited()->Forward.Interrupted;
   const auto Found = std::find_if(Saved.begin(), Saved.end(),
@@ -163,7 +165,7 @@ cudaError_t Job::skipLaunch(Hold &Held, Lane &Here, const Attempt &Next) {
   return cudaSuccess;
 }
 
-void Job::clearDevice(Hold &Held, Lane &Here) {
+void Job::clearDevice(Hold &Held, DeviceState &Here) {
   if (!std::all_of(Devices.begin(), Devices.end(),
                    [](const auto &Each) { return Each->Pending.settle(); }))
     throw Failure("earlier work that may be waiting for it (a kernel that is "
@@ -179,9 +181,9 @@ void Job::clearDevice(Hold &Held, Lane &Here) {
     throw Failure("another thread is using the GPU");
 }
 
-cudaError_t Job::startFlight(Lane &Here, const Attempt &Next) {
+cudaError_t Job::startFlight(DeviceState &Here, const Attempt &Next) {
   const Clock::time_point Began = Clock::now();
-  std::unique_ptr<Flight> Armed = flightFor(Here, Next);
+  std::unique_ptr<InterruptibleLaunch> Armed = flightFor(Here, Next);
   Armed->arm(Next.Call.Stream);
   const cudaError_t Result = Next.Call.Start();
   if (Result != cudaSuccess)
@@ -198,7 +200,7 @@ cudaError_t Job::startFlight(Lane &Here, const Attempt &Next) {
   return Result;
 }
 
-void Job::abandonFlight(Lane &Here, const Failure &Error) {
+void Job::abandonFlight(DeviceState &Here, const Failure &Error) {
   if (Here.Gpu.drain())
     fatal(ExitStatus::Failed,
           "cannot go on with " +
@@ -210,7 +212,7 @@ void Job::abandonFlight(Lane &Here, const Failure &Error) {
   Here.Flying.reset();
 }
 
-bool Job::land(Lane &Here) {
+bool Job::land(DeviceState &Here) {
   const Clock::time_point Began = Clock::now();
   try {
     if (!Here.Flying->isComplete(Here.Tools))
@@ -227,7 +229,7 @@ bool Job::land(Lane &Here) {
   return true;
 }
 
-cudaError_t Job::superviseRedo(Lane &Here, const Attempt &Next) {
+cudaError_t Job::superviseRedo(DeviceState &Here, const Attempt &Next) {
   const Kernel &Code = Next.Code;
   if (Messages.mayWriteUnseen())
     throw Failure("MPI has been given memory that kernels reach, for a "
@@ -257,14 +259,14 @@ cudaError_t Job::superviseRedo(Lane &Here, const Attempt &Next) {
   Description.RegionArguments = Next.Values.InRegions;
   Supervisor Launch(
       Next.Call, Code, Symbols.gatesOf(Code, Here.Gpu.slot()), Description,
-      Snapshot(Here.Gpu, Here.Tools,
-               {(Code.Uses & UsesStoredPointers) != 0,
-                (Code.Uses & UsesPointerDistances) != 0,
-                Next.Values.HostPointers,
-                Code.ReachesRegions || Next.Values.InRegions != Digest{},
-                !Loop.HiddenState.empty() || !unseenStateOnGpu().empty(),
-                Next.Values.UnknownWords},
-               Keep.hasBase()),
+      LaunchDelta(Here.Gpu, Here.Tools,
+                  {(Code.Uses & UsesStoredPointers) != 0,
+                   (Code.Uses & UsesPointerDistances) != 0,
+                   Next.Values.HostPointers,
+                   Code.ReachesRegions || Next.Values.InRegions != Digest{},
+                   !Loop.HiddenState.empty() || !unseenStateOnGpu().empty(),
+                   Next.Values.UnknownWords},
+                  Keep.hasBase()),
       Here.Gate, Keep, Board);
   if (Keep.rerun().atPosition())
     Launch.resume();
@@ -287,7 +289,7 @@ cudaError_t Job::superviseRedo(Lane &Here, const Attempt &Next) {
   return Result;
 }
 
-std::optional<cudaError_t> Job::trySupervising(Hold &Held, Lane &Here,
+std::optional<cudaError_t> Job::trySupervising(Hold &Held, DeviceState &Here,
                                                const Attempt &Next) {
   const Kernel &Code = Next.Code;
   // Too many launches are Thrust's to throw for each.
@@ -343,7 +345,7 @@ cudaError_t Job::launch(const LaunchCall &Call, const LaunchSite *Site) {
   if (blockCount(Call) == 0)
     return Call.Start();
   return inSequence(
-      {Call.Stream, {}, true}, Call.Start, [&](Hold &Held, Lane &Here) {
+      {Call.Stream, {}, true}, Call.Start, [&](Hold &Held, DeviceState &Here) {
         const auto RunFree = [&](bool MayWait) {
           const cudaError_t Result = forward(Held, Call.Start);
           if (Result == cudaSuccess && MayWait)
@@ -413,7 +415,7 @@ void Job::prepareFirstLaunch() {
   whileClosed([&] {
     for (const auto &Each : Devices)
       if (const ContextScope Scope(Each->Gpu.context());
-          !Devices.anyWaiters() && Each->Gpu.drain())
+          !Devices.hasBlockingWork() && Each->Gpu.drain())
         Each->Memory.takeBaseline();
   });
 }

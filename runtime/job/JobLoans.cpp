@@ -36,7 +36,7 @@ void Job::repayIfBlind() {
     repayLoans();
 }
 
-void Job::allocateDespiteLoans(Lane &Here, uint64_t Size,
+void Job::allocateDespiteLoans(DeviceState &Here, uint64_t Size,
                                const std::function<void()> &Allocate) {
   constexpr uint64_t BetweenLooks = 16 << 20;
   if (!hasLoans())
@@ -57,7 +57,7 @@ void Job::allocateDespiteLoans(Lane &Here, uint64_t Size,
   }
 }
 
-void Job::leaveRoomForStacks(Lane &Here, const Kernel &Code) {
+void Job::leaveRoomForStacks(DeviceState &Here, const Kernel &Code) {
   // CUDA grows the stacks of all resident threads at the launch, and keeps
   // them.
   if (Code.LocalBytes <= Here.StackBytes)

@@ -168,7 +168,7 @@ void Job::restartJournal(Hold &Held, Clock::time_point Now) {
   // Work that is queued for the host would end in the next trip. Waiting for it
   // at every mark would cost the overlap that the program is after.
   const bool MustDrain =
-      !Record->isSettled() || Devices.anyWaiters() ||
+      !Record->isSettled() || Devices.hasBlockingWork() ||
       std::any_of(Devices.begin(), Devices.end(),
                   [](const auto &Each) { return Each->Pool.hasFreed(); });
   if (MustDrain && Now - Loop.LastTaken < markLatency() &&
@@ -193,7 +193,8 @@ void Job::restartJournal(Hold &Held, Clock::time_point Now) {
   }
   // An open program with several GPUs is not protected.
   if (IsCostly && Devices.size() == 1)
-    throw Opening("its loop downloads so much that a journal would slow it");
+    throw NotReplayable(
+        "its loop downloads so much that a journal would slow it");
 }
 
 void Job::noteOpenForMarks() {
@@ -209,7 +210,7 @@ void Job::saveAtMark(std::vector<ChangedAllocation> Changes) {
   Keep.suspend(AwaitsMark);
   emptyPools();
   takeMark(std::move(Changes), Clock::now());
-  Loop.Last.WhyOpen = WhyOpen;
+  Loop.Last.WhyNotReplayable = WhyNotReplayable;
   Checkpoint Saved = describeDevices(Way::Jump);
   Keep.save(
       Saved, [&](BlobWriter &Out) { saveMarked(Saved, Out); },
@@ -250,7 +251,7 @@ void Job::serveMark(Hold &Held, Clock::time_point Now) {
           *Stop, Request
                      ? std::optional(Idle - std::min(Idle, Request->Received))
                      : std::nullopt);
-  } catch (const Opening &Reason) {
+  } catch (const NotReplayable &Reason) {
     if (const std::optional<StopRequest> Stop = pendingStop())
       Keep.missStop(*Stop, Reason.what());
     Keep.reportLoss(std::string("no checkpoint was saved: ") + Reason.what());

@@ -9,8 +9,8 @@
 namespace cuint {
 namespace {
 
-Event plainEvent(StepKind Kind, uint64_t Size = 0, uint64_t Target = 0) {
-  Event Result;
+StepDetails plainEvent(StepKind Kind, uint64_t Size = 0, uint64_t Target = 0) {
+  StepDetails Result;
   Result.Call.Kind = Kind;
   Result.Call.Size = Size;
   Result.Call.Target = Target;
@@ -37,14 +37,14 @@ void Job::leavePoolsToCuda() {
   PoolsLeftToCuda = true;
 }
 
-bool Job::usesArenaFor(Lane &Here, CUstream Stream, cudaMemPool_t Pool) {
+bool Job::usesArenaFor(DeviceState &Here, CUstream Stream, cudaMemPool_t Pool) {
   const auto Known = PoolDevices.find(Pool);
   return !PoolsLeftToCuda && Devices.of(Stream) == &Here &&
          (!Pool ||
           (Known != PoolDevices.end() && Known->second == Here.Gpu.ordinal()));
 }
 
-bool Job::dropFromArena(Lane &Owner, uint64_t Address) {
+bool Job::dropFromArena(DeviceState &Owner, uint64_t Address) {
   const ContextScope Scope(Owner.Gpu.context());
   Arena &Memory = Owner.Gpu.arena();
   const auto Found = Memory.allocations().find(Address);
@@ -56,18 +56,18 @@ bool Job::dropFromArena(Lane &Owner, uint64_t Address) {
   return Memory.release(Address);
 }
 
-void Job::giveToArena(Lane &Owner, uint64_t Address) {
+void Job::giveToArena(DeviceState &Owner, uint64_t Address) {
   if (dropFromArena(Owner, Address))
     note(plainEvent(StepKind::Free, 0, Address));
 }
 
-void Job::trimPool(Lane &Here) {
+void Job::trimPool(DeviceState &Here) {
   if (!Here.Pool.holdsTooMuch())
     return;
   const Clock::time_point Deadline = Clock::now() + std::chrono::seconds(2);
   for (const StreamPool::Freed &Block : Here.Pool.takeFreed()) {
     while (isPending(Block.Idle.get()) &&
-           (Clock::now() < Deadline || !Devices.anyWaiters()))
+           (Clock::now() < Deadline || !Devices.hasBlockingWork()))
       std::this_thread::yield();
     if (isPending(Block.Idle.get()))
       becomeOpen(
@@ -77,7 +77,7 @@ void Job::trimPool(Lane &Here) {
   }
 }
 
-uint64_t Job::takeFromArena(Lane &Here, uint64_t Size, CUstream Stream) {
+uint64_t Job::takeFromArena(DeviceState &Here, uint64_t Size, CUstream Stream) {
   if (const uint64_t Reused = Stream ? Here.Pool.reuse(Size, Stream) : 0) {
     if (!isSkipping())
       check(driver().MemsetD8Async(Reused, 0, Size, Stream),
@@ -99,7 +99,7 @@ cudaError_t Job::allocate(void **Pointer, uint64_t Size, CUstream Stream,
                           cudaMemPool_t Pool, const RealCall &Real) {
   if (!Pointer || Size == 0)
     return Real();
-  return inSequence({Stream}, Real, [&](Hold &Held, Lane &Here) {
+  return inSequence({Stream}, Real, [&](Hold &Held, DeviceState &Here) {
     const auto RunOut = [&] {
       // This GPU may have room, where the recorded run had none.
       void *Unused = nullptr;
@@ -203,7 +203,7 @@ std::optional<cudaError_t> Job::release(void *Pointer, CUstream Stream) {
       return isFlying(Devices.holding(Address)) ||
              isFlying(Stream ? Devices.of(Stream) : Devices.current());
     });
-    Lane *const Owner = Devices.holding(Address);
+    DeviceState *const Owner = Devices.holding(Address);
     if (!Owner || Owner->Gpu.arena().allocations().count(Address) == 0 ||
         Owner->Pool.isFreed(Address))
       return std::nullopt;
@@ -259,7 +259,7 @@ cudaError_t Job::reset(const RealCall &Real) {
       dropRegionsOf(Current);
     if (Found == Devices.end())
       return Real();
-    Lane &Gone = **Found;
+    DeviceState &Gone = **Found;
     claimSequence();
     repayLoans();
     // The arena would outlive the reset, and must not go while it is in use.
@@ -268,7 +268,7 @@ cudaError_t Job::reset(const RealCall &Real) {
     whileClosed([&] {
       if (!Record)
         return;
-      Record->collectMail();
+      Record->collectShadows();
       Record->harvest();
     });
     if (Loop.Start)
@@ -303,7 +303,7 @@ void Job::share(int Owner, int Reader) {
 // Only copies from the host can change an array, and a rerun repeats them all.
 cudaError_t Job::createResource(const RealCall &Real,
                                 const std::function<Digest()> &Created) {
-  return inSequence({}, Real, [&](Hold &Held, Lane &Here) {
+  return inSequence({}, Real, [&](Hold &Held, DeviceState &Here) {
     // A jump would change the numbers that later ones get.
     const char *const Reason =
         "it has made a CUDA array or texture since its first mark";

@@ -58,7 +58,7 @@ struct Job::Cut {
 void Job::startMpi(const std::function<bool()> &Initialise) {
   const Hold Held(Lock);
   bool HasThreads = false;
-  RollCall Present(Keep.root(), launchersRank());
+  RankDiscovery Present(Keep.root(), launchersRank());
   attributeToMpi([&] { HasThreads = Initialise(); });
   const Clock::time_point Began = Clock::now();
   Team = std::make_unique<Ranks>(Keep);
@@ -82,7 +82,7 @@ void Job::startMpi(const std::function<bool()> &Initialise) {
   Team->link().beforeFinalize([this] { leaveRanks(); });
   Keep.setLed(true);
   IsTogether = true;
-  wakeWatcher();
+  wakeCoordinator();
 }
 
 void Job::leaveRanks() {
@@ -91,7 +91,7 @@ void Job::leaveRanks() {
   if (IsTogether)
     Team->link().endSilence();
   IsLeaving = true;
-  wakeWatcher();
+  wakeCoordinator();
   while (IsTogether)
     std::this_thread::sleep_for(1ms);
 }
@@ -158,7 +158,7 @@ void Job::saveForCut(Cut &Begun) {
       return;
     }
     Begun.HasSaved = true;
-  } catch (const Opening &Reason) {
+  } catch (const NotReplayable &Reason) {
     Begun.HasTurnedOpen = true;
     becomeOpen(Reason.what());
   } catch (const Failure &Error) {

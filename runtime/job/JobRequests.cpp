@@ -24,12 +24,12 @@ void Job::requestSnapshot() {
     return;
   WantsCut = true;
   Keep.schedule().request();
-  wakeWatcher();
+  wakeCoordinator();
 }
 
 void Job::requestOwnStop() {
   // A request that ended the last run must not end this one at the same place.
-  if (Senses &Readings = Keep.senses();
+  if (HostInputs &Readings = Keep.senses();
       Readings.isOwner() && !Callback::isRunning()) {
     if (Readings.recall(OwnStop))
       return;
@@ -57,7 +57,7 @@ BlockCount Job::steer(Steer Question) {
   BlockCount Sum;
   // The host may have made all the calls that the saved run had.
   refusing([&] { arriveIfDue(false); });
-  forEachFlight([&](Lane &Here) {
+  forEachFlight([&](DeviceState &Here) {
     if (Here.Flying->isAwaited() || !Here.Flying->isRunning())
       return;
     const ContextScope Scope(Here.Gpu.context());
@@ -101,7 +101,7 @@ void Job::includeMemory(const Range &Bytes) {
 }
 
 std::optional<Range> Job::savedAllocationAt(uint64_t Address) {
-  if (Lane *const Owner = Devices.holding(Address)) {
+  if (DeviceState *const Owner = Devices.holding(Address)) {
     const auto &Live = Owner->Gpu.arena().allocations();
     auto Next = Live.upper_bound(Address);
     if (Next == Live.begin())
@@ -129,7 +129,7 @@ void Job::excludeMemory(Range Bytes, Exclusion When) {
     fatal(ExitStatus::BadSetting,
           "cuint_exclude_memory is given more bytes than were allocated");
   // The program does not know that its allocation has been rounded up.
-  if (Lane *const Owner = Devices.holding(Bytes.Start))
+  if (DeviceState *const Owner = Devices.holding(Bytes.Start))
     Bytes.Size += Owner->Gpu.arena().paddingAt(Bytes.Start + Bytes.Size);
   Devices.addresses().exclusions().add(Bytes, When);
   const bool IsRegion = Devices.addresses().regions().contains(Bytes.Start + 1);

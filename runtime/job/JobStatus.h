@@ -3,7 +3,7 @@
 #ifndef CUINT_JOB_JOBSTATUS_H
 #define CUINT_JOB_JOBSTATUS_H
 
-#include "support/Clock.h"
+#include "launch/GateControl.h"
 #include "support/Guarded.h"
 
 #include <atomic>
@@ -14,15 +14,6 @@
 namespace cuint {
 
 enum class Gear : uint8_t { Running, Paused, Parked };
-
-struct LaunchStatus {
-  std::string Kernel;
-  std::string Site;
-  uint64_t Blocks = 0;
-  uint64_t Started = 0;
-  /// Until the last block starts. None if the mask cannot tell.
-  std::optional<Duration> Left;
-};
 
 struct JobStatus {
   /// Those that have ended, or are too short to be supervised.

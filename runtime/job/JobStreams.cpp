@@ -13,7 +13,7 @@ cudaError_t Job::enqueue(CUstream Stream, const void *Callback,
     noteGraphs();
     turnOpen("it uses graphs");
   }
-  return inSequence({Stream}, Real, [&](Hold &Held, Lane &Here) {
+  return inSequence({Stream}, Real, [&](Hold &Held, DeviceState &Here) {
     checkHiddenOrder(Stream, false, true);
     // A callback is host code, so a rerun runs it again.
     const cudaError_t Result = forward(Held, Real);
@@ -23,7 +23,7 @@ cudaError_t Job::enqueue(CUstream Stream, const void *Callback,
     if (!Callback) {
       noteWork();
       reportUnprotected("kernels in graphs run unprotected");
-      Event Graph;
+      StepDetails Graph;
       Graph.Call.Kind = StepKind::LaunchGraph;
       note(Graph);
     }
@@ -41,7 +41,7 @@ void Job::checkHiddenOrder(CUstream Stream, bool WritesDevice, bool UsesHost) {
   unsigned Streams = 0;
   bool AnyKernel = false;
   for (const auto &Each : Devices) {
-    const Waiters::Census Now = Each->Pending.count(Stream);
+    const BlockingWork::Census Now = Each->Pending.count(Stream);
     Streams += Now.Streams;
     if (!Now.HasKernel)
       continue;
@@ -114,7 +114,7 @@ cudaError_t Job::recordEvent(CUevent Event, CUstream Stream,
   try {
     auto *const Context = Captures == 0 ? contextOf(Stream) : nullptr;
     Events.recorded(Event, Context);
-    if (Lane *const Owner = Devices.of(Context); Owner && Owner->Flying)
+    if (DeviceState *const Owner = Devices.of(Context); Owner && Owner->Flying)
       Owner->Flying->follow(Event);
   } catch (const Failure &Error) {
     debug(Error.what());
@@ -159,7 +159,7 @@ cudaError_t Job::query(CUevent Event, CUstream Stream, const RealCall &Real) {
   Hold Held(Lock);
   return refusing([&] {
     waitWhile(Held, [] { return false; });
-    Senses &Readings = Keep.senses();
+    HostInputs &Readings = Keep.senses();
     const bool IsJournaled =
         isClosed() && Reached.Calls != 0 && Readings.isOwner();
     // A redo's work takes its time again, so old answers would be wrong.
@@ -170,7 +170,7 @@ cudaError_t Job::query(CUevent Event, CUstream Stream, const RealCall &Real) {
       return cudaErrorNotReady;
     if (Before == cudaSuccess) {
       // Callbacks may still be running this time.
-      if (!Play || !Devices.anyWaiters())
+      if (!Play || !Devices.hasBlockingWork())
         return cudaSuccess;
       return waitAside(Held, [&] {
         return Event ? real::cudaEventSynchronize(Event)
@@ -178,7 +178,7 @@ cudaError_t Job::query(CUevent Event, CUstream Stream, const RealCall &Real) {
       });
     }
     // An event moves along with a relaunch, but a stream knows nothing of that.
-    Lane *const Owner = Event ? nullptr : Devices.of(Stream);
+    DeviceState *const Owner = Event ? nullptr : Devices.of(Stream);
     const cudaError_t Result =
         Owner && Owner->Flying && !Owner->Flying->isAwaited() && isFlying(Owner)
             ? cudaErrorNotReady
@@ -213,7 +213,7 @@ Reply Job::ask(CallKind Question, const std::function<Reply()> &Real) {
     });
     // A thread that only watches is not in the sequence.
     if (!Protecting || !Keep.senses().isOwner()) {
-      Senses::noteUnjournaledSeed();
+      HostInputs::noteUnjournaledSeed();
       return Real();
     }
     openStore();
@@ -260,7 +260,7 @@ cudaError_t Job::memoryInfo(size_t *Free, size_t *Total, const RealCall &Real) {
     const auto Ask = [&] { Result = Real(); };
     // The program can have what has been borrowed.
     uint64_t Borrowed = 0;
-    if (Lane *const Here = hasLoans() ? Devices.current() : nullptr)
+    if (DeviceState *const Here = hasLoans() ? Devices.current() : nullptr)
       Borrowed = Here->Gpu.spare().borrowedDuring(Ask);
     else
       Ask();

@@ -33,7 +33,7 @@ RealCall waitFor(CUstream Stream) {
 
 } // namespace
 
-void Job::resolve(Lane &Here, Transfer &Shape) {
+void Job::resolve(DeviceState &Here, Transfer &Shape) {
   for (Place *End : {&Shape.To, &Shape.From}) {
     if (End->Kind == PlaceKind::Symbol)
       End->Base = pointerTo(Symbols.deviceAddress(Here.Gpu.slot(), End->Base));
@@ -50,8 +50,8 @@ void Job::resolve(Lane &Here, Transfer &Shape) {
 
 // Unlike cudaMalloc's memory, the arena's is closed to other devices' copies.
 void Job::allowCopyBetweenDevices(const Transfer &Shape) {
-  Lane *const To = Devices.holding(startOf(Shape.To));
-  Lane *const From = Devices.holding(startOf(Shape.From));
+  DeviceState *const To = Devices.holding(startOf(Shape.To));
+  DeviceState *const From = Devices.holding(startOf(Shape.From));
   if (!To || !From || To == From)
     return;
   try {
@@ -62,7 +62,7 @@ void Job::allowCopyBetweenDevices(const Transfer &Shape) {
   }
 }
 
-Job::Uploaded Job::countTransfer(Lane &Here, const Transfer &Shape,
+Job::Uploaded Job::countTransfer(DeviceState &Here, const Transfer &Shape,
                                  const Route &Ends, Timing When,
                                  std::optional<SourceScan> Made) {
   AddressSpace &Addresses = Devices.addresses();
@@ -72,7 +72,7 @@ Job::Uploaded Job::countTransfer(Lane &Here, const Transfer &Shape,
       Source.Scan = std::move(*Made);
     else if (isOnHost(Ends.From) && When != Timing::Later)
       Source.Scan = SourceScan(Shape, Devices.watch().lowestOfNote());
-    const Event Next =
+    const StepDetails Next =
         eventFor(Shape, Ends, When, Source.Scan.content(), Addresses);
     Source.Content = Next.Exact;
     if (!Shape.IsPeerCopy && Ends.To != Side::Array && Ends.From != Side::Array)
@@ -89,9 +89,10 @@ Job::Uploaded Job::countTransfer(Lane &Here, const Transfer &Shape,
   return Source;
 }
 
-Lane *Job::ownerOfLarge(const Transfer &Shape, const Place &End, Timing When) {
+DeviceState *Job::ownerOfLarge(const Transfer &Shape, const Place &End,
+                               Timing When) {
   return When == Timing::Now && Shape.RowBytes >= LargeCopy &&
-                 sizeOf(Shape) == Shape.RowBytes && !Devices.anyWaiters()
+                 sizeOf(Shape) == Shape.RowBytes && !Devices.hasBlockingWork()
              ? Devices.holding(startOf(End))
              : nullptr;
 }
@@ -112,12 +113,12 @@ bool Job::canScanEarly(const Transfer &Shape, const Route &Ends, Timing When) {
          !Record->mayWrite(Source);
 }
 
-Lane *Job::holderFor(const Transfer &Shape, const Route &Ends, Timing When,
-                     CUstream Stream) {
+DeviceState *Job::holderFor(const Transfer &Shape, const Route &Ends,
+                            Timing When, CUstream Stream) {
   // A mark empties the journal, which then rarely reaches the disk.
-  Lane *const Owner = Record && isDownload(Ends) && !programHasMarks()
-                          ? ownerOfLarge(Shape, Shape.From, When)
-                          : nullptr;
+  DeviceState *const Owner = Record && isDownload(Ends) && !programHasMarks()
+                                 ? ownerOfLarge(Shape, Shape.From, When)
+                                 : nullptr;
   if (!Owner || Devices.of(Stream) != Owner || Devices.areLinked())
     return nullptr;
   const ContextScope Scope(Owner->Gpu.context());
@@ -126,7 +127,7 @@ Lane *Job::holderFor(const Transfer &Shape, const Route &Ends, Timing When,
 
 // Most programs end soon after their large downloads, and no checkpoint ever
 // needs those.
-bool Job::holdDownload(Lane *Owner, const Transfer &Shape) {
+bool Job::holdDownload(DeviceState *Owner, const Transfer &Shape) {
   const Range Bytes = extentOf(Shape, Shape.From);
   if (!Owner)
     return false;
@@ -134,9 +135,9 @@ bool Job::holdDownload(Lane *Owner, const Transfer &Shape) {
   if (!Record->canHold(Bytes.Size))
     return false;
   const ContextScope Scope(Owner->Gpu.context());
-  const SpareMemory::Loan Copy = Owner->Memory.mayHoldAddresses(Bytes)
-                                     ? nullptr
-                                     : Owner->Tools.duplicate(Bytes);
+  const SpareMemory::ScratchLease Copy = Owner->Memory.mayHoldAddresses(Bytes)
+                                             ? nullptr
+                                             : Owner->Tools.duplicate(Bytes);
   if (!Copy)
     return false;
   Record->hold(Reached, Bytes.Size, [=](const auto &Take) {
@@ -150,7 +151,7 @@ bool Job::holdDownload(Lane *Owner, const Transfer &Shape) {
 }
 
 void Job::leaveToRerun(const Transfer &Shape, Timing When, CUstream Stream) {
-  Lane *const Owner = ownerOfLarge(Shape, Shape.To, When);
+  DeviceState *const Owner = ownerOfLarge(Shape, Shape.To, When);
   // The baseline will cover an earlier one, and a jump passes over a later one.
   if (!Owner || !hasBegun() || Loop.HasRestarted)
     return;
@@ -171,8 +172,9 @@ void Job::examineHeldUploads() {
   });
 }
 
-cudaError_t Job::replayTransfer(Hold &Held, Lane &Here, const Transfer &Shape,
-                                const Route &Ends, Timing When, CUstream Stream,
+cudaError_t Job::replayTransfer(Hold &Held, DeviceState &Here,
+                                const Transfer &Shape, const Route &Ends,
+                                Timing When, CUstream Stream,
                                 const RealCall &Real) {
   if (const std::optional<cudaError_t> Error = failAgain(Held, Real))
     return *Error;
@@ -190,7 +192,7 @@ cudaError_t Job::replayTransfer(Hold &Held, Lane &Here, const Transfer &Shape,
   const bool HasHostEnd = isOnHost(Ends.To) || isOnHost(Ends.From);
   const bool Blocks =
       HasHostEnd && (When == Timing::Now || Ends.To == Side::Pageable);
-  const bool HasWaiters = Devices.anyWaiters();
+  const bool HasWaiters = Devices.hasBlockingWork();
   if (HasWaiters ? Blocks : IsReal)
     forward(Held, waitFor(Stream));
   auto *const Behind =
@@ -221,17 +223,17 @@ void Job::recordTransfer(Hold &Held, const Transfer &Shape, const Route &Ends,
   // False if the program has turned open meanwhile.
   const auto Finish = [&] {
     if (forward(Held, waitFor(Stream)) != cudaSuccess)
-      throw Opening("the GPU has faulted");
+      throw NotReplayable("the GPU has faulted");
     return Record != nullptr;
   };
-  const bool HasWaiters = Devices.anyWaiters();
+  const bool HasWaiters = Devices.hasBlockingWork();
   const bool HasRoom =
       HasWaiters || Record->pendingBytes() + sizeOf(Shape) <= MaxPendingBytes;
   if (isDownload(Ends)) {
     Record->requireRoom(sizeOf(Shape));
     const bool IsLate = isLate(Ends.To, When);
-    Lane *const Owner = IsLate ? Devices.of(Stream) : nullptr;
-    if (Owner && (HasRoom || fitsMailbox(Shape)) &&
+    DeviceState *const Owner = IsLate ? Devices.of(Stream) : nullptr;
+    if (Owner && (HasRoom || fitsShadow(Shape)) &&
         Record->download(Reached, Shape, Stream, Owner->Mail))
       return;
     if (IsLate && HasWaiters)
@@ -241,8 +243,9 @@ void Job::recordTransfer(Hold &Held, const Transfer &Shape, const Route &Ends,
   } else if (isOnHost(Ends.To)) {
     // The next upload may read what this writes.
     if (When != Timing::Now && HasWaiters)
-      throw Opening("it fills host memory asynchronously behind work that may "
-                    "be waiting for the host");
+      throw NotReplayable(
+          "it fills host memory asynchronously behind work that may "
+          "be waiting for the host");
     if (When != Timing::Now)
       Finish();
   } else if (!isOnHost(Ends.From)) {
@@ -272,7 +275,7 @@ cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
     return Real();
   return inSequence(
       {Stream, {startOf(Shape.To), startOf(Shape.From)}, When != Timing::Now},
-      Real, [&](Hold &Held, Lane &Here) {
+      Real, [&](Hold &Held, DeviceState &Here) {
         resolve(Here, Shape);
         const Route Ends = routeOf(Shape, Devices.addresses());
         HasWaited |= When == Timing::Now;
@@ -292,9 +295,9 @@ cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
                          isLate(Ends.To, When) || isLate(Ends.From, When));
         // Whether nothing that is queued can change the source any more.
         const bool IsSettled = !Record || !isLateUpload(Ends, When) ||
-                               (!Devices.anyWaiters() &&
+                               (!Devices.hasBlockingWork() &&
                                 !Record->mayWrite(extentOf(Shape, Shape.From)));
-        Lane *const Holder = holderFor(Shape, Ends, When, Stream);
+        DeviceState *const Holder = holderFor(Shape, Ends, When, Stream);
         cudaError_t Result = cudaSuccess;
         const auto Copy = [&] { Result = forward(Held, Real); };
         std::optional<SourceScan> Scan;
@@ -317,7 +320,7 @@ cudaError_t Job::transfer(Transfer Shape, Timing When, CUstream Stream,
           if (!holdDownload(Holder, Shape))
             recordTransfer(Held, Shape, Ends, When, Stream, Source);
           if (const char *Obstacle = Devices.watch().obstacle())
-            throw Opening(Obstacle);
+            throw NotReplayable(Obstacle);
           if (When != Timing::Now)
             Here.Pace.queued(Stream, {});
         });

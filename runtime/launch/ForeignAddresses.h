@@ -29,7 +29,7 @@ private:
   bool isAddress(uint64_t Number) const;
 
   const AddressSpace &Addresses;
-  const Landmarks Known;
+  const PointerRebaser Known;
   bool ReachesRegions;
   /// The addresses that the host has put in the launch's reach.
   std::unordered_set<uint64_t> Given;

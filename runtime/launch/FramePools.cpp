@@ -189,7 +189,7 @@ void FramePools::forEachPointer(const Range &Chunk, char *Bytes,
 }
 
 void FramePools::search(SnapshotTools &Tools, ForeignAddresses &Finder) {
-  Landmarks Near(Gpu);
+  PointerRebaser Near(Gpu);
   for (const Range &Chunk : chunksInUse()) {
     const std::string_view Bytes = Tools.fetch(Chunk);
     forEachPointer(Chunk, Tools.buffer(), [&](uint64_t &Pointer) {
@@ -223,8 +223,8 @@ void FramePools::check(const SuspendedBlocks &Saved) const {
         "it has blocks that stopped at a safepoint, and this build of "
         "the kernel lays out their variables or shared memory in "
         "another way; use the build and the kind of GPU that saved it");
-  [[maybe_unused]] const Landmarks Translatable(Saved.Landmarks,
-                                                Landmarks(Gpu));
+  [[maybe_unused]] const PointerRebaser Translatable(Saved.Landmarks,
+                                                     PointerRebaser(Gpu));
 }
 
 void FramePools::restore(SnapshotTools &Tools, const Generation &From,
@@ -237,7 +237,7 @@ void FramePools::restore(SnapshotTools &Tools, const Generation &From,
   Pools[Held].Clean = 0;
   Gpu.side().upload(addressOf(Rounds.Resumed.Owners), Owners.data(),
                     Owners.size() * sizeof(unsigned));
-  const Landmarks Moved(Saved.Landmarks, Landmarks(Gpu));
+  const PointerRebaser Moved(Saved.Landmarks, PointerRebaser(Gpu));
   for (const Range &Chunk : chunksInUse()) {
     readBlob(From, Next++, Tools.buffer(), Chunk.Size);
     forEachPointer(Chunk, Tools.buffer(), [&](uint64_t &Pointer) {

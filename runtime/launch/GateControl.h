@@ -3,11 +3,19 @@
 #ifndef CUINT_LAUNCH_GATECONTROL_H
 #define CUINT_LAUNCH_GATECONTROL_H
 
-#include "job/JobStatus.h"
 #include "launch/FramePools.h"
 #include "launch/SlowBlocks.h"
 
 namespace cuint {
+
+struct LaunchStatus {
+  std::string Kernel;
+  std::string Site;
+  uint64_t Blocks = 0;
+  uint64_t Started = 0;
+  /// Until the last block starts. None if the mask cannot tell.
+  std::optional<Duration> Left;
+};
 
 class GateControl {
 public:

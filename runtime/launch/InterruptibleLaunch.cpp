@@ -5,9 +5,11 @@
 
 namespace cuint {
 
-Flight::Flight(Device &Target, GateControl &Control, const LaunchCall &Call,
-               const Kernel &Code, std::vector<CUdeviceptr> Addresses,
-               InterruptedLaunch Description)
+InterruptibleLaunch::InterruptibleLaunch(Device &Target, GateControl &Control,
+                                         const LaunchCall &Call,
+                                         const Kernel &Code,
+                                         std::vector<CUdeviceptr> Addresses,
+                                         InterruptedLaunch Description)
     : Gpu(Target), Gate(Control), Launched(Code), Shape(shapeOf(Call)),
       Gates(std::move(Addresses)), Saved(std::move(Description)) {
   for (size_t Index = 0; Call.Arguments && Index < Code.Parameters.size();
@@ -16,12 +18,12 @@ Flight::Flight(Device &Target, GateControl &Control, const LaunchCall &Call,
                         Code.Parameters[Index].size());
 }
 
-Flight::~Flight() {
+InterruptibleLaunch::~InterruptibleLaunch() {
   const ContextScope Scope(Gpu.context());
   Gate.disarm();
 }
 
-void Flight::arm(CUstream Stream) {
+void InterruptibleLaunch::arm(CUstream Stream) {
   const Traced Span("arm the gate");
   Gate.prepare(Launched, Shape);
   Gate.arm(Gates);
@@ -29,12 +31,13 @@ void Flight::arm(CUstream Stream) {
   Begin = recordEvent(Stream, CU_EVENT_DEFAULT);
 }
 
-void Flight::started(CUstream Stream) {
+void InterruptibleLaunch::started(CUstream Stream) {
   End = recordEvent(Stream, CU_EVENT_DEFAULT);
 }
 
-void Flight::restore(SnapshotTools &Tools, const Generation &From, size_t &Next,
-                     const LaunchProgress &Progress) {
+void InterruptibleLaunch::restore(SnapshotTools &Tools, const Generation &From,
+                                  size_t &Next,
+                                  const LaunchProgress &Progress) {
   Gate.prepare(Launched, Shape);
   Saved.Progress.BlocksDone = Gate.restore(Tools, From, Next, Progress);
   Begun = true;
@@ -44,7 +47,7 @@ void Flight::restore(SnapshotTools &Tools, const Generation &From, size_t &Next,
   Own = createStream(CU_STREAM_DEFAULT);
 }
 
-void Flight::relaunch(bool KeepFlag) {
+void InterruptibleLaunch::relaunch(bool KeepFlag) {
   const Traced Span("relaunch");
   const ContextScope Scope(Gpu.context());
   std::vector<void *> Arguments;
@@ -64,7 +67,7 @@ void Flight::relaunch(bool KeepFlag) {
     check(driver().EventRecord(Event, Own.get()), "record an event");
 }
 
-void Flight::interrupt() {
+void InterruptibleLaunch::interrupt() {
   const ContextScope Scope(Gpu.context());
   Gate.raiseFlag(!Cancelled);
   FlagRaised = true;
@@ -73,18 +76,18 @@ void Flight::interrupt() {
     Own = createStream(CU_STREAM_DEFAULT);
 }
 
-void Flight::attend(SnapshotTools &Tools) {
+void InterruptibleLaunch::attend(SnapshotTools &Tools) {
   const ContextScope Scope(Gpu.context());
   Gate.attend(Tools);
 }
 
-void Flight::cancel() {
+void InterruptibleLaunch::cancel() {
   Cancelled = true;
   interrupt();
   Begin.reset();
 }
 
-bool Flight::isComplete(SnapshotTools &Tools) {
+bool InterruptibleLaunch::isComplete(SnapshotTools &Tools) {
   const ContextScope Scope(Gpu.context());
   check(driver().EventQuery(End.get()), "wait for the kernel");
   if (Cancelled)
@@ -103,17 +106,17 @@ bool Flight::isComplete(SnapshotTools &Tools) {
   return Progress.BlocksDone == Progress.Blocks;
 }
 
-bool Flight::mustGoOn(SnapshotTools &Tools) {
+bool InterruptibleLaunch::mustGoOn(SnapshotTools &Tools) {
   const ContextScope Scope(Gpu.context());
   return Gate.mustGoOn(Tools, [&] { return ForeignAddresses(Gpu, false); });
 }
 
-void Flight::save(SnapshotTools &Tools, BlobWriter &Out) {
+void InterruptibleLaunch::save(SnapshotTools &Tools, BlobWriter &Out) {
   const ContextScope Scope(Gpu.context());
   Gate.save(Tools, Out, Saved.Progress);
 }
 
-std::optional<Duration> Flight::work() const {
+std::optional<Duration> InterruptibleLaunch::work() const {
   return Begin ? timeBetween(Begin.get(), End.get()) : std::nullopt;
 }
 

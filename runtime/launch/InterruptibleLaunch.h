@@ -15,15 +15,16 @@
 namespace cuint {
 
 /// Members throw Failure.
-class Flight {
+class InterruptibleLaunch {
 public:
   /// Takes a copy of the arguments. Starts nothing.
-  Flight(Device &Target, GateControl &Control, const LaunchCall &Call,
-         const Kernel &Code, std::vector<CUdeviceptr> Addresses,
-         InterruptedLaunch Description);
-  Flight(const Flight &) = delete;
-  Flight &operator=(const Flight &) = delete;
-  ~Flight();
+  InterruptibleLaunch(Device &Target, GateControl &Control,
+                      const LaunchCall &Call, const Kernel &Code,
+                      std::vector<CUdeviceptr> Addresses,
+                      InterruptedLaunch Description);
+  InterruptibleLaunch(const InterruptibleLaunch &) = delete;
+  InterruptibleLaunch &operator=(const InterruptibleLaunch &) = delete;
+  ~InterruptibleLaunch();
 
   /// Arms the gate of an idle device, for a launch on Stream. If this throws,
   /// the launch can run as usual.

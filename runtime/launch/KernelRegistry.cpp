@@ -163,39 +163,41 @@ void applyRecords(const std::vector<const KernelRecord *> &Records,
 
 } // namespace
 
-void Registry::addFunction(Module Owner, const void *Stub, const char *Symbol) {
+void KernelRegistry::addFunction(Module Owner, const void *Stub,
+                                 const char *Symbol) {
   Functions[Stub].Symbol = Symbol;
   Functions[Stub].Owners.insert(Owner);
   Resolved.reset();
 }
 
-void Registry::addHandle(const void *Handle, const void *Stub) {
+void KernelRegistry::addHandle(const void *Handle, const void *Stub) {
   StubByHandle[Handle] = Stub;
 }
 
-void Registry::addVariable(Module Owner, const void *Shadow, const char *Symbol,
-                           size_t Size) {
+void KernelRegistry::addVariable(Module Owner, const void *Shadow,
+                                 const char *Symbol, size_t Size) {
   Variables.push_back({Owner, Shadow, signatureOf(Symbol), Size});
   Resolved.reset();
 }
 
-void Registry::addManagedVariable(Module Owner, void **Shadow,
-                                  const char *Symbol, size_t Size) {
+void KernelRegistry::addManagedVariable(Module Owner, void **Shadow,
+                                        const char *Symbol, size_t Size) {
   ManagedVariables.push_back(
       {Owner, static_cast<const void *>(Shadow), signatureOf(Symbol), Size});
   Resolved.reset();
 }
 
-void Registry::addRecords(const void *GateShadow, const KernelRecord *Records,
-                          unsigned Count) {
+void KernelRegistry::addRecords(const void *GateShadow,
+                                const KernelRecord *Records, unsigned Count) {
   for (unsigned Index = 0; Index < Count; ++Index)
     RecordsByGate[GateShadow].push_back(
         {signatureOf(Records[Index].SymbolName), &Records[Index]});
   Resolved.reset();
 }
 
-void Registry::addFrames(const void *GateShadow, const FrameRecord *Records,
-                         unsigned Count, unsigned Compiler) {
+void KernelRegistry::addFrames(const void *GateShadow,
+                               const FrameRecord *Records, unsigned Count,
+                               unsigned Compiler) {
   std::unordered_map<std::string_view, const FrameRecord *> BySymbol;
   for (unsigned Index = 0; Index < Count; ++Index)
     BySymbol[Records[Index].SymbolName] = &Records[Index];
@@ -207,8 +209,8 @@ void Registry::addFrames(const void *GateShadow, const FrameRecord *Records,
 }
 
 // Any of the files that have the kernel may be the one whose code runs.
-void Registry::applyFrames(const std::vector<const NamedRecord *> &Records,
-                           Kernel &Result) {
+void KernelRegistry::applyFrames(
+    const std::vector<const NamedRecord *> &Records, Kernel &Result) {
   const NamedRecord &First = *Records.front();
   for (const NamedRecord *Each : Records) {
     if (!Each->Frames || Each->Frames->NoneBecause) {
@@ -238,7 +240,7 @@ void Registry::applyFrames(const std::vector<const NamedRecord *> &Records,
                        .Low};
 }
 
-void Registry::resolveManaged(AddressSpace &Addresses) const {
+void KernelRegistry::resolveManaged(AddressSpace &Addresses) const {
   if (ManagedVariables.empty())
     return;
   runAside([&] {
@@ -257,7 +259,7 @@ void Registry::resolveManaged(AddressSpace &Addresses) const {
   }
 }
 
-bool Registry::resolve(unsigned Slot, AddressSpace &Addresses) {
+bool KernelRegistry::resolve(unsigned Slot, AddressSpace &Addresses) {
   if (Resolved[Slot])
     return false;
   Described.clear();
@@ -285,13 +287,14 @@ bool Registry::resolve(unsigned Slot, AddressSpace &Addresses) {
   return true;
 }
 
-uint64_t Registry::deviceAddress(unsigned Slot, const void *Shadow) const {
+uint64_t KernelRegistry::deviceAddress(unsigned Slot,
+                                       const void *Shadow) const {
   const auto Found = AddressByShadow[Slot].find(Shadow);
   return Found == AddressByShadow[Slot].end() ? 0 : Found->second;
 }
 
-std::vector<CUdeviceptr> Registry::gatesOf(const Kernel &Code,
-                                           unsigned Slot) const {
+std::vector<CUdeviceptr> KernelRegistry::gatesOf(const Kernel &Code,
+                                                 unsigned Slot) const {
   std::vector<CUdeviceptr> Gates;
   for (const void *Shadow : Code.Gates)
     if (const uint64_t Address = deviceAddress(Slot, Shadow))
@@ -301,7 +304,7 @@ std::vector<CUdeviceptr> Registry::gatesOf(const Kernel &Code,
   return Gates;
 }
 
-std::shared_ptr<const Kernel> Registry::kernel(const void *Function) {
+std::shared_ptr<const Kernel> KernelRegistry::kernel(const void *Function) {
   if (const auto Handle = StubByHandle.find(Function);
       Handle != StubByHandle.end())
     Function = Handle->second;
@@ -312,7 +315,7 @@ std::shared_ptr<const Kernel> Registry::kernel(const void *Function) {
 }
 
 std::shared_ptr<const Kernel>
-Registry::findOwn(const std::function<bool(const Kernel &)> &Test) {
+KernelRegistry::findOwn(const std::function<bool(const Kernel &)> &Test) {
   for (const auto &[Stub, Entry] : Functions)
     if (!isFromToolkit(instanceOf(signatureOf(Entry.Symbol))) &&
         Test(*kernel(Stub)))
@@ -320,7 +323,7 @@ Registry::findOwn(const std::function<bool(const Kernel &)> &Test) {
   return nullptr;
 }
 
-Digest Registry::codeDigest() {
+Digest KernelRegistry::codeDigest() {
   std::set<uint64_t> Hashes;
   for (const auto &[Gate, Records] : RecordsByGate)
     for (const NamedRecord &Each : Records)
@@ -343,7 +346,7 @@ Digest Registry::codeDigest() {
   return All;
 }
 
-Kernel Registry::describe(const void *Stub) {
+Kernel KernelRegistry::describe(const void *Stub) {
   const FunctionEntry &Entry = Functions[Stub];
   const std::string Signature = signatureOf(Entry.Symbol);
   const std::string Instance = instanceOf(Signature);

@@ -16,7 +16,7 @@
 
 namespace cuint {
 
-class Registry {
+class KernelRegistry {
 public:
   using Module = void **;
 

@@ -1,4 +1,4 @@
-// Which launches are worth supervising. Supervising drains the GPU and surveys
+// Which launches are worth supervising. Supervising drains the GPU and scans
 // its memory, which a stream of short launches cannot afford; but a long launch
 // often follows short ones of the same kernel.
 #ifndef CUINT_LAUNCH_LAUNCHPOLICY_H

@@ -13,7 +13,7 @@ constexpr uint64_t Straying = 64 << 20;
 
 } // namespace
 
-Landmarks::Landmarks(const Device &Gpu) {
+PointerRebaser::PointerRebaser(const Device &Gpu) {
   std::vector<Landmark> All;
   std::map<std::string, uint64_t> Namesakes;
   for (const Variable &Each : Gpu.addresses().variables(Gpu.slot()))
@@ -24,7 +24,8 @@ Landmarks::Landmarks(const Device &Gpu) {
   group(std::move(All));
 }
 
-Landmarks::Landmarks(const std::vector<Landmark> &Saved, const Landmarks &Now) {
+PointerRebaser::PointerRebaser(const std::vector<Landmark> &Saved,
+                               const PointerRebaser &Now) {
   group(Saved);
   std::map<uint64_t, uint64_t> Starts;
   for (const Cluster &Each : Now.Clusters)
@@ -42,7 +43,7 @@ Landmarks::Landmarks(const std::vector<Landmark> &Saved, const Landmarks &Now) {
   }
 }
 
-void Landmarks::group(std::vector<Landmark> All) {
+void PointerRebaser::group(std::vector<Landmark> All) {
   std::sort(All.begin(), All.end(), [](const Landmark &A, const Landmark &B) {
     return std::make_pair(A.Key % 2, A.Start) <
            std::make_pair(B.Key % 2, B.Start);
@@ -60,8 +61,8 @@ void Landmarks::group(std::vector<Landmark> All) {
   }
 }
 
-std::optional<size_t> Landmarks::clusterOf(uint64_t Pointer,
-                                           uint64_t Reach) const {
+std::optional<size_t> PointerRebaser::clusterOf(uint64_t Pointer,
+                                                uint64_t Reach) const {
   if (!couldBeAddress(Pointer) || Arena::contains(Pointer))
     return std::nullopt;
   std::optional<size_t> Nearest;
@@ -86,16 +87,16 @@ std::optional<size_t> Landmarks::clusterOf(uint64_t Pointer,
   return Nearest;
 }
 
-bool Landmarks::isAtOne(uint64_t Pointer) const {
+bool PointerRebaser::isAtOne(uint64_t Pointer) const {
   return clusterOf(Pointer, 1 << PageBits).has_value();
 }
 
-void Landmarks::note(uint64_t Pointer) {
+void PointerRebaser::note(uint64_t Pointer) {
   if (const std::optional<size_t> Index = clusterOf(Pointer, Straying))
     Clusters[*Index].IsNoted = true;
 }
 
-std::vector<Landmark> Landmarks::noted() const {
+std::vector<Landmark> PointerRebaser::noted() const {
   std::vector<Landmark> All;
   for (const Cluster &Each : Clusters)
     if (Each.IsNoted)
@@ -103,7 +104,7 @@ std::vector<Landmark> Landmarks::noted() const {
   return All;
 }
 
-uint64_t Landmarks::translate(uint64_t Pointer) const {
+uint64_t PointerRebaser::translate(uint64_t Pointer) const {
   const std::optional<size_t> Index = clusterOf(Pointer, Straying);
   return Index ? Pointer + Clusters[*Index].Shift : Pointer;
 }

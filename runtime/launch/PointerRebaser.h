@@ -16,13 +16,13 @@ public:
   using Failure::Failure;
 };
 
-class Landmarks {
+class PointerRebaser {
 public:
   /// All that this run has.
-  explicit Landmarks(const Device &Gpu);
+  explicit PointerRebaser(const Device &Gpu);
   /// Those of a saved run, whose pointers translate() is to bring into Now.
   /// Throws MovedMemory if that cannot be done.
-  Landmarks(const std::vector<Landmark> &Saved, const Landmarks &Now);
+  PointerRebaser(const std::vector<Landmark> &Saved, const PointerRebaser &Now);
 
   /// Whether Pointer is in one, or within a page of it.
   bool isAtOne(uint64_t Pointer) const;

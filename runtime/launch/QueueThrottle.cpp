@@ -11,7 +11,7 @@ constexpr size_t MaxBatches = 2;
 
 } // namespace
 
-void Pacer::queued(CUstream Stream, Duration Expected) {
+void QueueThrottle::queued(CUstream Stream, Duration Expected) {
   if (std::find(Streams.begin(), Streams.end(), Stream) == Streams.end())
     Streams.push_back(Stream);
   Load += Expected;
@@ -20,7 +20,7 @@ void Pacer::queued(CUstream Stream, Duration Expected) {
     closeBatch();
 }
 
-void Pacer::closeBatch() {
+void QueueThrottle::closeBatch() {
   std::vector<End> &Ends = Batches.emplace_back();
   for (CUstream Stream : Streams) {
     const ContextScope Scope(contextOf(Stream));
@@ -38,7 +38,7 @@ void Pacer::closeBatch() {
   Streams.clear();
 }
 
-bool Pacer::isAhead(bool Waiters) {
+bool QueueThrottle::isAhead(bool MayBeBlocked) {
   if (Batches.size() < MaxBatches)
     return false;
   std::vector<End> &Oldest = Batches.front();
@@ -48,12 +48,12 @@ bool Pacer::isAhead(bool Waiters) {
     Batches.pop_front();
     return false;
   }
-  WaitersHoldQueue |=
-      Waiters && Clock::now() - BatchStart > std::chrono::seconds(2);
-  return !Waiters || !WaitersHoldQueue;
+  IsBlocked |=
+      MayBeBlocked && Clock::now() - BatchStart > std::chrono::seconds(2);
+  return !MayBeBlocked || !IsBlocked;
 }
 
-bool Pacer::isIdleBut(CUstream Stream) const {
+bool QueueThrottle::isIdleBut(CUstream Stream) const {
   for (const std::vector<End> &Batch : Batches)
     for (const End &Each : Batch)
       if (Each.Stream != Stream && isPending(Each.Event.get()))
@@ -63,7 +63,7 @@ bool Pacer::isIdleBut(CUstream Stream) const {
   });
 }
 
-void Pacer::forget(CUstream Stream) {
+void QueueThrottle::forget(CUstream Stream) {
   Streams.erase(std::remove(Streams.begin(), Streams.end(), Stream),
                 Streams.end());
 }

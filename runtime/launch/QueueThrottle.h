@@ -10,15 +10,15 @@
 
 namespace cuint {
 
-class Pacer {
+class QueueThrottle {
 public:
-  explicit Pacer(Duration Latency) : BatchTime(Latency / 4) {}
+  explicit QueueThrottle(Duration Latency) : BatchTime(Latency / 4) {}
 
   /// Work has been queued on Stream. Expected is zero if its time is not known.
   void queued(CUstream Stream, Duration Expected);
-  /// Whether the program should wait before it queues more. With Waiters, the
-  /// queue may be waiting for the program, so this is not true for long.
-  bool isAhead(bool Waiters);
+  /// Whether the program should wait before it queues more. With MayBeBlocked,
+  /// the queue may be waiting for the program, so this is not true for long.
+  bool isAhead(bool MayBeBlocked);
   /// Whether all that was queued on other streams is done.
   bool isIdleBut(CUstream Stream) const;
   /// That stream can no longer be used.
@@ -42,7 +42,7 @@ private:
   /// For each batch that is not done, an event at the end of each of its
   /// streams.
   std::deque<std::vector<End>> Batches;
-  bool WaitersHoldQueue = false;
+  bool IsBlocked = false;
 };
 
 } // namespace cuint

@@ -9,8 +9,8 @@ namespace cuint {
 // choice. A rerun comes there sooner, so a message that is much later will not
 // come at all: the rerun has other inputs, or has lost a race.
 std::optional<int>
-Traffic::awaitChoice(uint64_t Recorded,
-                     const std::function<bool(int)> &IsReady) {
+MessageOrderLog::awaitChoice(uint64_t Recorded,
+                             const std::function<bool(int)> &IsReady) {
   const uint32_t Choice = static_cast<uint32_t>(Recorded) - 1;
   if (Choice > INT_MAX)
     return std::nullopt;
@@ -37,9 +37,10 @@ Traffic::awaitChoice(uint64_t Recorded,
   return static_cast<int>(Choice);
 }
 
-void Traffic::choose(const std::function<bool(int)> &IsReady,
-                     const std::function<int(std::optional<int>)> &Choose) {
-  Senses *const Journaled = Readings;
+void MessageOrderLog::choose(
+    const std::function<bool(int)> &IsReady,
+    const std::function<int(std::optional<int>)> &Choose) {
+  HostInputs *const Journaled = Readings;
   if (Journaled && !Journaled->isJournaled())
     noteRace("a second thread");
   if (!Journaled || HasRaces) {
@@ -60,7 +61,7 @@ void Traffic::choose(const std::function<bool(int)> &IsReady,
     Journaled->remember(Match, Seconds << 32 | (Choice < 0 ? 0U : Choice + 1U));
 }
 
-void Traffic::noteRace(const char *Function) {
+void MessageOrderLog::noteRace(const char *Function) {
   if (!Readings || HasWarned.exchange(true))
     return;
   HasRaces = true;

@@ -8,12 +8,12 @@
 namespace cuint {
 
 /// Any thread may call any member.
-class Traffic {
+class MessageOrderLog {
 public:
   /// The ranks resume together, so their choices can be journaled. Those of the
   /// checkpoint are made again only if MayRepeat.
   /// LoadTime is how long they took to read it.
-  void follow(Senses &Journaled, bool MayRepeat, Duration LoadTime) {
+  void follow(HostInputs &Journaled, bool MayRepeat, Duration LoadTime) {
     Joined = Clock::now();
     Allowance = std::chrono::seconds(10) + 3 * LoadTime;
     HasRaces = !MayRepeat;
@@ -49,7 +49,7 @@ private:
 
   Clock::time_point Joined;
   Duration Allowance{0};
-  std::atomic<Senses *> Readings{nullptr};
+  std::atomic<HostInputs *> Readings{nullptr};
   std::atomic<bool> HasMatches{false};
   std::atomic<bool> HasRaces{false};
   std::atomic<bool> HasWarned{false};

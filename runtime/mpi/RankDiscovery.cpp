@@ -31,8 +31,8 @@ void waitAMoment() {
 
 } // namespace
 
-RollCall::RollCall(const std::string &Directory,
-                   std::optional<uint64_t> LikelyRank)
+RankDiscovery::RankDiscovery(const std::string &Directory,
+                             std::optional<uint64_t> LikelyRank)
     : Path(Directory + "/cuint.ranks"),
       Descriptor(moveAboveStandardStreams(::open(
           Path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600))) {
@@ -42,7 +42,7 @@ RollCall::RollCall(const std::string &Directory,
     setLock(byteOf(*LikelyRank) + Expected, F_RDLCK);
 }
 
-RollCall::~RollCall() {
+RankDiscovery::~RankDiscovery() {
   if (Descriptor < 0)
     return;
   // The last to leave removes the file.
@@ -52,18 +52,18 @@ RollCall::~RollCall() {
   close(Descriptor);
 }
 
-bool RollCall::setLock(uint64_t Byte, short Kind, uint64_t Length) const {
+bool RankDiscovery::setLock(uint64_t Byte, short Kind, uint64_t Length) const {
   flock Region = regionOf(Kind, Byte, Length);
   return fcntl(Descriptor, F_SETLK, &Region) == 0;
 }
 
-bool RollCall::isLocked(uint64_t Byte, uint64_t Length) const {
+bool RankDiscovery::isLocked(uint64_t Byte, uint64_t Length) const {
   flock Region = regionOf(F_WRLCK, Byte, Length);
   return fcntl(Descriptor, F_GETLK, &Region) == 0 && Region.l_type != F_UNLCK;
 }
 
 // Ranks with directories of their own should not wait long.
-bool RollCall::awaitLock(uint64_t Byte) {
+bool RankDiscovery::awaitLock(uint64_t Byte) {
   for (Clock::time_point Began = Clock::now();; waitAMoment()) {
     if (isLocked(Byte))
       return HasCompany = true;
@@ -75,14 +75,14 @@ bool RollCall::awaitLock(uint64_t Byte) {
   }
 }
 
-bool RollCall::countRanks(uint64_t Size) {
+bool RankDiscovery::countRanks(uint64_t Size) {
   for (uint64_t Rank = 1; Rank < Size; ++Rank)
     if (!awaitLock(byteOf(Rank)))
       return false;
   return setLock(VerdictByte, F_WRLCK);
 }
 
-bool RollCall::awaitVerdict(uint64_t Rank) {
+bool RankDiscovery::awaitVerdict(uint64_t Rank) {
   if (!awaitLock(byteOf(0))) {
     // A rank 0 that comes after the next look will not find this one.
     setLock(byteOf(Rank), F_UNLCK);
@@ -96,7 +96,7 @@ bool RollCall::awaitVerdict(uint64_t Rank) {
   return true;
 }
 
-RollCall::Outcome RollCall::take(uint64_t Rank, uint64_t Size) {
+RankDiscovery::Outcome RankDiscovery::take(uint64_t Rank, uint64_t Size) {
   if (!setLock(byteOf(Rank), F_WRLCK)) {
     if (errno == EACCES || errno == EAGAIN)
       return Outcome::AnotherJob;

@@ -13,16 +13,17 @@
 
 namespace cuint {
 
-class RollCall {
+class RankDiscovery {
 public:
   enum class Outcome : uint8_t { Alone, Some, All, AnotherJob };
 
   /// Before MPI_Init, so that the others wait for a rank that is slow in that.
-  RollCall(const std::string &Directory, std::optional<uint64_t> LikelyRank);
-  RollCall(const RollCall &) = delete;
-  RollCall &operator=(const RollCall &) = delete;
+  RankDiscovery(const std::string &Directory,
+                std::optional<uint64_t> LikelyRank);
+  RankDiscovery(const RankDiscovery &) = delete;
+  RankDiscovery &operator=(const RankDiscovery &) = delete;
   /// After All, this must wait until the ranks have exchanged a message.
-  ~RollCall();
+  ~RankDiscovery();
 
   /// If one rank gets All, each does.
   Outcome take(uint64_t Rank, uint64_t Size);

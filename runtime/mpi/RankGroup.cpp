@@ -172,16 +172,16 @@ void Ranks::loadCommon() {
   requireAll(Error);
 }
 
-Ranks::Company Ranks::join(RollCall &Present, bool HasThreads) {
+Ranks::Company Ranks::join(RankDiscovery &Present, bool HasThreads) {
   if (Link.size() == 1)
     return Company::Apart;
   setLogRank(static_cast<int>(Link.rank()));
-  const RollCall::Outcome Found = Present.take(Link.rank(), Link.size());
-  if (Found == RollCall::Outcome::AnotherJob)
+  const RankDiscovery::Outcome Found = Present.take(Link.rank(), Link.size());
+  if (Found == RankDiscovery::Outcome::AnotherJob)
     fatal(ExitStatus::Refused, Keep.whyTaken());
-  if (Found == RollCall::Outcome::Some)
+  if (Found == RankDiscovery::Outcome::Some)
     return Company::NotAll;
-  if (Found == RollCall::Outcome::Alone) {
+  if (Found == RankDiscovery::Outcome::Alone) {
     info("no other rank is seen in " + inQuotes(Keep.options().Directory) +
          ", so this one saves and stops by itself");
     return Company::Apart;

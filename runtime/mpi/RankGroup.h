@@ -34,7 +34,7 @@ public:
   MpiLink &link() { return Link; }
   /// Just after MPI_Init. If the ranks are together, this opens the keeper, or
   /// ends the process.
-  Company join(RollCall &Present, bool HasThreads);
+  Company join(RankDiscovery &Present, bool HasThreads);
 
   /// Ballot is a struct of int64_t. Gives each field's greatest value.
   template <typename Ballot>

@@ -227,13 +227,13 @@ void BlobWriter::write(const std::vector<size_t> &Which) {
     const bool Follows = Each.Stored.Offset == Reach;
     Reach = Each.Stored.Offset + Each.Stored.Size;
     if (!Head || !Follows || Each.Source != Head->Source ||
-        Reach - Head->Stored.Offset > RingSlotSize) {
+        Reach - Head->Stored.Offset > BounceBufferSize) {
       Head = &Each;
       Runs.push_back(&Index);
     }
   }
   Runs.push_back(Which.data() + Which.size());
-  throughRing(Runs.size() - 1, [&](size_t Item, char *Slot) {
+  withBounceBuffers(Runs.size() - 1, [&](size_t Item, char *Slot) {
     writeRun(Runs[Item], Runs[Item + 1], Slot);
   });
 }

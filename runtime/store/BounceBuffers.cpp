@@ -10,8 +10,8 @@ namespace {
 
 void *RingPlace = nullptr;
 
-char *mapRing() {
-  constexpr size_t Size = CrewSize * RingSlotSize;
+char *mapBounceBuffers() {
+  constexpr size_t Size = ThreadPoolSize * BounceBufferSize;
   void *const Start = mmap(RingPlace, Size, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (Start == MAP_FAILED)
@@ -24,20 +24,20 @@ char *mapRing() {
 
 } // namespace
 
-void placeRing(uint64_t Address) {
+void placeBounceBuffers(uint64_t Address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): mmap takes its hint so
   RingPlace = reinterpret_cast<void *>(Address);
 }
 
-void throughRing(size_t Count,
-                 const std::function<void(size_t, char *)> &Work) {
+void withBounceBuffers(size_t Count,
+                       const std::function<void(size_t, char *)> &Work) {
   if (Count == 0)
     return;
   static std::mutex InUse;
   const std::lock_guard<std::mutex> Held(InUse);
-  static char *const Ring = mapRing();
-  shareOut(Count, CrewSize, [&](size_t Item, unsigned Hand) {
-    Work(Item, Ring + Hand * RingSlotSize);
+  static char *const Ring = mapBounceBuffers();
+  parallelFor(Count, ThreadPoolSize, [&](size_t Item, unsigned Thread) {
+    Work(Item, Ring + Thread * BounceBufferSize);
   });
 }
 

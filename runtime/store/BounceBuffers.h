@@ -9,15 +9,15 @@
 namespace cuint {
 
 /// The ring has one of these for each thread of the crew.
-constexpr size_t RingSlotSize = 4 << 20;
+constexpr size_t BounceBufferSize = 4 << 20;
 
 /// Asks for the ring to lie there, before its first use.
-void placeRing(uint64_t Address);
+void placeBounceBuffers(uint64_t Address);
 
-/// As shareOut(), but each thread gets a slot that is aligned for direct I/O.
-/// While one waits for the disk, the others copy and checksum.
-void throughRing(size_t Count,
-                 const std::function<void(size_t Item, char *Slot)> &Work);
+/// As parallelFor(), but each thread gets a slot that is aligned for direct
+/// I/O. While one waits for the disk, the others copy and checksum.
+void withBounceBuffers(
+    size_t Count, const std::function<void(size_t Item, char *Slot)> &Work);
 
 } // namespace cuint
 

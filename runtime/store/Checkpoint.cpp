@@ -114,7 +114,7 @@ void describeMark(Coder &Code, Data &Mark) {
   Code.field(Mark.Number);
   describePosition(Code, Mark.Reached);
   fields(Code, Mark.Past.Length, Mark.Past.AllSteps, Mark.Past.Hints,
-         Mark.EventsRecorded, Mark.WorkNanoseconds, Mark.WhyOpen);
+         Mark.EventsRecorded, Mark.WorkNanoseconds, Mark.WhyNotReplayable);
   Code.list(Mark.Allocations, [&](auto &Change) {
     fields(Code, Change.Address, Change.Size, Change.PooledSize);
   });
@@ -180,7 +180,7 @@ bool isMarkConsistent(const Checkpoint &Saved) {
   return Mark.WorkNanoseconds < MaxTime &&
          Mark.Past.Length <= Saved.Past.Length &&
          Mark.Reached.Calls <= Saved.Forward.Reached.Calls &&
-         Mark.WhyOpen.empty() == (Saved.Resumes == Way::FastForward);
+         Mark.WhyNotReplayable.empty() == (Saved.Resumes == Way::FastForward);
 }
 
 bool isConsistent(const Checkpoint &Saved) {

@@ -245,7 +245,7 @@ struct MarkState {
   uint64_t EventsRecorded = 0;
   uint64_t WorkNanoseconds = 0;
   /// Empty if the program was closed.
-  std::string WhyOpen;
+  std::string WhyNotReplayable;
   /// Frees come first.
   std::vector<ChangedAllocation> Allocations;
   /// In the named state.

@@ -13,18 +13,18 @@
 namespace cuint {
 namespace {
 
-constexpr std::string_view LetterPrefix = "cuint-ask-";
-constexpr std::array<std::string_view, 3> LetterSuffixes{".new", ".request",
-                                                         ".answer"};
-constexpr off_t MaxLetterSize = 1 << 20;
+constexpr std::string_view RequestPrefix = "cuint-ask-";
+constexpr std::array<std::string_view, 3> RequestSuffixes{".new", ".request",
+                                                          ".answer"};
+constexpr off_t MaxMessageSize = 1 << 20;
 
-int openLetter(const std::string &Path, int Flags) {
+int openRequest(const std::string &Path, int Flags) {
   return moveAboveStandardStreams(
       ::open(Path.c_str(), Flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600));
 }
 
 /// Closes Descriptor. Each name and value ends with a zero byte.
-bool appendTo(int Descriptor, const Letter &Text) {
+bool appendTo(int Descriptor, const ControlMessage &Text) {
   std::string Bytes;
   for (const auto &[Name, Value] : Text.fields())
     Bytes.append(Name).append(1, '\0').append(Value).append(1, '\0');
@@ -36,24 +36,24 @@ bool appendTo(int Descriptor, const Letter &Text) {
 
 } // namespace
 
-Letter &Letter::add(std::string Name, std::string Value) {
+ControlMessage &ControlMessage::add(std::string Name, std::string Value) {
   Fields.emplace_back(std::move(Name), std::move(Value));
   return *this;
 }
 
-std::string Letter::text(std::string_view Name) const {
+std::string ControlMessage::text(std::string_view Name) const {
   for (const auto &[Each, Value] : Fields)
     if (Each == Name)
       return Value;
   return "";
 }
 
-uint64_t Letter::number(std::string_view Name) const {
+uint64_t ControlMessage::number(std::string_view Name) const {
   return std::strtoull(text(Name).c_str(), nullptr, 10);
 }
 
-std::vector<Letter> Letter::split(std::string_view Name) const {
-  std::vector<Letter> Parts;
+std::vector<ControlMessage> ControlMessage::split(std::string_view Name) const {
+  std::vector<ControlMessage> Parts;
   for (const Field &Each : Fields) {
     if (Each.first == Name)
       Parts.emplace_back();
@@ -63,41 +63,42 @@ std::vector<Letter> Letter::split(std::string_view Name) const {
   return Parts;
 }
 
-Envelope::Envelope(const std::string &Directory) {
+RequestFile::RequestFile(const std::string &Directory) {
   uint64_t Name = 0;
   if (getentropy(&Name, sizeof Name) != 0)
     Name = Clock::now().time_since_epoch().count();
-  Stem = Directory + "/" + std::string(LetterPrefix) + std::to_string(Name);
+  Stem = Directory + "/" + std::string(RequestPrefix) + std::to_string(Name);
 }
 
-std::vector<Envelope> Envelope::allIn(const std::string &Directory,
-                                      LetterState State) {
-  const std::string_view Suffix = LetterSuffixes[static_cast<size_t>(State)];
-  std::vector<Envelope> Found;
+std::vector<RequestFile> RequestFile::allIn(const std::string &Directory,
+                                            RequestState State) {
+  const std::string_view Suffix = RequestSuffixes[static_cast<size_t>(State)];
+  std::vector<RequestFile> Found;
   const std::unique_ptr<DIR, int (*)(DIR *)> Listing(opendir(Directory.c_str()),
                                                      closedir);
   while (const dirent *Entry = Listing ? readdir(Listing.get()) : nullptr) {
     const std::string_view Name = Entry->d_name;
     const size_t Dot = Name.find('.');
-    if (Name.rfind(LetterPrefix, 0) != 0 || Dot == std::string_view::npos ||
+    if (Name.rfind(RequestPrefix, 0) != 0 || Dot == std::string_view::npos ||
         Name.substr(Dot) != Suffix)
       continue;
-    Found.push_back(Envelope());
+    Found.push_back(RequestFile());
     Found.back().Stem = Directory + "/" + std::string(Name.substr(0, Dot));
   }
   return Found;
 }
 
-std::string Envelope::path(LetterState State) const {
-  return Stem + std::string(LetterSuffixes[static_cast<size_t>(State)]);
+std::string RequestFile::path(RequestState State) const {
+  return Stem + std::string(RequestSuffixes[static_cast<size_t>(State)]);
 }
 
-bool Envelope::isIn(LetterState State) const {
+bool RequestFile::isIn(RequestState State) const {
   return access(path(State).c_str(), F_OK) == 0;
 }
 
-std::optional<Letter> Envelope::read(LetterState State, unsigned Owner) const {
-  const int Descriptor = openLetter(path(State), O_RDONLY);
+std::optional<ControlMessage> RequestFile::read(RequestState State,
+                                                unsigned Owner) const {
+  const int Descriptor = openRequest(path(State), O_RDONLY);
   if (Descriptor < 0)
     return std::nullopt;
   struct stat Status{};
@@ -105,13 +106,13 @@ std::optional<Letter> Envelope::read(LetterState State, unsigned Owner) const {
                          S_ISREG(Status.st_mode) && Status.st_uid == Owner &&
                          Status.st_nlink == 1 &&
                          (Status.st_mode & (S_IWGRP | S_IWOTH)) == 0 &&
-                         Status.st_size <= MaxLetterSize;
+                         Status.st_size <= MaxMessageSize;
   std::string Bytes(IsGenuine ? Status.st_size : 0, '\0');
   const ssize_t Count = ::read(Descriptor, Bytes.data(), Bytes.size());
   close(Descriptor);
   if (Count != static_cast<ssize_t>(Bytes.size()) || Bytes.empty())
     return std::nullopt;
-  Letter Text;
+  ControlMessage Text;
   for (size_t Name = 0; Name < Bytes.size();) {
     const size_t Value = Name + std::strlen(&Bytes[Name]) + 1;
     if (Value >= Bytes.size())
@@ -122,12 +123,12 @@ std::optional<Letter> Envelope::read(LetterState State, unsigned Owner) const {
   return Text;
 }
 
-bool Envelope::send(const Letter &Request, unsigned Owner) const {
-  const std::string Draft = path(LetterState::Draft);
-  const int Descriptor = openLetter(Draft, O_WRONLY | O_CREAT | O_EXCL);
+bool RequestFile::send(const ControlMessage &Request, unsigned Owner) const {
+  const std::string Draft = path(RequestState::Draft);
+  const int Descriptor = openRequest(Draft, O_WRONLY | O_CREAT | O_EXCL);
   if (Descriptor >= 0 && appendTo(Descriptor, Request) &&
       (Owner == geteuid() || lchown(Draft.c_str(), Owner, -1) == 0) &&
-      std::rename(Draft.c_str(), path(LetterState::Request).c_str()) == 0)
+      std::rename(Draft.c_str(), path(RequestState::Request).c_str()) == 0)
     return true;
   const int Error = errno;
   discard();
@@ -138,26 +139,26 @@ bool Envelope::send(const Letter &Request, unsigned Owner) const {
   throw Failure("cannot write a request to " + inQuotes(Draft) + ": " + Reason);
 }
 
-void Envelope::answer(const Letter &Answer) const {
-  const std::string Request = path(LetterState::Request);
-  if (const int Descriptor = openLetter(Request, O_WRONLY | O_APPEND);
+void RequestFile::answer(const ControlMessage &Answer) const {
+  const std::string Request = path(RequestState::Request);
+  if (const int Descriptor = openRequest(Request, O_WRONLY | O_APPEND);
       Descriptor >= 0) {
     appendTo(Descriptor, Answer);
-    std::rename(Request.c_str(), path(LetterState::Answer).c_str());
+    std::rename(Request.c_str(), path(RequestState::Answer).c_str());
   }
 }
 
-bool Envelope::isStale() const {
+bool RequestFile::isStale() const {
   struct stat Status{};
   timespec Now{};
-  return lstat(path(LetterState::Answer).c_str(), &Status) != 0 ||
+  return lstat(path(RequestState::Answer).c_str(), &Status) != 0 ||
          readSystemClock(CLOCK_REALTIME, &Now) != 0 ||
          Now.tv_sec - Status.st_mtim.tv_sec > 10;
 }
 
-void Envelope::discard() const {
-  for (const LetterState State :
-       {LetterState::Draft, LetterState::Request, LetterState::Answer})
+void RequestFile::discard() const {
+  for (const RequestState State :
+       {RequestState::Draft, RequestState::Request, RequestState::Answer})
     unlink(path(State).c_str());
 }
 

@@ -15,52 +15,52 @@
 namespace cuint {
 
 /// Named values, in order. Names may repeat.
-class Letter {
+class ControlMessage {
 public:
   using Field = std::pair<std::string, std::string>;
 
-  Letter &add(std::string Name, std::string Value);
-  Letter &add(std::string Name, uint64_t Value) {
+  ControlMessage &add(std::string Name, std::string Value);
+  ControlMessage &add(std::string Name, uint64_t Value) {
     return add(std::move(Name), std::to_string(Value));
   }
   /// The first of that name; empty or 0 if there is none.
   std::string text(std::string_view Name) const;
   uint64_t number(std::string_view Name) const;
   /// Each field of that name begins a part.
-  std::vector<Letter> split(std::string_view Name) const;
+  std::vector<ControlMessage> split(std::string_view Name) const;
   const std::vector<Field> &fields() const { return Fields; }
 
 private:
   std::vector<Field> Fields;
 };
 
-enum class LetterState : uint8_t { Draft, Request, Answer };
+enum class RequestState : uint8_t { Draft, Request, Answer };
 
 /// The place of one exchange.
-class Envelope {
+class RequestFile {
 public:
   /// One with a new name.
-  explicit Envelope(const std::string &Directory);
+  explicit RequestFile(const std::string &Directory);
   /// Those in that state. None if the directory cannot be read.
-  static std::vector<Envelope> allIn(const std::string &Directory,
-                                     LetterState State);
+  static std::vector<RequestFile> allIn(const std::string &Directory,
+                                        RequestState State);
 
-  bool operator==(const Envelope &Other) const { return Stem == Other.Stem; }
-  bool isIn(LetterState State) const;
+  bool operator==(const RequestFile &Other) const { return Stem == Other.Stem; }
+  bool isIn(RequestState State) const;
   /// None unless it is a plain file of Owner's, which only they can write.
-  std::optional<Letter> read(LetterState State, unsigned Owner) const;
+  std::optional<ControlMessage> read(RequestState State, unsigned Owner) const;
   /// Makes a request that belongs to Owner. False if that should be tried
   /// again. Throws Failure.
-  bool send(const Letter &Request, unsigned Owner) const;
+  bool send(const ControlMessage &Request, unsigned Owner) const;
   /// Does nothing if the request has been withdrawn.
-  void answer(const Letter &Answer) const;
+  void answer(const ControlMessage &Answer) const;
   /// False for an answer that may yet be read.
   bool isStale() const;
   void discard() const;
 
 private:
-  Envelope() = default;
-  std::string path(LetterState State) const;
+  RequestFile() = default;
+  std::string path(RequestState State) const;
 
   std::string Stem;
 };

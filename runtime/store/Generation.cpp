@@ -150,7 +150,7 @@ void readBlobs(const Generation &From, std::vector<size_t> Indices, bool Direct,
     size_t End;
     uint64_t Size;
   };
-  const uint64_t Longest = Direct ? RingSlotSize : MaxBlobSize;
+  const uint64_t Longest = Direct ? BounceBufferSize : MaxBlobSize;
   std::vector<Run> Runs;
   for (size_t Place = 0; Place < Indices.size(); ++Place) {
     const Blob &Part = BlobAt(Place);
@@ -164,7 +164,7 @@ void readBlobs(const Generation &From, std::vector<size_t> Indices, bool Direct,
     ++Runs.back().End;
   }
 
-  throughRing(Runs.size(), [&](size_t Item, char *Slot) {
+  withBounceBuffers(Runs.size(), [&](size_t Item, char *Slot) {
     const Traced Scope("read");
     const auto [Begin, End, Size] = Runs[Item];
     const uint64_t Start = BlobAt(Begin).Offset;

@@ -9,7 +9,7 @@
 
 namespace cuint {
 
-class Patience {
+class Backoff {
 public:
   /// How long the attempt that begins now may hold the program.
   Duration begin() {

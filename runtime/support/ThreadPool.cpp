@@ -19,7 +19,7 @@ struct Helper {
   std::atomic<bool> IsTaken{false};
 };
 
-std::array<Helper, CrewSize - 1> *Helpers = nullptr;
+std::array<Helper, ThreadPoolSize - 1> *Helpers = nullptr;
 
 } // namespace
 
@@ -81,8 +81,8 @@ void Worker::wait() {
   Changed.wait(Held, [&] { return !Busy; });
 }
 
-void startCrew() {
-  Helpers = new std::array<Helper, CrewSize - 1>;
+void startThreadPool() {
+  Helpers = new std::array<Helper, ThreadPoolSize - 1>;
   for (Helper &Each : *Helpers)
     Each.Thread.start("cuint-help");
 }
@@ -90,38 +90,39 @@ void startCrew() {
 unsigned usableCores() {
   cpu_set_t Allowed;
   return sched_getaffinity(0, sizeof Allowed, &Allowed) == 0
-             ? std::clamp<unsigned>(CPU_COUNT(&Allowed), 1, CrewSize)
-             : CrewSize;
+             ? std::clamp<unsigned>(CPU_COUNT(&Allowed), 1, ThreadPoolSize)
+             : ThreadPoolSize;
 }
 
-void shareOut(size_t Count, unsigned Hands,
-              const std::function<void(size_t, unsigned)> &Work,
-              const std::function<void()> &First) {
+void parallelFor(size_t Count, unsigned MaxThreads,
+                 const std::function<void(size_t, unsigned)> &Work,
+                 const std::function<void()> &First) {
   std::atomic<size_t> Next{0};
   std::atomic<bool> HasFailed{false};
   std::exception_ptr Error;
-  const auto Toil = [&](unsigned Hand) {
+  const auto RunItems = [&](unsigned Slot) {
     try {
-      if (Hand == 0 && First)
+      if (Slot == 0 && First)
         First();
       for (size_t Item = 0; !HasFailed && (Item = Next++) < Count;)
-        Work(Item, Hand);
+        Work(Item, Slot);
     } catch (...) {
       if (!HasFailed.exchange(true))
         Error = std::current_exception();
     }
   };
   std::vector<Helper *> Hired;
-  Hired.reserve(CrewSize);
+  Hired.reserve(ThreadPoolSize);
   for (size_t Index = 0; Helpers && Index < Helpers->size(); ++Index) {
     Helper &Each = (*Helpers)[Index];
-    const unsigned Hand = Hired.size() + 1;
-    if (Hand >= std::min<size_t>(Count, Hands) || Each.IsTaken.exchange(true))
+    const unsigned Slot = Hired.size() + 1;
+    if (Slot >= std::min<size_t>(Count, MaxThreads) ||
+        Each.IsTaken.exchange(true))
       continue;
     Hired.push_back(&Each);
-    Each.Thread.run([&Toil, Hand] { Toil(Hand); });
+    Each.Thread.run([&RunItems, Slot] { RunItems(Slot); });
   }
-  Toil(0);
+  RunItems(0);
   for (Helper *Each : Hired) {
     Each->Thread.wait();
     Each->IsTaken = false;

@@ -34,22 +34,22 @@ private:
 };
 
 /// With the caller.
-constexpr unsigned CrewSize = 8;
+constexpr unsigned ThreadPoolSize = 8;
 
 /// Call it before the program starts. A thread that began later would move the
 /// program's mappings, which 'setarch -R' is meant to keep still.
-void startCrew();
+void startThreadPool();
 
 /// How many of the crew can compute at once.
 unsigned usableCores();
 
 /// Calls Work for each item below Count, on this thread and on helpers that are
-/// idle. Hand is below Hands, and tells the threads apart. The first exception
-/// ends the work, and is thrown again. This thread runs First before it joins
-/// in.
-void shareOut(size_t Count, unsigned Hands,
-              const std::function<void(size_t Item, unsigned Hand)> &Work,
-              const std::function<void()> &First = nullptr);
+/// idle. Slot is below MaxThreads, and tells the threads apart. The first
+/// exception ends the work, and is thrown again. This thread runs First before
+/// it joins in.
+void parallelFor(size_t Count, unsigned MaxThreads,
+                 const std::function<void(size_t Item, unsigned Slot)> &Work,
+                 const std::function<void()> &First = nullptr);
 
 } // namespace cuint
 

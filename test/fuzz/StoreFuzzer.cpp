@@ -48,7 +48,7 @@ void readAnswers(const Generation &Loaded) {
 }
 
 void readReadings(const Generation &Loaded) {
-  ReadingsReader Reader(Loaded);
+  HostInputLogReader Reader(Loaded);
   for (uint64_t Calls = 0; Calls < 8; ++Calls) {
     Reader.advance(Calls);
     for (unsigned Turn = 0; Turn < 4 * SourceCount; ++Turn)

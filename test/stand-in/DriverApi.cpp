@@ -48,9 +48,9 @@ CUresult mapPages(CUdeviceptr Start, size_t Size, int Access, int Placement) {
              : Done;
 }
 
-void survey(const cuint::SurveyJob &Job, unsigned Chunks) {
+void scan(const cuint::ScanJob &Job, unsigned Chunks) {
   for (unsigned Chunk = 0; Chunk < Chunks; ++Chunk)
-    Job.Results[Chunk] = surveyOnHost(Job, Job.Chunks[Chunk]);
+    Job.Results[Chunk] = scanOnHost(Job, Job.Chunks[Chunk]);
 }
 
 void copy(const cuint::Move *Moves, unsigned Count) {
@@ -118,8 +118,8 @@ void addContexts(cuint::Driver &Api) {
       const auto *const Moves = *static_cast<cuint::Move **>(Arguments[0]);
       return later(Handle, [=] { copy(Moves, Chunks); });
     }
-    const auto Job = *static_cast<cuint::SurveyJob *>(Arguments[0]);
-    return later(Handle, [=] { survey(Job, Chunks); });
+    const auto Job = *static_cast<cuint::ScanJob *>(Arguments[0]);
+    return later(Handle, [=] { scan(Job, Chunks); });
   };
 }
 

@@ -25,18 +25,18 @@ TEST(RangeAllocator, TakesTheBestFitAndJoinsGaps) {
   EXPECT_EQ(Ranges.take(100), 100U);
 }
 
-std::pair<uint64_t, uint64_t> survey(const void *Data, size_t Size,
-                                     const SurveyJob &Job = {}) {
-  const Digest Sum = surveyOnHost(Job, {addressOf(Data), Size}).Content;
+std::pair<uint64_t, uint64_t> scan(const void *Data, size_t Size,
+                                   const ScanJob &Job = {}) {
+  const Digest Sum = scanOnHost(Job, {addressOf(Data), Size}).Content;
   return {Sum.Low, Sum.High};
 }
 
-TEST(Survey, SeesTheChangesThatRealDataMakes) {
+TEST(ChunkScan, SeesTheChangesThatRealDataMakes) {
   std::vector<uint64_t> Words(2200);
   std::iota(Words.begin(), Words.end(), 1);
   std::set<std::pair<uint64_t, uint64_t>> Seen;
   const auto IsNew = [&](const std::vector<uint64_t> &Changed) {
-    return Seen.insert(survey(Changed.data(), Changed.size() * 8)).second;
+    return Seen.insert(scan(Changed.data(), Changed.size() * 8)).second;
   };
   ASSERT_TRUE(IsNew(Words));
   for (size_t Index = 1; Index < Words.size(); ++Index) {
@@ -56,32 +56,32 @@ TEST(Survey, SeesTheChangesThatRealDataMakes) {
 }
 
 // The value is from another implementation of MurmurHash3, lane by lane.
-TEST(Survey, IsTheSumOfThePublishedHashes) {
+TEST(ChunkScan, IsTheSumOfThePublishedHashes) {
   std::vector<unsigned char> Bytes(39995);
   for (size_t Index = 0; Index < Bytes.size(); ++Index)
     Bytes[Index] = Index * 7 + Index / 256;
   EXPECT_EQ(
-      survey(Bytes.data(), Bytes.size()),
+      scan(Bytes.data(), Bytes.size()),
       (std::pair<uint64_t, uint64_t>{0x549044046209b8d4, 0x2f160479ae019056}));
 }
 
-TEST(Survey, DependsOnTheBytesAlone) {
+TEST(ChunkScan, DependsOnTheBytesAlone) {
   alignas(16) std::array<char, 64> Aligned{
       "thirty-three bytes, then noise: .A"};
   alignas(16) std::array<char, 64> Shifted{
       "-thirty-three bytes, then noise: .B"};
-  EXPECT_EQ(survey(&Aligned[0], 33), survey(&Shifted[1], 33));
-  EXPECT_NE(survey(&Aligned[0], 34), survey(&Shifted[1], 34));
+  EXPECT_EQ(scan(&Aligned[0], 33), scan(&Shifted[1], 33));
+  EXPECT_NE(scan(&Aligned[0], 34), scan(&Shifted[1], 34));
 }
 
-TEST(Survey, ListsWordsThatPointIntoWatchedRanges) {
+TEST(ChunkScan, ListsWordsThatPointIntoWatchedRanges) {
   constexpr uint64_t High = uint64_t{0x7f} << 40;
   const std::array<Range, 2> Watched{{{High, 0x2000}, {High + 0x9000, 0x1000}}};
   const std::array<uint64_t, 6> Words{High - 1,      High + 8,      High + 8,
                                       High + 0x2000, High + 0x9fff, 42};
   std::vector<unsigned long long> Suspects(SuspectSlots + 1);
-  survey(Words.data(), sizeof Words,
-         {nullptr, nullptr, Watched.data(), Watched.size(), Suspects.data()});
+  scan(Words.data(), sizeof Words,
+       {nullptr, nullptr, Watched.data(), Watched.size(), Suspects.data()});
   EXPECT_EQ(std::set<uint64_t>(Suspects.begin(), Suspects.end()),
             (std::set<uint64_t>{0, High + 8, High + 0x9fff}));
 }

@@ -21,7 +21,7 @@ protected:
   Disk Drive;
   Store Target = storeOn(Drive);
   Journal Log{Target};
-  ReadingsWriter Writer{Log};
+  HostInputLogWriter Writer{Log};
 };
 
 TEST_F(Readings, ComeBackBySourceAndGap) {
@@ -38,7 +38,7 @@ TEST_F(Readings, ComeBackBySourceAndGap) {
         Writer.flush();
     }
   }
-  ReadingsReader Reader(commit());
+  HostInputLogReader Reader(commit());
   for (const auto &[Gap, BySource] : Given) {
     Reader.advance(Gap);
     // What a rerun leaves unread must not spill into the next gap.

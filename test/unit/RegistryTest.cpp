@@ -17,13 +17,13 @@ Digest codeDigestWith(const char *Kernel) {
   standin::Machine::get().kernels()[Kernel] = {};
   __cudaRegisterFunction(&Module, Stub, nullptr, Kernel, 0, nullptr, nullptr,
                          nullptr, nullptr, nullptr);
-  Registry Known;
+  KernelRegistry Known;
   Known.addVariable(&Module, &Gate, "cuint_gate", sizeof Gate);
   Known.addFunction(&Module, Stub, Kernel);
   return Known.codeDigest();
 }
 
-TEST(Registry, CodeDigestCoversAKernelThatIsGatedByHand) {
+TEST(KernelRegistry, CodeDigestCoversAKernelThatIsGatedByHand) {
   EXPECT_NE(codeDigestWith("gatedByHand"), Digest{});
   EXPECT_EQ(codeDigestWith("ungated"), Digest{});
 }

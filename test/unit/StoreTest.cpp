@@ -368,7 +368,8 @@ TEST(Checkpoint, DecodesWhatItEncodesAndNoPartOfIt) {
     if (HasMark) {
       Saved.Mark = MarkState{};
       Saved.Mark->SetUp.Names = {{"step", 8}};
-      Saved.Mark->WhyOpen = Resumes == Way::FastForward ? "" : "a reason";
+      Saved.Mark->WhyNotReplayable =
+          Resumes == Way::FastForward ? "" : "a reason";
     }
     const std::string Bytes = encode(Saved);
     EXPECT_EQ(Decode(Bytes).Past.Hints.High, 9U);

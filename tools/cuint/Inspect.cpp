@@ -124,7 +124,7 @@ int inspect(const DirectoryRequest &Asked) {
 }
 
 int verify(const DirectoryRequest &Asked) {
-  startCrew();
+  startThreadPool();
   const std::vector<StoredGeneration> All = readStored(Asked.Directory, true);
   bool IsGood = !All.empty();
   const StoredGeneration *Usable = nullptr;

@@ -57,23 +57,23 @@ public:
   Question(JobProcess Addressee, const std::string &Verb)
       : Whom(std::move(Addressee)), Place(Whom.Directory) {
     Text.add("ask", Verb)
-        .add("run", Whom.Status.value_or(Letter()).text("run"));
+        .add("run", Whom.Status.value_or(ControlMessage()).text("run"));
   }
   Question(const Question &) = delete;
   Question &operator=(const Question &) = delete;
   ~Question() { Place.discard(); }
 
   /// True once there is an answer, or can be none.
-  bool follow(std::optional<Letter> &Answer) {
+  bool follow(std::optional<ControlMessage> &Answer) {
     if (Answer || !Whom.Owner)
       return true;
     // In this order, since a job answers just before it ends.
     const bool WasAlive = holderOf(Whom).has_value();
-    const bool WasSent = Place.isIn(LetterState::Request);
-    Answer = Place.read(LetterState::Answer, *Whom.Owner);
+    const bool WasSent = Place.isIn(RequestState::Request);
+    Answer = Place.read(RequestState::Answer, *Whom.Owner);
     if (Answer || !WasAlive)
       return true;
-    if (WasSent || Place.isIn(LetterState::Answer))
+    if (WasSent || Place.isIn(RequestState::Answer))
       return false;
     // A job that starts clears all requests away.
     if (IsSent && Whom.Status)
@@ -84,8 +84,8 @@ public:
 
 private:
   JobProcess Whom;
-  Envelope Place;
-  Letter Text;
+  RequestFile Place;
+  ControlMessage Text;
   bool IsSent = false;
 };
 
@@ -126,14 +126,14 @@ std::vector<JobProcess> surveyProcesses(const std::string &Directory) {
   }
 }
 
-std::vector<std::optional<Letter>> ask(const std::vector<JobProcess> &Whom,
-                                       const std::string &Verb,
-                                       std::optional<double> Seconds) {
+std::vector<std::optional<ControlMessage>>
+ask(const std::vector<JobProcess> &Whom, const std::string &Verb,
+    std::optional<double> Seconds) {
   std::vector<std::unique_ptr<Question>> Open;
   Open.reserve(Whom.size());
   for (const JobProcess &Each : Whom)
     Open.push_back(std::make_unique<Question>(Each, Verb));
-  std::vector<std::optional<Letter>> Answers(Whom.size());
+  std::vector<std::optional<ControlMessage>> Answers(Whom.size());
   for (const double Began = now();;) {
     bool AreSettled = true;
     for (size_t Index = 0; Index < Open.size(); ++Index)

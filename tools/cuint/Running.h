@@ -14,7 +14,7 @@ struct JobProcess {
   /// The ID of the process that had that lock when it was found.
   std::optional<int> Holder;
   /// None if it is dead, or has not answered in time.
-  std::optional<Letter> Status{};
+  std::optional<ControlMessage> Status{};
 };
 
 /// The process that holds that directory now. Some number if the file system
@@ -32,9 +32,9 @@ std::vector<JobProcess> surveyProcesses(const std::string &Directory);
 /// Asks all at once. There is no answer from one that is dead, or has taken
 /// longer than Seconds. Throws Cancelled on a signal, having withdrawn the
 /// requests. A run other than the one that told its Status takes none.
-std::vector<std::optional<Letter>> ask(const std::vector<JobProcess> &Whom,
-                                       const std::string &Verb,
-                                       std::optional<double> Seconds);
+std::vector<std::optional<ControlMessage>>
+ask(const std::vector<JobProcess> &Whom, const std::string &Verb,
+    std::optional<double> Seconds);
 
 } // namespace cuint::tool
 

@@ -18,7 +18,7 @@ struct ProcessView {
   std::optional<uint64_t> Rank;
   std::string State;
   /// Empty unless it has answered.
-  Letter Said;
+  ControlMessage Said;
 };
 
 struct JobView {
@@ -58,7 +58,7 @@ JobView lookAt(const std::string &Directory) {
     // An earlier job may have had more.
     if (Ranks != 0 && Each.Rank >= Ranks)
       continue;
-    const Letter Said = Each.Status.value_or(Letter());
+    const ControlMessage Said = Each.Status.value_or(ControlMessage());
     const bool HasEnded = Each.Rank ? hasRankEnded(Directory, *Each.Rank)
                                     : !Job.SavedAgo && !Each.Owner;
     Job.Processes.push_back({Each.Rank,
@@ -71,12 +71,14 @@ JobView lookAt(const std::string &Directory) {
   return Job;
 }
 
-std::optional<uint64_t> numberIn(const Letter &Said, std::string_view Name) {
+std::optional<uint64_t> numberIn(const ControlMessage &Said,
+                                 std::string_view Name) {
   return Said.text(Name).empty() ? std::nullopt
                                  : std::optional(Said.number(Name));
 }
 
-std::optional<double> secondsIn(const Letter &Said, std::string_view Name) {
+std::optional<double> secondsIn(const ControlMessage &Said,
+                                std::string_view Name) {
   const std::optional<uint64_t> Nanos = numberIn(Said, Name);
   return Nanos ? std::optional(static_cast<double>(*Nanos) / NanosPerSecond)
                : std::nullopt;
@@ -95,7 +97,7 @@ std::string jsonOf(const JobView &Job) {
     if (!Each.Rank && isGone(Each))
       continue;
     std::vector<JsonObject> Kernels;
-    for (const Letter &Launch : Each.Said.split("kernel"))
+    for (const ControlMessage &Launch : Each.Said.split("kernel"))
       Kernels.emplace_back()
           .kernel(Launch.text("kernel"), Launch.text("site"))
           .count("blocks", Launch.number("blocks"))
@@ -118,7 +120,7 @@ std::string jsonOf(const JobView &Job) {
       .str();
 }
 
-std::string progressOf(const Letter &Launch, bool WithBar) {
+std::string progressOf(const ControlMessage &Launch, bool WithBar) {
   constexpr size_t Width = 24;
   const uint64_t Blocks = std::max<uint64_t>(1, Launch.number("blocks"));
   const uint64_t Started = std::min(Blocks, Launch.number("started"));
@@ -141,7 +143,7 @@ std::string progressOf(const Letter &Launch, bool WithBar) {
 Strings linesOf(const JobView &Job, bool WithBar) {
   Strings Lines;
   for (const ProcessView &Each : Job.Processes) {
-    const Letter &Said = Each.Said;
+    const ControlMessage &Said = Each.Said;
     std::string Line =
         Each.Rank ? "rank " + std::to_string(*Each.Rank) + ": " : "";
     if (Each.State == "none")
@@ -155,7 +157,7 @@ Strings linesOf(const JobView &Job, bool WithBar) {
               ", process " + Said.text("pid") + " on " + Said.text("host") +
               ", after " + describeLaunches(Said.number("launches"));
     Lines.push_back(Line);
-    for (const Letter &Launch : Said.split("kernel"))
+    for (const ControlMessage &Launch : Said.split("kernel"))
       Lines.push_back("  " + progressOf(Launch, WithBar));
   }
   if (leaderOf(Job).State != "none")

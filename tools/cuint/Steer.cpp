@@ -10,9 +10,9 @@ namespace {
 /// Prints the answers, each different one once. True if all say that it is
 /// done.
 bool relay(const std::vector<JobProcess> &Whom,
-           const std::vector<std::optional<Letter>> &Answers) {
+           const std::vector<std::optional<ControlMessage>> &Answers) {
   for (size_t Index = 0; Index < Whom.size(); ++Index) {
-    const std::optional<Letter> &Answer = Answers[Index];
+    const std::optional<ControlMessage> &Answer = Answers[Index];
     if (Answer && Answer->number("done") != 0)
       continue;
     const std::string Rank = std::to_string(Whom[Index].Rank.value_or(0));
@@ -21,7 +21,8 @@ bool relay(const std::vector<JobProcess> &Whom,
                      : "the job has ended without an answer; see its log"));
     return false;
   }
-  print(printable(Answers.front().value_or(Letter()).text("text")) + "\n");
+  print(printable(Answers.front().value_or(ControlMessage()).text("text")) +
+        "\n");
   return true;
 }
 
@@ -48,7 +49,7 @@ int steer(const DirectoryRequest &Asked) {
   if (!IsDone && Asked.Verb == "park" && Whom.size() > 1)
     for (const JobProcess &Each : Whom)
       if (const std::string State =
-              Each.Status.value_or(Letter()).text("state");
+              Each.Status.value_or(ControlMessage()).text("state");
           State != "parked")
         ask({Each}, State == "paused" ? "pause" : "continue", std::nullopt);
   // A script may start the next run at once.

@@ -33,13 +33,13 @@ std::string describe(const Step &Call, std::string_view Kernel = {}) {
 
 } // namespace
 
-void Rerun::expect(const Checkpoint &Saved, bool Force) {
+void DivergenceChecker::expect(const Checkpoint &Saved, bool Force) {
   Expected = &Saved;
   Forced = Force;
   BeforeJump = Saved.Mark.has_value();
 }
 
-void Rerun::jump() {
+void DivergenceChecker::jump() {
   BeforeJump = false;
   if (!Expected->Mark)
     return;
@@ -48,12 +48,13 @@ void Rerun::jump() {
   Past.FirstSteps.resize(std::min<size_t>(Past.FirstSteps.size(), Past.Length));
 }
 
-bool Rerun::atPosition() const {
+bool DivergenceChecker::atPosition() const {
   return Expected != nullptr && !BeforeJump && Expected->Resumes == Way::Redo &&
          Past.Length == Expected->Past.Length;
 }
 
-Refusal Rerun::difference(const Event &Now, const Step &Then) const {
+Refusal DivergenceChecker::difference(const StepDetails &Now,
+                                      const Step &Then) const {
   const Step &Call = Now.Call;
   const bool IsLaunch = Call.Kind == StepKind::Launch;
   const std::string Subject = "GPU call " + std::to_string(Past.Length + 1) +
@@ -77,7 +78,7 @@ Refusal Rerun::difference(const Event &Now, const Step &Then) const {
           true};
 }
 
-void Rerun::note(const Event &Next) {
+void DivergenceChecker::note(const StepDetails &Next) {
   const Digest Whole = digestOfValue(Next.Call);
   if (atPosition())
     throw difference(Next, Expected->Redo.Progress.Launch);
@@ -95,17 +96,17 @@ void Rerun::note(const Event &Next) {
   addHint(Next.Hint);
 }
 
-void Rerun::noteUnordered(const Event &Next) {
+void DivergenceChecker::noteUnordered(const StepDetails &Next) {
   addHint(chain(digestOfValue(Next.Call), Next.Hint));
 }
 
-void Rerun::addHint(const Digest &Hint) {
+void DivergenceChecker::addHint(const Digest &Hint) {
   Past.Hints = {Past.Hints.Low + Hint.Low, Past.Hints.High + Hint.High};
 }
 
-void Rerun::checkLaunch(const Event &Launch,
-                        const std::vector<Digest> &Arguments,
-                        const LaunchProgress &Saved) const {
+void DivergenceChecker::checkLaunch(const StepDetails &Launch,
+                                    const std::vector<Digest> &Arguments,
+                                    const LaunchProgress &Saved) const {
   const Step &Then = Saved.Launch;
   // The step lacks the arguments of a kernel without a record. Those may hold
   // noise, but nothing else could show that the two halves do not belong
@@ -125,8 +126,8 @@ void Rerun::checkLaunch(const Event &Launch,
   }
 }
 
-void Rerun::checkPosition(const Event &Launch,
-                          const std::vector<Digest> &Arguments) const {
+void DivergenceChecker::checkPosition(
+    const StepDetails &Launch, const std::vector<Digest> &Arguments) const {
   checkLaunch(Launch, Arguments, Expected->Redo.Progress);
   if (!Forced && Past.AllSteps != Expected->Past.AllSteps)
     throw Refusal{"one of GPU calls " +

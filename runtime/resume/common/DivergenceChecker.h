@@ -9,7 +9,7 @@
 
 namespace cuint {
 
-struct Event {
+struct StepDetails {
   Step Call;
   /// Input that may hold noise; see History::Hints.
   Digest Hint;
@@ -20,7 +20,7 @@ struct Event {
   std::string_view Kernel;
 };
 
-class Rerun {
+class DivergenceChecker {
 public:
   /// Checks the steps from now on against Saved, which must outlive the call
   /// of pass(). With Force, only the interrupted launches' form is checked.
@@ -36,21 +36,22 @@ public:
   bool atPosition() const;
 
   /// Adds a step. Throws Refusal if the checkpoint has another one here.
-  void note(const Event &Next);
+  void note(const StepDetails &Next);
   /// Adds a call whose place in the sequence may differ from run to run.
-  void noteUnordered(const Event &Next);
+  void noteUnordered(const StepDetails &Next);
   /// Throws Refusal unless Launch is the interrupted one, with the same past.
-  void checkPosition(const Event &Launch,
+  void checkPosition(const StepDetails &Launch,
                      const std::vector<Digest> &Arguments) const;
   /// Throws Refusal unless Launch is the one in Saved.
-  void checkLaunch(const Event &Launch, const std::vector<Digest> &Arguments,
+  void checkLaunch(const StepDetails &Launch,
+                   const std::vector<Digest> &Arguments,
                    const LaunchProgress &Saved) const;
   void pass() { Expected = nullptr; }
 
   const History &history() const { return Past; }
 
 private:
-  Refusal difference(const Event &Now, const Step &Then) const;
+  Refusal difference(const StepDetails &Now, const Step &Then) const;
 
   void addHint(const Digest &Hint);
 

@@ -11,7 +11,7 @@ Owned<CUevent> stamp(CUstream Side) {
 
 } // namespace
 
-void Timeline::forget(CUcontext Context) {
+void EventTimes::forget(CUcontext Context) {
   Resumes.erase(Context);
   // Some of those handles are no longer valid.
   Births.clear();
@@ -21,8 +21,8 @@ void Timeline::forget(CUcontext Context) {
 }
 
 std::optional<Duration>
-Timeline::sinceResume(CUevent Event, CUcontext Context,
-                      const std::optional<Duration> &Age) const {
+EventTimes::sinceResume(CUevent Event, CUcontext Context,
+                        const std::optional<Duration> &Age) const {
   if (Age)
     return -*Age;
   const auto Resume = Resumes.find(Context);
@@ -30,7 +30,7 @@ Timeline::sinceResume(CUevent Event, CUcontext Context,
                                  : timeBetween(Resume->second.get(), Event);
 }
 
-void Timeline::cut(CUstream Side, std::vector<EventAge> &Ages) const {
+void EventTimes::cut(CUstream Side, std::vector<EventAge> &Ages) const {
   if (Events.empty())
     return;
   auto *const Context = currentContext();
@@ -52,7 +52,7 @@ void Timeline::cut(CUstream Side, std::vector<EventAge> &Ages) const {
   }
 }
 
-void Timeline::resume(CUstream Side, const std::vector<EventAge> &Ages) {
+void EventTimes::resume(CUstream Side, const std::vector<EventAge> &Ages) {
   auto *const Context = currentContext();
   std::unordered_map<uint64_t, Duration> BySerial;
   for (const EventAge &Each : Ages)
@@ -71,7 +71,7 @@ void Timeline::resume(CUstream Side, const std::vector<EventAge> &Ages) {
   Resumes.insert_or_assign(Context, stamp(Side));
 }
 
-std::optional<Duration> Timeline::between(CUevent Start, CUevent End) const {
+std::optional<Duration> EventTimes::between(CUevent Start, CUevent End) const {
   const auto First = Events.find(Start);
   const auto Second = Events.find(End);
   if (First == Events.end() || Second == Events.end() ||

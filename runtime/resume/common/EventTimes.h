@@ -13,7 +13,7 @@
 
 namespace cuint {
 
-class Timeline {
+class EventTimes {
 public:
   /// Such an event is known by its place among those, since a jump may pass
   /// over the call that records it.

@@ -12,7 +12,7 @@ constexpr uint64_t Relative = 64;
 
 } // namespace
 
-void ReadingsWriter::add(Source Which, uint64_t Value) {
+void HostInputLogWriter::add(Source Which, uint64_t Value) {
   Run &Current = Runs[Which];
   if (Current.Count == 1)
     Current.Stride = Value - Current.Next;
@@ -24,7 +24,7 @@ void ReadingsWriter::add(Source Which, uint64_t Value) {
   Open |= 1U << Which;
 }
 
-void ReadingsWriter::write(Source Which) {
+void HostInputLogWriter::write(Source Which) {
   std::array<char, 6 * MaxNumberSize> Record;
   char *End = Record.data();
   if (!std::exchange(GapIsMarked, true))
@@ -42,19 +42,19 @@ void ReadingsWriter::write(Source Which) {
   Out.append(Tape::Readings, Record.data(), End - Record.data());
 }
 
-void ReadingsWriter::flush() {
+void HostInputLogWriter::flush() {
   for (; Open != 0; Open &= Open - 1)
     write(static_cast<Source>(__builtin_ctz(Open)));
 }
 
-void ReadingsWriter::advance(uint64_t Calls) {
+void HostInputLogWriter::advance(uint64_t Calls) {
   flush();
   Gap = Calls;
   GapIsMarked = false;
   Written = 0;
 }
 
-void ReadingsReader::advance(uint64_t Calls) {
+void HostInputLogReader::advance(uint64_t Calls) {
   Polling = false;
   if (std::exchange(Loaded, false))
     for (Queue &Each : Queues) {
@@ -83,7 +83,7 @@ void ReadingsReader::advance(uint64_t Calls) {
   }
 }
 
-std::optional<uint64_t> ReadingsReader::next(Source Which) {
+std::optional<uint64_t> HostInputLogReader::next(Source Which) {
   Queue &Waiting = Queues[Which];
   if (Waiting.Front == Waiting.Runs.size())
     return std::nullopt;

@@ -22,7 +22,8 @@ enum Source : uint8_t {
   Readiness = 16,
   /// The program has asked to be stopped.
   OwnStop = 17,
-  /// Which rank or request an MPI call has chosen, and when; see Traffic.cpp.
+  /// Which rank or request an MPI call has chosen, and when; see
+  /// MessageOrderLog.cpp.
   Match = 18,
   SourceCount = 19,
 };
@@ -34,9 +35,9 @@ struct Run {
   uint64_t Count = 0;
 };
 
-class ReadingsWriter {
+class HostInputLogWriter {
 public:
-  explicit ReadingsWriter(Journal &Destination) : Out(Destination) {}
+  explicit HostInputLogWriter(Journal &Destination) : Out(Destination) {}
 
   void add(Source Which, uint64_t Value);
   /// Puts all readings so far on the tape.
@@ -59,10 +60,11 @@ private:
 };
 
 /// Throws Failure on a tape that is damaged.
-class ReadingsReader {
+class HostInputLogReader {
 public:
-  explicit ReadingsReader(const Generation &From) : In(From, Tape::Readings) {}
-  explicit ReadingsReader(std::string Bytes) : In(std::move(Bytes)) {}
+  explicit HostInputLogReader(const Generation &From)
+      : In(From, Tape::Readings) {}
+  explicit HostInputLogReader(std::string Bytes) : In(std::move(Bytes)) {}
 
   /// Drops what is left, and takes up the readings that followed that many
   /// calls.

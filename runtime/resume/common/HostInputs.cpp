@@ -38,13 +38,13 @@ std::optional<int64_t> readTrueClock(Source Which) {
   return Exists ? std::optional(nanosOf(Time)) : std::nullopt;
 }
 
-Senses::Senses(Journal &Destination, uint64_t Limit)
+HostInputs::HostInputs(Journal &Destination, uint64_t Limit)
     : Out(Destination), MaxBytes(Limit), Writer(Destination) {
   for (unsigned Which = 0; Which < ClockCount; ++Which)
     Dials[Which].Origin = readTrueClock(static_cast<Source>(Which)).value_or(0);
 }
 
-void Senses::replay(const Generation &From, const Checkpoint &Saved) {
+void HostInputs::replay(const Generation &From, const Checkpoint &Saved) {
   const std::lock_guard<std::mutex> Held(Lock);
   if (Saved.Clocks.size() != ClockCount)
     return;
@@ -67,31 +67,31 @@ void Senses::replay(const Generation &From, const Checkpoint &Saved) {
       Reader->next(static_cast<Source>(Which));
 }
 
-std::optional<uint64_t> Senses::next(Source Which) {
+std::optional<uint64_t> HostInputs::next(Source Which) {
   Early[Which] += Gap == 0 ? 1 : 0;
   return Reader ? Reader->next(Which) : std::nullopt;
 }
 
-void Senses::forget() {
+void HostInputs::forget() {
   arrive();
   const std::lock_guard<std::mutex> Held(Lock);
   Reader.reset();
 }
 
-void Senses::jump(const Generation &From, uint64_t Calls) {
+void HostInputs::jump(const Generation &From, uint64_t Calls) {
   const std::lock_guard<std::mutex> Held(Lock);
   Writer.advance(Gap = Calls);
   Reader.emplace(From);
   advanceReader();
 }
 
-void Senses::continueJournal() {
+void HostInputs::continueJournal() {
   const std::lock_guard<std::mutex> Held(Lock);
   Writer.advance(Gap);
   Continues = true;
 }
 
-void Senses::advanceReader() {
+void HostInputs::advanceReader() {
   try {
     if (Reader)
       Reader->advance(Gap);
@@ -102,7 +102,7 @@ void Senses::advanceReader() {
   }
 }
 
-void Senses::arrive() {
+void HostInputs::arrive() {
   const std::lock_guard<std::mutex> Held(Lock);
   if (!Awaiting.exchange(false))
     return;
@@ -113,7 +113,7 @@ void Senses::arrive() {
           readTrueClock(static_cast<Source>(Which)).value_or(0);
 }
 
-void Senses::advance(uint64_t Calls) {
+void HostInputs::advance(uint64_t Calls) {
   const std::lock_guard<std::mutex> Held(Lock);
   Gap = Calls;
   if (Calls % 64 == 1 && isOwner())
@@ -124,7 +124,7 @@ void Senses::advance(uint64_t Calls) {
   advanceReader();
 }
 
-std::vector<ClockSpan> Senses::cut() {
+std::vector<ClockSpan> HostInputs::cut() {
   const std::lock_guard<std::mutex> Held(Lock);
   Writer.flush();
   bool DateWasRead = false;
@@ -148,19 +148,19 @@ std::vector<ClockSpan> Senses::cut() {
   return Spans;
 }
 
-void Senses::record(Source Which, uint64_t Value) {
+void HostInputs::record(Source Which, uint64_t Value) {
   if (!(Continues && Awaiting) && !isFull())
     Writer.add(Which, Value);
 }
 
-bool Senses::isJournaled() {
+bool HostInputs::isJournaled() {
   if (OutsideProgram::depth() != 0 || !isOwner())
     return false;
   const OutsideProgram Scope;
   return !Handlers.isInHandler();
 }
 
-int64_t Senses::clock(Source Which, int64_t True) {
+int64_t HostInputs::clock(Source Which, int64_t True) {
   Dial &Face = Dials[Which];
   if (!isJournaled()) {
     if (Which == CLOCK_THREAD_CPUTIME_ID)
@@ -193,7 +193,7 @@ int64_t Senses::clock(Source Which, int64_t True) {
   return Face.Shown;
 }
 
-std::optional<uint64_t> Senses::recall(Source Which) {
+std::optional<uint64_t> HostInputs::recall(Source Which) {
   const std::lock_guard<std::mutex> Held(Lock);
   const std::optional<uint64_t> Value = next(Which);
   if (Value && !Continues)
@@ -201,12 +201,12 @@ std::optional<uint64_t> Senses::recall(Source Which) {
   return Value;
 }
 
-void Senses::remember(Source Which, uint64_t Value) {
+void HostInputs::remember(Source Which, uint64_t Value) {
   const std::lock_guard<std::mutex> Held(Lock);
   record(Which, Value);
 }
 
-timespec Senses::trueDeadline(const timespec &Deadline) const {
+timespec HostInputs::trueDeadline(const timespec &Deadline) const {
   // A condition variable does not tell which clock it uses, but the two are
   // decades apart.
   constexpr time_t Decades = 1000000000;
@@ -220,7 +220,7 @@ timespec Senses::trueDeadline(const timespec &Deadline) const {
       1, nanosOf(Deadline) - (Journaled ? Face.OwnOffset : Face.Offset)));
 }
 
-bool Senses::maySkipSleep() {
+bool HostInputs::maySkipSleep() {
   if (!Continues || !isJournaled())
     return false;
   const OutsideProgram Scope;

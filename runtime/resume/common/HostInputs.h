@@ -18,14 +18,14 @@ namespace cuint {
 std::optional<int64_t> readTrueClock(Source Which);
 
 /// Any thread may call any member, and none throws.
-class Senses {
+class HostInputs {
 public:
   /// Null while the program is to see things as they are.
-  static Senses *active() { return Active; }
+  static HostInputs *active() { return Active; }
 
   /// The calling thread is the journaled one. It stops recording at Limit
   /// bytes.
-  Senses(Journal &Destination, uint64_t Limit);
+  HostInputs(Journal &Destination, uint64_t Limit);
   void activate() { Active = this; }
   /// True if this thread has already read something that may be a seed.
   bool handOverToThisThread() {
@@ -92,7 +92,7 @@ private:
   void advanceReader();
   std::optional<uint64_t> next(Source Which);
 
-  static inline Senses *Active = nullptr;
+  static inline HostInputs *Active = nullptr;
   static inline thread_local bool MayHaveSeed = false;
 
   Journal &Out;
@@ -100,8 +100,8 @@ private:
   std::atomic<pthread_t> Owner{pthread_self()};
   HandlerWatch Handlers;
   std::mutex Lock;
-  ReadingsWriter Writer;
-  std::optional<ReadingsReader> Reader;
+  HostInputLogWriter Writer;
+  std::optional<HostInputLogReader> Reader;
   /// Replayed readings are on the tape already.
   std::atomic<bool> Continues{false};
   /// A checkpoint lies ahead.

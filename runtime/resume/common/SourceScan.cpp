@@ -52,7 +52,7 @@ Digest SourceScan::scanLargeRow(std::string_view Row, uint64_t Lowest,
   std::vector<Digest> Digests((Row.size() + PieceSize - 1) / PieceSize);
   if (Lowest >> 48 == 0)
     Doubtful.resize(Digests.size());
-  shareOut(
+  parallelFor(
       Digests.size(), usableCores(),
       [&](size_t Index, unsigned) {
         const std::string_view Piece = Row.substr(Index * PieceSize, PieceSize);

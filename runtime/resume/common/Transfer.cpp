@@ -26,7 +26,7 @@ Side sideOf(const Place &End, const AddressSpace &Addresses) {
 /// run to run. Words that look like such addresses become a hint, and those
 /// that are such addresses are left out of the exact digest.
 void setAsideAddresses(const Transfer &Done, AddressSpace &Addresses,
-                       Event &Upload) {
+                       StepDetails &Upload) {
   const uint64_t To = startOf(Done.To);
   if (!canSetAsideAddresses(Done) || Upload.Call.Target == 0)
     return;
@@ -110,9 +110,9 @@ Digest formOf(const Transfer &Shape, const Route &Ends,
                chain(OfEnd(Shape.To, Ends.To), OfEnd(Shape.From, Ends.From)));
 }
 
-Event eventFor(const Transfer &Done, const Route &Ends, Timing When,
-               const Digest &Source, AddressSpace &Addresses) {
-  Event Result;
+StepDetails eventFor(const Transfer &Done, const Route &Ends, Timing When,
+                     const Digest &Source, AddressSpace &Addresses) {
+  StepDetails Result;
   Step &Call = Result.Call;
   Call.Size = sizeOf(Done);
   Call.Target =

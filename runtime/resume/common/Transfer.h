@@ -107,8 +107,8 @@ enum class Timing : uint8_t {
 /// For a call that has succeeded, and has written memory other than the host's.
 /// Source is the digest of an upload, unless that is for later. Tells Addresses
 /// of uploaded addresses.
-Event eventFor(const Transfer &Done, const Route &Ends, Timing When,
-               const Digest &Source, AddressSpace &Addresses);
+StepDetails eventFor(const Transfer &Done, const Route &Ends, Timing When,
+                     const Digest &Source, AddressSpace &Addresses);
 
 } // namespace cuint
 

@@ -4,13 +4,13 @@
 
 namespace cuint {
 
-bool Imager::hasMovingWords(const Range &Chunk) const {
+bool DeviceSnapshot::hasMovingWords(const Range &Chunk) const {
   const std::map<uint64_t, uint64_t> &Words = Gpu.addresses().movingWords();
   const auto First = Words.lower_bound(Chunk.Start);
   return First != Words.end() && holds(Chunk, First->first);
 }
 
-Digest Imager::digestOfVariable(const Variable &Which) {
+Digest DeviceSnapshot::digestOfVariable(const Variable &Which) {
   std::vector<Range> Chunks;
   appendChunks(Which.Bytes, Chunks);
   Digest Content;
@@ -20,9 +20,9 @@ Digest Imager::digestOfVariable(const Variable &Which) {
   return Content;
 }
 
-void Imager::takeBaseline() {
+void DeviceSnapshot::takeBaseline() {
   const std::vector<Range> Chunks = chunksOf(Gpu);
-  const std::vector<Digest> Digests = Tools.scanner().survey(Chunks).Digests;
+  const std::vector<Digest> Digests = Tools.scanner().scan(Chunks).Digests;
   Baseline.clear();
   Watch.refresh();
   for (size_t Index = 0; Index < Chunks.size(); ++Index) {
@@ -39,8 +39,8 @@ void Imager::takeBaseline() {
   }
 }
 
-void Imager::noteUpload(const Range &Bytes, const Range &Allocation,
-                        uint64_t Call) {
+void DeviceSnapshot::noteUpload(const Range &Bytes, const Range &Allocation,
+                                uint64_t Call) {
   const uint64_t End = Bytes.Start + Bytes.Size;
   const uint64_t First =
       Bytes.Start - (Bytes.Start - Allocation.Start) % ChunkSize;
@@ -49,17 +49,17 @@ void Imager::noteUpload(const Range &Bytes, const Range &Allocation,
   for (uint64_t Next = First; Next + ChunkSize <= End; Next += ChunkSize)
     if (Next >= Bytes.Start)
       Chunks.push_back({Next, ChunkSize});
-  const std::vector<Digest> Digests = Tools.scanner().survey(Chunks).Digests;
+  const std::vector<Digest> Digests = Tools.scanner().scan(Chunks).Digests;
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
     Baseline[Chunks[Index].Start] = {Digests[Index], true, Call};
 }
 
-void Imager::forget(const Range &Bytes) {
+void DeviceSnapshot::forget(const Range &Bytes) {
   Baseline.erase(Baseline.lower_bound(Bytes.Start),
                  Baseline.lower_bound(Bytes.Start + Bytes.Size));
 }
 
-Survey Imager::look(const std::vector<Range> &Chunks) {
+ChunkScan DeviceSnapshot::look(const std::vector<Range> &Chunks) {
   Watch.refresh();
   // Reading the mappings takes longer than fetching a few small chunks.
   const bool InArena = Watch.mayHoldStray(Arena::Base);
@@ -75,7 +75,7 @@ Survey Imager::look(const std::vector<Range> &Chunks) {
       Bytes += Chunk.Size;
     }
   const bool Searches = Doubtful > 16 || Bytes > ChunkSize;
-  Survey Found = Tools.scanner().survey(
+  ChunkScan Found = Tools.scanner().scan(
       Chunks, Searches ? Watch.homesOfStrays() : std::vector<ProcessMapping>{});
   // Two small numbers side by side often fall in what the driver has reserved.
   const bool AllAreNumbers =
@@ -83,7 +83,7 @@ Survey Imager::look(const std::vector<Range> &Chunks) {
       std::none_of(Found.Suspects.begin(), Found.Suspects.end(),
                    [&](uint64_t Word) { return Watch.mayBeStrayNear(Word); });
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
-    // The survey takes words as they lie from the start of the chunk.
+    // The scan takes words as they lie from the start of the chunk.
     Found.HasSuspect[Index] =
         MayHold(Chunks[Index]) &&
         (!Searches || Chunks[Index].Start % sizeof(uint64_t) != 0 ||
@@ -91,7 +91,7 @@ Survey Imager::look(const std::vector<Range> &Chunks) {
   return Found;
 }
 
-bool Imager::mayHoldAddresses(const Range &Bytes) {
+bool DeviceSnapshot::mayHoldAddresses(const Range &Bytes) {
   if (!Watch.mayHoldStray(Bytes.Start))
     return false;
   std::vector<Range> Chunks;
@@ -101,7 +101,7 @@ bool Imager::mayHoldAddresses(const Range &Bytes) {
          std::count(Suspects.begin(), Suspects.end(), true) != 0;
 }
 
-Imager::Plan Imager::plan() const {
+DeviceSnapshot::Plan DeviceSnapshot::plan() const {
   Plan Made{chunksOf(Gpu), {Gpu.slot(), layoutOf(Gpu), {}, {}, {}}, {}, {}};
   Made.Image.Chunks.resize(Made.Chunks.size());
   Made.Priors.reserve(Made.Chunks.size());
@@ -115,7 +115,7 @@ Imager::Plan Imager::plan() const {
   return Made;
 }
 
-DeviceImage Imager::save(Plan &Made, BlobWriter &Out, bool &HasStrays) {
+DeviceImage DeviceSnapshot::save(Plan &Made, BlobWriter &Out, bool &HasStrays) {
   auto &[Chunks, Image, Priors, Found] = Made;
   Found = look(Chunks);
   for (size_t Index = 0; Index < Chunks.size(); ++Index) {
@@ -152,9 +152,10 @@ DeviceImage Imager::save(Plan &Made, BlobWriter &Out, bool &HasStrays) {
   return std::move(Image);
 }
 
-void Imager::compareStarts(const DeviceImage &Image,
-                           const std::vector<Range> &Chunks, bool Force) {
-  const std::vector<Digest> Digests = Tools.scanner().survey(Chunks).Digests;
+void DeviceSnapshot::compareStarts(const DeviceImage &Image,
+                                   const std::vector<Range> &Chunks,
+                                   bool Force) {
+  const std::vector<Digest> Digests = Tools.scanner().scan(Chunks).Digests;
   Baseline.clear();
   for (size_t Index = 0; Index < Chunks.size(); ++Index) {
     const ChunkImage &Entry = Image.Chunks[Index];
@@ -176,7 +177,7 @@ void Imager::compareStarts(const DeviceImage &Image,
   }
 }
 
-void Imager::putMovingWords(const DeviceImage &Image) {
+void DeviceSnapshot::putMovingWords(const DeviceImage &Image) {
   const AddressSpace &Addresses = Gpu.addresses();
   std::set<uint64_t> Places(Image.MovingPlaces.begin(),
                             Image.MovingPlaces.end());
@@ -189,8 +190,8 @@ void Imager::putMovingWords(const DeviceImage &Image) {
     throw Refusal{"an upload has a number where it had an address"};
 }
 
-void Imager::restore(const DeviceImage &Image, const Generation &From,
-                     size_t &Next, bool Force) {
+void DeviceSnapshot::restore(const DeviceImage &Image, const Generation &From,
+                             size_t &Next, bool Force) {
   const std::vector<Range> Chunks = chunksOf(Gpu);
   if (Image.Layout != layoutOf(Gpu) || Image.Chunks.size() != Chunks.size())
     throw Refusal{"the program has other allocations or device variables"};

@@ -11,7 +11,7 @@
 namespace cuint {
 
 /// The device's context must be current, and its memory at rest.
-class Imager {
+class DeviceSnapshot {
 public:
   struct Start {
     Digest Content;
@@ -33,10 +33,11 @@ public:
     DeviceImage Image;
     std::vector<Prior> Priors;
     /// Here, so that it too is freed after the GPU has gone on.
-    Survey Found;
+    ChunkScan Found;
   };
 
-  Imager(Device &Target, SnapshotTools &Shared, PointerWatch &Pointers)
+  DeviceSnapshot(Device &Target, SnapshotTools &Shared,
+                 PointerScanner &Pointers)
       : Gpu(Target), Tools(Shared), Watch(Pointers) {}
 
   /// The addresses in it may move without changing this.
@@ -62,14 +63,14 @@ public:
 private:
   bool hasMovingWords(const Range &Chunk) const;
   /// Its suspects are the chunks that may hold a stray.
-  Survey look(const std::vector<Range> &Chunks);
+  ChunkScan look(const std::vector<Range> &Chunks);
   void compareStarts(const DeviceImage &Image, const std::vector<Range> &Chunks,
                      bool Force);
   void putMovingWords(const DeviceImage &Image);
 
   Device &Gpu;
   SnapshotTools &Tools;
-  PointerWatch &Watch;
+  PointerScanner &Watch;
   /// The chunks that a rerun would make, by address.
   std::map<uint64_t, Start> Baseline;
 };

@@ -7,16 +7,17 @@ constexpr size_t SlotCount = 1024;
 
 } // namespace
 
-Mailbox::Mailbox() : Memory(allocatePinned(SlotCount * SlotSize)) {
+DownloadShadows::DownloadShadows()
+    : Memory(allocatePinned(SlotCount * SlotSize)) {
   for (size_t Slot = 0; Slot < SlotCount; ++Slot)
     Free.push_back(static_cast<char *>(Memory.get()) + Slot * SlotSize);
 }
 
-std::unique_ptr<Mailbox::Letter> Mailbox::post(const std::vector<Range> &Parts,
-                                               CUstream Stream) {
+std::unique_ptr<DownloadShadows::Shadow>
+DownloadShadows::post(const std::vector<Range> &Parts, CUstream Stream) {
   if (Free.empty())
     return nullptr;
-  auto Posted = std::make_unique<Letter>(*this, Free.back());
+  auto Posted = std::make_unique<Shadow>(*this, Free.back());
   Free.pop_back();
   const ContextScope Scope(contextOf(Stream));
   for (const Range &Part : Parts) {

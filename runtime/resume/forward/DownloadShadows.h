@@ -11,33 +11,33 @@
 namespace cuint {
 
 /// Made and destroyed with the device's context current.
-class Mailbox {
+class DownloadShadows {
 public:
   static constexpr size_t SlotSize = 1024;
 
   /// Holds a slot. It must not outlive the mailbox.
-  class Letter {
+  class Shadow {
   public:
-    Letter(Mailbox &From, char *Slot) : Box(From), Bytes(Slot) {}
-    Letter(const Letter &) = delete;
-    Letter &operator=(const Letter &) = delete;
-    ~Letter() { Box.Free.push_back(Bytes); }
+    Shadow(DownloadShadows &From, char *Slot) : Box(From), Bytes(Slot) {}
+    Shadow(const Shadow &) = delete;
+    Shadow &operator=(const Shadow &) = delete;
+    ~Shadow() { Box.Free.push_back(Bytes); }
 
     bool hasArrived() const { return !isPending(Arrived.get()); }
     std::string_view bytes() const { return {Bytes, Size}; }
 
   private:
-    friend class Mailbox;
-    Mailbox &Box;
+    friend class DownloadShadows;
+    DownloadShadows &Box;
     char *Bytes;
     size_t Size = 0;
     Owned<CUevent> Arrived{nullptr, nullptr};
   };
 
-  Mailbox();
+  DownloadShadows();
   /// Queues copies of Parts, which must fit a slot together. Null if no slot is
   /// free.
-  std::unique_ptr<Letter> post(const std::vector<Range> &Parts,
+  std::unique_ptr<Shadow> post(const std::vector<Range> &Parts,
                                CUstream Stream);
 
 private:

@@ -16,7 +16,7 @@ Refusal otherLateInputs() {
 } // namespace
 
 Player::Player(const Generation &From, const ForwardState &End, bool Force,
-               const Rerun &Steps, const AddressSpace &Known,
+               const DivergenceChecker &Steps, const AddressSpace &Known,
                std::function<void(const Refusal &)> Refuse)
     : In(From, Tape::Answers), Target(End.Reached), Forced(Force), Past(Steps),
       Addresses(Known), RefuseNow(std::move(Refuse)) {

@@ -20,7 +20,7 @@ class Player {
 public:
   /// Refuse must end the process; it serves where nothing can be thrown.
   Player(const Generation &From, const ForwardState &End, bool Force,
-         const Rerun &Steps, const AddressSpace &Known,
+         const DivergenceChecker &Steps, const AddressSpace &Known,
          std::function<void(const Refusal &)> Refuse);
 
   /// The run has jumped to a mark, which had that position.
@@ -66,7 +66,7 @@ private:
   Position Target;
   std::set<uint64_t> Uploads;
   bool Forced;
-  const Rerun &Past;
+  const DivergenceChecker &Past;
   /// The steps up to the last answer.
   uint64_t GoodSteps = 0;
   const AddressSpace &Addresses;

@@ -20,7 +20,7 @@ Answer answerAt(const Position &At, AnswerKind Kind, uint64_t Size) {
 /// The first bytes of the first row, and the last bytes of the last.
 std::vector<Range> endsOf(const Transfer &Shape, const Place &Where) {
   const Range All = extentOf(Shape, Where);
-  const uint64_t Size = std::min(Shape.RowBytes, Mailbox::SlotSize / 2);
+  const uint64_t Size = std::min(Shape.RowBytes, DownloadShadows::SlotSize / 2);
   return {{All.Start, Size}, {All.Start + All.Size - Size, Size}};
 }
 
@@ -33,11 +33,12 @@ bool hasEnds(const Transfer &Download, std::string_view Expected) {
 
 } // namespace
 
-bool fitsMailbox(const Transfer &Shape) {
-  return sizeOf(Shape) == Shape.RowBytes && Shape.RowBytes <= Mailbox::SlotSize;
+bool fitsShadow(const Transfer &Shape) {
+  return sizeOf(Shape) == Shape.RowBytes &&
+         Shape.RowBytes <= DownloadShadows::SlotSize;
 }
 
-bool examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch,
+bool examineUpload(const Transfer &Shape, bool IsLate, PointerScanner &Watch,
                    const SourceScan &Scan) {
   if (Shape.To.Kind == PlaceKind::Array)
     return false;
@@ -47,8 +48,8 @@ bool examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch,
     Moving |= Watch.noteUpload(Bytes, To, Misses);
   });
   if (Moving && IsLate)
-    throw Opening("it uploads an address of host memory or of a device "
-                  "variable asynchronously, from pinned memory");
+    throw NotReplayable("it uploads an address of host memory or of a device "
+                        "variable asynchronously, from pinned memory");
   return Moving;
 }
 
@@ -60,12 +61,13 @@ Recorder::~Recorder() {
 
 void Recorder::requireRoom(uint64_t Bytes) const {
   if (Out.isLost())
-    throw Opening("its journal could not be written to the disk");
+    throw NotReplayable("its journal could not be written to the disk");
   if (Out.size(Tape::Answers) + Out.size(Tape::Readings) + PendingBytes +
           HeldBytes + Bytes >
       MaxBytes)
-    throw Opening("what it has read from the GPU fills its journal of " +
-                  describeBytes(MaxBytes) + "; raise CUINT_JOURNAL_LIMIT");
+    throw NotReplayable("what it has read from the GPU fills its journal of " +
+                        describeBytes(MaxBytes) +
+                        "; raise CUINT_JOURNAL_LIMIT");
 }
 
 std::shared_ptr<Recorder::Entry> Recorder::enqueue(std::optional<Answer> Head,
@@ -125,13 +127,13 @@ void Recorder::download(const Position &At, const Transfer &Shape,
 }
 
 bool Recorder::download(const Position &At, const Transfer &Shape,
-                        CUstream Stream, Mailbox &Mail) {
+                        CUstream Stream, DownloadShadows &Shadows) {
   if (HeldBytes != 0)
     writeHeld();
-  const bool IsWhole = fitsMailbox(Shape);
-  auto Copy = Mail.post(IsWhole ? std::vector{extentOf(Shape, Shape.From)}
-                                : endsOf(Shape, Shape.From),
-                        Stream);
+  const bool IsWhole = fitsShadow(Shape);
+  auto Copy = Shadows.post(IsWhole ? std::vector{extentOf(Shape, Shape.From)}
+                                   : endsOf(Shape, Shape.From),
+                           Stream);
   if (!Copy)
     return false;
   if (IsWhole) {
@@ -158,7 +160,7 @@ void Recorder::hold(const Position &At, uint64_t Size, Reader Read) {
 
 bool Recorder::isKnown(Entry &Next) {
   if (Next.Copy && Next.Shape && Next.Copy->hasArrived()) {
-    const bool IsWhole = fitsMailbox(*Next.Shape);
+    const bool IsWhole = fitsShadow(*Next.Shape);
     (IsWhole ? Next.Bytes : Next.Ends) = Next.Copy->bytes();
     Next.Copy.reset();
     if (IsWhole)
@@ -167,7 +169,7 @@ bool Recorder::isKnown(Entry &Next) {
   return Next.Known && !Next.Copy;
 }
 
-void Recorder::collectMail() {
+void Recorder::collectShadows() {
   for (const std::shared_ptr<Entry> &Each : Queue)
     isKnown(*Each);
 }
@@ -188,7 +190,8 @@ void Recorder::findAddresses(Answer &Head, const Transfer &Shape) {
   forEachRow(Shape, [&](uint64_t To, uint64_t From) {
     const std::string_view Row(pointerTo<char>(To), Shape.RowBytes);
     if (Watch.holdsStray(Row, From))
-      throw Opening("it downloads an address that differs from run to run");
+      throw NotReplayable(
+          "it downloads an address that differs from run to run");
     for (const uint64_t Offset : Watch.findMovingWords(Row, From))
       Head.MovingWords.push_back(From + Offset - startOf(Shape.From));
   });
@@ -215,8 +218,9 @@ void Recorder::write(Entry &Next) {
               Next.Shape ? SourceScan(*Next.Shape).content() : Next.Content);
   } else if (Next.Shape) {
     if (!Next.Ends.empty() && !hasEnds(*Next.Shape, Next.Ends))
-      throw Opening("the source or target of an asynchronous download changes "
-                    "before CUDA has said that the copy is done");
+      throw NotReplayable(
+          "the source or target of an asynchronous download changes "
+          "before CUDA has said that the copy is done");
     writeDownload(*Next.Head, *Next.Shape);
   } else {
     Next.Head->LateInputs = LateInputs.Low;

@@ -18,7 +18,7 @@ namespace cuint {
 class Recorder {
 public:
   /// Late is that of the position where recording begins.
-  Recorder(Journal &Destination, uint64_t Limit, PointerWatch &Pointers,
+  Recorder(Journal &Destination, uint64_t Limit, PointerScanner &Pointers,
            const Digest &Late)
       : Out(Destination), MaxBytes(Limit), Watch(Pointers), LateInputs(Late) {}
   Recorder(const Recorder &) = delete;
@@ -32,7 +32,7 @@ public:
   /// The same, but proof against a program that changes the target as soon as
   /// it sees a flag at either end. False if the mailbox is full.
   bool download(const Position &At, const Transfer &Shape, CUstream Stream,
-                Mailbox &Mail);
+                DownloadShadows &Shadows);
   /// Calls its argument with some bytes, part by part.
   using Reader =
       std::function<void(const std::function<void(std::string_view)> &)>;
@@ -51,7 +51,7 @@ public:
   /// The same, and those too.
   void writeHeld();
   /// Takes every letter that has arrived, even behind one that has not.
-  void collectMail();
+  void collectShadows();
   /// Throws if that many more bytes would be too many.
   void requireRoom(uint64_t Bytes) const;
   /// The memory that copies in progress take, or soon will.
@@ -69,7 +69,7 @@ private:
     std::optional<Transfer> Shape;
     std::string Bytes;
     /// Holds the bytes, or else their two ends, which then go to Ends.
-    std::unique_ptr<Mailbox::Letter> Copy;
+    std::unique_ptr<DownloadShadows::Shadow> Copy;
     std::string Ends;
     Reader Held;
     Digest Content;
@@ -87,7 +87,7 @@ private:
 
   Journal &Out;
   uint64_t MaxBytes;
-  PointerWatch &Watch;
+  PointerScanner &Watch;
   Digest LateInputs;
   std::deque<std::shared_ptr<Entry>> Queue;
   uint64_t PendingBytes = 0;
@@ -96,11 +96,11 @@ private:
 };
 
 /// Whether a download is taken whole through the mailbox.
-bool fitsMailbox(const Transfer &Shape);
+bool fitsShadow(const Transfer &Shape);
 
 /// Tells Watch of an upload. One that is late cannot hold moving addresses.
 /// True if it holds any.
-bool examineUpload(const Transfer &Shape, bool IsLate, PointerWatch &Watch,
+bool examineUpload(const Transfer &Shape, bool IsLate, PointerScanner &Watch,
                    const SourceScan &Scan = {});
 
 } // namespace cuint

@@ -7,7 +7,7 @@ DeviceImage saveImage(const MarkedImager &From, BlobWriter &Out,
   const auto &[Gpu, Tools, FirstMark, IsAtMark] = From;
   DeviceImage Image{Gpu.slot(), layoutOf(Gpu, IsAtMark), {}, {}, {}};
   const std::vector<Range> Chunks = chunksOf(Gpu, IsAtMark);
-  const Survey Found = FirstMark.survey(Tools, Chunks);
+  const ChunkScan Found = FirstMark.scan(Tools, Chunks);
   Image.Chunks.reserve(Chunks.size());
   for (size_t Index = 0; Index < Chunks.size(); ++Index) {
     const Range &Chunk = Chunks[Index];

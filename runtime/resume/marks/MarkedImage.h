@@ -11,7 +11,7 @@ namespace cuint {
 struct MarkedImager {
   Device &Gpu;
   SnapshotTools &Tools;
-  Anchors &FirstMark;
+  RelocationTable &FirstMark;
   /// The host, too, is at the mark. Only then can managed and pinned memory be
   /// saved, and scratch space be left out.
   bool IsAtMark;

@@ -9,7 +9,7 @@ extern __attribute__((weak)) const bool ProgramHasMarks;
 
 namespace {
 
-uint64_t fingerprintOf(const Lanes &Devices) {
+uint64_t fingerprintOf(const DeviceSet &Devices) {
   uint64_t Sum = 0;
   for (const auto &Each : Devices)
     Sum += Each->Gpu.arena().fingerprint();
@@ -64,7 +64,8 @@ bool JournalRate::isTooHigh(uint64_t Added, Clock::time_point Now) {
   return (Bytes += Added) > MostInOneSecond;
 }
 
-void AllocationsAtStart::take(const Lanes &Devices, const NamedState &State) {
+void AllocationsAtStart::take(const DeviceSet &Devices,
+                              const NamedState &State) {
   for (const auto &Each : Devices) {
     const auto &Live = Each->Gpu.arena().allocations();
     Sizes.insert(Live.begin(), Live.end());
@@ -74,7 +75,7 @@ void AllocationsAtStart::take(const Lanes &Devices, const NamedState &State) {
 }
 
 bool AllocationsAtStart::compare(
-    const Lanes &Devices, const NamedState &State,
+    const DeviceSet &Devices, const NamedState &State,
     std::vector<ChangedAllocation> &Changes) const {
   Changes.clear();
   if (fingerprintOf(Devices) == Fingerprint)

@@ -55,10 +55,10 @@ private:
 /// The allocations at the first mark, which a rerun's set-up makes again.
 class AllocationsAtStart {
 public:
-  void take(const Lanes &Devices, const NamedState &State);
+  void take(const DeviceSet &Devices, const NamedState &State);
   /// Sets Changes to the differences from those. False if the host could not
   /// know of one after a jump, since no named state points there.
-  bool compare(const Lanes &Devices, const NamedState &State,
+  bool compare(const DeviceSet &Devices, const NamedState &State,
                std::vector<ChangedAllocation> &Changes) const;
 
 private:
@@ -70,7 +70,7 @@ private:
 struct MarkedLoop {
   NamedState State;
   /// From the first mark on, if that could be used.
-  std::unique_ptr<Anchors> Start;
+  std::unique_ptr<RelocationTable> Start;
   AllocationsAtStart Allocations;
   Trips Pace;
   JournalRate Rate;

@@ -47,7 +47,7 @@ Digest NamedState::digest() const {
   return All;
 }
 
-void NamedState::addTo(Anchors &FirstMark) const {
+void NamedState::addTo(RelocationTable &FirstMark) const {
   for (const Piece &Each : Pieces)
     FirstMark.addHost(Each.Bytes);
 }
@@ -86,7 +86,7 @@ void NamedState::forEachChunk(Callable Visit) const {
   }
 }
 
-std::string NamedState::save(const Anchors &FirstMark, BlobWriter &Out,
+std::string NamedState::save(const RelocationTable &FirstMark, BlobWriter &Out,
                              std::vector<Relocation> &Words) const {
   constexpr uint64_t LargestRecord = 64 << 10;
   std::string WithStray;
@@ -107,7 +107,7 @@ std::string NamedState::save(const Anchors &FirstMark, BlobWriter &Out,
   return WithStray;
 }
 
-void NamedState::restore(Anchors &FirstMark, const Generation &From,
+void NamedState::restore(RelocationTable &FirstMark, const Generation &From,
                          const std::vector<Relocation> &Words) {
   std::string Bytes;
   forEachChunk([&](const Piece &, const Range &Chunk, size_t Index) {

@@ -15,7 +15,7 @@ public:
   std::string nameAt(uint64_t Address) const;
   bool covers(const Range &Bytes) const;
   Digest digest() const;
-  void addTo(Anchors &FirstMark) const;
+  void addTo(RelocationTable &FirstMark) const;
   /// The words in it that point into the arena, in order.
   std::vector<uint64_t> devicePointers() const;
 
@@ -25,10 +25,10 @@ public:
   void dropCopy();
   /// Returns the name of a piece that holds an address which a rerun cannot put
   /// right, or else nothing.
-  std::string save(const Anchors &FirstMark, BlobWriter &Out,
+  std::string save(const RelocationTable &FirstMark, BlobWriter &Out,
                    std::vector<Relocation> &Words) const;
   /// From the first blobs.
-  void restore(Anchors &FirstMark, const Generation &From,
+  void restore(RelocationTable &FirstMark, const Generation &From,
                const std::vector<Relocation> &Words);
 
 private:

@@ -23,15 +23,15 @@ Digest maskedDigest(std::string_view Bytes, uint64_t At) {
 
 } // namespace
 
-std::string_view Anchors::read(const Area &Which) {
+std::string_view RelocationTable::read(const Area &Which) {
   if (!Which.Tools)
     return {pointerTo<char>(Which.Bytes.Start), Which.Bytes.Size};
   const ContextScope Scope(Which.Context);
   return Which.Tools->fetch(Which.Bytes);
 }
 
-void Anchors::add(const Area &Next, const Digest &Content,
-                  bool MayHoldAddresses) {
+void RelocationTable::add(const Area &Next, const Digest &Content,
+                          bool MayHoldAddresses) {
   const uint64_t At = Next.Bytes.Start;
   const uint64_t Place = Areas.size() * ChunkSize;
   if (!Arena::contains(At))
@@ -56,11 +56,11 @@ void Anchors::add(const Area &Next, const Digest &Content,
     Checks.back().Masked = maskedDigest(Bytes, At);
 }
 
-void Anchors::addDevice(Device &Gpu, SnapshotTools &Tools, bool WithRegions,
-                        Checked Which) {
+void RelocationTable::addDevice(Device &Gpu, SnapshotTools &Tools,
+                                bool WithRegions, Checked Which) {
   Watch.readMappings();
   const std::vector<Range> Chunks = chunksOf(Gpu, WithRegions);
-  const Survey Found = survey(Tools, Chunks);
+  const ChunkScan Found = scan(Tools, Chunks);
   const size_t FirstChecked = Which == Checked::All       ? 0
                               : Which == Checked::Regions ? chunksOf(Gpu).size()
                                                           : Chunks.size();
@@ -70,7 +70,7 @@ void Anchors::addDevice(Device &Gpu, SnapshotTools &Tools, bool WithRegions,
         Found.HasSuspect[Index]);
 }
 
-void Anchors::addHost(const Range &Bytes) {
+void RelocationTable::addHost(const Range &Bytes) {
   std::vector<Range> Chunks;
   appendChunks(Bytes, Chunks);
   for (const Range &Chunk : Chunks)
@@ -78,7 +78,7 @@ void Anchors::addHost(const Range &Bytes) {
         true);
 }
 
-Digest Anchors::bindings() const {
+Digest RelocationTable::bindings() const {
   Digest All;
   for (const Area &Each : Areas)
     if (Each.Tools)
@@ -86,7 +86,8 @@ Digest Anchors::bindings() const {
   return All;
 }
 
-uint64_t Anchors::findDifference(const std::vector<SetUpChunk> &Other) const {
+uint64_t
+RelocationTable::findDifference(const std::vector<SetUpChunk> &Other) const {
   for (size_t Index = 0; Index < std::min(Other.size(), Checks.size());
        ++Index) {
     const SetUpChunk &Then = Other[Index];
@@ -97,17 +98,18 @@ uint64_t Anchors::findDifference(const std::vector<SetUpChunk> &Other) const {
   return 0;
 }
 
-Survey Anchors::survey(SnapshotTools &Tools, const std::vector<Range> &Chunks) {
-  Survey Found = Tools.scanner().survey(Chunks, Watch.mappings());
-  // A survey takes words as they lie from the start of the chunk.
+ChunkScan RelocationTable::scan(SnapshotTools &Tools,
+                                const std::vector<Range> &Chunks) {
+  ChunkScan Found = Tools.scanner().scan(Chunks, Watch.mappings());
+  // A scan takes words as they lie from the start of the chunk.
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
     if (Chunks[Index].Start % sizeof(uint64_t) != 0)
       Found.HasSuspect[Index] = true;
   return Found;
 }
 
-std::optional<uint64_t> Anchors::sourceOf(uint64_t Word, uint64_t At,
-                                          Author From) const {
+std::optional<uint64_t> RelocationTable::sourceOf(uint64_t Word, uint64_t At,
+                                                  Author From) const {
   // One array may end where another starts, but not in every run.
   if (const auto Same = ByAddress.find(At);
       Same != ByAddress.end() && Same->second.Value == Word)
@@ -124,14 +126,15 @@ std::optional<uint64_t> Anchors::sourceOf(uint64_t Word, uint64_t At,
                                       : std::optional(Known->second);
 }
 
-bool Anchors::isStray(uint64_t Word, Author From) const {
+bool RelocationTable::isStray(uint64_t Word, Author From) const {
   return Addresses.regions().contains(Word) || Watch.moves(Word) ||
          (From != Author::Device && From != Author::HostArray &&
           Watch.mappingOf(Word)->IsHostMemory);
 }
 
-bool Anchors::relocate(std::string_view Bytes, uint64_t At, size_t Index,
-                       Author From, std::vector<Relocation> &Into) const {
+bool RelocationTable::relocate(std::string_view Bytes, uint64_t At,
+                               size_t Index, Author From,
+                               std::vector<Relocation> &Into) const {
   bool IsComplete = true;
   anyWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
     if (!couldBeAddress(Word) || !Watch.mappingOf(Word))
@@ -151,8 +154,8 @@ bool Anchors::relocate(std::string_view Bytes, uint64_t At, size_t Index,
   return IsComplete;
 }
 
-void Anchors::lookUp(const std::vector<Relocation> &InState,
-                     const std::vector<DeviceImage> &Images) {
+void RelocationTable::lookUp(const std::vector<Relocation> &InState,
+                             const std::vector<DeviceImage> &Images) {
   for (const Relocation &Word : InState)
     ValueBySource[Word.Source] = 0;
   for (const DeviceImage &Image : Images)
@@ -177,8 +180,8 @@ void Anchors::lookUp(const std::vector<Relocation> &InState,
   }
 }
 
-void Anchors::apply(const std::vector<Relocation> &Words, size_t Index,
-                    char *Bytes, const Range &At) {
+void RelocationTable::apply(const std::vector<Relocation> &Words, size_t Index,
+                            char *Bytes, const Range &At) {
   auto Next = std::partition_point(
       Words.begin(), Words.end(),
       [&](const Relocation &Word) { return Word.Place / ChunkSize < Index; });

@@ -27,9 +27,9 @@ enum class Author : uint8_t {
 enum class Checked : uint8_t { Nothing, Regions, All };
 
 /// Members throw Failure. The devices must be idle.
-class Anchors {
+class RelocationTable {
 public:
-  Anchors(AddressSpace &Known, PointerWatch &Pointers)
+  RelocationTable(AddressSpace &Known, PointerScanner &Pointers)
       : Addresses(Known), Watch(Pointers) {}
 
   /// These take memory in, in an order that is the same in every run. The
@@ -44,7 +44,7 @@ public:
   uint64_t findDifference(const std::vector<SetUpChunk> &Other) const;
 
   /// Before a round of relocate(). Its suspects may hold addresses.
-  Survey survey(SnapshotTools &Tools, const std::vector<Range> &Chunks);
+  ChunkScan scan(SnapshotTools &Tools, const std::vector<Range> &Chunks);
   void prepareToSave() { Watch.readMappings(); }
   /// Adds the addresses in Bytes, a copy of the Index-th chunk, which is at At.
   /// False if one of them cannot be translated.
@@ -77,7 +77,7 @@ private:
   bool isStray(uint64_t Word, Author From) const;
 
   AddressSpace &Addresses;
-  PointerWatch &Watch;
+  PointerScanner &Watch;
   std::vector<Area> Areas;
   std::vector<SetUpChunk> Checks;
   /// The areas that move, by address.

@@ -8,12 +8,12 @@
 
 namespace cuint {
 
-Snapshot::Snapshot(Device &Target, SnapshotTools &Shared,
-                   PointerTraffic Pointers, bool FollowsJump)
+LaunchDelta::LaunchDelta(Device &Target, SnapshotTools &Shared,
+                         PointerTraffic Pointers, bool FollowsJump)
     : Gpu(Target), Tools(Shared), Traffic(std::move(Pointers)),
       AfterJump(FollowsJump), HoldsRegions(Traffic.ReachesRegions) {
   std::vector<ProcessMapping> Maps;
-  Survey Found = look(Maps);
+  ChunkScan Found = look(Maps);
   if (!Traffic.ThroughMemory)
     return;
   if (!HoldsRegions &&
@@ -27,12 +27,12 @@ Snapshot::Snapshot(Device &Target, SnapshotTools &Shared,
   requireNoOutsidePointers(Found, Maps);
 }
 
-Survey Snapshot::look(std::vector<ProcessMapping> &Maps) {
+ChunkScan LaunchDelta::look(std::vector<ProcessMapping> &Maps) {
   Chunks = chunksOf(Gpu, HoldsRegions);
   FirstRegionChunk = HoldsRegions ? chunksOf(Gpu).size() : Chunks.size();
   if (Traffic.ThroughMemory || HoldsRegions)
     Maps = readProcessMappings();
-  Survey Found = Tools.scanner().survey(Chunks, Maps);
+  ChunkScan Found = Tools.scanner().scan(Chunks, Maps);
   Before = std::move(Found.Digests);
   Traffic.HostPointers.resize(Traffic.HostPointers.size() - UploadedPointers);
   UploadedPointers = 0;
@@ -43,26 +43,26 @@ Survey Snapshot::look(std::vector<ProcessMapping> &Maps) {
   return Found;
 }
 
-uint64_t Snapshot::stableValue(uint64_t Address) const {
+uint64_t LaunchDelta::stableValue(uint64_t Address) const {
   const uint64_t Value = Gpu.addresses().stableValue(Address);
   return Value == 0 && HoldsRegions
              ? Gpu.addresses().regions().stableValue(Address)
              : Value;
 }
 
-Exclusion Snapshot::exclusionOf(size_t Chunk) const {
+Exclusion LaunchDelta::exclusionOf(size_t Chunk) const {
   const Exclusion When = Gpu.addresses().exclusions().of(Chunks[Chunk]);
   return When == Exclusion::AtMarks && !AfterJump ? Exclusion::Never : When;
 }
 
-void Snapshot::addMovingWord(uint64_t At, uint64_t Value) {
+void LaunchDelta::addMovingWord(uint64_t At, uint64_t Value) {
   const MovingWord Word{stableValue(At), Value, stableValue(Value)};
   // The distance between two host addresses can be an input.
   if (Word.Meaning != 0 || !Traffic.Measured)
     Moving[Word.Place] = {At, Word};
 }
 
-ForeignAddresses Snapshot::addressFinder() const {
+ForeignAddresses LaunchDelta::addressFinder() const {
   ForeignAddresses Finder(Gpu, HoldsRegions && Traffic.ThroughMemory);
   for (const auto &[Place, Live] : Moving)
     Finder.addGiven(Live.Word.Value);
@@ -70,7 +70,7 @@ ForeignAddresses Snapshot::addressFinder() const {
 }
 
 // The host writes there directly, so no upload tells of them.
-void Snapshot::findWordsInRegions(const std::vector<ProcessMapping> &Maps) {
+void LaunchDelta::findWordsInRegions(const std::vector<ProcessMapping> &Maps) {
   constexpr size_t MaxWords = 1 << 17;
   for (size_t Index = FirstRegionChunk; Index < Chunks.size(); ++Index) {
     const uint64_t At = Chunks[Index].Start;
@@ -84,7 +84,7 @@ void Snapshot::findWordsInRegions(const std::vector<ProcessMapping> &Maps) {
   }
 }
 
-void Snapshot::findUploadedWords() {
+void LaunchDelta::findUploadedWords() {
   const AddressSpace &Addresses = Gpu.addresses();
   const std::map<uint64_t, uint64_t> &Uploaded = Addresses.movingWords();
 
@@ -110,7 +110,7 @@ void Snapshot::findUploadedWords() {
   }
 }
 
-void Snapshot::exchangeMovingWords(const RedoState &Saved, bool ToSaved) {
+void LaunchDelta::exchangeMovingWords(const RedoState &Saved, bool ToSaved) {
   std::vector<SnapshotTools::WordChange> Changes;
   for (const MovingWord &Then : Saved.MovingWords) {
     const auto Found = Moving.find(Then.Place);
@@ -124,8 +124,8 @@ void Snapshot::exchangeMovingWords(const RedoState &Saved, bool ToSaved) {
   Tools.changeWords(std::move(Changes));
 }
 
-void Snapshot::requireNoOutsidePointers(
-    const Survey &Found, const std::vector<ProcessMapping> &Maps) const {
+void LaunchDelta::requireNoOutsidePointers(
+    const ChunkScan &Found, const std::vector<ProcessMapping> &Maps) const {
   const auto Reject = [](const std::string &What) {
     throw Failure("it follows pointers in device memory, where there are " +
                   What + ", which checkpoints do not hold");
@@ -157,11 +157,11 @@ void Snapshot::requireNoOutsidePointers(
   }
 }
 
-bool Snapshot::pointsAtMovingMemory(const std::vector<Range> &Changed) {
+bool LaunchDelta::pointsAtMovingMemory(const std::vector<Range> &Changed) {
   if (!Traffic.ThroughMemory)
     return false;
   const std::vector<ProcessMapping> Maps = readProcessMappings();
-  const Survey Found = Tools.scanner().survey(Changed, Maps);
+  const ChunkScan Found = Tools.scanner().scan(Changed, Maps);
   std::set<const ProcessMapping *> Given;
   for (const uint64_t Pointer : Traffic.HostPointers)
     Given.insert(mappingAt(Maps, Pointer));
@@ -190,7 +190,7 @@ bool Snapshot::pointsAtMovingMemory(const std::vector<Range> &Changed) {
   });
 }
 
-Digest Snapshot::movingAddresses() const {
+Digest LaunchDelta::movingAddresses() const {
   Digest Addresses = digestOf("addresses");
   for (const Variable &Each : Gpu.addresses().variables(Gpu.slot()))
     Addresses = chain(Addresses, {Each.Bytes.Start, 0});
@@ -204,7 +204,7 @@ Digest Snapshot::movingAddresses() const {
   return Addresses;
 }
 
-Digest Snapshot::layout() const {
+Digest LaunchDelta::layout() const {
   Digest Layout;
   for (const auto &[Start, Size] : Gpu.arena().allocations())
     Layout = chain(Layout, {Start, Size});
@@ -213,8 +213,8 @@ Digest Snapshot::layout() const {
   return HoldsRegions ? withRegions(Layout, Gpu.addresses().regions()) : Layout;
 }
 
-void Snapshot::save(BlobWriter &Out, RedoState &Saved) {
-  const std::vector<Digest> Now = Tools.scanner().survey(Chunks).Digests;
+void LaunchDelta::save(BlobWriter &Out, RedoState &Saved) {
+  const std::vector<Digest> Now = Tools.scanner().scan(Chunks).Digests;
   std::vector<Range> Changed;
   Saved.StoredChunks.clear();
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
@@ -238,7 +238,7 @@ void Snapshot::save(BlobWriter &Out, RedoState &Saved) {
     Tools.save(Chunks[Index], Now[Index], Out);
 }
 
-MemoryMatch Snapshot::compare(const RedoState &Saved) {
+MemoryMatch LaunchDelta::compare(const RedoState &Saved) {
   // A number may have looked like a pointer to a region in one run only.
   if (std::vector<ProcessMapping> Maps;
       std::exchange(HoldsRegions, Saved.HoldsRegions) != Saved.HoldsRegions)
@@ -248,7 +248,7 @@ MemoryMatch Snapshot::compare(const RedoState &Saved) {
   std::vector<Digest> Ours = Before;
   if (!Saved.MovingWords.empty()) {
     exchangeMovingWords(Saved, true);
-    Ours = Tools.scanner().survey(Chunks).Digests;
+    Ours = Tools.scanner().scan(Chunks).Digests;
     exchangeMovingWords(Saved, false);
   }
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
@@ -267,13 +267,13 @@ MemoryMatch Snapshot::compare(const RedoState &Saved) {
   return MemoryMatch::Differs;
 }
 
-bool Snapshot::addressesMoved(const RedoState &Saved) const {
+bool LaunchDelta::addressesMoved(const RedoState &Saved) const {
   return Saved.BoundAddresses != Digest{} &&
          Saved.BoundAddresses != movingAddresses();
 }
 
-void Snapshot::restore(const RedoState &Saved, const Generation &Data,
-                       size_t &Next) {
+void LaunchDelta::restore(const RedoState &Saved, const Generation &Data,
+                          size_t &Next) {
   std::vector<Placement> Wanted;
   Wanted.reserve(Saved.StoredChunks.size());
   for (const uint64_t Index : Saved.StoredChunks)

@@ -16,7 +16,7 @@ struct PointerTraffic {
   bool ThroughMemory = false;
   /// The kernel may subtract or compare pointers.
   bool Measured = false;
-  /// Arguments that point at host memory; Snapshot adds uploaded addresses.
+  /// Arguments that point at host memory; LaunchDelta adds uploaded addresses.
   std::vector<uint64_t> HostPointers;
   /// An argument or a variable leads it to managed or pinned memory.
   bool ReachesRegions = false;
@@ -36,14 +36,14 @@ enum class MemoryMatch : uint8_t {
 };
 
 /// The device must be idle during every call.
-class Snapshot {
+class LaunchDelta {
 public:
-  /// Surveys memory before the launch. Throws if the kernel could reach memory
+  /// Scans memory before the launch. Throws if the kernel could reach memory
   /// that snapshots do not hold. If it can reach any region, all are held,
   /// since a biased pointer may lead from one to the next. FollowsJump: a rerun
   /// comes here from a mark.
-  Snapshot(Device &Target, SnapshotTools &Shared, PointerTraffic Pointers,
-           bool FollowsJump);
+  LaunchDelta(Device &Target, SnapshotTools &Shared, PointerTraffic Pointers,
+              bool FollowsJump);
 
   SnapshotTools &tools() { return Tools; }
   bool holdsRegions() const { return HoldsRegions; }
@@ -74,7 +74,7 @@ private:
     MovingWord Word;
   };
 
-  Survey look(std::vector<ProcessMapping> &Maps);
+  ChunkScan look(std::vector<ProcessMapping> &Maps);
   uint64_t stableValue(uint64_t Address) const;
   Exclusion exclusionOf(size_t Chunk) const;
   void addMovingWord(uint64_t At, uint64_t Value);
@@ -82,7 +82,7 @@ private:
   void findWordsInRegions(const std::vector<ProcessMapping> &Maps);
   /// Where both runs have one, writes the saved run's word, or ours back.
   void exchangeMovingWords(const RedoState &Saved, bool ToSaved);
-  void requireNoOutsidePointers(const Survey &Found,
+  void requireNoOutsidePointers(const ChunkScan &Found,
                                 const std::vector<ProcessMapping> &Maps) const;
   bool pointsAtMovingMemory(const std::vector<Range> &Changed);
   Digest movingAddresses() const;

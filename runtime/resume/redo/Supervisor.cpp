@@ -23,7 +23,7 @@ constexpr Duration Negligible = std::chrono::milliseconds(100);
 
 Supervisor::Supervisor(const LaunchCall &Launch, const Kernel &Code,
                        std::vector<CUdeviceptr> Addresses,
-                       RedoState Description, Snapshot Before,
+                       RedoState Description, LaunchDelta Before,
                        GateControl &Control, Keeper &Checkpoints,
                        Dashboard &Panel)
     : Call(Launch), Memory(std::move(Before)), Gate(Control), Keep(Checkpoints),
@@ -300,7 +300,7 @@ void Supervisor::save() {
         if (!Others->anyHasRun())
           Out.detach();
         if (Others->anyHasRun())
-          throw Opening(SharedWithThreads);
+          throw NotReplayable(SharedWithThreads);
       },
       [] {}, std::move(Prepared));
   RestoreTime.reset();
@@ -310,7 +310,7 @@ void Supervisor::save() {
 void Supervisor::savePeriodically() {
   try {
     save();
-  } catch (const Opening &Reason) {
+  } catch (const NotReplayable &Reason) {
     Keep.reportLoss(inQuotes(Saved.Kernel) +
                     " runs unprotected: " + Reason.what());
     return;
@@ -330,10 +330,10 @@ void Supervisor::stop(const StopRequest &Request, Duration Drain) {
     Reason = "this launch has run for less time than the checkpoint saves";
   try {
     if (Reason)
-      throw Opening(Reason);
+      throw NotReplayable(Reason);
     save();
     Keep.stopAfterSaving(Request, Drain);
-  } catch (const Opening &Obstacle) {
+  } catch (const NotReplayable &Obstacle) {
     Keep.missStop(Request, Obstacle.what());
   } catch (const Failure &Error) {
     Keep.stopAfterFailure(Request, Error.what());

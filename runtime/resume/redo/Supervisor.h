@@ -5,6 +5,7 @@
 
 #include "checkpoint/Keeper.h"
 #include "host/Threads.h"
+#include "job/JobStatus.h"
 #include "job/Steering.h"
 #include "launch/GateControl.h"
 #include "launch/Kernel.h"
@@ -29,7 +30,7 @@ public:
   /// then still run as usual.
   Supervisor(const LaunchCall &Launch, const Kernel &Code,
              std::vector<CUdeviceptr> Addresses, RedoState Description,
-             Snapshot Before, GateControl &Control, Keeper &Checkpoints,
+             LaunchDelta Before, GateControl &Control, Keeper &Checkpoints,
              Dashboard &Panel);
   Supervisor(const Supervisor &) = delete;
   Supervisor &operator=(const Supervisor &) = delete;
@@ -70,7 +71,7 @@ private:
   const LaunchCall &Call;
   Checkpoint Whole;
   LaunchProgress &Saved = Whole.Redo.Progress;
-  Snapshot Memory;
+  LaunchDelta Memory;
   GateControl &Gate;
   Keeper &Keep;
   Dashboard &Board;
