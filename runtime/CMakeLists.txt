@@ -30,45 +30,24 @@ foreach(name Clock Ftime Sleep Time Times)
 endforeach()
 function(runtime_group name)
   list(TRANSFORM ARGN APPEND .cpp)
-  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${name})
-  set(CUINT_RUNTIME_SOURCES ${CUINT_RUNTIME_SOURCES} ${ARGN} PARENT_SCOPE)
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${ARGN})
+  list(REMOVE_ITEM files ${CUINT_RUNTIME_SOURCES})
+  set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${name})
+  set(CUINT_RUNTIME_SOURCES ${CUINT_RUNTIME_SOURCES} ${files} PARENT_SCOPE)
 endfunction()
-runtime_group(store resume/forward/Answer host/HandlerWatch resume/common/HostInputLog
-              resume/common/HostInputs store/BlobWriter store/Catalogue store/Checkpoint
-              store/FileSystem store/Generation store/Journal store/ControlChannel
-              store/RankStores store/BounceBuffers store/Store store/Summary
-              support/Clock support/ThreadPool support/Digest support/Log
-              support/Report support/Trace)
+# A file joins the first group that matches it.
 runtime_group(settings checkpoint/StopForecast launch/LaunchPolicy support/Options
               host/StopRequest)
-runtime_group(host intercept/Clocks intercept/Heap intercept/Loader
-              intercept/Sleeps)
-runtime_group(memory device/AddressSpace device/Arena device/Device
-              device/LowPointers device/PaddingPages device/PointerScanner
-              device/Regions device/SpareMemory device/StreamPool
-              launch/Arguments resume/forward/DownloadShadows resume/forward/Player resume/forward/Recorder
-              resume/common/DivergenceChecker resume/common/SourceScan resume/common/EventTimes resume/common/Transfer
-              resume/marks/RelocationTable device/CopyStream device/Chunks
-              launch/ForeignAddresses resume/forward/DeviceSnapshot launch/PointerRebaser
-              device/Loader resume/marks/MarkedImage resume/marks/NamedState
-              resume/redo/LaunchDelta device/Staging cuda/Driver)
-runtime_group(control host/CallChain host/RuntimeCopies launch/InterruptibleLaunch
-              launch/FramePools launch/GateControl checkpoint/Keeper
-              checkpoint/KeeperEnd device/DeviceSet cuda/LoadedObjects
-              resume/marks/MarkedLoop host/ObjectFile host/OwnImports
-              launch/QueueThrottle cuda/Parking mpi/RankGroup launch/KernelRegistry
-              launch/SlowBlocks resume/redo/Supervisor host/Threads
-              device/BlockingWork cuda/UnknownCalls mpi/Link mpi/RankDiscovery
-              mpi/MessageOrderLog)
-runtime_group(job job/ControlServer job/Job job/JobCheckpoint
-              job/JobDashboard job/JobJump job/JobLaunch
-              job/JobLoans job/JobMarks job/JobMemory
-              job/JobRanks job/JobRequests job/JobStreams
-              job/JobTransfer api/Lifetime)
-runtime_group(calls api/Api intercept/Allocation intercept/Copy intercept/Launch
-              intercept/Imports intercept/Mpi
-              intercept/OtherCalls intercept/Registration
-              intercept/Streams intercept/Textures)
+runtime_group(store store/* support/* host/HandlerWatch resume/common/HostInput*
+              resume/forward/Answer)
+runtime_group(state state/*)
+runtime_group(host intercept/Clocks intercept/Heap intercept/Loader intercept/Sleeps)
+runtime_group(control host/* cuda/LoadedObjects cuda/Parking cuda/UnknownCalls
+              checkpoint/* mpi/* launch/*)
+runtime_group(memory cuda/* device/*)
+runtime_group(resume resume/*/*)
+runtime_group(job job/*)
+runtime_group(calls api/* intercept/*)
 
 function(add_runtime name)
   add_library(${name} STATIC ${ARGN} ${CUINT_RUNTIME_SOURCES})

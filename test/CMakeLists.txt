@@ -17,9 +17,8 @@ set_target_properties(stand-in-archive PROPERTIES OUTPUT_NAME stand-in)
 add_subdirectory(runtime)
 
 find_package(GTest REQUIRED)
-add_executable(unit-tests unit/ControlTest.cpp unit/MemoryTest.cpp
-                          unit/ReadingsTest.cpp unit/RegistryTest.cpp
-                          unit/SharingTest.cpp unit/StoreTest.cpp)
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit-tests ${unit_sources})
 target_link_options(unit-tests PRIVATE LINKER:--wrap=cudaLaunchKernel)
 target_link_libraries(unit-tests PRIVATE cuint stand-in GTest::gtest_main)
 add_test(NAME unit COMMAND unit-tests)

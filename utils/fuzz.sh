@@ -10,8 +10,8 @@ mkdir -p "$work/corpus"
 cd "$root/runtime"
 clang++-22 -std=c++17 -O1 -g -fsanitize=fuzzer,address,undefined \
   -fno-sanitize-recover=all -I. ../test/fuzz/StoreFuzzer.cpp \
-  replay/{Answer,Readings}.cpp store/*.cpp \
-  support/{Clock,Crew,Digest,Log,Report,Trace}.cpp -o "$work/StoreFuzzer"
+  resume/{forward/Answer,common/HostInputLog}.cpp store/*.cpp \
+  support/{Clock,ThreadPool,Digest,Log,Report,Trace}.cpp -o "$work/StoreFuzzer"
 
 # Seeds: each kept manifest without its magic and checksum, and a last byte that
 # says so.

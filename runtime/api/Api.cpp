@@ -1,52 +1,60 @@
 #include "api/Api.h"
 
 #include "host/RuntimeCopies.h"
+#include "host/StopRequest.h"
 #include "support/Report.h"
 
 #include <cmath>
 
 using namespace cuint;
 
-void cuint::requireHeard(const char *Function) {
-  const OutsideProgram Scope;
-  if (otherActiveCopy())
+void cuint::changeCheckpoints(const char *Function,
+                              const std::function<void(Job &)> &Action) {
+  if (const OutsideProgram Scope; otherActiveCopy())
     fatal(ExitStatus::BadSetting,
           std::string(Function) +
               " is called in a shared library that is not the protected one");
   if (Callback::isRunning())
     fatal(ExitStatus::BadSetting,
           std::string(Function) + " is called in a snapshot's callback");
+  withCheckpoints([&](Job &TheJob) { TheJob.enter([&] { Action(TheJob); }); });
 }
 
 // NOLINTBEGIN(readability-identifier-naming): as in the header
 
-void cuint_state(const char *name, void *start, size_t size) {
-  requireHeard(__func__);
-  withCheckpoints([&](Job &TheJob) {
-    TheJob.nameState(name ? name : "", {addressOf(start), size});
-  });
-}
-
-void cuint_assume_stateless() {
-  withCheckpoints([](Job &TheJob) { TheJob.assumeStateless(); });
-}
-
 int cuint_is_catching_up() {
   bool Result = false;
   withCheckpoints([&](Job &TheJob) {
-    TheJob.keeper().noteSkippedOutput();
-    Result = TheJob.keeper().isCatchingUp();
+    TheJob.session().Hooks.FlushesOutput = true;
+    Result = TheJob.session().State.phase() == Phase::CatchingUp;
   });
   return Result ? 1 : 0;
 }
 
 void cuint_request_snapshot() {
-  withCheckpoints([](Job &TheJob) { TheJob.requestSnapshot(); });
+  withCheckpoints([](Job &TheJob) {
+    // The run that was saved has made this request already.
+    if (TheJob.session().State.phase() == Phase::CatchingUp)
+      return;
+    TheJob.session().Timing.request();
+    CoordinatorAlarm.wakeAll();
+  });
 }
 
 void cuint_request_stop() {
-  if (!isRehearsal())
-    withCheckpoints([](Job &TheJob) { TheJob.requestOwnStop(); });
+  if (isRehearsal())
+    return;
+  withCheckpoints([](Job &TheJob) {
+    // A request that ended the last run must not end this one at the same
+    // place.
+    if (HostInputs &Inputs = TheJob.session().Inputs;
+        Inputs.isOwner() && !Callback::isRunning()) {
+      if (Inputs.recall(OwnStop))
+        return;
+      Inputs.remember(OwnStop, 1);
+    }
+    requestStop(OwnRequest);
+  });
 }
 
 void cuint_set_interval(double seconds) {
@@ -59,47 +67,29 @@ void cuint_set_interval(double seconds) {
                "interval stays as it is");
       return;
     }
-    TheJob.keeper().schedule().setInterval(
+    TheJob.session().Timing.setInterval(
         Duration(std::llround(std::ceil(seconds * NanosPerSecond))));
-    wakeCoordinator();
-  });
-}
-
-void cuint_include_memory(void *start, size_t size) {
-  requireHeard(__func__);
-  withCheckpoints(
-      [&](Job &TheJob) { TheJob.includeMemory({addressOf(start), size}); });
-}
-
-void cuint_exclude_memory(const void *start, size_t size,
-                          cuint_exclusion when) {
-  requireHeard(__func__);
-  withCheckpoints([&](Job &TheJob) {
-    if ((when != CUINT_AT_MARKS && when != CUINT_DISPOSABLE) || size >> 48 != 0)
-      fatal(ExitStatus::BadSetting,
-            "cuint_exclude_memory takes a size in bytes, "
-            "and CUINT_AT_MARKS or CUINT_DISPOSABLE");
-    TheJob.excludeMemory({addressOf(start), size}, when == CUINT_DISPOSABLE
-                                                       ? Exclusion::Always
-                                                       : Exclusion::AtMarks);
+    CoordinatorAlarm.wakeAll();
   });
 }
 
 void cuint_on_snapshot(cuint_callback callback, void *data) {
-  withCheckpoints([&](Job &TheJob) {
-    TheJob.keeper().beforeSnapshot().set(callback, data);
-  });
+  withCheckpoints(
+      [&](Job &TheJob) { TheJob.session().Hooks.Before.set(callback, data); });
 }
 
 void cuint_on_durable(cuint_callback callback, void *data) {
-  withCheckpoints([&](Job &TheJob) {
-    TheJob.keeper().afterSnapshot().set(callback, data);
-  });
+  withCheckpoints(
+      [&](Job &TheJob) { TheJob.session().Hooks.After.set(callback, data); });
 }
 
 unsigned long long cuint_resumed_snapshot() {
   uint64_t Serial = 0;
-  withCheckpoints([&](Job &TheJob) { Serial = TheJob.resumedSnapshot(); });
+  withCheckpoints([&](Job &TheJob) {
+    if (!Callback::isRunning())
+      TheJob.enterAtOnce([&]() CUINT_LOCKED { TheJob.open(); });
+    Serial = TheJob.session().Resume.serial();
+  });
   return Serial;
 }
 

@@ -13,13 +13,15 @@ namespace cuint {
 template <typename Callable> void withCheckpoints(Callable Action) {
   const OutsideProgram Scope;
   if (Job *const TheJob = Job::evenInCallback();
-      TheJob && TheJob->keeper().isKeeping())
+      TheJob && TheJob->session().Directory.isSet())
     Action(*TheJob);
 }
 
-/// For a call that changes what checkpoints hold. Ends the process if it would
-/// be lost on the job, since checkpoints would then lack something.
-void requireHeard(const char *Function);
+/// Does the same with the job's mutex, for a call that changes what checkpoints
+/// hold. Ends the process if the call would be lost on the job, since
+/// checkpoints would then lack something.
+void changeCheckpoints(const char *Function,
+                       const std::function<void(Job &)> &Action);
 
 } // namespace cuint
 

@@ -1,11 +1,11 @@
 // Starts the job before the program's constructors, and ends it after its
 // destructors.
-#include "cuda/Real.h"
 #include "host/RuntimeCopies.h"
+#include "host/StopRequest.h"
 #include "intercept/Heap.h"
 #include "intercept/Loader.h"
 #include "intercept/Mpi.h"
-#include "job/Job.h"
+#include "intercept/Wrap.h"
 #include "support/Report.h"
 
 #include <cstdlib>
@@ -30,17 +30,35 @@ bool InForkedChild = false;
 // library that needs another may come later in its command.
 __attribute__((used)) constexpr std::tuple OtherWrappers{
     &wrap::cudaMemcpy,     &wrap::cudaLaunchKernel, &wrap::__cudaRegisterVar,
-    &wrap::cudaEventQuery, &wrap::cudaMallocArray,  &WrapsOtherCalls};
+    &wrap::cudaEventQuery, &wrap::cudaMallocArray,  &wrap::cudaMemGetInfo,
+    &wrap::cudaMalloc,     &WrapsOtherCalls};
 
 void afterFork() {
   InForkedChild = true;
-  TheJob->senses().disown();
+  TheJob->session().Inputs.disown();
   stopListening();
+}
+
+void afterLoading(bool IsDriver) {
+  if (InForkedChild || Callback::isRunning())
+    return;
+  TheJob->enter([&]() CUINT_LOCKED {
+    if (!IsDriver)
+      return TheJob->noteLoadedLibrary();
+    TheJob->ways().noteUnsavedState("it loads the CUDA driver by itself");
+    TheJob->endReplay("it loads the CUDA driver by itself");
+  });
+}
+
+void beforeCudaExits(int Status, void * /*Argument*/) {
+  if (const OutsideProgram Scope; !InForkedChild)
+    TheJob->enterAtOnce(
+        [&]() CUINT_LOCKED { TheJob->ending().beginExit(Status); });
 }
 
 void atExit(int Status, void * /*Argument*/) {
   if (!InForkedChild)
-    TheJob->finish(Status);
+    TheJob->ending().finish(Status);
 }
 
 // One exit handler runs the destructor functions of the executable and of all
@@ -50,8 +68,19 @@ __attribute__((destructor)) void atTeardown() {
   if (!TheJob)
     return;
   if (!InForkedChild)
-    TheJob->silenceMpi();
+    TheJob->group().silence();
   on_exit(atExit, nullptr);
+}
+
+const char *whyUnprotectable() {
+  if (&ProgramExportsMemory != nullptr)
+    return "it can share device memory with other processes "
+           "(cudaIpcGetMemHandle), or lld has linked it and so hidden whether "
+           "it can; then link with GNU ld or gold";
+  const char *const Blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
+  return Blocking && std::strtol(Blocking, nullptr, 10) != 0
+             ? "a kernel cannot be interrupted under CUDA_LAUNCH_BLOCKING"
+             : nullptr;
 }
 
 void endIfProtectionIsNeeded(const Options &Settings) {
@@ -102,44 +131,24 @@ __attribute__((constructor(101))) void atStart() {
     startReport();
   if (IsKeeping && Settings.Mpi)
     interceptMpi();
-  TheJob = new Job(Settings);
-  if (&ProgramExportsMemory != nullptr)
-    TheJob->giveUp("it can share device memory with other processes "
-                   "(cudaIpcGetMemHandle), or lld has linked it and so hidden "
-                   "whether it can; then link with GNU ld or gold");
-  if (const char *Blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
-      Blocking && std::strtol(Blocking, nullptr, 10) != 0)
-    TheJob->giveUp("a kernel cannot be interrupted under CUDA_LAUNCH_BLOCKING");
-  if (IsKeeping) {
-    zeroHeapFromNowOn();
-    TheJob->senses().activate();
-  }
-  watchLoader([](bool IsDriver) {
-    if (InForkedChild || Callback::isRunning())
-      return;
-    if (IsDriver) {
-      TheJob->noteHiddenState("it loads the CUDA driver by itself");
-      TheJob->turnOpen("it loads the CUDA driver by itself");
-    } else {
-      TheJob->noteLoadedLibrary();
-    }
-  });
+  TheJob = new Job(Settings, willSeeMpiInit());
+  if (const char *const Reason = whyUnprotectable())
+    TheJob->enter([&]() CUINT_LOCKED { TheJob->ways().giveUp(Reason); });
+  watchLoader(afterLoading);
   pthread_atfork(nullptr, nullptr, afterFork);
-  if (IsKeeping)
-    listenForStop(Settings.Signals, [] { TheJob->watch(); });
+  if (!IsKeeping)
+    return;
+  zeroHeapFromNowOn();
+  TheJob->session().Inputs.activate();
+  TheJob->start();
 }
 
 } // namespace
 
-void stopSavingAtExit() {
+void beginExitBeforeCuda() {
   // Each device's start may bring CUDA new handlers, and the last one runs
   // first.
-  on_exit(
-      [](int Status, void * /*Argument*/) {
-        if (!InForkedChild)
-          TheJob->stopSaving(Status);
-      },
-      nullptr);
+  on_exit(beforeCudaExits, nullptr);
 }
 
 Job *Job::evenInCallback() {

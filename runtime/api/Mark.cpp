@@ -1,4 +1,5 @@
 #include "api/Api.h"
+#include "job/Marks.h"
 
 namespace cuint {
 
@@ -11,9 +12,8 @@ const bool ProgramHasMarks = true;
 int cuint_mark_at(const char *file, unsigned line) {
   bool Jumped = false;
   const void *const Frame = __builtin_frame_address(0);
-  cuint::requireHeard(__func__);
-  cuint::withCheckpoints([&](cuint::Job &TheJob) {
-    Jumped = TheJob.mark(file ? file : "", line, Frame);
+  cuint::changeCheckpoints(__func__, [&](cuint::Job &TheJob) CUINT_LOCKED {
+    Jumped = passMark(TheJob, file ? file : "", line, Frame);
   });
   return Jumped ? 1 : 0;
 }

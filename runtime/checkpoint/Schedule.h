@@ -23,47 +23,41 @@ public:
 
   void request() { Requested = true; }
   bool isRequested() const { return Requested; }
-  /// An attempt to save begins. Gives whether it was requested.
-  bool takeRequest() {
-    Prompted = false;
-    return Requested.exchange(false);
-  }
+  /// Clears the request, and returns whether there was one.
+  bool takeRequest() { return Requested.exchange(false); }
 
-  /// For a rank. The ranks watch the interval together, and then prompt().
-  void followRanks() { FollowsRanks = true; }
-  /// A save is due, but the program need not wait for it.
-  void prompt() { Prompted = true; }
-  bool isCalledFor() const { return Requested || Prompted; }
-  bool hasIntervalPassed() const {
-    const std::optional<Duration> Every = interval();
-    return Every && Clock::now() >= LastSave.load() + *Every;
-  }
+  /// A save point is a place where a thread of the program waits to be saved: a
+  /// mark, or the end of a launch.
+  void setAtSavePoint(bool Value) { AtSavePoint = Value; }
+  bool isAtSavePoint() const { return AtSavePoint; }
+
+  /// A stop is blocked while work on the GPU may be waiting for the program.
+  void setStopBlocked(bool Value) { StopIsBlocked = Value; }
+  bool isStopBlocked() const { return StopIsBlocked; }
 
   Clock::time_point nextDue() const { return after(LastSave); }
-  /// There is nothing to save until another interval has passed.
+  /// Starts the interval again.
   void postpone() { LastSave = Clock::now(); }
 
   /// A checkpoint within a launch does not put off the one at a mark, on which
   /// it builds.
   Clock::time_point nextDueAtMark() const { return after(LastAtMark); }
   void postponeMark() { LastSave = LastAtMark = Clock::now(); }
-  /// The next mark is due, unless the interval is off.
-  void hastenMark() {
-    LastAtMark = Clock::now() - interval().value_or(Duration::zero());
-  }
+  /// Makes the next mark due, unless the interval is off.
+  void hastenMark() { LastAtMark = Clock::now() - Interval.load(); }
 
 private:
   Clock::time_point after(Clock::time_point Last) const {
     const std::optional<Duration> Every = interval();
-    return isCalledFor()            ? Clock::time_point()
-           : Every && !FollowsRanks ? Last + *Every
+    return Requested || AtSavePoint ? Clock::time_point()
+           : Every                  ? Last + *Every
                                     : Clock::time_point::max();
   }
 
   std::atomic<Duration> Interval{};
   std::atomic<bool> Requested{false};
-  std::atomic<bool> Prompted{false};
-  std::atomic<bool> FollowsRanks{false};
+  std::atomic<bool> AtSavePoint{false};
+  std::atomic<bool> StopIsBlocked{false};
   std::atomic<Clock::time_point> LastSave{Clock::now()};
   std::atomic<Clock::time_point> LastAtMark{Clock::now()};
 };

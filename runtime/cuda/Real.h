@@ -5,9 +5,6 @@
 #define CUINT_CUDA_REAL_H
 
 #include "cuda/Toolkit.h"
-#include "support/Clock.h"
-
-#include <string_view>
 
 // nvcc's generated code calls these. Their headers are for that code alone.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
@@ -62,28 +59,6 @@ CUINT_MAY_LACK(cudaStreamBeginCaptureToGraph_ptsz)
 #undef CUINT_DECLARE
 #pragma GCC diagnostic pop
 
-/// Defines both forms of a CUINT_STREAM_CALL. Handler is an expression in the
-/// parameters, TheJob, Real (which makes the program's call) and DefaultStream.
-#define CUINT_WRAP(Name, Suffix, Parameters, Values, ...)                      \
-  CUINT_WRAP_FORM(Name, cudaStreamLegacy, Parameters, Values, __VA_ARGS__)     \
-  CUINT_WRAP_FORM(Name##Suffix, cudaStreamPerThread, Parameters, Values,       \
-                  __VA_ARGS__)
-/// The same for a CUINT_CALL.
-#define CUINT_WRAP_CALL(Name, Parameters, Values, ...)                         \
-  CUINT_WRAP_FORM(Name, cudaStreamLegacy, Parameters, Values, __VA_ARGS__)
-#define CUINT_WRAP_FORM(Name, Default, Parameters, Values, ...)                \
-  cudaError_t wrap::Name Parameters {                                          \
-    const OutsideProgram Scope;                                                \
-    const auto Real = [&] {                                                    \
-      return isLinked(real::Name) ? real::Name Values : MissingFunction;       \
-    };                                                                         \
-    Job *const TheJob = Job::active();                                         \
-    [[maybe_unused]] auto *const DefaultStream = Default;                      \
-    constexpr bool Launches = isLaunch(#Name);                                 \
-    if (Launches && cuint::Callback::isRunning())                              \
-      fatal(ExitStatus::BadSetting, "a snapshot's callback launches work");    \
-    return TheJob ? (__VA_ARGS__) : Real();                                    \
-  }
 // NOLINTEND(bugprone-macro-parentheses)
 
 namespace cuint {
@@ -92,18 +67,6 @@ namespace cuint {
 template <typename Function> bool isLinked(Function *Real) {
   return Real != nullptr;
 }
-
-/// A snapshot's callback must not make these: a gate may be armed.
-constexpr bool isLaunch(std::string_view Name) {
-  return Name.find("Launch") != std::string_view::npos;
-}
-
-inline cudaStream_t orDefault(cudaStream_t Stream, cudaStream_t Default) {
-  return Stream ? Stream : Default;
-}
-
-/// Defined beside the wrappers of OtherCalls.def.
-extern const bool WrapsOtherCalls;
 
 } // namespace cuint
 

@@ -1,32 +1,17 @@
 #include "device/DeviceSet.h"
 
-#include <algorithm>
-
 namespace cuint {
-namespace {
-
-template <typename Callable>
-DeviceState *findLane(const std::vector<std::unique_ptr<DeviceState>> &All,
-                      Callable Test) {
-  const auto Found =
-      std::find_if(All.begin(), All.end(),
-                   [&](const auto &Each) { return Test(Each->Gpu); });
-  return Found == All.end() ? nullptr : Found->get();
-}
-
-} // namespace
 
 DeviceState *DeviceSet::of(CUcontext Context) const {
-  return findLane(All,
-                  [&](const Device &Gpu) { return Gpu.context() == Context; });
-}
-
-DeviceState *DeviceSet::of(CUstream Stream) const {
-  return All.empty() ? nullptr : of(contextOf(Stream));
+  return find([&](auto &Each) { return Each.Gpu.context() == Context; });
 }
 
 DeviceState *DeviceSet::inSlot(uint64_t Slot) const {
-  return findLane(All, [&](const Device &Gpu) { return Gpu.slot() == Slot; });
+  return find([&](auto &Each) { return Each.Gpu.slot() == Slot; });
+}
+
+DeviceState *DeviceSet::withOrdinal(CUdevice Ordinal) const {
+  return find([&](auto &Each) { return Each.Gpu.ordinal() == Ordinal; });
 }
 
 DeviceState *DeviceSet::holding(uint64_t Address) const {
@@ -36,10 +21,9 @@ DeviceState *DeviceSet::holding(uint64_t Address) const {
   return Holder ? inSlot(Holder->Slot) : nullptr;
 }
 
-DeviceState &DeviceSet::add() {
+DeviceState &DeviceSet::add(uint64_t SpareLimit) {
   const CUdevice Ordinal = currentOrdinal();
-  if (findLane(All,
-               [&](const Device &Gpu) { return Gpu.ordinal() == Ordinal; }))
+  if (withOrdinal(Ordinal))
     throw Failure("it uses a second context on one GPU");
   unsigned Slot = 0;
   while (inSlot(Slot))
@@ -47,14 +31,12 @@ DeviceState &DeviceSet::add() {
   if (Slot == Arena::Slots)
     throw Failure("it uses more than " + std::to_string(Arena::Slots) +
                   " GPUs");
-  DeviceState &Added = **All.emplace(
-      All.begin() + Slot,
-      new DeviceState{Device(Slot, Addresses, Settings.SpareLimit), Watch,
-                      QueueThrottle(Settings.Latency)});
+  std::unique_ptr<DeviceState> Added(
+      new DeviceState{Device(Slot, Addresses, SpareLimit)});
   for (const auto &[Owner, Reader] : Shared)
     if (Owner == Ordinal)
-      Added.Gpu.arena().shareWith(Reader);
-  return Added;
+      Added->Gpu.arena().shareWith(Reader);
+  return **All.insert(All.begin() + Slot, std::move(Added));
 }
 
 void DeviceSet::remove(DeviceState &Gone) {
@@ -64,13 +46,17 @@ void DeviceSet::remove(DeviceState &Gone) {
   }));
   if (All.empty())
     Addresses = {};
+  Captures = 0;
 }
 
 void DeviceSet::share(CUdevice Owner, CUdevice Reader) {
-  if (DeviceState *Found = findLane(
-          All, [&](const Device &Gpu) { return Gpu.ordinal() == Owner; }))
-    Found->Gpu.arena().shareWith(Reader);
-  Shared.emplace(Owner, Reader);
+  try {
+    if (DeviceState *Found = withOrdinal(Owner))
+      Found->Gpu.arena().shareWith(Reader);
+    Shared.emplace(Owner, Reader);
+  } catch (const Failure &Error) {
+    warn(Error.what());
+  }
 }
 
 void DeviceSet::noteWrite(uint64_t Address, CUstream Stream) {
@@ -78,10 +64,46 @@ void DeviceSet::noteWrite(uint64_t Address, CUstream Stream) {
   WritesAcross |= Target != nullptr && Target != of(Stream);
 }
 
+void DeviceSet::addBlockingWork(CUstream Stream, const void *Source,
+                                bool IsKernel) {
+  DeviceState *const Owner = of(Stream);
+  if (!Owner)
+    throw NotReplayable("it queues work on a GPU other than its current one");
+  const ContextScope Scope(Owner->Gpu.context());
+  Owner->Blocking.add(Stream, Source, IsKernel);
+}
+
 bool DeviceSet::hasBlockingWork() const {
-  return std::any_of(All.begin(), All.end(), [](const auto &Each) {
-    return Each->Pending.anyOutstanding();
-  });
+  return find([](auto &Each) { return Each.Blocking.anyOutstanding(); }) !=
+         nullptr;
+}
+
+bool DeviceSet::drain() {
+  if (!find([](auto &Each) { return !Each.Gpu.drain(); }))
+    return true;
+  HasFaulted = true;
+  return false;
+}
+
+bool DeviceSet::hasLeases() const {
+  return find([](auto &Each) {
+           return Each.Gpu.spare().borrowed() != 0 || Each.Tools.isStaging();
+         }) != nullptr;
+}
+
+std::optional<Range> DeviceSet::savedAllocationAt(uint64_t Address) const {
+  if (DeviceState *const Owner = holding(Address)) {
+    const auto &Live = Owner->Gpu.arena().allocations();
+    auto Next = Live.upper_bound(Address);
+    if (Next == Live.begin())
+      return Range{};
+    --Next;
+    return Range{Next->first, Next->second};
+  }
+  for (const auto &[Key, Bytes] : Addresses.regions().byKey())
+    if (holds(Bytes, Address))
+      return Bytes;
+  return std::nullopt;
 }
 
 } // namespace cuint

@@ -14,9 +14,9 @@ constexpr uint64_t WorthPreloading = 16 << 20;
 std::optional<uint64_t> demandOf(const Generation &From, uint64_t Stored) {
   try {
     const Checkpoint Saved = decodeCheckpoint(From);
-    if (Saved.Resumes != Way::FastForward || Saved.Forward.Devices.size() != 1)
+    if (!wayOf<ForwardState>(Saved) || gpusOf(Saved).Devices.size() != 1)
       return std::nullopt;
-    for (const ChunkImage &Chunk : Saved.Forward.Devices.front().Chunks)
+    for (const ChunkImage &Chunk : gpusOf(Saved).Devices.front().Chunks)
       Stored += Chunk.Source == ChunkSource::Blob ? 0 : MaxBlobSize;
     return Stored;
   } catch (const Failure &) {

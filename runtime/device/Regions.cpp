@@ -28,11 +28,6 @@ void Regions::addNamed(std::string_view Name, const Range &Bytes) {
   insert(Key, Bytes, Bytes.Start);
 }
 
-void Regions::removeNamed() {
-  while (!ByKey.empty() && ByKey.rbegin()->first > KeysMade)
-    remove(ByKey.rbegin()->second.Start);
-}
-
 Range Regions::remove(uint64_t HostStart) {
   const auto Found = KeyByStart.extract(HostStart);
   if (!Found)

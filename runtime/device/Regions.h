@@ -18,7 +18,6 @@ public:
   void add(const Range &Bytes, uint64_t HostStart);
   /// A __managed__ variable.
   void addNamed(std::string_view Name, const Range &Bytes);
-  void removeNamed();
   /// By the host's address. Gives what is gone, which may be nothing.
   Range remove(uint64_t HostStart);
 

@@ -2,15 +2,11 @@
 
 #include "host/HandlerWatch.h"
 #include "support/Options.h"
-#include "support/ThreadPool.h"
 
 #include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <linux/futex.h>
-#include <mutex>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace cuint {
@@ -20,9 +16,7 @@ namespace {
 // the program's constructors and after its destructors.
 std::atomic<Duration::rep> ReceivedAt{0};
 std::atomic<int> ReceivedSignal{0};
-std::atomic<int> IsWoken{0};
 
-std::recursive_mutex Deferral;
 std::array<std::optional<struct sigaction>, NSIG> Earlier;
 pid_t Listener = 0;
 
@@ -46,16 +40,13 @@ bool isDisplaced(int Signal) {
 
 } // namespace
 
-void listenForStop(const std::set<int> &Signals, void (*Watch)()) {
+void listenForStop(const std::set<int> &Signals) {
   Listener = getpid();
   struct sigaction Action{};
   Action.sa_handler = onSignal;
   Action.sa_flags = SA_RESTART;
   for (const int Signal : Signals)
     sigaction(Signal, &Action, &Earlier[Signal].emplace());
-
-  if (!startThread("cuint-watch", Watch))
-    fatal(ExitStatus::Failed, "cannot start the thread that saves the job");
 }
 
 void requestStop(int Signal) {
@@ -63,7 +54,7 @@ void requestStop(int Signal) {
        Old == 0 || (Old == OwnRequest && Signal != OwnRequest);) {
     ReceivedAt = Clock::now().time_since_epoch().count();
     if (ReceivedSignal.compare_exchange_strong(Old, Signal)) {
-      wakeCoordinator();
+      CoordinatorAlarm.wakeAll();
       return;
     }
   }
@@ -76,18 +67,6 @@ bool isOwn(const std::optional<StopRequest> &Request) {
 bool withdrawOwnStop() {
   int Own = OwnRequest;
   return ReceivedSignal.compare_exchange_strong(Own, 0);
-}
-
-void wakeCoordinator() {
-  IsWoken = 1;
-  syscall(SYS_futex, &IsWoken, FUTEX_WAKE_PRIVATE, 1);
-}
-
-void sleepUnlessStopped(Duration Time) {
-  const timespec Limit = timespecOf(std::max(Time, Duration::zero()).count());
-  if (ReceivedSignal == 0)
-    syscall(SYS_futex, &IsWoken, FUTEX_WAIT_PRIVATE, 0, &Limit);
-  IsWoken = 0;
 }
 
 bool isInSignalHandler() {
@@ -131,15 +110,16 @@ void checkStopMask() {
           "will not save a checkpoint; name another in CUINT_SIGNALS");
 }
 
+Duration timeSinceStop() {
+  const std::optional<StopRequest> Stop = pendingStop();
+  return Stop ? Clock::now() - Stop->Received : Duration::zero();
+}
+
 std::optional<StopRequest> pendingStop() {
   const int Signal = ReceivedSignal;
   if (Signal == 0)
     return std::nullopt;
   return StopRequest{Signal, Clock::time_point(Clock::duration(ReceivedAt))};
 }
-
-StopDeferral::StopDeferral() { Deferral.lock(); }
-
-StopDeferral::~StopDeferral() { Deferral.unlock(); }
 
 } // namespace cuint

@@ -3,6 +3,7 @@
 #define CUINT_HOST_STOPREQUEST_H
 
 #include "support/Log.h"
+#include "support/Wakeup.h"
 
 #include <optional>
 #include <set>
@@ -14,21 +15,19 @@ struct StopRequest {
   Clock::time_point Received;
 };
 
-/// Installs the handlers, and runs Watch on a thread of the runtime's own.
-/// Signals after the first change nothing.
-void listenForStop(const std::set<int> &Signals, void (*Watch)());
+/// Installs the signals' handlers. Signals after the first change nothing.
+void listenForStop(const std::set<int> &Signals);
 
-/// As if that signal had come.
+/// Acts as if that signal had come.
 void requestStop(int Signal);
-/// Whether the program has made it. A signal replaces such a request.
+/// Whether the program has made the request. A signal replaces such a request.
 bool isOwn(const std::optional<StopRequest> &Request);
-/// False if no such request is pending.
+/// Returns false unless the program's own request was pending.
 bool withdrawOwnStop();
-/// Cuts the current or the next sleepUnlessStopped() short.
-void wakeCoordinator();
 
-/// Returns early when the first signal comes, and at once after that.
-void sleepUnlessStopped(Duration Time);
+/// The coordinator sleeps on this. A stop request wakes it, and so must all
+/// else that it should attend to.
+inline Wakeup CoordinatorAlarm;
 
 /// Whether the calling thread is in a handler of any signal. It is slow.
 bool isInSignalHandler();
@@ -43,15 +42,8 @@ void checkStopHandlers();
 void checkStopMask();
 
 std::optional<StopRequest> pendingStop();
-
-/// While one exists, its thread has promised to watch pendingStop().
-class StopDeferral {
-public:
-  StopDeferral();
-  StopDeferral(const StopDeferral &) = delete;
-  StopDeferral &operator=(const StopDeferral &) = delete;
-  ~StopDeferral();
-};
+/// Returns zero if no stop is pending.
+Duration timeSinceStop();
 
 } // namespace cuint
 

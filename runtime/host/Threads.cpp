@@ -35,14 +35,14 @@ std::optional<std::vector<std::filesystem::path>> programThreads() {
 }
 
 /// Changes whenever another thread has run. None while one is running.
-std::optional<Digest> activityOfOthers() {
+std::optional<Digest> activityOfOthers(unsigned long Own) {
   const auto Threads = programThreads();
   if (!Threads)
     return std::nullopt;
   Digest Activity;
   for (const std::filesystem::path &Task : *Threads) {
     const auto Id = std::strtoul(Task.filename().c_str(), nullptr, 10);
-    if (Id == static_cast<unsigned long>(syscall(SYS_gettid)))
+    if (Id == Own)
       continue;
     // This is how Linux names another thread's CPU clock.
     timespec Used{};
@@ -78,15 +78,15 @@ bool programHasSecondThread() {
   return !Threads || Threads->size() > 1;
 }
 
-ThreadWatch::ThreadWatch() {
+ThreadWatch::ThreadWatch() : Own(syscall(SYS_gettid)) {
   const Clock::time_point Deadline =
       Clock::now() + std::chrono::milliseconds(50);
-  while (!(AtRest = activityOfOthers()) && Clock::now() < Deadline)
+  while (!(AtRest = activityOfOthers(Own)) && Clock::now() < Deadline)
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 bool ThreadWatch::anyHasRun() const {
-  return !AtRest || AtRest != activityOfOthers();
+  return !AtRest || AtRest != activityOfOthers(Own);
 }
 
 } // namespace cuint

@@ -14,7 +14,8 @@ void attributeThreadsToMpi(const std::function<void()> &Start);
 
 bool programHasSecondThread();
 
-/// Tells whether a thread other than the caller could have written memory.
+/// Tells whether a thread other than the one that made it could have written
+/// memory.
 class ThreadWatch {
 public:
   /// Waits a little for them to sleep, as idle workers soon do.
@@ -22,6 +23,7 @@ public:
   bool anyHasRun() const;
 
 private:
+  unsigned long Own;
   /// None if they did not all sleep.
   std::optional<Digest> AtRest;
 };

@@ -1,6 +1,6 @@
 // The calls that copy and fill memory.
-#include "cuda/Real.h"
-#include "job/Job.h"
+#include "intercept/Wrap.h"
+#include "job/Transfers.h"
 
 namespace cuint {
 namespace {
@@ -60,11 +60,11 @@ Transfer betweenPeers(Transfer Shape) {
 // NOLINTBEGIN(bugprone-macro-parentheses): these are lists
 #define CUINT_WRAP_TRANSFER(Name, Parameters, Values, Shape)                   \
   CUINT_WRAP(Name, _ptds, Parameters, Values,                                  \
-             TheJob->transfer(Shape, Timing::Now, DefaultStream, Real))        \
+             transfer(TheJob, Shape, Timing::Now, DefaultStream, Real))        \
   CUINT_WRAP(Name##Async, _ptsz, CUINT_WITH_STREAM Parameters,                 \
              CUINT_AND_STREAM Values,                                          \
-             TheJob->transfer(Shape, Timing::InStreamOrder,                    \
-                              orDefault(Stream, DefaultStream), Real))
+             transfer(TheJob, Shape, Timing::InStreamOrder,                    \
+                      orDefault(Stream, DefaultStream), Real))
 // NOLINTEND(bugprone-macro-parentheses)
 
 CUINT_WRAP_TRANSFER(
@@ -97,21 +97,22 @@ CUINT_WRAP_TRANSFER(cudaMemcpyFromSymbol,
 CUINT_WRAP_TRANSFER(cudaMemcpy3DPeer, (const cudaMemcpy3DPeerParms *Copy),
                     (Copy), betweenPeers(copy3D(Copy)))
 
-CUINT_WRAP_CALL(
-    cudaMemcpyPeer,
-    (void *To, int ToDevice, const void *From, int FromDevice, size_t Size),
-    (To, ToDevice, From, FromDevice, Size),
-    TheJob->transfer(betweenPeers(copy(linear(To), linear(From), Size)),
-                     Timing::Now, DefaultStream, Real))
+CUINT_WRAP_CALL(cudaMemcpyPeer,
+                (void *To, int ToDevice, const void *From, int FromDevice,
+                 size_t Size),
+                (To, ToDevice, From, FromDevice, Size),
+                transfer(TheJob,
+                         betweenPeers(copy(linear(To), linear(From), Size)),
+                         Timing::Now, DefaultStream, Real))
 
 CUINT_WRAP_CALL(cudaMemcpyPeerAsync,
                 (void *To, int ToDevice, const void *From, int FromDevice,
                  size_t Size, cudaStream_t Stream),
                 (To, ToDevice, From, FromDevice, Size, Stream),
-                TheJob->transfer(betweenPeers(copy(linear(To), linear(From),
-                                                   Size)),
-                                 Timing::InStreamOrder,
-                                 orDefault(Stream, DefaultStream), Real))
+                transfer(TheJob,
+                         betweenPeers(copy(linear(To), linear(From), Size)),
+                         Timing::InStreamOrder,
+                         orDefault(Stream, DefaultStream), Real))
 
 CUINT_WRAP_TRANSFER(cudaMemcpyToArray,
                     (cudaArray_t To, size_t X, size_t Y, const void *From,
@@ -145,19 +146,20 @@ CUINT_WRAP(cudaMemcpyArrayToArray, _ptds,
            (cudaArray_t To, size_t ToX, size_t ToY, cudaArray_const_t From,
             size_t FromX, size_t FromY, size_t Size, cudaMemcpyKind Kind),
            (To, ToX, ToY, From, FromX, FromY, Size, Kind),
-           TheJob->transfer(copy(inArray(To, {ToX, ToY, 0}),
-                                 inArray(From, {FromX, FromY, 0}), Size),
-                            Timing::Now, DefaultStream, Real))
+           transfer(TheJob,
+                    copy(inArray(To, {ToX, ToY, 0}),
+                         inArray(From, {FromX, FromY, 0}), Size),
+                    Timing::Now, DefaultStream, Real))
 
 CUINT_WRAP(cudaMemcpy2DArrayToArray, _ptds,
            (cudaArray_t To, size_t ToX, size_t ToY, cudaArray_const_t From,
             size_t FromX, size_t FromY, size_t Width, size_t Height,
             cudaMemcpyKind Kind),
            (To, ToX, ToY, From, FromX, FromY, Width, Height, Kind),
-           TheJob->transfer(copy(inArray(To, {ToX, ToY, 0}),
-                                 inArray(From, {FromX, FromY, 0}), Width,
-                                 Height),
-                            Timing::Now, DefaultStream, Real))
+           transfer(TheJob,
+                    copy(inArray(To, {ToX, ToY, 0}),
+                         inArray(From, {FromX, FromY, 0}), Width, Height),
+                    Timing::Now, DefaultStream, Real))
 
 CUINT_WRAP_TRANSFER(cudaMemset, (void *To, int Value, size_t Size),
                     (To, Value, Size), fill(linear(To), Value, Size))

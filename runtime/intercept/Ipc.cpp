@@ -3,6 +3,7 @@
 // its own: the linker takes it only for a program that has such a call, and the
 // runtime sees at start-up that it is there.
 #include "cuda/Real.h"
+#include "support/Clock.h"
 
 namespace cuint {
 

@@ -1,6 +1,6 @@
 // The calls that queue work other than copies.
-#include "cuda/Real.h"
-#include "job/Job.h"
+#include "intercept/Wrap.h"
+#include "job/Launches.h"
 
 #include <utility>
 
@@ -47,35 +47,79 @@ const char *obstacleIn(const cudaLaunchConfig_t &Config) {
 
 cudaError_t launchWithConfig(Job &TheJob, const cudaLaunchConfig_t *Config,
                              const void *Function, void **Values,
-                             cudaStream_t DefaultStream, const RealCall &Real) {
+                             cudaStream_t DefaultStream,
+                             const RealCall &Real) CUINT_LOCKED {
   if (!Config || (Config->numAttrs != 0 && !Config->attrs))
-    return Real();
-  return TheJob.launch({Function, Config->gridDim, Config->blockDim, Values,
-                        Config->dynamicSmemBytes,
-                        orDefault(Config->stream, DefaultStream),
-                        obstacleIn(*Config), attributesOf(*Config), Real},
-                       CurrentSite);
+    return TheJob.session().Barrier.unlocked(Real);
+  return launch(TheJob,
+                {Function, Config->gridDim, Config->blockDim, Values,
+                 Config->dynamicSmemBytes,
+                 orDefault(Config->stream, DefaultStream), obstacleIn(*Config),
+                 attributesOf(*Config), Real},
+                CurrentSite);
 }
 
-cudaError_t endCapture(Job &TheJob, cudaError_t Result) {
+/// Queues a host function, or with null a graph. A rerun runs both again.
+cudaError_t enqueue(Job &TheJob, CUstream Stream, const void *Function,
+                    const RealCall &Real) CUINT_LOCKED {
+  Session &Run = TheJob.session();
+  if (!Function) {
+    Run.Unsaved.UsesGraphs = true;
+    TheJob.endReplay("it uses graphs");
+    TheJob.ways().endLeasesIfBlind();
+  }
+  DeviceState *const Here = TheJob.admit({Stream});
+  if (!Here)
+    return Run.Barrier.forward(Real);
+  Call Next{CallKind::Callback, Here->Gpu.slot(), Stream};
+  return TheJob.run(Next, [&]() CUINT_LOCKED {
+    const cudaError_t Result = Run.Barrier.forward(Real);
+    Next.Form.Low = Result;
+    if (Result != cudaSuccess)
+      return Result;
+    if (!Function) {
+      TheJob.ways().advisor().noteWork();
+      TheJob.ways().advisor().reportUnprotected(
+          "kernels in graphs run unprotected");
+      Next.Change = plainStep(StepKind::LaunchGraph);
+    }
+    TheJob.addBlockingWork(Stream, Function, false);
+    return Result;
+  });
+}
+
+cudaError_t beginCapture(Job &TheJob, const RealCall &Real) CUINT_LOCKED {
+  TheJob.endReplay("it captures a stream into a graph");
+  // Setting up is not allowed during a capture, nor are the writer's calls.
+  TheJob.admit({});
+  TheJob.ways().endLeases();
+  const cudaError_t Result = Real();
+  if (Result == cudaSuccess)
+    ++TheJob.session().Devices.captures();
+  return Result;
+}
+
+cudaError_t endCapture(Job &TheJob, cudaError_t Result) CUINT_LOCKED {
+  unsigned &Captures = TheJob.session().Devices.captures();
   // These errors end the capture as well.
-  if (Result == cudaSuccess || Result == cudaErrorStreamCaptureInvalidated ||
-      Result == cudaErrorStreamCaptureUnjoined)
-    TheJob.endCapture();
+  if (Captures != 0 &&
+      (Result == cudaSuccess || Result == cudaErrorStreamCaptureInvalidated ||
+       Result == cudaErrorStreamCaptureUnjoined))
+    --Captures;
   return Result;
 }
 
 } // namespace
 
 #define CUINT_WRAP_LAUNCH(Name, FunctionType, Obstacle)                        \
-  CUINT_WRAP(                                                                  \
-      Name, _ptsz,                                                             \
-      (FunctionType Function, dim3 Grid, dim3 Block, void **Values,            \
-       size_t Shared, cudaStream_t Stream),                                    \
-      (Function, Grid, Block, Values, Shared, Stream),                         \
-      TheJob->launch({Function, Grid, Block, Values, Shared,                   \
-                      orDefault(Stream, DefaultStream), Obstacle, 0, Real},    \
-                     CurrentSite))
+  CUINT_WRAP(Name, _ptsz,                                                      \
+             (FunctionType Function, dim3 Grid, dim3 Block, void **Values,     \
+              size_t Shared, cudaStream_t Stream),                             \
+             (Function, Grid, Block, Values, Shared, Stream),                  \
+             launch(TheJob,                                                    \
+                    {Function, Grid, Block, Values, Shared,                    \
+                     orDefault(Stream, DefaultStream), Obstacle, 0, Real},     \
+                    CurrentSite))
 
 CUINT_WRAP_LAUNCH(__cudaLaunchKernel, cudaKernel_t, nullptr)
 CUINT_WRAP_LAUNCH(cudaLaunchKernel, const void *, nullptr)
@@ -85,47 +129,47 @@ CUINT_WRAP(cudaLaunchKernelExC, _ptsz,
            (const cudaLaunchConfig_t *Config, const void *Function,
             void **Values),
            (Config, Function, Values),
-           launchWithConfig(*TheJob, Config, Function, Values, DefaultStream,
+           launchWithConfig(TheJob, Config, Function, Values, DefaultStream,
                             Real))
 
 CUINT_WRAP(cudaGraphLaunch, _ptsz, (cudaGraphExec_t Graph, cudaStream_t Stream),
            (Graph, Stream),
-           TheJob->enqueue(orDefault(Stream, DefaultStream), nullptr, Real))
+           enqueue(TheJob, orDefault(Stream, DefaultStream), nullptr, Real))
 
 CUINT_WRAP(cudaLaunchHostFunc, _ptsz,
            (cudaStream_t Stream, cudaHostFn_t Callback, void *Data),
            (Stream, Callback, Data),
-           TheJob->enqueue(orDefault(Stream, DefaultStream),
-                           reinterpret_cast<void *>(Callback), Real))
+           enqueue(TheJob, orDefault(Stream, DefaultStream),
+                   reinterpret_cast<void *>(Callback), Real))
 
 CUINT_WRAP(cudaLaunchHostFunc_v2, _ptsz,
            (cudaStream_t Stream, cudaHostFn_t Callback, void *Data,
             unsigned SyncMode),
            (Stream, Callback, Data, SyncMode),
-           TheJob->enqueue(orDefault(Stream, DefaultStream),
-                           reinterpret_cast<void *>(Callback), Real))
+           enqueue(TheJob, orDefault(Stream, DefaultStream),
+                   reinterpret_cast<void *>(Callback), Real))
 
 CUINT_WRAP(cudaStreamAddCallback, _ptsz,
            (cudaStream_t Stream, cudaStreamCallback_t Callback, void *Data,
             unsigned Flags),
            (Stream, Callback, Data, Flags),
-           TheJob->enqueue(orDefault(Stream, DefaultStream),
-                           reinterpret_cast<void *>(Callback), Real))
+           enqueue(TheJob, orDefault(Stream, DefaultStream),
+                   reinterpret_cast<void *>(Callback), Real))
 
 CUINT_WRAP(cudaStreamBeginCapture, _ptsz,
            (cudaStream_t Stream, cudaStreamCaptureMode Mode), (Stream, Mode),
-           TheJob->beginCapture(Real))
+           beginCapture(TheJob, Real))
 
 CUINT_WRAP(cudaStreamBeginCaptureToGraph, _ptsz,
            (cudaStream_t Stream, cudaGraph_t Graph,
             const cudaGraphNode_t *Nodes, const cudaGraphEdgeData *Edges,
             size_t Count, cudaStreamCaptureMode Mode),
            (Stream, Graph, Nodes, Edges, Count, Mode),
-           TheJob->beginCapture(Real))
+           beginCapture(TheJob, Real))
 
 CUINT_WRAP(cudaStreamEndCapture, _ptsz,
            (cudaStream_t Stream, cudaGraph_t *Graph), (Stream, Graph),
-           endCapture(*TheJob, Real()))
+           endCapture(TheJob, Unlocked()))
 
 decltype(cuint_v1_site_needs_cuda_interruptify_libs)
     exchangeSite asm("__wrap_cuint_v1_site_needs_cuda_interruptify_libs");

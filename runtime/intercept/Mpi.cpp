@@ -115,6 +115,24 @@ Word waitForAny(MessageOrderLog &Messages, MpiFunction &Real,
   return Result;
 }
 
+void noteBuffer(Job &TheJob, uint64_t Address, bool Lasts) {
+  MessageOrderLog &Messages = TheJob.group().messages();
+  if (!TheJob.hasStartedCuda() || Messages.knowsAllOf(Lasts))
+    return;
+  const MemoryKind Kind =
+      Arena::contains(Address) ? MemoryKind::Arena : askDriver(Address);
+  if (Kind == MemoryKind::Unknown)
+    return;
+  if (Lasts)
+    Messages.noteLastingOnGpu();
+  if (Kind == MemoryKind::Pinned)
+    return;
+  TheJob.enter([&]() CUINT_LOCKED {
+    TheJob.endReplay("it hands device memory to MPI");
+  });
+  Messages.noteOpen();
+}
+
 __attribute__((noinline)) Word forwardMpi(CUINT_WORDS(Word), size_t Which) {
   const MpiCall &Call = MpiCalls[Which];
   MpiFunction &Real = *RealMpiCalls[Which];
@@ -122,19 +140,19 @@ __attribute__((noinline)) Word forwardMpi(CUINT_WORDS(Word), size_t Which) {
   if (!TheJob)
     return Real(CUINT_WORDS());
   const MpiArguments Values{CUINT_WORDS()};
-  MessageOrderLog &Messages = TheJob->traffic();
+  MessageOrderLog &Messages = TheJob->group().messages();
   const bool Lasts =
       Call.Kind == MpiKind::Lasting || Call.Kind == MpiKind::Fetching;
   if (Lasts)
     Messages.noteLasting();
   for (size_t Index = 0; Index < Call.Parameters.size(); ++Index)
     if (const OutsideProgram Scope; Call.Parameters[Index] == 'b')
-      TheJob->noteMessageBuffer(Values[Index], Lasts);
+      noteBuffer(*TheJob, Values[Index], Lasts);
     else if (Call.Parameters[Index] == 'd' && Values[Index] != 0)
       for (int Each = 0; Each < asInt(Values[0]); ++Each)
         if (const Word Place = pointerTo<Word>(Values[Index])[Each];
             Place >> 32 != 0)
-          TheJob->noteMessageBuffer(Place, true);
+          noteBuffer(*TheJob, Place, true);
   const size_t Source = Call.Parameters.find('s');
   const bool IsFromAny = Source != std::string_view::npos &&
                          asInt(Values[Source]) == mpiInterface()->AnySource;
@@ -158,6 +176,10 @@ mpiWrappers(std::index_sequence<Which...> /*All*/) {
   return {mpiWrapper<Which>...};
 }
 
+void startMpi(Job &TheJob, const std::function<bool()> &Initialise) {
+  TheJob.enter([&]() CUINT_LOCKED { TheJob.startMpi(Initialise); });
+}
+
 /// The level of threads that the program has asked for.
 int RequiredLevel = MpiThreadMultiple;
 
@@ -167,7 +189,7 @@ int mpiInitThread(int *Count, char ***Words, int Required, int *Provided) {
   if (!TheJob || !Provided)
     return Real(Count, Words, Required, Provided);
   const OutsideProgram Scope;
-  TheJob->startMpi([&] {
+  startMpi(*TheJob, [&] {
     if (Real(Count, Words, MpiThreadMultiple, Provided) != 0)
       fatal(ExitStatus::BadSetting,
             "MPI does not start with MPI_THREAD_MULTIPLE; set CUINT_MPI=0");
@@ -194,7 +216,7 @@ int mpiInit(int *Count, char ***Words) {
     return false;
   };
   const OutsideProgram Scope;
-  TheJob ? TheJob->startMpi(Initialise) : void(Initialise());
+  TheJob ? startMpi(*TheJob, Initialise) : void(Initialise());
   return Result;
 }
 
@@ -210,7 +232,7 @@ int mpiQueryThread(int *Provided) {
 // link's own hook is only for a call that is not seen here.
 int mpiFinalize() {
   if (Job *const TheJob = Job::active())
-    TheJob->leaveRanks();
+    TheJob->group().leave();
   return realMpi<decltype(mpiFinalize)>("MPI_Finalize")();
 }
 
@@ -221,7 +243,7 @@ void *watchedDlsym(void *Library, const char *Name) {
     const OutsideProgram Scope;
     noteMpiLookup();
     if (Job *const TheJob = Job::active())
-      TheJob->noteLoadedLibrary();
+      TheJob->enter([&]() CUINT_LOCKED { TheJob->noteLoadedLibrary(); });
   }
   return RealDlsym(Library, Name);
 }

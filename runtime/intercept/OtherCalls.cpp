@@ -1,7 +1,6 @@
 // The calls in OtherCalls.def, which differ only in their class.
-#include "cuda/Real.h"
 #include "intercept/Words.h"
-#include "job/Job.h"
+#include "intercept/Wrap.h"
 
 #include <cstdint>
 
@@ -17,7 +16,7 @@ enum class CallClass : uint8_t {
   WaitsForAll,
   /// It waits, and may set much device memory aside.
   Reserves,
-  /// These make the program open.
+  /// After these the program is not replayable.
   Managed,
   Graphs,
   GraphChange,
@@ -52,27 +51,26 @@ const char *reasonFor(CallClass Class) {
   }
 }
 
-void prepare(const char *Name, CallClass Class) {
-  // The runtime makes some of these calls itself.
-  Job *const TheJob = OutsideProgram::depth() == 1 ? Job::active() : nullptr;
-  if (!TheJob)
-    return;
-  if (Class == CallClass::Pools)
-    TheJob->leavePoolsToCuda();
+void prepare(Job &TheJob, const std::string &Name,
+             CallClass Class) CUINT_LOCKED {
+  Strategies &Ways = TheJob.ways();
   if (Class <= CallClass::Reserves) {
-    TheJob->awaitDevice(Class == CallClass::WaitsForAll);
+    TheJob.awaitLaunches(Class == CallClass::WaitsForAll);
     if (Class == CallClass::Reserves)
-      TheJob->repayLoans();
+      Ways.endLeases();
     return;
   }
-  const std::string Reason = std::string(reasonFor(Class)) + " (" + Name + ")";
-  if (Class == CallClass::GraphChange)
-    TheJob->noteGraphChange(Name);
+  const std::string Reason = reasonFor(Class) + (" (" + Name + ")");
+  if (Class == CallClass::Pools)
+    TheJob.allocator().leavePoolsToCuda();
+  if (Class == CallClass::GraphChange && Ways.marks().count() != 0)
+    Ways.noteUnsavedState("it makes or changes a graph after its first mark (" +
+                          Name + ")");
   if (Class >= CallClass::Unmodelled)
-    TheJob->noteHiddenState(Reason);
-  TheJob->turnOpen(Reason);
+    Ways.noteUnsavedState(Reason);
+  TheJob.endReplay(Reason);
   if (Class != CallClass::Managed)
-    TheJob->repayLoans();
+    Ways.endLeases();
 }
 
 } // namespace
@@ -102,8 +100,12 @@ forwardCall(CUINT_WORDS(Word), Word (*Real)(CUINT_WORDS(Word)),
   if (!isLinked(Real))
     return MissingFunction;
   const OutsideProgram Scope;
-  if (Class != CallClass::Harmless)
-    prepare(Name, Class);
+  // The runtime makes some of these calls itself.
+  if (Job *const TheJob =
+          Class != CallClass::Harmless && OutsideProgram::depth() == 1
+              ? Job::active()
+              : nullptr)
+    TheJob->enter([&]() CUINT_LOCKED { prepare(*TheJob, Name, Class); });
   return Real(CUINT_WORDS());
 }
 

@@ -1,7 +1,6 @@
 // The calls by which a program makes its kernels and variables known.
-#include "cuda/Real.h"
 #include "host/RuntimeCopies.h"
-#include "job/Job.h"
+#include "intercept/Wrap.h"
 
 namespace cuint {
 namespace {
@@ -9,16 +8,16 @@ namespace {
 template <typename Change> void update(Change Apply) {
   const OutsideProgram Scope;
   if (Job *TheJob = Job::active())
-    TheJob->withRegistry(Apply);
+    TheJob->enter([&]() CUINT_LOCKED { Apply(TheJob->session().Kernels); });
 }
 
 cudaError_t getKernel(Job &TheJob, const cudaKernel_t *Handle, const void *Stub,
-                      const RealCall &Real) {
+                      const RealCall &Real) CUINT_LOCKED {
   // Loading a kernel may wait for the device.
-  TheJob.awaitDevice(false);
+  TheJob.awaitLaunches(false);
   const cudaError_t Result = Real();
   if (Result == cudaSuccess)
-    update([&](KernelRegistry &Known) { Known.addHandle(*Handle, Stub); });
+    TheJob.session().Kernels.addHandle(*Handle, Stub);
   return Result;
 }
 
@@ -56,14 +55,16 @@ void wrap::__cudaRegisterManagedVar(void **Module, void **Shadow, char *Address,
   });
   const OutsideProgram Scope;
   if (Job *TheJob = Job::active())
-    TheJob->turnOpen("it has a __managed__ variable");
+    TheJob->enter([&]() CUINT_LOCKED {
+      TheJob->endReplay("it has a __managed__ variable");
+    });
 }
 
 CUINT_WRAP_CALL(cudaGetKernel, (cudaKernel_t * Handle, const void *Stub),
-                (Handle, Stub), getKernel(*TheJob, Handle, Stub, Real))
+                (Handle, Stub), getKernel(TheJob, Handle, Stub, Unlocked))
 
 CUINT_WRAP_CALL(__cudaGetKernel, (cudaKernel_t * Handle, const void *Stub),
-                (Handle, Stub), getKernel(*TheJob, Handle, Stub, Real))
+                (Handle, Stub), getKernel(TheJob, Handle, Stub, Unlocked))
 
 decltype(cuint_v1_register_needs_cuda_interruptify_libs) registerRecords asm(
     "__wrap_cuint_v1_register_needs_cuda_interruptify_libs");

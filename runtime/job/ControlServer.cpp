@@ -1,6 +1,6 @@
 #include "job/ControlServer.h"
 
-#include "job/Job.h"
+#include "host/StopRequest.h"
 
 #include <algorithm>
 #include <array>
@@ -16,43 +16,38 @@ ControlMessage outcome(bool IsDone, const std::string &Text) {
   return ControlMessage().add("done", IsDone ? 1 : 0).add("text", Text);
 }
 
-std::optional<Gear> gearFor(const std::string &Verb) {
-  return Verb == "continue" ? std::optional(Gear::Running)
-         : Verb == "pause"  ? std::optional(Gear::Paused)
-         : Verb == "park"   ? std::optional(Gear::Parked)
+std::optional<RunState> stateFor(const std::string &Verb) {
+  return Verb == "continue" ? std::optional(RunState::Running)
+         : Verb == "pause"  ? std::optional(RunState::Paused)
+         : Verb == "park"   ? std::optional(RunState::Parked)
                             : std::nullopt;
-}
-
-const char *nameOfGear(Gear Which) {
-  constexpr std::array Names{"running", "paused", "parked"};
-  return Names[static_cast<size_t>(Which)];
 }
 
 } // namespace
 
-void ControlServer::open(const std::string &Where) {
+void ControlServer::open() {
   const std::lock_guard<std::mutex> Held(Lock);
-  Directory = Where;
-  Run = std::to_string(getpid()) + "-" +
-        std::to_string(Clock::now().time_since_epoch().count());
-  // They were meant for an earlier run.
+  Directory = Run.Directory.path();
+  RunId = std::to_string(getpid()) + "-" +
+          std::to_string(Clock::now().time_since_epoch().count());
+  // These were meant for an earlier run.
   for (const RequestState State :
        {RequestState::Draft, RequestState::Request, RequestState::Answer})
     for (const RequestFile &Old : RequestFile::allIn(Directory, State))
       if (Old.isStale())
         Old.discard();
-  if (Clerk->hasThread())
-    Clerk->run([this] { serve(); });
+  if (Thread->hasThread())
+    Thread->run([this] { serve(); });
 }
 
 void ControlServer::close(bool HasSaved, const std::string &Text) {
   const std::lock_guard<std::mutex> Held(Lock);
   IsClosed = true;
-  for (const Errand &Each : std::exchange(Pending, {})) {
-    const std::optional<Gear> Wanted = gearFor(Each.Verb);
+  for (const Request &Each : std::exchange(Pending, {})) {
+    const std::optional<RunState> Wanted = stateFor(Each.Verb);
     // A job can end within moments of going on.
     const bool IsDone =
-        Wanted ? *Wanted == Gear::Running && !pendingStop() : HasSaved;
+        Wanted ? *Wanted == RunState::Running && !pendingStop() : HasSaved;
     Each.Place.answer(outcome(IsDone, Text));
   }
 }
@@ -79,10 +74,10 @@ void ControlServer::watchDirectory(bool Wanted) {
 }
 
 void ControlServer::serve() {
-  const Dashboard &Board = TheJob.dashboard();
   // CRIU cannot restore a watch on every file system.
   const auto MayWatch = [&] {
-    return Board.Wanted != Gear::Parked && Board.Current != Gear::Parked;
+    return Board.Wanted != RunState::Parked &&
+           Run.State.settled() != RunState::Parked;
   };
   for (bool MayHaveMail = true;;) {
     std::unique_lock<std::mutex> Held(Lock);
@@ -121,28 +116,28 @@ void ControlServer::serve() {
 void ControlServer::takeRequests() {
   // A paused job makes no save, which would take a lock that has been removed.
   try {
-    if (TheJob.dashboard().Brake)
-      TheJob.keeper().store().requireHold();
+    if (Run.State.settled() != RunState::Running)
+      Run.Directory.store().requireHold();
   } catch (const Failure &Error) {
     warnOnce(Error.what());
   }
   for (const RequestFile &Place :
        RequestFile::allIn(Directory, RequestState::Request)) {
     if (std::any_of(Pending.begin(), Pending.end(),
-                    [&](const Errand &Each) { return Each.Place == Place; }))
+                    [&](const Request &Each) { return Each.Place == Place; }))
       continue;
-    const std::optional<ControlMessage> Request =
+    const std::optional<ControlMessage> Message =
         Place.read(RequestState::Request, geteuid());
-    // Without the hold, the request is another job's.
-    if (!Request || !TheJob.keeper().store().hasHold())
+    // Without the lock, the request is another job's.
+    if (!Message || !Run.Directory.store().hasHold())
       continue;
-    if (const std::string Meant = Request->text("run");
-        !Meant.empty() && Meant != Run) {
+    if (const std::string Meant = Message->text("run");
+        !Meant.empty() && Meant != RunId) {
       Place.answer(outcome(false, "the job has ended, and been started again"));
       continue;
     }
-    const Errand Asked{Place, Request->text("ask"), Clock::now(), Clock::now(),
-                       TheJob.dashboard().Wanted};
+    const Request Asked{Place, Message->text("ask"), Clock::now(), Clock::now(),
+                        Board.Wanted};
     if (const std::optional<ControlMessage> Answer = begin(Asked))
       Place.answer(*Answer);
     else
@@ -150,44 +145,44 @@ void ControlServer::takeRequests() {
   }
 }
 
-std::optional<ControlMessage> ControlServer::begin(const Errand &Asked) {
-  Dashboard &Board = TheJob.dashboard();
+std::optional<ControlMessage> ControlServer::begin(const Request &Asked) {
   if (Asked.Verb == "status")
     return describeJob();
-  if (const std::optional<Gear> Wanted = gearFor(Asked.Verb)) {
-    if (Board.Current != *Wanted)
+  if (const std::optional<RunState> Wanted = stateFor(Asked.Verb)) {
+    if (Run.State.settled() != *Wanted)
       Board.Remark.set("");
     Board.Wanted = *Wanted;
-    wakeCoordinator();
+    CoordinatorAlarm.wakeAll();
   } else if (Asked.Verb == "stop") {
     requestStop(ToolRequest);
   } else if (Asked.Verb != "snapshot") {
     return outcome(false, "the job's runtime is too old for that request");
-  } else if (Board.Wanted == Gear::Parked || Board.Current == Gear::Parked) {
+  } else if (Board.Wanted == RunState::Parked ||
+             Run.State.settled() == RunState::Parked) {
     return outcome(false, "the job is parked; pause or continue it first");
-  } else if (TheJob.keeper().isCatchingUp()) {
+  } else if (Run.State.phase() == Phase::CatchingUp) {
     return outcome(false, "the job has not caught up with its checkpoint yet");
   } else {
-    TheJob.requestSnapshot();
+    Run.Timing.request();
+    CoordinatorAlarm.wakeAll();
   }
   return std::nullopt;
 }
 
-std::optional<ControlMessage> ControlServer::follow(Errand &Asked) {
-  Dashboard &Board = TheJob.dashboard();
-  const std::optional<Gear> Wanted = gearFor(Asked.Verb);
+std::optional<ControlMessage> ControlServer::follow(Request &Asked) {
+  const std::optional<RunState> Wanted = stateFor(Asked.Verb);
   if (!Wanted)
     return Asked.Verb == "snapshot" ? followSnapshot(Asked) : std::nullopt;
-  const Gear Current = Board.Current;
+  const RunState Current = Run.State.settled();
   if (Current != *Wanted && Board.Wanted == *Wanted) {
-    if (*Wanted == Gear::Running || Asked.Place.isIn(RequestState::Request))
+    if (*Wanted == RunState::Running || Asked.Place.isIn(RequestState::Request))
       return std::nullopt;
     // The tool has been interrupted, and nobody would continue the job.
-    Board.Wanted = Asked.GearBefore;
-    wakeCoordinator();
+    Board.Wanted = Asked.WantedBefore;
+    CoordinatorAlarm.wakeAll();
   }
   const std::string Remark = Board.Remark.get();
-  const std::string State = std::string("the job is ") + nameOfGear(Current);
+  const std::string State = std::string("the job is ") + nameOf(Current);
   if (Current == *Wanted)
     return outcome(true, State + (Remark.empty() ? "" : "; " + Remark));
   return outcome(false, Remark.empty()
@@ -195,39 +190,48 @@ std::optional<ControlMessage> ControlServer::follow(Errand &Asked) {
                             : Remark + "; " + State);
 }
 
-std::optional<ControlMessage> ControlServer::followSnapshot(Errand &Asked) {
-  if (const SaveNews News = TheJob.lastSave(); News.Began >= Asked.Received)
+std::optional<ControlMessage> ControlServer::followSnapshot(Request &Asked) {
+  if (const SaveResult News = Group.lastResult(); News.Began >= Asked.Received)
     return outcome(News.IsDurable,
                    (News.IsDurable ? "" : "nothing was saved: ") + News.Text);
-  if (TheJob.dashboard().Current == Gear::Parked)
+  if (Run.State.settled() == RunState::Parked)
     return outcome(false, "the job has been parked meanwhile");
-  const std::string Reason = TheJob.whyNoSave(Clock::now() - Asked.Hopeful);
-  if (TheJob.isSaveComing())
+  const SaveOutlook Outlook = Board.Outlook.get();
+  if (Outlook.IsComing || Run.State.run() != Run.State.settled())
     Asked.Hopeful = Clock::now();
-  else if (!Reason.empty())
-    return outcome(false, "nothing was saved: " + Reason);
+  else if (Clock::now() - Asked.Hopeful >=
+           std::max<Duration>(Outlook.Patience, std::chrono::seconds(1)))
+    return outcome(false, "nothing was saved: " + Outlook.Reason);
   return std::nullopt;
 }
 
 ControlMessage ControlServer::describeJob() {
-  Keeper &Keep = TheJob.keeper();
-  const JobStatus Now = TheJob.status();
-  const Gear Current = TheJob.dashboard().Current;
+  // A job that is paused has published its status, and one that is too busy to
+  // do so has an earlier one.
+  Board.WantsStatus = Run.State.settled() == RunState::Running;
+  CoordinatorAlarm.wakeAll();
+  for (const Clock::time_point Deadline =
+           Clock::now() + std::chrono::milliseconds(200);
+       Board.WantsStatus && Clock::now() < Deadline;)
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  const JobStatus Now = Board.Status.get();
+  const RunState Current = Run.State.settled();
   std::array<char, 256> Host{};
   gethostname(Host.data(), Host.size() - 1);
   ControlMessage Answer = outcome(true, "");
   Answer
       .add("state", pendingStop() ? "stopping"
-                    : Current == Gear::Running && Keep.isCatchingUp()
+                    : Current == RunState::Running &&
+                            Run.State.phase() == Phase::CatchingUp
                         ? "catching-up"
-                        : nameOfGear(Current))
+                        : nameOf(Current))
       .add("program", program_invocation_short_name)
       .add("host", Host.data())
       .add("pid", getpid())
-      .add("run", Run)
-      .add("ranks", Keep.rankCount())
+      .add("run", RunId)
+      .add("ranks", Run.Directory.rankCount())
       .add("launches", Now.Launches);
-  if (const auto Time = Keep.forecast().predict(Arena::totalBytes()))
+  if (const auto Time = Run.Writer.forecast().predict(Arena::totalBytes()))
     Answer.add("stop", Time->count());
   for (const LaunchStatus &Launch : Now.Running) {
     Answer.add("kernel", Launch.Kernel)

@@ -1,469 +1,287 @@
-// Job's members that keep the sequence of calls.
 #include "job/Job.h"
 
 #include "cuda/LoadedObjects.h"
 #include "cuda/Real.h"
-#include "intercept/Mpi.h"
 #include "store/BounceBuffers.h"
-#include "support/Report.h"
+#include "store/RankStores.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace cuint {
-namespace {
 
-/// Makes the context current, as the program's own call is about to. If that
-/// fails, so will that call, with the same error.
-bool startCuda() { return real::cudaFree(nullptr) == cudaSuccess; }
-
-constexpr const char *MarkTheLoop =
-    ". To keep all of it, mark the main loop with cuint_state and cuint_mark";
-
-} // namespace
-
-Refusal Job::openUnlikeBefore(const std::string &Reason) {
-  return {"the program differs from the run that was saved, in that " + Reason};
-}
-
-const char *Job::ifMarksWouldHelp(const char *Advice) {
-  return programHasMarks() || !libraryThatJoinsProcesses().empty() ? ""
-                                                                   : Advice;
-}
-
-bool Job::isOnly(std::thread::id Caller, std::thread::id &First) {
-  if (First == std::thread::id())
-    First = Caller;
-  return First == Caller;
-}
-
-Job::Job(const Options &Settings)
-    : Keep(Settings,
-           {[this](const std::string &Directory) { Reception.open(Directory); },
-            [this](bool HasSaved, const std::string &Text) {
-              Reception.close(HasSaved, Text);
-              if (IsParting)
-                Team->part();
-            }}),
-      Policy(Settings.Latency, Clock::now()), Devices(Keep.options()) {
+Job::Job(const Options &Settings, bool SeesMpiInit)
+    : Run{Settings}, ExpectsMpiInit(SeesMpiInit) {
   placeBounceBuffers(Arena::HostCorner);
-  if (Keep.isKeeping())
-    Reception.start();
-}
-
-void Job::withRegistry(const std::function<void(KernelRegistry &)> &Change) {
-  const Hold Held(Lock);
-  Change(Symbols);
-}
-
-void Job::updateSaveable() {
-  Saveable = isClosed() && hasBegun() && !Keep.rerun().awaited() &&
-             !Keep.whySuspended() && !Exiting;
-  if (!Saveable)
-    Changed.notify_all();
-}
-
-void Job::becomeOpen(const std::string &Reason) {
-  if (!isClosed())
+  if (!Run.Directory.isSet() || Settings.Resume == ResumeMode::Never)
     return;
-  arriveIfDue(true);
-  if (Play)
-    throw openUnlikeBefore(Reason);
-  WhyNotReplayable = Reason;
-  OpenedAt = Clock::now();
-  LaunchesWhileClosed = Reached.Launches;
-  Record.reset();
-  Keep.journal().abandon(Tape::Answers);
-  updateSaveable();
-  if (Devices.size() > 1)
-    giveUp("it uses a second GPU, and " + Reason);
-  repayIfBlind();
-  noteOpenForMarks();
-  if (HasWorked)
-    reportOpen();
+  const std::optional<uint64_t> Rank = launchersRank();
+  if (!(Rank && Run.Resume.peek(Store(visitDirectory(
+                    rankDirectory(Run.Directory.root(), *Rank))))) &&
+      Run.Directory.hasCheckpoint())
+    Run.Resume.peek(Run.Directory.store());
 }
 
-void Job::reportOpen() {
-  if (isClosed() || !Protecting || std::exchange(ReportedOpen, true))
-    return;
-  if (mayUseMarks()) {
-    // A stop in the set-up is no sign of trouble.
-    if (Loop.Count != 0)
-      Keep.noteOpen("");
-    info("checkpoints fall at marks and within long launches: " +
-         WhyNotReplayable);
-    return;
-  }
-  const char *const Advice = ifMarksWouldHelp(MarkTheLoop);
-  Keep.noteOpen(
-      ifMarksWouldHelp("; mark its main loop with cuint_state and cuint_mark"));
-  if (!Symbols.hasKernels())
-    Keep.reportLoss("no progress is kept: the program has no kernel of its "
-                    "own, and " +
-                    WhyNotReplayable + Advice);
-  else
-    warn("a resume cannot skip this program's launches from here on: " +
-         WhyNotReplayable +
-         ". Only a launch that is interrupted keeps its progress, and the "
-         "GPU work before it runs again" +
-         Advice);
-}
-
-void Job::noteWork() {
-  if (HasWorked.exchange(true))
-    return;
-  WorkBegan = Clock::now();
-  report("working");
-  checkStopMask();
-  reportOpen();
-}
-
-void Job::checkLoss() {
-  using namespace std::chrono_literals;
-  constexpr uint64_t ManyLaunches = 100;
-  if (const char *Reason = Keep.whySuspended();
-      Reason == KernelCancelled && Keep.isKeeping() && !mayUseMarks() &&
-      (Keep.schedule().isCalledFor() || Keep.schedule().hasIntervalPassed()))
-    Keep.reportLoss(std::string("no more checkpoints are saved: ") + Reason);
-  if (isClosed() || !Protecting || !HasWorked || ReportedLoss)
-    return;
-  if (mayUseMarks()) {
-    // Not even a strict job is ended for this, since it may be nearly done.
-    if ((Loop.Count != 0 || Reached.Launches >= ManyLaunches) &&
-        timeSinceMark() > Loop.Pace.patience()) {
-      Keep.noteOpen("");
-      warnOnce("marks are not coming, and without them only a long launch "
-               "keeps its progress; a stop now would lose all work since the "
-               "last checkpoint");
+void Job::start() {
+  Server.start();
+  listenForStop(Run.Settings.Signals);
+  const auto Coordinate = [this] {
+    try {
+      End.stop(Loop.run());
+    } catch (const std::exception &Error) {
+      fatal(ExitStatus::Failed, Error.what());
     }
-    return;
-  }
-  if (Keep.hasBase())
-    return;
-  const Duration Lost = Clock::now() -
-                        std::max({WorkBegan, OpenedAt, ContinuedAt}) -
-                        LongestLaunch;
-  const uint64_t Launches = Reached.Launches - LaunchesWhileClosed;
-  if (Launches < ManyLaunches &&
-      Lost < std::clamp<Duration>(Keep.schedule().interval().value_or(10s), 2s,
-                                  10s))
-    return;
-  ReportedLoss = true;
-  Keep.reportLoss(
-      "this job is not keeping its progress: a resume would repeat " +
-      describeLaunches(Launches) + " and " + describeTime(Lost) +
-      " of work so far" + ifMarksWouldHelp(MarkTheLoop));
-}
-
-void Job::reportUnprotected(const std::string &Text) {
-  // Otherwise checkpoints fall between such launches.
-  if (isClosed() || mayUseMarks())
-    warnOnce(Text);
-  else
-    Keep.reportLoss(Text);
-}
-
-void Job::turnOpen(const std::string &Reason) {
-  Hold Held(Lock);
-  refusing([&] {
-    waitWhile(Held, [&] { return anyFlying(); });
-    becomeOpen(Reason);
-  });
-}
-
-void Job::giveUp(const std::string &Reason) {
-  const Hold Held(Lock);
-  if (!std::exchange(Protecting, false))
-    return;
-  refusing([&] { becomeOpen(Reason); });
-  repayIfBlind();
-  if ((Keep.options().Resume == ResumeMode::Must && Keep.rerun().awaited()) ||
-      Keep.rerun().awaitsJump())
-    Keep.refuse({Reason});
-  Loop.IsServing = false;
-  Keep.noteOpen("");
-  Keep.reportLoss("the program runs unprotected from here on: " + Reason);
-}
-
-void Job::noteLoadedLibrary() {
-  Hold Held(Lock);
-  const std::string Route = isClosed() ? unseenRouteToGpu() : "";
-  repayIfBlind();
-  Held.unlock();
-  if (!Route.empty())
-    turnOpen(Route);
-}
-
-void Job::openStore(DeviceState *First) {
-  if (std::exchange(HasOpenedStore, true))
-    return;
-  if (const std::string Route = unseenRouteToGpu(); !Route.empty())
-    becomeOpen(Route);
-  const auto Preload = [&](const Generation &From, BlobTaker &Take) {
-    return First ? First->Tools.loader().preload(From, Take) : 0;
   };
-  if (!Keep.open(Preload, !Team && willSeeMpiInit() && launchersRank()))
-    giveUp(NotJoined);
-  const Checkpoint *const Saved = Keep.rerun().awaited();
-  if (First && !Saved)
-    First->Tools.loader().release();
-  if (Saved && Saved->Mark && !programHasMarks())
-    throw Refusal{"it is at a mark, and the program has none"};
-  if (!Symbols.hasKernels())
-    reportOpen();
-  if (!Saved || Saved->Resumes == Way::Redo || Saved->Mark) {
-    if (isClosed())
-      Record = std::make_unique<Recorder>(Keep.journal(),
-                                          Keep.options().JournalLimit,
-                                          Devices.watch(), Digest{});
-    return;
-  }
-  if (!isClosed())
-    throw openUnlikeBefore(WhyNotReplayable);
-  startPlaying(*Saved);
+  if (!startThread("cuint-watch", Coordinate))
+    fatal(ExitStatus::Failed, "cannot start the thread that saves the job");
 }
 
-void Job::startPlaying(const Checkpoint &Saved) {
+void Job::standAside(const std::string &Reason) {
+  if (Run.Directory.claim() != CheckpointDirectory::Claim::NotYet)
+    return;
+  if (Run.Directory.hasCheckpoint() && Run.Settings.Resume != ResumeMode::Never)
+    throw Refusal{Reason};
+  Run.Directory.decline();
+  Run.Resume.takeUp(std::nullopt);
+}
+
+void Job::load(DeviceState *First) {
+  if (!Run.Directory.tryClaim()) {
+    // Ranks that have yet to find each other may be sharing the directory.
+    const bool IsRank = launchersRank().has_value();
+    if (!IsRank || !ExpectsMpiInit || Group.hasSeenInit() ||
+        Run.Directory.hasCheckpoint())
+      fatal(ExitStatus::Refused,
+            Run.Directory.whyTaken() +
+                (IsRank ? ". Ranks can share one only if the C or C++ code "
+                          "that has the runtime calls MPI_Init first"
+                        : ""));
+    standAside(Run.Directory.whyTaken());
+    return Ways.giveUp(NotJoined);
+  }
+  Server.open();
+  Run.Resume.beginLoading();
   try {
-    Play = std::make_unique<Player>(
-        Keep.awaitedData(), Saved.Forward,
-        Keep.options().Resume == ResumeMode::Force, Keep.rerun(),
-        Devices.addresses(), [this](const Refusal &Why) { Keep.refuse(Why); });
+    std::optional<Generation> Newest;
+    if (Run.Settings.Resume != ResumeMode::Never)
+      Newest = Run.Directory.store().loadNewest(
+          [&](const Generation &From, BlobTaker &Take) {
+            return First ? First->Tools.loader().preload(From, Take) : 0;
+          });
+    if (!Newest && Run.Settings.Resume == ResumeMode::Must)
+      throw Failure("it has just been removed");
+    Run.Resume.takeUp(std::move(Newest));
   } catch (const Failure &Error) {
     throw Refusal{Error.what()};
   }
 }
 
-DeviceState *Job::engage() {
-  if (!Protecting)
+void Job::open(DeviceState *First) {
+  if (std::exchange(IsOpen, true))
+    return;
+  if (const std::string Route = unseenRouteToGpu(); !Route.empty())
+    Ways.endReplay(Route);
+  if (Run.Directory.claim() == CheckpointDirectory::Claim::NotYet)
+    load(First);
+  if (First && !Run.Resume.awaited())
+    First->Tools.loader().release();
+  Ways.begin();
+}
+
+void Job::startMpi(const std::function<bool()> &Initialise) {
+  bool HasThreads = false;
+  RankDiscovery Present(Run.Directory.root(), launchersRank());
+  attributeToMpi([&] { HasThreads = Initialise(); });
+  if (const char *Reason =
+          Group.join(Present, HasThreads, [this] { Server.open(); })) {
+    standAside(Reason);
+    Ways.giveUp(Reason);
+  }
+}
+
+DeviceState &Job::addDevice() {
+  if (Run.Devices.size() != 0 && !Run.State.isReplayable())
+    throw Failure("it uses a second GPU, and " + Run.State.whyNotReplayable());
+  beginExitBeforeCuda();
+  driver();
+  HasStartedCuda = true;
+  DeviceState &Added = Run.Devices.add(Run.Settings.SpareLimit);
+  try {
+    Run.Launches.addDevice(Added);
+    Ways.forward().addDevice(Added);
+  } catch (const Failure &) {
+    removeDevice(Added);
+    throw;
+  }
+  return Added;
+}
+
+void Job::removeDevice(DeviceState &Gone) {
+  const ContextScope Scope(Gone.Gpu.context());
+  Run.Events.forget(Gone.Gpu.context());
+  Run.Kernels.forgetDevice(Gone.Gpu.slot());
+  Ways.forward().removeDevice(Gone);
+  Run.Launches.removeDevice(Gone);
+  Run.Devices.remove(Gone);
+}
+
+// Sets the GPU up at its first use.
+DeviceState *Job::currentDevice() {
+  if (!Run.State.isProtected())
     return nullptr;
   try {
-    if (DeviceState *const Known = Devices.current())
+    if (DeviceState *const Known = Run.Devices.current())
       return Known;
-    // A new thread has no context until its first call.
-    if (Captures != 0 || !startCuda())
+    // A new thread has no context until its first call. If this one fails, so
+    // will the program's own, with the same error.
+    if (Run.Devices.captures() != 0 || real::cudaFree(nullptr) != cudaSuccess)
       return nullptr;
-    if (DeviceState *const Known = Devices.current())
+    if (DeviceState *const Known = Run.Devices.current())
       return Known;
-    if (Devices.size() != 0 && !isClosed())
-      throw Failure("it uses a second GPU, and " + WhyNotReplayable);
-    stopSavingAtExit();
-    driver();
-    HasStartedCuda = true;
-    DeviceState &Added = Devices.add();
-    openStore(&Added);
+    DeviceState &Added = addDevice();
+    open(&Added);
     return &Added;
   } catch (const std::runtime_error &Error) {
-    openStore();
-    if (Play)
+    open();
+    if (Ways.forward().isCatchingUp())
       throw Refusal{Error.what()};
-    giveUp(Error.what());
+    Ways.giveUp(Error.what());
     return nullptr;
   }
 }
 
-void Job::waitWhile(Hold &Held, const std::function<bool()> &IsBusy) {
-  for (std::optional<bool> Sleep;;) {
-    // A signal handler's call may have come while this thread has the lock.
-    if (OutsideProgram::depth() <= 1)
-      // After a stop's signal, the program may act on an interrupted system
-      // call, which a rerun would not repeat.
-      Changed.wait(Held, [&] {
-        if (Pausing || Board.Brake)
-          return false;
-        // What another rank waits for may have to come from this one.
-        if (Saveable && pendingStop())
-          return StopMustWait && (IsTogether || Devices.hasBlockingWork());
-        return !Saveable || !Keep.schedule().isRequested() ||
-               Devices.hasBlockingWork();
-      });
-    if (!IsBusy())
-      return;
-    // Spin unless asked not to, as CUDA does: programs time kernels by clock().
-    if (!Sleep)
-      Sleep = programWantsToSleep();
-    Held.unlock();
-    if (*Sleep)
-      std::this_thread::sleep_for(std::chrono::microseconds(200));
-    else
-      std::this_thread::yield();
-    Held.lock();
-  }
-}
-
-void Job::wakeWaiters() {
-  // A thread that has found its condition false holds the lock until it waits.
-  // A redo's launch holds it for long, but then no such thread can exist.
-  for (Hold Held(Lock, std::defer_lock);
-       !Held.try_lock() && !Supervising && !Keep.hasHalted();)
-    std::this_thread::yield();
-  Changed.notify_all();
-}
-
-bool Job::isFlying(DeviceState *Which) {
-  if (!Which || !Which->Flying)
+bool Job::isBusy(DeviceState *Which) {
+  if (!Run.Launches.on(Which))
     return false;
-  arriveIfDue(true);
-  if (Which->Flying && Which->Flying->isAwaited())
+  Ways.forward().arriveIfDue(true);
+  if (const InterruptibleLaunch *Launch = Run.Launches.on(Which);
+      Launch && Launch->stage() == InterruptibleLaunch::Stage::Prepared)
     throw Refusal{"the program waits for " +
-                  inQuotes(Which->Flying->description().Progress.Kernel) +
+                  inQuotes(Launch->description().Progress.Kernel) +
                   " earlier than it did before"};
-  return Which->Flying && (Which->Flying->isResting() ||
-                           Which->Flying->isRunning() || !land(*Which));
+  return Run.Launches.isBusy(*Which);
 }
 
-bool Job::anyFlying() {
-  return std::any_of(Devices.begin(), Devices.end(),
-                     [&](const auto &Each) { return isFlying(Each.get()); });
+bool Job::isAnyBusy() {
+  return Run.Devices.find([&](DeviceState &Each) CUINT_LOCKED {
+    return isBusy(&Each);
+  }) != nullptr;
 }
 
-void Job::awaitFlights(Hold &Held) {
-  waitWhile(Held, [&] {
-    arriveIfDue(true);
-    return anyFlying();
+void Job::awaitLaunches(bool OnAll) {
+  Run.Barrier.pollWhile([&]() CUINT_LOCKED {
+    return OnAll ? isAnyBusy() : isBusy(Run.Devices.current());
   });
 }
 
-void Job::awaitDevice(bool All) {
-  Hold Held(Lock);
-  refusing([&] {
-    waitWhile(Held,
-              [&] { return All ? anyFlying() : isFlying(Devices.current()); });
-  });
-}
-
-bool Job::mustWait(DeviceState *Here, const Touch &Uses) {
-  if (!Here)
-    return anyFlying();
-  if (isFlying(Here))
-    return true;
-  if (Devices.size() > 1 &&
-      ((Uses.Stream && isFlying(Devices.of(Uses.Stream))) ||
-       isFlying(Devices.holding(Uses.Memory[0])) ||
-       isFlying(Devices.holding(Uses.Memory[1]))))
-    return true;
-  return Uses.Queues && Record && Here->Pace.isAhead(Devices.hasBlockingWork());
-}
-
-DeviceState *Job::enter(Hold &Held, const Touch &Uses) {
+DeviceState *Job::admit(const Uses &Needed) {
+  DeviceSet &Devices = Run.Devices;
   DeviceState *Here = nullptr;
-  waitWhile(Held, [&] {
-    arriveIfDue(true);
-    return mustWait(Here = engage(), Uses);
+  Run.Barrier.pollWhile([&]() CUINT_LOCKED {
+    Ways.forward().arriveIfDue(true);
+    if (Here = currentDevice(); !Here)
+      return isAnyBusy();
+    return isBusy(Here) ||
+           (Devices.size() > 1 &&
+            ((Needed.Stream && isBusy(Devices.of(Needed.Stream))) ||
+             isBusy(Devices.holding(Needed.Memory[0])) ||
+             isBusy(Devices.holding(Needed.Memory[1])))) ||
+           (Needed.Queues && Ways.forward().recorder() &&
+            Run.Launches.throttle(*Here).isAhead(Devices.hasBlockingWork()));
   });
+  if (!Here)
+    return nullptr;
   try {
-    if (Here && Captures == 0 &&
-        Symbols.resolve(Here->Gpu.slot(), Devices.addresses()))
-      whileClosed([&] { noteInitialValues(*Here); });
+    if (Devices.captures() == 0 &&
+        Run.Kernels.resolve(Here->Gpu.slot(), Devices.addresses()) &&
+        Run.State.isReplayable())
+      Ways.orEndReplay(
+          [&]() CUINT_LOCKED { Ways.forward().noteInitialValues(*Here); });
   } catch (const std::runtime_error &Error) {
-    giveUp(Error.what());
+    Ways.giveUp(Error.what());
   }
-  if (Here)
-    claimSequence();
-  return Protecting ? Here : nullptr;
+  claimSequence();
+  return Run.State.isProtected() ? Here : nullptr;
 }
 
 void Job::claimSequence() {
   // Two threads' calls may come in any order. But one thread may set up, and
   // then leave the work to another.
-  if (isClosed() && !Keep.senses().isOwner()) {
-    if (std::exchange(HandedOver, true) || CallsInFlight != 0) {
-      becomeOpen("several of its threads use the GPU");
-    } else {
-      if (Keep.senses().handOverToThisThread())
-        warn("the thread that uses the GPU read the date, free memory or "
-             "std::random_device before its first GPU call, which is not "
-             "journaled; if its inputs depend on that, a rerun is refused");
-      for (const auto &Each : Devices)
-        Each->Pace.forget(cudaStreamPerThread);
-    }
+  if (Run.State.isReplayable() && !Run.Inputs.isOwner()) {
+    if (std::exchange(Run.Calls.threads().HasHandedOver, true) ||
+        Run.Barrier.hasCallsInProgress())
+      return Ways.endReplay("several of its threads use the GPU");
+    if (Run.Inputs.handOverToThisThread())
+      warn("the thread that uses the GPU read the date, free memory or "
+           "std::random_device before its first GPU call, which is not "
+           "journaled; if its inputs depend on that, a rerun is refused");
+    for (const auto &Each : Run.Devices)
+      Run.Launches.throttle(*Each).forget(cudaStreamPerThread);
   }
-  whileClosed([&] {
-    if (!Record)
-      return;
-    Record->harvest();
-    Record->requireRoom(0);
-  });
+  if (Recorder *const Record = Ways.forward().recorder())
+    Ways.orEndReplay([&] {
+      Record->harvest();
+      Record->requireRoom(0);
+    });
 }
 
-cudaError_t Job::forward(Hold &Held, const RealCall &Real) {
-  ++CallsInFlight;
-  Held.unlock();
-  const cudaError_t Result = Real();
-  Held.lock();
-  --CallsInFlight;
-  Changed.notify_all();
-  return Result;
+void Job::endReplay(const std::string &Reason) {
+  awaitLaunches(true);
+  Ways.endReplay(Reason);
 }
 
-void Job::note(const StepDetails &Next) {
-  if (!Protecting)
-    return;
-  // Only one thread may launch, so launches have an order.
-  if (HasManyLaunchers || (Next.Call.Kind != StepKind::Launch &&
-                           std::this_thread::get_id() != MainThread))
-    Keep.rerun().noteUnordered(Next);
-  else if (!Keep.fitsRedo([&] { Keep.rerun().note(Next); }))
-    Keep.rerun().note(Next);
-}
-
-void Job::count(DeviceState *Here, CallKind Kind, const Digest &Form,
-                const Digest &Inputs) {
-  if (!Keep.senses().isOwner())
-    return;
-  if (Here)
-    Here->IsCounted = true;
-  Reached.Form = digestOfAll(Reached.Form.Low, Reached.Form.High, Kind,
-                             Here ? Here->Gpu.slot() : 0, Form.Low, Form.High);
-  Reached.Inputs = chain(Reached.Inputs, Inputs);
-  Keep.senses().advance(++Reached.Calls);
-}
-
-cudaError_t Job::failed(cudaError_t Error) {
-  count(nullptr, CallKind::Failed);
-  whileClosed(
-      [&] { Play ? Play->error(Reached) : Record->error(Reached, Error); });
-  return Error;
-}
-
-std::optional<cudaError_t> Job::failAgain(Hold &Held, const RealCall &Real) {
-  const std::optional<uint64_t> Error =
-      Play ? Play->errorOf(Reached.Calls + 1) : std::nullopt;
-  if (!Error)
-    return std::nullopt;
-  // Only CUDA can set the error that cudaGetLastError() will return.
-  const cudaError_t Result = forward(Held, Real);
-  if (static_cast<uint64_t>(Result) != *Error)
-    throw Refusal{"a CUDA call that failed with error " +
-                  std::to_string(*Error) + " now gives " +
-                  std::to_string(Result)};
-  return failed(Result);
+void Job::noteLoadedLibrary() {
+  if (const std::string Route =
+          Run.State.isReplayable() ? unseenRouteToGpu() : "";
+      !Route.empty())
+    endReplay(Route);
+  Ways.endLeasesIfBlind();
 }
 
 bool Job::isCapturing(CUstream Stream) const {
   CUstreamCaptureStatus Status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return !isClosed() &&
+  return !Run.State.isReplayable() &&
          (driver().StreamIsCapturing(Stream, &Status) != CUDA_SUCCESS ||
           Status != CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
-void Job::keepOrder(CUstream Stream) {
-  if (Devices.hasBlockingWork())
-    addWaiter(Stream, nullptr);
+void Job::addBlockingWork(CUstream Stream, const void *Source, bool IsKernel) {
+  try {
+    if (!isCapturing(Stream))
+      Run.Devices.addBlockingWork(Stream, Source, IsKernel);
+  } catch (const NotReplayable &Why) {
+    Ways.endReplay(Why.what());
+  } catch (const Failure &Error) {
+    Ways.giveUp(Error.what());
+  }
 }
 
-void Job::addWaiter(CUstream Stream, const void *Source, bool IsKernel) {
-  try {
-    if (DeviceState *const Owner =
-            isCapturing(Stream) ? nullptr : Devices.of(Stream)) {
-      const ContextScope Scope(Owner->Gpu.context());
-      Owner->Pending.add(Stream, Source, IsKernel);
-    } else if (!isCapturing(Stream)) {
-      becomeOpen("it queues work on a GPU other than its current one");
-    }
-  } catch (const Failure &Error) {
-    giveUp(Error.what());
-  }
+cudaError_t Job::reset(const RealCall &Real) {
+  awaitLaunches(true);
+  Ways.forward().arriveIfDue(true);
+  int Ordinal = -1;
+  if ((Run.Devices.size() != 0 || Memory.hasRegions()) &&
+      cudaGetDevice(&Ordinal) == cudaSuccess)
+    Memory.dropRegionsOf(Ordinal);
+  DeviceState *const Gone = Run.Devices.withOrdinal(Ordinal);
+  if (!Gone)
+    return Real();
+  claimSequence();
+  Ways.endLeases();
+  // The arena would outlive the reset, and must not go while it is in use.
+  if (!Gone->Gpu.drain())
+    Ways.endReplay("it goes on after a fault on the GPU");
+  if (Recorder *const Record = Ways.forward().recorder())
+    Ways.orEndReplay([&] {
+      Record->collectShadows();
+      Record->harvest();
+    });
+  Ways.marks().noteUnrepeatable("it has reset a device since its first mark");
+  Call Next{CallKind::Reset, Gone->Gpu.slot()};
+  Next.Change = plainStep(StepKind::Reset);
+  return run(Next, [&]() CUINT_LOCKED {
+    removeDevice(*Gone);
+    return Real();
+  });
 }
 
 } // namespace cuint

@@ -4,120 +4,126 @@
 #include "support/Trace.h"
 
 namespace cuint {
+namespace {
 
-InterruptibleLaunch::InterruptibleLaunch(Device &Target, GateControl &Control,
-                                         const LaunchCall &Call,
-                                         const Kernel &Code,
-                                         std::vector<CUdeviceptr> Addresses,
-                                         InterruptedLaunch Description)
-    : Gpu(Target), Gate(Control), Launched(Code), Shape(shapeOf(Call)),
-      Gates(std::move(Addresses)), Saved(std::move(Description)) {
-  for (size_t Index = 0; Call.Arguments && Index < Code.Parameters.size();
-       ++Index)
-    Values.emplace_back(static_cast<const char *>(Call.Arguments[Index]),
-                        Code.Parameters[Index].size());
+std::string siteOf(const ExaminedLaunch &Next) {
+  if (Next.Site)
+    return Next.Site->SourceFile +
+           (":" + std::to_string(Next.Site->SourceLine));
+  return Next.Code->Site.empty() ? "gated by hand" : Next.Code->Site;
 }
 
-InterruptibleLaunch::~InterruptibleLaunch() {
-  const ContextScope Scope(Gpu.context());
-  Gate.disarm();
+} // namespace
+
+InterruptibleLaunch::InterruptibleLaunch(DeviceState &Target,
+                                         GateControl &Control,
+                                         const ExaminedLaunch &Next,
+                                         std::vector<CUdeviceptr> Addresses,
+                                         uint64_t Number)
+    : Owner(Target), Gate(Control),
+      Again{Next.Code, shapeOf(Next.Call), std::move(Addresses)},
+      Saved{Number,
+            {Next.Code->Name, siteOf(Next), Next.Launch, Next.Values.Digests,
+             blockCount(Next.Call), 0}},
+      MakeFinder([&Target] { return ForeignAddresses(Target.Gpu, false); }) {
+  void *const *Value = Next.Call.Arguments;
+  for (const ParameterLayout &Layout : Next.Code->Parameters)
+    if (Value)
+      Again.Arguments.emplace_back(static_cast<const char *>(*Value++),
+                                   Layout.size());
+  Gate.prepare(*Again.Code, Again.Shape);
 }
 
 void InterruptibleLaunch::arm(CUstream Stream) {
   const Traced Span("arm the gate");
-  Gate.prepare(Launched, Shape);
-  Gate.arm(Gates);
+  Gate.arm(Again.Gates);
   Gate.beginRound();
   Begin = recordEvent(Stream, CU_EVENT_DEFAULT);
 }
 
-void InterruptibleLaunch::started(CUstream Stream) {
+void InterruptibleLaunch::noteStart(CUstream Stream) {
+  Times.RoundBegan = Clock::now();
   End = recordEvent(Stream, CU_EVENT_DEFAULT);
+  Current = Stage::Running;
 }
 
-void InterruptibleLaunch::restore(SnapshotTools &Tools, const Generation &From,
-                                  size_t &Next,
+void InterruptibleLaunch::restore(const Generation &From, size_t &Next,
                                   const LaunchProgress &Progress) {
-  Gate.prepare(Launched, Shape);
-  Saved.Progress.BlocksDone = Gate.restore(Tools, From, Next, Progress);
-  Begun = true;
-  if (Saved.Progress.BlocksDone == Saved.Progress.Blocks)
-    throw Failure("its mask does not fit its description");
-  Gate.arm(Gates);
-  Own = createStream(CU_STREAM_DEFAULT);
+  Saved.Progress.BlocksDone = Gate.restore(Owner.Tools, From, Next, Progress);
+  HadEarlierRound = true;
+  Times.OnGpu.reset();
+  Current = Saved.Progress.BlocksDone == Saved.Progress.Blocks ? Stage::Finished
+                                                               : Stage::Resting;
+  Gate.arm(Again.Gates);
+  Again.Stream = createStream(CU_STREAM_DEFAULT);
 }
 
 void InterruptibleLaunch::relaunch(bool KeepFlag) {
   const Traced Span("relaunch");
-  const ContextScope Scope(Gpu.context());
   std::vector<void *> Arguments;
-  Arguments.reserve(Values.size());
-  for (std::string &Value : Values)
+  Arguments.reserve(Again.Arguments.size());
+  for (std::string &Value : Again.Arguments)
     Arguments.push_back(Value.data());
   Gate.beginRound(KeepFlag);
-  FlagRaised = KeepFlag;
-  Resting = false;
-  Begin.reset();
+  IsFlagRaised = KeepFlag;
+  auto *const Stream = Again.Stream.get();
+  Begin = recordEvent(Stream, CU_EVENT_DEFAULT);
   if (const cudaError_t Result = real::cudaLaunchKernel(
-          Launched.Stub, Shape.Grid, Shape.Block, Arguments.data(),
-          Shape.SharedBytes, Own.get()))
+          Again.Code->Stub, Again.Shape.Grid, Again.Shape.Block,
+          Arguments.data(), Again.Shape.SharedBytes, Stream))
     throw Failure(cudaGetErrorString(Result));
-  started(Own.get());
+  noteStart(Stream);
   for (CUevent Event : Followers)
-    check(driver().EventRecord(Event, Own.get()), "record an event");
+    check(driver().EventRecord(Event, Stream), "record an event");
 }
 
 void InterruptibleLaunch::interrupt() {
-  const ContextScope Scope(Gpu.context());
-  Gate.raiseFlag(!Cancelled);
-  FlagRaised = true;
+  Gate.raiseFlag(HasTrueMask);
+  IsFlagRaised = true;
   // There is time for this while the grid drains.
-  if (!Own)
-    Own = createStream(CU_STREAM_DEFAULT);
-}
-
-void InterruptibleLaunch::attend(SnapshotTools &Tools) {
-  const ContextScope Scope(Gpu.context());
-  Gate.attend(Tools);
+  if (!Again.Stream)
+    Again.Stream = createStream(CU_STREAM_DEFAULT);
 }
 
 void InterruptibleLaunch::cancel() {
-  Cancelled = true;
+  HasTrueMask = false;
   interrupt();
-  Begin.reset();
 }
 
-bool InterruptibleLaunch::isComplete(SnapshotTools &Tools) {
-  const ContextScope Scope(Gpu.context());
+void InterruptibleLaunch::endRound() {
   check(driver().EventQuery(End.get()), "wait for the kernel");
-  if (Cancelled)
-    return true;
+  Times.EarlierRounds = runTime();
+  if (Times.OnGpu)
+    *Times.OnGpu += timeBetween(Begin.get(), End.get()).value_or(Duration());
+  Current = Stage::Finished;
   LaunchProgress &Progress = Saved.Progress;
-  if ((FlagRaised || Begun) && !Gate.gateWasPassed()) {
-    // The whole grid has run, and the mask shows nothing of it.
-    if (Begun)
-      throw Failure("it was compiled without its gate");
-    warnOnce(inQuotes(Progress.Kernel) +
-             " runs unprotected: it was compiled without its gate");
-    return true;
-  }
-  Begun = true;
-  Progress.BlocksDone = FlagRaised ? Gate.endRound(Tools) : Progress.Blocks;
-  return Progress.BlocksDone == Progress.Blocks;
+  Progress.BlocksDone = Progress.Blocks;
+  if (!HasTrueMask || !(IsFlagRaised || HadEarlierRound))
+    return;
+  // Without a gate the whole grid has run, and the mask shows nothing of it.
+  if (HasTrueMask = Gate.gateWasPassed(); !HasTrueMask && HadEarlierRound)
+    throw Failure("it was compiled without its gate");
+  if (!HasTrueMask)
+    return warnOnce(inQuotes(Progress.Kernel) +
+                    " runs unprotected: it was compiled without its gate");
+  HadEarlierRound = true;
+  if (IsFlagRaised)
+    Progress.BlocksDone = Gate.endRound(Owner.Tools);
+  if (Progress.BlocksDone != Progress.Blocks)
+    Current = Stage::Resting;
 }
 
-bool InterruptibleLaunch::mustGoOn(SnapshotTools &Tools) {
-  const ContextScope Scope(Gpu.context());
-  return Gate.mustGoOn(Tools, [&] { return ForeignAddresses(Gpu, false); });
+const InterruptedLaunch &InterruptibleLaunch::save(BlobWriter &Out) {
+  if (!HadEarlierRound && !Gate.gateWasPassed())
+    throw NotReplayable("it was compiled without its gate");
+  Gate.save(Owner.Tools, Out, Saved.Progress);
+  return Saved;
 }
 
-void InterruptibleLaunch::save(SnapshotTools &Tools, BlobWriter &Out) {
-  const ContextScope Scope(Gpu.context());
-  Gate.save(Tools, Out, Saved.Progress);
-}
-
-std::optional<Duration> InterruptibleLaunch::work() const {
-  return Begin ? timeBetween(Begin.get(), End.get()) : std::nullopt;
+Duration InterruptibleLaunch::runTime() const {
+  return Times.EarlierRounds + (Current == Stage::Running
+                                    ? Clock::now() - Times.RoundBegan
+                                    : Duration());
 }
 
 } // namespace cuint

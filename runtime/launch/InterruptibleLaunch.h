@@ -1,92 +1,133 @@
-// A supervised launch of a closed program. It runs while the program goes on,
-// and nothing else may use its device until it is over. Only a checkpoint
-// interrupts it.
+// A supervised launch: its gate is armed, so it can be interrupted, saved and
+// launched again. Nothing else may use its GPU until it has finished.
 #ifndef CUINT_LAUNCH_INTERRUPTIBLELAUNCH_H
 #define CUINT_LAUNCH_INTERRUPTIBLELAUNCH_H
 
+#include "cuint/kernel.cuh"
+#include "device/DeviceSet.h"
 #include "launch/GateControl.h"
-#include "launch/Kernel.h"
-
-#include "device/Chunks.h"
-#include "store/Checkpoint.h"
+#include "launch/LaunchPolicy.h"
 
 #include <set>
 
 namespace cuint {
 
-/// Members throw Failure.
+/// A launch that the program makes, and what the runtime has found out about
+/// it.
+struct ExaminedLaunch {
+  const LaunchCall &Call;
+  /// The registry may drop its own record while the job's mutex is released.
+  std::shared_ptr<const Kernel> Code;
+  /// It is null if the launch has no tag.
+  const LaunchSite *Site;
+  Arguments Values;
+  Step Launch;
+  LaunchPolicy::Candidate Kind;
+};
+
+/// Returns a text such as "'step' (sim.cu:12)".
+inline std::string nameOf(const Kernel &Code) {
+  return inQuotes(Code.Name) + (Code.HasRecord ? " (" + Code.Site + ")" : "");
+}
+
+/// Members throw Failure. The GPU's context must be current.
 class InterruptibleLaunch {
 public:
-  /// Takes a copy of the arguments. Starts nothing.
-  InterruptibleLaunch(Device &Target, GateControl &Control,
-                      const LaunchCall &Call, const Kernel &Code,
-                      std::vector<CUdeviceptr> Addresses,
-                      InterruptedLaunch Description);
+  enum class Stage : uint8_t {
+    /// It has not started, or a rerun has yet to reach its checkpoint.
+    Prepared,
+    Running,
+    /// It has been interrupted and can be saved, until relaunch().
+    Resting,
+    Finished,
+  };
+
+  /// Copies the arguments and prepares the mask. The launch has that Number
+  /// among the calls.
+  InterruptibleLaunch(DeviceState &Target, GateControl &Control,
+                      const ExaminedLaunch &Next,
+                      std::vector<CUdeviceptr> Addresses, uint64_t Number);
   InterruptibleLaunch(const InterruptibleLaunch &) = delete;
   InterruptibleLaunch &operator=(const InterruptibleLaunch &) = delete;
-  ~InterruptibleLaunch();
+  ~InterruptibleLaunch() { Gate.disarm(); }
 
-  /// Arms the gate of an idle device, for a launch on Stream. If this throws,
-  /// the launch can run as usual.
+  /// Arms the gate of an idle GPU, for the program's own launch on Stream. If
+  /// this throws, the launch can still run as usual.
   void arm(CUstream Stream);
-  /// The program's call has just queued the kernel on Stream.
-  void started(CUstream Stream);
-  /// In place of arm(): takes up a saved mask, from the blob Next on.
-  void restore(SnapshotTools &Tools, const Generation &From, size_t &Next,
+  /// Notes that the kernel has just been queued on Stream.
+  void noteStart(CUstream Stream);
+  /// Takes the place of arm(): loads a saved mask, from the blob Next on. The
+  /// launch is then Resting or Finished.
+  void restore(const Generation &From, size_t &Next,
                const LaunchProgress &Progress);
-  /// Runs the blocks that are left. KeepFlag is as in GateControl, and
-  /// interrupt() must then follow.
+  /// Runs the blocks that are left. With KeepFlag only the suspended ones run,
+  /// and interrupt() must follow.
   void relaunch(bool KeepFlag = false);
 
-  /// A rerun has made the launch, and has yet to reach the checkpoint.
-  bool isAwaited() const { return !End; }
-  bool isRunning() const { return isPending(End.get()); }
+  Stage stage() const { return Current; }
+  /// Whether the kernel is on the GPU right now.
+  bool isOnGpu() const {
+    return Current == Stage::Running && isPending(End.get());
+  }
+  /// Lets no more blocks start, and soon has the running ones suspend.
   void interrupt();
-  /// As in GateControl.
-  void attend(SnapshotTools &Tools);
-  /// The blocks that have not started never will.
+  /// Lets no more blocks start, for good.
   void cancel();
-  bool isInterrupted() const { return FlagRaised; }
-  /// Once it is not running. False if blocks are left.
-  bool isComplete(SnapshotTools &Tools);
-  /// After that; as in GateControl.
-  bool mustGoOn(SnapshotTools &Tools);
-  /// It can be saved, and stays as it is until relaunch().
-  void rest() { Resting = true; }
-  bool isResting() const { return Resting; }
-  /// Completes the description.
-  void save(SnapshotTools &Tools, BlobWriter &Out);
+  /// Once the kernel has left the GPU, makes the launch Resting or Finished.
+  void endRound();
+  /// Whether suspended blocks hold an address that a resume could not correct.
+  bool mustGoOn() { return Gate.mustGoOn(Owner.Tools, MakeFinder); }
+  void setAddressFinder(std::function<ForeignAddresses()> Make) {
+    MakeFinder = std::move(Make);
+  }
+  /// False once the mask no longer tells which blocks have run.
+  bool canBeSaved() const { return HasTrueMask; }
+  /// Adds the mask and the frames to Out, and returns their description.
+  const InterruptedLaunch &save(BlobWriter &Out);
 
-  /// The program has recorded Event behind the launch. It moves behind each
-  /// relaunch.
-  void follow(CUevent Event) { Followers.insert(Event); }
-  void unfollow(CUevent Event) { Followers.erase(Event); }
-  bool isFollowedBy(CUevent Event) const { return Followers.count(Event) != 0; }
-  const std::set<CUevent> &followers() const { return Followers; }
-
+  DeviceState &device() const { return Owner; }
+  GateControl &gate() const { return Gate; }
   const InterruptedLaunch &description() const { return Saved; }
-  /// The time that it took, if it has run in one go.
-  std::optional<Duration> work() const;
+  /// The events that the program has recorded behind the launch. They are
+  /// recorded again behind each relaunch.
+  std::set<CUevent> &followers() { return Followers; }
+  /// How long the kernel has run in this process, by the host's clock.
+  Duration runTime() const;
+  /// The time of all blocks by the GPU's clock; nothing if some have run in
+  /// another process, or never.
+  std::optional<Duration> work() const {
+    return HasTrueMask ? Times.OnGpu : std::nullopt;
+  }
 
 private:
-  Device &Gpu;
+  /// What a relaunch needs, since the program's own call is over by then.
+  struct Recipe {
+    std::shared_ptr<const Kernel> Code;
+    LaunchShape Shape;
+    std::vector<CUdeviceptr> Gates;
+    std::vector<std::string> Arguments{};
+    /// The program's own stream may be gone, or be one thread's.
+    Owned<CUstream> Stream{nullptr, nullptr};
+  };
+  struct RunTimes {
+    Clock::time_point RoundBegan;
+    Duration EarlierRounds{0};
+    std::optional<Duration> OnGpu = Duration::zero();
+  };
+
+  DeviceState &Owner;
   GateControl &Gate;
-  /// The registry forgets its own when a library is loaded.
-  Kernel Launched;
-  LaunchShape Shape;
-  std::vector<std::string> Values;
-  std::vector<CUdeviceptr> Gates;
+  Recipe Again;
   InterruptedLaunch Saved;
-  /// For relaunches. The program's own stream may be gone, or be one thread's.
-  Owned<CUstream> Own{nullptr, nullptr};
+  std::function<ForeignAddresses()> MakeFinder;
   Owned<CUevent> Begin{nullptr, nullptr};
   Owned<CUevent> End{nullptr, nullptr};
   std::set<CUevent> Followers;
-  /// Some blocks have run in an earlier round.
-  bool Begun = false;
-  bool FlagRaised = false;
-  bool Resting = false;
-  bool Cancelled = false;
+  RunTimes Times;
+  Stage Current = Stage::Prepared;
+  bool HadEarlierRound = false;
+  bool IsFlagRaised = false;
+  bool HasTrueMask = true;
 };
 
 } // namespace cuint

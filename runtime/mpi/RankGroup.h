@@ -1,11 +1,13 @@
-// The checkpoint of an MPI job. Each rank writes generations in a directory of
-// its own. They count once rank 0 has listed one of each, in the job's.
+// The processes that save as one: the ranks of an MPI job, or else this one
+// alone. Each rank writes generations in a directory of its own. They count
+// once rank 0 has listed one of each, in the job's.
 #ifndef CUINT_MPI_RANKGROUP_H
 #define CUINT_MPI_RANKGROUP_H
 
-#include "checkpoint/Keeper.h"
 #include "mpi/Link.h"
+#include "mpi/MessageOrderLog.h"
 #include "mpi/RankDiscovery.h"
+#include "resume/common/Session.h"
 
 #include <cstring>
 
@@ -14,74 +16,102 @@ namespace cuint {
 inline constexpr const char *NotJoined =
     "its ranks share CUINT_DIR, and it uses the GPU before MPI_Init; call that "
     "first, or give each rank a directory";
-inline constexpr const char *MpiHasEnded = "MPI_Finalize has been called";
 
-/// All ranks call the members that are not const in the same order.
-class Ranks {
+class RankGroup {
 public:
-  enum class Company : uint8_t {
-    /// Each process is a job of its own.
-    Apart,
-    Together,
-    /// They share a directory, and cannot agree on its use.
-    NotAll,
-    TooLate,
-    NoThreads,
-  };
+  explicit RankGroup(Session &Owner) : Run(Owner) {}
 
-  explicit Ranks(Keeper &Checkpoints) : Keep(Checkpoints) {}
+  /// Call it just after MPI_Init. If the ranks can save as one, it claims their
+  /// directories, calls Claimed and loads their checkpoint, or ends them all.
+  /// If they share a directory but cannot, it returns the reason, and else
+  /// null.
+  const char *join(RankDiscovery &Present, bool HasThreads,
+                   const std::function<void()> &Claimed) CUINT_LOCKED;
+  bool hasSeenInit() const { return Link != nullptr; }
+  /// Returns once all ranks have come to MPI_Finalize.
+  void leave();
+  /// The process is exiting, with or without MPI_Finalize.
+  void silence();
+  /// Whether the job should keep its checkpoint though this rank ends well. A
+  /// launcher counts an end without MPI_Finalize as a failure.
+  bool mayBeUnfinished() const {
+    return Current != Membership::Alone || HasNotWorked;
+  }
+  MessageOrderLog &messages() { return Messages; }
+  /// The result of the whole job's last save. Any thread may ask.
+  SaveResult lastResult() const {
+    return Run.Directory.rankCount() != 0 ? Result.get()
+                                          : Run.Writer.lastResult();
+  }
+  void noteResult(SaveResult Next) { Result.set(std::move(Next)); }
 
-  MpiLink &link() { return Link; }
-  /// Just after MPI_Init. If the ranks are together, this opens the keeper, or
-  /// ends the process.
-  Company join(RankDiscovery &Present, bool HasThreads);
+  // The members below are the coordinator's. All ranks call those that are not
+  // const in the same order.
 
-  /// Ballot is a struct of int64_t. Gives each field's greatest value.
+  /// The group changes only here, so that a turn is taken alone or together.
+  void beginTurn() { IsTogether = Current != Membership::Alone; }
+  bool isTogether() const { return IsTogether; }
+  bool isLeaving() const { return Current == Membership::Leaving; }
+  unsigned rank() const { return Link ? Link->rank() : 0; }
+  /// Ballot is a struct of int64_t. Returns each field's greatest value, or
+  /// nothing once KeepWaiting has returned false.
   template <typename Ballot>
   std::optional<Ballot> poll(Ballot Own, const MpiLink::Persists &KeepWaiting) {
+    return IsTogether ? exchange(Own, KeepWaiting) : Own;
+  }
+  template <typename Ballot> Ballot poll(Ballot Own) {
+    return IsTogether ? exchange(Own) : Own;
+  }
+  /// Lists each rank's latest generation, unless any has an Error, and returns
+  /// the result on all of them. Began is when they were held.
+  SaveResult commit(const std::string &Error, Clock::time_point Began,
+                    bool HasRaces);
+  /// All ranks have come to MPI_Finalize.
+  void disconnect(bool AnyHasWorked);
+  /// Call it before the process ends, since the launcher then kills the others.
+  void part();
+
+private:
+  enum class Membership : uint8_t { Alone, Together, Leaving };
+
+  template <typename Ballot>
+  std::optional<Ballot> exchange(Ballot Own,
+                                 const MpiLink::Persists &KeepWaiting) {
     std::vector<int64_t> Values(sizeof Own / 8);
     std::memcpy(Values.data(), &Own, sizeof Own);
-    if (!Link.agree(Values, KeepWaiting))
+    if (!Link->agree(Values, KeepWaiting))
       return std::nullopt;
     std::memcpy(static_cast<void *>(&Own), Values.data(), sizeof Own);
     return Own;
   }
-  template <typename Ballot> Ballot poll(Ballot Own) {
-    return poll(Own, nullptr).value_or(Own);
+  template <typename Ballot> Ballot exchange(Ballot Own) {
+    return exchange(Own, nullptr).value_or(Own);
   }
-
-  /// Before the process ends, since the launcher then kills the others.
-  void part();
-
-  /// Whether this rank has saved work that commit() has not been offered.
-  bool hasNews() const;
-  /// Lists each rank's latest generation, unless any has an Obstacle. Began is
-  /// when the ranks were held. Gives the outcome, on all ranks.
-  SaveNews commit(const std::string &Obstacle, Clock::time_point Began,
-                  bool HasRaces);
-  /// As the checkpoint that the job has resumed from says.
-  bool hadRaces() const { return HadRaces; }
-
-private:
   /// Ends all ranks if any has an Error.
   void requireAll(const std::string &Error);
-  /// The Text of the lowest rank that has one, and that rank.
+  /// Returns the Text of the lowest rank that has one, and that rank.
   std::pair<std::string, unsigned> firstOf(const std::string &Text);
-  Company chooseCompany(bool HasThreads);
-  void holdDirectories();
-  void loadCommon();
+  const char *whyNotTogether(bool HasThreads);
+  void claimDirectories();
+  /// Returns whether the checkpoint's run has taken messages in an unknown
+  /// order.
+  bool loadCommon() CUINT_LOCKED;
   void pin(uint64_t Offered);
-  void writeList(std::vector<RankPart> Parts, bool HasRaces);
+  std::string writeList(const LatestGeneration &Own, bool HasRaces,
+                        uint64_t &Bytes);
 
-  Keeper &Keep;
-  MpiLink Link;
-  /// On rank 0.
+  Session &Run;
+  std::unique_ptr<MpiLink> Link;
+  MessageOrderLog Messages;
+  std::atomic<Membership> Current{Membership::Alone};
+  std::atomic<bool> IsTogether{false};
+  bool HasNotWorked = false;
+  Guarded<SaveResult> Result;
+  /// On rank 0, the store of the job's own directory.
   std::unique_ptr<Store> Lists;
   /// This rank's generations in the last list, and in others that are kept.
   uint64_t Listed = 0;
   std::set<uint64_t> ListedBefore;
-  uint64_t LastOffered = 0;
-  bool HadRaces = false;
 };
 
 } // namespace cuint

@@ -1,4 +1,5 @@
-// What a generation says about the job: plain data, and its encoding.
+// What a generation says about the job: plain data, and its encoding. A field
+// that is added here needs a place in Fields.h.
 #ifndef CUINT_STORE_CHECKPOINT_H
 #define CUINT_STORE_CHECKPOINT_H
 
@@ -6,6 +7,7 @@
 
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace cuint {
@@ -89,7 +91,7 @@ struct LaunchProgress {
   SuspendedBlocks Suspended{};
 };
 
-/// For a rerun that redoes all the work before one launch.
+/// One launch, for a rerun that redoes all the work before it.
 struct RedoState {
   LaunchProgress Progress;
   /// Covers the address and size of each allocation, and each variable's size.
@@ -108,7 +110,7 @@ struct RedoState {
   Digest RegionArguments;
 };
 
-/// How far a closed program has come, and by what calls.
+/// How far a replayable program has come, and by what calls.
 struct Position {
   uint64_t Calls = 0;
   uint64_t Launches = 0;
@@ -121,8 +123,7 @@ struct Position {
   Digest LateInputs;
 };
 
-// NOLINTNEXTLINE(performance-enum-size): the width in the format
-enum class ChunkSource : uint64_t {
+enum class ChunkSource : uint8_t {
   Blob = 0,
   Zeros = 1,
   /// It is as it was before the first launch, or as a large upload left it, and
@@ -158,7 +159,7 @@ struct DeviceImage {
   std::vector<ChunkImage> Chunks;
   /// The stableValue of each place that holds an uploaded, moving address.
   std::vector<uint64_t> MovingPlaces;
-  /// Instead of those, after a mark. In order.
+  /// After a mark, these take the place of MovingPlaces. They are in order.
   std::vector<Relocation> Relocations;
 };
 
@@ -183,15 +184,15 @@ struct InitialValue {
   Digest Content;
 };
 
-/// For a rerun that skips all the work before a position.
+/// The GPUs at a position, for a rerun that skips all the work before it.
 struct ForwardState {
   Position Reached;
-  /// Their blobs come first, and then the masks of Interrupted.
+  /// The devices' blobs come before the masks of the interrupted launches.
   std::vector<DeviceImage> Devices;
   std::vector<InterruptedLaunch> Interrupted;
   std::vector<EventAge> Events;
   std::vector<InitialValue> Variables;
-  /// As in RedoState.
+  /// Zero, unless saved memory points at things that move between runs.
   Digest BoundAddresses;
 };
 
@@ -215,10 +216,10 @@ struct SetUpState {
   Digest Inputs;
   Digest Layout;
   Digest CommandLine;
-  /// Of all the program's own kernels.
+  /// Covers the code of all the program's own kernels.
   Digest Code;
   std::vector<StateName> Names;
-  /// Those of the devices, then those of the named state.
+  /// The chunks of the devices, then those of the named state.
   std::vector<SetUpChunk> Chunks;
   /// The tape of readings, and the two values of each reply.
   std::string Readings;
@@ -237,19 +238,21 @@ struct ChangedAllocation {
 /// The mark that a rerun jumps to. The named state is in the first blobs.
 struct MarkState {
   SetUpState SetUp;
-  /// From 1.
+  /// The first mark has the number 1.
   uint64_t Number = 0;
   Position Reached;
-  /// Without FirstSteps.
+  /// The history at the mark, without its FirstSteps.
   History Past;
   uint64_t EventsRecorded = 0;
   uint64_t WorkNanoseconds = 0;
-  /// Empty if the program was closed.
+  /// Empty if the program was replayable.
   std::string WhyNotReplayable;
   /// Frees come first.
   std::vector<ChangedAllocation> Allocations;
-  /// In the named state.
+  /// The addresses in the named state.
   std::vector<Relocation> Relocations;
+  /// The GPUs at the mark, unless a fast-forward follows and holds later ones.
+  std::optional<ForwardState> Gpus;
 };
 
 /// One of the program's clocks, in nanoseconds.
@@ -258,19 +261,6 @@ struct ClockSpan {
   uint64_t Origin = 0;
   /// At the checkpoint; 0 if a resumed run is to show the true time.
   uint64_t Last = 0;
-};
-
-// NOLINTNEXTLINE(performance-enum-size): the width in the format
-enum class Way : uint64_t {
-  Redo = 1,
-  FastForward = 2,
-  /// The checkpoint is at its mark, so nothing comes after the jump.
-  Jump = 3,
-  /// It lists a generation of each rank of an MPI job, and holds nothing else.
-  Ranks = 4,
-  /// For a rank with no work to keep. It starts over, but with the same
-  /// readings, which other ranks' work may depend on.
-  Start = 5,
 };
 
 /// A generation in a rank's own directory.
@@ -283,25 +273,40 @@ struct RankPart {
 
 RankPart partOf(uint64_t Number, const std::string &Description);
 
-struct Checkpoint {
-  Way Resumes = Way::Redo;
-  std::string Program;
-  History Past;
-  /// The time that resuming saves.
-  uint64_t WorkNanoseconds = 0;
-  std::vector<ClockSpan> Clocks;
-  /// Its number among the job's snapshots.
-  uint64_t Serial = 0;
-  /// If there is one, the rerun jumps there first.
-  std::optional<MarkState> Mark;
-  /// The one that goes with Resumes is used. For a jump, or a redo that follows
-  /// one, Forward has the devices at the mark.
-  RedoState Redo;
-  ForwardState Forward;
+/// The checkpoint of an MPI job, which holds nothing but this list.
+struct RankList {
   std::vector<RankPart> Parts;
   /// Some rank has taken messages in an order that is not journaled.
   bool HasRaces = false;
 };
+
+/// A rerun starts from the checkpoint's origin, and catches up from there. A
+/// rank with no work to keep has neither a mark nor a way to catch up: it
+/// starts over with the same host inputs, on which other ranks' work may
+/// depend.
+struct Checkpoint {
+  std::string Program;
+  /// Its number among the job's snapshots.
+  uint64_t Serial = 0;
+  History Past;
+  /// The time that resuming saves. A redo leaves out the time before its mark.
+  uint64_t WorkNanoseconds = 0;
+  std::vector<ClockSpan> Clocks;
+  /// The origin, if that is not the start of main.
+  std::optional<MarkState> Mark;
+  std::variant<std::monostate, ForwardState, RedoState, RankList> CatchUp;
+};
+
+/// Returns the checkpoint's way to catch up if it is a Way, and else null.
+template <typename Way> const Way *wayOf(const Checkpoint &Saved) {
+  return std::get_if<Way>(&Saved.CatchUp);
+}
+/// Returns the GPUs' state where a fast-forward ends, or else at the mark; or
+/// an empty one.
+const ForwardState &gpusOf(const Checkpoint &Saved);
+inline bool keepsWork(const Checkpoint &Saved) {
+  return Saved.Mark || !wayOf<std::monostate>(Saved);
+}
 
 size_t blobsOfNamedState(const MarkState &Mark);
 /// The blobs that come before those of a redo.

@@ -44,12 +44,6 @@ public:
     for (const T &Item : Items)
       Describe(Item);
   }
-  template <typename T, typename Each>
-  void optional(const std::optional<T> &Item, Each Describe) {
-    field(Item.has_value());
-    if (Item)
-      Describe(*Item);
-  }
   const std::string &bytes() const { return Bytes; }
 
 private:
@@ -78,11 +72,6 @@ public:
   void list(std::vector<T> &Items, Each Describe) {
     for (uint64_t Left = number(); Left > 0; --Left)
       Describe(Items.emplace_back());
-  }
-  template <typename T, typename Each>
-  void optional(std::optional<T> &Item, Each Describe) {
-    if (number() != 0)
-      Describe(Item.emplace());
   }
   uint64_t number() {
     uint64_t Value = 0;

@@ -12,7 +12,7 @@
 
 namespace cuint {
 
-constexpr uint64_t FormatVersion = 6;
+constexpr uint64_t FormatVersion = 7;
 constexpr uint64_t OldestFormat = 6;
 constexpr size_t MaxBlobSize = 1 << 20;
 

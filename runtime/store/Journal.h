@@ -11,6 +11,12 @@
 
 namespace cuint {
 
+/// What CUDA has answered to a question, such as how much memory is free.
+struct Reply {
+  uint64_t Error = 0;
+  std::array<uint64_t, 2> Values{};
+};
+
 /// The most bytes that putNumber writes.
 constexpr size_t MaxNumberSize = 10;
 

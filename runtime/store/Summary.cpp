@@ -17,34 +17,29 @@ uint64_t finishedLaunches(const ForwardState &Saved) {
 }
 
 std::string describe(const Checkpoint &Saved) {
-  if (Saved.Resumes == Way::Ranks)
-    return "all " + std::to_string(Saved.Parts.size()) + " ranks";
-  if (Saved.Resumes == Way::Start)
-    return "the job's readings";
+  if (const auto *Ranks = wayOf<RankList>(Saved))
+    return "all " + std::to_string(Ranks->Parts.size()) + " ranks";
   const std::string Mark =
       Saved.Mark ? "mark " + std::to_string(Saved.Mark->Number) : "";
-  if (Saved.Resumes == Way::Jump)
-    return "the job at " + Mark;
+  if (wayOf<std::monostate>(Saved))
+    return Saved.Mark ? "the job at " + Mark : "the job's readings";
   const std::string Since = Saved.Mark ? ", from " + Mark : "";
-  if (Saved.Resumes == Way::Redo)
-    return describe(Saved.Redo.Progress) + Since;
+  if (const auto *Redo = wayOf<RedoState>(Saved))
+    return describe(Redo->Progress) + Since;
   std::string Text;
-  for (const InterruptedLaunch &Launch : Saved.Forward.Interrupted)
+  for (const InterruptedLaunch &Launch : gpusOf(Saved).Interrupted)
     Text += describe(Launch.Progress) + ", ";
   return (Text.empty() ? "the job " : Text) + "after " +
-         describeLaunches(finishedLaunches(Saved.Forward)) + Since;
+         describeLaunches(finishedLaunches(gpusOf(Saved))) + Since;
 }
 
 const char *nameOfWay(const Checkpoint &Saved) {
-  return Saved.Mark                    ? "marks"
-         : Saved.Resumes == Way::Redo  ? "redo"
-         : Saved.Resumes == Way::Ranks ? "ranks"
-         : Saved.Resumes == Way::Start ? "start"
-                                       : "fast-forward";
+  constexpr std::array Names{"start", "fast-forward", "redo", "ranks"};
+  return Saved.Mark ? "marks" : Names[Saved.CatchUp.index()];
 }
 
 uint64_t workKept(const Checkpoint &Saved) {
-  return Saved.WorkNanoseconds + (Saved.Mark && Saved.Resumes == Way::Redo
+  return Saved.WorkNanoseconds + (Saved.Mark && wayOf<RedoState>(Saved)
                                       ? Saved.Mark->WorkNanoseconds
                                       : 0);
 }

@@ -6,13 +6,13 @@
 
 namespace cuint {
 
-/// Such as "'step' (sim.cu:40), 12 of 100 blocks done, after 7 launches".
+/// Returns a text such as "'step' (sim.cu:40), 12 of 100 blocks done".
 std::string describe(const Checkpoint &Saved);
 std::string describe(const LaunchProgress &Progress);
-/// How it resumes, and the nanoseconds that this saves.
 const char *nameOfWay(const Checkpoint &Saved);
+/// Returns the nanoseconds that resuming saves.
 uint64_t workKept(const Checkpoint &Saved);
-/// Both, for report().
+/// Returns the way's name and the kept work, as report() takes them.
 std::string wayAndWork(const Checkpoint &Saved);
 uint64_t finishedLaunches(const ForwardState &Saved);
 

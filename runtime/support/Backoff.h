@@ -1,5 +1,5 @@
-// Work that may be waiting for the program is not waited for with the program
-// held, but for ever longer, and ever more rarely.
+// Retries with exponential backoff. Each attempt may hold the program for twice
+// as long as the last, and is followed by a time in which none holds it.
 #ifndef CUINT_SUPPORT_BACKOFF_H
 #define CUINT_SUPPORT_BACKOFF_H
 

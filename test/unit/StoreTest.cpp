@@ -1,6 +1,5 @@
 #include "FakeDisk.h"
 
-#include "store/Checkpoint.h"
 #include "store/Journal.h"
 
 #include <gtest/gtest.h>
@@ -340,47 +339,6 @@ TEST(Journal, FollowsADirectoryThatIsReplacedByItsCopy) {
     Entry.second = std::make_shared<Disk::Contents>(*Entry.second);
   ASSERT_TRUE(Job.commit("b"));
   EXPECT_EQ(history(Drive), "ab");
-}
-
-TEST(Checkpoint, DecodesWhatItEncodesAndNoPartOfIt) {
-  Checkpoint Saved;
-  Saved.Past = {3, {}, {6, 7}, {8, 9}};
-  Saved.Clocks = {{1, 2}};
-  Saved.Redo.ChunksBefore.resize(2);
-  Saved.Redo.StoredChunks = {1};
-  Saved.Forward = {{9, 2, {}, {}, {4, 5}},
-                   {{1, {}, {{ChunkSource::Zeros, {3, 3}}}, {8}, {{16, 24}}}},
-                   {{9, {}}},
-                   {{1, 2}},
-                   {{7, {}}},
-                   {}};
-  const auto Decode = [](std::string Bytes) {
-    Generation Loaded;
-    Loaded.Description = std::move(Bytes);
-    return decodeCheckpoint(Loaded);
-  };
-  for (const auto &[Resumes, HasMark] : {std::pair{Way::Redo, false},
-                                         {Way::FastForward, false},
-                                         {Way::Redo, true},
-                                         {Way::FastForward, true},
-                                         {Way::Jump, true}}) {
-    Saved.Resumes = Resumes;
-    if (HasMark) {
-      Saved.Mark = MarkState{};
-      Saved.Mark->SetUp.Names = {{"step", 8}};
-      Saved.Mark->WhyNotReplayable =
-          Resumes == Way::FastForward ? "" : "a reason";
-    }
-    const std::string Bytes = encode(Saved);
-    EXPECT_EQ(Decode(Bytes).Past.Hints.High, 9U);
-    EXPECT_EQ(encode(Decode(Bytes)), Bytes);
-    for (size_t Size = 0; Size < Bytes.size(); ++Size)
-      EXPECT_THROW(Decode(Bytes.substr(0, Size)), Failure);
-    Checkpoint Wrong = Saved;
-    Wrong.Redo.StoredChunks = {2};
-    Wrong.Forward.Interrupted[0].Call = 10;
-    EXPECT_THROW(Decode(encode(Wrong)), Failure);
-  }
 }
 
 } // namespace

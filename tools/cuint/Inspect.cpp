@@ -12,27 +12,27 @@ namespace cuint::tool {
 namespace {
 
 std::vector<LaunchProgress> launchesIn(const Checkpoint &Saved) {
-  if (Saved.Resumes == Way::Redo)
-    return {Saved.Redo.Progress};
+  if (const auto *Redo = wayOf<RedoState>(Saved))
+    return {Redo->Progress};
   std::vector<LaunchProgress> All;
-  All.reserve(Saved.Forward.Interrupted.size());
-  for (const InterruptedLaunch &Launch : Saved.Forward.Interrupted)
+  All.reserve(gpusOf(Saved).Interrupted.size());
+  for (const InterruptedLaunch &Launch : gpusOf(Saved).Interrupted)
     All.push_back(Launch.Progress);
   return All;
 }
 
 std::string explainWay(const Checkpoint &Saved) {
-  if (Saved.Resumes == Way::Ranks)
-    return "with " + countOf(Saved.Parts.size(), "MPI rank");
-  if (Saved.Resumes == Way::Start)
+  if (const auto *Ranks = wayOf<RankList>(Saved))
+    return "with " + countOf(Ranks->Parts.size(), "MPI rank");
+  if (!keepsWork(Saved))
     return "from the start, having no GPU work to keep";
   if (Saved.Mark)
     return "by marks: the set-up runs again, and then jumps to mark " +
            std::to_string(Saved.Mark->Number);
-  if (Saved.Resumes == Way::Redo)
+  if (wayOf<RedoState>(Saved))
     return "by redo: all work before that launch runs again";
   return "by fast-forward: host code runs again, and skips " +
-         describeLaunches(finishedLaunches(Saved.Forward));
+         describeLaunches(finishedLaunches(gpusOf(Saved)));
 }
 
 double secondsKept(const StoredGeneration &Found) {
@@ -82,7 +82,7 @@ JsonObject &addWork(JsonObject &Out, const StoredGeneration &Found) {
   return Out.count("bytes", Found.Bytes)
       .seconds("work_seconds", secondsKept(Found))
       .text("resumes", nameOfWay(Saved))
-      .count("launches", finishedLaunches(Saved.Forward))
+      .count("launches", finishedLaunches(gpusOf(Saved)))
       .count("mark",
              Saved.Mark ? std::optional(Saved.Mark->Number) : std::nullopt)
       .list("kernels", Kernels);

@@ -57,10 +57,12 @@ StoredGeneration readOne(const std::string &Directory, uint64_t Number,
 
 void readRanks(const std::string &Directory, bool Verify,
                StoredGeneration &List) {
-  for (const RankPart &Part : List.Saved.Parts) {
+  const auto *const Listed = wayOf<RankList>(List.Saved);
+  if (!Listed)
+    return;
+  for (const RankPart &Part : Listed->Parts) {
     const size_t Rank = List.Ranks.size();
     StoredGeneration &Own = List.Ranks.emplace_back();
-    Own.Saved.Resumes = Way::Start;
     if (Part.Number != 0)
       Own = readOne(rankDirectory(Directory, Rank), Part.Number, Verify, &Part);
     List.Bytes += Own.Bytes;

@@ -49,7 +49,8 @@ void DivergenceChecker::jump() {
 }
 
 bool DivergenceChecker::atPosition() const {
-  return Expected != nullptr && !BeforeJump && Expected->Resumes == Way::Redo &&
+  return Expected != nullptr && !BeforeJump &&
+         wayOf<RedoState>(*Expected) != nullptr &&
          Past.Length == Expected->Past.Length;
 }
 
@@ -81,7 +82,7 @@ Refusal DivergenceChecker::difference(const StepDetails &Now,
 void DivergenceChecker::note(const StepDetails &Next) {
   const Digest Whole = digestOfValue(Next.Call);
   if (atPosition())
-    throw difference(Next, Expected->Redo.Progress.Launch);
+    throw difference(Next, wayOf<RedoState>(*Expected)->Progress.Launch);
   const bool HasOrder =
       !BeforeJump || !Expected->Mark || Expected->Mark->SetUp.Calls != Digest{};
   if (Expected && !Forced && HasOrder &&
@@ -128,7 +129,7 @@ void DivergenceChecker::checkLaunch(const StepDetails &Launch,
 
 void DivergenceChecker::checkPosition(
     const StepDetails &Launch, const std::vector<Digest> &Arguments) const {
-  checkLaunch(Launch, Arguments, Expected->Redo.Progress);
+  checkLaunch(Launch, Arguments, wayOf<RedoState>(*Expected)->Progress);
   if (!Forced && Past.AllSteps != Expected->Past.AllSteps)
     throw Refusal{"one of GPU calls " +
                       std::to_string(Expected->Past.FirstSteps.size() + 1) +

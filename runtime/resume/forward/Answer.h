@@ -29,11 +29,6 @@ struct Answer {
   std::vector<uint64_t> MovingWords;
 };
 
-struct Reply {
-  uint64_t Error = 0;
-  std::array<uint64_t, 2> Values{};
-};
-
 void writeAnswer(const Answer &Given, Journal &Out);
 /// Throws Failure on what writeAnswer cannot have written.
 Answer readAnswer(TapeReader &In);

@@ -79,7 +79,7 @@ class Faults(JobTest):
 
     @stand_in_only
     def test_failed_read_for_the_status(self):
-        job = self.start("one-launch", STAND_IN_FAILING_READER="cuint-desk")
+        job = self.start("one-launch", STAND_IN_FAILING_READER="cuint-watch")
         job.wait_for(LONG_LAUNCH)
         self.assertEqual(self.ask("status")["state"], "running")
         self.assert_plain(job.finish(), "one-launch")

@@ -1,0 +1,119 @@
+#include "job/Advisor.h"
+
+#include "cuda/LoadedObjects.h"
+#include "host/StopRequest.h"
+#include "support/Report.h"
+
+#include <utility>
+
+namespace cuint {
+namespace {
+
+constexpr const char *MarkTheLoop =
+    ". To keep all of it, mark the main loop with cuint_state and cuint_mark";
+
+} // namespace
+
+const char *ifMarksWouldHelp(const char *Advice) {
+  return programHasMarks() || !libraryThatJoinsProcesses().empty() ? ""
+                                                                   : Advice;
+}
+
+void Advisor::noteWork() {
+  if (Run.Work.HasBegun)
+    return;
+  Run.Work.HasBegun = true;
+  Run.Work.Began = Clock::now();
+  report("working");
+  checkStopMask();
+  explainRedo();
+}
+
+void Advisor::noteEndOfReplay() {
+  Run.Work.AtRiskSince = Clock::now();
+  ReplayableLaunches = Run.Calls.position().Launches;
+  if (Run.Work.HasBegun)
+    explainRedo();
+}
+
+void Advisor::explainRedo() {
+  if (Run.State.replay() != Replay::RedoOnly ||
+      std::exchange(HasExplained, true))
+    return;
+  const std::string Reason = Run.State.whyNotReplayable();
+  if (Marks.mayBeUsed()) {
+    // A stop in the set-up is no sign of trouble.
+    if (Marks.count() != 0)
+      Run.Work.StopAdvice = "";
+    return info("checkpoints fall at marks and within long launches: " +
+                Reason);
+  }
+  const char *const Advice = ifMarksWouldHelp(MarkTheLoop);
+  Run.Work.StopAdvice =
+      ifMarksWouldHelp("; mark its main loop with cuint_state and cuint_mark");
+  if (!Run.Kernels.hasKernels())
+    reportLoss(
+        Run, "no progress is kept: the program has no kernel of its own, and " +
+                 Reason + Advice);
+  else
+    warn(
+        "a resume cannot skip this program's launches from here on: " + Reason +
+        ". Only a launch that is interrupted keeps its progress, and the GPU "
+        "work before it runs again" +
+        Advice);
+}
+
+Duration Advisor::workAtRisk() const {
+  const Clock::time_point LastMark =
+      Marks.mayBeUsed() ? Marks.trips().last() : Clock::time_point();
+  return Clock::now() -
+         std::max({Run.Work.Began, Run.Work.AtRiskSince, LastMark}) -
+         Run.Work.LongestLaunch;
+}
+
+void Advisor::checkSuspension(const char *Reason) {
+  if (Run.State.whySuspended() == Reason && Run.Directory.isSet() &&
+      !Marks.mayBeUsed() && Clock::now() >= Run.Timing.nextDue())
+    reportLoss(Run, std::string("no more checkpoints are saved: ") + Reason);
+}
+
+void Advisor::checkLoss() {
+  using namespace std::chrono_literals;
+  constexpr uint64_t ManyLaunches = 100;
+  checkSuspension(KernelCancelled);
+  if (Run.State.replay() != Replay::RedoOnly || !Run.Work.HasBegun ||
+      HasReportedLoss)
+    return;
+  const Duration Lost = workAtRisk();
+  const uint64_t Launches = Run.Calls.position().Launches;
+  if (Marks.mayBeUsed()) {
+    // Not even a strict job is ended for this, since it may be nearly done.
+    if ((Marks.count() != 0 || Launches >= ManyLaunches) &&
+        Lost > Marks.trips().patience()) {
+      Run.Work.StopAdvice = "";
+      warnOnce(
+          "marks are not coming, and without them only a long launch keeps its "
+          "progress; a stop now would lose all work since the last checkpoint");
+    }
+    return;
+  }
+  if (Again.hasBase() ||
+      (Launches - ReplayableLaunches < ManyLaunches &&
+       Lost <
+           std::clamp<Duration>(Run.Timing.interval().value_or(10s), 2s, 10s)))
+    return;
+  HasReportedLoss = true;
+  reportLoss(Run,
+             "this job is not keeping its progress: a resume would repeat " +
+                 describeLaunches(Launches - ReplayableLaunches) + " and " +
+                 describeTime(Lost) + " of work so far" +
+                 ifMarksWouldHelp(MarkTheLoop));
+}
+
+void Advisor::reportUnprotected(const std::string &Text) {
+  // With replay or marks, checkpoints fall between such launches.
+  Run.State.isReplayable() || Marks.mayBeUsed() ? warnOnce(Text)
+                                                : reportLoss(Run, Text);
+}
+
+} // namespace cuint

@@ -1,0 +1,44 @@
+// Tells the user when the job is not keeping its progress, and what would help.
+#ifndef CUINT_JOB_ADVISOR_H
+#define CUINT_JOB_ADVISOR_H
+
+#include "resume/redo/Redo.h"
+
+namespace cuint {
+
+/// Returns Advice if marks would protect this program, and "" otherwise.
+const char *ifMarksWouldHelp(const char *Advice);
+
+class Advisor {
+public:
+  Advisor(Session &Owner, MarkedLoop &Loop, const Redo &Way)
+      : Run(Owner), Marks(Loop), Again(Way) {}
+
+  /// The program is making its first launch, or passing its first mark.
+  void noteWork() CUINT_LOCKED;
+  /// The program has just ceased to be replayable.
+  void noteEndOfReplay() CUINT_LOCKED;
+  /// Says, once, how a program that is not replayable is protected.
+  void explainRedo() CUINT_LOCKED;
+  /// Warns once there is much work that no checkpoint would keep.
+  void checkLoss() CUINT_LOCKED;
+  /// Warns if a checkpoint is due, and saves are suspended for that Reason.
+  void checkSuspension(const char *Reason);
+  /// The work that a stop would lose: the time since the last mark, less the
+  /// longest launch.
+  Duration workAtRisk() const CUINT_LOCKED;
+  /// Warns of a launch that cannot be interrupted.
+  void reportUnprotected(const std::string &Text);
+
+private:
+  Session &Run;
+  MarkedLoop &Marks;
+  const Redo &Again;
+  uint64_t ReplayableLaunches = 0;
+  bool HasExplained = false;
+  bool HasReportedLoss = false;
+};
+
+} // namespace cuint
+
+#endif // CUINT_JOB_ADVISOR_H

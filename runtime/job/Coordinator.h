@@ -1,0 +1,79 @@
+// The one loop that saves, stops, pauses and parks the job. In each turn all
+// ranks vote, and then take the same step; one process is a group of one.
+#ifndef CUINT_JOB_COORDINATOR_H
+#define CUINT_JOB_COORDINATOR_H
+
+#include "host/StopRequest.h"
+#include "job/PauseControl.h"
+#include "job/Snapshotter.h"
+#include "mpi/RankGroup.h"
+
+namespace cuint {
+
+/// How a stop has ended. The process is to exit next.
+struct StopOutcome {
+  enum Kind : uint8_t { Saved, NothingNew, Failed };
+  StopRequest Request;
+  Kind Result;
+  /// Why nothing was saved.
+  std::string Reason{};
+  /// How long the GPU took to stop, if that is known.
+  std::optional<Duration> Drain{};
+  /// All ranks have come to the same outcome.
+  bool IsAgreed = true;
+};
+
+class Coordinator {
+public:
+  Coordinator(Session &Owner, Strategies &All, RankGroup &Ranks,
+              StatusBoard &Shared)
+      : Run(Owner), Ways(All), Group(Ranks), Board(Shared) {}
+
+  /// Takes turns until the job has stopped.
+  StopOutcome run();
+  /// Does what is due now. After a stop that has saved, the program stays held.
+  std::optional<StopOutcome> turn();
+
+private:
+  struct Vote;
+  /// This rank's part in a save that all ranks have begun.
+  struct Cut {
+    bool HasSaved = false;
+    bool HasRaces = false;
+    std::string Error{};
+    std::optional<Obstacle> Obstruction{};
+  };
+  using MaybeStop = std::optional<StopRequest>;
+
+  Occasion occasion(const MaybeStop &Stop) const;
+  void attend();
+  Vote vote(const MaybeStop &Stop, const std::optional<Obstacle> &Why) const;
+  std::optional<StopOutcome> act(const Vote &All,
+                                 const std::optional<Obstacle> &Why);
+  Duration napAfter(const Vote &All, const std::optional<Obstacle> &Why) const;
+
+  std::optional<StopOutcome> save(const MaybeStop &Stop, bool IsRequested);
+  std::optional<StopOutcome> saveQuiesced(const MaybeStop &Stop,
+                                          bool IsRequested) CUINT_LOCKED;
+  Cut captureOwnPart(bool IsAble, Occasion Why) CUINT_LOCKED;
+  SaveResult commit(const Cut &Made);
+  std::optional<StopOutcome> missStop(const StopRequest &Request,
+                                      const std::string &Reason);
+
+  Session &Run;
+  Strategies &Ways;
+  RankGroup &Group;
+  StatusBoard &Board;
+  PauseControl Pauses{Run, Ways, Board};
+  Snapshotter Snapshots{Run, Board};
+  Backoff Attempts;
+  /// The ranks' save whose writes are still in progress.
+  std::optional<Cut> Uncommitted;
+  /// A request that waits for a rank to catch up, while the program goes on.
+  bool IsRequestDeferred = false;
+  Duration Nap{0};
+};
+
+} // namespace cuint
+
+#endif // CUINT_JOB_COORDINATOR_H

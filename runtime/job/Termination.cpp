@@ -1,0 +1,161 @@
+#include "job/Termination.h"
+
+#include "support/Report.h"
+
+#include <cstdio>
+#include <iostream>
+
+namespace cuint {
+
+using namespace std::chrono_literals;
+
+// A stop must not report a checkpoint that is being removed, so of the two only
+// the first goes on.
+void Termination::claim() {
+  for (const bool IsFirst = Run.State.advance(Phase::Ended); !IsFirst;)
+    std::this_thread::sleep_for(1s);
+}
+
+void Termination::stop(const StopOutcome &Outcome) {
+  const bool IsCatchingUp = Run.State.phase() == Phase::CatchingUp;
+  claim();
+  Run.Writer.await();
+  const bool IsTogether = Outcome.IsAgreed && Group.isTogether();
+  if (IsTogether && Group.rank() != 0 && !debugging())
+    setLogLevel(LogLevel::Quiet);
+  std::string Text = "stopped by " + signalName(Outcome.Request.Signal);
+  if (Outcome.Result == StopOutcome::Saved) {
+    if (Outcome.Drain)
+      Text += " (the GPU was idle after " + describeTime(*Outcome.Drain) + ")";
+    info(Text += "; run the same command to resume");
+    report("stopped");
+  } else if (Outcome.Result == StopOutcome::Failed) {
+    logError(Text += ", but could not save: " + Outcome.Reason);
+  } else {
+    Text += " with no new progress saved: " + Outcome.Reason +
+            (Run.Directory.hasCheckpoint() ? "; the earlier checkpoint is kept"
+                                           : "; the next run starts over");
+    report("unsaved " + Outcome.Reason);
+    if (const char *Advice =
+            IsCatchingUp ? nullptr : Run.Work.StopAdvice.load())
+      reportLoss(
+          Run,
+          Text + ". If every run is stopped like this, the job never finishes" +
+              Advice);
+    else
+      warn(Text);
+  }
+  Server.close(Outcome.Result == StopOutcome::Saved, Text);
+  if (IsTogether)
+    Group.part();
+  endProcess(Outcome.Result == StopOutcome::Failed
+                 ? static_cast<int>(ExitStatus::Failed)
+                 : Run.Settings.ExitCode);
+}
+
+void Termination::refuse(const Refusal &Why) {
+  Run.Directory.journal().discard();
+  // Ranks stop together, which is their coordinators' business.
+  while (pendingStop() && Group.isTogether() && !Run.State.isExiting())
+    std::this_thread::sleep_for(10ms);
+  if (const std::optional<StopRequest> Request = pendingStop())
+    stop({*Request,
+          StopOutcome::NothingNew,
+          "the resume had not caught up",
+          {},
+          false});
+  fatal(ExitStatus::Refused, Run.Directory.describeRefusal(Why));
+}
+
+void Termination::beginExit(int Status) {
+  // The stop's signal may have cut a system call short, and that be the reason
+  // for the exit. Another thread's redo is not waited for.
+  Run.Calls.isRedoing() ? Run.Barrier.awaitRunning() : Run.Barrier.admit();
+  // An exit in a signal's handler, by another thread or after a fault is not
+  // the job's end.
+  const bool IsInRuntime = OutsideProgram::depth() != 1;
+  IsCutShort |=
+      IsInRuntime || isInSignalHandler() || Run.Calls.isRedoing() ||
+      (std::this_thread::get_id() != Run.Calls.threads().Main &&
+       !Run.Inputs.isOwner()) ||
+      Run.Devices.hasFaulted() ||
+      Run.Devices.find([&](DeviceState &Each) CUINT_LOCKED {
+        const InterruptibleLaunch *const Launch = Run.Launches.on(&Each);
+        return Each.Gpu.hasFaulted() ||
+               (Launch &&
+                (Launch->stage() == InterruptibleLaunch::Stage::Prepared ||
+                 Launch->isOnGpu()));
+      });
+  if (!Run.State.isReplayable() && Ways.marks().isServing())
+    report("tail " + std::to_string(Ways.advisor().workAtRisk().count()));
+  StopBeforeExit = pendingStop();
+  Run.State.advance(Phase::Exiting);
+  Ways.forward().arriveIfDue(false);
+  // A signal's handler may have interrupted what the writer is waiting for.
+  if (IsInRuntime) {
+    Run.Writer.cancelAfter(10s);
+    return Run.Writer.awaitFor(2s);
+  }
+  // A checkpoint that is about to be removed is not worth replacing.
+  if (Status == 0 && !StopBeforeExit && Run.Directory.hasCheckpoint() &&
+      !Run.Settings.Keep && !IsCutShort)
+    Run.Writer.cancelAfter(250ms);
+  Run.Writer.await();
+}
+
+void Termination::finish(int Status) {
+  // A program that has not used the GPU has had no call of beginExit().
+  if (const auto Request =
+          Run.State.isExiting() ? StopBeforeExit : pendingStop();
+      Request && !isOwn(Request)) {
+    std::fflush(nullptr);
+    stop({*Request,
+          StopOutcome::NothingNew,
+          "the program ended first, perhaps because of the signal",
+          {},
+          false});
+  }
+  Server.close(false, "the job has ended by itself");
+  if (Status != 0)
+    return;
+  if (Ways.forward().isShortOfPosition() && Run.Calls.hasBegun()) {
+    std::fflush(nullptr);
+    refuse({"the program has ended before it, and " +
+            describeLaunches(Run.Calls.position().Launches) + " did not run"});
+  }
+  IsCutShort |= Group.mayBeUnfinished();
+  // Only a job that is cut short leaves a write unfinished.
+  if (IsCutShort && Run.Writer.isWriting())
+    return;
+  Run.Writer.await();
+  if (Run.Directory.claim() == CheckpointDirectory::Claim::Held)
+    removeCheckpoint();
+}
+
+void Termination::removeCheckpoint() {
+  const bool Exists = Run.Directory.hasCheckpoint();
+  const std::string Place =
+      "the checkpoint in " + inQuotes(Run.Settings.Directory);
+  if (Exists && Run.Settings.Keep)
+    return;
+  if (Exists && IsCutShort)
+    return info("the program may not have finished its work, so " + Place +
+                " is kept");
+  if (Run.Resume.awaited()) {
+    warn("the program ended before it reached " + Place + ", which is kept");
+    return Run.Directory.journal().discard();
+  }
+  // In glibc this flushes all streams as exit() is about to, without waiting
+  // for a lock that a thread blocked on input holds. While cout is synchronised
+  // with stdout, its own state only tells that the program has muted it.
+  if ((fcloseall() != 0 || std::ferror(stdout) != 0 ||
+       (std::cout.bad() && std::cout.rdbuf() &&
+        !std::ios::sync_with_stdio())) &&
+      Exists)
+    return warn(
+        "the program's output could not be written, so the checkpoint is kept");
+  claim();
+  Run.Directory.clear();
+}
+
+} // namespace cuint

@@ -1,0 +1,115 @@
+// The job's one mutex, and the barrier that admits the program's calls or holds
+// them all. The mutex is recursive, since a signal handler may call exit(), and
+// so CUDA. Such a call is known by its depth, and never waits in the barrier.
+#ifndef CUINT_STATE_CALLBARRIER_H
+#define CUINT_STATE_CALLBARRIER_H
+
+#include "state/JobState.h"
+
+#include <functional>
+#include <mutex>
+#include <optional>
+
+namespace cuint {
+
+#ifdef __clang__
+#define CUINT_LOCKING(...) __attribute__((__VA_ARGS__))
+#else
+#define CUINT_LOCKING(...)
+#endif
+/// Stands for the barrier's mutex in Clang's thread-safety analysis.
+inline struct CUINT_LOCKING(capability("mutex")) JobMutexName {
+} JobMutex;
+/// Marks a function whose caller must hold the job's mutex.
+#define CUINT_LOCKED CUINT_LOCKING(requires_capability(::cuint::JobMutex))
+/// Marks a field that the job's mutex guards.
+#define CUINT_GUARDED CUINT_LOCKING(guarded_by(::cuint::JobMutex))
+
+class CallBarrier {
+public:
+  using Test = std::function<bool()>;
+
+  /// Holds the job's mutex for the length of a scope.
+  class CUINT_LOCKING(scoped_lockable) Lock {
+  public:
+    explicit Lock(CallBarrier &Barrier)
+        CUINT_LOCKING(acquire_capability(JobMutex))
+        : Held(Barrier.acquire(), std::adopt_lock) {}
+    // NOLINTNEXTLINE(modernize-use-equals-default): it carries the attribute
+    ~Lock() CUINT_LOCKING(release_capability()) {}
+
+  private:
+    std::lock_guard<std::recursive_mutex> Held;
+  };
+
+  /// HoldsCaller tells whether the calling thread must wait although the job is
+  /// Running. PrefersSleep tells whether waits for the GPU should not spin.
+  CallBarrier(JobState &Job, Test HoldsCaller, Test PrefersSleep)
+      : State(Job), MustWait(std::move(HoldsCaller)),
+        WantsSleep(std::move(PrefersSleep)) {}
+
+  /// Waits until the job is Running, and nothing else holds the caller.
+  void admit() CUINT_LOCKED { sleepWhile(MustWait); }
+  /// Waits until the job is Running.
+  void awaitRunning() CUINT_LOCKED { sleepWhile(nullptr); }
+  /// Returns once the caller is admitted and IsBusy is false. It polls, and
+  /// lets other threads and the coordinator in meanwhile.
+  template <typename Callable> void pollWhile(Callable IsBusy) CUINT_LOCKED {
+    for (std::optional<bool> Sleeps; admit(), IsBusy();)
+      pause(Sleeps ? *Sleeps : Sleeps.emplace(WantsSleep()));
+  }
+
+  /// Runs Action without the mutex.
+  template <typename Callable>
+  auto unlocked(const Callable &Action) CUINT_LOCKED {
+    const Release Released(*this, 0);
+    return Action();
+  }
+  /// Runs a CUDA call without the mutex. A save waits for the call to return.
+  template <typename Callable> auto forward(const Callable &Real) CUINT_LOCKED {
+    const Release Released(*this, 1);
+    return Real();
+  }
+  bool hasCallsInProgress() const CUINT_LOCKED { return InProgress != 0; }
+
+  /// Waits for the calls in progress, for as long as IsNeeded. While
+  /// MayBeStuck, the GPU may be waiting for the program; if that lasts for that
+  /// Time, this returns false.
+  bool quiesce(Duration Time, const Test &IsNeeded,
+               const Test &MayBeStuck) CUINT_LOCKED;
+  /// Runs Action with the mutex, unless another thread keeps that for long.
+  void tryLocked(const std::function<void()> &Action);
+
+private:
+  class Release {
+  public:
+    Release(CallBarrier &Owner, unsigned Count) : Barrier(Owner), Calls(Count) {
+      Barrier.InProgress += Calls;
+      Barrier.Mutex.unlock();
+    }
+    ~Release() {
+      Barrier.acquire();
+      Barrier.InProgress -= Calls;
+    }
+
+  private:
+    CallBarrier &Barrier;
+    unsigned Calls;
+  };
+
+  std::recursive_mutex &acquire();
+  void sleepWhile(const Test &IsHeld) CUINT_LOCKED;
+  void pause(bool Sleeps) CUINT_LOCKED;
+
+  JobState &State;
+  Test MustWait;
+  Test WantsSleep;
+  std::recursive_mutex Mutex;
+  /// The threads that want the mutex. One that polls lets them go first.
+  std::atomic<unsigned> Contenders{0};
+  unsigned InProgress = 0;
+};
+
+} // namespace cuint
+
+#endif // CUINT_STATE_CALLBARRIER_H

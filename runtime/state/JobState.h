@@ -1,0 +1,76 @@
+// The job's state, as three values. Any thread may read them. Each has one
+// setter, which checks the transition and wakes all waiters. docs/internals.md
+// has the diagrams.
+#ifndef CUINT_STATE_JOBSTATE_H
+#define CUINT_STATE_JOBSTATE_H
+
+#include "support/Guarded.h"
+#include "support/Wakeup.h"
+
+#include <string>
+
+namespace cuint {
+
+/// How far the program has come.
+enum class Phase : uint8_t { Starting, CatchingUp, Running, Exiting, Ended };
+
+/// What the coordinator does with the program, whose calls wait in all states
+/// but Running.
+enum class RunState : uint8_t { Running, Quiescing, Capturing, Paused, Parked };
+
+/// What a rerun of the program can do. It only ever falls.
+enum class Replay : uint8_t { Replayable, RedoOnly, None };
+
+const char *nameOf(RunState State);
+
+class JobState {
+public:
+  Phase phase() const { return CurrentPhase; }
+  bool isExiting() const { return CurrentPhase >= Phase::Exiting; }
+  /// Returns false, and changes nothing, if the job is at Next or beyond. So of
+  /// the threads that want to end the job, only one does.
+  bool advance(Phase Next);
+
+  RunState run() const { return CurrentRun; }
+  /// The last state that a user can ask for: Running, Paused or Parked.
+  RunState settled() const { return SettledRun; }
+  /// Only the coordinator calls this. It aborts on a transition that is wrong.
+  void enter(RunState Next);
+
+  Replay replay() const { return CurrentReplay; }
+  bool isReplayable() const { return CurrentReplay == Replay::Replayable; }
+  bool isProtected() const { return CurrentReplay != Replay::None; }
+  /// Returns "" while the program is replayable.
+  std::string whyNotReplayable() const { return Reason.get(); }
+  /// The caller holds the job's mutex. It aborts unless Next is lower.
+  void lower(Replay Next, const std::string &Why);
+
+  /// Why a rerun could not come here unless it starts from a later mark; null
+  /// if it could.
+  const char *whySuspended() const { return Suspension; }
+  void suspend(const char *Why) {
+    Suspension = Why;
+    Changed.wakeAll();
+  }
+
+  /// Threads in the call barrier sleep on this. Whoever changes anything else
+  /// that they wait for must wake them too.
+  Wakeup &changes() { return Changed; }
+
+private:
+  std::atomic<Phase> CurrentPhase{Phase::Starting};
+  std::atomic<RunState> CurrentRun{RunState::Running};
+  std::atomic<RunState> SettledRun{RunState::Running};
+  std::atomic<Replay> CurrentReplay{Replay::Replayable};
+  Guarded<std::string> Reason;
+  std::atomic<const char *> Suspension{nullptr};
+  Wakeup Changed;
+};
+
+inline constexpr const char *KernelCancelled =
+    "a kernel has been cancelled, which a rerun could not repeat";
+inline constexpr const char *MpiHasEnded = "MPI_Finalize has been called";
+
+} // namespace cuint
+
+#endif // CUINT_STATE_JOBSTATE_H
