@@ -3,9 +3,11 @@ add_executable(cuint-tool
   CommandLine.cpp Compare.cpp Directory.cpp Events.cpp Inspect.cpp Json.cpp
   Main.cpp Process.cpp Progress.cpp Rehearsal.cpp Report.cpp Runner.cpp
   Running.cpp Status.cpp Steer.cpp Stored.cpp Text.cpp Verdict.cpp)
-# The linker takes only the store, which needs no CUDA.
+find_package(nlohmann_json 3.9 REQUIRED)
 find_package(Threads REQUIRED)
-target_link_libraries(cuint-tool PRIVATE cuint Threads::Threads ${CMAKE_DL_LIBS})
+# Of the runtime, the linker takes only the store, which needs no CUDA.
+target_link_libraries(cuint-tool PRIVATE cuint nlohmann_json::nlohmann_json
+                      Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(cuint-tool PRIVATE CUINT_VERSION="${CUINT_VERSION}")
 # It mostly waits, and builds faster this way.
 target_compile_options(cuint-tool PRIVATE -O1)

@@ -70,36 +70,35 @@ std::string asText(const StoredGeneration &Found) {
   return Text;
 }
 
-JsonObject &addWork(JsonObject &Out, const StoredGeneration &Found) {
+Json workAsJson(const StoredGeneration &Found) {
   const Checkpoint &Saved = Found.Saved;
-  std::vector<JsonObject> Kernels;
+  Json Kernels = Json::array();
   for (const LaunchProgress &Launch : launchesIn(Saved))
-    Kernels.emplace_back()
-        .kernel(Launch.Kernel, Launch.Site)
-        .count("blocks", Launch.Blocks)
-        .count("blocks_done", Launch.BlocksDone)
-        .count("blocks_suspended", cuint::countOf(Launch.Suspended));
-  return Out.count("bytes", Found.Bytes)
-      .seconds("work_seconds", secondsKept(Found))
-      .text("resumes", nameOfWay(Saved))
-      .count("launches", finishedLaunches(Saved.Forward))
-      .count("mark",
-             Saved.Mark ? std::optional(Saved.Mark->Number) : std::nullopt)
-      .list("kernels", Kernels);
+    Kernels.push_back(
+        kernelAsJson(Launch.Kernel, Launch.Site,
+                     {{"blocks", Launch.Blocks},
+                      {"blocks_done", Launch.BlocksDone},
+                      {"blocks_suspended", cuint::countOf(Launch.Suspended)}}));
+  return {{"bytes", Found.Bytes},
+          {"work_seconds", secondsKept(Found)},
+          {"resumes", nameOfWay(Saved)},
+          {"launches", finishedLaunches(Saved.Forward)},
+          {"mark", Saved.Mark ? Json(Saved.Mark->Number) : Json()},
+          {"kernels", Kernels}};
 }
 
 std::string asJson(const StoredGeneration &Found) {
-  std::vector<JsonObject> Ranks;
+  Json Out{{"program", Found.Saved.Program},
+           {"generation", Found.Number},
+           {"format", Found.Format},
+           {"age_seconds", Found.Age}};
+  Out.update(workAsJson(Found));
+  Json &Ranks = Out["ranks"] = Json::array();
   for (const StoredGeneration &Rank : Found.Ranks) {
-    const size_t Number = Ranks.size();
-    addWork(Ranks.emplace_back().count("rank", Number), Rank);
+    Ranks.push_back({{"rank", Ranks.size()}});
+    Ranks.back().update(workAsJson(Rank));
   }
-  JsonObject Out;
-  Out.text("program", Found.Saved.Program)
-      .count("generation", Found.Number)
-      .count("format", Found.Format)
-      .seconds("age_seconds", Found.Age);
-  return addWork(Out, Found).list("ranks", Ranks).str() + "\n";
+  return oneLine(Out) + "\n";
 }
 
 std::string describeDamage(const StoredGeneration &Found) {
@@ -128,17 +127,16 @@ int verify(const DirectoryRequest &Asked) {
   const std::vector<StoredGeneration> All = readStored(Asked.Directory, true);
   bool IsGood = !All.empty();
   const StoredGeneration *Usable = nullptr;
-  std::vector<JsonObject> Rows;
+  Json Rows = Json::array();
   std::string Text;
   for (const StoredGeneration &Found : All) {
     const bool IsWhole = Found.Damage.empty();
     IsGood &= IsWhole;
     if (IsWhole && !Usable)
       Usable = &Found;
-    Rows.emplace_back()
-        .count("generation", Found.Number)
-        .count("bytes", IsWhole ? std::optional(Found.Bytes) : std::nullopt)
-        .textOrNull("damage", Found.Damage);
+    Rows.push_back({{"generation", Found.Number},
+                    {"bytes", IsWhole ? Json(Found.Bytes) : Json()},
+                    {"damage", nullIfEmpty(Found.Damage)}});
     Text += IsWhole ? "generation " + std::to_string(Found.Number) +
                           " is good: " + describeBytes(Found.Bytes)
                     : printable(describeDamage(Found));
@@ -151,8 +149,7 @@ int verify(const DirectoryRequest &Asked) {
                          std::to_string(Usable->Number) + "\n"
                    : "a resume would be refused\n";
   if (Asked.AsJson)
-    Text = JsonObject().flag("good", IsGood).list("generations", Rows).str() +
-           "\n";
+    Text = oneLine({{"good", IsGood}, {"generations", Rows}}) + "\n";
   return print(Text, IsGood ? 0 : 1);
 }
 

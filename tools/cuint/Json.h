@@ -1,34 +1,30 @@
-// Writes JSON on one line.
+// The JSON that 'cuint' prints.
 #ifndef CUINT_TOOL_JSON_H
 #define CUINT_TOOL_JSON_H
 
-#include <cstdint>
+#include <nlohmann/json.hpp>
 #include <optional>
-#include <string>
-#include <vector>
 
 namespace cuint::tool {
 
-class JsonObject {
-public:
-  /// Bytes that are not UTF-8 become U+FFFD.
-  JsonObject &text(const char *Name, std::string_view Value);
-  /// The same, but an empty one is null.
-  JsonObject &textOrNull(const char *Name, std::string_view Value);
-  JsonObject &count(const char *Name, std::optional<uint64_t> Value);
-  JsonObject &seconds(const char *Name, std::optional<double> Value);
-  JsonObject &flag(const char *Name, bool Value);
-  JsonObject &list(const char *Name, const std::vector<JsonObject> &Items);
-  /// Adds "name", "file" and "line". Site is "file:line", or has neither.
-  JsonObject &kernel(std::string_view Name, std::string_view Site);
+/// A JSON value whose fields keep the order in which they were added.
+using Json = nlohmann::ordered_json;
 
-  std::string str() const { return "{" + Members + "}"; }
+template <typename T> Json orNull(const std::optional<T> &Value) {
+  return Value ? Json(*Value) : Json();
+}
 
-private:
-  JsonObject &add(const char *Name, const std::string &Encoded);
+inline Json nullIfEmpty(const std::string &Text) {
+  return Text.empty() ? Json() : Json(Text);
+}
 
-  std::string Members;
-};
+/// Returns a kernel's "name", "file" and "line", followed by the fields of
+/// Others. The file and the line are null unless Site is "file:line".
+Json kernelAsJson(const std::string &Name, const std::string &Site,
+                  const Json &Others);
+
+/// Prints Value on one line. Bytes that are not UTF-8 become U+FFFD.
+std::string oneLine(const Json &Value);
 
 } // namespace cuint::tool
 

@@ -92,32 +92,29 @@ std::optional<double> secondsToStop(const JobView &Job) {
 }
 
 std::string jsonOf(const JobView &Job) {
-  std::vector<JsonObject> Processes;
+  Json Processes = Json::array();
   for (const ProcessView &Each : Job.Processes) {
     if (!Each.Rank && isGone(Each))
       continue;
-    std::vector<JsonObject> Kernels;
+    Json Kernels = Json::array();
     for (const ControlMessage &Launch : Each.Said.split("kernel"))
-      Kernels.emplace_back()
-          .kernel(Launch.text("kernel"), Launch.text("site"))
-          .count("blocks", Launch.number("blocks"))
-          .count("blocks_started", Launch.number("started"))
-          .seconds("seconds_left", secondsIn(Launch, "left"));
-    Processes.emplace_back()
-        .count("rank", Each.Rank)
-        .text("state", Each.State)
-        .textOrNull("host", Each.Said.text("host"))
-        .count("pid", numberIn(Each.Said, "pid"))
-        .count("launches", numberIn(Each.Said, "launches"))
-        .list("kernels", Kernels);
+      Kernels.push_back(
+          kernelAsJson(Launch.text("kernel"), Launch.text("site"),
+                       {{"blocks", Launch.number("blocks")},
+                        {"blocks_started", Launch.number("started")},
+                        {"seconds_left", orNull(secondsIn(Launch, "left"))}}));
+    Processes.push_back({{"rank", orNull(Each.Rank)},
+                         {"state", Each.State},
+                         {"host", nullIfEmpty(Each.Said.text("host"))},
+                         {"pid", orNull(numberIn(Each.Said, "pid"))},
+                         {"launches", orNull(numberIn(Each.Said, "launches"))},
+                         {"kernels", Kernels}});
   }
-  return JsonObject()
-      .text("state", leaderOf(Job).State)
-      .textOrNull("program", Job.Program)
-      .seconds("checkpoint_age_seconds", Job.SavedAgo)
-      .seconds("stop_seconds", secondsToStop(Job))
-      .list("processes", Processes)
-      .str();
+  return oneLine({{"state", leaderOf(Job).State},
+                  {"program", nullIfEmpty(Job.Program)},
+                  {"checkpoint_age_seconds", orNull(Job.SavedAgo)},
+                  {"stop_seconds", orNull(secondsToStop(Job))},
+                  {"processes", Processes}});
 }
 
 std::string progressOf(const ControlMessage &Launch, bool WithBar) {
