@@ -78,13 +78,13 @@ need_tools() {
       die "there is no g++, which nvcc needs too; install it or load its module"
     [[ -x $conda/bin/llvm-config ]] ||
       from_conda_forge "$conda" clangdev=22 llvmdev=22 lit xxhash gtest cmake \
-        ninja make pkg-config python nlohmann_json
+        ninja make pkg-config python nlohmann_json cli11
     PATH=$conda/bin:$PATH
     export CMAKE_PREFIX_PATH=$conda
   else
     need_packages g++ cmake make ninja-build pkgconf python3-dev libxxhash-dev \
       libgtest-dev llvm-22-dev llvm-22-tools libclang-22-dev libclang-cpp22-dev \
-      nlohmann-json3-dev
+      nlohmann-json3-dev libcli11-dev
   fi
   need_nvcc
 }

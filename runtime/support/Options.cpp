@@ -99,20 +99,14 @@ bool parseInterval(string_view Text, Options &Into) {
 bool parseSignals(string_view Text, Options &Into) {
   Into.Signals.clear();
   while (!Text.empty()) {
-    string_view Word = Text.substr(0, Text.find_first_of(", "));
+    const string_view Word = Text.substr(0, Text.find_first_of(", "));
     Text.remove_prefix(std::min(Word.size() + 1, Text.size()));
     if (Word.empty())
       continue;
-    if (sameWord(Word.substr(0, 3), "SIG"))
-      Word.remove_prefix(3);
-    const auto *Found = std::find_if(
-        StopSignals.begin(), StopSignals.end(), [&](const Choice<int> &Signal) {
-          return sameWord(Word, Signal.Name) ||
-                 Word == std::to_string(Signal.Value);
-        });
-    if (Found == StopSignals.end())
+    const std::optional<int> Signal = stopSignalNamed(Word);
+    if (!Signal)
       return false;
-    Into.Signals.insert(Found->Value);
+    Into.Signals.insert(*Signal);
   }
   return !Into.Signals.empty();
 }
@@ -231,6 +225,15 @@ ParsedOptions parseOptions(const char *const *Environment) {
                                  std::string(Known->Expected));
   }
   return Parsed;
+}
+
+std::optional<int> stopSignalNamed(string_view Word) {
+  if (sameWord(Word.substr(0, 3), "SIG"))
+    Word.remove_prefix(3);
+  for (const auto &[Name, Number] : StopSignals)
+    if (sameWord(Word, Name) || Word == std::to_string(Number))
+      return Number;
+  return std::nullopt;
 }
 
 std::string signalName(int Signal) {

@@ -47,7 +47,10 @@ constexpr int OwnRequest = -1;
 /// Or `cuint stop` has.
 constexpr int ToolRequest = -2;
 
-/// "SIGTERM" and the like.
+/// Returns the signal that CUINT_SIGNALS means by Word, such as "TERM",
+/// "sigterm" or "15", or nothing if no signal of that name can stop a job.
+std::optional<int> stopSignalNamed(std::string_view Word);
+/// Returns a name such as "SIGTERM", for messages.
 std::string signalName(int Signal);
 
 } // namespace cuint

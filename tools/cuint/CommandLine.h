@@ -1,9 +1,10 @@
-// What the user asks of 'cuint rehearse'.
+// What the user asks of 'cuint'.
 #ifndef CUINT_TOOL_COMMANDLINE_H
 #define CUINT_TOOL_COMMANDLINE_H
 
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace cuint::tool {
@@ -12,9 +13,10 @@ using Strings = std::vector<std::string>;
 
 struct NamedSignal {
   int Number;
-  const char *Name;
+  std::string Name;
 };
 
+/// The arguments of 'cuint rehearse'.
 struct Request {
   Strings Command;
   Strings Ignored;
@@ -25,10 +27,22 @@ struct Request {
   NamedSignal Stop{};
 };
 
-/// Words are those after the subcommand. Nothing is returned for --help.
-std::optional<Request> parseRehearse(const Strings &Words);
+/// The arguments of a subcommand that takes a job's directory.
+struct DirectoryRequest {
+  std::string Verb;
+  std::string Directory;
+  bool AsJson = false;
+  bool Watches = false;
+};
 
-const char *rehearseHelp();
+/// The text that --help or --version asks for.
+struct HelpRequest {
+  std::string Text;
+};
+
+/// Parses the words after the program's name. Throws Problem if they are wrong.
+std::variant<HelpRequest, Request, DirectoryRequest>
+parseCommandLine(const Strings &Words);
 
 } // namespace cuint::tool
 

@@ -6,18 +6,9 @@
 
 namespace cuint::tool {
 
-struct DirectoryRequest {
-  std::string Verb;
-  std::string Directory;
-  bool AsJson = false;
-  bool Watches = false;
-};
-
-/// Flags are those that the subcommand has. Nothing is returned for --help.
-/// Throws Problem unless the directory can be read.
-std::optional<DirectoryRequest> parseDirectoryRequest(const std::string &Verb,
-                                                      std::string_view Flags,
-                                                      const Strings &Words);
+/// Runs the subcommand that Asked names. Throws Problem if the directory cannot
+/// be read.
+int runOnDirectory(const DirectoryRequest &Asked);
 
 int inspect(const DirectoryRequest &Asked);
 int verify(const DirectoryRequest &Asked);

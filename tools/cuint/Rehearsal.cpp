@@ -167,7 +167,7 @@ private:
   }
 
   /// IsDue is given the seconds of new work that the attempt has done.
-  void runTrial(NamedSignal Signal, RunPlan Plan,
+  void runTrial(const NamedSignal &Signal, RunPlan Plan,
                 const std::function<bool(const Attempt &, double)> &IsDue) {
     beginJob("with " + std::to_string(Asked.Stops) + " x " + Signal.Name);
     Trial Job;

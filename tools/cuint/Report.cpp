@@ -153,8 +153,7 @@ std::string formatMismatch(const Findings &Found) {
     return formatDifference("Between undisturbed runs", *Found.Mismatch);
   for (const Trial &Job : Found.Trials)
     if (Job.Mismatch)
-      return formatDifference(std::string("After ") + Job.Signal.Name,
-                              *Job.Mismatch);
+      return formatDifference("After " + Job.Signal.Name, *Job.Mismatch);
   return "";
 }
 

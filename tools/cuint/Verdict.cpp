@@ -56,7 +56,7 @@ Verdict judgeUndisturbed(const Request &Asked, const Findings &Found) {
 
 std::optional<Verdict> judgeEnd(const Trial &Job) {
   const Attempt &Last = Job.Attempts.back();
-  const std::string Signal = Job.Signal.Name;
+  const std::string &Signal = Job.Signal.Name;
   if (!Last.failed())
     return std::nullopt;
   const Event *Error = Last.first(EventKind::Error);
@@ -74,13 +74,13 @@ std::optional<Verdict> judgeEnd(const Trial &Job) {
 std::optional<Verdict> judgeOutput(const Trial &Job) {
   if (!Job.Mismatch)
     return std::nullopt;
-  return failed(std::string("the output differs after ") + Job.Signal.Name);
+  return failed("the output differs after " + Job.Signal.Name);
 }
 
 /// For a job that ended without having been interrupted.
 Verdict judgeUninterrupted(const Trial &Job) {
   const Attempt &Run = Job.Attempts.back();
-  const std::string Signal = Job.Signal.Name;
+  const std::string &Signal = Job.Signal.Name;
   // The runtime warns of a signal that the program blocks or handles.
   if (Run.Signalled &&
       std::any_of(Run.Events.begin(), Run.Events.end(), [&](const Event &Each) {
@@ -94,7 +94,7 @@ Verdict judgeUninterrupted(const Trial &Job) {
 
 std::optional<Verdict> judgeProgress(const Trial &Job) {
   const Progress &Made = Job.Made;
-  const std::string Signal = Job.Signal.Name;
+  const std::string &Signal = Job.Signal.Name;
   if (Job.CameLate)
     return unclear("a " + Signal +
                    " came after the GPU work was over; give "

@@ -283,7 +283,7 @@ class Command(unittest.TestCase):
             ("rehearse --stop=1 -- true", "unknown option '--stop'"),
             ("rehearse --stops=0 -- true", "from 1 to"),
             ("rehearse --stops=2x -- true", "from 1 to"),
-            ("rehearse --file out -- true", "needs a value"),
+            ("rehearse --file= -- true", "needs a value"),
             ("rehearse --ignore=( -- true", r"--ignore=\( is not valid"),
             ("rehearse --dir=absent -- true", "directory in 'absent'"),
             ("rehearse -- ./absent", "cannot run './absent': No such"),
