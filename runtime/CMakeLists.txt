@@ -37,6 +37,7 @@ runtime_group(store resume/forward/Answer host/HandlerWatch resume/common/HostIn
               resume/common/HostInputs store/BlobWriter store/Catalogue store/Checkpoint
               store/FileSystem store/Generation store/Journal store/ControlChannel
               store/RankStores store/BounceBuffers store/Store store/Summary
+              store/SharedData store/StoreDirectory
               support/Clock support/ThreadPool support/Digest support/Log
               support/Report support/Trace)
 runtime_group(settings checkpoint/StopForecast launch/LaunchPolicy support/Options

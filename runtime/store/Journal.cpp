@@ -60,7 +60,59 @@ uint64_t TapeReader::number() {
   throw Failure("its journal has a number without an end");
 }
 
-Journal::Journal(Store &Destination) : Generations(Destination) {
+void TapeFile::adopt(const Generation &Loaded) {
+  leave();
+  Index = Loaded.Index;
+  Out = Loaded.JournalFile;
+  for (const std::vector<Blob> &Parts : Index.Tapes)
+    for (const Blob &Part : Parts)
+      End = std::max(End, Part.Offset + Part.Size);
+  CutEnd = SyncedEnd = End;
+}
+
+void TapeFile::leave() {
+  Out.reset();
+  Index = {};
+  End = CutEnd = SyncedEnd = 0;
+  if (std::exchange(CanWrite, false))
+    bestEffort([&] { Directory.dropUnusedJournals(); });
+}
+
+void TapeFile::open(bool Recheck) {
+  Directory.requireLock();
+  if (CanWrite && (!Recheck || Out->stillHasItsName()))
+    return;
+  std::unique_ptr<File> Found;
+  if (Out && Out->stillHasItsName()) {
+    Found = Directory.reopenJournal(Index.Number);
+    // The rest is of a killed job, or of a generation that is damaged.
+    Found->truncate(End);
+  } else {
+    // If the directory has been removed or replaced, the open file still has
+    // the bytes.
+    uint64_t Number = 0;
+    Found = Directory.createJournal(Number);
+    std::string Part;
+    for (uint64_t Offset = 0; Offset < End; Offset += Part.size()) {
+      Part.resize(std::min<uint64_t>(MaxBlobSize, End - Offset));
+      Out->read(Offset, Part.data(), Part.size());
+      Found->write(Offset, Part.data(), Part.size());
+    }
+    Index.Number = Number;
+    CutEnd = SyncedEnd = 0;
+  }
+  Out = std::move(Found);
+  CanWrite = true;
+}
+
+void TapeFile::append(size_t Which, const std::string &Bytes) {
+  open(false);
+  Out->write(End, Bytes.data(), Bytes.size());
+  Index.Tapes[Which].push_back({End, Bytes.size(), digestOf(Bytes)});
+  End += Bytes.size();
+}
+
+Journal::Journal(Store &Destination) : Disk(Destination.directory()) {
   // A handler that is not known as one may read a clock, and should rarely have
   // to allocate.
   Filling[static_cast<size_t>(Tape::Readings)].reserve(MaxBlobSize);
@@ -73,41 +125,23 @@ void Journal::startSpilling() {
 
 void Journal::adopt(const Generation &Loaded) {
   const std::lock_guard<std::mutex> Held(Lock);
-  leaveFile();
-  Index = Loaded.Index;
-  Out = Loaded.JournalFile;
+  Disk.adopt(Loaded);
   Unwritten.clear();
   Abandoned = {};
   Lost = IsUseless = false;
   for (size_t Which = 0; Which < Sizes.size(); ++Which) {
     Filling[Which].clear();
     Sizes[Which] = 0;
-    for (const Blob &Part : Index.Tapes[Which]) {
+    for (const Blob &Part : Disk.Index.Tapes[Which])
       Sizes[Which] += Part.Size;
-      End = std::max(End, Part.Offset + Part.Size);
-    }
-  }
-  CutEnd = SyncedEnd = End;
-}
-
-void Journal::leaveFile() {
-  const bool WasWritten = std::exchange(CanWrite, false);
-  Out.reset();
-  Index = {};
-  End = CutEnd = SyncedEnd = 0;
-  try {
-    if (WasWritten)
-      Generations.dropUnusedJournals();
-  } catch (const Failure &Error) {
-    debug(Error.what());
   }
 }
 
 void Journal::restart() {
   const std::lock_guard<std::mutex> Held(Lock);
   SpillsLate = true;
-  if (Out)
-    leaveFile();
+  if (Disk.Out)
+    Disk.leave();
   for (; !Unwritten.empty(); Unwritten.pop_back())
     if (Unwritten.back().first == Answers)
       Spare.push_back(std::move(Unwritten.back().second));
@@ -121,9 +155,9 @@ std::string Journal::contents(Tape Which) {
   const std::lock_guard<std::mutex> Held(Lock);
   const auto Number = static_cast<size_t>(Which);
   std::string Bytes;
-  for (const Blob &Part : Index.Tapes[Number]) {
+  for (const Blob &Part : Disk.Index.Tapes[Number]) {
     Bytes.resize(Bytes.size() + Part.Size);
-    readBlob(*Out, Part, &Bytes[Bytes.size() - Part.Size]);
+    readBlob(*Disk.Out, Part, &Bytes[Bytes.size() - Part.Size]);
   }
   for (const auto &[Owner, Part] : Unwritten)
     if (Owner == Number)
@@ -134,12 +168,8 @@ std::string Journal::contents(Tape Which) {
 void Journal::discard() {
   const std::lock_guard<std::mutex> Held(Lock);
   IsUseless = true;
-  try {
-    if (CanWrite)
-      Generations.dropUnusedJournals();
-  } catch (const Failure &Error) {
-    debug(Error.what());
-  }
+  if (Disk.CanWrite)
+    bestEffort([&] { Disk.Directory.dropUnusedJournals(); });
 }
 
 void Journal::append(Tape Which, const void *Data, size_t Size) {
@@ -166,7 +196,7 @@ void Journal::abandon(Tape Which) {
 
 void Journal::drop(size_t Which) {
   Abandoned[Which] = true;
-  Index.Tapes[Which].clear();
+  Disk.Index.Tapes[Which].clear();
   Filling[Which] = {};
   Sizes[Which] = 0;
   Unwritten.erase(
@@ -184,7 +214,7 @@ void Journal::lose(size_t Which) {
 
 bool Journal::hasFile() {
   const std::lock_guard<std::mutex> Held(Lock);
-  return Out != nullptr;
+  return Disk.Out != nullptr;
 }
 
 void Journal::closeBlob(size_t Which) {
@@ -200,41 +230,9 @@ void Journal::closeBlob(size_t Which) {
   Filling[Which].clear();
 }
 
-void Journal::openFile(bool Again) {
-  Generations.requireHold();
-  if (CanWrite && (!Again || Out->stillHasItsName()))
-    return;
-  std::unique_ptr<File> Found;
-  if (Out && Out->stillHasItsName()) {
-    Found = Generations.reopenJournal(Index.Number);
-    // The rest is of a killed job, or of a generation that is damaged.
-    Found->truncate(End);
-  } else {
-    // If the directory has been removed or replaced, the open file still has
-    // the bytes.
-    uint64_t Number = 0;
-    Found = Generations.createJournal(Number);
-    std::string Part;
-    for (uint64_t Offset = 0; Offset < End; Offset += Part.size()) {
-      Part.resize(std::min<uint64_t>(MaxBlobSize, End - Offset));
-      Out->read(Offset, Part.data(), Part.size());
-      Found->write(Offset, Part.data(), Part.size());
-    }
-    Index.Number = Number;
-    CutEnd = SyncedEnd = 0;
-  }
-  Out = std::move(Found);
-  CanWrite = true;
-}
-
 void Journal::spill() {
-  for (; !Unwritten.empty(); Unwritten.pop_front()) {
-    openFile(false);
-    const auto &[Which, Bytes] = Unwritten.front();
-    Out->write(End, Bytes.data(), Bytes.size());
-    Index.Tapes[Which].push_back({End, Bytes.size(), digestOf(Bytes)});
-    End += Bytes.size();
-  }
+  for (; !Unwritten.empty(); Unwritten.pop_front())
+    Disk.append(Unwritten.front().first, Unwritten.front().second);
   WasRefused = false;
 }
 
@@ -259,14 +257,14 @@ void Journal::trySpill() {
 void Journal::retreat() {
   WasRefused = true;
   for (size_t Which = 0; Which < Sizes.size(); ++Which) {
-    std::vector<Blob> &Parts = Index.Tapes[Which];
+    std::vector<Blob> &Parts = Disk.Index.Tapes[Which];
     try {
-      for (; !Parts.empty() && Parts.back().Offset >= CutEnd;
+      for (; !Parts.empty() && Parts.back().Offset >= Disk.CutEnd;
            Parts.pop_back()) {
         if (Unwritten.size() > MaxUnwritten && Which == Answers)
           throw Failure("the journal is too large to hold in memory");
         std::string Bytes(Parts.back().Size, '\0');
-        readBlob(*Out, Parts.back(), Bytes.data());
+        readBlob(*Disk.Out, Parts.back(), Bytes.data());
         Unwritten.emplace_front(Which, std::move(Bytes));
       }
     } catch (const Failure &Error) {
@@ -274,14 +272,12 @@ void Journal::retreat() {
       lose(Which);
     }
   }
-  End = CutEnd;
-  try {
-    Generations.requireHold();
-    if (CanWrite)
-      Out->truncate(End);
-  } catch (const Failure &Error) {
-    debug(Error.what());
-  }
+  Disk.End = Disk.CutEnd;
+  bestEffort([&] {
+    Disk.Directory.requireLock();
+    if (Disk.CanWrite)
+      Disk.Out->truncate(Disk.End);
+  });
 }
 
 void Journal::prepareCut() {
@@ -289,7 +285,7 @@ void Journal::prepareCut() {
   try {
     if (IsUseless || WasRefused)
       return;
-    openFile(true);
+    Disk.open(true);
     spill();
   } catch (const Failure &Error) {
     debug(Error.what());
@@ -305,15 +301,15 @@ Journal::Cut Journal::cut() {
   for (size_t Which = 0; Which < Sizes.size(); ++Which)
     closeBlob(Which);
   try {
-    if (Index.Number != 0)
-      openFile(true);
+    if (Disk.Index.Number != 0)
+      Disk.open(true);
     spill();
   } catch (const Failure &) {
     retreat();
     throw;
   }
-  CutEnd = End;
-  return {Index, Out, SyncedEnd == End, End};
+  Disk.CutEnd = Disk.End;
+  return {Disk.Index, Disk.Out, Disk.SyncedEnd == Disk.End, Disk.End};
 }
 
 void Journal::scrub(const Cut &Made) {
@@ -336,7 +332,7 @@ void Journal::scrub(const Cut &Made) {
     Read += std::max<uint64_t>(Part->Size, 16 << 10);
     if (IsThere && digestOf(Bytes) == Part->Checksum)
       continue;
-    if (const std::lock_guard<std::mutex> Held(Lock); Out == Made.Holder)
+    if (const std::lock_guard<std::mutex> Held(Lock); Disk.Out == Made.Holder)
       lose(Which);
     throw Failure("the journal's file is damaged, and so perhaps are the "
                   "checkpoints that share it");
@@ -351,14 +347,14 @@ void Journal::sync(const Cut &Made) {
   try {
     Made.Holder->sync();
   } catch (const Failure &) {
-    if (const std::lock_guard<std::mutex> Held(Lock); Out == Made.Holder) {
-      CutEnd = SyncedEnd;
+    if (const std::lock_guard<std::mutex> Held(Lock); Disk.Out == Made.Holder) {
+      Disk.CutEnd = Disk.SyncedEnd;
       retreat();
     }
     throw;
   }
-  if (const std::lock_guard<std::mutex> Held(Lock); Out == Made.Holder)
-    SyncedEnd = Made.End;
+  if (const std::lock_guard<std::mutex> Held(Lock); Disk.Out == Made.Holder)
+    Disk.SyncedEnd = Made.End;
 }
 
 } // namespace cuint

@@ -37,6 +37,28 @@ private:
   uint64_t Left = 0;
 };
 
+/// The file of a Journal, which guards it with its lock.
+struct TapeFile {
+  explicit TapeFile(StoreDirectory &Where) : Directory(Where) {}
+
+  /// Goes on from the end of Loaded's file.
+  void adopt(const Generation &Loaded);
+  /// Closes the file, and removes it if no generation has had it.
+  void leave();
+  /// Makes the file writable. With Recheck, also replaces one that was removed.
+  void open(bool Recheck);
+  void append(size_t Which, const std::string &Bytes);
+
+  StoreDirectory &Directory;
+  JournalIndex Index;
+  std::shared_ptr<File> Out;
+  bool CanWrite = false;
+  uint64_t End = 0;
+  uint64_t SyncedEnd = 0;
+  /// A generation may need the file up to here.
+  uint64_t CutEnd = 0;
+};
+
 /// Any thread may call any member. Only cut(), sync() and contents() throw.
 class Journal {
 public:
@@ -80,8 +102,6 @@ public:
 
 private:
   void closeBlob(size_t Which);
-  void leaveFile();
-  void openFile(bool Again);
   void spill();
   void trySpill();
   void retreat();
@@ -89,15 +109,8 @@ private:
   void drop(size_t Which);
   void lose(size_t Which);
 
-  Store &Generations;
   std::mutex Lock;
-  JournalIndex Index;
-  std::shared_ptr<File> Out;
-  bool CanWrite = false;
-  uint64_t End = 0;
-  uint64_t SyncedEnd = 0;
-  /// A generation may need the file up to here.
-  uint64_t CutEnd = 0;
+  TapeFile Disk;
   PerTape<std::string> Filling;
   PerTape<std::atomic<uint64_t>> Sizes{};
   PerTape<bool> Abandoned{};

@@ -3,12 +3,7 @@
 #ifndef CUINT_STORE_STORE_H
 #define CUINT_STORE_STORE_H
 
-#include "store/BlobWriter.h"
-#include "support/Log.h"
-
-#include <atomic>
-#include <mutex>
-#include <optional>
+#include "store/SharedData.h"
 
 namespace cuint {
 
@@ -16,27 +11,28 @@ namespace cuint {
 /// first blobs it wants, and sets what takes them. Neither may throw.
 using Preloader = std::function<size_t(const Generation &, BlobTaker &)>;
 
-inline constexpr const char *LockName = "cuint.lock";
-
-std::string manifestName(uint64_t Number);
-
-/// While one thread has a writer, others may use the members for journals, and
-/// cancel().
+/// While one thread has a writer, others may use directory(), the members for
+/// the lock, and cancel().
 class Store : private DataSink {
 public:
   explicit Store(std::unique_ptr<FileSystem> Directory)
       : Files(std::move(Directory)) {}
 
   /// Changes the directory of a store that has not used its own.
-  void moveTo(std::unique_ptr<FileSystem> Directory);
+  void moveTo(std::unique_ptr<FileSystem> Where) {
+    Files.moveTo(std::move(Where));
+  }
+  StoreDirectory &directory() { return Files; }
 
-  /// Claims the directory for this process. False if another job has it. If
-  /// this throws, or the hold is lost, each later change tries again first.
-  bool tryHold();
-  /// Any thread may ask.
-  bool hasHold();
-  bool empty() const;
-  uint64_t lastGood() const { return LastGood; }
+  /// Locks the directory, or returns false if another job has. If this throws,
+  /// or the lock is lost, each later change tries again first.
+  bool tryHold() { return Files.tryLock(); }
+  bool hasHold() { return Files.isLocked(); }
+  /// Throws if another job may be writing here.
+  void requireHold() { Files.requireLock(); }
+
+  bool empty() const { return Files.newestNumber() == 0; }
+  uint64_t lastGood() const { return Last.Number; }
   /// Whether the generation that was last loaded or committed is still there.
   bool hasLastGood() const;
   /// Whether the disk refuses a small file for lack of room.
@@ -62,7 +58,7 @@ public:
   /// Starts a generation. Only one writer may exist at a time.
   std::unique_ptr<BlobWriter> begin();
   /// Keeps the journal that it will have, even if the job leaves that.
-  void keepJournal(uint64_t Number) { WritersJournal = Number; }
+  void keepJournal(uint64_t Number) { Files.keepJournal(Number); }
   /// Makes it durable. The journal's blobs must be synced. Returns the bytes
   /// written. If it throws, the last good generation is still there; older ones
   /// too, unless their room was needed.
@@ -72,24 +68,14 @@ public:
   void collect();
   /// Reads the next part of what the last generation shares with earlier ones.
   /// A file that proves damaged is warned of, and shared no more.
-  void scrub();
+  void scrub() { Shared.scrub(IsCancelled); }
   /// Has the commit throw soon, unless it has written its data.
   void cancel() { IsCancelled = true; }
-
-  /// Throws if another job may be writing here.
-  void requireHold();
-  /// Makes an empty journal file, and gives its number.
-  std::unique_ptr<File> createJournal(uint64_t &Number);
-  std::unique_ptr<File> reopenJournal(uint64_t Number);
-  /// Removes the journals that no generation has had.
-  void dropUnusedJournals();
 
   /// Removes every file that the store wrote, and gives up the hold.
   void clear();
 
 private:
-  using Choice = std::function<bool(uint64_t)>;
-
   void openData() override;
   void writeData(uint64_t Offset, const char *Bytes, size_t Size) override;
   void closeData() noexcept override;
@@ -97,55 +83,30 @@ private:
   bool isPinned(uint64_t Number);
   std::set<uint64_t> pinnedJournals();
   void noteGood(const Generation &Newest, BytesByFile Sizes);
-  Stock takeStock() const;
-  /// Returns 0 if it cannot tell, so that the file is read before it is shared.
-  uint64_t stampOf(uint64_t Number) const;
-  /// Notes that data file as damaged if one of Blobs is. Throws if it cannot be
-  /// opened.
-  void reread(uint64_t Number, std::vector<Blob> Blobs);
-  void publish(const Generation &Written);
   void makeRoom();
+  /// Returns false if some of the unwanted generations may be left.
+  bool removeGenerations(const StoreDirectory::Choice &Unwanted);
 
-  uint64_t nextNumber() const;
-  uint64_t newestNumber() const;
-  /// Adds the data files that a generation may need, out of Present.
-  void noteFilesOf(uint64_t Number, const std::set<uint64_t> &Present,
-                   std::set<uint64_t> &Needed) const;
-  /// False if some may be left.
-  bool removeGenerations(const Choice &Unwanted);
-  void removeJournals(const Choice &Unwanted);
+  struct GoodGeneration {
+    uint64_t Number = 0;
+    uint64_t Journal = 0;
+  };
 
-  std::unique_ptr<FileSystem> Files;
-  /// For the hold, for the pins, and for taking a number.
-  std::recursive_mutex Lock;
-  /// Once the hold is wanted: the newest generation that this job knows of.
-  std::optional<uint64_t> KnownNewest;
-  /// Another job may have had the directory since.
-  bool IsInDoubt = false;
+  StoreDirectory Files;
+  SharedData Shared{Files};
+  GoodGeneration Last;
+  GoodGeneration Previous;
+  std::recursive_mutex PinLock;
   uint64_t MainPin = 0;
   std::set<uint64_t> Pins;
-  /// Held open until the process ends.
+  /// Removed files, kept open so that they are freed only as the process ends.
   std::vector<std::unique_ptr<File>> Removed;
-  uint64_t LastGood = 0;
-  uint64_t LastGoodJournal = 0;
-  uint64_t GoodBefore = 0;
-  uint64_t JournalBefore = 0;
-  std::shared_ptr<const Catalogue> Known = std::make_shared<Catalogue>();
-  /// Of its files, when it got them.
-  std::map<uint64_t, uint64_t> Stamps;
-  std::set<uint64_t> Damaged;
-  size_t NextToScrub = 0;
-  /// The data that only the generation before the last good one has.
-  uint64_t RetiredBytes = 0;
 
   /// The generation that is being written.
   uint64_t Writing = 0;
   std::unique_ptr<File> Data;
-  std::atomic<uint64_t> WritersJournal{0};
   std::atomic<bool> IsCancelled{false};
   std::mutex MakingRoom;
-  /// The one that the job appends to, which may be newer.
-  std::atomic<uint64_t> LiveJournal{0};
 };
 
 } // namespace cuint

@@ -45,6 +45,17 @@ void warnOnce(const std::string &Text);
 /// Prints at every log level.
 void logError(const std::string &Text);
 
+/// Runs Work, whose Failure only deserves a debug message. False if it failed.
+template <typename Callable> bool bestEffort(Callable Work) {
+  try {
+    Work();
+    return true;
+  } catch (const Failure &Error) {
+    debug(Error.what());
+    return false;
+  }
+}
+
 /// Ends the process from any thread. Exit handlers do not run: they could read
 /// a half-done launch, or race with the program's threads.
 [[noreturn]] void endProcess(int Status);
