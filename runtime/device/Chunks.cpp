@@ -13,6 +13,12 @@ void appendChunks(const Range &Bytes, std::vector<Range> &Chunks) {
         {Bytes.Start + Offset, std::min(ChunkSize, Bytes.Size - Offset)});
 }
 
+std::vector<Range> chunksOf(const Range &Bytes) {
+  std::vector<Range> Chunks;
+  appendChunks(Bytes, Chunks);
+  return Chunks;
+}
+
 std::vector<Range> chunksOf(Device &Gpu, bool WithRegions) {
   std::vector<Range> Chunks;
   // Fresh memory is slow, and the GPU may be waiting.

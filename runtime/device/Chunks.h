@@ -12,6 +12,7 @@ namespace cuint {
 constexpr uint64_t ChunkSize = MaxBlobSize;
 
 void appendChunks(const Range &Bytes, std::vector<Range> &Chunks);
+std::vector<Range> chunksOf(const Range &Bytes);
 /// The allocations in address order, the variables in name order, then perhaps
 /// the regions in the order of their keys.
 std::vector<Range> chunksOf(Device &Gpu, bool WithRegions = false);

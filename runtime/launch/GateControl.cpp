@@ -9,6 +9,7 @@
 namespace cuint {
 namespace {
 
+constexpr uint64_t MaxBlocks = uint64_t{1} << 32;
 // Keeps the mask's writes off the cache line that every block reads.
 constexpr uint64_t MaskOffset = 256;
 // Held all the time. Much more goes back to the program after the launch.
@@ -46,125 +47,47 @@ size_t leadingDone(std::string_view States) {
 
 } // namespace
 
-GateControl::GateControl(Device &Gpu)
-    : Side(Gpu.side()), One(allocatePinned(sizeof(int))), Frames(Gpu) {
-  *static_cast<int *>(One.get()) = 1;
-  Standing.reserve(StandingSize);
-}
-
-void GateControl::prepare(const Kernel &Code, const LaunchShape &Launch) {
-  const uint64_t Blocks = blockCount(Launch);
-  if (Blocks > MaxBlocks)
-    throw Failure("its grid has more than 2^32 blocks");
-  const uint64_t Size = MaskOffset + Blocks;
-  Start = Size <= StandingSize ? Standing.address() : Larger.reserve(Size);
-  Mask = {Start + MaskOffset, Blocks};
-  FirstToDo = Done = DoneBefore = 0;
-  EarlierRounds = {};
+void BlockMask::reset(const Range &Place) {
+  Bytes = Place;
+  FirstToDo = Done = 0;
   FirstIsSuspended = false;
-  Respite = TimeToEnd;
-  Side.zero(Mask.Start, Mask.Size);
-  Frames.prepare(Code, Launch);
-  Lookout.beginLaunch(Code);
+  Side.zero(Bytes.Start, Bytes.Size);
 }
 
-void GateControl::arm(const std::vector<CUdeviceptr> &Gates) {
-  const Gate Value{pointerTo<int>(Start), pointerTo<BlockState>(Mask.Start)};
-  Armed = Gates;
-  for (const CUdeviceptr Address : Gates)
-    Side.upload(Address, &Value, sizeof Value);
-}
-
-void GateControl::disarm() noexcept {
-  try {
-    const Gate Null{};
-    for (const CUdeviceptr Address : Armed)
-      Side.upload(Address, &Null, sizeof Null);
-  } catch (const Failure &Error) {
-    // An armed gate would make the next launch skip blocks.
-    if (driver().CtxSynchronize() == CUDA_SUCCESS)
-      fatal(ExitStatus::Failed, Error.what());
-  }
-  Armed.clear();
-  if (Mask.Size > 8 * StandingSize)
-    Larger.release();
-  Frames.finish();
-}
-
-void GateControl::beginRound(bool KeepFlag) {
+void BlockMask::forceFirst() const {
   const BlockState MustRun = BlockMustRun;
-  Control Fresh = Frames.beginRound();
-  Fresh.StopFlag = KeepFlag ? 1 : 0;
-  Side.upload(Start, &Fresh, sizeof Fresh);
   if (!FirstIsSuspended)
-    Side.upload(Mask.Start + FirstToDo, &MustRun, sizeof MustRun);
-  SuspendAt.reset();
-  Suspending = false;
-  Lookout.beginRound(Done);
-  RoundBegan = Clock::now();
+    Side.upload(Bytes.Start + FirstToDo, &MustRun, sizeof MustRun);
 }
 
-void GateControl::raiseFlag(bool Hurry) {
-  Side.upload(Start, One.get(), sizeof(int));
-  if (Hurry && Frames.canSuspend())
-    SuspendAt = Clock::now() + Respite;
-  if (Hurry)
-    Lookout.noteFlag();
-}
-
-void GateControl::attend(SnapshotTools &Tools) {
-  if (SuspendAt && !Suspending && Clock::now() >= *SuspendAt) {
-    Suspending = true;
-    Frames.noteAsked();
-    Side.upload(Start + offsetof(Control, SuspendFlag), One.get(), sizeof(int));
-  }
-  if (Mask.Size <= MostWatchedBlocks)
-    Lookout.look([&] { return countStarted(Tools); });
-}
-
-bool GateControl::gateWasPassed() {
+bool BlockMask::isFirstDone() const {
   BlockState State = BlockToDo;
-  Side.download(&State, Mask.Start + FirstToDo, sizeof State);
+  Side.download(&State, Bytes.Start + FirstToDo, sizeof State);
   return State == BlockDone;
 }
 
-uint64_t GateControl::countStarted(SnapshotTools &Tools) const {
-  std::vector<Range> Parts;
-  appendChunks({Mask.Start + FirstToDo, Mask.Size - FirstToDo}, Parts);
+std::vector<Range> BlockMask::rest() const {
+  return chunksOf({Bytes.Start + FirstToDo, Bytes.Size - FirstToDo});
+}
+
+uint64_t BlockMask::countStarted(SnapshotTools &Tools) const {
   uint64_t Started = FirstToDo;
-  try {
-    for (const Range &Part : Parts) {
+  bestEffort([&] {
+    for (const Range &Part : rest()) {
       const std::string_view States = Tools.fetch(Part);
       Started += countOf(BlockDone, States) + countOf(BlockSuspended, States);
     }
-  } catch (const Failure &Error) {
-    debug(Error.what());
-  }
+  });
   return Started;
 }
 
-LaunchStatus GateControl::status(SnapshotTools &Tools,
-                                 const LaunchProgress &Launch) const {
-  LaunchStatus Now{
-      Launch.Kernel, Launch.Site, Mask.Size, countStarted(Tools), {}};
-  const Duration Ran =
-      EarlierRounds + (Clock::now() - RoundBegan.value_or(Clock::now()));
-  if (Now.Started > DoneBefore && Now.Started < Now.Blocks)
-    Now.Left = std::chrono::duration_cast<Duration>(
-        Ran * (static_cast<double>(Now.Blocks - Now.Started) /
-               static_cast<double>(Now.Started - DoneBefore)));
-  return Now;
-}
-
-uint64_t GateControl::countDone(SnapshotTools &Tools) {
-  const std::vector<uint64_t> Suspended = Frames.suspendedBlocks();
+uint64_t BlockMask::recount(SnapshotTools &Tools,
+                            const std::vector<uint64_t> &Suspended) {
   auto Pending = Suspended.begin();
   // All blocks before FirstToDo are done.
   Done = FirstToDo;
-  std::vector<Range> Parts;
-  appendChunks({Mask.Start + FirstToDo, Mask.Size - FirstToDo}, Parts);
-  for (const Range &Part : Parts) {
-    const uint64_t Next = Part.Start - Mask.Start;
+  for (const Range &Part : rest()) {
+    const uint64_t Next = Part.Start - Bytes.Start;
     const std::string_view States = Tools.fetch(Part);
     uint64_t Marked = 0;
     for (; Pending != Suspended.end() && *Pending - Next < Part.Size;
@@ -182,12 +105,98 @@ uint64_t GateControl::countDone(SnapshotTools &Tools) {
   return Done;
 }
 
+GateControl::GateControl(Device &Gpu)
+    : Side(Gpu.side()), One(allocatePinned(sizeof(int))), Frames(Gpu) {
+  *static_cast<int *>(One.get()) = 1;
+  Standing.reserve(StandingSize);
+}
+
+void GateControl::prepare(const Kernel &Code, const LaunchShape &Launch) {
+  const uint64_t Blocks = blockCount(Launch);
+  if (Blocks > MaxBlocks)
+    throw Failure("its grid has more than 2^32 blocks");
+  const uint64_t Size = MaskOffset + Blocks;
+  Start = Size <= StandingSize ? Standing.address() : Larger.reserve(Size);
+  DoneBefore = 0;
+  EarlierRounds = {};
+  Respite = TimeToEnd;
+  Mask.reset({Start + MaskOffset, Blocks});
+  Frames.prepare(Code, Launch);
+  Lookout.beginLaunch(Code);
+}
+
+void GateControl::arm(const std::vector<CUdeviceptr> &Gates) {
+  const Gate Value{pointerTo<int>(Start),
+                   pointerTo<BlockState>(Mask.bytes().Start)};
+  Armed = Gates;
+  for (const CUdeviceptr Address : Gates)
+    Side.upload(Address, &Value, sizeof Value);
+}
+
+void GateControl::disarm() noexcept {
+  try {
+    const Gate Null{};
+    for (const CUdeviceptr Address : Armed)
+      Side.upload(Address, &Null, sizeof Null);
+  } catch (const Failure &Error) {
+    // An armed gate would make the next launch skip blocks.
+    if (driver().CtxSynchronize() == CUDA_SUCCESS)
+      fatal(ExitStatus::Failed, Error.what());
+  }
+  Armed.clear();
+  if (Mask.bytes().Size > 8 * StandingSize)
+    Larger.release();
+  Frames.finish();
+}
+
+void GateControl::beginRound(bool KeepFlag) {
+  Control Fresh = Frames.beginRound();
+  Fresh.StopFlag = KeepFlag ? 1 : 0;
+  Side.upload(Start, &Fresh, sizeof Fresh);
+  Mask.forceFirst();
+  SuspendAt.reset();
+  Suspending = false;
+  Lookout.beginRound(Mask.done());
+  RoundBegan = Clock::now();
+}
+
+void GateControl::raiseFlag(bool Hurry) {
+  Side.upload(Start, One.get(), sizeof(int));
+  if (Hurry && Frames.canSuspend())
+    SuspendAt = Clock::now() + Respite;
+  if (Hurry)
+    Lookout.noteFlag();
+}
+
+void GateControl::attend(SnapshotTools &Tools) {
+  if (SuspendAt && !Suspending && Clock::now() >= *SuspendAt) {
+    Suspending = true;
+    Frames.noteAsked();
+    Side.upload(Start + offsetof(Control, SuspendFlag), One.get(), sizeof(int));
+  }
+  if (Mask.bytes().Size <= MostWatchedBlocks)
+    Lookout.look([&] { return countStarted(Tools); });
+}
+
+LaunchStatus GateControl::status(SnapshotTools &Tools,
+                                 const LaunchProgress &Launch) const {
+  LaunchStatus Now{
+      Launch.Kernel, Launch.Site, Mask.bytes().Size, countStarted(Tools), {}};
+  const Duration Ran =
+      EarlierRounds + (Clock::now() - RoundBegan.value_or(Clock::now()));
+  if (Now.Started > DoneBefore && Now.Started < Now.Blocks)
+    Now.Left = std::chrono::duration_cast<Duration>(
+        Ran * (static_cast<double>(Now.Blocks - Now.Started) /
+               static_cast<double>(Now.Started - DoneBefore)));
+  return Now;
+}
+
 uint64_t GateControl::endRound(SnapshotTools &Tools) {
   const Traced Scope("read the mask");
   EarlierRounds += Clock::now() - RoundBegan.value_or(Clock::now());
   RoundBegan.reset();
   Frames.endRound(std::exchange(Suspending, false));
-  return countDone(Tools);
+  return Mask.recount(Tools, Frames.suspendedBlocks());
 }
 
 bool GateControl::mustGoOn(
@@ -209,7 +218,7 @@ bool GateControl::mustGoOn(
 
 void GateControl::save(SnapshotTools &Tools, BlobWriter &Out,
                        LaunchProgress &Saved) const {
-  Tools.save(Mask, Out);
+  Tools.save(Mask.bytes(), Out);
   Saved.Suspended = {};
   if (Saved.BlocksDone != Saved.Blocks)
     Frames.save(Tools, Out, Saved.Suspended);
@@ -217,9 +226,9 @@ void GateControl::save(SnapshotTools &Tools, BlobWriter &Out,
 
 uint64_t GateControl::restore(SnapshotTools &Tools, const Generation &From,
                               size_t &Next, const LaunchProgress &Saved) {
-  Tools.restore(Mask, From, Next);
+  Tools.restore(Mask.bytes(), From, Next);
   Frames.restore(Tools, From, Next, Saved.Suspended);
-  return DoneBefore = countDone(Tools);
+  return DoneBefore = Mask.recount(Tools, Frames.suspendedBlocks());
 }
 
 } // namespace cuint

@@ -17,10 +17,40 @@ struct LaunchStatus {
   std::optional<Duration> Left;
 };
 
+/// A launch's BlockStates in device memory, a byte for each block.
+class BlockMask {
+public:
+  explicit BlockMask(const SideStream &Stream) : Side(Stream) {}
+
+  /// Starts a launch, whose mask is at Place, with no block done.
+  void reset(const Range &Place);
+  const Range &bytes() const { return Bytes; }
+  /// The blocks that were done at the last recount().
+  uint64_t done() const { return Done; }
+
+  /// Has the first unfinished block ignore the flag, so that a round advances.
+  void forceFirst() const;
+  bool isFirstDone() const;
+  /// May be called while the kernel runs. It only informs the user, so a read
+  /// that fails gives too low a count, and does not throw.
+  uint64_t countStarted(SnapshotTools &Tools) const;
+  /// Marks the Suspended blocks, which are in rising order, and updates done().
+  uint64_t recount(SnapshotTools &Tools,
+                   const std::vector<uint64_t> &Suspended);
+
+private:
+  /// The chunks of the mask from the first unfinished block on.
+  std::vector<Range> rest() const;
+
+  const SideStream &Side;
+  Range Bytes{};
+  uint64_t FirstToDo = 0;
+  bool FirstIsSuspended = false;
+  uint64_t Done = 0;
+};
+
 class GateControl {
 public:
-  static constexpr uint64_t MaxBlocks = uint64_t{1} << 32;
-
   explicit GateControl(Device &Gpu);
 
   /// For a launch with no block done. Throws if there is no room for its mask.
@@ -38,7 +68,7 @@ public:
   /// Call it now and then while the kernel runs, and often once the flag is up.
   void attend(SnapshotTools &Tools);
   /// Whether the round that has just ended went through a gate at all.
-  bool gateWasPassed();
+  bool gateWasPassed() { return Mask.isFirstDone(); }
   /// After a round in which the flag was raised. Gives the blocks that are
   /// done.
   uint64_t endRound(SnapshotTools &Tools);
@@ -47,10 +77,11 @@ public:
   /// each time.
   bool mustGoOn(SnapshotTools &Tools,
                 const std::function<ForeignAddresses()> &MakeFinder);
-  /// This one may be called while the kernel runs. It only informs the user, so
-  /// a read that fails gives too low a count, and does not throw.
-  uint64_t countStarted(SnapshotTools &Tools) const;
-  /// And this one.
+  /// See BlockMask::countStarted().
+  uint64_t countStarted(SnapshotTools &Tools) const {
+    return Mask.countStarted(Tools);
+  }
+  /// Describes the launch for 'cuint status'. The kernel may be running.
   LaunchStatus status(SnapshotTools &Tools, const LaunchProgress &Launch) const;
 
   /// Adds the mask and the suspended blocks to Out, and describes them.
@@ -64,9 +95,6 @@ public:
                    const LaunchProgress &Saved);
 
 private:
-  /// Reads the mask, and marks the suspended blocks in it.
-  uint64_t countDone(SnapshotTools &Tools);
-
   const SideStream &Side;
   /// Pinned, since a copy from pageable memory may wait for the kernel.
   Owned<void *> One;
@@ -74,10 +102,7 @@ private:
   Scratch Larger;
   /// In one of those: a Control, then the mask.
   CUdeviceptr Start = 0;
-  Range Mask{};
-  uint64_t FirstToDo = 0;
-  bool FirstIsSuspended = false;
-  uint64_t Done = 0;
+  BlockMask Mask{Side};
   /// For the time left: what an earlier process had done, and this one's time.
   uint64_t DoneBefore = 0;
   Duration EarlierRounds{0};
