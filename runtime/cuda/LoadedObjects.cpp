@@ -6,6 +6,7 @@
 #include "host/OwnImports.h"
 #include "host/RuntimeCopies.h"
 #include "host/Threads.h"
+#include "support/Algorithms.h"
 #include "support/Digest.h"
 #include "support/Range.h"
 #include "support/Text.h"
@@ -63,8 +64,7 @@ bool usesGpu(ObjectFile &File) {
 }
 
 bool anyImport(const OwnImports &Own, const ObjectFile::Test &Holds) {
-  return std::any_of(Own.Uses.begin(), Own.Uses.end(),
-                     [&](const auto &Use) { return Holds(Use.Name); });
+  return anyOf(Own.Uses, [&](const auto &Use) { return Holds(Use.Name); });
 }
 
 bool importsDriverApi(const OwnImports &Own) {
@@ -270,29 +270,21 @@ std::string unseenUseDuringLaunch() {
 }
 
 uint64_t digestOfObjectAt(const void *Address) {
-  struct Search {
-    uint64_t Wanted;
-    std::vector<Range> ReadOnly;
-  } Found{addressOf(Address), {}};
-  dl_iterate_phdr(
-      [](dl_phdr_info *Object, size_t, void *Data) {
-        auto &[Wanted, ReadOnly] = *static_cast<Search *>(Data);
-        bool IsThere = false;
-        ReadOnly.clear();
-        for (unsigned Index = 0; Index < Object->dlpi_phnum; ++Index)
-          if (const Elf64_Phdr &Part = Object->dlpi_phdr[Index];
-              Part.p_type == PT_LOAD && (Part.p_flags & (PF_R | PF_W)) == PF_R)
-            IsThere |=
-                holds(ReadOnly.emplace_back(Range{
-                          Object->dlpi_addr + Part.p_vaddr, Part.p_filesz}),
-                      Wanted);
-        return IsThere ? 1 : 0;
-      },
-      &Found);
+  std::vector<Range> ReadOnly;
+  anyLoadedObject([&](const dl_phdr_info &Object) {
+    ReadOnly.clear();
+    for (unsigned Index = 0; Index < Object.dlpi_phnum; ++Index)
+      if (const Elf64_Phdr &Part = Object.dlpi_phdr[Index];
+          Part.p_type == PT_LOAD && (Part.p_flags & (PF_R | PF_W)) == PF_R)
+        ReadOnly.push_back({Object.dlpi_addr + Part.p_vaddr, Part.p_filesz});
+    return anyOf(ReadOnly, [&](const Range &Part) {
+      return holds(Part, addressOf(Address));
+    });
+  });
   static auto *const Known = new std::map<uint64_t, Digest>;
-  const auto [Entry, IsNew] = Known->try_emplace(Found.ReadOnly.front().Start);
+  const auto [Entry, IsNew] = Known->try_emplace(ReadOnly.front().Start);
   if (IsNew)
-    for (const Range &Part : Found.ReadOnly)
+    for (const Range &Part : ReadOnly)
       Entry->second =
           chain(Entry->second, digestOf(pointerTo(Part.Start), Part.Size));
   return Entry->second.Low;

@@ -3,6 +3,7 @@
 #include "cuda/Driver.h"
 #include "device/Arena.h"
 #include "host/Mappings.h"
+#include "support/Algorithms.h"
 #include "support/Log.h"
 
 #include <algorithm>
@@ -69,7 +70,7 @@ void AddressSpace::addOutsideMemory(const Range &Bytes) {
 }
 
 bool AddressSpace::isNearOutsideMemory(uint64_t Address) const {
-  return std::any_of(Outside.begin(), Outside.end(), [&](const auto &Each) {
+  return anyOf(Outside, [&](const auto &Each) {
     const auto [Start, Size] = Each;
     const uint64_t Margin = 16 * Size + (1 << 20);
     return holds({Start - Margin, Size + 2 * Margin}, Address);

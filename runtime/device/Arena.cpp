@@ -1,5 +1,6 @@
 #include "device/Arena.h"
 
+#include "support/Algorithms.h"
 #include "support/Digest.h"
 #include "support/Log.h"
 
@@ -27,10 +28,6 @@ bool reserve(uint64_t Start, uint64_t Size) {
   return Reserved == Start;
 }
 
-uint64_t roundUp(uint64_t Size, uint64_t Unit) {
-  return (Size + Unit - 1) / Unit * Unit;
-}
-
 CUmemAccessDesc readWriteFrom(CUdevice Device) {
   return {{CU_MEM_LOCATION_TYPE_DEVICE, Device},
           CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
@@ -42,10 +39,8 @@ std::optional<uint64_t> RangeAllocator::take(uint64_t Size) {
   const auto Fit = StartBySize.lower_bound({Size, 0});
   if (Fit == StartBySize.end())
     return std::nullopt;
-  const auto [GapSize, Start] = *Fit;
-  forget(SizeByStart.find(Start));
-  if (GapSize > Size)
-    give(Start + Size, GapSize - Size);
+  const uint64_t Start = Fit->second;
+  takeAt(Start, Size);
   return Start;
 }
 
@@ -147,9 +142,8 @@ void Arena::unmap(uint64_t Start) {
 }
 
 bool Arena::isMapped(uint64_t Page) const {
-  const auto After = Mappings.upper_bound(Page);
-  return After != Mappings.begin() &&
-         Page - std::prev(After)->first < std::prev(After)->second.Size;
+  const auto *Below = entryAtOrBelow(Mappings, Page);
+  return Below && Page - Below->first < Below->second.Size;
 }
 
 void Arena::addMargin(uint64_t Page) {

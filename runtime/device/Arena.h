@@ -57,8 +57,6 @@ public:
 
   /// Throws if the slot's range cannot be had.
   Arena(unsigned Slot, CUdevice Owner, const SideStream &Stream);
-  Arena(const Arena &) = delete;
-  Arena &operator=(const Arena &) = delete;
   ~Arena();
 
   static bool contains(uint64_t Address) {

@@ -1,5 +1,6 @@
 #include "device/ChunkScan.h"
 
+#include "support/Algorithms.h"
 #include "support/Trace.h"
 
 #include <algorithm>
@@ -103,8 +104,7 @@ ChunkScan ChunkScanner::scan(const std::vector<Range> &Chunks,
     }
   }
 
-  if (std::count(Result.HasSuspect.begin(), Result.HasSuspect.end(), true) !=
-      0) {
+  if (isAmong(true, Result.HasSuspect)) {
     std::vector<uint64_t> &Found = Result.Suspects;
     Found.resize(SuspectSlots + 1);
     Side.download(Found.data(), Suspects, SuspectBytes);

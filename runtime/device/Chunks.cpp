@@ -1,8 +1,6 @@
 #include "device/Chunks.h"
 
 #include <algorithm>
-
-#include <algorithm>
 #include <cstring>
 
 namespace cuint {
@@ -104,19 +102,14 @@ void SnapshotTools::save(const Range &Chunk, const Digest &Content,
 }
 
 void SnapshotTools::save(const Range &Bytes, BlobWriter &Out) {
-  std::vector<Range> Chunks;
-  appendChunks(Bytes, Chunks);
-  for (const Range &Chunk : Chunks)
+  for (const Range &Chunk : chunksOf(Bytes))
     Out.add(Outward, Chunk, {}, true);
 }
 
 void SnapshotTools::restore(const Range &Bytes, const Generation &From,
                             size_t &Next) {
-  std::vector<Range> Chunks;
-  appendChunks(Bytes, Chunks);
   std::vector<Placement> Wanted;
-  Wanted.reserve(Chunks.size());
-  for (const Range &Chunk : Chunks)
+  for (const Range &Chunk : chunksOf(Bytes))
     Wanted.push_back({Chunk, Next++});
   Inward.load(From, Wanted);
 }

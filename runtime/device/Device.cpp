@@ -1,17 +1,12 @@
 #include "device/Device.h"
 
 namespace cuint {
-namespace {
 
-bool hasPageableAccess(CUdevice Ordinal) {
+int deviceAttribute(CUdevice_attribute Which, CUdevice Ordinal) {
   int Value = 0;
-  check(driver().DeviceGetAttribute(
-            &Value, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, Ordinal),
-        "query the GPU");
-  return Value != 0;
+  check(driver().DeviceGetAttribute(&Value, Which, Ordinal), "query the GPU");
+  return Value;
 }
-
-} // namespace
 
 CUdevice currentOrdinal() {
   CUdevice Ordinal = 0;
@@ -21,8 +16,10 @@ CUdevice currentOrdinal() {
 
 Device::Device(unsigned Number, AddressSpace &Shared, uint64_t SpareLimit)
     : Ordinal(currentOrdinal()), Slot(Number),
-      ReachesHost(hasPageableAccess(Ordinal)), Memory(Slot, Ordinal, Side),
-      Spare(Memory, SpareLimit), Addresses(Shared) {}
+      ReachesHost(deviceAttribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS,
+                                  Ordinal) != 0),
+      Memory(Slot, Ordinal, Side), Spare(Memory, SpareLimit),
+      Addresses(Shared) {}
 
 bool Device::hasFaulted() const {
   const CUresult State = driver().StreamQuery(Side.get());

@@ -41,6 +41,7 @@ private:
 };
 
 CUdevice currentOrdinal();
+int deviceAttribute(CUdevice_attribute Which, CUdevice Ordinal);
 
 } // namespace cuint
 

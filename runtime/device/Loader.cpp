@@ -56,12 +56,8 @@ size_t Loader::preload(const Generation &From, BlobTaker &Take) {
     for (const auto &[Index, Bytes] : Blobs)
       Moves.push_back({Held->Start + Offsets[Index], addressOf(Bytes),
                        From.Blobs[Index].Size});
-    try {
-      Copies.upload(Moves, Slot);
-    } catch (const Failure &Error) {
-      debug(Error.what());
+    if (!bestEffort([&] { Copies.upload(Moves, Slot); }))
       IsSpoilt = true;
-    }
   };
   return Offsets.size();
 }

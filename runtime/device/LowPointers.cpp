@@ -29,10 +29,9 @@ void LowPointers::note(uint64_t Word) {
 
 void LowPointers::noteUpload(std::string_view Bytes, uint64_t At) {
   const uint64_t End = endOfLowMemory();
-  anyWord(Bytes, At, [&](uint64_t Word, size_t) {
+  forEachWord(Bytes, At, [&](uint64_t Word, size_t) {
     if (Word < End)
       note(Word);
-    return false;
   });
 }
 

@@ -1,5 +1,6 @@
 #include "device/Regions.h"
 
+#include "support/Algorithms.h"
 #include "support/Digest.h"
 
 namespace cuint {
@@ -47,13 +48,10 @@ Range Regions::remove(uint64_t HostStart) {
 }
 
 uint64_t Regions::stableValue(uint64_t Address) const {
-  auto Next = KeyByStart.upper_bound(Address);
-  if (Next == KeyByStart.begin())
-    return 0;
-  const auto [Start, Key] = *--Next;
-  const auto Found = ByKey.find(Key);
-  return Found != ByKey.end() && Address - Start <= Found->second.Size
-             ? digestOfAll(Key).Low + (Address - Start)
+  const auto *Below = entryAtOrBelow(KeyByStart, Address);
+  const auto Found = Below ? ByKey.find(Below->second) : ByKey.end();
+  return Found != ByKey.end() && Address - Below->first <= Found->second.Size
+             ? digestOfAll(Found->first).Low + (Address - Below->first)
              : 0;
 }
 
@@ -71,12 +69,12 @@ void Exclusions::forget(const Range &Bytes) {
 }
 
 Exclusion Exclusions::of(const Range &Chunk) const {
-  auto Next = SizeByStart.upper_bound(Chunk.Start);
-  if (Next == SizeByStart.begin())
+  const auto *Below = entryAtOrBelow(SizeByStart, Chunk.Start);
+  if (!Below)
     return Exclusion::Never;
-  const auto [Size, When] = (--Next)->second;
-  return Chunk.Start + Chunk.Size <= Next->first + Size ? When
-                                                        : Exclusion::Never;
+  const auto [Size, When] = Below->second;
+  return Chunk.Start + Chunk.Size <= Below->first + Size ? When
+                                                         : Exclusion::Never;
 }
 
 } // namespace cuint

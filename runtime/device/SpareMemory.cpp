@@ -25,18 +25,16 @@ uint64_t SpareMemory::available() const {
 
 SpareMemory::ScratchLease SpareMemory::borrow(uint64_t Size) {
   const Traced Scope("borrow memory");
-  Size = (Size + PageSize - 1) / PageSize * PageSize;
+  Size = roundUp(Size, PageSize);
   const std::lock_guard<std::mutex> Held(Lock);
   const std::optional<uint64_t> Start =
       Size != 0 && Size <= available() ? Addresses.take(Size) : std::nullopt;
   if (!Start)
     return nullptr;
-  try {
-    const CUmemAccessDesc Access{Properties.location,
-                                 CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    mapNewMemory({*Start, Size}, Properties, {Access}, [] {});
-  } catch (const Failure &Error) {
-    debug(Error.what());
+  const CUmemAccessDesc Access{Properties.location,
+                               CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  if (!bestEffort(
+          [&] { mapNewMemory({*Start, Size}, Properties, {Access}, [] {}); })) {
     Addresses.give(*Start, Size);
     return nullptr;
   }

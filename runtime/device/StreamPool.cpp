@@ -1,5 +1,7 @@
 #include "device/StreamPool.h"
 
+#include "support/Algorithms.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -16,9 +18,8 @@ bool StreamPool::free(uint64_t Address, CUstream Stream) {
 }
 
 bool StreamPool::isFreed(uint64_t Address) const {
-  return std::any_of(Waiting.begin(), Waiting.end(), [&](const Freed &Each) {
-    return Each.Address == Address;
-  });
+  return anyOf(Waiting,
+               [&](const Freed &Each) { return Each.Address == Address; });
 }
 
 uint64_t StreamPool::reuse(uint64_t Size, CUstream Stream) {

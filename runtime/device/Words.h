@@ -26,6 +26,16 @@ bool anyWord(std::string_view Bytes, uint64_t At, Callable Test) {
   return false;
 }
 
+/// Calls Visit with each aligned word of Bytes, which are at At, and its
+/// offset.
+template <typename Callable>
+void forEachWord(std::string_view Bytes, uint64_t At, Callable Visit) {
+  anyWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
+    Visit(Word, Offset);
+    return false;
+  });
+}
+
 /// Whether one of Pages is in Bytes, or just before them.
 inline bool anyPageAt(const std::set<uint64_t> &Pages, const Range &Bytes) {
   const auto Next = Pages.lower_bound((Bytes.Start >> PageBits) - 1);

@@ -1,5 +1,6 @@
 #include "host/CallChain.h"
 
+#include "support/Algorithms.h"
 #include "support/Range.h"
 
 #include <algorithm>
@@ -18,13 +19,10 @@ void CallChain::take(const void *Frame) {
       },
       &Links);
   const auto *const OwnSlot = static_cast<const uint64_t *>(Frame) + 1;
-  Links.erase(std::remove_if(Links.begin(), Links.end(),
-                             [&](const Link &Each) {
-                               return Each.Slot <= OwnSlot ||
-                                      Each.ReturnAddress == 0 ||
-                                      *Each.Slot != Each.ReturnAddress;
-                             }),
-              Links.end());
+  eraseIf(Links, [&](const Link &Each) {
+    return Each.Slot <= OwnSlot || Each.ReturnAddress == 0 ||
+           *Each.Slot != Each.ReturnAddress;
+  });
 }
 
 // From the outside in, since a frame below one that differs may be gone.

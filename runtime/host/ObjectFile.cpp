@@ -1,6 +1,7 @@
 #include "host/ObjectFile.h"
 
 #include "host/Mappings.h"
+#include "support/Algorithms.h"
 #include "support/Range.h"
 
 #include <algorithm>
@@ -42,55 +43,44 @@ ObjectImage imageOf(const dl_phdr_info &Object) {
 bool hasBuildId(const ObjectImage &Image) {
   // The note's type and its owner.
   constexpr std::string_view Tag{"\3\0\0\0GNU\0", 8};
-  return std::any_of(Image.Notes.begin(), Image.Notes.end(),
-                     [&](const auto &Note) {
-                       return Note.second.find(Tag) != std::string::npos;
-                     });
+  return anyOf(Image.Notes, [&](const auto &Note) {
+    return Note.second.find(Tag) != std::string::npos;
+  });
 }
 
 } // namespace
 
 std::vector<ObjectImage> imagesIfChanged() {
-  struct Listing {
-    uint64_t Loads = 0;
-    uint64_t Unloads = 0;
-    std::vector<ObjectImage> Images;
-  } Now;
   static uint64_t Loads = 0;
   static uint64_t Unloads = 0;
-  dl_iterate_phdr(
-      [](dl_phdr_info *Object, size_t, void *Data) {
-        auto &List = *static_cast<Listing *>(Data);
-        List.Loads = Object->dlpi_adds;
-        List.Unloads = Object->dlpi_subs;
-        if (List.Loads == Loads)
-          return 1;
-        // The kernel's own library has no file.
-        if (ObjectImage Image = imageOf(*Object);
-            Image.Address != getauxval(AT_SYSINFO_EHDR))
-          List.Images.push_back(std::move(Image));
-        return 0;
-      },
-      &Now);
-  if (Now.Images.empty())
+  dl_phdr_info Last{};
+  std::vector<ObjectImage> Images;
+  anyLoadedObject([&](const dl_phdr_info &Object) {
+    Last = Object;
+    if (Object.dlpi_adds == Loads)
+      return true;
+    // The kernel's own library has no file.
+    if (ObjectImage Image = imageOf(Object);
+        Image.Address != getauxval(AT_SYSINFO_EHDR))
+      Images.push_back(std::move(Image));
+    return false;
+  });
+  if (Images.empty())
     return {};
   // The loader appends to its list.
-  uint64_t New = Now.Loads - std::exchange(Loads, Now.Loads);
-  if (std::exchange(Unloads, Now.Unloads) != Now.Unloads)
-    for (auto At = Now.Images.rbegin(); At != Now.Images.rend() && New-- != 0;
-         ++At)
+  uint64_t New = Last.dlpi_adds - std::exchange(Loads, Last.dlpi_adds);
+  if (std::exchange(Unloads, Last.dlpi_subs) != Last.dlpi_subs)
+    for (auto At = Images.rbegin(); At != Images.rend() && New-- != 0; ++At)
       At->MayBeReplacement = !hasBuildId(*At);
-  return std::move(Now.Images);
+  return Images;
 }
 
 ObjectImage imageOfExecutable() {
   ObjectImage Image;
-  dl_iterate_phdr(
-      [](dl_phdr_info *First, size_t, void *Data) {
-        *static_cast<ObjectImage *>(Data) = imageOf(*First);
-        return 1;
-      },
-      &Image);
+  anyLoadedObject([&](const dl_phdr_info &First) {
+    Image = imageOf(First);
+    return true;
+  });
   return Image;
 }
 
@@ -173,7 +163,7 @@ bool ObjectFile::anyImport(const Test &Holds) {
     return false;
   const std::string Names = contents(Sections.at(".dynstr"));
   const auto Symbols = asTable<Elf64_Sym>(contents(Sections.at(".dynsym")));
-  return std::any_of(Symbols.begin(), Symbols.end(), [&](const auto &Symbol) {
+  return anyOf(Symbols, [&](const auto &Symbol) {
     return Symbol.st_shndx == SHN_UNDEF && Symbol.st_name < Names.size() &&
            Holds(&Names[Symbol.st_name]);
   });

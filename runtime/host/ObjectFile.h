@@ -3,9 +3,9 @@
 #define CUINT_HOST_OBJECTFILE_H
 
 #include <cstdint>
-#include <elf.h>
 #include <fstream>
 #include <functional>
+#include <link.h>
 #include <map>
 #include <optional>
 #include <string>
@@ -13,6 +13,16 @@
 #include <vector>
 
 namespace cuint {
+
+/// Calls Test with the dl_phdr_info of each loaded object, the executable
+/// first, until it returns true. The loader's lock is held meanwhile.
+template <typename Callable> void anyLoadedObject(Callable Test) {
+  dl_iterate_phdr(
+      [](dl_phdr_info *Object, size_t, void *Data) {
+        return (*static_cast<Callable *>(Data))(*Object) ? 1 : 0;
+      },
+      &Test);
+}
 
 struct ObjectImage {
   /// As the loader got it: perhaps relative, and empty for the executable.

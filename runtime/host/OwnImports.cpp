@@ -1,7 +1,7 @@
 #include "host/OwnImports.h"
 
+#include "host/ObjectFile.h"
 #include "host/RuntimeCopies.h"
-#include "support/Range.h"
 
 #include <link.h>
 #include <map>
@@ -25,14 +25,11 @@ bool setsAddress(const Elf64_Rela &Entry) {
 
 OwnImports readOwnImports() {
   dl_phdr_info Own{};
-  dl_iterate_phdr(
-      [](dl_phdr_info *Object, size_t, void *Found) {
-        if (!isOwnObject(Object->dlpi_name))
-          return 0;
-        *static_cast<dl_phdr_info *>(Found) = *Object;
-        return 1;
-      },
-      &Own);
+  anyLoadedObject([&](const dl_phdr_info &Object) {
+    if (isOwnObject(Object.dlpi_name))
+      Own = Object;
+    return Own.dlpi_phdr != nullptr;
+  });
 
   std::map<int64_t, uint64_t> Tags;
   OwnImports Result;

@@ -69,14 +69,11 @@ const decltype(Published) *publishedIn(const dl_phdr_info &Object) {
 
 const Services *findActiveCopy() {
   const Services *Found = nullptr;
-  dl_iterate_phdr(
-      [](dl_phdr_info *Object, size_t, void *Result) {
-        const auto *const Copy = publishedIn(*Object);
-        const Services *const Theirs = Copy ? Copy->load() : nullptr;
-        *static_cast<const Services **>(Result) = Theirs;
-        return Theirs ? 1 : 0;
-      },
-      static_cast<void *>(&Found));
+  anyLoadedObject([&](const dl_phdr_info &Object) {
+    const auto *const Copy = publishedIn(Object);
+    Found = Copy ? Copy->load() : nullptr;
+    return Found != nullptr;
+  });
   return Found;
 }
 

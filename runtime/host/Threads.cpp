@@ -1,5 +1,6 @@
 #include "host/Threads.h"
 
+#include "support/Algorithms.h"
 #include "support/Clock.h"
 #include "support/Text.h"
 
@@ -27,8 +28,7 @@ std::optional<std::vector<std::filesystem::path>> programThreads() {
     std::getline(std::ifstream(Task->path() / "comm"), Name);
     if (!Name.empty() &&
         !startsWithAny(Name, {"cuda0", "cuda-Evt", "cuint-"}) &&
-        (!MpiThreads ||
-         std::count(MpiThreads->begin(), MpiThreads->end(), Task->path()) == 0))
+        (!MpiThreads || !isAmong(Task->path(), *MpiThreads)))
       Found.push_back(Task->path());
   }
   return Error ? std::nullopt : std::optional(Found);
@@ -69,7 +69,7 @@ void attributeThreadsToMpi(const std::function<void()> &Start) {
     return;
   MpiThreads = new std::vector<std::filesystem::path>;
   for (const std::filesystem::path &Task : *After)
-    if (std::count(Before->begin(), Before->end(), Task) == 0)
+    if (!isAmong(Task, *Before))
       MpiThreads->push_back(Task);
 }
 

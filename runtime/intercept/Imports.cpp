@@ -1,6 +1,5 @@
 #include "intercept/Imports.h"
 
-#include "cuda/Driver.h"
 #include "host/OwnImports.h"
 #include "support/Log.h"
 

@@ -55,12 +55,17 @@ CUINT_WRAP_HOST(int, clockNanosleep, "clock_nanosleep",
 #endif
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these are lists
-#define CUINT_AND_DEADLINE(...) (__VA_ARGS__, const timespec *Deadline)
-#define CUINT_AND_TRANSLATED(...) (__VA_ARGS__, translate(Deadline))
-#define CUINT_WRAP_DEADLINE(Name, Symbol, Parameters, Values)                  \
+// Count is the number of parameters before the deadline. Each fits a word.
+#define CUINT_BEFORE_1(Each) Each A
+#define CUINT_BEFORE_2(Each) Each A, Each B
+#define CUINT_BEFORE_3(Each) Each A, Each B, Each C
+#define CUINT_BEFORE_4(Each) Each A, Each B, Each C, Each D
+#define CUINT_WRAP_DEADLINE(Name, Symbol, Count)                               \
   CUINT_IF_PRESENT(Symbol)                                                     \
-  CUINT_WRAP_HOST(long, Name, Symbol, CUINT_AND_DEADLINE Parameters) {         \
-    return real::Name CUINT_AND_TRANSLATED Values;                             \
+  CUINT_WRAP_HOST(                                                             \
+      long, Name, Symbol,                                                      \
+      (CUINT_BEFORE_##Count(uintptr_t), const timespec *Deadline)) {           \
+    return real::Name(CUINT_BEFORE_##Count(), translate(Deadline));            \
   }
 
 #define CUINT_WRAP_FUTURE(Name, Member)                                        \
@@ -89,35 +94,22 @@ CUINT_WRAP_HOST(int, clockNanosleep, "clock_nanosleep",
   "ILl1ELl1000000000EEEE"
 // NOLINTEND(bugprone-macro-parentheses)
 
-CUINT_WRAP_DEADLINE(condTimedwait, "pthread_cond_timedwait", (void *A, void *B),
-                    (A, B))
-CUINT_WRAP_DEADLINE(condClockwait, "pthread_cond_clockwait",
-                    (void *A, void *B, clockid_t Which), (A, B, Which))
-CUINT_WRAP_DEADLINE(mutexTimedlock, "pthread_mutex_timedlock", (void *A), (A))
-CUINT_WRAP_DEADLINE(mutexClocklock, "pthread_mutex_clocklock",
-                    (void *A, clockid_t Which), (A, Which))
-CUINT_WRAP_DEADLINE(timedReadLock, "pthread_rwlock_timedrdlock", (void *A), (A))
-CUINT_WRAP_DEADLINE(timedWriteLock, "pthread_rwlock_timedwrlock", (void *A),
-                    (A))
-CUINT_WRAP_DEADLINE(clockReadLock, "pthread_rwlock_clockrdlock",
-                    (void *A, clockid_t Which), (A, Which))
-CUINT_WRAP_DEADLINE(clockWriteLock, "pthread_rwlock_clockwrlock",
-                    (void *A, clockid_t Which), (A, Which))
-CUINT_WRAP_DEADLINE(timedJoin, "pthread_timedjoin_np", (void *A, void *B),
-                    (A, B))
-CUINT_WRAP_DEADLINE(clockJoin, "pthread_clockjoin_np",
-                    (void *A, void *B, clockid_t Which), (A, B, Which))
-CUINT_WRAP_DEADLINE(semTimedwait, "sem_timedwait", (void *A), (A))
-CUINT_WRAP_DEADLINE(semClockwait, "sem_clockwait", (void *A, clockid_t Which),
-                    (A, Which))
-CUINT_WRAP_DEADLINE(cndTimedwait, "cnd_timedwait", (void *A, void *B), (A, B))
-CUINT_WRAP_DEADLINE(mtxTimedlock, "mtx_timedlock", (void *A), (A))
-CUINT_WRAP_DEADLINE(queueSend, "mq_timedsend",
-                    (int Queue, void *Bytes, size_t Size, unsigned Rank),
-                    (Queue, Bytes, Size, Rank))
-CUINT_WRAP_DEADLINE(queueReceive, "mq_timedreceive",
-                    (int Queue, void *Bytes, size_t Size, unsigned *Rank),
-                    (Queue, Bytes, Size, Rank))
+CUINT_WRAP_DEADLINE(condTimedwait, "pthread_cond_timedwait", 2)
+CUINT_WRAP_DEADLINE(condClockwait, "pthread_cond_clockwait", 3)
+CUINT_WRAP_DEADLINE(mutexTimedlock, "pthread_mutex_timedlock", 1)
+CUINT_WRAP_DEADLINE(mutexClocklock, "pthread_mutex_clocklock", 2)
+CUINT_WRAP_DEADLINE(timedReadLock, "pthread_rwlock_timedrdlock", 1)
+CUINT_WRAP_DEADLINE(timedWriteLock, "pthread_rwlock_timedwrlock", 1)
+CUINT_WRAP_DEADLINE(clockReadLock, "pthread_rwlock_clockrdlock", 2)
+CUINT_WRAP_DEADLINE(clockWriteLock, "pthread_rwlock_clockwrlock", 2)
+CUINT_WRAP_DEADLINE(timedJoin, "pthread_timedjoin_np", 2)
+CUINT_WRAP_DEADLINE(clockJoin, "pthread_clockjoin_np", 3)
+CUINT_WRAP_DEADLINE(semTimedwait, "sem_timedwait", 1)
+CUINT_WRAP_DEADLINE(semClockwait, "sem_clockwait", 2)
+CUINT_WRAP_DEADLINE(cndTimedwait, "cnd_timedwait", 2)
+CUINT_WRAP_DEADLINE(mtxTimedlock, "mtx_timedlock", 1)
+CUINT_WRAP_DEADLINE(queueSend, "mq_timedsend", 4)
+CUINT_WRAP_DEADLINE(queueReceive, "mq_timedreceive", 4)
 CUINT_WRAP_TIMER(setTimer, "timer_settime", timer_t)
 CUINT_WRAP_TIMER(setTimerFile, "timerfd_settime", int)
 CUINT_WRAP_FUTURE(futureWait, "19_M_futex_wait_until")

@@ -13,10 +13,6 @@ namespace {
 
 constexpr uint64_t LargestStandingPool = 16 << 20;
 
-uint64_t alignedUp(uint64_t Size, uint64_t Step) {
-  return (Size + Step - 1) / Step * Step;
-}
-
 } // namespace
 
 const FramePools::Build &FramePools::buildOf(const Kernel &Code) {
@@ -42,9 +38,7 @@ const FramePools::Build &FramePools::buildOf(const Kernel &Code) {
 
 uint64_t FramePools::mostResident(const Build &Loaded) const {
   const auto Room = [&](CUdevice_attribute Which, uint64_t Need) {
-    int Value = 0;
-    cuint::check(driver().DeviceGetAttribute(&Value, Which, Gpu.ordinal()),
-                 "examine the GPU");
+    const int Value = deviceAttribute(Which, Gpu.ordinal());
     return Need == 0 ? UINT64_MAX : std::max<uint64_t>(Value / Need, 1);
   };
   return Room(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 1) *
@@ -76,7 +70,7 @@ void FramePools::prepare(const Kernel &Code, const LaunchShape &Launch) {
   }
   // A block that is saving its shared memory counts its threads in the gap.
   Rounds.FirstFrame =
-      alignedUp(Rounds.SharedBytes + sizeof(unsigned), FrameAlignment);
+      roundUp(Rounds.SharedBytes + sizeof(unsigned), FrameAlignment);
   Rounds.FrameBytes = Frames.Bytes;
   Rounds.SlotBytes = Rounds.FirstFrame + Threads * Frames.Bytes;
   Frames.Layout =
@@ -94,7 +88,7 @@ void FramePools::finish() {
 }
 
 FramePool FramePools::provide(Pool &Which, uint64_t Capacity) {
-  const uint64_t Table = alignedUp(Capacity * sizeof(unsigned), 256);
+  const uint64_t Table = roundUp(Capacity * sizeof(unsigned), 256);
   const uint64_t Size = Table + Capacity * Rounds.SlotBytes;
   if (Size > Which.Size) {
     Which = {};

@@ -5,6 +5,7 @@
 #include "cuda/Real.h"
 #include "cuda/SymbolName.h"
 #include "cuint/frame.cuh"
+#include "support/Algorithms.h"
 #include "support/Text.h"
 
 #include <algorithm>
@@ -414,16 +415,15 @@ Kernel KernelRegistry::describe(const void *Stub) {
     // A redo can tell the noise in them from input, by what the kernel leaves
     // in memory.
     if (Result.NotSkippable.empty() &&
-        std::any_of(Result.Parameters.begin(), Result.Parameters.end(),
-                    [](const ParameterLayout &Each) {
-                      return !Each.empty() && Each.front() == ByteKind::Opaque;
-                    }))
+        anyOf(Result.Parameters, [](const ParameterLayout &Each) {
+          return !Each.empty() && Each.front() == ByteKind::Opaque;
+        }))
       Result.NotSkippable = "the layout of an argument is not known; give it a "
                             "function object in place of its lambda";
   }
-  Result.ReachesRegions = std::any_of(
-      ManagedVariables.begin(), ManagedVariables.end(),
-      [&](const auto &Each) { return Entry.Owners.count(Each.Owner) != 0; });
+  Result.ReachesRegions = anyOf(ManagedVariables, [&](const auto &Each) {
+    return Entry.Owners.count(Each.Owner) != 0;
+  });
   return Result;
 }
 

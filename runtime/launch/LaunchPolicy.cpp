@@ -1,5 +1,7 @@
 #include "launch/LaunchPolicy.h"
 
+#include "support/Algorithms.h"
+
 #include <algorithm>
 
 namespace cuint {
@@ -29,8 +31,7 @@ bool LaunchPolicy::shouldSupervise(const Candidate &Launch,
   CreditedUntil = Now;
 
   Experience &Known = Kernels[Launch.Kernel];
-  const bool IsRepeat = std::find(Known.Recent.begin(), Known.Recent.end(),
-                                  Launch.Fingerprint) != Known.Recent.end();
+  const bool IsRepeat = isAmong(Launch.Fingerprint, Known.Recent);
   if (!IsRepeat)
     Known.Recent[Known.Seen++ % Known.Recent.size()] = Launch.Fingerprint;
   const uint64_t VaryingBefore = Known.Varying;

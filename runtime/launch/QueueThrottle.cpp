@@ -1,5 +1,7 @@
 #include "launch/QueueThrottle.h"
 
+#include "support/Algorithms.h"
+
 #include <algorithm>
 
 namespace cuint {
@@ -12,7 +14,7 @@ constexpr size_t MaxBatches = 2;
 } // namespace
 
 void QueueThrottle::queued(CUstream Stream, Duration Expected) {
-  if (std::find(Streams.begin(), Streams.end(), Stream) == Streams.end())
+  if (!isAmong(Stream, Streams))
     Streams.push_back(Stream);
   Load += Expected;
   if ((++Calls >= BatchSize || Load >= BatchTime) &&
@@ -64,8 +66,7 @@ bool QueueThrottle::isIdleBut(CUstream Stream) const {
 }
 
 void QueueThrottle::forget(CUstream Stream) {
-  Streams.erase(std::remove(Streams.begin(), Streams.end(), Stream),
-                Streams.end());
+  eraseIf(Streams, [&](CUstream Each) { return Each == Stream; });
 }
 
 } // namespace cuint

@@ -1,6 +1,7 @@
 #include "store/BlobWriter.h"
 
 #include "store/BounceBuffers.h"
+#include "support/Algorithms.h"
 #include "support/Trace.h"
 
 #include <algorithm>
@@ -12,11 +13,6 @@ namespace {
 
 /// The most of the host's memory that is set aside.
 constexpr uint64_t MaxCopiedBytes = 64 << 20;
-
-const char *onHost(uint64_t Address) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): an entry may be on a device
-  return reinterpret_cast<const char *>(Address);
-}
 
 } // namespace
 
@@ -31,7 +27,7 @@ void BlobWriter::releaseSources() noexcept {
 }
 
 void BlobWriter::enlist(BlobSource &From) {
-  if (std::find(Sources.begin(), Sources.end(), &From) == Sources.end())
+  if (!isAmong(&From, Sources))
     Sources.push_back(&From);
 }
 
@@ -52,7 +48,7 @@ void BlobWriter::expect(BlobSource &From, size_t Count, uint64_t Bytes) {
 
 void BlobWriter::add(std::string_view Bytes) {
   Entries.push_back({nullptr,
-                     reinterpret_cast<uintptr_t>(Bytes.data()),
+                     addressOf(Bytes.data()),
                      {0, Bytes.size(), {}, 0, digestOf(Bytes)}});
 }
 
@@ -163,8 +159,9 @@ void BlobWriter::setAside(BlobSource *Source) {
     for (uint64_t Copied = 0;
          Starts.size() < Pieces.size() && Copied < MaxCopiedBytes;) {
       const Range &Piece = Pieces[Starts.size()];
-      Starts.push_back(reinterpret_cast<uintptr_t>(
-          Copies.emplace_back(onHost(Piece.Start), Piece.Size).data()));
+      Starts.push_back(addressOf(
+          Copies.emplace_back(pointerTo<char>(Piece.Start), Piece.Size)
+              .data()));
       Copied += Piece.Size;
     }
   for (size_t Index = 0; Index < Starts.size(); ++Index) {
@@ -203,7 +200,7 @@ void BlobWriter::writeRun(const size_t *First, const size_t *Beyond,
     Entry &Each = Entries[*Next];
     const std::string_view Bytes(Slot + Size, Each.Stored.Size);
     if (!Source)
-      std::memcpy(Slot + Size, onHost(Each.Start), Bytes.size());
+      std::memcpy(Slot + Size, pointerTo(Each.Start), Bytes.size());
     Each.Stored.Checksum = digestOf(Bytes);
     // A later generation must not take them for other bytes.
     if (!Source)

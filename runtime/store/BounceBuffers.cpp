@@ -1,6 +1,7 @@
 #include "store/BounceBuffers.h"
 
 #include "support/Log.h"
+#include "support/Range.h"
 #include "support/ThreadPool.h"
 
 #include <sys/mman.h>
@@ -24,10 +25,7 @@ char *mapBounceBuffers() {
 
 } // namespace
 
-void placeBounceBuffers(uint64_t Address) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): mmap takes its hint so
-  RingPlace = reinterpret_cast<void *>(Address);
-}
+void placeBounceBuffers(uint64_t Address) { RingPlace = pointerTo(Address); }
 
 void withBounceBuffers(size_t Count,
                        const std::function<void(size_t, char *)> &Work) {

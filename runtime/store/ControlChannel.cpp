@@ -78,12 +78,9 @@ std::vector<RequestFile> RequestFile::allIn(const std::string &Directory,
                                                      closedir);
   while (const dirent *Entry = Listing ? readdir(Listing.get()) : nullptr) {
     const std::string_view Name = Entry->d_name;
-    const size_t Dot = Name.find('.');
-    if (Name.rfind(RequestPrefix, 0) != 0 || Dot == std::string_view::npos ||
-        Name.substr(Dot) != Suffix)
-      continue;
-    Found.push_back(RequestFile());
-    Found.back().Stem = Directory + "/" + std::string(Name.substr(0, Dot));
+    const size_t Dot = std::min(Name.find('.'), Name.size());
+    if (Name.rfind(RequestPrefix, 0) == 0 && Name.substr(Dot) == Suffix)
+      Found.push_back({Directory, Name.substr(0, Dot)});
   }
   return Found;
 }

@@ -59,7 +59,8 @@ public:
   void discard() const;
 
 private:
-  RequestFile() = default;
+  RequestFile(const std::string &Directory, std::string_view Name)
+      : Stem(Directory + "/" + std::string(Name)) {}
   std::string path(RequestState State) const;
 
   std::string Stem;

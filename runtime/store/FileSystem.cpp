@@ -60,8 +60,6 @@ public:
         Descriptor(attempt("open", Path, [&] {
           return openAboveStandardStreams(Path, Flags);
         })) {}
-  PosixFile(const PosixFile &) = delete;
-  PosixFile &operator=(const PosixFile &) = delete;
   ~PosixFile() override {
     close(Descriptor);
     if (Uncached >= 0)

@@ -1,5 +1,6 @@
 #include "store/Journal.h"
 
+#include "support/Algorithms.h"
 #include "support/Trace.h"
 
 #include <algorithm>
@@ -199,10 +200,7 @@ void Journal::drop(size_t Which) {
   Disk.Index.Tapes[Which].clear();
   Filling[Which] = {};
   Sizes[Which] = 0;
-  Unwritten.erase(
-      std::remove_if(Unwritten.begin(), Unwritten.end(),
-                     [&](const auto &Part) { return Part.first == Which; }),
-      Unwritten.end());
+  eraseIf(Unwritten, [&](const auto &Part) { return Part.first == Which; });
 }
 
 void Journal::lose(size_t Which) {

@@ -1,5 +1,6 @@
 #include "store/Store.h"
 
+#include "support/Algorithms.h"
 #include "support/Trace.h"
 
 #include <algorithm>
@@ -312,9 +313,7 @@ void Store::clear() {
     Files.removeJournals(All);
   Last = {};
   // The store writes nothing in it.
-  const std::vector<std::string> Names = Files->list();
-  if (std::count(Names.begin(), Names.end(), LockName) != 0 &&
-      Files->open(LockName)->size() == 0)
+  if (isAmong(LockName, Files->list()) && Files->open(LockName)->size() == 0)
     Files->remove(LockName);
 }
 

@@ -69,7 +69,8 @@ bool parseDuration(string_view Text, Duration &Value) {
   return true;
 }
 
-bool parseSize(string_view Text, uint64_t &Value) {
+template <uint64_t Options::*Field>
+bool parseSize(string_view Text, Options &Into) {
   double Number = 0;
   const auto [Stop, Error] =
       std::from_chars(Text.data(), Text.data() + Text.size(), Number);
@@ -85,7 +86,7 @@ bool parseSize(string_view Text, uint64_t &Value) {
   Number = std::ldexp(Number, Shift);
   if (std::isnan(Number) || Number < 0 || Number > 0x1p50)
     return false;
-  Value = static_cast<uint64_t>(Number);
+  Into.*Field = static_cast<uint64_t>(Number);
   return true;
 }
 
@@ -109,6 +110,11 @@ bool parseSignals(string_view Text, Options &Into) {
     Into.Signals.insert(*Signal);
   }
   return !Into.Signals.empty();
+}
+
+template <bool Options::*Field>
+bool parseSwitch(string_view Text, Options &Into) {
+  return choose(Text, Into.*Field, {{"0", false}, {"1", true}});
 }
 
 struct Setting {
@@ -149,25 +155,12 @@ constexpr std::array<Setting, 12> Settings{{
        return parseDuration(Text, Into.Latency);
      }},
     {"CUINT_JOURNAL_LIMIT", "a size of up to 1024T, such as 500M or 20G",
-     [](string_view Text, Options &Into) {
-       return parseSize(Text, Into.JournalLimit);
-     }},
+     parseSize<&Options::JournalLimit>},
     {"CUINT_SPARE_LIMIT", "a size of up to 1024T, such as 0 or 4G",
-     [](string_view Text, Options &Into) {
-       return parseSize(Text, Into.SpareLimit);
-     }},
-    {"CUINT_STRICT", "0 or 1",
-     [](string_view Text, Options &Into) {
-       return choose(Text, Into.Strict, {{"0", false}, {"1", true}});
-     }},
-    {"CUINT_KEEP", "0 or 1",
-     [](string_view Text, Options &Into) {
-       return choose(Text, Into.Keep, {{"0", false}, {"1", true}});
-     }},
-    {"CUINT_MPI", "0 or 1",
-     [](string_view Text, Options &Into) {
-       return choose(Text, Into.Mpi, {{"0", false}, {"1", true}});
-     }},
+     parseSize<&Options::SpareLimit>},
+    {"CUINT_STRICT", "0 or 1", parseSwitch<&Options::Strict>},
+    {"CUINT_KEEP", "0 or 1", parseSwitch<&Options::Keep>},
+    {"CUINT_MPI", "0 or 1", parseSwitch<&Options::Mpi>},
     {"CUINT_LOG", "quiet, info or debug",
      [](string_view Text, Options &Into) {
        return choose(Text, Into.Log,

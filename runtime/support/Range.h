@@ -20,6 +20,10 @@ inline bool holds(const Range &Bytes, const Range &Part) {
          Part.Size <= Bytes.Start + Bytes.Size - Part.Start;
 }
 
+inline uint64_t roundUp(uint64_t Size, uint64_t Unit) {
+  return (Size + Unit - 1) / Unit * Unit;
+}
+
 inline uint64_t addressOf(const void *Pointer) {
   return reinterpret_cast<uintptr_t>(Pointer);
 }

@@ -1,6 +1,8 @@
 #ifndef CUINT_SUPPORT_TEXT_H
 #define CUINT_SUPPORT_TEXT_H
 
+#include "support/Algorithms.h"
+
 #include <algorithm>
 #include <initializer_list>
 #include <string_view>
@@ -9,10 +11,9 @@ namespace cuint {
 
 inline bool startsWithAny(std::string_view Text,
                           std::initializer_list<std::string_view> Prefixes) {
-  return std::any_of(Prefixes.begin(), Prefixes.end(),
-                     [&](std::string_view Prefix) {
-                       return Text.substr(0, Prefix.size()) == Prefix;
-                     });
+  return anyOf(Prefixes, [&](std::string_view Prefix) {
+    return Text.substr(0, Prefix.size()) == Prefix;
+  });
 }
 
 } // namespace cuint

@@ -20,11 +20,8 @@ void EventTimes::forget(CUcontext Context) {
         Next->second.Context == Context ? Events.erase(Next) : std::next(Next);
 }
 
-std::optional<Duration>
-EventTimes::sinceResume(CUevent Event, CUcontext Context,
-                        const std::optional<Duration> &Age) const {
-  if (Age)
-    return -*Age;
+std::optional<Duration> EventTimes::sinceResume(CUevent Event,
+                                                CUcontext Context) const {
   const auto Resume = Resumes.find(Context);
   return Resume == Resumes.end() ? std::nullopt
                                  : timeBetween(Resume->second.get(), Event);
@@ -38,9 +35,9 @@ void EventTimes::cut(CUstream Side, std::vector<EventAge> &Ages) const {
   for (const auto &[Event, Known] : Events) {
     if (Known.Context != Context)
       continue;
-    const std::optional<Duration> Age =
-        Known.Age ? sinceResume(Now.get(), Context, std::nullopt)
-                  : timeBetween(Event, Now.get());
+    const std::optional<Duration> Age = Known.Age
+                                            ? sinceResume(Now.get(), Context)
+                                            : timeBetween(Event, Now.get());
     if (!Age)
       continue;
     const auto Nanoseconds = static_cast<uint64_t>(
@@ -77,9 +74,11 @@ std::optional<Duration> EventTimes::between(CUevent Start, CUevent End) const {
   if (First == Events.end() || Second == Events.end() ||
       (!First->second.Age && !Second->second.Age))
     return std::nullopt;
-  const auto From =
-      sinceResume(Start, First->second.Context, First->second.Age);
-  const auto To = sinceResume(End, Second->second.Context, Second->second.Age);
+  const auto TimeOf = [&](CUevent Event, const Entry &Known) {
+    return Known.Age ? -*Known.Age : sinceResume(Event, Known.Context);
+  };
+  const auto From = TimeOf(Start, First->second);
+  const auto To = TimeOf(End, Second->second);
   return From && To ? std::optional(*To - *From) : std::nullopt;
 }
 

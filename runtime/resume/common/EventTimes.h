@@ -47,8 +47,8 @@ private:
     std::optional<Duration> Age;
   };
 
-  std::optional<Duration> sinceResume(CUevent Event, CUcontext Context,
-                                      const std::optional<Duration> &Age) const;
+  /// Returns the time from Context's resume to Event, if it has had a resume.
+  std::optional<Duration> sinceResume(CUevent Event, CUcontext Context) const;
 
   /// Above any serial.
   static constexpr uint64_t FirstBirth = uint64_t{1} << 63;

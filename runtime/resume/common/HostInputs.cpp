@@ -92,14 +92,9 @@ void HostInputs::continueJournal() {
 }
 
 void HostInputs::advanceReader() {
-  try {
-    if (Reader)
-      Reader->advance(Gap);
-  } catch (const Failure &Error) {
-    // Other readings make other inputs, which the rerun's checks then refuse.
-    debug(Error.what());
+  // Other readings make other inputs, which the rerun's checks then refuse.
+  if (Reader && !bestEffort([&] { Reader->advance(Gap); }))
     Reader.reset();
-  }
 }
 
 void HostInputs::arrive() {

@@ -1,5 +1,7 @@
 #include "resume/common/Transfer.h"
 
+#include "device/Words.h"
+
 #include <cstring>
 #include <utility>
 
@@ -34,31 +36,28 @@ void setAsideAddresses(const Transfer &Done, AddressSpace &Addresses,
   std::string Masked;
   std::string Stable;
   unsigned Misses = 0;
-  for (size_t Offset = 0; Offset + sizeof(uint64_t) <= Done.RowBytes;
-       Offset += sizeof(uint64_t)) {
-    uint64_t Word = 0;
-    std::memcpy(&Word, Source + Offset, sizeof Word);
+  forEachWord({Source, Done.RowBytes}, To, [&](uint64_t Word, size_t Offset) {
     if (!couldBeHostAddress(Word))
-      continue;
+      return;
     if (Masked.empty())
       Masked.assign(Source, Done.RowBytes);
     std::memset(&Masked[Offset], 0, sizeof Word);
     // Asking costs a system call, which an array of numbers is not worth.
     if (Misses > 64)
-      continue;
+      return;
     const MemoryKind Kind = Addresses.kindOf(Word);
     if (Kind == MemoryKind::OtherDevice
             ? !Addresses.regions().contains(Word)
             : Kind == MemoryKind::Unknown && !isReadable(Word)) {
       ++Misses;
-      continue;
+      return;
     }
     Addresses.addMovingWord(To + Offset, Word);
     if (Stable.empty())
       Stable.assign(Source, Done.RowBytes);
     const uint64_t Meaning = digestOfAll(Addresses.stableValue(Word)).Low;
     std::memcpy(&Stable[Offset], &Meaning, sizeof Meaning);
-  }
+  });
   if (!Stable.empty())
     Upload.Exact = digestOf(Stable);
   if (!Masked.empty() && Upload.Hint == Digest{})

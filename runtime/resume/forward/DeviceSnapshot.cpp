@@ -1,5 +1,7 @@
 #include "resume/forward/DeviceSnapshot.h"
 
+#include "support/Algorithms.h"
+
 #include <algorithm>
 
 namespace cuint {
@@ -11,10 +13,8 @@ bool DeviceSnapshot::hasMovingWords(const Range &Chunk) const {
 }
 
 Digest DeviceSnapshot::digestOfVariable(const Variable &Which) {
-  std::vector<Range> Chunks;
-  appendChunks(Which.Bytes, Chunks);
   Digest Content;
-  for (const Range &Chunk : Chunks)
+  for (const Range &Chunk : chunksOf(Which.Bytes))
     Content =
         chain(Content, Watch.stableDigest(Tools.fetch(Chunk), Chunk.Start));
   return Content;
@@ -79,9 +79,9 @@ ChunkScan DeviceSnapshot::look(const std::vector<Range> &Chunks) {
       Chunks, Searches ? Watch.homesOfStrays() : std::vector<ProcessMapping>{});
   // Two small numbers side by side often fall in what the driver has reserved.
   const bool AllAreNumbers =
-      !Found.Overflowed &&
-      std::none_of(Found.Suspects.begin(), Found.Suspects.end(),
-                   [&](uint64_t Word) { return Watch.mayBeStrayNear(Word); });
+      !Found.Overflowed && !anyOf(Found.Suspects, [&](uint64_t Word) {
+        return Watch.mayBeStrayNear(Word);
+      });
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
     // The scan takes words as they lie from the start of the chunk.
     Found.HasSuspect[Index] =
@@ -94,11 +94,8 @@ ChunkScan DeviceSnapshot::look(const std::vector<Range> &Chunks) {
 bool DeviceSnapshot::mayHoldAddresses(const Range &Bytes) {
   if (!Watch.mayHoldStray(Bytes.Start))
     return false;
-  std::vector<Range> Chunks;
-  appendChunks(Bytes, Chunks);
-  const std::vector<bool> Suspects = look(Chunks).HasSuspect;
-  return hasMovingWords(Bytes) ||
-         std::count(Suspects.begin(), Suspects.end(), true) != 0;
+  return isAmong(true, look(chunksOf(Bytes)).HasSuspect) ||
+         hasMovingWords(Bytes);
 }
 
 DeviceSnapshot::Plan DeviceSnapshot::plan() const {

@@ -19,8 +19,6 @@ public:
   class Shadow {
   public:
     Shadow(DownloadShadows &From, char *Slot) : Box(From), Bytes(Slot) {}
-    Shadow(const Shadow &) = delete;
-    Shadow &operator=(const Shadow &) = delete;
     ~Shadow() { Box.Free.push_back(Bytes); }
 
     bool hasArrived() const { return !isPending(Arrived.get()); }

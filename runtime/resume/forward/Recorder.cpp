@@ -1,5 +1,6 @@
 #include "resume/forward/Recorder.h"
 
+#include "support/Algorithms.h"
 #include "support/Trace.h"
 
 #include <algorithm>
@@ -250,7 +251,7 @@ void Recorder::harvest() { writeUpTo(Queue.size() < MaxEntriesBehind); }
 void Recorder::writeHeld() { writeUpTo(false); }
 
 bool Recorder::mayWrite(const Range &Host) {
-  return std::any_of(Queue.begin(), Queue.end(), [&](const auto &Each) {
+  return anyOf(Queue, [&](const auto &Each) {
     if (Each->Known || !Each->Head || !Each->Shape)
       return false;
     const Range Written = extentOf(*Each->Shape, Each->Shape->To);

@@ -1,6 +1,7 @@
 #include "resume/marks/NamedState.h"
 
 #include "device/Words.h"
+#include "support/Algorithms.h"
 
 #include <algorithm>
 
@@ -35,9 +36,8 @@ std::string NamedState::nameAt(uint64_t Address) const {
 }
 
 bool NamedState::covers(const Range &Bytes) const {
-  return std::any_of(Pieces.begin(), Pieces.end(), [&](const Piece &Each) {
-    return holds(Each.Bytes, Bytes);
-  });
+  return anyOf(Pieces,
+               [&](const Piece &Each) { return holds(Each.Bytes, Bytes); });
 }
 
 Digest NamedState::digest() const {
@@ -55,12 +55,11 @@ void NamedState::addTo(RelocationTable &FirstMark) const {
 std::vector<uint64_t> NamedState::devicePointers() const {
   std::vector<uint64_t> Found;
   for (const Piece &Each : Pieces)
-    anyWord({pointerTo<char>(Each.Bytes.Start), Each.Bytes.Size},
-            Each.Bytes.Start, [&](uint64_t Word, size_t) {
-              if (Arena::contains(Word))
-                Found.push_back(Word);
-              return false;
-            });
+    forEachWord({pointerTo<char>(Each.Bytes.Start), Each.Bytes.Size},
+                Each.Bytes.Start, [&](uint64_t Word, size_t) {
+                  if (Arena::contains(Word))
+                    Found.push_back(Word);
+                });
   std::sort(Found.begin(), Found.end());
   return Found;
 }
@@ -78,12 +77,9 @@ void NamedState::dropCopy() {
 template <typename Callable>
 void NamedState::forEachChunk(Callable Visit) const {
   size_t Index = 0;
-  for (const Piece &Each : Pieces) {
-    std::vector<Range> Chunks;
-    appendChunks(Each.Bytes, Chunks);
-    for (const Range &Chunk : Chunks)
+  for (const Piece &Each : Pieces)
+    for (const Range &Chunk : chunksOf(Each.Bytes))
       Visit(Each, Chunk, Index++);
-  }
 }
 
 std::string NamedState::save(const RelocationTable &FirstMark, BlobWriter &Out,

@@ -1,6 +1,7 @@
 #include "resume/marks/RelocationTable.h"
 
 #include "device/Words.h"
+#include "support/Algorithms.h"
 
 #include <algorithm>
 
@@ -13,10 +14,9 @@ constexpr size_t MaxRelocations = 4 * MaxAnchors;
 
 Digest maskedDigest(std::string_view Bytes, uint64_t At) {
   std::string Masked(Bytes);
-  anyWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
+  forEachWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
     if (couldBeHostAddress(Word))
       std::memset(&Masked[Offset], 0, sizeof Word);
-    return false;
   });
   return digestOf(Masked);
 }
@@ -71,9 +71,7 @@ void RelocationTable::addDevice(Device &Gpu, SnapshotTools &Tools,
 }
 
 void RelocationTable::addHost(const Range &Bytes) {
-  std::vector<Range> Chunks;
-  appendChunks(Bytes, Chunks);
-  for (const Range &Chunk : Chunks)
+  for (const Range &Chunk : chunksOf(Bytes))
     add({Chunk, nullptr, nullptr}, digestOf(pointerTo(Chunk.Start), Chunk.Size),
         true);
 }
@@ -115,8 +113,8 @@ std::optional<uint64_t> RelocationTable::sourceOf(uint64_t Word, uint64_t At,
       Same != ByAddress.end() && Same->second.Value == Word)
     return Same->second.Source;
   // Among many numbers, some may fall inside an area by chance.
-  if (auto Next = MovingAreas.upper_bound(Word); Next != MovingAreas.begin()) {
-    const auto [Start, Index] = *--Next;
+  if (const auto *Below = entryAtOrBelow(MovingAreas, Word)) {
+    const auto [Start, Index] = *Below;
     if (From == Author::HostRecord ? holds(Areas[Index].Bytes, Word)
                                    : Word == Start)
       return Relocation::AddressOf + Index * ChunkSize + (Word - Start);
@@ -136,9 +134,9 @@ bool RelocationTable::relocate(std::string_view Bytes, uint64_t At,
                                size_t Index, Author From,
                                std::vector<Relocation> &Into) const {
   bool IsComplete = true;
-  anyWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
+  forEachWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
     if (!couldBeAddress(Word) || !Watch.mappingOf(Word))
-      return false;
+      return;
     // A place that held an address at the first mark is a pointer.
     const Author By =
         From == Author::HostArray && ByAddress.count(At + Offset) != 0
@@ -149,7 +147,6 @@ bool RelocationTable::relocate(std::string_view Bytes, uint64_t At,
       Into.push_back({Index * ChunkSize + Offset, *Source});
     else if (IsComplete)
       IsComplete = !Source && !isStray(Word, By);
-    return false;
   });
   return IsComplete;
 }

@@ -1,6 +1,7 @@
 #include "resume/redo/LaunchDelta.h"
 
 #include "device/Words.h"
+#include "support/Algorithms.h"
 
 #include <algorithm>
 #include <cstring>
@@ -16,11 +17,9 @@ LaunchDelta::LaunchDelta(Device &Target, SnapshotTools &Shared,
   ChunkScan Found = look(Maps);
   if (!Traffic.ThroughMemory)
     return;
-  if (!HoldsRegions &&
-      std::any_of(Found.Suspects.begin(), Found.Suspects.end(),
-                  [&](uint64_t Word) {
-                    return Gpu.addresses().regions().contains(Word);
-                  })) {
+  if (!HoldsRegions && anyOf(Found.Suspects, [&](uint64_t Word) {
+        return Gpu.addresses().regions().contains(Word);
+      })) {
     HoldsRegions = true;
     Found = look(Maps);
   }
@@ -174,14 +173,14 @@ bool LaunchDelta::pointsAtMovingMemory(const std::vector<Range> &Changed) {
   };
   if (Found.Overflowed)
     return true;
-  if (std::none_of(Found.Suspects.begin(), Found.Suspects.end(), Moves))
+  if (!anyOf(Found.Suspects, Moves))
     return false;
   // A restore puts right those that were there before the launch.
   const auto IsNew = [&](uint64_t Word, uint64_t At) {
     const auto Old = Moving.find(stableValue(At));
     return Old == Moving.end() || Old->second.Word.Value != Word;
   };
-  return std::any_of(Changed.begin(), Changed.end(), [&](const Range &Chunk) {
+  return anyOf(Changed, [&](const Range &Chunk) {
     return anyWord(Tools.fetch(Chunk), Chunk.Start,
                    [&](uint64_t Word, size_t Offset) {
                      return couldBeAddress(Word) && mappingAt(Maps, Word) &&
