@@ -8,7 +8,6 @@
 #include "support/Range.h"
 
 #include <cstddef>
-#include <cstdint>
 #include <cuda.h>
 #include <functional>
 #include <memory>

@@ -11,7 +11,6 @@
 #include "support/Range.h"
 #include "support/Text.h"
 
-#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <link.h>

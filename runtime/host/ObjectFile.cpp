@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <link.h>
 #include <sys/auxv.h>
 #include <utility>
 

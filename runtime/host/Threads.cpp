@@ -4,7 +4,6 @@
 #include "support/Clock.h"
 #include "support/Text.h"
 
-#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <sys/syscall.h>

@@ -4,7 +4,6 @@
 #include "support/Log.h"
 
 #include <algorithm>
-#include <climits>
 #include <cstring>
 #include <utility>
 

@@ -3,7 +3,6 @@
 #include "support/Range.h"
 
 #include <dlfcn.h>
-#include <thread>
 
 namespace cuint {
 namespace {

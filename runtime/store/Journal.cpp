@@ -4,7 +4,6 @@
 #include "support/Trace.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 namespace cuint {

@@ -1,7 +1,5 @@
 #include "support/Digest.h"
 
-#include <array>
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 

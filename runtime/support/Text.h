@@ -3,7 +3,6 @@
 
 #include "support/Algorithms.h"
 
-#include <algorithm>
 #include <initializer_list>
 #include <string_view>
 

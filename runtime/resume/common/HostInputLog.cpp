@@ -1,7 +1,5 @@
 #include "resume/common/HostInputLog.h"
 
-#include <utility>
-
 namespace cuint {
 namespace {
 

@@ -2,8 +2,6 @@
 
 #include "support/Algorithms.h"
 
-#include <algorithm>
-
 namespace cuint {
 
 bool DeviceSnapshot::hasMovingWords(const Range &Chunk) const {

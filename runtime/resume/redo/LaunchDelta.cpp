@@ -3,7 +3,6 @@
 #include "device/Words.h"
 #include "support/Algorithms.h"
 
-#include <algorithm>
 #include <cstring>
 #include <utility>
 
