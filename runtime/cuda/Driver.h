@@ -143,7 +143,6 @@ class ContextScope {
 public:
   explicit ContextScope(CUcontext Wanted);
   ContextScope(const ContextScope &) = delete;
-  ContextScope &operator=(const ContextScope &) = delete;
   ~ContextScope();
 
 private:

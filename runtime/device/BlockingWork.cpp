@@ -1,7 +1,5 @@
 #include "device/BlockingWork.h"
 
-#include "support/Log.h"
-
 #include <algorithm>
 #include <thread>
 

@@ -20,7 +20,6 @@ public:
   PaddingPages(const CUmemAllocationProp &Kind, const SideStream &Stream)
       : Properties(Kind), Side(Stream) {}
   PaddingPages(const PaddingPages &) = delete;
-  PaddingPages &operator=(const PaddingPages &) = delete;
   ~PaddingPages();
 
   /// Page is reserved, and has no memory of the program's.

@@ -58,7 +58,6 @@ public:
   BlobWriter(DataSink &Target, Stock OnDisk)
       : Sink(Target), Last(std::move(OnDisk)) {}
   BlobWriter(const BlobWriter &) = delete;
-  BlobWriter &operator=(const BlobWriter &) = delete;
   ~BlobWriter();
 
   /// Each of these two adds a blob, whose bytes must stay as they are until

@@ -22,7 +22,6 @@ public:
            const Digest &Late)
       : Out(Destination), MaxBytes(Limit), Watch(Pointers), LateInputs(Late) {}
   Recorder(const Recorder &) = delete;
-  Recorder &operator=(const Recorder &) = delete;
   ~Recorder();
 
   void error(const Position &At, uint64_t Error);
