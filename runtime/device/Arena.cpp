@@ -106,7 +106,7 @@ Arena::~Arena() {
     TotalBytes -= Size;
   for (const auto &[Start, Mapped] : Mappings)
     Api.MemUnmap(Start, Mapped.Size);
-  Edges.uncover(0, UINT64_MAX);
+  Padding.uncover(0, UINT64_MAX);
   Api.MemAddressFree(SmallBase, Extent - LeadIn);
   if (HasLeadIn)
     Api.MemAddressFree(SmallBase - LeadIn, LeadIn);
@@ -132,7 +132,7 @@ void mapNewMemory(const Range &Place, const CUmemAllocationProp &Kind,
 
 void Arena::map(uint64_t Start, uint64_t Size) {
   mapNewMemory({Start, Size}, Properties, Access,
-               [&] { Edges.uncover(Start, Size); });
+               [&] { Padding.uncover(Start, Size); });
   Mappings[Start] = {Size, 0};
 }
 
@@ -146,9 +146,9 @@ bool Arena::isMapped(uint64_t Page) const {
   return Below && Page - Below->first < Below->second.Size;
 }
 
-void Arena::addMargin(uint64_t Page) {
+void Arena::addPadding(uint64_t Page) {
   if ((Page >= SmallBase || HasLeadIn) && !isMapped(Page))
-    Edges.cover(Page);
+    Padding.cover(Page);
 }
 
 std::vector<uint64_t> Arena::mappingsUnder(uint64_t Address,
@@ -168,7 +168,7 @@ void Arena::giveBack(uint64_t Address, uint64_t Size) {
   for (const uint64_t Page : {First, std::min(First + PageSize, Last),
                               std::max(Last - PageSize, First), Last})
     if (isMapped(Page - PageSize) || isMapped(Page + PageSize))
-      addMargin(Page);
+      addPadding(Page);
   if (Address >= LargeBase)
     Large.give(Address, roundUp(Size, PageSize));
   else
@@ -220,8 +220,8 @@ void Arena::fill(uint64_t Address, uint64_t Size, bool CoresAreTaken) {
   }
   for (const uint64_t Start : Starts)
     ++Mappings[Start].Users;
-  addMargin(Starts.front() - PageSize);
-  addMargin(roundUp(Address + Size, PageSize));
+  addPadding(Starts.front() - PageSize);
+  addPadding(roundUp(Address + Size, PageSize));
   Live[Address] = Size;
   TotalBytes += Size;
   Sum += digestOfAll(Address, Size).Low;

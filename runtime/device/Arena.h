@@ -101,7 +101,7 @@ private:
   void map(uint64_t Start, uint64_t Size);
   void unmap(uint64_t Start);
   bool isMapped(uint64_t Page) const;
-  void addMargin(uint64_t Page);
+  void addPadding(uint64_t Page);
   std::vector<uint64_t> mappingsUnder(uint64_t Address, uint64_t Size) const;
   void giveBack(uint64_t Address, uint64_t Size);
 
@@ -115,7 +115,7 @@ private:
   std::vector<CUmemAccessDesc> Access;
   /// The addresses just before the slot are reserved too.
   bool HasLeadIn = false;
-  PaddingPages Edges{Properties, Side};
+  PaddingPages Padding{Properties, Side};
   RangeAllocator Small;
   RangeAllocator Large;
   std::map<uint64_t, uint64_t> Live;

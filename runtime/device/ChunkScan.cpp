@@ -9,11 +9,11 @@
 // are and nothing is registered when the runtime is not in use.
 asm(".pushsection .rodata\n"
     ".balign 16\n"
-    ".hidden CuintSurveyImage\n"
-    ".global CuintSurveyImage\n"
-    "CuintSurveyImage: .incbin \"ScanKernel.fatbin\"\n"
+    ".hidden CuintScanImage\n"
+    ".global CuintScanImage\n"
+    "CuintScanImage: .incbin \"ScanKernel.fatbin\"\n"
     ".popsection");
-extern "C" const char CuintSurveyImage __attribute__((visibility("hidden")));
+extern "C" const char CuintScanImage __attribute__((visibility("hidden")));
 
 namespace cuint {
 namespace {
@@ -30,7 +30,7 @@ static_assert(BatchBytes + SuspectBytes < WorkspaceSize &&
 
 Owned<CUmodule> loadModule() {
   CUmodule Module = nullptr;
-  check(driver().ModuleLoadData(&Module, &CuintSurveyImage),
+  check(driver().ModuleLoadData(&Module, &CuintScanImage),
         "load the runtime's kernel");
   return {Module, driver().ModuleUnload};
 }
@@ -40,7 +40,7 @@ Owned<CUmodule> loadModule() {
 ChunkScanner::ChunkScanner(const SideStream &Stream)
     : Side(Stream), Module(loadModule()),
       Pinned(allocatePinned(MostAtOnce * sizeof(Move))) {
-  check(driver().ModuleGetFunction(&ScanKernel, Module.get(), "cuint_survey"),
+  check(driver().ModuleGetFunction(&ScanKernel, Module.get(), "cuint_scan"),
         "find the runtime's kernel");
   check(driver().ModuleGetFunction(&CopyKernel, Module.get(), "cuint_copy"),
         "find the runtime's kernel");

@@ -16,8 +16,8 @@ bool canJoin(const Move &Run, const Move &Next) {
 } // namespace
 
 template <typename Callable>
-void CopyStream::carry(const std::vector<Move> &Moves, char *Slot,
-                       Callable Queue) {
+void CopyStream::transfer(const std::vector<Move> &Moves, char *Slot,
+                          Callable Queue) {
   const ContextScope Scope(Context);
   // If this fails, another device has pinned it, or the copies are slower.
   if (const std::lock_guard<std::mutex> Held(Lock); Pinned.insert(Slot).second)
@@ -36,14 +36,14 @@ void CopyStream::carry(const std::vector<Move> &Moves, char *Slot,
 }
 
 void CopyStream::download(const std::vector<Move> &Moves, char *Slot) {
-  carry(Moves, Slot, [&](const Move &Run) {
+  transfer(Moves, Slot, [&](const Move &Run) {
     return driver().MemcpyDtoHAsync(pointerTo(Run.To), Run.From, Run.Size,
                                     Stream.get());
   });
 }
 
 void CopyStream::upload(const std::vector<Move> &Moves, char *Slot) {
-  carry(Moves, Slot, [&](const Move &Run) {
+  transfer(Moves, Slot, [&](const Move &Run) {
     return driver().MemcpyHtoDAsync(Run.To, pointerTo(Run.From), Run.Size,
                                     Stream.get());
   });

@@ -21,7 +21,7 @@ public:
 
 private:
   template <typename Callable>
-  void carry(const std::vector<Move> &Moves, char *Slot, Callable Queue);
+  void transfer(const std::vector<Move> &Moves, char *Slot, Callable Queue);
 
   CUcontext Context = currentContext();
   SideStream Stream;

@@ -45,16 +45,16 @@ size_t Loader::preload(const Generation &From, BlobTaker &Take) {
     Offsets.push_back(Size);
     Size += roundedToBlocks(Part.Size);
   }
-  Held = Gpu.spare().borrow(Size);
-  if (!Held)
+  Preloaded = Gpu.spare().borrow(Size);
+  if (!Preloaded)
     return 0;
-  HeldNumber = From.Number;
+  PreloadedNumber = From.Number;
   IsSpoilt = false;
   Take = [this, &From](const std::vector<LoadedBlob> &Blobs, char *Slot) {
     std::vector<Move> Moves;
     Moves.reserve(Blobs.size());
     for (const auto &[Index, Bytes] : Blobs)
-      Moves.push_back({Held->Start + Offsets[Index], addressOf(Bytes),
+      Moves.push_back({Preloaded->Start + Offsets[Index], addressOf(Bytes),
                        From.Blobs[Index].Size});
     if (!bestEffort([&] { Copies.upload(Moves, Slot); }))
       IsSpoilt = true;
@@ -65,8 +65,9 @@ size_t Loader::preload(const Generation &From, BlobTaker &Take) {
 void Loader::load(const Generation &From,
                   const std::vector<Placement> &Wanted) {
   const Traced Scope("load");
-  const size_t AtHand =
-      Held && !IsSpoilt && HeldNumber == From.Number ? Offsets.size() : 0;
+  const size_t AtHand = Preloaded && !IsSpoilt && PreloadedNumber == From.Number
+                            ? Offsets.size()
+                            : 0;
   std::vector<Move> OnDevice;
   std::vector<size_t> OnDisk;
   std::vector<uint64_t> Targets(From.Blobs.size());
@@ -75,7 +76,7 @@ void Loader::load(const Generation &From,
     Targets[Index] = Chunk.Start;
     if (Index < AtHand)
       OnDevice.push_back(
-          {Chunk.Start, Held->Start + Offsets[Index], Chunk.Size});
+          {Chunk.Start, Preloaded->Start + Offsets[Index], Chunk.Size});
     else
       OnDisk.push_back(Index);
   }

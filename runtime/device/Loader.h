@@ -26,7 +26,7 @@ public:
   /// Serves as the store's Preloader.
   size_t preload(const Generation &From, BlobTaker &Take);
   /// Gives the spare memory back. The disk still has the blobs.
-  void release() { Held.reset(); }
+  void release() { Preloaded.reset(); }
 
   /// Throws Failure if a blob does not fit its chunk, or does not arrive whole.
   void load(const Generation &From, const std::vector<Placement> &Wanted);
@@ -38,10 +38,10 @@ private:
   Device &Gpu;
   ChunkScanner &Scanner;
   CopyStream &Copies;
-  SpareMemory::ScratchLease Held;
-  /// Of the first blobs of that generation, within Held.
+  SpareMemory::ScratchLease Preloaded;
+  /// Of the first blobs of that generation, within Preloaded.
   std::vector<uint64_t> Offsets;
-  uint64_t HeldNumber = 0;
+  uint64_t PreloadedNumber = 0;
   std::atomic<bool> IsSpoilt{false};
 };
 

@@ -15,13 +15,13 @@ void PaddingPages::cover(uint64_t Page) {
     return;
   const auto Allow = [&](CUmemAccess_flags Flags) {
     const CUmemAccessDesc Access{Properties.location, Flags};
-    check(Api.MemSetAccess(Page, PageSize, &Access, 1), "open a margin");
+    check(Api.MemSetAccess(Page, PageSize, &Access, 1), "open a padding page");
   };
   try {
     if (Zeros == 0)
       check(Api.MemCreate(&Zeros, PageSize, &Properties, 0),
-            "allocate a margin");
-    check(Api.MemMap(Page, PageSize, 0, Zeros, 0), "map a margin");
+            "allocate a padding page");
+    check(Api.MemMap(Page, PageSize, 0, Zeros, 0), "map a padding page");
     Covered.insert(Page);
     if (!IsCleared) {
       Allow(CU_MEM_ACCESS_FLAGS_PROT_READWRITE);

@@ -8,7 +8,7 @@ static __device__ void addAcrossBlock(uint64_t *Total, uint64_t Value) {
     atomicAdd(reinterpret_cast<unsigned long long *>(Total), Value);
 }
 
-extern "C" __global__ void cuint_survey(cuint::ScanJob Job) {
+extern "C" __global__ void cuint_scan(cuint::ScanJob Job) {
   const cuint::Findings Share =
       cuint::scanLane(Job, Job.Chunks[blockIdx.x], threadIdx.x);
   cuint::Findings &Sum = Job.Results[blockIdx.x];
@@ -21,7 +21,7 @@ extern "C" __global__ void cuint_survey(cuint::ScanJob Job) {
 }
 
 extern "C" __global__ void cuint_copy(const cuint::Move *Moves) {
-  constexpr unsigned DeviceSet = cuint::ScanLanes;
+  constexpr unsigned Lanes = cuint::ScanLanes;
   constexpr unsigned Depth = 8;
   const cuint::Move Own = Moves[blockIdx.x];
   const auto *const From = reinterpret_cast<const uint4 *>(Own.From);
@@ -30,17 +30,17 @@ extern "C" __global__ void cuint_copy(const cuint::Move *Moves) {
       (Own.From | Own.To) % sizeof(uint4) == 0 ? Own.Size / sizeof(uint4) : 0;
   unsigned Next = threadIdx.x;
   // Several loads must be in flight to keep the memory busy.
-  for (; Next + (Depth - 1) * DeviceSet < Blocks; Next += Depth * DeviceSet) {
+  for (; Next + (Depth - 1) * Lanes < Blocks; Next += Depth * Lanes) {
     uint4 Held[Depth];
     for (unsigned Step = 0; Step < Depth; ++Step)
-      Held[Step] = From[Next + Step * DeviceSet];
+      Held[Step] = From[Next + Step * Lanes];
     for (unsigned Step = 0; Step < Depth; ++Step)
-      To[Next + Step * DeviceSet] = Held[Step];
+      To[Next + Step * Lanes] = Held[Step];
   }
-  for (; Next < Blocks; Next += DeviceSet)
+  for (; Next < Blocks; Next += Lanes)
     To[Next] = From[Next];
   for (unsigned Byte = Blocks * sizeof(uint4) + threadIdx.x; Byte < Own.Size;
-       Byte += DeviceSet)
+       Byte += Lanes)
     reinterpret_cast<char *>(To)[Byte] =
         reinterpret_cast<const char *>(From)[Byte];
 }

@@ -40,12 +40,12 @@ SpareMemory::ScratchLease SpareMemory::borrow(uint64_t Size) {
   }
   Borrowed += Size;
   return {new Range{*Start, Size}, [this](const Range *Bytes) {
-            repay(*Bytes);
+            endLease(*Bytes);
             delete Bytes;
           }};
 }
 
-void SpareMemory::repay(const Range &Bytes) {
+void SpareMemory::endLease(const Range &Bytes) {
   const ContextScope Scope(Context);
   const std::lock_guard<std::mutex> Held(Lock);
   driver().MemUnmap(Bytes.Start, Bytes.Size);

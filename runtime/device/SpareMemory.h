@@ -33,7 +33,7 @@ public:
   uint64_t borrowedDuring(const std::function<void()> &Action);
 
 private:
-  void repay(const Range &Bytes);
+  void endLease(const Range &Bytes);
 
   CUcontext Context = currentContext();
   uint64_t MostBorrowed;

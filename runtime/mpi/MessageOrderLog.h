@@ -39,9 +39,11 @@ public:
       MayWrite = true;
   }
   bool mayWriteUnseen() const { return MayWrite; }
-  void noteOpen() { IsOpen = true; }
+  void noteOpen() { IsNotReplayable = true; }
   /// Whether the next buffer could tell nothing new.
-  bool knowsAllOf(bool Lasts) const { return IsOpen && (MayWrite || !Lasts); }
+  bool knowsAllOf(bool Lasts) const {
+    return IsNotReplayable && (MayWrite || !Lasts);
+  }
 
 private:
   std::optional<int> awaitChoice(uint64_t Recorded,
@@ -55,7 +57,7 @@ private:
   std::atomic<bool> HasWarned{false};
   std::atomic<bool> AnyLasts{false};
   std::atomic<bool> MayWrite{false};
-  std::atomic<bool> IsOpen{false};
+  std::atomic<bool> IsNotReplayable{false};
 };
 
 } // namespace cuint

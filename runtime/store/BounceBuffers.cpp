@@ -9,11 +9,11 @@
 namespace cuint {
 namespace {
 
-void *RingPlace = nullptr;
+void *WantedPlace = nullptr;
 
 char *mapBounceBuffers() {
   constexpr size_t Size = ThreadPoolSize * BounceBufferSize;
-  void *const Start = mmap(RingPlace, Size, PROT_READ | PROT_WRITE,
+  void *const Start = mmap(WantedPlace, Size, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (Start == MAP_FAILED)
     throw Failure("the host has no memory for a buffer");
@@ -25,7 +25,7 @@ char *mapBounceBuffers() {
 
 } // namespace
 
-void placeBounceBuffers(uint64_t Address) { RingPlace = pointerTo(Address); }
+void placeBounceBuffers(uint64_t Address) { WantedPlace = pointerTo(Address); }
 
 void withBounceBuffers(size_t Count,
                        const std::function<void(size_t, char *)> &Work) {
@@ -33,9 +33,9 @@ void withBounceBuffers(size_t Count,
     return;
   static std::mutex InUse;
   const std::lock_guard<std::mutex> Held(InUse);
-  static char *const Ring = mapBounceBuffers();
+  static char *const Buffers = mapBounceBuffers();
   parallelFor(Count, ThreadPoolSize, [&](size_t Item, unsigned Thread) {
-    Work(Item, Ring + Thread * BounceBufferSize);
+    Work(Item, Buffers + Thread * BounceBufferSize);
   });
 }
 

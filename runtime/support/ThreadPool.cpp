@@ -111,19 +111,19 @@ void parallelFor(size_t Count, unsigned MaxThreads,
         Error = std::current_exception();
     }
   };
-  std::vector<Helper *> Hired;
-  Hired.reserve(ThreadPoolSize);
+  std::vector<Helper *> Taken;
+  Taken.reserve(ThreadPoolSize);
   for (size_t Index = 0; Helpers && Index < Helpers->size(); ++Index) {
     Helper &Each = (*Helpers)[Index];
-    const unsigned Slot = Hired.size() + 1;
+    const unsigned Slot = Taken.size() + 1;
     if (Slot >= std::min<size_t>(Count, MaxThreads) ||
         Each.IsTaken.exchange(true))
       continue;
-    Hired.push_back(&Each);
+    Taken.push_back(&Each);
     Each.Thread.run([&RunItems, Slot] { RunItems(Slot); });
   }
   RunItems(0);
-  for (Helper *Each : Hired) {
+  for (Helper *Each : Taken) {
     Each->Thread.wait();
     Each->IsTaken = false;
   }

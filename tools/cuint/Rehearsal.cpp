@@ -155,14 +155,14 @@ private:
     // Not a whole fraction, or each kill would come just as a save is due.
     const double Interval = Slice / 3.5;
     // A kill before the first save shows nothing, so a slow save is waited for.
-    const double Patience =
+    const double LongestWait =
         1.25 * Slice + 2 * Found.Trials.front().Made.StopTime;
     RunPlan Plan;
     Plan.Checkpoints = "killed";
     Plan.Interval = std::to_string(Interval);
     runTrial(
         {SIGKILL, "SIGKILL"}, Plan, [&](const Attempt &Run, double Worked) {
-          return Worked >= (Run.first(EventKind::Saved) ? Slice : Patience);
+          return Worked >= (Run.first(EventKind::Saved) ? Slice : LongestWait);
         });
   }
 

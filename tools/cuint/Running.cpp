@@ -104,7 +104,7 @@ std::optional<int> holderOf(const JobProcess &Which) {
   return IsFree ? std::nullopt : std::optional(Whole.l_pid);
 }
 
-std::vector<JobProcess> surveyProcesses(const std::string &Directory) {
+std::vector<JobProcess> scanProcesses(const std::string &Directory) {
   // Silence means little while processes come or go.
   constexpr int MostLooks = 5;
   std::vector<JobProcess> All = findProcesses(Directory);

@@ -27,7 +27,7 @@ inline bool wasAlive(const JobProcess &Which) {
 
 /// The ranks that have a directory, if any is alive. Otherwise one
 /// process, which may be gone. Throws Problem for a job of another user's.
-std::vector<JobProcess> surveyProcesses(const std::string &Directory);
+std::vector<JobProcess> scanProcesses(const std::string &Directory);
 
 /// Asks all at once. There is no answer from one that is dead, or has taken
 /// longer than Seconds. Throws Cancelled on a signal, having withdrawn the

@@ -45,7 +45,7 @@ const ProcessView &leaderOf(const JobView &Job) {
 }
 
 JobView lookAt(const std::string &Directory) {
-  const std::vector<JobProcess> All = surveyProcesses(Directory);
+  const std::vector<JobProcess> All = scanProcesses(Directory);
   JobView Job{{}, "", ageOfNewest(Directory)};
   uint64_t Ranks = 0;
   for (const JobProcess &Each : All)

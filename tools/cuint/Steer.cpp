@@ -31,7 +31,7 @@ bool relay(const std::vector<JobProcess> &Whom,
 int steer(const DirectoryRequest &Asked) {
   // The request itself may take any time, so see first that all listen.
   std::vector<JobProcess> All;
-  for (const JobProcess &Each : surveyProcesses(Asked.Directory))
+  for (const JobProcess &Each : scanProcesses(Asked.Directory))
     if (Each.Status)
       All.push_back(Each);
     else if (wasAlive(Each))

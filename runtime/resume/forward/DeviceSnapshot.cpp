@@ -14,7 +14,7 @@ Digest DeviceSnapshot::digestOfVariable(const Variable &Which) {
   Digest Content;
   for (const Range &Chunk : chunksOf(Which.Bytes))
     Content =
-        chain(Content, Watch.stableDigest(Tools.fetch(Chunk), Chunk.Start));
+        chain(Content, Scanner.stableDigest(Tools.fetch(Chunk), Chunk.Start));
   return Content;
 }
 
@@ -22,7 +22,7 @@ void DeviceSnapshot::takeBaseline() {
   const std::vector<Range> Chunks = chunksOf(Gpu);
   const std::vector<Digest> Digests = Tools.scanner().scan(Chunks).Digests;
   Baseline.clear();
-  Watch.refresh();
+  Scanner.refresh();
   for (size_t Index = 0; Index < Chunks.size(); ++Index) {
     const Range &Chunk = Chunks[Index];
     // Initialisers can put addresses in variables, and copies can take them
@@ -32,8 +32,8 @@ void DeviceSnapshot::takeBaseline() {
     if (!hasMovingWords(Chunk))
       Baseline[Chunk.Start] = {
           Digests[Index],
-          !MayMove || !Watch.mayHoldStray(Chunk.Start) ||
-              !Watch.holdsStray(Tools.fetch(Chunk), Chunk.Start)};
+          !MayMove || !Scanner.mayHoldStray(Chunk.Start) ||
+              !Scanner.holdsStray(Tools.fetch(Chunk), Chunk.Start)};
   }
 }
 
@@ -58,12 +58,12 @@ void DeviceSnapshot::forget(const Range &Bytes) {
 }
 
 ChunkScan DeviceSnapshot::look(const std::vector<Range> &Chunks) {
-  Watch.refresh();
+  Scanner.refresh();
   // Reading the mappings takes longer than fetching a few small chunks.
-  const bool InArena = Watch.mayHoldStray(Arena::Base);
+  const bool InArena = Scanner.mayHoldStray(Arena::Base);
   const auto MayHold = [&](const Range &Chunk) {
     return Arena::contains(Chunk.Start) ? InArena
-                                        : Watch.mayHoldStray(Chunk.Start);
+                                        : Scanner.mayHoldStray(Chunk.Start);
   };
   size_t Doubtful = 0;
   uint64_t Bytes = 0;
@@ -73,12 +73,13 @@ ChunkScan DeviceSnapshot::look(const std::vector<Range> &Chunks) {
       Bytes += Chunk.Size;
     }
   const bool Searches = Doubtful > 16 || Bytes > ChunkSize;
-  ChunkScan Found = Tools.scanner().scan(
-      Chunks, Searches ? Watch.homesOfStrays() : std::vector<ProcessMapping>{});
+  ChunkScan Found =
+      Tools.scanner().scan(Chunks, Searches ? Scanner.homesOfStrays()
+                                            : std::vector<ProcessMapping>{});
   // Two small numbers side by side often fall in what the driver has reserved.
   const bool AllAreNumbers =
       !Found.Overflowed && !anyOf(Found.Suspects, [&](uint64_t Word) {
-        return Watch.mayBeStrayNear(Word);
+        return Scanner.mayBeStrayNear(Word);
       });
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
     // The scan takes words as they lie from the start of the chunk.
@@ -90,7 +91,7 @@ ChunkScan DeviceSnapshot::look(const std::vector<Range> &Chunks) {
 }
 
 bool DeviceSnapshot::mayHoldAddresses(const Range &Bytes) {
-  if (!Watch.mayHoldStray(Bytes.Start))
+  if (!Scanner.mayHoldStray(Bytes.Start))
     return false;
   return isAmong(true, look(chunksOf(Bytes)).HasSuspect) ||
          hasMovingWords(Bytes);
@@ -137,8 +138,8 @@ DeviceImage DeviceSnapshot::save(Plan &Made, BlobWriter &Out, bool &HasStrays) {
     }
     if (HasMovingWords || (Found.HasSuspect[Index] && !HasStrays)) {
       const std::string_view Bytes = Tools.fetch(Chunk);
-      HasStrays = HasStrays || Watch.holdsStray(Bytes, Chunk.Start);
-      for (const uint64_t Offset : Watch.findMovingWords(Bytes, Chunk.Start))
+      HasStrays = HasStrays || Scanner.holdsStray(Bytes, Chunk.Start);
+      for (const uint64_t Offset : Scanner.findMovingWords(Bytes, Chunk.Start))
         Image.MovingPlaces.push_back(
             Gpu.addresses().stableValue(Chunk.Start + Offset));
     }

@@ -38,7 +38,7 @@ public:
 
   DeviceSnapshot(Device &Target, SnapshotTools &Shared,
                  PointerScanner &Pointers)
-      : Gpu(Target), Tools(Shared), Watch(Pointers) {}
+      : Gpu(Target), Tools(Shared), Scanner(Pointers) {}
 
   /// The addresses in it may move without changing this.
   Digest digestOfVariable(const Variable &Which);
@@ -70,7 +70,7 @@ private:
 
   Device &Gpu;
   SnapshotTools &Tools;
-  PointerScanner &Watch;
+  PointerScanner &Scanner;
   /// The chunks that a rerun would make, by address.
   std::map<uint64_t, Start> Baseline;
 };

@@ -18,15 +18,15 @@ public:
   /// Holds a slot. It must not outlive the mailbox.
   class Shadow {
   public:
-    Shadow(DownloadShadows &From, char *Slot) : Box(From), Bytes(Slot) {}
-    ~Shadow() { Box.Free.push_back(Bytes); }
+    Shadow(DownloadShadows &From, char *Slot) : Owner(From), Bytes(Slot) {}
+    ~Shadow() { Owner.Free.push_back(Bytes); }
 
     bool hasArrived() const { return !isPending(Arrived.get()); }
     std::string_view bytes() const { return {Bytes, Size}; }
 
   private:
     friend class DownloadShadows;
-    DownloadShadows &Box;
+    DownloadShadows &Owner;
     char *Bytes;
     size_t Size = 0;
     Owned<CUevent> Arrived{nullptr, nullptr};

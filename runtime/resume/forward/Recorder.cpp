@@ -9,7 +9,7 @@ namespace cuint {
 namespace {
 
 /// Downloads that are held add to the time of the next save, or of a stop.
-constexpr uint64_t MaxHeldBytes = uint64_t{2} << 30;
+constexpr uint64_t MaxDeferredBytes = uint64_t{2} << 30;
 /// What waits behind them does so in the host's memory.
 constexpr uint64_t MaxBytesBehind = 16 << 20;
 constexpr size_t MaxEntriesBehind = 1024;
@@ -39,14 +39,14 @@ bool fitsShadow(const Transfer &Shape) {
          Shape.RowBytes <= DownloadShadows::SlotSize;
 }
 
-bool examineUpload(const Transfer &Shape, bool IsLate, PointerScanner &Watch,
+bool examineUpload(const Transfer &Shape, bool IsLate, PointerScanner &Scanner,
                    const SourceScan &Scan) {
   if (Shape.To.Kind == PlaceKind::Array)
     return false;
   bool Moving = false;
   unsigned Misses = 0;
   Scan.forEachDoubtfulPart(Shape, [&](std::string_view Bytes, uint64_t To) {
-    Moving |= Watch.noteUpload(Bytes, To, Misses);
+    Moving |= Scanner.noteUpload(Bytes, To, Misses);
   });
   if (Moving && IsLate)
     throw NotReplayable("it uploads an address of host memory or of a device "
@@ -64,7 +64,7 @@ void Recorder::requireRoom(uint64_t Bytes) const {
   if (Out.isLost())
     throw NotReplayable("its journal could not be written to the disk");
   if (Out.size(Tape::Answers) + Out.size(Tape::Readings) + PendingBytes +
-          HeldBytes + Bytes >
+          DeferredBytes + Bytes >
       MaxBytes)
     throw NotReplayable("what it has read from the GPU fills its journal of " +
                         describeBytes(MaxBytes) +
@@ -111,7 +111,7 @@ void Recorder::download(const Position &At, const Transfer &Shape,
   writeUpTo(!Stream && Queue.size() < MaxEntriesBehind &&
             PendingBytes + Head.Size <= MaxBytesBehind);
   requireRoom(Head.Size);
-  if (HeldBytes != 0) {
+  if (DeferredBytes != 0) {
     findAddresses(Head, Shape);
     std::string &Bytes = enqueue(Head, Head.Size)->Bytes;
     Bytes.resize(Head.Size);
@@ -129,7 +129,7 @@ void Recorder::download(const Position &At, const Transfer &Shape,
 
 bool Recorder::download(const Position &At, const Transfer &Shape,
                         CUstream Stream, DownloadShadows &Shadows) {
-  if (HeldBytes != 0)
+  if (DeferredBytes != 0)
     writeHeld();
   const bool IsWhole = fitsShadow(Shape);
   auto Copy = Shadows.post(IsWhole ? std::vector{extentOf(Shape, Shape.From)}
@@ -150,13 +150,14 @@ bool Recorder::download(const Position &At, const Transfer &Shape,
 }
 
 bool Recorder::canHold(uint64_t Size) {
-  writeUpTo(HeldBytes + Size <= MaxHeldBytes);
-  return Size <= MaxHeldBytes && (Queue.empty() || HeldBytes != 0);
+  writeUpTo(DeferredBytes + Size <= MaxDeferredBytes);
+  return Size <= MaxDeferredBytes && (Queue.empty() || DeferredBytes != 0);
 }
 
 void Recorder::hold(const Position &At, uint64_t Size, Reader Read) {
-  enqueue(answerAt(At, AnswerKind::Download, Size), 0)->Held = std::move(Read);
-  HeldBytes += Size;
+  enqueue(answerAt(At, AnswerKind::Download, Size), 0)->Deferred =
+      std::move(Read);
+  DeferredBytes += Size;
 }
 
 bool Recorder::isKnown(Entry &Next) {
@@ -183,17 +184,17 @@ void Recorder::upload(const Transfer &Shape, CUstream Stream) {
   const std::shared_ptr<Entry> Added = enqueue(std::nullopt, sizeOf(Shape));
   Added->Shape = Shape;
   capture(Added, Shape.From, Stream);
-  if (HeldBytes != 0)
+  if (DeferredBytes != 0)
     writeHeld();
 }
 
 void Recorder::findAddresses(Answer &Head, const Transfer &Shape) {
   forEachRow(Shape, [&](uint64_t To, uint64_t From) {
     const std::string_view Row(pointerTo<char>(To), Shape.RowBytes);
-    if (Watch.holdsStray(Row, From))
+    if (Scanner.holdsStray(Row, From))
       throw NotReplayable(
           "it downloads an address that differs from run to run");
-    for (const uint64_t Offset : Watch.findMovingWords(Row, From))
+    for (const uint64_t Offset : Scanner.findMovingWords(Row, From))
       Head.MovingWords.push_back(From + Offset - startOf(Shape.From));
   });
 }
@@ -213,7 +214,7 @@ void Recorder::write(Entry &Next) {
         packedAt(Next.Bytes.data(), *Next.Shape);
   if (!Next.Head) {
     if (Next.Shape)
-      examineUpload(*Next.Shape, true, Watch);
+      examineUpload(*Next.Shape, true, Scanner);
     LateInputs =
         chain(LateInputs,
               Next.Shape ? SourceScan(*Next.Shape).content() : Next.Content);
@@ -227,19 +228,19 @@ void Recorder::write(Entry &Next) {
     Next.Head->LateInputs = LateInputs.Low;
     writeAnswer(*Next.Head, Out);
     Out.append(Tape::Answers, Next.Bytes.data(), Next.Bytes.size());
-    if (!Next.Held)
+    if (!Next.Deferred)
       return;
     const Traced Scope("journal a download");
-    Next.Held([&](std::string_view Part) {
+    Next.Deferred([&](std::string_view Part) {
       Out.append(Tape::Answers, Part.data(), Part.size());
     });
-    HeldBytes -= Next.Head->Size;
+    DeferredBytes -= Next.Head->Size;
   }
 }
 
-void Recorder::writeUpTo(bool StopAtHeld) {
+void Recorder::writeUpTo(bool StopAtDeferred) {
   for (; !Queue.empty() && isKnown(*Queue.front()) &&
-         !(StopAtHeld && Queue.front()->Held);
+         !(StopAtDeferred && Queue.front()->Deferred);
        Queue.pop_front()) {
     PendingBytes -= Queue.front()->Bytes.size();
     write(*Queue.front());

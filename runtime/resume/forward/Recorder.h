@@ -20,7 +20,8 @@ public:
   /// Late is that of the position where recording begins.
   Recorder(Journal &Destination, uint64_t Limit, PointerScanner &Pointers,
            const Digest &Late)
-      : Out(Destination), MaxBytes(Limit), Watch(Pointers), LateInputs(Late) {}
+      : Out(Destination), MaxBytes(Limit), Scanner(Pointers), LateInputs(Late) {
+  }
   Recorder(const Recorder &) = delete;
   ~Recorder();
 
@@ -70,7 +71,7 @@ private:
     /// Holds the bytes, or else their two ends, which then go to Ends.
     std::unique_ptr<DownloadShadows::Shadow> Copy;
     std::string Ends;
-    Reader Held;
+    Reader Deferred;
     Digest Content;
     std::atomic<bool> Known{true};
   };
@@ -79,27 +80,27 @@ private:
   void capture(const std::shared_ptr<Entry> &Into, const Place &Host,
                CUstream Stream);
   void findAddresses(Answer &Head, const Transfer &Shape);
-  void writeUpTo(bool StopAtHeld);
+  void writeUpTo(bool StopAtDeferred);
   void writeDownload(Answer Head, const Transfer &Shape);
   static bool isKnown(Entry &Next);
   void write(Entry &Next);
 
   Journal &Out;
   uint64_t MaxBytes;
-  PointerScanner &Watch;
+  PointerScanner &Scanner;
   Digest LateInputs;
   std::deque<std::shared_ptr<Entry>> Queue;
   uint64_t PendingBytes = 0;
   /// While there are any, every entry is known and has been examined.
-  uint64_t HeldBytes = 0;
+  uint64_t DeferredBytes = 0;
 };
 
 /// Whether a download is taken whole through the mailbox.
 bool fitsShadow(const Transfer &Shape);
 
-/// Tells Watch of an upload. One that is late cannot hold moving addresses.
+/// Tells Scanner of an upload. One that is late cannot hold moving addresses.
 /// True if it holds any.
-bool examineUpload(const Transfer &Shape, bool IsLate, PointerScanner &Watch,
+bool examineUpload(const Transfer &Shape, bool IsLate, PointerScanner &Scanner,
                    const SourceScan &Scan = {});
 
 } // namespace cuint

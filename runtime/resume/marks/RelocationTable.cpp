@@ -43,7 +43,7 @@ void RelocationTable::add(const Area &Next, const Digest &Content,
   const std::string_view Bytes = read(Next);
   bool HasAny = false;
   anyWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
-    if (!couldBeAddress(Word) || !Watch.mappingOf(Word))
+    if (!couldBeAddress(Word) || !Scanner.mappingOf(Word))
       return false;
     HasAny = true;
     if (ByAddress.size() == MaxAnchors)
@@ -58,7 +58,7 @@ void RelocationTable::add(const Area &Next, const Digest &Content,
 
 void RelocationTable::addDevice(Device &Gpu, SnapshotTools &Tools,
                                 bool WithRegions, Checked Which) {
-  Watch.readMappings();
+  Scanner.readMappings();
   const std::vector<Range> Chunks = chunksOf(Gpu, WithRegions);
   const ChunkScan Found = scan(Tools, Chunks);
   const size_t FirstChecked = Which == Checked::All       ? 0
@@ -98,7 +98,7 @@ RelocationTable::findDifference(const std::vector<SetUpChunk> &Other) const {
 
 ChunkScan RelocationTable::scan(SnapshotTools &Tools,
                                 const std::vector<Range> &Chunks) {
-  ChunkScan Found = Tools.scanner().scan(Chunks, Watch.mappings());
+  ChunkScan Found = Tools.scanner().scan(Chunks, Scanner.mappings());
   // A scan takes words as they lie from the start of the chunk.
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
     if (Chunks[Index].Start % sizeof(uint64_t) != 0)
@@ -125,9 +125,9 @@ std::optional<uint64_t> RelocationTable::sourceOf(uint64_t Word, uint64_t At,
 }
 
 bool RelocationTable::isStray(uint64_t Word, Author From) const {
-  return Addresses.regions().contains(Word) || Watch.moves(Word) ||
+  return Addresses.regions().contains(Word) || Scanner.moves(Word) ||
          (From != Author::Device && From != Author::HostArray &&
-          Watch.mappingOf(Word)->IsHostMemory);
+          Scanner.mappingOf(Word)->IsHostMemory);
 }
 
 bool RelocationTable::relocate(std::string_view Bytes, uint64_t At,
@@ -135,7 +135,7 @@ bool RelocationTable::relocate(std::string_view Bytes, uint64_t At,
                                std::vector<Relocation> &Into) const {
   bool IsComplete = true;
   forEachWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
-    if (!couldBeAddress(Word) || !Watch.mappingOf(Word))
+    if (!couldBeAddress(Word) || !Scanner.mappingOf(Word))
       return;
     // A place that held an address at the first mark is a pointer.
     const Author By =

@@ -30,7 +30,7 @@ enum class Checked : uint8_t { Nothing, Regions, All };
 class RelocationTable {
 public:
   RelocationTable(AddressSpace &Known, PointerScanner &Pointers)
-      : Addresses(Known), Watch(Pointers) {}
+      : Addresses(Known), Scanner(Pointers) {}
 
   /// These take memory in, in an order that is the same in every run. The
   /// device's context must be current.
@@ -45,7 +45,7 @@ public:
 
   /// Before a round of relocate(). Its suspects may hold addresses.
   ChunkScan scan(SnapshotTools &Tools, const std::vector<Range> &Chunks);
-  void prepareToSave() { Watch.readMappings(); }
+  void prepareToSave() { Scanner.readMappings(); }
   /// Adds the addresses in Bytes, a copy of the Index-th chunk, which is at At.
   /// False if one of them cannot be translated.
   bool relocate(std::string_view Bytes, uint64_t At, size_t Index, Author From,
@@ -77,7 +77,7 @@ private:
   bool isStray(uint64_t Word, Author From) const;
 
   AddressSpace &Addresses;
-  PointerScanner &Watch;
+  PointerScanner &Scanner;
   std::vector<Area> Areas;
   std::vector<SetUpChunk> Checks;
   /// The areas that move, by address.
