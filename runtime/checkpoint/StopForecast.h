@@ -16,13 +16,14 @@ public:
   /// What Slurm and Kubernetes allow between SIGTERM and SIGKILL by default.
   static constexpr Duration UsualGrace = std::chrono::seconds(30);
 
-  /// How long the GPU has taken to come to rest.
+  /// Notes how long the GPU has taken to drain.
   void noteDrain(Duration Time);
-  /// Allocated is the job's device memory at that save.
+  /// Notes a save, at which the job had Allocated bytes of device memory.
   void noteSave(uint64_t Written, Duration Time, uint64_t Allocated);
-  /// Memory that is new since then counts in full. None before the first save.
+  /// Predicts a stop's time, with memory allocated since the last save counted
+  /// in full. Returns nothing before the first save.
   std::optional<Duration> predict(uint64_t Allocated) const;
-  /// Empty if a stop would fit the usual grace, even behind a periodic save.
+  /// Returns "" if a stop would fit the usual grace, even behind a save.
   std::string warning(uint64_t Allocated) const;
 
 private:

@@ -70,9 +70,9 @@ struct Driver {
 #undef CUINT_MEMBER
 };
 
-/// Throws if the driver is too old.
+/// Returns the driver's functions. Throws if the driver is too old.
 const Driver &driver();
-/// The same, for a function that only some features need.
+/// Finds a function that only some features need. Throws if it is missing.
 void *lookUpDriver(const char *Name, unsigned Version);
 /// Like lookUpDriver, but returns null if the driver lacks the function.
 void *findInDriver(const char *Name, unsigned Version);
@@ -96,7 +96,7 @@ using Owned =
 /// Device memory for the runtime's own use, outside all snapshots.
 class Scratch {
 public:
-  /// At least Size bytes. Growing loses the contents.
+  /// Makes room for Size bytes. Growing loses the contents.
   CUdeviceptr reserve(size_t Size);
   void release();
   CUdeviceptr address() const { return addressOf(Memory.get()); }
@@ -114,7 +114,7 @@ public:
   void upload(CUdeviceptr To, const void *From, size_t Size) const;
   void download(void *To, CUdeviceptr From, size_t Size) const;
   void zero(CUdeviceptr To, size_t Size) const;
-  /// Slower, but needs only a copy engine.
+  /// Like zero(), and slower, but needs only a copy engine.
   void zeroByCopying(CUdeviceptr To, size_t Size) const;
   void wait() const;
   CUstream get() const { return Stream.get(); }
@@ -130,9 +130,9 @@ Owned<CUevent> createEvent(unsigned Flags = CU_EVENT_DISABLE_TIMING);
 /// An event that follows the work now in Stream.
 Owned<CUevent> recordEvent(CUstream Stream,
                            unsigned Flags = CU_EVENT_DISABLE_TIMING);
-/// On a device that has faulted, nothing is.
+/// Whether Event has yet to happen. It is false on a device that has faulted.
 bool isPending(CUevent Event);
-/// None unless both events have timestamps.
+/// Returns nothing unless both events have timestamps.
 std::optional<Duration> timeBetween(CUevent Start, CUevent End);
 
 /// Has CUDA run Task after the work now in Stream. Task must not call CUDA.
@@ -151,7 +151,7 @@ private:
   bool Changed;
 };
 
-/// Null if there is none.
+/// Returns the thread's context, or null if it has none.
 CUcontext currentContext();
 CUcontext contextOf(CUstream Stream);
 

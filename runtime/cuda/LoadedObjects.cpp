@@ -29,7 +29,7 @@ bool has(std::string_view Text, std::string_view Part) {
          memmem(Text.data(), Text.size(), Part.data(), Part.size()) != nullptr;
 }
 
-/// Or one of compute-sanitizer's, which only watch.
+/// Whether Library is CUDA's, or compute-sanitizer's, which only watches.
 bool isCudaItself(const std::string &Library) {
   return startsWithAny(Library,
                        {"libcuda.", "libcudart.", "libnvidia-", "libsanitizer-",
@@ -51,7 +51,7 @@ bool hasNameInDataOrCode(ObjectFile &File, const ObjectFile::Test &HasName,
                        [&](std::string_view Code) { return has(Code, Start); });
 }
 
-/// It has kernels, needs one of CUDA's libraries, or names one to load it.
+/// Whether File has kernels, needs a CUDA library, or names one to load it.
 bool usesGpu(ObjectFile &File) {
   const auto NamesCuda = [](std::string_view Text) {
     return has(Text, "libcuda.so") || has(Text, "libcudart.so");
@@ -74,8 +74,8 @@ bool importsDriverApi(const OwnImports &Own) {
   return has(Own.Strings, "libcuda.so") && anyImport(Own, IsOfDriver);
 }
 
-/// The library, a function such as MPI_Send, or the start of one's name; but no
-/// whole name in capitals, such as OMPI_COMM_WORLD_RANK.
+/// Whether Text names MPI's library, a function such as MPI_Send, or the start
+/// of one. A name in capitals, such as OMPI_COMM_WORLD_RANK, does not count.
 bool namesMpi(std::string_view Text) {
   const auto IsWithin = [&](size_t At, char First, char Last) {
     return At < Text.size() && Text[At] >= First && Text[At] <= Last;
@@ -93,16 +93,16 @@ struct LoadedObject {
   ObjectImage Image;
   std::string Name;
   bool IsOwn;
-  /// Other than by the calls that the linker has wrapped. So may one that
-  /// cannot be read.
+  /// The object can use the GPU by calls that are not wrapped, or is
+  /// unreadable.
   bool UsesGpu = false;
   bool IsUnreadable = false;
   bool IsOfMpi = false;
-  /// Once MPI has started.
+  /// The result of callsMpiUnseen(), which is asked only once MPI has started.
   std::optional<bool> CallsMpiUnseen{};
 };
 
-/// Open MPI loads those for files and topologies only when they are first used.
+/// Whether Open MPI loads Library late, on first use of files or topologies.
 bool isComponentOfMpi(const std::string &Library) {
   return startsWithAny(Library,
                        {"libmca_common_", "mca_fbtl_", "mca_fcoll_", "mca_fs_",
@@ -126,7 +126,7 @@ LoadedObject examine(const ObjectImage &Image) {
   return Object;
 }
 
-/// What the earlier file could do still counts.
+/// Updates an object that may be replaced. What it could do still counts.
 void examineAgain(LoadedObject &Object, const ObjectImage &Image) {
   Object.Image = Image;
   if (Object.CallsMpiUnseen == false)
@@ -158,7 +158,7 @@ bool callsMpiUnseen(const LoadedObject &Object) {
          !File.isReadable();
 }
 
-/// All that the process has ever been seen with. Callers take turns.
+/// Returns every object that the process was seen with. Calls must not overlap.
 std::map<std::string, LoadedObject> &loadedObjects() {
   static auto *const Known = new std::map<std::string, LoadedObject>;
   for (const ObjectImage &Image : imagesIfChanged()) {
@@ -174,7 +174,7 @@ std::map<std::string, LoadedObject> &loadedObjects() {
   return *Known;
 }
 
-/// Empty before MPI has started, and while the runtime sees all its calls.
+/// Names an object that may call MPI unseen after MPI_Init, or returns "".
 std::string unseenCallerOfMpi() {
   if (!MpiHasStarted)
     return "";
@@ -189,7 +189,7 @@ std::string unseenCallerOfMpi() {
   return "";
 }
 
-/// Why an object that uses the GPU counts.
+/// Says, for a message, why an object counts as using the GPU.
 std::string blame(const LoadedObject &Object, const char *Clause) {
   if (Object.IsUnreadable)
     return "the file of " + Object.Name +

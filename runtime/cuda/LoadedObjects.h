@@ -12,26 +12,26 @@ namespace cuint {
 /// libcublas.so"; empty if none can.
 std::string unseenRouteToGpu();
 
-/// The same, less the libraries that are known to carry nothing from one call
-/// to the next.
+/// Says how unseen code may keep state on the GPU, or returns "". It is like
+/// unseenRouteToGpu(), less the libraries that are known to keep none.
 std::string unseenStateOnGpu();
 
 /// Runs Start, which is MPI_Init. The runtime sees the memory that the program
 /// gives to MPI, so MPI's libraries then count as no route to the GPU, unless
 /// some code calls them unseen.
 void attributeToMpi(const std::function<void()> &Start);
-/// The program has got one of MPI's functions from dlsym, and so can.
+/// Notes that the program got an MPI function from dlsym, to call it unseen.
 void noteMpiLookup();
 
-/// Such as MPI's; empty if none is loaded.
+/// Names a loaded library such as MPI or NCCL, or returns "".
 std::string libraryThatJoinsProcesses();
 
 /// How a shared library could change device memory in the middle of a
 /// supervised launch, as when a second thread calls it; empty if none could.
 std::string unseenUseDuringLaunch();
 
-/// A digest of the code and constants of the executable or library that holds
-/// Address, kernels included. Callers take turns.
+/// Returns a digest of the code and constants of the executable or library that
+/// holds Address, kernels included. Calls must not overlap.
 uint64_t digestOfObjectAt(const void *Address);
 
 } // namespace cuint

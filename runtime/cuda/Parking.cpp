@@ -12,9 +12,8 @@
 namespace cuint {
 namespace {
 
-/// These are not in the table of driver functions, since drivers before 570
-/// lack them. Each takes 64 bytes of options, of which the lock's first is a
-/// time limit.
+/// Calls a function of the checkpoint API, which drivers before 570 lack. Each
+/// takes 64 bytes of options, of which the lock's first is a time limit.
 CUresult changeState(const char *Function, unsigned Milliseconds = 0) {
   alignas(uint64_t) std::array<unsigned, 16> Options{Milliseconds};
   return reinterpret_cast<CUresult (*)(int, void *)>(
@@ -29,7 +28,7 @@ uint64_t kibibytesIn(const char *File, std::string_view Label) {
   return UINT64_MAX;
 }
 
-/// A scheduler may set it on any group above the process's own.
+/// Returns the least memory limit of the process's cgroup and those above it.
 uint64_t controlGroupLimit() {
   uint64_t Least = UINT64_MAX;
   std::ifstream Groups("/proc/self/cgroup");
@@ -52,7 +51,7 @@ uint64_t controlGroupLimit() {
   return Least;
 }
 
-// Running out would have the process killed.
+// Throws unless the host has room, since running out would kill the process.
 void requireHostRoom(uint64_t Bytes) {
   const uint64_t Limit = controlGroupLimit();
   const uint64_t Own = kibibytesIn("/proc/self/status", "VmRSS:");

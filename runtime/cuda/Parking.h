@@ -1,5 +1,5 @@
-// MaxThreads the process's GPUs back through NVIDIA's checkpoint API, which
-// moves their memory to the host. CRIU can then dump the process.
+// Hands the process's GPUs back through NVIDIA's checkpoint API, which moves
+// their memory to the host. CRIU can then dump the process.
 #ifndef CUINT_CUDA_PARKING_H
 #define CUINT_CUDA_PARKING_H
 
@@ -7,10 +7,10 @@
 
 namespace cuint {
 
-/// The GPUs must be idle, and hold at least Bytes. If this throws Failure, the
-/// process still has them.
+/// Gives up the GPUs, which must be idle and hold at least Bytes. If this
+/// throws Failure, the process still has them.
 void parkProcess(uint64_t Bytes);
-/// If this throws Failure, the process stays parked.
+/// Takes the GPUs again. If this throws Failure, the process stays parked.
 void unparkProcess();
 
 } // namespace cuint

@@ -7,16 +7,16 @@
 
 namespace cuint {
 
-/// Less what -rdc puts before a symbol with internal linkage.
+/// Drops the prefix that -rdc puts before a symbol with internal linkage.
 std::string withoutFilePrefix(std::string Symbol);
 
-/// Demangled, such as "void sim::step<float>(float*)".
+/// Demangles Symbol, to a form such as "void sim::step<float>(float*)".
 std::string signatureOf(std::string Symbol);
 
-/// A signature less its return type and parameters: "sim::step<float>".
+/// Drops a signature's return type and parameters: "sim::step<float>".
 std::string instanceOf(const std::string &Signature);
 
-/// Less template arguments too: "sim::step".
+/// Drops a signature's return type, parameters and template arguments.
 std::string templateOf(const std::string &Signature);
 
 } // namespace cuint

@@ -8,7 +8,7 @@
 namespace cuint {
 namespace {
 
-/// The tables have all functions of this toolkit and of the earlier ones.
+/// The tables have all functions of this CUDA version and of earlier ones.
 constexpr int NewestClassed = 13020;
 
 /// All names in the tables, each between spaces.

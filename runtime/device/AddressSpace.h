@@ -11,20 +11,20 @@
 
 namespace cuint {
 
-/// A __device__ or __constant__ variable. It moves from run to run.
+/// A __device__ or __constant__ variable, whose address differs by run.
 struct Variable {
-  /// The same in every build of the same source.
+  /// A name that is the same in every build of the same source.
   std::string Name;
   Range Bytes;
-  /// Of its device.
+  /// The slot of the variable's device.
   unsigned Slot = 0;
 };
 
 enum class MemoryKind : uint8_t {
-  /// In snapshots.
+  /// Arena and Variable are always in snapshots.
   Arena,
   Variable,
-  /// Known to CUDA, but in snapshots only as one of the Regions.
+  /// Kinds that CUDA knows, but that snapshots hold only as Regions.
   Managed,
   Pinned,
   OtherDevice,
@@ -32,11 +32,11 @@ enum class MemoryKind : uint8_t {
   Unknown,
 };
 
-/// Any thread may ask, once CUDA has started. It tells no Arena or Variable
-/// from OtherDevice.
+/// Returns the driver's view of Address, in which Arena and Variable are
+/// OtherDevice. Any thread may ask, once CUDA has started.
 MemoryKind askDriver(uint64_t Address);
 
-/// For messages, such as "managed memory".
+/// Names Kind for a message, such as "managed memory".
 const char *describe(MemoryKind Kind);
 
 /// Whether Word is in the part of the address space that holds mappings.
@@ -60,11 +60,11 @@ uint64_t deviceViewOf(uint64_t Pinned);
 class AddressSpace {
 public:
   void setVariables(unsigned Slot, std::vector<Variable> All);
-  /// Of one device, in an order that is the same in every run.
+  /// Lists a device's variables, in an order that is the same in every run.
   const std::vector<Variable> &variables(unsigned Slot) const {
     return ByName[Slot];
   }
-  /// That device has been reset.
+  /// Forgets the variables and words of a device that has been reset.
   void forget(unsigned Slot);
 
   MemoryKind kindOf(uint64_t Address) const;
@@ -83,15 +83,15 @@ public:
   /// arrays that start at 1, so a pointer outside it may still lead there.
   void addOutsideMemory(const Range &Bytes);
   bool hasOutsideMemory() const { return !Outside.empty(); }
-  /// Sizes by address.
+  /// The sizes of the managed, pinned and pooled memory, by address.
   const std::map<uint64_t, uint64_t> &outsideMemory() const { return Outside; }
   bool isNearOutsideMemory(uint64_t Address) const;
-  /// Quicker, and allows a bias of a page only.
+  /// Like isNearOutsideMemory(), but quicker, and allows a bias of a page only.
   bool isAtOutsideMemory(uint64_t Address) const;
 
   /// Notes an upload of a word that is an address and will differ in a rerun.
   void addMovingWord(uint64_t At, uint64_t Value);
-  /// Their values, by device address. They may have been overwritten since.
+  /// The uploaded moving words, by device address. Some may be overwritten.
   const std::map<uint64_t, uint64_t> &movingWords() const { return Moving; }
 
 private:
@@ -99,7 +99,7 @@ private:
   std::vector<Variable> ByAddress;
   Regions Held;
   Exclusions LeftOut;
-  /// Nothing is taken out.
+  /// The outside memory that there has ever been, freed or not.
   std::map<uint64_t, uint64_t> Outside;
   uint64_t LargestOutside = 0;
   std::map<uint64_t, uint64_t> Moving;
@@ -107,7 +107,7 @@ private:
 
 struct ProcessMapping {
   Range Bytes;
-  /// Readable, and not a window on a device.
+  /// The mapping is readable, and not a window on a device.
   bool IsHostMemory;
 };
 

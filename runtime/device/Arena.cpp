@@ -15,7 +15,7 @@ namespace {
 
 constexpr uint64_t SmallLimit = 16 * PageSize;
 
-/// The end of a slot is left for a margin before the next one.
+/// The end of a slot is left for a padding page before the next one.
 constexpr uint64_t LeadIn = 1 << 30;
 
 bool reserve(uint64_t Start, uint64_t Size) {

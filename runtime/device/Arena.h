@@ -14,12 +14,11 @@
 
 namespace cuint {
 
-/// MaxThreads out parts of a range: the smallest gap that fits, then the
-/// lowest.
+/// Hands out parts of a range: the smallest gap that fits, then the lowest.
 class RangeAllocator {
 public:
   std::optional<uint64_t> take(uint64_t Size);
-  /// False unless all of those bytes are free.
+  /// Takes those very bytes, or returns false unless all are free.
   bool takeAt(uint64_t Start, uint64_t Size);
   void give(uint64_t Start, uint64_t Size);
 
@@ -30,8 +29,8 @@ private:
   std::set<std::pair<uint64_t, uint64_t>> StartBySize;
 };
 
-/// Puts new device memory at Place, which Clear is to make free once there is
-/// some. If this throws, nothing is mapped.
+/// Maps new device memory at Place, which Clear makes free once the memory has
+/// been allocated. If this throws, nothing is mapped.
 void mapNewMemory(const Range &Place, const CUmemAllocationProp &Kind,
                   const std::vector<CUmemAccessDesc> &Access,
                   const std::function<void()> &Clear);
@@ -48,44 +47,44 @@ public:
 #endif
   /// Each device has a slot of Extent bytes, in the order of first use.
   static constexpr unsigned Slots = 16;
-  /// Of allocations and of pitched rows, as with cudaMalloc.
+  /// The alignment of allocations and of pitched rows, as with cudaMalloc.
   static constexpr uint64_t Alignment = 512;
 
-  /// The host's buffers go there, beyond the last slot's allocations. No search
-  /// for addresses looks at the arena's range.
+  /// Where the bounce buffers go: beyond the last slot's allocations, since no
+  /// search for addresses looks at the arena's range.
   static constexpr uint64_t HostCorner = Base + Slots * Extent - (1 << 29);
 
-  /// Throws if the slot's range cannot be had.
+  /// Reserves the slot's addresses, and throws if they cannot be had.
   Arena(unsigned Slot, CUdevice Owner, const SideStream &Stream);
   ~Arena();
 
   static bool contains(uint64_t Address) {
     return Address - Base < Slots * Extent;
   }
-  /// Slots or more for an address that is in none.
+  /// Returns the slot of Address, or Slots or more if it is in none.
   static uint64_t slotOf(uint64_t Address) { return (Address - Base) / Extent; }
 
-  /// Zeroed memory. Throws if the device has too little. With CoresAreTaken, it
-  /// does not wait for a kernel to make room for a memset.
+  /// Returns zeroed memory, or throws if the device has too little. With
+  /// CoresAreTaken, it does not wait for a kernel to make room for a memset.
   uint64_t allocate(uint64_t Size, bool CoresAreTaken);
   /// Makes again an allocation of another run. Throws if it does not fit.
   void allocateAt(uint64_t Address, uint64_t Size);
-  /// False if no allocation starts at Address. No work may be using it.
+  /// Frees an idle allocation. Returns false if none starts at Address.
   bool release(uint64_t Address);
   /// Lets another device reach all allocations, present and future.
   void shareWith(CUdevice Peer);
 
-  /// Sizes, rounded up to Alignment, by address.
+  /// The allocations' sizes, rounded up to Alignment, by address.
   const std::map<uint64_t, uint64_t> &allocations() const { return Live; }
-  /// Of the allocations on all devices. Any thread may ask.
+  /// The size of all allocations on all devices. Any thread may ask.
   static uint64_t totalBytes() { return TotalBytes; }
   /// The bytes that were added to an allocation which was to end at End.
   uint64_t paddingAt(uint64_t End) const;
-  /// Equal at two times if the allocations are.
+  /// A value that is equal at two times if the allocations are.
   uint64_t fingerprint() const { return Sum; }
 
-  /// Small allocations come this far only once a quarter of the slot is theirs.
-  /// If they do, the driver refuses whichever mapping comes second.
+  /// The addresses for SpareMemory. Small allocations reach them only once they
+  /// fill a quarter of the slot; the driver then refuses the second mapping.
   Range spareRange() const {
     return {SmallBase + Extent / 4, Extent / 4 - PageSize};
   }

@@ -14,25 +14,24 @@ namespace cuint {
 class BlockingWork {
 public:
   struct Census {
-    /// How many have such work.
+    /// How many streams have blocking work outstanding.
     unsigned Streams = 0;
     bool HasKernel = false;
-    /// In a stream other than the one that was asked about.
+    /// A blocking kernel is in another stream than the one asked about.
     bool HasKernelElsewhere = false;
   };
 
-  /// Such work has just been queued on Stream. Source tells its kind.
+  /// Notes blocking work that was just queued on Stream. Source tells its kind.
   void add(CUstream Stream, const void *Source, bool IsKernel);
-  /// Does not wait.
+  /// Counts the outstanding work, without waiting for it.
   Census count(CUstream Here) const;
 
-  /// Whether all of it is over, after a bounded wait. A source that has once
-  /// outlasted the wait is not waited for again.
+  /// Waits up to 2 s for all blocking work, and returns whether it is over. A
+  /// source that has once outlasted the wait is not waited for again.
   bool settle();
-  /// Does not wait.
+  /// Whether any blocking work is outstanding. Does not wait for it.
   bool anyOutstanding();
-  /// The handle may come back for another stream, whose work would hide this
-  /// one's.
+  /// Notes that Stream is destroyed, so that a new one can have its handle.
   void forget(CUstream Stream);
 
 private:
@@ -42,7 +41,7 @@ private:
     bool HasKernel = false;
   };
 
-  /// A stream that has been destroyed is under another key.
+  /// The work of each stream. That of a destroyed stream is keyed by its event.
   std::map<const void *, Outstanding> ByStream;
   std::set<const void *> KnownToWait;
 };

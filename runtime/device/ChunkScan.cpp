@@ -19,8 +19,8 @@ namespace cuint {
 namespace {
 
 constexpr size_t SuspectBytes = (SuspectSlots + 1) * sizeof(uint64_t);
-/// Chunks in one launch. So the workspace need not grow once the device is
-/// full.
+/// The most chunks in one launch, so that the workspace need not grow once the
+/// device is full.
 constexpr size_t MostAtOnce = 1 << 15;
 constexpr size_t WorkspaceSize = 2 << 20;
 constexpr size_t BatchBytes = MostAtOnce * (sizeof(Range) + sizeof(Findings));

@@ -10,7 +10,7 @@
 namespace cuint {
 
 struct ChunkScan {
-  /// These three are by chunk.
+  /// Digests, HasData and HasSuspect have an entry for each chunk.
   std::vector<Digest> Digests;
   std::vector<bool> HasData;
   std::vector<bool> HasSuspect;
@@ -24,7 +24,7 @@ class ChunkScanner {
 public:
   explicit ChunkScanner(const SideStream &Stream);
 
-  /// No work may be changing the memory that these two read.
+  /// Neither scan() nor copy() may read memory that other work is changing.
   ChunkScan scan(const std::vector<Range> &Chunks,
                  const std::vector<ProcessMapping> &Watched = {});
   void copy(const std::vector<Move> &Moves);
@@ -39,7 +39,7 @@ private:
   CUfunction ScanKernel = nullptr;
   CUfunction CopyKernel = nullptr;
   Scratch Workspace;
-  /// For the lists that go there, and then for the findings.
+  /// Host memory for the lists that go to the GPU, and then for the findings.
   Owned<void *> Pinned;
 };
 

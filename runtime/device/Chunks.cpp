@@ -57,7 +57,7 @@ std::string_view SnapshotTools::fetch(const Range &Chunk) {
 
 // On a GPU that other processes use, each copy may wait for a time slice.
 void SnapshotTools::changeWords(std::vector<WordChange> Changes) {
-  // All of one is mapped, and in the arena the host cannot be writing it.
+  // A window is mapped whole, and in the arena the host cannot be writing it.
   constexpr uint64_t Window = 64 << 10;
   std::sort(
       Changes.begin(), Changes.end(),

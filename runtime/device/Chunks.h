@@ -13,10 +13,10 @@ constexpr uint64_t ChunkSize = MaxBlobSize;
 
 void appendChunks(const Range &Bytes, std::vector<Range> &Chunks);
 std::vector<Range> chunksOf(const Range &Bytes);
-/// The allocations in address order, the variables in name order, then perhaps
-/// the regions in the order of their keys.
+/// Lists the chunks of the allocations in address order, of the variables in
+/// name order, and then perhaps of the regions in the order of their keys.
 std::vector<Range> chunksOf(Device &Gpu, bool WithRegions = false);
-/// Covers what those are, but no address that moves.
+/// Returns a digest of what chunksOf() lists, with no address that moves.
 Digest layoutOf(Device &Gpu, bool WithRegions = false);
 Digest withRegions(Digest Layout, const Regions &Held);
 
@@ -29,32 +29,32 @@ public:
   Loader &loader() { return Inward; }
   bool isStaging() const { return Outward.isInUse(); }
   char *buffer() { return static_cast<char *>(Buffer.get()); }
-  /// Copies a chunk to the buffer.
+  /// Copies a chunk to buffer().
   std::string_view fetch(const Range &Chunk);
-  /// The reverse.
+  /// Copies buffer() to a chunk.
   void put(const Range &Chunk) {
     Gpu.side().upload(Chunk.Start, buffer(), Chunk.Size);
   }
   struct WordChange {
     uint64_t At;
-    /// The word is left alone if it has another value.
+    /// The value that the word must have, or else it is left alone.
     std::optional<uint64_t> From;
     uint64_t To;
   };
-  /// The device must be idle.
+  /// Writes words of device memory. The device must be idle.
   void changeWords(std::vector<WordChange> Changes);
-  /// Before the GPU has to wait: gets ready to add blobs for some of those.
+  /// Gets ready to save some of Chunks, before the GPU has to wait.
   void prepareToSave(const std::vector<Range> &Chunks, BlobWriter &Out);
   /// Adds a blob for a chunk, to which a scan has given that digest.
   void save(const Range &Chunk, const Digest &Content, BlobWriter &Out);
   /// Adds a blob for each chunk of Bytes, which are the runtime's own.
   void save(const Range &Bytes, BlobWriter &Out);
-  /// The reverse, from the blob Next on. Advances Next.
+  /// Loads Bytes, the runtime's own, from the blob Next on. Advances Next.
   void restore(const Range &Bytes, const Generation &From, size_t &Next);
-  /// The same for those of Chunks that Image has as blobs or as zeros.
+  /// Loads those of Chunks that Image has as blobs or as zeros. Advances Next.
   void restore(const DeviceImage &Image, const std::vector<Range> &Chunks,
                const Generation &From, size_t &Next);
-  /// A copy of Bytes in spare memory, or null.
+  /// Returns a copy of Bytes in spare memory, or null if there is no room.
   SpareMemory::ScratchLease duplicate(const Range &Bytes);
 
 private:

@@ -30,7 +30,7 @@ void CopyStream::transfer(const std::vector<Move> &Moves, char *Slot,
       Run.Size += Next->Size;
     Result = Queue(Run);
   }
-  // Even after a failure, since the slot is about to be used again.
+  // The wait is needed after a failure too, since the buffer will be reused.
   Stream.wait();
   check(Result, "copy device memory");
 }

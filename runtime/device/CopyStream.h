@@ -1,5 +1,5 @@
-// Copies between a device and the ring, on a stream of its own, so that the
-// stop flag never queues behind a snapshot.
+// Copies between a device and the bounce buffers, on a stream of its own, so
+// that the stop flag never queues behind a snapshot.
 #ifndef CUINT_DEVICE_COPYSTREAM_H
 #define CUINT_DEVICE_COPYSTREAM_H
 
@@ -15,7 +15,7 @@ namespace cuint {
 /// Made with the device's context current. Any thread may call any member.
 class CopyStream {
 public:
-  /// The host's end of each move lies in Slot. All are complete on return.
+  /// Make Moves, whose host ends lie in the bounce buffer Slot, and wait.
   void download(const std::vector<Move> &Moves, char *Slot);
   void upload(const std::vector<Move> &Moves, char *Slot);
 

@@ -14,12 +14,12 @@ public:
   Device(unsigned Number, AddressSpace &Shared, uint64_t SpareLimit);
 
   CUcontext context() const { return Context; }
-  /// Waits for all its work. False if it has faulted.
+  /// Waits for all the device's work. Returns false if it has faulted.
   bool drain() const;
-  /// Does not wait.
+  /// Whether the device has faulted. Does not wait for its work.
   bool hasFaulted() const;
   CUdevice ordinal() const { return Ordinal; }
-  /// Unlike the ordinal, this is the same on every machine.
+  /// The device's slot in the arena, which is the same on every machine.
   unsigned slot() const { return Slot; }
   /// Whether kernels can follow pointers to ordinary host memory.
   bool reachesHostMemory() const { return ReachesHost; }

@@ -9,8 +9,8 @@ namespace {
 /// The system's cache serves a smaller checkpoint as well.
 constexpr uint64_t WorthPreloading = 16 << 20;
 
-/// About how much the rerun will allocate. None unless the runtime will see all
-/// that it allocates, and so can give way.
+/// Estimates what the rerun will allocate. Returns nothing unless the runtime
+/// will see all allocations, and so can make way for them.
 std::optional<uint64_t> demandOf(const Generation &From, uint64_t Stored) {
   try {
     const Checkpoint Saved = decodeCheckpoint(From);

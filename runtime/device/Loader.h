@@ -25,10 +25,10 @@ public:
 
   /// Serves as the store's Preloader.
   size_t preload(const Generation &From, BlobTaker &Take);
-  /// Gives the spare memory back. The disk still has the blobs.
+  /// Frees the preloaded blobs, which the disk still has.
   void release() { Preloaded.reset(); }
 
-  /// Throws Failure if a blob does not fit its chunk, or does not arrive whole.
+  /// Puts blobs in their chunks. Throws Failure on a misfit, or on damage.
   void load(const Generation &From, const std::vector<Placement> &Wanted);
 
 private:
@@ -39,7 +39,7 @@ private:
   ChunkScanner &Scanner;
   CopyStream &Copies;
   SpareMemory::ScratchLease Preloaded;
-  /// Of the first blobs of that generation, within Preloaded.
+  /// Where the first blobs of generation PreloadedNumber lie in Preloaded.
   std::vector<uint64_t> Offsets;
   uint64_t PreloadedNumber = 0;
   std::atomic<bool> IsSpoilt{false};

@@ -13,17 +13,17 @@ namespace cuint {
 /// Ends a warning about a word that only may be such an address.
 constexpr const char *IfLowNumber = "; if that is a number, link with -pie";
 
-/// Where that memory ends; 0 if there is none.
+/// Returns where the executable's memory below 2^32 ends, or 0 if it has none.
 uint64_t endOfLowMemory();
 
-/// The words that have gone to the device and may point there.
+/// The words that have gone to the device and may point below 2^32.
 class LowPointers {
 public:
-  /// Word must be below endOfLowMemory().
+  /// Notes a Word that is below endOfLowMemory().
   void note(uint64_t Word);
-  /// Bytes go to the device address At.
+  /// Notes the words of Bytes, which go to the device address At.
   void noteUpload(std::string_view Bytes, uint64_t At);
-  /// Whether a kernel could reach the host through one of them.
+  /// Whether a kernel could reach the host through one of the noted words.
   bool anyReachable(const AddressSpace &Addresses, bool ReachesHost) const;
 
 private:

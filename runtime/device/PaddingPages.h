@@ -14,7 +14,7 @@ namespace cuint {
 /// The driver maps memory in pages of this size.
 constexpr uint64_t PageSize = 2 << 20;
 
-/// Nothing here fails: without a margin, a correct program runs all the same.
+/// No member fails, since a correct program runs without padding too.
 class PaddingPages {
 public:
   PaddingPages(const CUmemAllocationProp &Kind, const SideStream &Stream)
@@ -22,9 +22,9 @@ public:
   PaddingPages(const PaddingPages &) = delete;
   ~PaddingPages();
 
-  /// Page is reserved, and has no memory of the program's.
+  /// Maps zeros at Page, which is reserved and has no memory of the program's.
   void cover(uint64_t Page);
-  /// Those addresses are needed for something else.
+  /// Unmaps the padding in a range that is needed for something else.
   void uncover(uint64_t Start, uint64_t Size);
 
 private:

@@ -23,46 +23,47 @@ class PointerScanner {
 public:
   explicit PointerScanner(const AddressSpace &Known) : Addresses(Known) {}
 
-  /// Uses has the kernel's KernelUse bits.
+  /// Notes a launch. Uses has the kernel's KernelUse bits.
   void noteLaunch(unsigned Uses, const std::vector<uint64_t> &HostArguments,
                   bool ReachesHost);
-  /// Bytes go to the device address At. True if they hold a moving address.
-  /// Misses counts the false alarms of one upload, and limits its cost.
+  /// Returns whether Bytes, uploaded to the device address At, hold a moving
+  /// address. Misses counts the false alarms of one upload, and limits its
+  /// cost.
   bool noteUpload(std::string_view Bytes, uint64_t At, unsigned &Misses);
-  /// Words below this would make no difference to that.
+  /// Returns the least word that could matter to noteUpload().
   uint64_t lowestOfNote() const;
   void noteCopyFromVariable() { VariablesWereCopied = true; }
   void notePinned(const Range &Bytes);
-  /// Why the program is open, given all of the above; or null.
+  /// Says why what was noted makes the program not replayable, or returns null.
   const char *obstacle() const;
 
   /// The offsets in Bytes, a copy of device memory at At, of the uploaded
   /// moving words that are still there. A rerun has its own values for those.
   std::vector<uint64_t> findMovingWords(std::string_view Bytes,
                                         uint64_t At) const;
-  /// Whether Bytes hold any other moving address.
+  /// Whether Bytes hold a stray: a moving address that no upload explains.
   bool holdsStray(std::string_view Bytes, uint64_t At);
-  /// The same in every run, though Bytes hold such addresses.
+  /// Returns a digest of Bytes that strays in them do not change.
   Digest stableDigest(std::string_view Bytes, uint64_t At);
-  /// False if it is no use looking there.
+  /// False if the memory at At surely holds no stray.
   bool mayHoldStray(uint64_t At) const;
-  /// Sorted ranges into which every such address points.
+  /// Returns sorted ranges into which every stray points.
   std::vector<ProcessMapping> homesOfStrays();
-  /// After that: whether one could point into the same 4 KiB as Word.
+  /// Whether a stray could point into Word's page. Needs homesOfStrays().
   bool mayBeStrayNear(uint64_t Word) const;
-  /// The next look uses the process's mappings as they are then.
+  /// Has the next search read the process's mappings again.
   void refresh() { MapsExpire = {}; }
-  /// The three members after this one go by the mappings that it reads.
+  /// Reads the process's mappings, for mappings(), mappingOf() and moves().
   void readMappings();
   const std::vector<ProcessMapping> &mappings() const { return Maps; }
-  /// The one that holds a Word that could be an address, or null.
+  /// Returns the mapping that holds Word, or null. Needs couldBeAddress(Word).
   const ProcessMapping *mappingOf(uint64_t Word) const {
     return Populated[Word >> 32] ? mappingAt(Maps, Word) : nullptr;
   }
   /// Whether Word is an address that has reached a device, and is not the same
   /// in a rerun.
   bool moves(uint64_t Word) const;
-  /// Equal in two runs only if none of those addresses has moved.
+  /// Returns a digest that two runs share only if no moving address differs.
   Digest bindings() const;
 
 private:
@@ -81,7 +82,7 @@ private:
   bool PinnedPointersUploaded = false;
   /// The pages that host pointers on the device point into.
   std::set<uint64_t> HostPages;
-  /// The same for words that are more likely to be numbers.
+  /// The pages that uploaded words point into which are likely to be numbers.
   std::set<uint64_t> DoubtfulPages;
   Digest HostPointers;
 

@@ -1,6 +1,6 @@
-// Memory outside the arena that an open program's checkpoints can hold:
-// managed, pinned, and what the program adds. It moves from run to run, so each
-// piece has a key that depends only on the calls.
+// Memory outside the arena that checkpoints can hold if the program is not
+// replayable: managed, pinned, and what the program adds. It moves from run to
+// run, so each piece has a key that depends only on the calls.
 #ifndef CUINT_DEVICE_REGIONS_H
 #define CUINT_DEVICE_REGIONS_H
 
@@ -14,26 +14,27 @@ namespace cuint {
 
 class Regions {
 public:
-  /// Bytes are as the device sees them. The host may have another address.
+  /// Adds a region that the device sees as Bytes, and the host at HostStart.
   void add(const Range &Bytes, uint64_t HostStart);
-  /// A __managed__ variable.
+  /// Adds a __managed__ variable.
   void addNamed(std::string_view Name, const Range &Bytes);
   void removeNamed();
-  /// By the host's address. Gives what is gone, which may be nothing.
+  /// Removes the region at that host address, and returns it or an empty range.
   Range remove(uint64_t HostStart);
 
   const std::map<uint64_t, Range> &byKey() const { return ByKey; }
-  /// The same in every run for an address in a region or at its end; else 0.
+  /// Returns a value that every run has for an address in or just past a
+  /// region, and 0 for other addresses.
   uint64_t stableValue(uint64_t Address) const;
   bool contains(uint64_t Address) const { return stableValue(Address) != 0; }
-  /// Equal at two times if the regions are, at the same addresses.
+  /// A value that is equal at two times if the regions and their addresses are.
   uint64_t fingerprint() const { return Sum; }
 
 private:
   void insert(uint64_t Key, const Range &Bytes, uint64_t HostStart);
 
   std::map<uint64_t, Range> ByKey;
-  /// By both of a region's addresses.
+  /// Each region's key, by its address on the device and by that on the host.
   std::map<uint64_t, uint64_t> KeyByStart;
   /// A key is the lowest number not in use, so that memory which a loop
   /// allocates and frees leaves no trace.
@@ -48,9 +49,9 @@ enum class Exclusion : uint8_t { Never, AtMarks, Always };
 class Exclusions {
 public:
   void add(const Range &Bytes, Exclusion When);
-  /// Those bytes have been freed.
+  /// Drops the exclusions of memory that has been freed.
   void forget(const Range &Bytes);
-  /// Never, unless one call has covered all of Chunk.
+  /// Returns the exclusion that covers all of Chunk, or else Never.
   Exclusion of(const Range &Chunk) const;
 
 private:

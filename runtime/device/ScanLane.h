@@ -26,7 +26,7 @@ constexpr unsigned ScanLanes = 256;
 /// Slots in the set of suspects. One more word says that it overflowed.
 constexpr unsigned SuspectSlots = 1 << 14;
 
-/// In a chunk, or in a lane's share of one.
+/// What a scan has found in a chunk, or in a lane's share of one.
 struct Findings {
   Digest Content;
   /// Some byte is not zero.
@@ -43,9 +43,9 @@ struct Move {
 
 struct ScanJob {
   const Range *Chunks;
-  /// One for each chunk, zero at the start.
+  /// The findings for each chunk, which must be zero at the start.
   Findings *Results;
-  /// Sorted. A word that points into one of these is a suspect.
+  /// Sorted ranges. A word that points into one of them is a suspect.
   const Range *Watched;
   uint64_t WatchedCount;
   /// A hash set that keeps one suspect for each 4 KiB of addresses.
@@ -105,7 +105,7 @@ CUINT_LANE unsigned long long claim(unsigned long long *Slot, uint64_t Word) {
 #endif
 }
 
-/// Whether Word is a suspect. It is then listed.
+/// Returns whether Word is a suspect, and if so lists it in Job.Suspects.
 CUINT_LANE bool examine(const ScanJob &Job, uint64_t Word) {
   if (Word >> 32 == 0 || Word >> 48 != 0 || Word < Job.Watched[0].Start)
     return false;
@@ -161,7 +161,7 @@ private:
 
 } // namespace lane
 
-/// Where a piece of that size is followed by one that is aligned.
+/// Rounds Size up to whole blocks, so that a piece that follows is aligned.
 inline uint64_t roundedToBlocks(uint64_t Size) {
   return Size + -Size % sizeof(lane::Block);
 }

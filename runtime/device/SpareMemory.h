@@ -14,22 +14,22 @@ namespace cuint {
 /// Any thread may call any member.
 class SpareMemory {
 public:
-  /// The memory goes back with the last copy of this.
+  /// Borrowed memory, which is given back with the last copy of the lease.
   using ScratchLease = std::shared_ptr<const Range>;
 
   /// The device's context must be current.
   SpareMemory(const Arena &Home, uint64_t Limit);
 
-  /// What is free, less a reserve for what CUDA allocates by itself. The
-  /// device's context must be current for these three.
+  /// Returns the free memory, less a reserve for what CUDA allocates by itself.
+  /// The device's context must be current, also for available() and borrow().
   uint64_t unreserved() const;
-  /// As much of that as the limit allows.
+  /// Returns as much of the unreserved memory as the limit allows.
   uint64_t available() const;
-  /// At least Size bytes, or else null.
+  /// Leases at least Size bytes, or returns null.
   ScratchLease borrow(uint64_t Size);
 
   uint64_t borrowed() const { return Borrowed; }
-  /// Gives the same, as it was all the while that Action ran.
+  /// Runs Action while no lease can begin or end, and returns borrowed().
   uint64_t borrowedDuring(const std::function<void()> &Action);
 
 private:

@@ -29,10 +29,10 @@ public:
   bool isInUse() const { return InUse; }
 
 private:
-  /// Held all the time, since borrowing takes longer than a small snapshot.
+  /// The size of a stage that is kept, since a lease outlasts a small snapshot.
   static constexpr uint64_t StandingSize = 2 << 20;
 
-  /// As much as there is of Size bytes.
+  /// Returns a stage of Size bytes, or as many as can be had.
   Range findRoom(uint64_t Size);
 
   Device &Gpu;

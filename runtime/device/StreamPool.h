@@ -17,30 +17,30 @@ public:
   struct Freed {
     uint64_t Address;
     uint64_t Size;
-    /// Null once the stream has been destroyed.
+    /// The stream that freed the allocation; null once that is destroyed.
     CUstream Stream;
-    /// Follows the last work that may use it.
+    /// Follows the last work that may use the allocation.
     Owned<CUevent> Idle;
   };
 
   void add(uint64_t Address, uint64_t Size) { InUse[Address] = Size; }
-  /// False unless Address is a stream-ordered allocation in use.
+  /// Frees Address in stream order. False unless the pool has it in use.
   bool free(uint64_t Address, CUstream Stream);
-  /// It is being freed in the ordinary way.
+  /// Forgets an allocation that is being freed by cudaFree.
   void remove(uint64_t Address) { InUse.erase(Address); }
-  /// What was asked for; 0 unless it is a stream-ordered allocation in use.
+  /// Returns the size asked for at Address; 0 unless the pool has it in use.
   uint64_t sizeOf(uint64_t Address) const {
     const auto Found = InUse.find(Address);
     return Found == InUse.end() ? 0 : Found->second;
   }
   bool hasFreed() const { return !Waiting.empty(); }
   bool isFreed(uint64_t Address) const;
-  /// 0 if there is nothing to reuse.
+  /// Returns an allocation of that size that Stream has freed, or 0.
   uint64_t reuse(uint64_t Size, CUstream Stream);
   void forget(CUstream Stream);
 
-  /// Whether the freed ones should go back to the arena before it is asked for
-  /// more.
+  /// Whether the freed allocations should go back to the arena before it is
+  /// asked for more.
   bool holdsTooMuch() const;
   std::vector<Freed> takeFreed();
 

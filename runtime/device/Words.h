@@ -12,8 +12,8 @@ namespace cuint {
 
 constexpr unsigned PageBits = 12;
 
-/// Bytes are, or will be, at the address At. Calls Test with each aligned word
-/// and its offset, until it returns true.
+/// Calls Test with each aligned word of Bytes and its offset, until it returns
+/// true. Bytes are, or will be, at the address At.
 template <typename Callable>
 bool anyWord(std::string_view Bytes, uint64_t At, Callable Test) {
   for (size_t Offset = -At % sizeof(uint64_t);

@@ -25,7 +25,7 @@ void CallChain::take(const void *Frame) {
   });
 }
 
-// From the outside in, since a frame below one that differs may be gone.
+// Goes from the outside in, since a frame below one that differs may be gone.
 bool CallChain::isCurrent() const {
   return std::all_of(Links.rbegin(), Links.rend(), [](const Link &Each) {
     return *Each.Slot == Each.ReturnAddress;

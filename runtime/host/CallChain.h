@@ -10,10 +10,10 @@ namespace cuint {
 
 class CallChain {
 public:
-  /// Frame is that of a function which is running. Its own call is left out,
-  /// since a compiler may make several copies of one.
+  /// Records the callers of the running function whose frame is Frame. Its own
+  /// call is left out, since a compiler may make several copies of one.
   void take(const void *Frame);
-  /// For the same thread.
+  /// Whether the thread that called take() has the same callers now.
   bool isCurrent() const;
 
 private:

@@ -13,19 +13,19 @@ namespace cuint {
 /// Whether the calling thread's stack shows a signal's handler. It is slow.
 bool hasSignalFrame();
 
-/// For one thread. Such a signal is blocked while its handler runs.
+/// Watches one thread, by the signal that is blocked while its handler runs.
 class HandlerWatch {
 public:
   bool isInHandler();
-  /// The thread is in no handler now.
+  /// Notes the thread's signal mask, at a time when it is in no handler.
   void noteOrdinaryMask();
 
 private:
-  /// A bit for each signal.
+  /// Returns a bit for each watched signal that is blocked.
   static unsigned blockedSignals();
 
   unsigned Handled = 0;
-  /// Until it is known, only the stack can tell.
+  /// The signals blocked outside handlers. While unknown, the stack is read.
   std::optional<unsigned> AlwaysBlocked;
   Clock::time_point Expires;
 };

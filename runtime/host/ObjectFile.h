@@ -25,23 +25,23 @@ template <typename Callable> void anyLoadedObject(Callable Test) {
 }
 
 struct ObjectImage {
-  /// As the loader got it: perhaps relative, and empty for the executable.
+  /// The path that the loader got: perhaps relative, and "" for the executable.
   std::string Path;
-  /// Of its first segment.
+  /// Where the object's first segment is.
   uint64_t Address = 0;
   /// The program headers and the notes, which hold any build ID, tell its file
   /// from another of that name. Notes are by their offset in the file.
   std::string Headers;
   std::map<uint64_t, std::string> Notes;
-  /// It has no build ID, and may have taken the place of an object with the
-  /// same path and headers since the last list.
+  /// The object has no build ID, and may have replaced one with the same path
+  /// and headers since the last list.
   bool MayBeReplacement = false;
 };
 
-/// All that are loaded, or none if nothing has been since the last call.
-/// Callers take turns.
+/// Lists the loaded objects, or none if nothing was loaded since the last call.
+/// Calls must not overlap.
 std::vector<ObjectImage> imagesIfChanged();
-/// Not for a library that dlmopen has loaded, which cannot see it.
+/// Gives a wrong answer in a library that dlmopen has loaded.
 ObjectImage imageOfExecutable();
 
 class ObjectFile {
@@ -50,21 +50,21 @@ public:
 
   explicit ObjectFile(const ObjectImage &Image);
 
-  /// Not if it was deleted or replaced, has no table of sections, or has failed
-  /// a read. It then seems to hold nothing, so ask this last.
+  /// False if the file was deleted or replaced, has no table of sections, or
+  /// has failed a read. Such a file seems empty, so ask this last.
   bool isReadable() const { return Size != 0 && !Sections.empty(); }
   bool hasSection(const char *Name) const { return Sections.count(Name) != 0; }
-  /// Pieces overlap by a long name.
+  /// Tests a section piece by piece. The pieces overlap by a long name.
   bool anyPiece(const char *Section, const Test &Holds);
-  /// Anywhere in the file, which needs no table of sections. Nothing if it
-  /// cannot be read.
+  /// Searches the whole file for Name, or returns nothing if it cannot be read.
   std::optional<bool> contains(std::string_view Name);
-  /// By the symbols, since the linker lets a name be the end of a longer one.
+  /// Tests each imported symbol. A search of the strings would not do, since
+  /// the linker lets a name be the end of a longer one.
   bool anyImport(const Test &Holds);
 
 private:
   bool tryFile(const std::string &Path, const ObjectImage &Image);
-  /// Empty if the file ends before they do.
+  /// Returns "" if the file ends before those bytes do.
   std::string bytesAt(uint64_t Offset, uint64_t Count);
   std::string contents(const Elf64_Shdr &Section);
   bool anyPieceOf(uint64_t Offset, uint64_t Count, const Test &Holds);

@@ -13,11 +13,11 @@ namespace cuint {
 struct OwnImports {
   struct Use {
     const char *Name;
-    /// Where the loader puts its address; null for another kind of use.
+    /// Where the loader puts the symbol's address; null for other relocations.
     void **Slot;
   };
   std::vector<Use> Uses;
-  /// The names of its symbols, and of the libraries that it needs.
+  /// The names of the object's symbols, and of the libraries that it needs.
   std::string_view Strings;
   /// What the loader has made read-only after its own changes.
   Range Sealed{};

@@ -13,7 +13,7 @@
 
 namespace cuint {
 
-/// Set in the active copy.
+/// The active copy's services. It is null in a passive copy.
 std::atomic<const Services *> Published asm("cuint_published")
     __attribute__((used));
 
@@ -48,7 +48,7 @@ link_map *ownObject() {
   return Own;
 }
 
-/// Null if that object has no copy.
+/// Returns the Published of the copy in Object, or null if it has no copy.
 const decltype(Published) *publishedIn(const dl_phdr_info &Object) {
   for (unsigned Index = 0; Index < Object.dlpi_phnum; ++Index) {
     const auto &Segment = Object.dlpi_phdr[Index];
@@ -91,7 +91,7 @@ bool executableHasCopy() {
   return false;
 }
 
-/// Null if nothing speaks against it.
+/// Returns null if the library's copy can be the active one.
 const char *whyLibraryIsPassive(link_map *Own) {
   // There it has a C library of its own, and sees no other part of the program.
   if (Lmid_t Space = LM_ID_BASE;

@@ -19,14 +19,13 @@ struct Services {
 /// Makes this copy the active one, if it can be. Offered must last.
 bool becomeActive(const Services &Offered);
 
-/// Null unless this copy is passive and another is active.
+/// Returns the active copy's services if this copy is passive, or else null.
 const Services *otherActiveCopy();
 
-/// Null if one is, or the executable's will be.
+/// Returns null if a copy is active, or the executable's will be.
 const char *whyNoCopyIsActive();
 
-/// Tells the user, once, if this copy's kernels are unprotected for that
-/// reason.
+/// Warns, once, if this copy is passive and so leaves its kernels unprotected.
 void warnIfPassive();
 
 /// Whether the loader knows the object that holds this copy by that path.

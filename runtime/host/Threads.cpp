@@ -16,8 +16,8 @@ namespace {
 
 std::vector<std::filesystem::path> *MpiThreads = nullptr;
 
-/// Leaves out CUDA's, MPI's and the runtime's. None if the system does not
-/// tell.
+/// Lists the threads other than CUDA's, MPI's and the runtime's, if the system
+/// tells.
 std::optional<std::vector<std::filesystem::path>> programThreads() {
   std::vector<std::filesystem::path> Found;
   std::error_code Error;
@@ -33,7 +33,7 @@ std::optional<std::vector<std::filesystem::path>> programThreads() {
   return Error ? std::nullopt : std::optional(Found);
 }
 
-/// Changes whenever another thread has run. None while one is running.
+/// Returns a digest that changes when another thread runs; none while one does.
 std::optional<Digest> activityOfOthers() {
   const auto Threads = programThreads();
   if (!Threads)

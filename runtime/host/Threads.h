@@ -17,12 +17,12 @@ bool programHasSecondThread();
 /// Tells whether a thread other than the caller could have written memory.
 class ThreadWatch {
 public:
-  /// Waits a little for them to sleep, as idle workers soon do.
+  /// Waits a little for the other threads to sleep, as idle workers soon do.
   ThreadWatch();
   bool anyHasRun() const;
 
 private:
-  /// None if they did not all sleep.
+  /// The other threads' activity once they all slept; none if they did not.
   std::optional<Digest> AtRest;
 };
 

@@ -52,7 +52,7 @@ int64_t programClock(clockid_t Which) {
   return shown(static_cast<Source>(Which), nanosOf(Time));
 }
 
-// Null if the link has dropped their library as unused.
+// The libraries' own clocks; null if the link has dropped them as unused.
 double linkedOmpClock() asm("__real_omp_get_wtime") __attribute__((weak));
 double linkedMpiClock() asm("__real_MPI_Wtime") __attribute__((weak));
 

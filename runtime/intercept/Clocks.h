@@ -11,7 +11,7 @@
 
 namespace cuint {
 
-/// What the program is to see, in nanoseconds.
+/// Returns the time that the program is to see, in nanoseconds.
 int64_t programClock(clockid_t Which);
 clock_t programTimes(tms *Used);
 

@@ -10,7 +10,7 @@
   }                                                                            \
   Result wrap::Name Parameters
 
-/// Declares real::Name too.
+/// Like CUINT_HOST_WRAPPER, and also declares real::Name for the original.
 #define CUINT_WRAP_HOST(Result, Name, Symbol, Parameters)                      \
   namespace real {                                                             \
   Result Name Parameters asm("__real_" Symbol);                                \

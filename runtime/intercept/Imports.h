@@ -8,8 +8,8 @@
 
 namespace cuint {
 
-/// Choose is given each imported name, and gives the function to call in its
-/// place, or null. No other thread may be running. Throws Failure.
+/// Redirects each import to the function that Choose gives for its name, unless
+/// that is null. No other thread may be running. Throws Failure.
 void redirectImports(const std::function<void *(const char *)> &Choose);
 
 } // namespace cuint

@@ -14,7 +14,7 @@ bool maySkip() {
          HostInputs::active()->maySkipSleep();
 }
 
-/// Null stays null.
+/// Returns Deadline on the true clock, in Room; or null if it is null.
 const timespec *translate(const timespec *Deadline, timespec &&Room = {}) {
   if (!Deadline || !HostInputs::active())
     return Deadline;
@@ -46,8 +46,8 @@ CUINT_WRAP_HOST(int, clockNanosleep, "clock_nanosleep",
                    (Flags & TIMER_ABSTIME) != 0 ? translate(Time) : Time, Left);
 }
 
-// Older libraries lack some of the rest, and then no program calls them. But a
-// static link takes nothing for a weak name.
+// Older libraries lack some of the functions below, and then no program calls
+// them. But a static link takes nothing for a weak name.
 #if __GLIBC_PREREQ(2, 34) && _GLIBCXX_RELEASE >= 11
 #define CUINT_IF_PRESENT(Symbol)
 #else

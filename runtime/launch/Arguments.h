@@ -14,7 +14,7 @@ class Device;
 /// The values are the letters in a KernelRecord.
 enum class ByteKind : char {
   Data = 'd',
-  /// Or a field that the kernel cannot observe.
+  /// Padding, or a field that the kernel cannot observe.
   Padding = 'x',
   Pointer = 'p',
 
@@ -35,15 +35,15 @@ struct Arguments {
   std::vector<uint64_t> LowPointers;
   /// Words that look like addresses, of which the driver knows nothing.
   std::vector<uint64_t> UnknownWords;
-  /// Where they point in managed or pinned memory; zero if none does.
+  /// A digest of where they point in managed or pinned memory, or zero.
   Digest InRegions;
-  /// One points at memory that no checkpoint can hold.
+  /// An argument points at memory that no checkpoint can hold.
   bool ReachesUnheld = false;
   /// Why the launch cannot be protected; empty if its arguments are no reason.
   std::string Obstacle;
 };
 
-/// Uses has the kernel's KernelUse bits.
+/// Digests and classifies a launch's Values. Uses has the KernelUse bits.
 Arguments examineArguments(const std::vector<ParameterLayout> &Layouts,
                            void *const *Values, unsigned Uses,
                            const Device &Gpu);

@@ -13,15 +13,15 @@ namespace cuint {
 
 class ForeignAddresses {
 public:
-  /// WithRegions: the launch may use a number as a pointer to managed or pinned
-  /// memory.
+  /// WithRegions says that the launch may use a number as a pointer to managed
+  /// or pinned memory.
   ForeignAddresses(const Device &Gpu, bool WithRegions);
 
-  /// The host has handed it over, other than by an upload.
+  /// Notes an address that the host has handed over, other than by an upload.
   void addGiven(uint64_t Address) { Given.insert(Address); }
 
   void notePointer(uint64_t Pointer);
-  /// Bytes are a copy of what is at the address At.
+  /// Searches Bytes, a copy of memory at At, for numbers that are addresses.
   void noteNumbers(std::string_view Bytes, uint64_t At);
   bool anyFound() const { return Found; }
 
@@ -33,7 +33,7 @@ private:
   bool ReachesRegions;
   /// The addresses that the host has put in the launch's reach.
   std::unordered_set<uint64_t> Given;
-  /// Those that a pointer was found in, and that hold nothing.
+  /// The pages that a pointer has led to, and that have proved to be unmapped.
   std::unordered_set<uint64_t> EmptyPages;
   bool Found = false;
 };

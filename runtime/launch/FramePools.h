@@ -18,7 +18,7 @@ class FramePools {
 public:
   explicit FramePools(Device &Target) : Gpu(Target) {}
 
-  /// For a launch of Code that has no block suspended.
+  /// Starts a launch of Code, with no block suspended.
   void prepare(const Kernel &Code, const LaunchShape &Launch);
   /// Gives large pools back to the program.
   void finish();
@@ -26,11 +26,11 @@ public:
   /// Provides an empty pool, if there is room for one. The flags are down.
   Control beginRound();
   bool canSuspend() const { return Rounds.Suspended.Capacity != 0; }
-  /// The blocks are being told to, so the pool is no longer known to be empty.
+  /// Notes that blocks were told to suspend, so the pool may not be empty.
   void noteAsked() { Pools[1 - Held].Clean = 0; }
-  /// After a round. WasAsked: its blocks were told to suspend themselves.
+  /// Collects a round's suspended blocks. WasAsked: they were told to suspend.
   void endRound(bool WasAsked);
-  /// In rising order.
+  /// Lists the suspended blocks in rising order.
   std::vector<uint64_t> suspendedBlocks() const;
 
   bool hasSuspended() const { return !Owners.empty(); }
@@ -48,11 +48,11 @@ public:
 private:
   struct Pool {
     Scratch Memory;
-    /// The bytes from its start that are known to be zeros.
+    /// How many bytes from the pool's start are known to be zeros.
     uint64_t Clean = 0;
     uint64_t Size = 0;
   };
-  /// Of a kernel as this device has loaded it.
+  /// The attributes of a kernel as this device has loaded it.
   struct Build {
     unsigned SharedBytes;
     unsigned Registers;
@@ -71,14 +71,14 @@ private:
   Device &Gpu;
   std::map<std::pair<const void *, uint64_t>, Build> Builds;
   std::array<Pool, 2> Pools;
-  /// The one that holds the suspended blocks between rounds.
+  /// The index of the pool that holds the suspended blocks between rounds.
   size_t Held = 0;
   std::vector<uint32_t> Owners;
-  /// What their pointers are near.
+  /// The variables and regions that the suspended blocks' pointers are near.
   std::vector<Landmark> Nearby;
 
   std::string KernelName;
-  /// Its Layout covers the launch too.
+  /// The kernel's kind of frame, with a Layout that covers the launch too.
   std::optional<FrameKind> Kind;
   uint64_t Blocks = 0;
   unsigned Threads = 0;

@@ -12,19 +12,19 @@ namespace {
 constexpr uint64_t MaxBlocks = uint64_t{1} << 32;
 // Keeps the mask's writes off the cache line that every block reads.
 constexpr uint64_t MaskOffset = 256;
-// Held all the time. Much more goes back to the program after the launch.
+// Memory for the mask that is always kept. A far larger one is freed after use.
 constexpr uint64_t StandingSize = 2 << 20;
 static_assert(sizeof(Control) <= MaskOffset);
 // Blocks that end within this time need no frames in the checkpoint.
 constexpr Duration TimeToEnd = std::chrono::microseconds(500);
-// For blocks that cannot be saved as they are. A number that only looks like an
-// address is mostly gone before the warning.
+// The respite at which the user is warned of blocks that cannot be saved. A
+// number that only looks like an address is mostly gone by then.
 constexpr Duration NoticeableRespite = std::chrono::milliseconds(64);
 constexpr Duration LongestRespite = std::chrono::seconds(1);
 // Looking at a larger mask would take too long.
 constexpr uint64_t MostWatchedBlocks = 1 << 26;
 
-/// Sums of a byte each let the compiler count sixteen states at once.
+/// Counts blocks in that state. Byte-sized sums let the compiler vectorise it.
 uint64_t countOf(BlockState Wanted, std::string_view States) {
   constexpr size_t Stretch = 240;
   uint64_t Total = 0;

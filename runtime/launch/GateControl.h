@@ -13,7 +13,7 @@ struct LaunchStatus {
   std::string Site;
   uint64_t Blocks = 0;
   uint64_t Started = 0;
-  /// Until the last block starts. None if the mask cannot tell.
+  /// The time until the last block starts; none if the mask cannot tell.
   std::optional<Duration> Left;
 };
 
@@ -53,28 +53,29 @@ class GateControl {
 public:
   explicit GateControl(Device &Gpu);
 
-  /// For a launch with no block done. Throws if there is no room for its mask.
+  /// Starts a launch, with no block done. Throws if its mask has no room.
   void prepare(const Kernel &Code, const LaunchShape &Launch);
   void arm(const std::vector<CUdeviceptr> &Gates);
-  /// Does nothing on a device that has faulted, where no kernel runs again.
+  /// Clears the gates, unless the device has faulted and runs no more kernels.
   void disarm() noexcept;
 
   /// Lowers the flags. Some block must be left to do. With KeepFlag, new blocks
   /// are turned away from the start, and raiseFlag() must follow the launch.
   void beginRound(bool KeepFlag = false);
-  /// No more blocks start. This takes effect while the kernel runs. With Hurry,
-  /// attend() soon has those that are running suspend themselves.
+  /// Keeps more blocks from starting, even while the kernel runs. With Hurry,
+  /// attend() soon has the running blocks suspend themselves.
   void raiseFlag(bool Hurry);
-  /// Call it now and then while the kernel runs, and often once the flag is up.
+  /// Passes on a due request to suspend, and watches for slow blocks. Call it
+  /// now and then while the kernel runs, and often once the flag is up.
   void attend(SnapshotTools &Tools);
   /// Whether the round that has just ended went through a gate at all.
   bool gateWasPassed() { return Mask.isFirstDone(); }
-  /// After a round in which the flag was raised. Gives the blocks that are
+  /// Ends a round in which the flag was raised, and counts the blocks that are
   /// done.
   uint64_t endRound(SnapshotTools &Tools);
-  /// After that: whether the suspended blocks hold an address that a resume
-  /// could not put right. They must then go on before a save, and get longer
-  /// each time.
+  /// After endRound(), returns whether the suspended blocks hold an address
+  /// that a resume could not put right. They must then run on before a save,
+  /// for longer each time.
   bool mustGoOn(SnapshotTools &Tools,
                 const std::function<ForeignAddresses()> &MakeFinder);
   /// See BlockMask::countStarted().
@@ -90,26 +91,26 @@ public:
   void check(const LaunchProgress &Saved) const {
     Frames.check(Saved.Suspended);
   }
-  /// Takes blobs from Next on. Gives the blocks that are done.
+  /// Loads the mask and the frames from blob Next on. Returns the blocks done.
   uint64_t restore(SnapshotTools &Tools, const Generation &From, size_t &Next,
                    const LaunchProgress &Saved);
 
 private:
   const SideStream &Side;
-  /// Pinned, since a copy from pageable memory may wait for the kernel.
+  /// A pinned 1, since a copy from pageable memory may wait for the kernel.
   Owned<void *> One;
   Scratch Standing;
   Scratch Larger;
-  /// In one of those: a Control, then the mask.
+  /// The address, in Standing or Larger, of a Control that the mask follows.
   CUdeviceptr Start = 0;
   BlockMask Mask{Side};
-  /// For the time left: what an earlier process had done, and this one's time.
+  /// The blocks that an earlier process had done, and this one's time.
   uint64_t DoneBefore = 0;
   Duration EarlierRounds{0};
   std::optional<Clock::time_point> RoundBegan;
   std::vector<CUdeviceptr> Armed;
   FramePools Frames;
-  /// From the flag to the request to suspend.
+  /// The time from raising the flag to asking the blocks to suspend.
   Duration Respite{0};
   std::optional<Clock::time_point> SuspendAt;
   bool Suspending = false;

@@ -30,34 +30,34 @@ struct Kernel {
   std::string Name;
   /// "file:line" of the definition; empty if the rewriter never saw it.
   std::string Site;
-  /// It is one of the program's own, and the rewriter has seen it.
+  /// The kernel is one of the program's own, and the rewriter has seen it.
   bool HasRecord = false;
-  /// From Thrust or CUB: never supervised, and not worth a warning.
+  /// A kernel of Thrust or CUB: never supervised, and not worth a warning.
   bool FromToolkit = false;
-  /// It might not end until the host or a later launch does something.
+  /// The kernel might not end until the host or a later launch does something.
   bool MayWait = true;
-  /// Why its launches cannot be protected; empty if they can.
+  /// Why the kernel's launches cannot be protected; empty if they can.
   std::string Obstacle;
-  /// Why a fast-forward cannot skip it; empty if it can.
+  /// Why a fast-forward cannot skip the kernel; empty if it can.
   std::string NotSkippable;
-  /// How it can change what no checkpoint holds; empty if it cannot.
+  /// How the kernel can change what no checkpoint holds; empty if it cannot.
   std::string HiddenState;
-  /// It may also leave the address of such state for other kernels to follow.
+  /// The kernel may leave the address of hidden state for others to follow.
   bool MayPublishHiddenState = false;
-  /// Its module has __managed__ variables.
+  /// The kernel's module has __managed__ variables.
   bool ReachesRegions = false;
   /// KernelUse bits.
   unsigned Uses = 0;
-  /// Of local memory, for each thread.
+  /// The bytes of local memory that each thread needs.
   uint64_t LocalBytes = 0;
   uint64_t CodeHash = 0;
   /// Like CodeHash, but for the instances of a library's kernel too.
   uint64_t Identity = 0;
   std::vector<ParameterLayout> Parameters;
-  /// The host's shadows of all gates that it may read.
+  /// The host's shadows of all gates that the kernel may read.
   std::vector<const void *> Gates;
   std::optional<FrameKind> Frames;
-  /// Why it has none, if the rewriter has said.
+  /// Why the kernel has no safepoint, if the rewriter has said.
   std::string NoSafepoint;
   mutable bool WarnedOfPrintf = false;
 };
@@ -69,11 +69,11 @@ struct LaunchCall {
   dim3 Block;
   void **Arguments;
   size_t SharedBytes;
-  /// With the default stream resolved to the legacy or the per-thread one.
+  /// The stream, with the default resolved to the legacy or the per-thread one.
   CUstream Stream;
   /// Why this launch cannot be protected, whatever its kernel; or null.
   const char *Obstacle;
-  /// Stands for those of its attributes that can change a result.
+  /// Stands for those of the launch's attributes that can change a result.
   uint64_t Attributes;
   /// Makes the program's call. It can be made again.
   std::function<cudaError_t()> Start;
@@ -89,7 +89,7 @@ inline LaunchShape shapeOf(const LaunchCall &Call) {
   return {Call.Grid, Call.Block, Call.SharedBytes};
 }
 
-/// For a LaunchCall or a LaunchShape.
+/// Returns the number of blocks of a LaunchCall or a LaunchShape.
 template <typename Launch> uint64_t blockCount(const Launch &Call) {
   return uint64_t{Call.Grid.x} * Call.Grid.y * Call.Grid.z;
 }

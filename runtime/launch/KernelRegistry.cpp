@@ -115,7 +115,8 @@ std::string hiddenStateOf(const KernelRecord &Record) {
   return "";
 }
 
-/// The toolkit's namespaces name the architectures of the build.
+/// Digests a name without the build's architectures, which the toolkit's
+/// namespaces hold.
 uint64_t digestOfInstance(std::string Name) {
   for (size_t At = 0; (At = Name.find("_SM_", At)) != std::string::npos;)
     Name.erase(At, Name.find(':', At) - At);

@@ -36,10 +36,11 @@ public:
   /// tells Addresses, unless nothing has been registered since the last time.
   /// True if it has looked.
   bool resolve(unsigned Slot, AddressSpace &Addresses);
-  /// After a reset, all is loaded anew.
+  /// Has resolve() look again on a device that has been reset.
   void forgetDevice(unsigned Slot) { Resolved.reset(Slot); }
 
-  /// These need resolve(). The address is 0 if there is no such variable.
+  /// Returns a variable's address, or 0 if there is none. Like the next three
+  /// members, it needs resolve() first.
   uint64_t deviceAddress(unsigned Slot, const void *Shadow) const;
   std::shared_ptr<const Kernel> kernel(const void *Function);
   std::vector<CUdeviceptr> gatesOf(const Kernel &Code, unsigned Slot) const;
@@ -48,8 +49,7 @@ public:
   findOwn(const std::function<bool(const Kernel &)> &Test);
 
   bool hasKernels() const { return !Functions.empty(); }
-  /// Covers the code of all the program's kernels that have a record, or are
-  /// gated by hand.
+  /// Returns a digest of all kernels that have a record, or are gated by hand.
   Digest codeDigest();
 
 private:

@@ -11,7 +11,7 @@ constexpr Duration MaxCredit = std::chrono::milliseconds(100);
 /// Overhead is held to one part in this many.
 constexpr int Share = 100;
 /// Once a kernel has had this many short launches supervised in a row, it gets
-/// only a quarter of that.
+/// only a quarter of the Share.
 constexpr unsigned MaxRepeats = 16;
 constexpr unsigned MaxNovelties = 64;
 

@@ -17,7 +17,7 @@ class LaunchPolicy {
 public:
   struct Candidate {
     const void *Kernel;
-    /// Covers the shape and the arguments.
+    /// A digest of the launch's shape and arguments.
     uint64_t Fingerprint;
     uint64_t Blocks;
   };
@@ -28,13 +28,13 @@ public:
   bool shouldSupervise(const Candidate &Launch,
                        const std::vector<Digest> &Arguments, bool FollowsWait,
                        Clock::time_point Now);
-  /// Zero if no launch of its kernel has been measured.
+  /// Predicts a launch's time; zero if no launch of its kernel was measured.
   Duration expected(const Candidate &Launch) const;
   void measured(const Candidate &Launch, Duration Work, Duration Overhead);
 
 private:
   struct Experience {
-    /// Of the last supervised launch; no blocks if there was none.
+    /// The size and times of the last supervised launch; no blocks if none.
     uint64_t Blocks = 0;
     Duration Work{0};
     Duration Overhead{0};

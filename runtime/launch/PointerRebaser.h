@@ -18,21 +18,21 @@ public:
 
 class PointerRebaser {
 public:
-  /// All that this run has.
+  /// Takes all variables and regions of this run as landmarks.
   explicit PointerRebaser(const Device &Gpu);
-  /// Those of a saved run, whose pointers translate() is to bring into Now.
-  /// Throws MovedMemory if that cannot be done.
+  /// Takes a saved run's landmarks, whose pointers translate() is to bring into
+  /// Now. Throws MovedMemory if that cannot be done.
   PointerRebaser(const std::vector<Landmark> &Saved, const PointerRebaser &Now);
 
-  /// Whether Pointer is in one, or within a page of it.
+  /// Whether Pointer is in a landmark, or within a page of one.
   bool isAtOne(uint64_t Pointer) const;
   void note(uint64_t Pointer);
-  /// Those near the pointers that were noted.
+  /// Returns the landmarks near the pointers that were noted.
   std::vector<Landmark> noted() const;
   uint64_t translate(uint64_t Pointer) const;
 
 private:
-  /// Neighbours of one kind.
+  /// Neighbouring landmarks of one kind.
   struct Cluster {
     std::vector<Landmark> Members;
     uint64_t End = 0;
@@ -41,7 +41,7 @@ private:
   };
 
   void group(std::vector<Landmark> All);
-  /// The index of the nearest within Reach, if any is.
+  /// Returns the index of the nearest cluster, if one is within Reach.
   std::optional<size_t> clusterOf(uint64_t Pointer, uint64_t Reach) const;
 
   std::vector<Cluster> Clusters;

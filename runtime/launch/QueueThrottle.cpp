@@ -8,7 +8,7 @@ namespace cuint {
 namespace {
 
 constexpr unsigned MaxBatchSize = 128;
-/// One runs while the other waits, so the GPU is never left idle.
+/// One batch runs while the other waits, so the GPU is never left idle.
 constexpr size_t MaxBatches = 2;
 
 } // namespace

@@ -14,14 +14,14 @@ class QueueThrottle {
 public:
   explicit QueueThrottle(Duration Latency) : BatchTime(Latency / 4) {}
 
-  /// Work has been queued on Stream. Expected is zero if its time is not known.
+  /// Notes work queued on Stream. Expected is zero if its time is not known.
   void queued(CUstream Stream, Duration Expected);
   /// Whether the program should wait before it queues more. With MayBeBlocked,
   /// the queue may be waiting for the program, so this is not true for long.
   bool isAhead(bool MayBeBlocked);
   /// Whether all that was queued on other streams is done.
   bool isIdleBut(CUstream Stream) const;
-  /// That stream can no longer be used.
+  /// Forgets a stream that is being destroyed.
   void forget(CUstream Stream);
 
 private:
@@ -33,7 +33,7 @@ private:
   void closeBatch();
 
   Duration BatchTime;
-  /// How many calls take about that long.
+  /// How many calls take about BatchTime.
   unsigned BatchSize = 8;
   unsigned Calls = 0;
   Duration Load{0};

@@ -13,8 +13,8 @@ public:
   void beginLaunch(const Kernel &Code);
   void beginRound(uint64_t Done);
   void noteFlag() { Raised = Clock::now(); }
-  /// Call it now and then while the round runs. Count gives the blocks that
-  /// have started, and is rarely asked.
+  /// Warns if the blocks are slow. Call it now and then while the round runs.
+  /// Count gives the blocks that have started, and is rarely asked.
   void look(const std::function<uint64_t()> &Count);
 
 private:
@@ -27,10 +27,10 @@ private:
   Clock::time_point NextLook;
   std::optional<Clock::time_point> Raised;
   uint64_t DoneBefore = 0;
-  /// At the last look.
+  /// The blocks that had started at the last look.
   std::optional<uint64_t> Started;
-  /// More than this many must start by the next, or one that was running is
-  /// running still.
+  /// Unless more blocks than this start by the next look, one that was running
+  /// is running still.
   uint64_t Expected = 0;
   bool HasExplained = false;
 };

@@ -16,7 +16,7 @@
 
 namespace cuint {
 
-/// The same in both.
+/// MPI_THREAD_MULTIPLE, which is the same in both interfaces.
 constexpr int MpiThreadMultiple = 3;
 
 struct MpiInterface {
@@ -31,13 +31,13 @@ struct MpiInterface {
   unsigned RequestSize;
 };
 
-/// Null if no MPI is loaded that the runtime knows.
+/// Returns the loaded MPI's interface, or null if the runtime knows none.
 const MpiInterface *mpiInterface();
 
-/// What the launcher says, before MPI_Init can. None without MPI.
+/// Returns the launcher's word on the rank, before MPI_Init; none without MPI.
 std::optional<uint64_t> launchersRank();
 
-/// One thread uses it at a time. MPI ends the job on any error.
+/// A communicator for one thread at a time. MPI ends the job on any error.
 class MpiLink {
 public:
   /// Tells whether to wait on for the others.
@@ -56,13 +56,13 @@ public:
   /// Has MPI_Finalize call Leave first, whoever calls that.
   void beforeFinalize(std::function<void()> Leave);
   void disconnect();
-  /// The process is exiting, and MPI may be torn down. From now on, the other
-  /// members block. Any thread may call this.
+  /// Makes other threads' calls block, since the process is exiting and MPI may
+  /// be torn down. Any thread may call this.
   void silence() {
     InUse.lock();
     Silencer = std::this_thread::get_id();
   }
-  /// Undoes that, if this thread has done it.
+  /// Undoes silence(), if this thread has called it.
   void endSilence() {
     if (Silencer.load() != std::this_thread::get_id())
       return;
@@ -80,7 +80,7 @@ private:
   int Rank = 0;
   int Size = 0;
   uintptr_t Own = 0;
-  /// MPI may still use these after agree() has given up.
+  /// The reduction's buffers, which MPI may use after agree() has given up.
   std::vector<int64_t> Sent;
   std::vector<int64_t> Received;
   std::function<void()> OnFinalize;

@@ -10,9 +10,9 @@ namespace cuint {
 /// Any thread may call any member.
 class MessageOrderLog {
 public:
-  /// The ranks resume together, so their choices can be journaled. Those of the
-  /// checkpoint are made again only if MayRepeat.
-  /// LoadTime is how long they took to read it.
+  /// Starts to journal choices, once the ranks resume together. Those of the
+  /// checkpoint are made again only if MayRepeat. LoadTime is how long the
+  /// ranks took to read it.
   void follow(HostInputs &Journaled, bool MayRepeat, Duration LoadTime) {
     Joined = Clock::now();
     Allowance = std::chrono::seconds(10) + 3 * LoadTime;
@@ -25,15 +25,16 @@ public:
   /// negative number. IsReady tells whether that one has come.
   void choose(const std::function<bool(int)> &IsReady,
               const std::function<int(std::optional<int>)> &Choose);
-  /// That call chooses too, but cannot be made to choose as before.
+  /// Notes a call that chooses a message, and cannot repeat its choice.
   void noteRace(const char *Function);
   bool hasMatches() const { return HasMatches; }
   bool hasRaces() const { return HasRaces; }
 
-  /// An operation may go on after its call; and does so on such memory.
+  /// Note an operation that may go on after its call; for the second, on memory
+  /// that kernels reach.
   void noteLasting() { AnyLasts = true; }
   void noteLastingOnGpu() { MayWrite = true; }
-  /// Kernels can now reach memory that an earlier operation may have.
+  /// Notes that kernels can now reach memory that an earlier operation may use.
   void noteRegistered() {
     if (AnyLasts)
       MayWrite = true;

@@ -17,21 +17,21 @@ class RankDiscovery {
 public:
   enum class Outcome : uint8_t { Alone, Some, All, AnotherJob };
 
-  /// Before MPI_Init, so that the others wait for a rank that is slow in that.
+  /// Announces the rank before MPI_Init, so that others wait if that is slow.
   RankDiscovery(const std::string &Directory,
                 std::optional<uint64_t> LikelyRank);
   RankDiscovery(const RankDiscovery &) = delete;
   RankDiscovery &operator=(const RankDiscovery &) = delete;
-  /// After All, this must wait until the ranks have exchanged a message.
+  /// After Outcome::All, the ranks must exchange a message before this runs.
   ~RankDiscovery();
 
-  /// If one rank gets All, each does.
+  /// Looks for the other ranks. If one rank gets Outcome::All, each does.
   Outcome take(uint64_t Rank, uint64_t Size);
 
 private:
-  /// A Length of 0 reaches to the end.
+  /// Locks or unlocks bytes of the file. A Length of 0 reaches to the end.
   bool setLock(uint64_t Byte, short Kind, uint64_t Length = 1) const;
-  /// By another process.
+  /// Whether another process has a lock on those bytes.
   bool isLocked(uint64_t Byte, uint64_t Length = 1) const;
   bool awaitLock(uint64_t Byte);
   bool countRanks(uint64_t Size);

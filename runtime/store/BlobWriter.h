@@ -11,21 +11,21 @@
 
 namespace cuint {
 
-/// Memory other than the host's.
+/// Memory, other than the host's, that blobs come from.
 class BlobSource {
 public:
   virtual ~BlobSource() = default;
-  /// Copies Pieces, end to end, to a slot of the ring. Several threads call it
-  /// at once.
+  /// Copies Pieces, end to end, to the bounce buffer Slot. Several threads call
+  /// it at once.
   virtual void fetch(const std::vector<Range> &Pieces, char *Slot) = 0;
-  /// The Content of a piece that has those bytes.
+  /// Returns the Blob::Content of a piece that has those bytes.
   virtual Digest contentOf(std::string_view Bytes) const = 0;
   /// A hint that setAside() is to come, for about Most bytes or fewer.
   virtual void prepare(uint64_t Most) = 0;
   /// Copies the first pieces, as far as there is room, to where nothing changes
   /// them. Gives their new starts.
   virtual std::vector<uint64_t> setAside(const std::vector<Range> &Pieces) = 0;
-  /// Those copies are no longer needed.
+  /// Frees the copies that setAside() has made.
   virtual void release() noexcept = 0;
 };
 
@@ -37,22 +37,22 @@ public:
   virtual void openData() = 0;
   /// Several threads call it at once.
   virtual void writeData(uint64_t Offset, const char *Bytes, size_t Size) = 0;
-  /// The writer is gone, whether or not it was committed.
+  /// Called as the writer is destroyed, whether or not it was committed.
   virtual void closeData() noexcept = 0;
 };
 
 /// What the disk has of the last generation.
 struct Stock {
   std::shared_ptr<const Catalogue> Blobs;
-  /// Its files that are gone or damaged.
+  /// The data files that are gone or damaged.
   std::set<uint64_t> Lost;
-  /// Others that have been written or replaced since they were last read.
+  /// The data files that have been written or replaced since they were read.
   std::set<uint64_t> Touched;
-  /// As in Catalogue::chooseFiles().
+  /// How many bytes of data the disk could hold in all.
   uint64_t Room;
 };
 
-/// Members throw Failure.
+/// Collects and writes the blobs of one generation. Members throw Failure.
 class BlobWriter {
 public:
   BlobWriter(DataSink &Target, Stock OnDisk)
@@ -60,35 +60,34 @@ public:
   BlobWriter(const BlobWriter &) = delete;
   ~BlobWriter();
 
-  /// Each of these two adds a blob, whose bytes must stay as they are until
-  /// detach() or finish() has returned.
+  /// Adds a blob, whose bytes must not change before detach() or finish() ends.
   void add(std::string_view Bytes);
-  /// Content may be zero. Unless IsSettled, the bytes may have changed since it
-  /// was taken.
+  /// Adds a blob from a source, which must last as long. Content may be zero.
+  /// Unless IsSettled, the bytes may have changed since it was computed.
   void add(BlobSource &From, const Range &Piece, const Digest &Content,
            bool IsSettled);
   /// Adds the first Count blobs of the last generation.
   void keep(size_t Count);
   /// A hint that detach() will follow.
   void expectDetach() { WillDetach = true; }
-  /// Does now, while there is time, what it can for that many blobs to come.
+  /// Allocates ahead for that many blobs, before the GPU has to wait.
   void expect(BlobSource &From, size_t Count, uint64_t Bytes);
 
   /// Sets the bytes aside, and writes those for which there is no room. Nothing
   /// can be added afterwards.
   void detach();
-  /// Writes the rest. Number is the new generation's.
+  /// Writes the remaining blobs, and lists all as those of generation Number.
   std::vector<Blob> finish(uint64_t Number);
-  /// Of the data file.
+  /// The size of the data file.
   uint64_t size() const { return End; }
 
 private:
   struct Entry {
-    /// Null for the host's memory.
+    /// Where the bytes come from; null for the host's memory.
     BlobSource *Source;
     uint64_t Start;
     Blob Stored;
-    /// The same bytes in the catalogue, and in an earlier entry.
+    /// Where the catalogue (Old) or an earlier entry (Twin) has the same bytes.
     size_t Old = Catalogue::Absent;
     size_t Twin = Catalogue::Absent;
     bool IsSettled = true;
@@ -112,12 +111,12 @@ private:
   std::vector<Entry> Entries;
   std::vector<BlobSource *> Sources;
   std::deque<std::string> Copies;
-  /// A hash table of one more than the entries that are to be written.
+  /// A hash table of the entries to be written, each as its index plus one.
   std::vector<size_t> ByContent;
   bool WillDetach = false;
   bool IsPlanned = false;
   bool IsDetached = false;
-  /// Entries, in the order of their places in the file.
+  /// The entries that are yet to be written, in the order of the file.
   std::vector<size_t> Unwritten;
   uint64_t End = 0;
 };

@@ -8,14 +8,14 @@
 
 namespace cuint {
 
-/// The ring has one of these for each thread of the crew.
+/// The size of a bounce buffer. Each thread of the pool has one.
 constexpr size_t BounceBufferSize = 4 << 20;
 
-/// Asks for the ring to lie there, before its first use.
+/// Asks for the bounce buffers to lie at Address. Call it before they are used.
 void placeBounceBuffers(uint64_t Address);
 
-/// As parallelFor(), but each thread gets a slot that is aligned for direct
-/// I/O. While one waits for the disk, the others copy and checksum.
+/// Runs a parallelFor() in which each thread has a bounce buffer, aligned for
+/// direct I/O. While one waits for the disk, the others copy and checksum.
 void withBounceBuffers(
     size_t Count, const std::function<void(size_t Item, char *Slot)> &Work);
 

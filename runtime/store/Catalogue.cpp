@@ -5,7 +5,7 @@
 namespace cuint {
 namespace {
 
-/// A reader has them all open.
+/// A resume has all shared files open at once.
 constexpr size_t MaxSharedFiles = 100;
 
 } // namespace

@@ -25,7 +25,7 @@ public:
   Catalogue() = default;
   Catalogue(const std::vector<Blob> &Blobs, BytesByFile FileSizes);
 
-  /// An entry's number, or Absent. Guess is tried first.
+  /// Returns the entry with those bytes, or Absent. Guess is tried first.
   size_t find(const Digest &Content, uint64_t Size, size_t Guess) const;
   /// The entry of the generation's blob at Index, or Absent.
   size_t entryOf(size_t Index) const;
@@ -34,7 +34,7 @@ public:
   const BytesByFile &files() const { return Sizes; }
 
   std::vector<Blob> blobsIn(uint64_t Number) const;
-  /// The stretches of that file which no entry has.
+  /// Returns the stretches of a data file that no entry uses.
   std::vector<Range> wasteIn(uint64_t Number) const;
 
   /// Which files a generation of Total bytes should go on using, if Wanted are

@@ -23,7 +23,7 @@ int openRequest(const std::string &Path, int Flags) {
       ::open(Path.c_str(), Flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600));
 }
 
-/// Closes Descriptor. Each name and value ends with a zero byte.
+/// Writes Text, with a zero after each name and value, and closes the file.
 bool appendTo(int Descriptor, const ControlMessage &Text) {
   std::string Bytes;
   for (const auto &[Name, Value] : Text.fields())

@@ -23,10 +23,10 @@ public:
   ControlMessage &add(std::string Name, uint64_t Value) {
     return add(std::move(Name), std::to_string(Value));
   }
-  /// The first of that name; empty or 0 if there is none.
+  /// Returns the first value of that name, or "" (as a number, 0) if none.
   std::string text(std::string_view Name) const;
   uint64_t number(std::string_view Name) const;
-  /// Each field of that name begins a part.
+  /// Cuts the message into parts, each beginning with a field of that name.
   std::vector<ControlMessage> split(std::string_view Name) const;
   const std::vector<Field> &fields() const { return Fields; }
 
@@ -36,25 +36,25 @@ private:
 
 enum class RequestState : uint8_t { Draft, Request, Answer };
 
-/// The place of one exchange.
+/// The file that carries one request and its answer.
 class RequestFile {
 public:
-  /// One with a new name.
+  /// Picks a new name in Directory, and creates nothing yet.
   explicit RequestFile(const std::string &Directory);
-  /// Those in that state. None if the directory cannot be read.
+  /// Lists the files in that state, or none if Directory cannot be read.
   static std::vector<RequestFile> allIn(const std::string &Directory,
                                         RequestState State);
 
   bool operator==(const RequestFile &Other) const { return Stem == Other.Stem; }
   bool isIn(RequestState State) const;
-  /// None unless it is a plain file of Owner's, which only they can write.
+  /// Returns nothing unless the file is plain, and only Owner can write it.
   std::optional<ControlMessage> read(RequestState State, unsigned Owner) const;
   /// Makes a request that belongs to Owner. False if that should be tried
   /// again. Throws Failure.
   bool send(const ControlMessage &Request, unsigned Owner) const;
-  /// Does nothing if the request has been withdrawn.
+  /// Appends Answer to the request, unless that has been withdrawn.
   void answer(const ControlMessage &Answer) const;
-  /// False for an answer that may yet be read.
+  /// Whether the answer is gone, or too old for anyone to be waiting for it.
   bool isStale() const;
   void discard() const;
 

@@ -147,7 +147,7 @@ public:
   }
 
 private:
-  /// Writing past it would kill the job with SIGXFSZ.
+  /// Throws if End is past RLIMIT_FSIZE, where a write would raise SIGXFSZ.
   void requireBelowLimit(uint64_t End) const {
     rlimit Limit{};
     if (getrlimit(RLIMIT_FSIZE, &Limit) == 0 && End > Limit.rlim_cur)
@@ -161,7 +161,7 @@ private:
                   Second.st_ino == status().st_ino;
   }
 
-  /// If this fails in any way, the usual call repeats it and tells why.
+  /// Tries direct I/O. After any failure, the caller's buffered call tells why.
   template <typename Call, typename Bytes>
   bool tryDirect(Call Transfer, uint64_t Offset, Bytes *Data, size_t Size) {
     // No page of the cache then holds both kinds of bytes.
@@ -192,7 +192,7 @@ private:
   std::atomic<bool> CanBeDirect{false};
 };
 
-/// False if the disk is full or read-only.
+/// Creates Directory and its parents. False if the disk is full or read-only.
 bool createDurably(const fs::path &Directory) {
   std::error_code Error;
   // One look, since another rank may be making it.

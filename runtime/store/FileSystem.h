@@ -33,7 +33,7 @@ public:
   /// Reads exactly Size bytes.
   virtual void read(uint64_t Offset, void *Data, size_t Size) = 0;
   virtual void write(uint64_t Offset, const void *Data, size_t Size) = 0;
-  /// The same two for large transfers, which pass the system's cache by if they
+  /// Like read() and write(), but they bypass the system's cache if the bytes
   /// are aligned and the file system can. Several threads may call them at
   /// once.
   virtual void readDirect(uint64_t Offset, void *Data, size_t Size) {
@@ -43,11 +43,11 @@ public:
     write(Offset, Data, Size);
   }
   virtual void truncate(uint64_t Size) = 0;
-  /// Gives the room of those bytes back, if the file system can, and the file
-  /// has no second name, as in a backup.
+  /// Punches a hole, if the file system can and the file has no second name, as
+  /// in a backup.
   virtual void discard(uint64_t Offset, uint64_t Size) = 0;
   virtual void sync() = 0;
-  /// False if it has been removed, or another file has taken its place.
+  /// False if the file has been removed, or another has taken its name.
   virtual bool stillHasItsName() = 0;
 };
 
@@ -56,23 +56,23 @@ class FileSystem {
 public:
   virtual ~FileSystem() = default;
   virtual std::vector<std::string> list() = 0;
-  /// None if there is no such file.
+  /// Returns nothing if there is no such file.
   virtual std::optional<FileState> stateOf(const std::string &Name) = 0;
   /// The free bytes, as far as the system tells; else very many.
   virtual uint64_t room() = 0;
-  /// A new file that only its owner can read. Fails if the name is taken.
+  /// Creates a file that only its owner can read. Fails if the name is taken.
   virtual std::unique_ptr<File> create(const std::string &Name) = 0;
   virtual std::unique_ptr<File> open(const std::string &Name) = 0;
   virtual std::unique_ptr<File> openToChange(const std::string &Name) = 0;
   virtual void rename(const std::string &From, const std::string &To) = 0;
-  /// Spares what is not a regular file, since the store makes no other kind.
+  /// Removes Name if it is a regular file, the only kind that the store makes.
   virtual void remove(const std::string &Name) = 0;
   /// Makes the names in the directory durable.
   virtual void syncNames() = 0;
   /// Locks the file Name, creating it, until this object or the process is
   /// gone. False if another process has the lock.
   virtual bool tryLock(const std::string &Name) = 0;
-  /// False if that has failed, or someone has removed the file since.
+  /// False if tryLock() has failed, or the locked file has been removed since.
   virtual bool hasLock() = 0;
 };
 
@@ -80,7 +80,7 @@ public:
 /// each use. A relative path is resolved now, since the program may change its
 /// working directory.
 std::unique_ptr<FileSystem> openDirectory(const std::string &Directory);
-/// The same, but listing it does not create it.
+/// Like openDirectory(), but listing the directory does not create it.
 std::unique_ptr<FileSystem> visitDirectory(const std::string &Directory);
 
 /// If a standard stream is closed, what is printed there must not land in a

@@ -17,7 +17,7 @@ constexpr size_t MaxNumberSize = 10;
 /// Writes Value as LEB128, and returns the end.
 char *putNumber(char *Out, uint64_t Value);
 
-/// Throws Failure rather than read past the end, or bytes that are damaged.
+/// Reads a tape. Throws Failure at its end, and on bytes that are damaged.
 class TapeReader {
 public:
   TapeReader(const Generation &From, Tape Which);
@@ -64,34 +64,34 @@ class Journal {
 public:
   explicit Journal(Store &Destination);
 
-  /// Until this, everything stays in memory.
+  /// Lets the tapes go to the disk. Until then they stay in memory.
   void startSpilling();
   /// Drops what has been written, and goes on from the end of Loaded's tapes.
   void adopt(const Generation &Loaded);
   /// Empties all tapes, for generations that need nothing earlier. From then on
   /// they spill late, since they may soon be emptied again.
   void restart();
-  /// Takes no more, and removes the file if no generation has had it.
+  /// Ignores later appends, and removes the file if no generation has had it.
   void discard();
 
   void append(Tape Which, const void *Data, size_t Size);
-  /// Later generations do not need this tape.
+  /// Empties a tape for good, since later generations do not need it.
   void abandon(Tape Which);
   uint64_t size(Tape Which) const { return Sizes[static_cast<size_t>(Which)]; }
   std::string contents(Tape Which);
-  /// The disk has cost it the answers, whose tape is empty for good.
+  /// Whether a disk failure has emptied the tape of answers for good.
   bool isLost() const { return Lost; }
   bool hasFile();
 
   /// The tapes as they were at some moment.
   struct Cut {
     JournalIndex Index;
-    /// Null if they are empty.
+    /// The journal's file; null if the tapes are empty.
     std::shared_ptr<File> Holder;
     bool IsDurable = false;
     uint64_t End = 0;
   };
-  /// Does now most of what would take cut() time.
+  /// Writes ahead most of what cut() would have to write.
   void prepareCut();
   /// Writes the tapes, for a generation that is to have them. Throws if another
   /// tape than the answers has been lost: a rerun could not use it.
@@ -121,7 +121,7 @@ private:
   size_t NextToScrub = 0;
   bool MaySpill = false;
   bool SpillsLate = false;
-  /// The disk's last answer was no.
+  /// The last attempt to write or sync the file has failed.
   bool WasRefused = false;
   std::atomic<bool> Lost{false};
   bool IsUseless = false;

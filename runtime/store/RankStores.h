@@ -7,7 +7,7 @@
 namespace cuint {
 
 std::string rankDirectory(const std::string &Root, uint64_t Rank);
-/// The ranks that have one, in order.
+/// Returns the ranks that have a directory in Root.
 std::set<uint64_t> ranksIn(const std::string &Root);
 
 /// Throws Failure unless Loaded is the generation that Wanted names.
@@ -16,9 +16,8 @@ void requirePart(const Generation &Loaded, const RankPart &Wanted);
 /// Forgets that the rank has ended in an earlier run.
 void noteRankStarted(const std::string &Root, uint64_t Rank);
 bool hasRankEnded(const std::string &Root, uint64_t Rank);
-/// The rank has ended well. If all have, removes the job's checkpoint: MPI
-/// is gone by then, and another rank may still be writing results. Throws
-/// Failure.
+/// Notes that a rank has ended well, and removes the job's checkpoint if all
+/// have. Files tell that, since MPI is gone by then. Throws Failure.
 void noteRankEnded(const std::string &Root, uint64_t Rank, uint64_t Size);
 
 } // namespace cuint

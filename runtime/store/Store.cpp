@@ -43,7 +43,7 @@ bool Store::hasLastGood() const {
          Found.Lost.empty() && Found.Touched.empty();
 }
 
-// Only a write tells of a quota.
+// Tries a write, since nothing else tells of a quota.
 bool Store::isDiskFull() {
   requireHold();
   const uint64_t Number = Files.nextNumber();

@@ -7,8 +7,8 @@
 
 namespace cuint {
 
-/// Offered a generation that is about to be verified. Gives how many of its
-/// first blobs it wants, and sets what takes them. Neither may throw.
+/// Is shown a generation before it is verified. Returns how many of its first
+/// blobs it wants, and sets the BlobTaker for them. Neither may throw.
 using Preloader = std::function<size_t(const Generation &, BlobTaker &)>;
 
 /// While one thread has a writer, others may use directory(), the members for
@@ -18,7 +18,7 @@ public:
   explicit Store(std::unique_ptr<FileSystem> Directory)
       : Files(std::move(Directory)) {}
 
-  /// Changes the directory of a store that has not used its own.
+  /// Changes the directory of a store that has not been used yet.
   void moveTo(std::unique_ptr<FileSystem> Where) {
     Files.moveTo(std::move(Where));
   }
@@ -42,37 +42,36 @@ public:
   /// empty. Warns of damaged ones that it passes. Throws if all are damaged,
   /// or on meeting a newer format.
   std::optional<Generation> loadNewest(const Preloader &Preload = nullptr);
-  /// A quick guess at that, which needs no hold and reads no data.
+  /// Returns the newest generation that opens, without locking or verifying.
   std::optional<Generation> peek() const noexcept;
-  /// The generations that there are, newest first.
+  /// Lists the generations, newest first.
   std::vector<uint64_t> numbers() const;
-  /// Opens one, and reads no data.
+  /// Opens a generation, and reads no data.
   Generation load(uint64_t Number) const;
-  /// Verifies that one, and makes it the last good generation.
+  /// Opens and verifies a generation, and makes it the last good one.
   Generation loadWhole(uint64_t Number, const Preloader &Preload = nullptr);
-  /// For a rank, whose generations count only once the job has committed them.
-  /// None of these is removed, but for Others when the disk is full. Any thread
-  /// may call it.
+  /// Spares generations of a rank, which count only once the job has committed
+  /// them. A full disk may still cost Others. Any thread may call it.
   void pin(uint64_t Needed, std::set<uint64_t> Others);
 
   /// Starts a generation. Only one writer may exist at a time.
   std::unique_ptr<BlobWriter> begin();
-  /// Keeps the journal that it will have, even if the job leaves that.
+  /// Spares the new generation's journal, even if the job moves to another.
   void keepJournal(uint64_t Number) { Files.keepJournal(Number); }
-  /// Makes it durable. The journal's blobs must be synced. Returns the bytes
-  /// written. If it throws, the last good generation is still there; older ones
-  /// too, unless their room was needed.
+  /// Makes Out's generation durable, and returns the bytes written. The journal
+  /// must be synced. If it throws, the last good generation is still there;
+  /// older ones too, unless their room was needed.
   uint64_t commit(BlobWriter &Out, std::string Description,
                   const JournalIndex &Index);
-  /// After that: removes all but it and the good one before it.
+  /// Removes all generations but the last two good ones.
   void collect();
   /// Reads the next part of what the last generation shares with earlier ones.
   /// A file that proves damaged is warned of, and shared no more.
   void scrub() { Shared.scrub(IsCancelled); }
-  /// Has the commit throw soon, unless it has written its data.
+  /// Makes a running commit() throw soon, unless it has written its data.
   void cancel() { IsCancelled = true; }
 
-  /// Removes every file that the store wrote, and gives up the hold.
+  /// Removes every file that the store wrote, the lock file included.
   void clear();
 
 private:

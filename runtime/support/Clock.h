@@ -21,7 +21,7 @@ inline timespec timespecOf(int64_t Nanos) {
   return {Nanos / NanosPerSecond, Nanos % NanosPerSecond};
 }
 
-/// clock_gettime, whether or not the link wraps it.
+/// Calls the real clock_gettime, whether or not the link wraps it.
 int readSystemClock(clockid_t Which, timespec *Time);
 
 struct Clock {

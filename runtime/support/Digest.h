@@ -33,7 +33,7 @@ template <typename T> Digest digestOfValue(const T &Value) {
   return digestOf(&Value, sizeof Value);
 }
 
-/// Of a few numbers, in order.
+/// Returns the digest of a few numbers, in order.
 template <typename... Numbers> Digest digestOfAll(Numbers... Each) {
   return digestOfValue(
       std::array<uint64_t, sizeof...(Each)>{static_cast<uint64_t>(Each)...});

@@ -15,7 +15,7 @@ enum class LogLevel : uint8_t { Quiet, Info, Debug };
 enum class ExitStatus : uint8_t {
   BadSetting = 64,
   Refused = 65,
-  /// Under CUINT_STRICT: the job cannot keep its progress.
+  /// The job cannot keep its progress, and CUINT_STRICT is set.
   Unprotected = 69,
   /// A stop could not save, or a half-done launch could not go on.
   Failed = 74,
@@ -35,14 +35,14 @@ struct Refusal {
 };
 
 void setLogLevel(LogLevel Level);
-/// From now on, messages name that rank.
+/// Has all later messages name that MPI rank.
 void setLogRank(int Rank);
 bool debugging();
 void debug(const std::string &Text);
 void info(const std::string &Text);
 void warn(const std::string &Text);
 void warnOnce(const std::string &Text);
-/// Prints at every log level.
+/// Prints an error, at every log level.
 void logError(const std::string &Text);
 
 /// Runs Work, whose Failure only deserves a debug message. False if it failed.
@@ -59,7 +59,7 @@ template <typename Callable> bool bestEffort(Callable Work) {
 /// Ends the process from any thread. Exit handlers do not run: they could read
 /// a half-done launch, or race with the program's threads.
 [[noreturn]] void endProcess(int Status);
-/// Prints at every log level, then ends the process.
+/// Prints an error, at every log level, and ends the process.
 [[noreturn]] void fatal(ExitStatus Status, const std::string &Text);
 /// Flushes standard output, unless that would block at once. It races with a
 /// program that prints without stdio's lock.

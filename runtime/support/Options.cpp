@@ -17,7 +17,7 @@ template <typename T> struct Choice {
   T Value;
 };
 
-// Those that a process can catch and that no fault of its own raises.
+// The signals that a process can catch, and that no fault of its own raises.
 constexpr std::array<Choice<int>, 11> StopSignals{{{"HUP", SIGHUP},
                                                    {"INT", SIGINT},
                                                    {"QUIT", SIGQUIT},

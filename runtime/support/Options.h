@@ -15,15 +15,15 @@ namespace cuint {
 enum class ResumeMode : uint8_t { Auto, Never, Must, Force };
 
 struct Options {
-  /// Empty: the runtime stays out of the way.
+  /// Where checkpoints go. If it is empty, the runtime does nothing.
   std::string Directory;
-  /// None: only a stop saves.
+  /// The time between periodic saves. Without one, only a stop saves.
   std::optional<Duration> Interval = std::chrono::minutes(10);
   ResumeMode Resume = ResumeMode::Auto;
   std::set<int> Signals{SIGTERM};
   int ExitCode = 85;
   Duration Latency = std::chrono::milliseconds(100);
-  /// Bytes.
+  /// The most bytes of journal, and of spare device memory, that the job uses.
   uint64_t JournalLimit = uint64_t{8} << 30;
   uint64_t SpareLimit = UINT64_MAX;
   bool Strict = false;
@@ -34,7 +34,7 @@ struct Options {
 
 struct ParsedOptions {
   Options Values;
-  /// One message for each.
+  /// A message for each bad value, and for each unknown CUINT_ variable.
   std::vector<std::string> BadValues;
   std::vector<std::string> UnknownNames;
 };
@@ -42,9 +42,9 @@ struct ParsedOptions {
 /// Reads a null-terminated list of NAME=VALUE. An empty value counts as unset.
 ParsedOptions parseOptions(const char *const *Environment);
 
-/// In place of a signal: the program has asked to be stopped.
+/// Stands for a stop signal when the program itself has asked to be stopped.
 constexpr int OwnRequest = -1;
-/// Or `cuint stop` has.
+/// Stands for a stop signal when `cuint stop` has asked.
 constexpr int ToolRequest = -2;
 
 /// Returns the signal that CUINT_SIGNALS means by Word, such as "TERM",

@@ -17,7 +17,7 @@ bool startThread(const char *Name, std::function<void()> Body);
 class Worker {
 public:
   void start(const char *Name);
-  /// It must not be busy. Without a thread, this runs Next to its end.
+  /// Runs Next on the idle worker, or here if the worker has no thread.
   void run(std::function<void()> Next);
   bool hasThread() const { return HasThread; }
   bool isBusy() const { return Busy; }
@@ -33,14 +33,14 @@ private:
   bool HasThread = false;
 };
 
-/// With the caller.
+/// The threads of the pool, counting the one that calls parallelFor().
 constexpr unsigned ThreadPoolSize = 8;
 
-/// Call it before the program starts. A thread that began later would move the
+/// Starts the pool before the program starts. A later thread would move the
 /// program's mappings, which 'setarch -R' is meant to keep still.
 void startThreadPool();
 
-/// How many of the crew can compute at once.
+/// Returns how many threads of the pool can compute at once.
 unsigned usableCores();
 
 /// Calls Work for each item below Count, on this thread and on helpers that are

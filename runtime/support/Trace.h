@@ -4,7 +4,7 @@
 
 namespace cuint {
 
-/// A range for the length of a scope. Without a profiler it costs a few
+/// An NVTX range that lasts for a scope. Without a profiler it costs a few
 /// nanoseconds.
 class Traced {
 public:

@@ -14,9 +14,9 @@ struct Disk {
   struct Contents {
     std::string Now;
     std::string Synced;
-    /// The sizes of those that have been discarded, by their offsets.
+    /// The sizes of the discarded stretches, by their offsets.
     std::map<uint64_t, uint64_t> Holes;
-    /// Only tests change it.
+    /// The FileState::Stamp, which only tests change.
     uint64_t Stamp = 0;
   };
   using Names = std::map<std::string, std::shared_ptr<Contents>>;
@@ -179,7 +179,7 @@ inline Store storeOn(Disk &Drive) {
   return Store(std::make_unique<FakeFileSystem>(Drive));
 }
 
-/// A whole save of those blobs, with the tapes of Log if there is one. Gives
+/// Saves those blobs, with the tapes of Log if there is one, and returns
 /// the bytes written.
 inline uint64_t commitBlobs(Store &Target, Journal *Log,
                             const std::vector<std::string> &Blobs,

@@ -20,7 +20,7 @@ protected:
     for (size_t Chunk = 0; Chunk < Count; ++Chunk)
       set(Chunk);
   }
-  /// Gives the chunks that were written.
+  /// Saves the chunks, and returns how many were written.
   uint64_t save() {
     return commitBlobs(Target, nullptr, Chunks, "") / MaxBlobSize;
   }
@@ -180,7 +180,7 @@ TEST_F(Sharing, JobThatStartsOverKeepsTheOldDataUntilItHasSaved) {
   EXPECT_EQ(Drive.Now.size(), 2U);
 }
 
-/// Its Content is a piece's first byte, and it has no room to set any aside.
+/// A source with no room to set aside, whose Content is a piece's first byte.
 struct Memory final : BlobSource {
   void fetch(const std::vector<Range> &Pieces, char *Slot) override {
     for (const Range &Piece : Pieces)

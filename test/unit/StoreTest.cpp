@@ -23,7 +23,7 @@ public:
   Journal &journal() { return Log; }
   Store &store() { return Target; }
 
-  /// False if that failed.
+  /// Commits a generation with that label, and returns false if that fails.
   bool commit(const std::string &Label) {
     Log.append(Tape::Answers, Label.data(), Label.size());
     try {
@@ -92,7 +92,7 @@ size_t filesWith(const Disk &Drive, const char *Suffix) {
                        });
 }
 
-/// More than a resume and two commits need; the tests check that.
+/// More file operations than a resume and two commits need, as the tests check.
 constexpr int Operations = 70;
 
 TEST(Store, KeepsTwoGenerationsAndOneJournal) {

@@ -12,7 +12,7 @@ namespace {
 constexpr const char *StandardOutput = "standard output";
 
 struct Line {
-  /// With its newline, if it has one.
+  /// The line's text, with its newline if it has one.
   std::string Text;
   size_t Number = 0;
 
@@ -65,7 +65,7 @@ size_t commonLength(Iterator A, Iterator EndA, Iterator B, Iterator EndB) {
   return std::mismatch(A, EndA, B, EndB).first - A;
 }
 
-/// A null line is one that is missing.
+/// Describes how two lines differ. A null line is one that is missing.
 Difference differ(const Line *Expected, const Line *Found,
                   const std::string &Name) {
   const size_t Focus =
@@ -130,7 +130,7 @@ private:
                       Printed.begin() + (Head - (At - Covered)));
   }
 
-  /// For an attempt that goes wrong just where it leaves the beginning.
+  /// Describes an attempt that goes wrong just where it leaves the beginning.
   Difference explainJump(const Lines &Printed, size_t Head) const {
     const size_t Rest = Printed.size() - Head;
     const size_t Next = std::max(Head, Covered);
@@ -151,7 +151,7 @@ private:
   }
 
   Lines Reference;
-  /// The reference's first lines, which some attempt has printed.
+  /// How many of the reference's first lines some attempt has printed.
   size_t Covered = 0;
 };
 

@@ -29,9 +29,9 @@ private:
 };
 
 struct Difference {
-  /// Such as "line 7 of standard output".
+  /// Where the difference is, such as "line 7 of standard output".
   std::string Where;
-  /// Both are ready to be shown.
+  /// The expected and the found text, ready to be shown.
   std::string Expected;
   std::string Found;
   /// Whether two lines differ, which --ignore could mend.
@@ -41,7 +41,7 @@ struct Difference {
 /// Whether the filter leaves anything of the file.
 bool hasLines(const std::string &Path, const LineFilter &Filter);
 
-/// Name is what the user calls the file.
+/// Compares a file with its reference. Name is what the user calls the file.
 std::optional<Difference> compareFiles(const std::string &Reference,
                                        const std::string &Path,
                                        const std::string &Name,

@@ -68,7 +68,7 @@ bool redirect(int Stream, const std::string &Path, int Flags) {
          (File >= 0 && dup2(File, Stream) == Stream && close(File) == 0);
 }
 
-/// Returns only if it fails, with the reason in errno.
+/// Executes What, or returns with the reason in errno.
 void become(Invocation &What) {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);

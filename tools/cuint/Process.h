@@ -16,9 +16,9 @@ struct Cancelled {
 /// Makes this process inherit orphans, and holds back the signals that would
 /// end it until a wait turns them into Cancelled.
 void beginSupervising();
-/// Between those two. Throws Cancelled.
+/// Sleeps while supervising, and throws Cancelled on a signal to end.
 void sleepUnlessCancelled(double Seconds);
-/// Lets those signals through again.
+/// Lets through again the signals that beginSupervising() has held back.
 void endSupervising();
 
 struct Invocation {
@@ -44,7 +44,7 @@ public:
   /// Reaches the command's process group, and descendants that have left it.
   void send(int Signal) const;
 
-  /// The command's own, as a shell would give it.
+  /// The command's exit status, as a shell would give it.
   int status() const { return Status; }
 
 private:

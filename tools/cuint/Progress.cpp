@@ -6,7 +6,7 @@ namespace cuint::tool {
 namespace {
 
 struct Resume {
-  /// How far into the work its checkpoint was made.
+  /// How far into the work the checkpoint was made.
   double Position;
   /// How long it took to get there again, without the set-up.
   double Repeated;

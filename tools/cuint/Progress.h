@@ -6,27 +6,27 @@
 
 namespace cuint::tool {
 
-/// Times are in seconds. Of those that each attempt has, it is the longest.
+/// Times are in seconds. A time that each attempt has is given by its longest.
 struct Progress {
   unsigned Interruptions = 0;
-  /// How many of those were followed by a resume.
+  /// How many interruptions were followed by a resume.
   unsigned Resumes = 0;
-  /// How many of those kept more work than the resume before.
+  /// How many resumes kept more work than the resume before.
   unsigned Advances = 0;
   bool Saved = false;
-  /// Joined with commas, if the job changed its way.
+  /// The ways in which the job resumed, joined with commas.
   std::string Ways;
   /// The work that the interrupted attempts did beyond catching up.
   double Done = 0;
-  /// The part of that which the last resume skipped, by the runtime's account.
+  /// The part of Done that the last resume skipped, by the runtime's account.
   double Claimed = 0;
-  /// The same, but no more than the time spent catching up bears out.
+  /// The part of Claimed that the time spent catching up bears out.
   double Kept = 0;
-  /// From the start of an attempt to its resume.
+  /// The time from the start of an attempt to its resume.
   double CatchUp = 0;
-  /// From the last save to a kill.
+  /// The time from the last save to a kill.
   double Lost = 0;
-  /// From the signal to the end of the last process.
+  /// The time from the signal to the end of the last process.
   double StopTime = 0;
   uint64_t DiskBytes = 0;
   uint64_t SaveBytes = 0;

@@ -26,13 +26,13 @@ struct Trial {
   std::optional<Difference> Mismatch;
 };
 
-/// It goes only as far as there was a point in going.
+/// The results of a rehearsal, as far as there was a point in going on.
 struct Findings {
   bool WithheldInput = false;
   /// The undisturbed runs, without and with CUINT_DIR.
   Attempt Plain;
   std::optional<Attempt> Protected;
-  /// Seconds from the start of the latter's work to its end.
+  /// Seconds from the start of the protected run's work to its end.
   double Work = 0;
   /// A --file that the plain run did not write.
   std::string UnwrittenFile;
@@ -46,7 +46,8 @@ struct Findings {
   Strings LastWords;
 };
 
-/// Says on standard error what it is doing. Needs beginSupervising().
+/// Makes the runs, and tells of each on standard error. Needs
+/// beginSupervising().
 Findings rehearse(const Request &Asked);
 
 } // namespace cuint::tool

@@ -6,7 +6,7 @@
 
 namespace cuint::tool {
 
-/// Its last line is the verdict.
+/// Returns the report, whose last line is the verdict.
 std::string formatReport(const Findings &Found, const Verdict &Said);
 
 } // namespace cuint::tool

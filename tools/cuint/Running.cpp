@@ -63,7 +63,7 @@ public:
   Question &operator=(const Question &) = delete;
   ~Question() { Place.discard(); }
 
-  /// True once there is an answer, or can be none.
+  /// Sends or checks the request. True once there is an answer, or can be none.
   bool follow(std::optional<ControlMessage> &Answer) {
     if (Answer || !Whom.Owner)
       return true;

@@ -9,27 +9,27 @@ namespace cuint::tool {
 struct JobProcess {
   std::string Directory;
   std::optional<uint64_t> Rank;
-  /// Of its lock file; none if it has no such file.
+  /// The user who owns the process's lock file; none if there is no such file.
   std::optional<unsigned> Owner;
-  /// The ID of the process that had that lock when it was found.
+  /// The ID of the process that had the lock when the directory was scanned.
   std::optional<int> Holder;
-  /// None if it is dead, or has not answered in time.
+  /// The process's answer; none if it is dead, or has not answered in time.
   std::optional<ControlMessage> Status{};
 };
 
-/// The process that holds that directory now. Some number if the file system
-/// cannot tell.
+/// Returns the process that has the directory's lock now, or some number if the
+/// file system cannot tell.
 std::optional<int> holderOf(const JobProcess &Which);
-/// When it was surveyed.
+/// Whether the process was alive when scanProcesses() found it.
 inline bool wasAlive(const JobProcess &Which) {
   return Which.Status || Which.Holder;
 }
 
-/// The ranks that have a directory, if any is alive. Otherwise one
+/// Returns the ranks that have a directory, if any is alive, or else one
 /// process, which may be gone. Throws Problem for a job of another user's.
 std::vector<JobProcess> scanProcesses(const std::string &Directory);
 
-/// Asks all at once. There is no answer from one that is dead, or has taken
+/// Asks all of Whom at once. There is no answer from one that is dead, or takes
 /// longer than Seconds. Throws Cancelled on a signal, having withdrawn the
 /// requests. A run other than the one that told its Status takes none.
 std::vector<std::optional<ControlMessage>>

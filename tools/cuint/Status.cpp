@@ -17,7 +17,7 @@ namespace {
 struct ProcessView {
   std::optional<uint64_t> Rank;
   std::string State;
-  /// Empty unless it has answered.
+  /// The process's status; empty unless it has answered.
   ControlMessage Said;
 };
 

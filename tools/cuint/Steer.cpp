@@ -39,7 +39,7 @@ int steer(const DirectoryRequest &Asked) {
                     " does not answer. It may be suspended");
   if (All.empty())
     return complain("no job is running in " + inQuotes(Asked.Directory));
-  // The ranks pass these two on.
+  // The ranks pass a snapshot or a stop on to each other.
   const bool OneWillDo = Asked.Verb == "snapshot" || Asked.Verb == "stop";
   const std::vector<JobProcess> Whom(All.begin(),
                                      OneWillDo ? All.begin() + 1 : All.end());

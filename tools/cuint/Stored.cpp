@@ -31,7 +31,7 @@ uint64_t bytesOf(const Generation &Loaded) {
   return Bytes;
 }
 
-/// Listed is given for a rank's.
+/// Reads a generation. For a rank's, Listed is what the job's list says of it.
 StoredGeneration readOne(const std::string &Directory, uint64_t Number,
                          bool Verify, const RankPart *Listed) {
   StoredGeneration Found;

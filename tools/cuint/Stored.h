@@ -9,23 +9,24 @@ namespace cuint::tool {
 
 struct StoredGeneration {
   uint64_t Number = 0;
-  /// Empty if it is good. Otherwise the rest may not be known.
+  /// Why the generation is unusable, or "". If set, the rest may not be known.
   std::string Damage;
   uint64_t Format = 0;
-  /// What a resume reads, for all ranks.
+  /// The bytes that a resume reads, for all ranks.
   uint64_t Bytes = 0;
   double Age = 0;
   Checkpoint Saved;
-  /// For an MPI job. A rank that has no generation has the number 0.
+  /// The ranks' generations, for an MPI job. One that has none has the number
+  /// 0.
   std::vector<StoredGeneration> Ranks;
 };
 
-/// Newest first. With Verify, every byte is read; without, the list ends at the
-/// first that seems good.
+/// Reads the generations, newest first. With Verify, every byte is read;
+/// without, the list ends at the first that seems good.
 std::vector<StoredGeneration> readStored(const std::string &Directory,
                                          bool Verify);
 
-/// The seconds since the newest was saved, if there is one.
+/// Returns the seconds since the newest generation was saved, if there is one.
 std::optional<double> ageOfNewest(const std::string &Directory);
 
 } // namespace cuint::tool

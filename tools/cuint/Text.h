@@ -14,21 +14,21 @@ struct Problem : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// "cannot <Action>: <the reason in errno>".
+/// Returns the Problem "cannot <Action>: <the reason in errno>".
 Problem systemProblem(const std::string &Action);
 
 std::string describeTime(double Seconds);
-/// Such as "40 s" or "2 h 05 min".
+/// Formats a time roughly, such as "40 s" or "2 h 05 min".
 std::string describeSpan(double Seconds);
 std::string describeBytes(uint64_t Bytes);
-/// Such as "1 line" or "3 lines".
+/// Formats a count, such as "1 line" or "3 lines".
 std::string countOf(uint64_t Count, const std::string &Noun);
 std::string inQuotes(std::string_view Text);
-/// Without the control characters that a name may have.
+/// Replaces the control characters that a name may have with '?'.
 std::string printable(std::string Text);
-/// To standard output. Gives Status.
+/// Prints Text to standard output, and returns Status.
 int print(const std::string &Text, int Status = 0);
-/// To standard error. Gives 1, the status of a request that was not met.
+/// Prints to standard error, and returns 1, the status of an unmet request.
 int complain(const std::string &Text);
 /// A line's worth of Text that includes the byte at Focus, fit for a terminal.
 std::string excerpt(std::string_view Text, size_t Focus = 0);

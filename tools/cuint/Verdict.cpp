@@ -31,7 +31,7 @@ std::string describeEnd(const Attempt &Run) {
   return "ended with status " + std::to_string(Run.Status);
 }
 
-/// For a rehearsal that did not get as far as disturbing the job.
+/// Judges a rehearsal that did not get as far as disturbing the job.
 Verdict judgeUndisturbed(const Request &Asked, const Findings &Found) {
   if (!Found.UnwrittenFile.empty())
     return unclear("the job does not write a regular file " +
@@ -77,7 +77,7 @@ std::optional<Verdict> judgeOutput(const Trial &Job) {
   return failed("the output differs after " + Job.Signal.Name);
 }
 
-/// For a job that ended without having been interrupted.
+/// Judges a job that ended without having been interrupted.
 Verdict judgeUninterrupted(const Trial &Job) {
   const Attempt &Run = Job.Attempts.back();
   const std::string &Signal = Job.Signal.Name;

@@ -1,4 +1,4 @@
-// See Clocks.h.
+// Replaces the C library's ftime(), as Clocks.h explains.
 #include "intercept/Clocks.h"
 
 #include <sys/timeb.h>

@@ -1,4 +1,4 @@
-// See Clocks.h.
+// Replaces the C library's sleep(), as Clocks.h explains.
 #include "intercept/Clocks.h"
 
 namespace cuint {

@@ -15,16 +15,16 @@ namespace cuint {
 
 class EventTimes {
 public:
-  /// Such an event is known by its place among those, since a jump may pass
+  /// Numbers an event in the order of creation, since a jump to a mark may pass
   /// over the call that records it.
   void createdInSetUp(CUevent Event) { Births[Event] = FirstBirth + Created++; }
   void recorded(CUevent Event, CUcontext Context) {
     Events[Event] = {++Records, Context, std::nullopt};
   }
-  /// By the runtime, behind the rest of an interrupted launch.
+  /// Notes that the runtime has recorded Event again, behind a relaunch.
   void recordedAgain(CUevent Event) { Events[Event].Age.reset(); }
   uint64_t records() const { return Records; }
-  /// The run has jumped over some.
+  /// Sets the count of records, after a jump over some of them.
   void jumpTo(uint64_t Count) { Records = Count; }
   void destroyed(CUevent Event) {
     Events.erase(Event);
@@ -36,21 +36,21 @@ public:
   void cut(CUstream Side, std::vector<EventAge> &Ages) const;
   /// Gives the current context's events those ages, as of now.
   void resume(CUstream Side, const std::vector<EventAge> &Ages);
-  /// None if CUDA's own answer is right.
+  /// Returns the time between two events, or nothing if CUDA's answer is right.
   std::optional<Duration> between(CUevent Start, CUevent End) const;
 
 private:
   struct Entry {
     uint64_t Serial;
     CUcontext Context;
-    /// At the resume.
+    /// The event's age at the resume, if it was recorded before.
     std::optional<Duration> Age;
   };
 
   /// Returns the time from Context's resume to Event, if it has had a resume.
   std::optional<Duration> sinceResume(CUevent Event, CUcontext Context) const;
 
-  /// Above any serial.
+  /// The number of the first event created in the set-up; above any serial.
   static constexpr uint64_t FirstBirth = uint64_t{1} << 63;
 
   uint64_t Records = 0;

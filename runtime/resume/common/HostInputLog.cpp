@@ -3,9 +3,9 @@
 namespace cuint {
 namespace {
 
-/// In place of a source: the number of calls follows.
+/// A tag that is no source, and is followed by the number of GPU calls.
 constexpr uint64_t GapMark = 63;
-/// Added to a source: the value is counted from that of its last run.
+/// Added to a tag: the value is counted from that of the source's last run.
 constexpr uint64_t Relative = 64;
 
 } // namespace

@@ -12,7 +12,7 @@
 
 namespace cuint {
 
-/// Below UserTime, a source is the clock of that clockid_t.
+/// What a reading is of. Below UserTime, it is the clock of that clockid_t.
 enum Source : uint8_t {
   UserTime = 12,
   SystemTime = 13,
@@ -42,7 +42,7 @@ public:
   void add(Source Which, uint64_t Value);
   /// Puts all readings so far on the tape.
   void flush();
-  /// The readings from now on follow that many GPU calls.
+  /// Notes that the readings from now on follow that many GPU calls.
   void advance(uint64_t Calls);
 
 private:
@@ -51,15 +51,15 @@ private:
   Journal &Out;
   uint64_t Gap = 0;
   bool GapIsMarked = false;
-  /// A bit for each source that has an open run, and one that has a run on the
-  /// tape in this gap.
+  /// A bit for each source whose run is unfinished (Open), and for each that
+  /// has a run on the tape in this gap (Written).
   uint32_t Open = 0;
   uint32_t Written = 0;
   std::array<Run, SourceCount> Runs{};
   std::array<uint64_t, SourceCount> Starts{};
 };
 
-/// Throws Failure on a tape that is damaged.
+/// Reads the tape of readings. Members throw Failure if it is damaged.
 class HostInputLogReader {
 public:
   explicit HostInputLogReader(const Generation &From)
@@ -69,7 +69,7 @@ public:
   /// Drops what is left, and takes up the readings that followed that many
   /// calls.
   void advance(uint64_t Calls);
-  /// None if the recorded run made no more such readings before its next call.
+  /// Returns nothing if the recorded run read no more before its next GPU call.
   std::optional<uint64_t> next(Source Which);
   /// True once after a query that found work not done, if another follows it.
   bool takePoll() { return std::exchange(Polling, false); }
@@ -81,7 +81,7 @@ private:
   };
 
   TapeReader In;
-  /// Of the tape's next run.
+  /// The number of GPU calls before the tape's next run.
   uint64_t Gap = 0;
   bool Loaded = false;
   bool Polling = false;

@@ -20,50 +20,50 @@ std::optional<int64_t> readTrueClock(Source Which);
 /// Any thread may call any member, and none throws.
 class HostInputs {
 public:
-  /// Null while the program is to see things as they are.
+  /// Returns the job's inputs, or null while the program is to see true ones.
   static HostInputs *active() { return Active; }
 
-  /// The calling thread is the journaled one. It stops recording at Limit
-  /// bytes.
+  /// Journals the calling thread's readings, up to Limit bytes.
   HostInputs(Journal &Destination, uint64_t Limit);
   void activate() { Active = this; }
-  /// True if this thread has already read something that may be a seed.
+  /// Journals the calling thread from now on. Returns whether it has already
+  /// read something that may be a seed.
   bool handOverToThisThread() {
     Owner = pthread_self();
     Handlers.noteOrdinaryMask();
     return MayHaveSeed;
   }
-  /// The calling thread, which is not the journaled one, has read such a thing.
+  /// Notes that a thread that is not journaled has read what may be a seed.
   static void noteUnjournaledSeed() { MayHaveSeed = true; }
-  /// In a forked child, which has no journal.
+  /// Stops journaling, as a forked child must.
   void disown() { Owner = {}; }
 
   /// Answers from From's journal, or from the set-up's readings if it has a
   /// mark. Unless the job goes on with that journal, they are recorded anew.
   void replay(const Generation &From, const Checkpoint &Saved);
-  /// The set-up is over, and From's journal begins after that many calls.
+  /// Ends the set-up, and replays From's journal, which begins after Calls.
   void jump(const Generation &From, uint64_t Calls);
   void continueJournal();
   bool continuesJournal() const { return Continues; }
-  /// The run is at the checkpoint.
+  /// Notes that the run has reached the checkpoint, where the clocks resume.
   void arrive();
-  /// The run starts over, so what replay() was given does not hold.
+  /// Undoes replay(), for a run that starts over.
   void forget();
-  /// The program has made that many GPU calls.
+  /// Notes that the program has made that many GPU calls.
   void advance(uint64_t Calls);
-  /// For a checkpoint. It puts all readings so far on the tape.
+  /// Puts all readings so far on the tape, and returns the clocks to be saved.
   std::vector<ClockSpan> cut();
   bool isFull() const { return Out.size(Tape::Readings) > MaxBytes; }
 
   int64_t clock(Source Which, int64_t True);
-  /// For the other sources: what the recorded run got here, if anything.
+  /// Returns what the recorded run read here from a source that is no clock.
   std::optional<uint64_t> recall(Source Which);
   void remember(Source Which, uint64_t Value);
   /// Whether this thread is the journaled one.
   bool isOwner() const { return Owner == pthread_self(); }
 
-  /// Whether the caller is the program, on that thread, and in its ordinary
-  /// course.
+  /// Whether the caller is the program's code, on the journaled thread, and not
+  /// in a signal handler.
   bool isJournaled();
 
   /// The true time at which the calling thread's clocks will show Deadline.
@@ -73,16 +73,16 @@ public:
 
 private:
   struct Dial {
-    /// Added to the true time.
+    /// What is added to the true time.
     std::atomic<int64_t> Offset{0};
-    /// The same for the journaled thread, whose time may run slower in a
+    /// The Offset of the journaled thread, whose time may run slower in a
     /// replay.
     std::atomic<int64_t> OwnOffset{0};
-    /// The most that any other thread has seen.
+    /// The latest time that any other thread has seen.
     std::atomic<int64_t> SeenByOthers{0};
     int64_t Shown = 0;
     int64_t Origin = 0;
-    /// Where it is to carry on from; 0 for the true time.
+    /// The time that the clock is to carry on from; 0 for the true time.
     int64_t Resumption = 0;
     bool Used = false;
     PollSmoother Smoother;
@@ -108,8 +108,8 @@ private:
   std::atomic<bool> Awaiting{false};
   bool Resumed = false;
   uint64_t Gap = 0;
-  /// The readings before the first call, while replay() may yet get another
-  /// generation.
+  /// How many readings each source had before the first GPU call, when replay()
+  /// may yet get another generation.
   std::array<uint64_t, SourceCount> Early{};
   std::array<Dial, ClockCount> Dials;
 };

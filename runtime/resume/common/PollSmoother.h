@@ -14,9 +14,8 @@ namespace cuint {
 
 class PollSmoother {
 public:
-  /// What to show for the true time Now, in nanoseconds. Gap changes with each
-  /// GPU call.
-  /// Another thread has seen the time Least.
+  /// Returns what to show for the true time Now, in nanoseconds. Gap changes
+  /// with each GPU call. Another thread has seen the time Least.
   int64_t show(int64_t Now, uint64_t Gap, int64_t Least = 0) {
     const int64_t Interval = Now - std::exchange(LastTrue, Now);
     if (Gap != std::exchange(LastGap, Gap) || Reads == 0) {

@@ -8,7 +8,7 @@
 namespace cuint {
 namespace {
 
-/// Longer rows are digested in pieces. This is part of the format.
+/// Rows longer than this are digested in pieces. This is part of the format.
 constexpr uint64_t LongestWholeRow = 4 << 20;
 
 /// Whether a word is from Lowest up to 2^48, going by its upper half. It has no

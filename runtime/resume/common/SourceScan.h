@@ -1,5 +1,5 @@
 // One pass over the bytes of an upload, for their digest and for what may be
-// addresses. A large upload is shared out among the crew.
+// addresses. A large upload is shared out among the thread pool.
 #ifndef CUINT_RESUME_COMMON_SOURCESCAN_H
 #define CUINT_RESUME_COMMON_SOURCESCAN_H
 
@@ -11,17 +11,17 @@ namespace cuint {
 
 class SourceScan {
 public:
-  /// Has scanned nothing, and so rules nothing out.
+  /// Makes an empty scan, which rules nothing out.
   SourceScan() = default;
-  /// Words below Lowest are no addresses that matter. For one large row, this
-  /// thread runs Meanwhile as others scan; else it does so first.
+  /// Scans Upload for words from Lowest up. This thread runs Meanwhile while
+  /// others scan one large row, and before the scan for any other upload.
   explicit SourceScan(const Transfer &Upload, uint64_t Lowest = UINT64_MAX,
                       const std::function<void()> &Meanwhile = nullptr);
 
   const Digest &content() const { return Content; }
 
-  /// Calls Visit with the parts of Upload that may hold such an address, and
-  /// where each goes.
+  /// Calls Visit with each part of Upload that may hold an address, and with
+  /// where it goes.
   void forEachDoubtfulPart(
       const Transfer &Upload,
       const std::function<void(std::string_view, uint64_t To)> &Visit) const;
@@ -34,7 +34,7 @@ private:
                       const std::function<void()> &Meanwhile);
 
   Digest Content;
-  /// For each piece. Empty if any part may hold one.
+  /// For each piece, the parts that may hold an address. Empty means all.
   std::vector<std::bitset<PieceSize / PartSize>> Doubtful;
 };
 

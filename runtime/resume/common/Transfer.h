@@ -36,11 +36,11 @@ struct Transfer {
   uint64_t RowBytes;
   uint64_t Rows = 1;
   uint64_t Slices = 1;
-  /// Set for a memset, which has no From.
+  /// The value of a memset, which has no From.
   std::optional<uint8_t> FillByte;
   /// RowBytes still counts the elements of a CUDA array.
   bool InElements = false;
-  /// By one of the calls that name the devices.
+  /// The copy was made by one of the calls that name the devices.
   bool IsPeerCopy = false;
 };
 
@@ -60,17 +60,17 @@ void forEachRow(const Transfer &Shape, Callable Visit) {
                 Row * Shape.From.RowPitch);
 }
 
-/// From its first byte to its last.
+/// Returns the range from the first byte to the last of one End of a copy.
 Range extentOf(const Transfer &Shape, const Place &End);
-/// The rows of Shape, end to end at Bytes.
+/// Returns a Place for the rows of Shape, end to end at Bytes.
 Place packedAt(const void *Bytes, const Transfer &Shape);
 /// Copies as many rows as Shape has, on the host.
 void copyOnHost(const Transfer &Shape, const Place &To, const Place &From);
 
-/// Whether addresses in it that differ from run to run are told from input.
+/// Whether addresses in Upload that differ by run can be told from input.
 bool canSetAsideAddresses(const Transfer &Upload);
 
-/// What is at one end, once its symbol is resolved.
+/// What is at one end of a copy, once its symbol is resolved.
 enum class Side : uint8_t {
   Pageable,
   Pinned,
@@ -91,7 +91,7 @@ struct Route {
 };
 
 Route routeOf(const Transfer &Shape, const AddressSpace &Addresses);
-/// Covers all but the contents, and the addresses on the host.
+/// Returns a digest of all of a copy but its contents and its host addresses.
 Digest formOf(const Transfer &Shape, const Route &Ends,
               const AddressSpace &Addresses);
 
@@ -104,9 +104,9 @@ enum class Timing : uint8_t {
   Later
 };
 
-/// For a call that has succeeded, and has written memory other than the host's.
-/// Source is the digest of an upload, unless that is for later. Tells Addresses
-/// of uploaded addresses.
+/// Describes a call that has written memory other than the host's, and tells
+/// Addresses of uploaded addresses. Source is the digest of an upload, unless
+/// that is read later.
 StepDetails eventFor(const Transfer &Done, const Route &Ends, Timing When,
                      const Digest &Source, AddressSpace &Addresses);
 

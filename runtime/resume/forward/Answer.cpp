@@ -5,7 +5,7 @@
 namespace cuint {
 namespace {
 
-/// Added to the kind: there are late inputs.
+/// A bit added to the kind on the tape if there are late inputs.
 constexpr uint64_t HasLateInputs = 8;
 
 } // namespace

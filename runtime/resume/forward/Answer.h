@@ -15,7 +15,7 @@ enum class AnswerKind : uint8_t {
   Reply = 3,
 };
 
-/// Its bytes follow it on the tape.
+/// The head of a record, which its bytes follow on the tape.
 struct Answer {
   uint64_t Call = 0;
   AnswerKind Kind = AnswerKind::Error;
@@ -35,7 +35,7 @@ struct Reply {
 };
 
 void writeAnswer(const Answer &Given, Journal &Out);
-/// Throws Failure on what writeAnswer cannot have written.
+/// Reads a record's head. Throws Failure if writeAnswer cannot have written it.
 Answer readAnswer(TapeReader &In);
 
 } // namespace cuint

@@ -1,6 +1,6 @@
-// All the memory of one device of a closed program. A rerun repeats the copies
-// before the first launch, and can repeat large uploads, so a chunk that is
-// still as they left it is not stored.
+// All the memory of one device of a replayable program. A rerun repeats the
+// copies before the first launch, and can repeat large uploads, so a chunk that
+// is still as they left it is not stored.
 #ifndef CUINT_RESUME_FORWARD_DEVICESNAPSHOT_H
 #define CUINT_RESUME_FORWARD_DEVICESNAPSHOT_H
 
@@ -15,9 +15,9 @@ class DeviceSnapshot {
 public:
   struct Start {
     Digest Content;
-    /// It holds no moving address, so a rerun will have the very same bytes.
+    /// The chunk holds no moving address, so a rerun will have the same bytes.
     bool Repeats;
-    /// As in ChunkImage.
+    /// The call that uploaded the chunk, as in ChunkImage::Upload.
     uint64_t Upload = 0;
   };
 
@@ -32,7 +32,7 @@ public:
     std::vector<Range> Chunks;
     DeviceImage Image;
     std::vector<Prior> Priors;
-    /// Here, so that it too is freed after the GPU has gone on.
+    /// The scan's result, kept here to be freed after the GPU has gone on.
     ChunkScan Found;
   };
 
@@ -40,29 +40,29 @@ public:
                  PointerScanner &Pointers)
       : Gpu(Target), Tools(Shared), Scanner(Pointers) {}
 
-  /// The addresses in it may move without changing this.
+  /// Returns a digest of a variable that moving addresses in it do not change.
   Digest digestOfVariable(const Variable &Which);
-  /// The program is about to make its first launch.
+  /// Digests all memory, just before the program's first launch.
   void takeBaseline();
-  /// That call has just uploaded Bytes, within one allocation. A rerun repeats
-  /// it if the checkpoint needs it.
+  /// Notes that Call has just uploaded Bytes, within one allocation. A rerun
+  /// repeats it if the checkpoint needs it.
   void noteUpload(const Range &Bytes, const Range &Allocation, uint64_t Call);
   /// False if Bytes surely hold no address that differs from run to run.
   bool mayHoldAddresses(const Range &Bytes);
-  /// Those bytes have been freed, so a rerun will not keep what they held.
+  /// Forgets bytes that have been freed, since a rerun will not keep them.
   void forget(const Range &Bytes);
 
   Plan plan() const;
-  /// Sets HasStrays if a stored chunk holds an address that a rerun cannot put
-  /// right.
+  /// Adds the device's blobs to Out. Sets HasStrays if a stored chunk holds an
+  /// address that a rerun cannot put right.
   DeviceImage save(Plan &Made, BlobWriter &Out, bool &HasStrays);
-  /// Takes blobs from Next on. Throws Refusal if the image does not fit.
+  /// Loads Image from the blob Next on. Throws Refusal if it does not fit.
   void restore(const DeviceImage &Image, const Generation &From, size_t &Next,
                bool Force);
 
 private:
   bool hasMovingWords(const Range &Chunk) const;
-  /// Its suspects are the chunks that may hold a stray.
+  /// Scans Chunks, and marks as suspects those that may hold a stray.
   ChunkScan look(const std::vector<Range> &Chunks);
   void compareStarts(const DeviceImage &Image, const std::vector<Range> &Chunks,
                      bool Force);

@@ -15,7 +15,7 @@ class DownloadShadows {
 public:
   static constexpr size_t SlotSize = 1024;
 
-  /// Holds a slot. It must not outlive the mailbox.
+  /// One slot's second copy. It must not outlive its DownloadShadows.
   class Shadow {
   public:
     Shadow(DownloadShadows &From, char *Slot) : Owner(From), Bytes(Slot) {}

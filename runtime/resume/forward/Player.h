@@ -1,4 +1,4 @@
-// Answers a closed program from the journal while its rerun catches up. No
+// Answers a replayable program from the journal while its rerun catches up. No
 // answer is given before the calls so far are known to be those of the recorded
 // run.
 #ifndef CUINT_RESUME_FORWARD_PLAYER_H
@@ -23,13 +23,13 @@ public:
          const DivergenceChecker &Steps, const AddressSpace &Known,
          std::function<void(const Refusal &)> Refuse);
 
-  /// The run has jumped to a mark, which had that position.
+  /// Notes that the run has jumped to a mark, which had that position.
   void startAt(const Position &Mark) {
     LateInputs = Mark.LateInputs;
     GoodSteps = Past.history().Length;
   }
   const Position &target() const { return Target; }
-  /// Whether the checkpoint has left chunks to that call.
+  /// Whether the checkpoint relies on that call to upload chunks again.
   bool repeatsUpload(uint64_t Call) const { return Uploads.count(Call) != 0; }
 
   /// The error with which that call failed in the recorded run, if it did.
@@ -37,16 +37,16 @@ public:
   void error(const Position &At);
   Reply reply(const Position &At);
   void download(const Position &At, const Transfer &Shape, CUstream Stream);
-  /// An asynchronous upload from pinned memory.
+  /// Checks an asynchronous upload from pinned memory.
   void upload(const Transfer &Shape, CUstream Stream);
   /// Calls Visit once with a copy of each upload that was behind a callback,
   /// and has been made since.
   void forEachHeldUpload(const std::function<void(const Transfer &)> &Visit);
-  /// At has as many calls as the target, and no callback is left.
+  /// Checks the run at the target's number of calls, once no callback is left.
   void checkArrival(const Position &At);
 
 private:
-  /// An upload's digest, or what all before must add up to.
+  /// An upload's digest, or a check of what the earlier ones add up to.
   struct LateEntry {
     bool IsCheck = false;
     bool Known = true;
@@ -58,7 +58,7 @@ private:
   Refusal difference(bool InForm) const;
   void readNext();
   void keepHeldUpload(const Transfer &Shape);
-  /// Whether no late input is left to check.
+  /// Checks the late inputs that are known, and returns whether none is left.
   bool settle();
 
   TapeReader In;
@@ -67,7 +67,7 @@ private:
   std::set<uint64_t> Uploads;
   bool Forced;
   const DivergenceChecker &Past;
-  /// The steps up to the last answer.
+  /// The number of steps up to the last answer, which have all matched.
   uint64_t GoodSteps = 0;
   const AddressSpace &Addresses;
   std::function<void(const Refusal &)> RefuseNow;

@@ -8,9 +8,9 @@
 namespace cuint {
 namespace {
 
-/// Downloads that are held add to the time of the next save, or of a stop.
+/// Deferred downloads add to the time of the next save, or of a stop.
 constexpr uint64_t MaxDeferredBytes = uint64_t{2} << 30;
-/// What waits behind them does so in the host's memory.
+/// Answers that wait behind a deferred download do so in the host's memory.
 constexpr uint64_t MaxBytesBehind = 16 << 20;
 constexpr size_t MaxEntriesBehind = 1024;
 

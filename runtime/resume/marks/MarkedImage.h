@@ -12,15 +12,16 @@ struct MarkedImager {
   Device &Gpu;
   SnapshotTools &Tools;
   RelocationTable &FirstMark;
-  /// The host, too, is at the mark. Only then can managed and pinned memory be
+  /// The host is at the mark too. Only then can managed and pinned memory be
   /// saved, and scratch space be left out.
   bool IsAtMark;
 };
 
-/// Sets HasStrays if it holds an address that a rerun cannot put right.
+/// Adds the device's blobs to Out. Sets HasStrays if they hold an address that
+/// a rerun cannot put right.
 DeviceImage saveImage(const MarkedImager &From, BlobWriter &Out,
                       bool &HasStrays);
-/// Takes blobs from Next on. Throws Refusal if the image does not fit.
+/// Loads Image from the blob Next on. Throws Refusal if it does not fit.
 void restoreImage(const MarkedImager &To, const DeviceImage &Image,
                   const Generation &Data, size_t &Next);
 

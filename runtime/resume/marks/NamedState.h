@@ -8,26 +8,26 @@ namespace cuint {
 
 class NamedState {
 public:
-  /// Throws Failure if that is no memory, or the name is taken.
+  /// Adds a piece. Throws Failure for bad Bytes, or a Name that is taken.
   void add(const std::string &Name, const Range &Bytes);
   std::vector<StateName> names() const;
-  /// Empty if no piece holds it.
+  /// Returns the name of the piece that holds Address, or "".
   std::string nameAt(uint64_t Address) const;
   bool covers(const Range &Bytes) const;
   Digest digest() const;
   void addTo(RelocationTable &FirstMark) const;
-  /// The words in it that point into the arena, in order.
+  /// Returns the words of the state that point into the arena, sorted.
   std::vector<uint64_t> devicePointers() const;
 
-  /// From now on, save() writes the state as it is now.
+  /// Copies the state, so that save() writes it as it is now.
   void copy();
-  /// For a program that waits while it is saved.
+  /// Has save() write the live state, for a program that waits meanwhile.
   void dropCopy();
-  /// Returns the name of a piece that holds an address which a rerun cannot put
-  /// right, or else nothing.
+  /// Adds the state to Out. Returns the name of a piece with an address that a
+  /// rerun cannot put right, or else "".
   std::string save(const RelocationTable &FirstMark, BlobWriter &Out,
                    std::vector<Relocation> &Words) const;
-  /// From the first blobs.
+  /// Loads the state from the generation's first blobs.
   void restore(RelocationTable &FirstMark, const Generation &From,
                const std::vector<Relocation> &Words);
 

@@ -32,18 +32,18 @@ public:
   RelocationTable(AddressSpace &Known, PointerScanner &Pointers)
       : Addresses(Known), Scanner(Pointers) {}
 
-  /// These take memory in, in an order that is the same in every run. The
+  /// Add memory to the table, in an order that is the same in every run. The
   /// device's context must be current.
   void addDevice(Device &Gpu, SnapshotTools &Tools, bool WithRegions,
                  Checked Which);
   void addHost(const Range &Bytes);
   const std::vector<SetUpChunk> &checks() const { return Checks; }
-  /// Equal in two runs only if no area has moved.
+  /// Returns a digest that two runs share only if no area has moved.
   Digest bindings() const;
   /// The address of a chunk that another run had other contents in, or 0.
   uint64_t findDifference(const std::vector<SetUpChunk> &Other) const;
 
-  /// Before a round of relocate(). Its suspects may hold addresses.
+  /// Scans Chunks for those that may hold addresses, and so need relocate().
   ChunkScan scan(SnapshotTools &Tools, const std::vector<Range> &Chunks);
   void prepareToSave() { Scanner.readMappings(); }
   /// Adds the addresses in Bytes, a copy of the Index-th chunk, which is at At.
@@ -54,14 +54,14 @@ public:
   /// Looks up this run's words, while memory is still as at the first mark.
   void lookUp(const std::vector<Relocation> &InState,
               const std::vector<DeviceImage> &Images);
-  /// Puts them in Bytes, the Index-th chunk, which will be at At.
+  /// Puts this run's Words in Bytes, the Index-th chunk, which will be at At.
   void apply(const std::vector<Relocation> &Words, size_t Index, char *Bytes,
              const Range &At);
 
 private:
   struct Area {
     Range Bytes;
-    /// Null on the host.
+    /// The tools of the area's device; null for host memory.
     SnapshotTools *Tools;
     CUcontext Context;
   };

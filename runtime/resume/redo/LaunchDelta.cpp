@@ -67,7 +67,7 @@ ForeignAddresses LaunchDelta::addressFinder() const {
   return Finder;
 }
 
-// The host writes there directly, so no upload tells of them.
+// The host writes regions directly, so no upload tells of addresses in them.
 void LaunchDelta::findWordsInRegions(const std::vector<ProcessMapping> &Maps) {
   constexpr size_t MaxWords = 1 << 17;
   for (size_t Index = FirstRegionChunk; Index < Chunks.size(); ++Index) {

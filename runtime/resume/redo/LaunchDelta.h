@@ -1,6 +1,7 @@
-// Device memory over the course of one launch of an open program. A rerun
-// rebuilds the memory from before the launch by itself, so a snapshot holds
-// what the launch has changed, and digests that prove the rest to be the same.
+// Device memory over the course of one launch of a program that is not
+// replayable. A rerun rebuilds the memory from before the launch by itself, so
+// a snapshot holds what the launch has changed, and digests that prove the rest
+// to be the same.
 #ifndef CUINT_RESUME_REDO_LAUNCHDELTA_H
 #define CUINT_RESUME_REDO_LAUNCHDELTA_H
 
@@ -18,7 +19,7 @@ struct PointerTraffic {
   bool Measured = false;
   /// Arguments that point at host memory; LaunchDelta adds uploaded addresses.
   std::vector<uint64_t> HostPointers;
-  /// An argument or a variable leads it to managed or pinned memory.
+  /// An argument or a variable leads the kernel to managed or pinned memory.
   bool ReachesRegions = false;
   /// Code that the runtime does not see may have device memory of its own. Any
   /// value among the driver's addresses then counts as a pointer to it.
@@ -31,7 +32,7 @@ enum class MemoryMatch : uint8_t {
   Same,
   OtherLayout,
   Differs,
-  /// In a whole chunk that the launch had not changed.
+  /// The difference is in a whole chunk that the launch had not changed.
   LargeInputsDiffer,
 };
 
@@ -47,15 +48,15 @@ public:
 
   SnapshotTools &tools() { return Tools; }
   bool holdsRegions() const { return HoldsRegions; }
-  /// For the launch's suspended blocks.
+  /// Returns a search for foreign addresses in the launch's suspended blocks.
   ForeignAddresses addressFinder() const;
-  /// Whether it stores memory that the host can write directly.
+  /// Whether Saved stores memory that the host can write directly.
   bool storesRegions(const RedoState &Saved) const {
     return !Saved.StoredChunks.empty() &&
            Saved.StoredChunks.back() >= FirstRegionChunk;
   }
 
-  /// This one may be called while the launch runs.
+  /// Gets ready for save(). The launch may still be running.
   void prepareToSave(BlobWriter &Out) { Tools.prepareToSave(Chunks, Out); }
   /// Adds memory to Out, and describes it in Saved.
   void save(BlobWriter &Out, RedoState &Saved);
@@ -65,7 +66,7 @@ public:
   MemoryMatch compare(const RedoState &Saved);
   /// Whether the saved memory points at things that are elsewhere in this run.
   bool addressesMoved(const RedoState &Saved) const;
-  /// Takes blobs from Next on.
+  /// Loads the saved chunks from the blob Next on.
   void restore(const RedoState &Saved, const Generation &Data, size_t &Next);
 
 private:
@@ -80,7 +81,7 @@ private:
   void addMovingWord(uint64_t At, uint64_t Value);
   void findUploadedWords();
   void findWordsInRegions(const std::vector<ProcessMapping> &Maps);
-  /// Where both runs have one, writes the saved run's word, or ours back.
+  /// Where both runs have a moving word, writes the saved run's, or ours back.
   void exchangeMovingWords(const RedoState &Saved, bool ToSaved);
   void requireNoOutsidePointers(const ChunkScan &Found,
                                 const std::vector<ProcessMapping> &Maps) const;
@@ -99,7 +100,7 @@ private:
   std::vector<Digest> Before;
   /// How many of Traffic.HostPointers are not arguments.
   size_t UploadedPointers = 0;
-  /// By Place.
+  /// The moving words in memory before the launch, by their Place.
   std::map<uint64_t, LiveWord> Moving;
 };
 
