@@ -1,5 +1,6 @@
 #include "device/Arena.h"
 
+#include "support/Algorithms.h"
 #include "support/Digest.h"
 #include "support/Log.h"
 
@@ -14,7 +15,7 @@ namespace {
 
 constexpr uint64_t SmallLimit = 16 * PageSize;
 
-/// The end of a slot is left for a margin before the next one.
+/// The end of a slot is left for a padding page before the next one.
 constexpr uint64_t LeadIn = 1 << 30;
 
 bool reserve(uint64_t Start, uint64_t Size) {
@@ -25,10 +26,6 @@ bool reserve(uint64_t Start, uint64_t Size) {
   if (Reserved != Start)
     driver().MemAddressFree(Reserved, Size);
   return Reserved == Start;
-}
-
-uint64_t roundUp(uint64_t Size, uint64_t Unit) {
-  return (Size + Unit - 1) / Unit * Unit;
 }
 
 CUmemAccessDesc readWriteFrom(CUdevice Device) {
@@ -42,10 +39,8 @@ std::optional<uint64_t> RangeAllocator::take(uint64_t Size) {
   const auto Fit = StartBySize.lower_bound({Size, 0});
   if (Fit == StartBySize.end())
     return std::nullopt;
-  const auto [GapSize, Start] = *Fit;
-  forget(SizeByStart.find(Start));
-  if (GapSize > Size)
-    give(Start + Size, GapSize - Size);
+  const uint64_t Start = Fit->second;
+  takeAt(Start, Size);
   return Start;
 }
 
@@ -111,7 +106,7 @@ Arena::~Arena() {
     TotalBytes -= Size;
   for (const auto &[Start, Mapped] : Mappings)
     Api.MemUnmap(Start, Mapped.Size);
-  Edges.uncover(0, UINT64_MAX);
+  Padding.uncover(0, UINT64_MAX);
   Api.MemAddressFree(SmallBase, Extent - LeadIn);
   if (HasLeadIn)
     Api.MemAddressFree(SmallBase - LeadIn, LeadIn);
@@ -137,7 +132,7 @@ void mapNewMemory(const Range &Place, const CUmemAllocationProp &Kind,
 
 void Arena::map(uint64_t Start, uint64_t Size) {
   mapNewMemory({Start, Size}, Properties, Access,
-               [&] { Edges.uncover(Start, Size); });
+               [&] { Padding.uncover(Start, Size); });
   Mappings[Start] = {Size, 0};
 }
 
@@ -147,14 +142,13 @@ void Arena::unmap(uint64_t Start) {
 }
 
 bool Arena::isMapped(uint64_t Page) const {
-  const auto After = Mappings.upper_bound(Page);
-  return After != Mappings.begin() &&
-         Page - std::prev(After)->first < std::prev(After)->second.Size;
+  const auto *Below = entryAtOrBelow(Mappings, Page);
+  return Below && Page - Below->first < Below->second.Size;
 }
 
-void Arena::addMargin(uint64_t Page) {
+void Arena::addPadding(uint64_t Page) {
   if ((Page >= SmallBase || HasLeadIn) && !isMapped(Page))
-    Edges.cover(Page);
+    Padding.cover(Page);
 }
 
 std::vector<uint64_t> Arena::mappingsUnder(uint64_t Address,
@@ -174,7 +168,7 @@ void Arena::giveBack(uint64_t Address, uint64_t Size) {
   for (const uint64_t Page : {First, std::min(First + PageSize, Last),
                               std::max(Last - PageSize, First), Last})
     if (isMapped(Page - PageSize) || isMapped(Page + PageSize))
-      addMargin(Page);
+      addPadding(Page);
   if (Address >= LargeBase)
     Large.give(Address, roundUp(Size, PageSize));
   else
@@ -226,8 +220,8 @@ void Arena::fill(uint64_t Address, uint64_t Size, bool CoresAreTaken) {
   }
   for (const uint64_t Start : Starts)
     ++Mappings[Start].Users;
-  addMargin(Starts.front() - PageSize);
-  addMargin(roundUp(Address + Size, PageSize));
+  addPadding(Starts.front() - PageSize);
+  addPadding(roundUp(Address + Size, PageSize));
   Live[Address] = Size;
   TotalBytes += Size;
   Sum += digestOfAll(Address, Size).Low;

@@ -1,5 +1,6 @@
 #include "device/ChunkScan.h"
 
+#include "support/Algorithms.h"
 #include "support/Trace.h"
 
 #include <algorithm>
@@ -8,18 +9,18 @@
 // are and nothing is registered when the runtime is not in use.
 asm(".pushsection .rodata\n"
     ".balign 16\n"
-    ".hidden CuintSurveyImage\n"
-    ".global CuintSurveyImage\n"
-    "CuintSurveyImage: .incbin \"ScanKernel.fatbin\"\n"
+    ".hidden CuintScanImage\n"
+    ".global CuintScanImage\n"
+    "CuintScanImage: .incbin \"ScanKernel.fatbin\"\n"
     ".popsection");
-extern "C" const char CuintSurveyImage __attribute__((visibility("hidden")));
+extern "C" const char CuintScanImage __attribute__((visibility("hidden")));
 
 namespace cuint {
 namespace {
 
 constexpr size_t SuspectBytes = (SuspectSlots + 1) * sizeof(uint64_t);
-/// Chunks in one launch. So the workspace need not grow once the device is
-/// full.
+/// The most chunks in one launch, so that the workspace need not grow once the
+/// device is full.
 constexpr size_t MostAtOnce = 1 << 15;
 constexpr size_t WorkspaceSize = 2 << 20;
 constexpr size_t BatchBytes = MostAtOnce * (sizeof(Range) + sizeof(Findings));
@@ -29,7 +30,7 @@ static_assert(BatchBytes + SuspectBytes < WorkspaceSize &&
 
 Owned<CUmodule> loadModule() {
   CUmodule Module = nullptr;
-  check(driver().ModuleLoadData(&Module, &CuintSurveyImage),
+  check(driver().ModuleLoadData(&Module, &CuintScanImage),
         "load the runtime's kernel");
   return {Module, driver().ModuleUnload};
 }
@@ -39,7 +40,7 @@ Owned<CUmodule> loadModule() {
 ChunkScanner::ChunkScanner(const SideStream &Stream)
     : Side(Stream), Module(loadModule()),
       Pinned(allocatePinned(MostAtOnce * sizeof(Move))) {
-  check(driver().ModuleGetFunction(&ScanKernel, Module.get(), "cuint_survey"),
+  check(driver().ModuleGetFunction(&ScanKernel, Module.get(), "cuint_scan"),
         "find the runtime's kernel");
   check(driver().ModuleGetFunction(&CopyKernel, Module.get(), "cuint_copy"),
         "find the runtime's kernel");
@@ -103,8 +104,7 @@ ChunkScan ChunkScanner::scan(const std::vector<Range> &Chunks,
     }
   }
 
-  if (std::count(Result.HasSuspect.begin(), Result.HasSuspect.end(), true) !=
-      0) {
+  if (isAmong(true, Result.HasSuspect)) {
     std::vector<uint64_t> &Found = Result.Suspects;
     Found.resize(SuspectSlots + 1);
     Side.download(Found.data(), Suspects, SuspectBytes);

@@ -1,8 +1,6 @@
 #include "device/Chunks.h"
 
 #include <algorithm>
-
-#include <algorithm>
 #include <cstring>
 
 namespace cuint {
@@ -11,6 +9,12 @@ void appendChunks(const Range &Bytes, std::vector<Range> &Chunks) {
   for (uint64_t Offset = 0; Offset < Bytes.Size; Offset += ChunkSize)
     Chunks.push_back(
         {Bytes.Start + Offset, std::min(ChunkSize, Bytes.Size - Offset)});
+}
+
+std::vector<Range> chunksOf(const Range &Bytes) {
+  std::vector<Range> Chunks;
+  appendChunks(Bytes, Chunks);
+  return Chunks;
 }
 
 std::vector<Range> chunksOf(Device &Gpu, bool WithRegions) {
@@ -53,7 +57,7 @@ std::string_view SnapshotTools::fetch(const Range &Chunk) {
 
 // On a GPU that other processes use, each copy may wait for a time slice.
 void SnapshotTools::changeWords(std::vector<WordChange> Changes) {
-  // All of one is mapped, and in the arena the host cannot be writing it.
+  // A window is mapped whole, and in the arena the host cannot be writing it.
   constexpr uint64_t Window = 64 << 10;
   std::sort(
       Changes.begin(), Changes.end(),
@@ -98,19 +102,14 @@ void SnapshotTools::save(const Range &Chunk, const Digest &Content,
 }
 
 void SnapshotTools::save(const Range &Bytes, BlobWriter &Out) {
-  std::vector<Range> Chunks;
-  appendChunks(Bytes, Chunks);
-  for (const Range &Chunk : Chunks)
+  for (const Range &Chunk : chunksOf(Bytes))
     Out.add(Outward, Chunk, {}, true);
 }
 
 void SnapshotTools::restore(const Range &Bytes, const Generation &From,
                             size_t &Next) {
-  std::vector<Range> Chunks;
-  appendChunks(Bytes, Chunks);
   std::vector<Placement> Wanted;
-  Wanted.reserve(Chunks.size());
-  for (const Range &Chunk : Chunks)
+  for (const Range &Chunk : chunksOf(Bytes))
     Wanted.push_back({Chunk, Next++});
   Inward.load(From, Wanted);
 }

@@ -16,8 +16,8 @@ bool canJoin(const Move &Run, const Move &Next) {
 } // namespace
 
 template <typename Callable>
-void CopyStream::carry(const std::vector<Move> &Moves, char *Slot,
-                       Callable Queue) {
+void CopyStream::transfer(const std::vector<Move> &Moves, char *Slot,
+                          Callable Queue) {
   const ContextScope Scope(Context);
   // If this fails, another device has pinned it, or the copies are slower.
   if (const std::lock_guard<std::mutex> Held(Lock); Pinned.insert(Slot).second)
@@ -30,20 +30,20 @@ void CopyStream::carry(const std::vector<Move> &Moves, char *Slot,
       Run.Size += Next->Size;
     Result = Queue(Run);
   }
-  // Even after a failure, since the slot is about to be used again.
+  // The wait is needed after a failure too, since the buffer will be reused.
   Stream.wait();
   check(Result, "copy device memory");
 }
 
 void CopyStream::download(const std::vector<Move> &Moves, char *Slot) {
-  carry(Moves, Slot, [&](const Move &Run) {
+  transfer(Moves, Slot, [&](const Move &Run) {
     return driver().MemcpyDtoHAsync(pointerTo(Run.To), Run.From, Run.Size,
                                     Stream.get());
   });
 }
 
 void CopyStream::upload(const std::vector<Move> &Moves, char *Slot) {
-  carry(Moves, Slot, [&](const Move &Run) {
+  transfer(Moves, Slot, [&](const Move &Run) {
     return driver().MemcpyHtoDAsync(Run.To, pointerTo(Run.From), Run.Size,
                                     Stream.get());
   });

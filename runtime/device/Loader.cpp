@@ -9,8 +9,8 @@ namespace {
 /// The system's cache serves a smaller checkpoint as well.
 constexpr uint64_t WorthPreloading = 16 << 20;
 
-/// About how much the rerun will allocate. None unless the runtime will see all
-/// that it allocates, and so can give way.
+/// Estimates what the rerun will allocate. Returns nothing unless the runtime
+/// will see all allocations, and so can make way for them.
 std::optional<uint64_t> demandOf(const Generation &From, uint64_t Stored) {
   try {
     const Checkpoint Saved = decodeCheckpoint(From);
@@ -45,23 +45,19 @@ size_t Loader::preload(const Generation &From, BlobTaker &Take) {
     Offsets.push_back(Size);
     Size += roundedToBlocks(Part.Size);
   }
-  Held = Gpu.spare().borrow(Size);
-  if (!Held)
+  Preloaded = Gpu.spare().borrow(Size);
+  if (!Preloaded)
     return 0;
-  HeldNumber = From.Number;
+  PreloadedNumber = From.Number;
   IsSpoilt = false;
   Take = [this, &From](const std::vector<LoadedBlob> &Blobs, char *Slot) {
     std::vector<Move> Moves;
     Moves.reserve(Blobs.size());
     for (const auto &[Index, Bytes] : Blobs)
-      Moves.push_back({Held->Start + Offsets[Index], addressOf(Bytes),
+      Moves.push_back({Preloaded->Start + Offsets[Index], addressOf(Bytes),
                        From.Blobs[Index].Size});
-    try {
-      Copies.upload(Moves, Slot);
-    } catch (const Failure &Error) {
-      debug(Error.what());
+    if (!bestEffort([&] { Copies.upload(Moves, Slot); }))
       IsSpoilt = true;
-    }
   };
   return Offsets.size();
 }
@@ -69,8 +65,9 @@ size_t Loader::preload(const Generation &From, BlobTaker &Take) {
 void Loader::load(const Generation &From,
                   const std::vector<Placement> &Wanted) {
   const Traced Scope("load");
-  const size_t AtHand =
-      Held && !IsSpoilt && HeldNumber == From.Number ? Offsets.size() : 0;
+  const size_t AtHand = Preloaded && !IsSpoilt && PreloadedNumber == From.Number
+                            ? Offsets.size()
+                            : 0;
   std::vector<Move> OnDevice;
   std::vector<size_t> OnDisk;
   std::vector<uint64_t> Targets(From.Blobs.size());
@@ -79,7 +76,7 @@ void Loader::load(const Generation &From,
     Targets[Index] = Chunk.Start;
     if (Index < AtHand)
       OnDevice.push_back(
-          {Chunk.Start, Held->Start + Offsets[Index], Chunk.Size});
+          {Chunk.Start, Preloaded->Start + Offsets[Index], Chunk.Size});
     else
       OnDisk.push_back(Index);
   }

@@ -12,8 +12,8 @@ namespace cuint {
 
 constexpr unsigned PageBits = 12;
 
-/// Bytes are, or will be, at the address At. Calls Test with each aligned word
-/// and its offset, until it returns true.
+/// Calls Test with each aligned word of Bytes and its offset, until it returns
+/// true. Bytes are, or will be, at the address At.
 template <typename Callable>
 bool anyWord(std::string_view Bytes, uint64_t At, Callable Test) {
   for (size_t Offset = -At % sizeof(uint64_t);
@@ -24,6 +24,16 @@ bool anyWord(std::string_view Bytes, uint64_t At, Callable Test) {
       return true;
   }
   return false;
+}
+
+/// Calls Visit with each aligned word of Bytes, which are at At, and its
+/// offset.
+template <typename Callable>
+void forEachWord(std::string_view Bytes, uint64_t At, Callable Visit) {
+  anyWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
+    Visit(Word, Offset);
+    return false;
+  });
 }
 
 /// Whether one of Pages is in Bytes, or just before them.

@@ -1,9 +1,9 @@
 #include "host/Threads.h"
 
+#include "support/Algorithms.h"
 #include "support/Clock.h"
 #include "support/Text.h"
 
-#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <sys/syscall.h>
@@ -16,8 +16,8 @@ namespace {
 
 std::vector<std::filesystem::path> *MpiThreads = nullptr;
 
-/// Leaves out CUDA's, MPI's and the runtime's. None if the system does not
-/// tell.
+/// Lists the threads other than CUDA's, MPI's and the runtime's, if the system
+/// tells.
 std::optional<std::vector<std::filesystem::path>> programThreads() {
   std::vector<std::filesystem::path> Found;
   std::error_code Error;
@@ -27,14 +27,13 @@ std::optional<std::vector<std::filesystem::path>> programThreads() {
     std::getline(std::ifstream(Task->path() / "comm"), Name);
     if (!Name.empty() &&
         !startsWithAny(Name, {"cuda0", "cuda-Evt", "cuint-"}) &&
-        (!MpiThreads ||
-         std::count(MpiThreads->begin(), MpiThreads->end(), Task->path()) == 0))
+        (!MpiThreads || !isAmong(Task->path(), *MpiThreads)))
       Found.push_back(Task->path());
   }
   return Error ? std::nullopt : std::optional(Found);
 }
 
-/// Changes whenever another thread has run. None while one is running.
+/// Returns a digest that changes when another thread runs; none while one does.
 std::optional<Digest> activityOfOthers(unsigned long Own) {
   const auto Threads = programThreads();
   if (!Threads)
@@ -69,7 +68,7 @@ void attributeThreadsToMpi(const std::function<void()> &Start) {
     return;
   MpiThreads = new std::vector<std::filesystem::path>;
   for (const std::filesystem::path &Task : *After)
-    if (std::count(Before->begin(), Before->end(), Task) == 0)
+    if (!isAmong(Task, *Before))
       MpiThreads->push_back(Task);
 }
 

@@ -18,13 +18,13 @@ bool programHasSecondThread();
 /// memory.
 class ThreadWatch {
 public:
-  /// Waits a little for them to sleep, as idle workers soon do.
+  /// Waits a little for the other threads to sleep, as idle workers soon do.
   ThreadWatch();
   bool anyHasRun() const;
 
 private:
   unsigned long Own;
-  /// None if they did not all sleep.
+  /// The other threads' activity once they all slept; none if they did not.
   std::optional<Digest> AtRest;
 };
 

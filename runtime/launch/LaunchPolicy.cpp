@@ -1,5 +1,7 @@
 #include "launch/LaunchPolicy.h"
 
+#include "support/Algorithms.h"
+
 #include <algorithm>
 
 namespace cuint {
@@ -9,7 +11,7 @@ constexpr Duration MaxCredit = std::chrono::milliseconds(100);
 /// Overhead is held to one part in this many.
 constexpr int Share = 100;
 /// Once a kernel has had this many short launches supervised in a row, it gets
-/// only a quarter of that.
+/// only a quarter of the Share.
 constexpr unsigned MaxRepeats = 16;
 constexpr unsigned MaxNovelties = 64;
 
@@ -29,8 +31,7 @@ bool LaunchPolicy::shouldSupervise(const Candidate &Launch,
   CreditedUntil = Now;
 
   Experience &Known = Kernels[Launch.Kernel];
-  const bool IsRepeat = std::find(Known.Recent.begin(), Known.Recent.end(),
-                                  Launch.Fingerprint) != Known.Recent.end();
+  const bool IsRepeat = isAmong(Launch.Fingerprint, Known.Recent);
   if (!IsRepeat)
     Known.Recent[Known.Seen++ % Known.Recent.size()] = Launch.Fingerprint;
   const uint64_t VaryingBefore = Known.Varying;

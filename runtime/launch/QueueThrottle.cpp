@@ -1,18 +1,20 @@
 #include "launch/QueueThrottle.h"
 
+#include "support/Algorithms.h"
+
 #include <algorithm>
 
 namespace cuint {
 namespace {
 
 constexpr unsigned MaxBatchSize = 128;
-/// One runs while the other waits, so the GPU is never left idle.
+/// One batch runs while the other waits, so the GPU is never left idle.
 constexpr size_t MaxBatches = 2;
 
 } // namespace
 
 void QueueThrottle::queued(CUstream Stream, Duration Expected) {
-  if (std::find(Streams.begin(), Streams.end(), Stream) == Streams.end())
+  if (!isAmong(Stream, Streams))
     Streams.push_back(Stream);
   Load += Expected;
   if ((++Calls >= BatchSize || Load >= BatchTime) &&
@@ -64,8 +66,7 @@ bool QueueThrottle::isIdleBut(CUstream Stream) const {
 }
 
 void QueueThrottle::forget(CUstream Stream) {
-  Streams.erase(std::remove(Streams.begin(), Streams.end(), Stream),
-                Streams.end());
+  eraseIf(Streams, [&](CUstream Each) { return Each == Stream; });
 }
 
 } // namespace cuint

@@ -23,7 +23,7 @@ int openRequest(const std::string &Path, int Flags) {
       ::open(Path.c_str(), Flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600));
 }
 
-/// Closes Descriptor. Each name and value ends with a zero byte.
+/// Writes Text, with a zero after each name and value, and closes the file.
 bool appendTo(int Descriptor, const ControlMessage &Text) {
   std::string Bytes;
   for (const auto &[Name, Value] : Text.fields())
@@ -78,12 +78,9 @@ std::vector<RequestFile> RequestFile::allIn(const std::string &Directory,
                                                      closedir);
   while (const dirent *Entry = Listing ? readdir(Listing.get()) : nullptr) {
     const std::string_view Name = Entry->d_name;
-    const size_t Dot = Name.find('.');
-    if (Name.rfind(RequestPrefix, 0) != 0 || Dot == std::string_view::npos ||
-        Name.substr(Dot) != Suffix)
-      continue;
-    Found.push_back(RequestFile());
-    Found.back().Stem = Directory + "/" + std::string(Name.substr(0, Dot));
+    const size_t Dot = std::min(Name.find('.'), Name.size());
+    if (Name.rfind(RequestPrefix, 0) == 0 && Name.substr(Dot) == Suffix)
+      Found.push_back({Directory, Name.substr(0, Dot)});
   }
   return Found;
 }

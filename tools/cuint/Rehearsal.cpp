@@ -155,19 +155,19 @@ private:
     // Not a whole fraction, or each kill would come just as a save is due.
     const double Interval = Slice / 3.5;
     // A kill before the first save shows nothing, so a slow save is waited for.
-    const double Patience =
+    const double LongestWait =
         1.25 * Slice + 2 * Found.Trials.front().Made.StopTime;
     RunPlan Plan;
     Plan.Checkpoints = "killed";
     Plan.Interval = std::to_string(Interval);
     runTrial(
         {SIGKILL, "SIGKILL"}, Plan, [&](const Attempt &Run, double Worked) {
-          return Worked >= (Run.first(EventKind::Saved) ? Slice : Patience);
+          return Worked >= (Run.first(EventKind::Saved) ? Slice : LongestWait);
         });
   }
 
   /// IsDue is given the seconds of new work that the attempt has done.
-  void runTrial(NamedSignal Signal, RunPlan Plan,
+  void runTrial(const NamedSignal &Signal, RunPlan Plan,
                 const std::function<bool(const Attempt &, double)> &IsDue) {
     beginJob("with " + std::to_string(Asked.Stops) + " x " + Signal.Name);
     Trial Job;

@@ -31,7 +31,7 @@ bool relay(const std::vector<JobProcess> &Whom,
 int steer(const DirectoryRequest &Asked) {
   // The request itself may take any time, so see first that all listen.
   std::vector<JobProcess> All;
-  for (const JobProcess &Each : surveyProcesses(Asked.Directory))
+  for (const JobProcess &Each : scanProcesses(Asked.Directory))
     if (Each.Status)
       All.push_back(Each);
     else if (wasAlive(Each))
@@ -39,7 +39,7 @@ int steer(const DirectoryRequest &Asked) {
                     " does not answer. It may be suspended");
   if (All.empty())
     return complain("no job is running in " + inQuotes(Asked.Directory));
-  // The ranks pass these two on.
+  // The ranks pass a snapshot or a stop on to each other.
   const bool OneWillDo = Asked.Verb == "snapshot" || Asked.Verb == "stop";
   const std::vector<JobProcess> Whom(All.begin(),
                                      OneWillDo ? All.begin() + 1 : All.end());

@@ -15,20 +15,18 @@ class DownloadShadows {
 public:
   static constexpr size_t SlotSize = 1024;
 
-  /// Holds a slot. It must not outlive the mailbox.
+  /// One slot's second copy. It must not outlive its DownloadShadows.
   class Shadow {
   public:
-    Shadow(DownloadShadows &From, char *Slot) : Box(From), Bytes(Slot) {}
-    Shadow(const Shadow &) = delete;
-    Shadow &operator=(const Shadow &) = delete;
-    ~Shadow() { Box.Free.push_back(Bytes); }
+    Shadow(DownloadShadows &From, char *Slot) : Owner(From), Bytes(Slot) {}
+    ~Shadow() { Owner.Free.push_back(Bytes); }
 
     bool hasArrived() const { return !isPending(Arrived.get()); }
     std::string_view bytes() const { return {Bytes, Size}; }
 
   private:
     friend class DownloadShadows;
-    DownloadShadows &Box;
+    DownloadShadows &Owner;
     char *Bytes;
     size_t Size = 0;
     Owned<CUevent> Arrived{nullptr, nullptr};

@@ -1,6 +1,7 @@
 #include "resume/marks/RelocationTable.h"
 
 #include "device/Words.h"
+#include "support/Algorithms.h"
 
 #include <algorithm>
 
@@ -13,10 +14,9 @@ constexpr size_t MaxRelocations = 4 * MaxAnchors;
 
 Digest maskedDigest(std::string_view Bytes, uint64_t At) {
   std::string Masked(Bytes);
-  anyWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
+  forEachWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
     if (couldBeHostAddress(Word))
       std::memset(&Masked[Offset], 0, sizeof Word);
-    return false;
   });
   return digestOf(Masked);
 }
@@ -43,7 +43,7 @@ void RelocationTable::add(const Area &Next, const Digest &Content,
   const std::string_view Bytes = read(Next);
   bool HasAny = false;
   anyWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
-    if (!couldBeAddress(Word) || !Watch.mappingOf(Word))
+    if (!couldBeAddress(Word) || !Scanner.mappingOf(Word))
       return false;
     HasAny = true;
     if (ByAddress.size() == MaxAnchors)
@@ -58,7 +58,7 @@ void RelocationTable::add(const Area &Next, const Digest &Content,
 
 void RelocationTable::addDevice(Device &Gpu, SnapshotTools &Tools,
                                 bool WithRegions, Checked Which) {
-  Watch.readMappings();
+  Scanner.readMappings();
   const std::vector<Range> Chunks = chunksOf(Gpu, WithRegions);
   const ChunkScan Found = scan(Tools, Chunks);
   const size_t FirstChecked = Which == Checked::All       ? 0
@@ -71,9 +71,7 @@ void RelocationTable::addDevice(Device &Gpu, SnapshotTools &Tools,
 }
 
 void RelocationTable::addHost(const Range &Bytes) {
-  std::vector<Range> Chunks;
-  appendChunks(Bytes, Chunks);
-  for (const Range &Chunk : Chunks)
+  for (const Range &Chunk : chunksOf(Bytes))
     add({Chunk, nullptr, nullptr}, digestOf(pointerTo(Chunk.Start), Chunk.Size),
         true);
 }
@@ -100,7 +98,7 @@ RelocationTable::findDifference(const std::vector<SetUpChunk> &Other) const {
 
 ChunkScan RelocationTable::scan(SnapshotTools &Tools,
                                 const std::vector<Range> &Chunks) {
-  ChunkScan Found = Tools.scanner().scan(Chunks, Watch.mappings());
+  ChunkScan Found = Tools.scanner().scan(Chunks, Scanner.mappings());
   // A scan takes words as they lie from the start of the chunk.
   for (size_t Index = 0; Index < Chunks.size(); ++Index)
     if (Chunks[Index].Start % sizeof(uint64_t) != 0)
@@ -115,8 +113,8 @@ std::optional<uint64_t> RelocationTable::sourceOf(uint64_t Word, uint64_t At,
       Same != ByAddress.end() && Same->second.Value == Word)
     return Same->second.Source;
   // Among many numbers, some may fall inside an area by chance.
-  if (auto Next = MovingAreas.upper_bound(Word); Next != MovingAreas.begin()) {
-    const auto [Start, Index] = *--Next;
+  if (const auto *Below = entryAtOrBelow(MovingAreas, Word)) {
+    const auto [Start, Index] = *Below;
     if (From == Author::HostRecord ? holds(Areas[Index].Bytes, Word)
                                    : Word == Start)
       return Relocation::AddressOf + Index * ChunkSize + (Word - Start);
@@ -127,18 +125,18 @@ std::optional<uint64_t> RelocationTable::sourceOf(uint64_t Word, uint64_t At,
 }
 
 bool RelocationTable::isStray(uint64_t Word, Author From) const {
-  return Addresses.regions().contains(Word) || Watch.moves(Word) ||
+  return Addresses.regions().contains(Word) || Scanner.moves(Word) ||
          (From != Author::Device && From != Author::HostArray &&
-          Watch.mappingOf(Word)->IsHostMemory);
+          Scanner.mappingOf(Word)->IsHostMemory);
 }
 
 bool RelocationTable::relocate(std::string_view Bytes, uint64_t At,
                                size_t Index, Author From,
                                std::vector<Relocation> &Into) const {
   bool IsComplete = true;
-  anyWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
-    if (!couldBeAddress(Word) || !Watch.mappingOf(Word))
-      return false;
+  forEachWord(Bytes, At, [&](uint64_t Word, size_t Offset) {
+    if (!couldBeAddress(Word) || !Scanner.mappingOf(Word))
+      return;
     // A place that held an address at the first mark is a pointer.
     const Author By =
         From == Author::HostArray && ByAddress.count(At + Offset) != 0
@@ -149,7 +147,6 @@ bool RelocationTable::relocate(std::string_view Bytes, uint64_t At,
       Into.push_back({Index * ChunkSize + Offset, *Source});
     else if (IsComplete)
       IsComplete = !Source && !isStray(Word, By);
-    return false;
   });
   return IsComplete;
 }

@@ -1,8 +1,8 @@
 #include "resume/redo/LaunchDelta.h"
 
 #include "device/Words.h"
+#include "support/Algorithms.h"
 
-#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -16,11 +16,9 @@ LaunchDelta::LaunchDelta(Device &Target, SnapshotTools &Shared,
   ChunkScan Found = look(Maps);
   if (!Traffic.ThroughMemory)
     return;
-  if (!HoldsRegions &&
-      std::any_of(Found.Suspects.begin(), Found.Suspects.end(),
-                  [&](uint64_t Word) {
-                    return Gpu.addresses().regions().contains(Word);
-                  })) {
+  if (!HoldsRegions && anyOf(Found.Suspects, [&](uint64_t Word) {
+        return Gpu.addresses().regions().contains(Word);
+      })) {
     HoldsRegions = true;
     Found = look(Maps);
   }
@@ -69,7 +67,7 @@ ForeignAddresses LaunchDelta::addressFinder() const {
   return Finder;
 }
 
-// The host writes there directly, so no upload tells of them.
+// The host writes regions directly, so no upload tells of addresses in them.
 void LaunchDelta::findWordsInRegions(const std::vector<ProcessMapping> &Maps) {
   constexpr size_t MaxWords = 1 << 17;
   for (size_t Index = FirstRegionChunk; Index < Chunks.size(); ++Index) {
@@ -174,14 +172,14 @@ bool LaunchDelta::pointsAtMovingMemory(const std::vector<Range> &Changed) {
   };
   if (Found.Overflowed)
     return true;
-  if (std::none_of(Found.Suspects.begin(), Found.Suspects.end(), Moves))
+  if (!anyOf(Found.Suspects, Moves))
     return false;
   // A restore puts right those that were there before the launch.
   const auto IsNew = [&](uint64_t Word, uint64_t At) {
     const auto Old = Moving.find(stableValue(At));
     return Old == Moving.end() || Old->second.Word.Value != Word;
   };
-  return std::any_of(Changed.begin(), Changed.end(), [&](const Range &Chunk) {
+  return anyOf(Changed, [&](const Range &Chunk) {
     return anyWord(Tools.fetch(Chunk), Chunk.Start,
                    [&](uint64_t Word, size_t Offset) {
                      return couldBeAddress(Word) && mappingAt(Maps, Word) &&
