@@ -167,7 +167,7 @@ if(CUINT_GPU_VARIANTS)
     cuint_add_program("${gpu_tests}/${name}.rdc" programs/${name}.cu
                       DEPENDS ${headers} FLAGS -rdc=true -default-stream per-thread -lgomp)
   endforeach()
-  include(OpenPrograms.cmake)
+  include(NotReplayablePrograms.cmake)
 endif()
 cuint_add_program("${gpu_tests}/GpuOnly" programs/GpuOnly.cu WITH_PLAIN
                   FLAGS --extended-lambda DEPENDS ${headers})

@@ -103,8 +103,8 @@ class JobTest(unittest.TestCase):
     """A command is a scenario's name and, perhaps, its input."""
 
     program = "Scenarios"
-    # An open program resumes by redoing its earlier launches.
-    be_open = None
+    # If set, the program resumes by redoing its earlier launches.
+    not_replayable = None
 
     def setUp(self):
         self.folder = Path(tempfile.mkdtemp()) / "new folder"
@@ -114,7 +114,7 @@ class JobTest(unittest.TestCase):
         defaults = {
             "CUINT_DIR": self.folder,
             "CUINT_LOG": "debug",
-            "BE_OPEN": self.be_open,
+            "NOT_REPLAYABLE": self.not_replayable,
         }
         words = [*prefix, HERE / self.program, *command.split()]
         return Process(words, defaults | settings, **(options or {}))

@@ -1,4 +1,4 @@
-"""A closed program behaves as it does under plain CUDA."""
+"""A replayable program behaves as it does under plain CUDA."""
 
 import shutil
 import signal

@@ -1,4 +1,4 @@
-"""A closed program resumes without running its finished launches again."""
+"""A replayable program resumes without running its finished launches again."""
 
 import re
 import signal
@@ -162,9 +162,9 @@ class OtherInputs(SteppingTest):
         self.assert_plain(run, "time-steps 1")
 
 
-class TurningOpen(SteppingTest):
-    def assert_opens(self, way, reason, **settings):
-        command = f"turns-open {way}"
+class CeasingToBeReplayable(SteppingTest):
+    def assert_ceases(self, way, reason, **settings):
+        command = f"ends-replay {way}"
         # The stop may fall within the fortieth.
         saved = self.launches(self.stop_at(command, 40, **settings), "saved")
         self.assertIn(saved, (39, 40))
@@ -179,30 +179,30 @@ class TurningOpen(SteppingTest):
         self.assert_plain(run, command)
 
     def test_managed_memory(self):
-        self.assert_opens(1, "managed memory")
+        self.assert_ceases(1, "managed memory")
 
     def test_pinned_argument(self):
-        self.assert_opens(2, "pinned host memory")
+        self.assert_ceases(2, "pinned host memory")
 
     def test_uploaded_pointer_to_pinned_memory(self):
-        self.assert_opens(3, "uploaded pointer to pinned")
+        self.assert_ceases(3, "uploaded pointer to pinned")
 
     def test_biased_pointer_among_numbers_under_setarch(self):
         still = self.without_randomisation()
-        self.assert_opens(8, "uploaded pointer to pinned", prefix=still)
+        self.assert_ceases(8, "uploaded pointer to pinned", prefix=still)
 
     @stand_in_only
     def test_host_pointer_among_numbers_under_setarch(self):
         still = self.without_randomisation()
-        self.assert_opens(
+        self.assert_ceases(
             10, "can reach", prefix=still, STAND_IN_REACHES_HOST=1
         )
 
     def test_pointer_in_an_asynchronous_upload(self):
-        self.assert_opens(9, "asynchronously, from pinned memory")
+        self.assert_ceases(9, "asynchronously, from pinned memory")
 
     def test_downloaded_address(self):
-        self.assert_opens(4, "downloads an address")
+        self.assert_ceases(4, "downloads an address")
 
     def test_callback_behind_a_kernel_that_waits_for_another_stream(self):
         command = "callback-behind-kernel 1"
@@ -218,22 +218,22 @@ class TurningOpen(SteppingTest):
             self.assert_plain(self.complete(command), command)
 
     def test_threads(self):
-        self.assert_opens(5, "several of its threads")
+        self.assert_ceases(5, "several of its threads")
 
     def test_driver_api(self):
-        self.assert_opens(6, "driver API")
+        self.assert_ceases(6, "driver API")
 
     def test_library_with_kernels(self):
-        self.assert_opens(7, "module.so", GPU_LIBRARY=HERE / "module.so")
+        self.assert_ceases(7, "module.so", GPU_LIBRARY=HERE / "module.so")
 
     def test_redo_takes_over_once_it_saves_more(self):
-        self.stop_at("turns-open 1", 1, CUINT_LATENCY=0)
-        run = self.stop("turns-open 1", CUINT_LATENCY=0)
+        self.stop_at("ends-replay 1", 1, CUINT_LATENCY=0)
+        run = self.stop("ends-replay 1", CUINT_LATENCY=0)
         self.assertIn("less time than the checkpoint saves", run.err)
-        self.stop("turns-open 1", "saved 'tally'", CUINT_INTERVAL=0.1)
-        run = self.complete("turns-open 1")
+        self.stop("ends-replay 1", "saved 'tally'", CUINT_INTERVAL=0.1)
+        run = self.complete("ends-replay 1")
         self.assertRegex(run.err, "resuming 'tally'.* blocks done\n")
-        self.assert_plain(run, "turns-open 1")
+        self.assert_plain(run, "ends-replay 1")
 
 
 @unittest.skipUnless(ON_GPU, "it needs a GPU")

@@ -50,11 +50,11 @@ class Features(JobTest):
 
     def test_texture(self):
         self.assert_resumes("texture")
-        self.assert_unprotected("texture", "texture", BE_OPEN=1)
+        self.assert_unprotected("texture", "texture", NOT_REPLAYABLE=1)
 
     def test_stream_ordered_allocation(self):
         self.assert_resumes("from-pool")
-        self.assert_resumes("from-pool", BE_OPEN=1)
+        self.assert_resumes("from-pool", NOT_REPLAYABLE=1)
 
 
 @unittest.skipUnless(ON_GPU, "it needs a GPU")

@@ -11,7 +11,7 @@ from harness import HERE, OFTEN, STOPPED, JobTest
 
 class Inspect(JobTest):
     def test_a_launch_that_is_half_done(self):
-        for self.be_open, way in ((None, "fast-forward"), (1, "redo")):
+        for self.not_replayable, way in ((None, "fast-forward"), (1, "redo")):
             done = self.save("one-launch", CUINT_RESUME="never")
             for path in self.folder.glob("*.manifest"):
                 os.utime(path, (0, time.time() - 7200))

@@ -74,7 +74,7 @@ class Library(JobTest):
 
 @unittest.skipUnless(shutil.which("cc"), "it needs a C compiler")
 class Neighbours(JobTest):
-    """A library that may use the GPU makes the program open."""
+    """With a library that may use the GPU, a program is not replayable."""
 
     start = Library.start
     HARMLESS = "int number = 1;"

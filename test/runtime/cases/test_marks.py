@@ -55,7 +55,7 @@ class MarksTest(JobTest):
         return sum(map(len, self.files().values()))
 
 
-class Closed(MarksTest):
+class Replayable(MarksTest):
     def test_jumps(self):
         self.assert_jumps("loop")
 
@@ -202,7 +202,7 @@ class Closed(MarksTest):
             self.assert_plain(run, "excluded")
 
 
-class Open(Closed):
+class NotReplayable(Replayable):
     traits = {"MANAGED": 1}
 
     def test_stop_is_served_at_the_next_mark(self):
@@ -298,8 +298,8 @@ class Journal(MarksTest):
         self.assertEqual(self.jumped_to(run), 99)
         self.assert_plain(run, "two-loops")
 
-    def test_loop_that_turns_open(self):
-        self.assert_jumps("turns-open")
+    def test_loop_that_ceases_to_be_replayable(self):
+        self.assert_jumps("ends-replay")
 
     def test_bad_state(self):
         for kind, reason in enumerate(("taken", "not host", "not host"), 1):

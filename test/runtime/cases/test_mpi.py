@@ -316,7 +316,7 @@ def finder(name, kind="static const"):
     return f"void *find(void) {{ {body} }}"
 
 
-class Open(RanksTest):
+class NotReplayable(RanksTest):
     ranks = 2
 
     def stop_in_launch(self, command, **settings):
@@ -372,7 +372,7 @@ class Open(RanksTest):
             else:
                 self.assertNotIn("cannot skip", run.err)
 
-        for source, is_open in (
+        for source, calls_mpi in (
             ('const char text[] = "MPI_Send";', False),
             ("int MPI_Send(); int x_MPI_Send() { return MPI_Send(); }", True),
             (finder("MPI_Send"), True),
@@ -383,7 +383,7 @@ class Open(RanksTest):
             (finder("OMPI_COMM_WORLD_RANK"), False),
         ):
             with self.subTest(source):
-                culprit = is_open and "libmpi_x.so may call MPI directly"
+                culprit = calls_mpi and "libmpi_x.so may call MPI directly"
                 preload = self.library("libmpi_x.so", source)
                 assert_blamed(culprit, "halo", preload)
         assert_blamed("memory to MPI", "direct", "", "BY_TYPE")
@@ -395,7 +395,7 @@ class Open(RanksTest):
             return self.library(file, finder(name), "-Wl,--build-id=none")
 
         aware = self.cuda_aware_component()
-        for name, is_open in (("MPI_Send", True), ("MIP_Sort", False)):
+        for name, calls_mpi in (("MPI_Send", True), ("MIP_Sort", False)):
             run = self.complete(
                 "reloaded",
                 wrapper=["env", f"LD_PRELOAD={aware}"],
@@ -404,10 +404,10 @@ class Open(RanksTest):
             )
             self.assertEqual(run.status, 0, run.err)
             blamed = "libnear.so may call MPI directly" in run.err
-            self.assertEqual(blamed, is_open, run.err)
+            self.assertEqual(blamed, calls_mpi, run.err)
 
     def test_one_rank_has_work_to_keep(self):
-        self.be_open = 1
+        self.not_replayable = 1
         self.assertEqual(self.stop_in_launch("blocked"), ["redo", "start"])
         self.assert_resumes("blocked", 1)
 

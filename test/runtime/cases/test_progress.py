@@ -13,9 +13,9 @@ from harness import (
 )
 
 
-class OpenWithoutMarks(JobTest):
+class NotReplayableWithoutMarks(JobTest):
     program = "Stepping"
-    be_open = 1
+    not_replayable = 1
 
     def test_is_warned_once_with_the_remedy(self):
         run = self.complete("time-steps", CUINT_LOG="info")

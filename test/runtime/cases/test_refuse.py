@@ -62,12 +62,12 @@ class OtherInputs(JobTest):
         self.assertEqual(self.files(), {})
 
 
-class OtherInputsOfOpenProgram(OtherInputs):
-    be_open = 1
+class OtherInputsIfNotReplayable(OtherInputs):
+    not_replayable = 1
 
 
 class OtherMemory(JobTest):
-    be_open = 1
+    not_replayable = 1
 
     def test_unrepeatable_earlier_work_starts_the_launch_over(self):
         self.save("unrepeatable")
@@ -94,7 +94,7 @@ class OtherMemory(JobTest):
         self.assert_resumes("stored-address", prefix=still)
 
 
-class OtherMemoryOfClosedProgram(JobTest):
+class OtherMemoryIfReplayable(JobTest):
     def test_unrepeatable_earlier_work_is_no_obstacle(self):
         self.assert_resumes("unrepeatable")
 

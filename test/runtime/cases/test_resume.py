@@ -111,7 +111,7 @@ class Resume(JobTest):
 
 
 class Redo(Resume):
-    be_open = 1
+    not_replayable = 1
 
     def test_stop_before_the_position_keeps_the_checkpoint(self):
         self.save("two-launches", after="supervising 'typed'")

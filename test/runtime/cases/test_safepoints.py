@@ -52,7 +52,7 @@ class LoopsTest(JobTest):
         self.assertEqual(self.files(), {})
 
 
-class Closed(LoopsTest):
+class Replayable(LoopsTest):
     def test_threads_on_their_own(self):
         self.assert_continues("alone")
 
@@ -147,8 +147,8 @@ class Closed(LoopsTest):
         process.finish()
 
 
-class Open(Closed):
-    be_open = 1
+class NotReplayable(Replayable):
+    not_replayable = 1
 
     def test_pointers_to_managed_memory(self):
         self.assert_continues("managed")

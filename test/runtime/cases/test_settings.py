@@ -83,7 +83,7 @@ class Stopping(JobTest):
         run = self.stop("then-block", after="waiting for input")
         self.assertEqual(run.status, STOPPED)
         self.assertIn("saved the job after 1 launch", run.err)
-        self.be_open = 1
+        self.not_replayable = 1
         run = self.stop("then-block", "waiting", CUINT_RESUME="never")
         self.assertIn("no protected launch was running", run.err)
 

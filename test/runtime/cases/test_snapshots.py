@@ -77,18 +77,18 @@ class Changes(BulkTest):
         self.assert_resume(command)
 
     @stand_in_only
-    def test_launch_of_an_open_program(self):
+    def test_launch_of_a_program_that_is_not_replayable(self):
         command = "new=20 slow=20"
         run = self.complete(
             command,
-            BE_OPEN=1,
+            NOT_REPLAYABLE=1,
             CUINT_INTERVAL=0.03,
             CUINT_KEEP=1,
             CUINT_LATENCY=0,
         )
         self.assertGreater(len(written(run)), 1, run.err)
         self.assertLess(max(written(run)), 10)
-        self.assert_resume(command, BE_OPEN=1)
+        self.assert_resume(command, NOT_REPLAYABLE=1)
 
     def test_address_in_a_large_array_is_found(self):
         run = self.complete("new=8 stir=8 at=5 skip=77 store=1 snapshot")
@@ -127,7 +127,8 @@ class Marked(BulkTest):
     @stand_in_only
     def test_memory_is_given_back_if_allocations_are_unseen(self):
         command = "new=8 stir=8 loop=2 stir=1 snapshot free"
-        for route, gives_back in (("MANAGED", False), ("BE_OPEN", True)):
+        routes = (("MANAGED", False), ("NOT_REPLAYABLE", True))
+        for route, gives_back in routes:
             traits = {route: 1} | SLOW_DISK
             run = self.complete(command, **traits)
             self.assertEqual("giving spare" in run.err, gives_back, run.err)

@@ -50,7 +50,7 @@ class SteerTest(JobTest):
         return run
 
 
-class Closed(SteerTest):
+class Replayable(SteerTest):
     def test_pause_and_continue(self):
         job = self.paused(CUINT_INTERVAL=0.2)
         first = self.kernel("paused")
@@ -155,8 +155,8 @@ class Closed(SteerTest):
             self.assert_finishes(job, command)
 
 
-class Open(Closed):
-    be_open = 1
+class NotReplayable(Replayable):
+    not_replayable = 1
 
 
 class Steps(SteerTest):
@@ -167,7 +167,7 @@ class Steps(SteerTest):
         return self.ask("status")["processes"][0]["launches"]
 
     def test_short_launches_wait(self):
-        for self.be_open in (None, 1):
+        for self.not_replayable in (None, 1):
             job = self.paused("new=1 say " + self.LOOP, after="here")
             before = self.launches()
             time.sleep(1)
@@ -177,7 +177,7 @@ class Steps(SteerTest):
             self.assert_finishes(job, "new=1 say " + self.LOOP)
 
     def test_nothing_to_save(self):
-        for command, self.be_open, reason in (
+        for command, self.not_replayable, reason in (
             ("new=1 wait", None, "not launched a kernel"),
             ("new=1 stir=1 wait", 1, "no protected launch"),
         ):
@@ -188,7 +188,7 @@ class Steps(SteerTest):
             self.assertEqual(job.finish().status, STOPPED)
 
     def test_a_stop_lets_a_paused_program_reach_its_mark(self):
-        self.program, self.be_open = "Bulk.marked", 1
+        self.program, self.not_replayable = "Bulk.marked", 1
         command = "new=1 loop=150 say stir=1 nap=4"
         job = self.paused(command, after="here")
         self.assertIn("stopped", self.cuint("stop"))
@@ -197,7 +197,7 @@ class Steps(SteerTest):
 
     @stand_in_only
     def test_a_pause_is_no_cost_of_supervising(self):
-        self.be_open = 1
+        self.not_replayable = 1
         command = "new=32 slow=8 say slow=8 say slow=32"
         job = self.paused(command, after="here", CUINT_LATENCY="2s")
         time.sleep(2)

@@ -151,7 +151,7 @@ static void run(char **Words) {
 }
 
 int main(int, char **Words) {
-  if (has("BE_OPEN"))
+  if (has("NOT_REPLAYABLE"))
     reachForDriver();
   run(Words + 1);
   Word Sum = 0;

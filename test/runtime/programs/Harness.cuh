@@ -116,7 +116,7 @@ template <typename Callable> void runAsGraph(Callable Queue) {
   CHECK(cudaStreamSynchronize(Stream));
 }
 
-/// This makes the program open, and does nothing else.
+/// This makes the program not replayable, and does nothing else.
 inline void reachForDriver() {
   void *Function = nullptr;
   cudaDriverEntryPointQueryResult Found{};
@@ -127,7 +127,7 @@ inline void reachForDriver() {
 /// The program's arguments are a scenario's name and a number for it.
 inline int runScenario(const std::map<std::string, void (*)(Word)> &Scenarios,
                        int Count, char **Words) {
-  if (std::getenv("BE_OPEN"))
+  if (std::getenv("NOT_REPLAYABLE"))
     reachForDriver();
   Scenarios.at(Words[1])(Count > 2 ? std::strtoull(Words[2], nullptr, 10) : 1);
   return 0;

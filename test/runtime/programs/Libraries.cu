@@ -1,5 +1,5 @@
-// Open programs that need a GPU. Each has a long launch and then a loop, which
-// is marked in a build with MARKED.
+// Programs that are not replayable and need a GPU. Each has a long launch and
+// then a loop, which is marked in a build with MARKED.
 #include "Harness.cuh"
 #include "Work.cuh"
 

@@ -1,5 +1,5 @@
 // Programs that use the C API, or memory that the host can reach. With MANAGED
-// their arrays are managed, which makes them open.
+// their arrays are managed, which makes them not replayable.
 #include "Harness.cuh"
 #include "Marks.cuh"
 
@@ -195,7 +195,7 @@ static void twoLoops(Word) {
   printChecksum(Main.State.From, BinCount);
 }
 
-static void turnsOpen(Word) {
+static void endsReplay(Word) {
   Loop Main;
   Word *Pinned = newPinned();
   cuint_state("pinned", Pinned, PinnedCount * sizeof(Word));
@@ -558,7 +558,7 @@ int main(int Count, char **Words) {
                       {"late-array", lateArray},
                       {"after-reset", afterReset},
                       {"two-loops", twoLoops},
-                      {"turns-open", turnsOpen},
+                      {"ends-replay", endsReplay},
                       {"addresses", addresses},
                       {"seeded", seeded},
                       {"threads", threads},

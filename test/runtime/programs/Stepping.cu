@@ -453,7 +453,7 @@ static void labelled(Word) {
 }
 
 /// At step 50 it does one of the things that a fast-forward could not repeat.
-static void turnsOpen(Word Way) {
+static void endsReplay(Word Way) {
   Word Pageable[Count];
   Word *Pinned = newPinned();
   auto **Slot = reinterpret_cast<Word **>(deviceZeros(1));
@@ -723,7 +723,7 @@ int main(int Count, char **Words) {
                       {"try-large", tryLarge},
                       {"fault", fault},
                       {"labelled", labelled},
-                      {"turns-open", turnsOpen},
+                      {"ends-replay", endsReplay},
                       {"stray-reads", strayReads},
                       {"ordered-by-default-stream", orderedByDefaultStream},
                       {"clock-behind-callback", clockBehindCallback},

@@ -1,4 +1,4 @@
-"""Each thing that makes a program open is resumed rightly, or named."""
+"""Each thing that makes a program not replayable is resumed, or named."""
 
 import re
 import shutil

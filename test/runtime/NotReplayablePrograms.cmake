@@ -1,5 +1,5 @@
-# The programs of test_open.py and test_examples.py. A toolkit may lack their
-# libraries, and then those tests are skipped.
+# The programs of test_not_replayable.py and test_examples.py. A toolkit may lack
+# their libraries, and then those tests are skipped.
 
 foreach(library cublas cublas_static cufft)
   find_library(CUINT_LIBRARY_${library} ${library} NO_DEFAULT_PATH
