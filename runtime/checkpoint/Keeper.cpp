@@ -399,6 +399,7 @@ void Keeper::write(Parcel &Next) {
       (Next.Pause ? ", of which the job waited " + describeTime(*Next.Pause)
                   : "");
   Place ? debug(Text) : info(Text);
+  report("written", finishedLaunches(Next.Saved.Forward));
   LastSave.set({Next.Began, true, Text});
   checkForecast();
 }

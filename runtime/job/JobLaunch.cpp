@@ -4,6 +4,7 @@
 #include "cuda/LoadedObjects.h"
 #include "resume/redo/Supervisor.h"
 #include "support/Raised.h"
+#include "support/Report.h"
 #include "support/Trace.h"
 
 #include <algorithm>
@@ -57,6 +58,7 @@ std::string nameOf(const Kernel &Code) {
 } // namespace
 
 void Job::logSupervision(const LaunchProgress &Progress, Duration Preparation) {
+  report("supervising", Progress.Blocks, Progress.Kernel);
   if (debugging())
     debug("supervising " + inQuotes(Progress.Kernel) + " (" + Progress.Site +
           "), " + std::to_string(Progress.Blocks) + " blocks, after " +

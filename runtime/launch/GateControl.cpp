@@ -1,6 +1,7 @@
 #include "launch/GateControl.h"
 
 #include "support/Log.h"
+#include "support/Report.h"
 #include "support/Trace.h"
 
 #include <algorithm>
@@ -213,6 +214,7 @@ void GateControl::save(SnapshotTools &Tools, BlobWriter &Out,
   Saved.Suspended = {};
   if (Saved.BlocksDone != Saved.Blocks)
     Frames.save(Tools, Out, Saved.Suspended);
+  report("captured", !Saved.Suspended.Owners.empty(), Saved.Kernel);
 }
 
 uint64_t GateControl::restore(SnapshotTools &Tools, const Generation &From,

@@ -13,20 +13,22 @@ namespace cuint {
 namespace {
 
 const char *ReportPath = nullptr;
+bool IsRehearsed = false;
 
 } // namespace
 
 void startReport() {
   if (const char *Path = secure_getenv("INTERRUPTIFY_REPORT"))
     ReportPath = strdup(Path);
+  IsRehearsed = secure_getenv("INTERRUPTIFY_REHEARSAL") != nullptr;
   report("started");
 }
 
-bool isRehearsal() { return ReportPath != nullptr; }
+bool isReporting() { return ReportPath != nullptr; }
 
-void report(std::string Event) {
-  if (!ReportPath)
-    return;
+bool isRehearsal() { return IsRehearsed; }
+
+void detail::writeEvent(std::string Event) {
   const int SavedErrno = errno;
   std::replace(Event.begin(), Event.end(), '\n', ' ');
   const std::string Line =

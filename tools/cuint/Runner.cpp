@@ -17,8 +17,9 @@ namespace fs = std::filesystem;
 
 // The user's values would change what is rehearsed, or how it is observed.
 constexpr std::array Overridden{
-    "CUINT_DIR",    "CUINT_INTERVAL",  "CUINT_RESUME",       "CUINT_KEEP",
-    "CUINT_STRICT", "CUINT_EXIT_CODE", "INTERRUPTIFY_REPORT"};
+    "CUINT_DIR",           "CUINT_INTERVAL",        "CUINT_RESUME",
+    "CUINT_KEEP",          "CUINT_STRICT",          "CUINT_EXIT_CODE",
+    "INTERRUPTIFY_REPORT", "INTERRUPTIFY_REHEARSAL"};
 
 fs::path makeScratch(std::string Parent) {
   if (Parent.empty()) {
@@ -87,7 +88,7 @@ void Runner::removeCheckpoints(const RunPlan &Plan) const {
 
 Strings Runner::environment(const RunPlan &Plan,
                             const std::string &Report) const {
-  Strings All{"INTERRUPTIFY_REPORT=" + Report};
+  Strings All{"INTERRUPTIFY_REPORT=" + Report, "INTERRUPTIFY_REHEARSAL=1"};
   if (!Plan.Checkpoints.empty()) {
     All.push_back("CUINT_DIR=" + (Scratch / Plan.Checkpoints).string());
     All.push_back("CUINT_INTERVAL=" + Plan.Interval);
