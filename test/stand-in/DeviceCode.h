@@ -58,7 +58,7 @@ inline int __syncthreads_or(int Vote, int Site = __builtin_LINE()) {
   return FirstVote;
 }
 
-inline long long clock64() { return standin::deviceTime() * 3 / 2; }
+inline long long clock64() { return standin::deviceTicks(); }
 
 inline void __trap() { standin::currentDevice()->Faulted = true; }
 
@@ -140,19 +140,21 @@ template <typename T> T *afresh(T *Pointer) {
 
 namespace standin {
 
-using GridRunner = void (*)(dim3, dim3, const std::function<void()> &);
+using GridRunner = void (*)(dim3, dim3, Pause, const std::function<void()> &);
 
 template <typename... Parameters, size_t... Indices>
-HostKernel describeKernel(void (*Function)(Parameters...), GridRunner Run,
-                          std::index_sequence<Indices...>) {
+HostKernel describeKernel(const char *Name, void (*Function)(Parameters...),
+                          GridRunner Run, std::index_sequence<Indices...>) {
   return {{sizeof(Parameters)...},
-          [Function, Run](dim3 Grid, dim3 Block, void **Arguments) {
+          [Name, Function, Run](dim3 Grid, dim3 Block, void **Arguments) {
             const std::tuple<Parameters...> Copies{
                 *static_cast<Parameters *>(Arguments[Indices])...};
             return [=] {
               std::memcpy(&cuint_gate, &currentDevice()->Gate,
                           sizeof cuint_gate);
-              Run(Grid, Block, [&] { std::apply(Function, Copies); });
+              Run(Grid, Block,
+                  Pause(Name, cuint_gate.StopFlag, cuint_gate.DoneMask),
+                  [&] { std::apply(Function, Copies); });
             };
           }};
 }
@@ -160,8 +162,8 @@ HostKernel describeKernel(void (*Function)(Parameters...), GridRunner Run,
 template <typename... Parameters>
 void addKernel(const char *Name, void (*Function)(Parameters...),
                GridRunner Run = runGrid) {
-  Machine::get().kernels()[Name] =
-      describeKernel(Function, Run, std::index_sequence_for<Parameters...>());
+  Machine::get().kernels()[Name] = describeKernel(
+      Name, Function, Run, std::index_sequence_for<Parameters...>());
 }
 
 } // namespace standin

@@ -172,7 +172,7 @@ uint64_t meetWarp(uint64_t Value, unsigned Lane) {
   return wait(Waits::ForWarp);
 }
 
-void runGridInFibers(dim3 Grid, dim3 Block,
+void runGridInFibers(dim3 Grid, dim3 Block, Pause Point,
                      const std::function<void()> &Thread) {
   position().GridSize = Grid;
   position().BlockSize = Block;
@@ -184,6 +184,7 @@ void runGridInFibers(dim3 Grid, dim3 Block,
   unsigned Turns = 0;
   for (bool AnyRuns = true; AnyRuns || Started < Blocks;) {
     AnyRuns = false;
+    Point.beforeTurn(Turns);
     // So a launch takes its time even on a fast machine, and leaves the cores
     // free.
     if (++Turns > 2)

@@ -11,7 +11,7 @@ namespace standin {
 constexpr int ResidentBlocks = 3;
 
 /// It aborts if threads wait for each other for ever, or at unlike barriers.
-void runGridInFibers(dim3 Grid, dim3 Block,
+void runGridInFibers(dim3 Grid, dim3 Block, Pause Point,
                      const std::function<void()> &Thread);
 bool isInFiber();
 /// Whether it is in the calling fiber's.

@@ -49,6 +49,11 @@ int64_t deviceTime() {
   return Now.tv_sec * 1000000000 + Now.tv_nsec;
 }
 
+int64_t deviceTicks() {
+  static const size_t Speed = setting("STAND_IN_CLOCK_SPEED", 1);
+  return static_cast<int64_t>(deviceTime() * Speed * 3 / 2);
+}
+
 Stream::Stream(Device &Where, bool SynchronisesWithDefault)
     : Owner(Where), Blocking(SynchronisesWithDefault) {
   std::thread([this] { work(); }).detach();
@@ -85,10 +90,10 @@ uint64_t Stream::lastTask() {
   return Queued;
 }
 
-bool Stream::hasFinished(uint64_t Task, bool Pause) {
-  // Pausing here keeps a polling caller from starving the "device" of a core.
+bool Stream::hasFinished(uint64_t Task, bool Sleeps) {
+  // Sleeping here keeps a polling caller from starving the "device" of a core.
   std::unique_lock<std::mutex> Held(Lock);
-  if (Pause && Finished < Task) {
+  if (Sleeps && Finished < Task) {
     Held.unlock();
     std::this_thread::sleep_for(std::chrono::microseconds(20));
     Held.lock();
@@ -272,11 +277,14 @@ ThreadPosition &position() {
   return Position;
 }
 
-void runGrid(dim3 Grid, dim3 Block, const std::function<void()> &Thread) {
+void runGrid(dim3 Grid, dim3 Block, Pause Point,
+             const std::function<void()> &Thread) {
   ThreadPosition &Now = position();
   Now.GridSize = Grid;
   Now.BlockSize = Block;
+  uint64_t Number = 0;
   forEachIndex(Grid, Now.Block, [&] {
+    Point.beforeBlock(Number++);
     if (!currentDevice()->Faulted)
       forEachIndex(Block, Now.Thread, Thread);
   });

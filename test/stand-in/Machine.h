@@ -10,9 +10,12 @@
 // STAND_IN_SYNC_DELAY milliseconds. A process with managed memory cannot be
 // parked, and none can get its devices again while the file STAND_IN_TAKEN
 // exists. The driver's downloads fail on the thread whose name is
-// STAND_IN_FAILING_READER.
+// STAND_IN_FAILING_READER. clock64() runs STAND_IN_CLOCK_SPEED times as fast,
+// which shortens the kernels that spin on it. Pause.h has more settings.
 #ifndef CUINT_TEST_STANDIN_MACHINE_H
 #define CUINT_TEST_STANDIN_MACHINE_H
+
+#include "Pause.h"
 
 #include <array>
 #include <atomic>
@@ -61,7 +64,7 @@ public:
   /// Returns the task's number. An empty task ends the thread.
   uint64_t enqueue(std::function<void()> Task);
   uint64_t lastTask();
-  bool hasFinished(uint64_t Task, bool Pause = true);
+  bool hasFinished(uint64_t Task, bool Sleeps = true);
   void waitFor(uint64_t Task);
   bool isBlocking() const { return Blocking; }
   Device &device() const { return Owner; }
@@ -173,9 +176,12 @@ struct ThreadPosition {
 };
 
 ThreadPosition &position();
-void runGrid(dim3 Grid, dim3 Block, const std::function<void()> &Thread);
+void runGrid(dim3 Grid, dim3 Block, Pause Point,
+             const std::function<void()> &Thread);
 /// Nanoseconds, by a clock that the runtime does not touch.
 int64_t deviceTime();
+/// What clock64() gives.
+int64_t deviceTicks();
 
 /// Sets the calling thread's last error, unless Error is none.
 int report(int Error);
