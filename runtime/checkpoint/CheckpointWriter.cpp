@@ -85,6 +85,7 @@ void CheckpointWriter::write(Capture &Next) {
       (Next.Pause ? ", of which the job waited " + describeTime(*Next.Pause)
                   : "");
   Counts ? info(Text) : debug(Text);
+  report("written", finishedLaunches(gpusOf(Next.Saved)));
   Result.set({Next.Began, true, Text});
   checkForecast();
 }
