@@ -49,9 +49,13 @@ Expected<std::vector<DatabaseEntry>> readDatabase(StringRef Path) {
     const std::string Directory =
         absolutePath(sys::path::parent_path(File), Each.Directory);
     const auto Nvcc = find_if(Each.CommandLine, namesNvcc);
-    if (Nvcc != Each.CommandLine.end())
-      Entries.push_back({absolutePath(Directory, Each.Filename), Directory,
-                         Strings(Nvcc, Each.CommandLine.end())});
+    if (Nvcc == Each.CommandLine.end())
+      continue;
+    Strings Command(Nvcc, Each.CommandLine.end());
+    if (StringRef(*Nvcc).contains('/'))
+      Command.front() = absolutePath(Directory, *Nvcc);
+    Entries.push_back(
+        {absolutePath(Directory, Each.Filename), Directory, Command});
   }
   return Entries;
 }
@@ -69,8 +73,6 @@ Expected<NvccCommand> queryNvccForEntry(const DatabaseEntry &Entry) {
     return Result;
 
   Result->Directory = Entry.Directory;
-  if (StringRef(Result->HostCompiler).contains('/'))
-    Result->HostCompiler = absolutePath(Entry.Directory, Result->HostCompiler);
   erase_if(Result->Sources, [&](const CudaSource &Source) {
     return !fs::equivalent(absolutePath(Entry.Directory, Source.Path),
                            Entry.File);

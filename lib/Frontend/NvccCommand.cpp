@@ -67,7 +67,7 @@ NvccCommand readDryRun(StringRef Output) {
     if (!Line.consume_front("#$ "))
       continue;
     if (Line.consume_front("TOP=")) {
-      Result.ToolkitRoot = Line;
+      Result.ToolkitRoot = fullPath(Line);
     } else if (is_contained({"PATH", "LD_LIBRARY_PATH", "CICC_PATH",
                              "NVVMIR_LIBRARY_DIR"},
                             Line.split('=').first)) {
@@ -76,7 +76,7 @@ NvccCommand readDryRun(StringRef Output) {
                Line.consume_front("SYSTEM_INCLUDES=")) {
       for (StringRef Word : splitWords(Line))
         if (Word.consume_front("-I") || Word != "-isystem")
-          Result.ToolkitIncludes.emplace_back(Word);
+          Result.ToolkitIncludes.push_back(fullPath(Word));
     } else if (Line.consume_front("-- Filter Dependencies -- > ")) {
       Result.DependencyFiles.emplace_back(Line);
     } else if (const Strings Words = commandIn(Line); !Words.empty()) {
@@ -107,6 +107,8 @@ NvccCommand readDryRun(StringRef Output) {
       }
     }
   }
+  if (StringRef(Result.HostCompiler).contains('/'))
+    Result.HostCompiler = fullPath(Result.HostCompiler);
   Result.CompilesCuda = !Result.Standard.empty();
   if (!Result.CompilesCuda)
     Result.Sources.clear();

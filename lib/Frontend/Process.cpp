@@ -22,6 +22,11 @@ Strings splitWords(StringRef Text) {
   return {Words.begin(), Words.end()};
 }
 
+std::string fullPath(StringRef Path) {
+  SmallString<128> Full(Path);
+  return sys::fs::make_absolute(Full) ? Path.str() : Full.str().str();
+}
+
 Expected<ProcessResult> runProcess(ArrayRef<std::string> Command,
                                    Capture What) {
   const ErrorOr<std::string> Program = sys::findProgramByName(Command.front());

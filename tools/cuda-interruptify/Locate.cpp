@@ -51,7 +51,7 @@ Expected<std::string> findNvcc(StringRef Given) {
   if (std::string Chosen = variable("CUDA_INTERRUPTIFY_NVCC");
       !Chosen.empty()) {
     if (Fits(Chosen))
-      return Chosen;
+      return fullPath(Chosen);
     return createStringError("CUDA_INTERRUPTIFY_NVCC must be the path of the "
                              "real nvcc, and '" +
                              Chosen + "' is not");
@@ -66,7 +66,7 @@ Expected<std::string> findNvcc(StringRef Given) {
     Candidates.push_back(Home + "/bin/nvcc");
   Candidates.insert(Candidates.end(), {CUINT_NVCC, "/usr/local/cuda/bin/nvcc"});
   if (const auto Found = find_if(Candidates, Fits); Found != Candidates.end())
-    return *Found;
+    return fullPath(*Found);
   return createStringError("cannot find nvcc; put it on PATH, or set "
                            "CUDA_INTERRUPTIFY_NVCC to its path");
 }

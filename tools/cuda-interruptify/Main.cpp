@@ -122,6 +122,9 @@ Expected<int> run(ArrayRef<const char *> Words) {
   Expected<Request> Asked = parseCommandLine(Words);
   if (!Asked)
     return Asked.takeError();
+  // Compilers may be run in a database entry's directory.
+  if (const char *Temporary = getenv("TMPDIR"); Temporary && *Temporary)
+    setenv("TMPDIR", fullPath(Temporary).c_str(), 1);
   const Installation Home = findInstallation();
   switch (Asked->What) {
   case Action::Help:

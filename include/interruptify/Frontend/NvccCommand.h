@@ -45,7 +45,9 @@ struct NvccCommand {
   /// Where it runs, if not in the working directory. Paths in flags start
   /// there.
   std::string Directory;
+  /// An absolute path, or a name to look up on PATH.
   std::string HostCompiler;
+  /// The toolkit's paths are absolute, however nvcc was reached.
   std::string ToolkitRoot;
   Strings ToolkitIncludes;
   /// Such as "c++17".

@@ -23,6 +23,10 @@ struct ProcessResult {
 /// Splits Text as a shell would, expanding nothing.
 Strings splitWords(llvm::StringRef Text);
 
+/// Path as seen from the working directory. Each ".." stays, since it may
+/// follow a symbolic link.
+std::string fullPath(llvm::StringRef Path);
+
 /// Command[0] is looked up on PATH. Fails only if it cannot be started.
 llvm::Expected<ProcessResult> runProcess(llvm::ArrayRef<std::string> Command,
                                          Capture What);
