@@ -51,6 +51,7 @@ add_library(interruptify STATIC
   Frontend/ClangFlags.cpp
   Frontend/Database.cpp
   Frontend/Disguise.cpp
+  Frontend/Guarded.cpp
   Frontend/HostCompiler.cpp
   Frontend/NvccCommand.cpp
   Frontend/Parse.cpp
@@ -82,8 +83,8 @@ group_sources(safepoints Analysis/Safepoints Conduct FrameLayout Initialisers
               Purity Route Scope Selection Trips Uniformity Uses)
 group_sources(parsing Frontend Disguise Parse Recorders Repairs Respelling
               Variation)
-group_sources(commands Frontend ClangFlags Database HostCompiler NvccCommand
-              Preamble Process)
+group_sources(commands Frontend ClangFlags Database Guarded HostCompiler
+              NvccCommand Preamble Process)
 group_sources(driver Driver Depfile Flags HostStandIn Inputs Notice
               Occupancy StandIn Trial)
 group_sources(text Rewrite Records Safepoints Text Tree)

@@ -135,6 +135,8 @@ ClangInvocation clangInvocation(const Installation &Home,
                 "-fgpu-rdc",
                 // Later versions mangle templates in ways that nvcc does not.
                 "-fclang-abi-compat=17",
+                // Generated code nests deeply. Clang counts brackets in 16 bits.
+                "-fbracket-depth=60000", "-ftemplate-depth=10000",
                 // This also ends the warnings that Clang takes for errors.
                 "-Wno-everything", "-ferror-limit=0", "-fno-caret-diagnostics",
                 "-DCUINT_ANALYSIS", "-D_CG_CLUSTER_INTRINSICS_AVAILABLE",

@@ -2,6 +2,7 @@
 
 #include "ClangFlags.h"
 #include "Disguise.h"
+#include "Guarded.h"
 #include "Recorders.h"
 #include "Repairs.h"
 #include "Variation.h"
@@ -12,7 +13,6 @@
 #include "clang/Frontend/FrontendAction.h"
 #include "clang/Lex/Preprocessor.h"
 #include "clang/Tooling/Tooling.h"
-#include "llvm/Support/CrashRecoveryContext.h"
 
 using namespace clang;
 
@@ -140,9 +140,8 @@ void run(const ClangInvocation &Clang, Attempt &Result, PassUser Use) {
       Clang.Command, std::make_unique<RecordingAction>(Result, Use),
       Manager.get());
   Invocation.setDiagnosticConsumer(&Errors);
-  llvm::CrashRecoveryContext::Enable();
-  if (!llvm::CrashRecoveryContext().RunSafely([&] { Invocation.run(); }))
-    Result.FatalError = "the parser crashed";
+  if (llvm::Error Problem = runGuarded([&] { Invocation.run(); }))
+    Result.FatalError = toString(std::move(Problem));
 }
 
 } // namespace

@@ -65,6 +65,15 @@ Error checkIsCuda(const Plan &Unit, const std::string &File,
                      First.Detail);
 }
 
+Error cannotAnalyse(StringRef Reason) {
+  return failure(Notice::CannotAnalyse,
+                 Reason + (Reason.contains(" nest")
+                               ? "; split the expression, or build this file "
+                                 "with plain nvcc"
+                               : "; check the flags, such as -I, that it is "
+                                 "given"));
+}
+
 Expected<std::vector<NvccCommand>> commandsForFiles(const Request &Asked) {
   Expected<std::string> Nvcc = findNvcc();
   if (!Nvcc)
@@ -187,10 +196,7 @@ Expected<std::vector<Plan>> analyseSources(const Installation &Home,
     Expected<Plan> &Unit = *Result;
     if (Error Problem =
             Unit ? checkIsCuda(*Unit, Command.Sources.front().Path, Asked)
-                 : failure(
-                       Notice::CannotAnalyse,
-                       toString(Unit.takeError()) +
-                           "; check the flags, such as -I, that it is given")) {
+                 : cannotAnalyse(toString(Unit.takeError()))) {
       Problems = joinErrors(std::move(Problems), std::move(Problem));
       continue;
     }
