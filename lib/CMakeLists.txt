@@ -6,6 +6,8 @@ add_library(interruptify STATIC
   Analysis/Captures.cpp
   Analysis/CodeAddresses.cpp
   Analysis/CodeHash.cpp
+  Analysis/Coverage.cpp
+  Analysis/CrossCheck.cpp
   Analysis/Effects.cpp
   Analysis/Facts.cpp
   Analysis/FieldUse.cpp
@@ -50,16 +52,22 @@ add_library(interruptify STATIC
   Driver/Trial.cpp
   Frontend/ClangFlags.cpp
   Frontend/Database.cpp
+  Frontend/DeviceCompiler.cpp
   Frontend/Disguise.cpp
   Frontend/Guarded.cpp
   Frontend/HostCompiler.cpp
+  Frontend/LambdaTraits.cpp
+  Frontend/Numbering.cpp
   Frontend/NvccCommand.cpp
+  Frontend/NvccReading.cpp
   Frontend/Parse.cpp
+  Frontend/Places.cpp
   Frontend/Preamble.cpp
   Frontend/Process.cpp
   Frontend/Recorders.cpp
   Frontend/Repairs.cpp
   Frontend/Respelling.cpp
+  Frontend/Sides.cpp
   Frontend/Variation.cpp
   Rewrite/Records.cpp
   Rewrite/Safepoints.cpp
@@ -76,15 +84,15 @@ function(group_sources name folder)
 endfunction()
 group_sources(waits Analysis Access Atomics CallGraph Effects Influence Library
               Progress Retry Ticket Waits Walk)
-group_sources(plans Analysis Captures CodeAddresses CodeHash Facts FieldUse
-              Inventory Layout PassPlan Reach SourceMap)
+group_sources(plans Analysis Captures CodeAddresses CodeHash Coverage CrossCheck
+              Facts FieldUse Inventory Layout PassPlan Reach SourceMap)
 group_sources(safepoints Analysis/Safepoints Conduct FrameLayout Initialisers
               KernelText Liveness LoopForm Merge Outline Placement Pointers
               Purity Route Scope Selection Trips Uniformity Uses)
-group_sources(parsing Frontend Disguise Parse Recorders Repairs Respelling
-              Variation)
-group_sources(commands Frontend ClangFlags Database Guarded HostCompiler
-              NvccCommand Preamble Process)
+group_sources(parsing Frontend Disguise LambdaTraits Numbering Parse Recorders
+              Repairs Respelling Sides Variation)
+group_sources(commands Frontend ClangFlags Database DeviceCompiler Guarded
+              HostCompiler NvccCommand NvccReading Places Preamble Process)
 group_sources(driver Driver Depfile Flags HostStandIn Inputs Notice
               Occupancy StandIn Trial)
 group_sources(text Rewrite Records Safepoints Text Tree)

@@ -2,7 +2,10 @@
 
 #include "PassPlan.h"
 
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/ThreadPool.h"
+
+#include <future>
 
 using namespace llvm;
 
@@ -63,6 +66,7 @@ struct Outcome {
 /// Adds what some passes find to Merged, running them side by side.
 Expected<Variation> read(const Installation &Home, const NvccCommand &Command,
                          const CudaSource &Source, ArrayRef<Pass> Passes,
+                         const std::string &Stem,
                          std::shared_ptr<const Repairs> &Known, Plan &Merged) {
   std::vector<Outcome> Outcomes(Passes.size());
   ThreadPoolTaskGroup Tasks(parserThreads());
@@ -70,11 +74,16 @@ Expected<Variation> read(const Installation &Home, const NvccCommand &Command,
     Tasks.async([&, Index] {
       const Pass &Reading = Passes[Index];
       Outcome &Result = Outcomes[Index];
+      std::future<NvccReading> Nvcc = std::async([&] {
+        return readWithNvcc(Home, Command, Source, Reading,
+                            Stem + std::to_string(Index));
+      });
       Result.Problem =
           toString(parse(Home, Command, Source, Reading, Known.get(),
                          [&](const ParsedPass &Parsed) {
-                           Result.Found = planPass(Parsed, Command, Source.Path,
-                                                   Reading.Architecture);
+                           Result.Found =
+                               planPass(Parsed, Nvcc.get(), Command,
+                                        Source.Path, Reading.Architecture);
                            Result.Varies = Parsed.Varies;
                            Result.Learned = Parsed.Learned;
                          }));
@@ -110,7 +119,9 @@ void merge(Plan &From, Plan &Into) {
 }
 
 Expected<Plan> analyse(const Installation &Home, const NvccCommand &Command,
-                       const CudaSource &Source) {
+                       const CudaSource &Source, const std::string &Directory) {
+  if (const std::error_code Problem = sys::fs::create_directories(Directory))
+    return createFileError(Directory, Problem);
   // The newest architecture sees the most of the toolkit.
   std::vector<Pass> Others = Source.Passes;
   stable_sort(Others, [](const Pass &A, const Pass &B) {
@@ -122,7 +133,7 @@ Expected<Plan> analyse(const Installation &Home, const NvccCommand &Command,
   Plan Merged;
   std::shared_ptr<const Repairs> Known;
   Expected<Variation> Varies =
-      read(Home, Command, Source, Newest, Known, Merged);
+      read(Home, Command, Source, Newest, Directory + "/newest", Known, Merged);
   if (!Varies)
     return Varies.takeError();
   if (!Merged.FirstError)
@@ -130,8 +141,9 @@ Expected<Plan> analyse(const Installation &Home, const NvccCommand &Command,
       return *Varies < (Reading.Architecture == 0 ? Variation::BySide
                                                   : Variation::ByArchitecture);
     });
-  if (Error Problem =
-          read(Home, Command, Source, Others, Known, Merged).takeError())
+  if (Error Problem = read(Home, Command, Source, Others, Directory + "/other",
+                           Known, Merged)
+                          .takeError())
     return Problem;
 
   // An error may have hidden the launches that instantiate a template.

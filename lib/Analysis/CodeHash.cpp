@@ -2,6 +2,8 @@
 
 #include "Access.h"
 
+#include "interruptify/Frontend/Parse.h"
+
 #include "clang/AST/ASTContext.h"
 
 #include "clang/AST/RecordLayout.h"
@@ -58,13 +60,26 @@ private:
     llvm::SmallPtrSet<const Stmt *, 8> Skipped;
     forEachStmt(Root, [&](const Stmt &Part) {
       const auto *Call = dyn_cast<CallExpr>(&Part);
-      if (Skipped.contains(&Part) ||
-          (Call && Call->getDirectCallee() &&
-           plainName(*Call->getDirectCallee()) == "__assert_fail"))
+      const StringRef Callee = Call && Call->getDirectCallee()
+                                   ? plainName(*Call->getDirectCallee())
+                                   : "";
+      if (Skipped.contains(&Part) || Callee == "__assert_fail") {
         Skipped.insert_range(partsOf(Part));
-      else
+      } else if (Callee == LambdaTraitName) {
+        Skipped.insert_range(partsOf(Part));
+        describeAsLiteral(*Call);
+      } else {
         describeNode(Part);
+      }
     });
+  }
+
+  /// Released checkpoints have a lambda trait as `true` or `false`.
+  void describeAsLiteral(const Expr &Trait) {
+    bool Holds = false;
+    if (!Trait.isValueDependent())
+      Trait.EvaluateAsBooleanCondition(Holds, Context);
+    describeNode(CXXBoolLiteralExpr(Holds, Context.BoolTy, {}));
   }
 
   void describe(const ValueDecl &Named) {

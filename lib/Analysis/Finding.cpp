@@ -12,7 +12,7 @@ constexpr llvm::StringLiteral Vouch =
     "uses no static locals, device heap or surfaces, pass "
     "--assume-independent={0}";
 
-constexpr std::array<FindingInfo, 17> Table{{
+constexpr std::array<FindingInfo, 18> Table{{
     {"excluded", Verdict::LeftAlone, false, "is named by --exclude", ""},
     {"grid-sync", Verdict::Rejected, false, "synchronises the grid",
      "a stopped grid would wait for blocks that never start; pass "
@@ -44,6 +44,12 @@ constexpr std::array<FindingInfo, 17> Table{{
      "--assume-independent={0}; "
      "if the kernel is a short set-up step, --exclude={0} silences the "
      "warning"},
+    {"read-differently", Verdict::LeftAlone, true,
+     "is read differently by nvcc and by Clang, which analyses it",
+     "choose that code by something that does not depend on the compiler, "
+     "such as a template argument; or, if it does not wait for another block "
+     "or for the host, and uses no static locals, device heap or surfaces, "
+     "pass --assume-independent={0}"},
     {"shared-brace", Verdict::LeftAlone, false,
      "shares its opening brace with code that is not a kernel",
      "give the kernel a definition of its own"},

@@ -27,11 +27,17 @@ public:
       Found.Broken.insert(Function->getDeclName());
     if (!Function->doesThisDeclarationHaveABody() || !Function->getBody())
       return true;
+    Found.Defined.push_back(Function);
     if (Function->hasAttr<CUDAGlobalAttr>())
       Found.Kernels.insert(Function);
     if (const auto *Method = dyn_cast<CXXMethodDecl>(Function);
         Method && Method->isVirtual())
       Found.Virtual.push_back(Method);
+    return true;
+  }
+
+  bool VisitLambdaExpr(const LambdaExpr *Lambda) override {
+    Found.Defined.push_back(Lambda->getCallOperator());
     return true;
   }
 

@@ -13,6 +13,8 @@ struct Inventory {
   llvm::SetVector<const clang::FunctionDecl *> Kernels;
   /// The system headers' plain kernels and instantiations.
   llvm::SetVector<const clang::FunctionDecl *> LibraryKernels;
+  /// All functions with a body, and lambdas, of either side.
+  std::vector<const clang::FunctionDecl *> Defined;
   std::vector<const clang::CUDAKernelCallExpr *> Launches;
   /// Device functions that the initialisers of global variables name.
   std::vector<const clang::FunctionDecl *> InTables;

@@ -1,5 +1,6 @@
 #include "PassPlan.h"
 
+#include "CrossCheck.h"
 #include "Layout.h"
 #include "Reach.h"
 #include "Safepoints/Placement.h"
@@ -38,7 +39,7 @@ public:
         Loops(Unit, Map, Architecture), Mangler(Context.createMangleContext()) {
   }
 
-  Plan plan() {
+  Plan plan(const NvccReading &Nvcc) {
     const Inventory &Found = Unit.Declared;
     llvm::SmallPtrSet<const FunctionDecl *, 8> Instantiated;
     for (const FunctionDecl *Function : Found.Kernels)
@@ -47,11 +48,13 @@ public:
     for (const FunctionDecl *Function : Found.Kernels)
       if (!Function->isTemplated() || !Instantiated.contains(Function))
         addKernel(*Function);
-    for (const auto &[Written, Each] : Instances)
-      addSafepoints(*Written, Each);
     if (IsDevice)
       for (const FunctionDecl *Function : Found.LibraryKernels)
         addLibraryKernel(*Function);
+    for (const auto &[Index, Difference] : crossCheck(Read, Nvcc, Unit, Map))
+      distrust(Read[Index], Difference);
+    for (const auto &[Written, Each] : Instances)
+      addSafepoints(*Written, Each);
     for (const KernelHead &Head : Parsed.KernelHeads)
       if (!KernelBraces.contains(Head.Brace))
         addLostKernel(Head);
@@ -164,6 +167,19 @@ private:
     Concrete.CodeHashes.insert(Reached.CodeHash ^
                                llvm::xxh3_64bits(MathOptions));
     Concrete.ParameterLayouts = parameterLayouts(Function, Reached.Fields);
+    Read.push_back({&Function, symbolOf(Function), Reached});
+    Entries[&Function] = &Entry;
+  }
+
+  /// Code that the analysis has not read may do anything with its arguments.
+  void distrust(ReadKernel &Subject, const Finding &Difference) {
+    Kernel &Entry = *Entries.at(Subject.Function);
+    Entry.Findings.emplace(Difference.Kind, Difference);
+    Instance &Concrete = Entry.Instances.at(Subject.Symbol);
+    Concrete.Uses |= cuint::UsesStoredPointers | cuint::UsesPointerDistances;
+    Subject.Reached.Fields.assumeEverything();
+    Concrete.ParameterLayouts =
+        parameterLayouts(*Subject.Function, Subject.Reached.Fields);
   }
 
   /// Moves Where out through macros that it begins, and from a macro argument
@@ -214,16 +230,20 @@ private:
   /// By their definition in the source.
   llvm::MapVector<const FunctionDecl *, SmallVector<const FunctionDecl *>>
       Instances;
+  /// All instances, also of the system headers' kernels, and their entries.
+  std::vector<ReadKernel> Read;
+  llvm::DenseMap<const FunctionDecl *, Kernel *> Entries;
   std::unique_ptr<MangleContext> Mangler;
   llvm::DenseSet<SourceLocation> KernelBraces;
 };
 
 } // namespace
 
-Plan planPass(const ParsedPass &Parsed, const NvccCommand &Command,
-              StringRef MainName, unsigned Architecture) {
+Plan planPass(const ParsedPass &Parsed, const NvccReading &Nvcc,
+              const NvccCommand &Command, StringRef MainName,
+              unsigned Architecture) {
   forgetFunctions();
-  return Planner(Parsed, Command, MainName, Architecture).plan();
+  return Planner(Parsed, Command, MainName, Architecture).plan(Nvcc);
 }
 
 } // namespace interruptify

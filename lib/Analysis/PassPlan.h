@@ -2,13 +2,15 @@
 #define INTERRUPTIFY_LIB_ANALYSIS_PASSPLAN_H
 
 #include "interruptify/Analysis/Plan.h"
-#include "interruptify/Frontend/Parse.h"
+#include "interruptify/Frontend/NvccReading.h"
 
 namespace interruptify {
 
 /// What one pass shows. MainName is the source's name on the command line.
-Plan planPass(const ParsedPass &Parsed, const NvccCommand &Command,
-              llvm::StringRef MainName, unsigned Architecture);
+/// Nvcc is the same pass as nvcc reads it.
+Plan planPass(const ParsedPass &Parsed, const NvccReading &Nvcc,
+              const NvccCommand &Command, llvm::StringRef MainName,
+              unsigned Architecture);
 
 } // namespace interruptify
 

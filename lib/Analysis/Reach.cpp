@@ -112,8 +112,23 @@ void ReachAnalysis::identify(const FunctionDecl &Kernel, Reach &Result) {
   Result.CodeHash = llvm::xxh3_64bits(Hashes);
 }
 
+void ReachAnalysis::listFunctions(const FunctionDecl &Kernel, Reach &Result) {
+  llvm::SetVector<const FunctionDecl *> Functions;
+  Functions.insert(&Kernel);
+  for (size_t Next = 0; Next < Functions.size(); ++Next) {
+    const Facts &Own = Graph.factsOn(*Functions[Next]);
+    for (const CallSite &Site :
+         llvm::concat<const CallSite>(Own.Calls, Own.IndirectCalls))
+      Functions.insert(Site.Callee);
+    for (const CallSite &Site : Own.IndirectCalls)
+      Result.IndirectTargets.insert(Site.Callee);
+  }
+  Result.Functions.assign(Functions.begin(), Functions.end());
+}
+
 Reach ReachAnalysis::analyse(const FunctionDecl &Kernel) {
   Reach Result;
+  listFunctions(Kernel, Result);
   identify(Kernel, Result);
 
   CallTree Tree;
@@ -170,14 +185,10 @@ Reach ReachAnalysis::analyseLibrary(const FunctionDecl &Kernel) {
     if (anyPartOf(Parameter->getType(), leadsToPointer))
       Result.Uses = cuint::UsesStoredPointers;
 
-  llvm::SetVector<const FunctionDecl *> Functions;
-  Functions.insert(&Kernel);
-  for (size_t Next = 0; Next < Functions.size(); ++Next) {
-    const Facts &Own = Graph.factsOn(*Functions[Next]);
-    for (const CallSite &Site :
-         llvm::concat<const CallSite>(Own.Calls, Own.IndirectCalls))
-      Functions.insert(Site.Callee);
-    const bool Trusted = summaryOf(*Functions[Next]).Hash == 0;
+  listFunctions(Kernel, Result);
+  for (const FunctionDecl *Function : Result.Functions) {
+    const Facts &Own = Graph.factsOn(*Function);
+    const bool Trusted = summaryOf(*Function).Hash == 0;
     for (const Observation &Seen : Own.Observations)
       if (!Trusted || Seen.Kind == FindingKind::UnseenCode ||
           Seen.Kind == FindingKind::DeviceHeap) {

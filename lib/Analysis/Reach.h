@@ -14,6 +14,10 @@ struct Reach {
   unsigned Uses = 0;
   uint64_t CodeHash = 0;
   FieldUse Fields;
+  /// The kernel and all that it can call.
+  std::vector<const clang::FunctionDecl *> Functions;
+  /// Those of them that it can call through a pointer or a virtual table.
+  llvm::SetVector<const clang::FunctionDecl *> IndirectTargets;
 };
 
 /// Remembers each function's facts from kernel to kernel.
@@ -38,6 +42,7 @@ private:
   const Summary &summaryOf(const clang::FunctionDecl &Function);
   /// Fills in all of Result that checkpoints depend on.
   void identify(const clang::FunctionDecl &Kernel, Reach &Result);
+  void listFunctions(const clang::FunctionDecl &Kernel, Reach &Result);
 
   Surroundings &Unit;
   const SourceMap &Map;

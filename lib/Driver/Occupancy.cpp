@@ -2,6 +2,7 @@
 
 #include "Trial.h"
 
+#include "interruptify/Frontend/DeviceCompiler.h"
 #include "interruptify/Rewrite/Rewrite.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -135,12 +135,12 @@ Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
   Strings Warnings;
   std::vector<Plan> Units;
   for (const auto &[Index, Source] : enumerate(Steps->Sources)) {
-    Expected<Plan> Unit = analyse(Home, *Steps, Source);
+    const std::string Trials = (Scratch + "/trial" + Twine(Index)).str();
+    Expected<Plan> Unit = analyse(Home, *Steps, Source, Trials);
     Error Problem = Unit.takeError();
     if (!Problem) {
       settle(*Unit, Chosen);
-      fitSafepoints(Home, *Steps, Source, Chosen,
-                    (Scratch + "/trial" + Twine(Index)).str(), *Unit);
+      fitSafepoints(Home, *Steps, Source, Chosen, Trials, *Unit);
       Units.push_back(*Unit);
       if (Unit->Kernels.empty() && Unit->LibraryKernels.empty() &&
           Unit->Launches.empty())

@@ -1,54 +1,15 @@
 #include "Trial.h"
 
+#include "interruptify/Frontend/DeviceCompiler.h"
+
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Demangle/Demangle.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Regex.h"
 #include "llvm/Support/ThreadPool.h"
 
 using namespace llvm;
 
 namespace interruptify {
 namespace {
-
-/// Gives the output. No shell is involved: env only sets the scene.
-Expected<std::string> runStep(const NvccCommand &Command, Strings Words) {
-  for (StringRef Setting : Command.Environment)
-    if (StringRef Program = Words.front();
-        Setting.consume_front("CICC_PATH=") &&
-        Program.consume_front("$CICC_PATH"))
-      Words.front() = (Setting + Program).str();
-  Strings Whole{"env"};
-  if (!Command.Directory.empty())
-    Whole.push_back("--chdir=" + Command.Directory);
-  append_range(Whole, Command.Environment);
-  // env would take a path with an equals sign for a setting.
-  Whole.insert(Whole.end(), {"nice", "-n", "0"});
-  append_range(Whole, Words);
-  Expected<ProcessResult> Run = runProcess(Whole, Capture::Everything);
-  if (!Run)
-    return Run.takeError();
-  if (Run->Status == 0)
-    return std::move(Run->Output);
-  return createStringError(Run->Output);
-}
-
-/// Points a step's input and all its outputs at files that start with Stem.
-Strings redirected(const Strings &Step, const std::string &Stem, StringRef From,
-                   StringRef To) {
-  Strings Words = Step;
-  for (size_t Index = 1; Index < Words.size(); ++Index) {
-    const StringRef Option = Step[Index - 1];
-    if (Option == "-o")
-      Words[Index] = Stem + To.str();
-    else if (Option == "-olto" || (Option.ends_with("_file_name") &&
-                                   !Option.starts_with("--orig_src")))
-      Words[Index] = Stem + Option.str();
-    else if (StringRef(Words[Index]).ends_with(From))
-      Words[Index] = Stem + From.str();
-  }
-  return Words;
-}
 
 unsigned numberBefore(StringRef Line, StringRef Words) {
   unsigned Number = 0;
@@ -86,13 +47,10 @@ Expected<Usage> tryPass(const Installation &Home, const NvccCommand &Command,
                         const Pass &Reading, const std::string &File,
                         const std::string &Stem) {
   const DeviceSteps &Steps = Command.Steps.at(Reading.Architecture);
-  Strings Preprocess{Command.HostCompiler, "-I" + Home.IncludeDirectory};
-  append_range(Preprocess, Reading.Flags);
-  Preprocess.insert(Preprocess.end(), {File, "-o", Stem + ".ii"});
-  Strings Compile = redirected(Steps.Compiler, Stem, ".ii", ".ptx");
-  if (!is_contained(Compile, "--gen_module_id_file"))
-    Compile.insert(Compile.begin() + 1, "--gen_module_id_file");
-  for (const Strings &Step : {Preprocess, Compile})
+  for (const Strings &Step :
+       {preprocessingStep(Command, Reading, {"-I" + Home.IncludeDirectory},
+                          File, Stem),
+        compilingStep(Steps, Stem)})
     if (Error Problem = runStep(Command, Step).takeError())
       return Problem;
 
@@ -117,17 +75,6 @@ Expected<Usage> tryPass(const Installation &Home, const NvccCommand &Command,
 }
 
 } // namespace
-
-std::string demangleKernel(StringRef Symbol) {
-  if (Symbol.starts_with("__nv_static_"))
-    Symbol = Symbol.substr(Symbol.find("__Z") + 1);
-  std::string Name = demangle(Symbol);
-  static const Regex Private(
-      "\\(anonymous namespace\\)::|_INTERNAL_[[:alnum:]_]*::");
-  while (Private.match(Name))
-    Name = Private.sub("", Name);
-  return Name;
-}
 
 Expected<Usage> tryCompiling(const Installation &Home,
                              const NvccCommand &Command,

@@ -30,9 +30,6 @@ llvm::Expected<Usage> tryCompiling(const Installation &Home,
                                    const std::string &File,
                                    const std::string &Directory);
 
-/// Without what nvcc adds to the names of a file's private kernels.
-std::string demangleKernel(llvm::StringRef Symbol);
-
 } // namespace interruptify
 
 #endif // INTERRUPTIFY_LIB_DRIVER_TRIAL_H

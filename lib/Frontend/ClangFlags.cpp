@@ -125,22 +125,23 @@ ClangInvocation clangInvocation(const Installation &Home,
                                 const CudaSource &Source, const Pass &Reading) {
   const std::string PreamblePath = (VirtualDirectory + "/nvcc.h").str();
   const bool IsDevice = Reading.Architecture != 0;
-  Strings Flags{"clang++", "-x", "cuda", "-fsyntax-only",
-                "-std=gnu" + Command.Standard.substr(1),
-                IsDevice ? "--cuda-device-only" : "--cuda-host-only",
-                "--cuda-gpu-arch=" + architectureFor(Reading.Architecture),
-                "--cuda-path=" + Command.ToolkitRoot,
-                "-resource-dir=" + Home.ClangResourceDirectory,
-                // Allows launches from device code.
-                "-fgpu-rdc",
-                // Later versions mangle templates in ways that nvcc does not.
-                "-fclang-abi-compat=17",
-                // Generated code nests deeply. Clang counts brackets in 16 bits.
-                "-fbracket-depth=60000", "-ftemplate-depth=10000",
-                // This also ends the warnings that Clang takes for errors.
-                "-Wno-everything", "-ferror-limit=0", "-fno-caret-diagnostics",
-                "-DCUINT_ANALYSIS", "-D_CG_CLUSTER_INTRINSICS_AVAILABLE",
-                "-include", PreamblePath};
+  Strings Flags{
+      "clang++", "-x", "cuda", "-fsyntax-only",
+      "-std=gnu" + Command.Standard.substr(1),
+      IsDevice ? "--cuda-device-only" : "--cuda-host-only",
+      "--cuda-gpu-arch=" + architectureFor(Reading.Architecture),
+      "--cuda-path=" + Command.ToolkitRoot,
+      "-resource-dir=" + Home.ClangResourceDirectory,
+      // Allows launches from device code.
+      "-fgpu-rdc",
+      // Later versions mangle templates in ways that nvcc does not.
+      "-fclang-abi-compat=17",
+      // Generated code nests deeply. Clang counts brackets in 16 bits.
+      "-fbracket-depth=60000", "-ftemplate-depth=10000",
+      // This also ends the warnings that Clang takes for errors.
+      "-Wno-everything", "-ferror-limit=0", "-fno-caret-diagnostics",
+      "-DCUINT_ANALYSIS", "-D_CG_CLUSTER_INTRINSICS_AVAILABLE", "-include",
+      PreamblePath};
   if (IsDevice)
     Flags.insert(Flags.end(),
                  {"-U__CUDA_ARCH__",

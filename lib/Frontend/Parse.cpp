@@ -3,8 +3,10 @@
 #include "ClangFlags.h"
 #include "Disguise.h"
 #include "Guarded.h"
+#include "LambdaTraits.h"
 #include "Recorders.h"
 #include "Repairs.h"
+#include "Sides.h"
 #include "Variation.h"
 
 #include "clang/AST/ASTConsumer.h"
@@ -97,6 +99,9 @@ protected:
   void ExecuteAction() override {
     CompilerInstance &Compiler = getCompilerInstance();
     Compiler.createSema(getTranslationUnitKind(), nullptr);
+    // The traits come first, to see each function with its true side.
+    answerLambdaTraits(Compiler.getSema());
+    ignoreSidesInSubstitutions(Compiler.getSema());
     Repairer &Mender =
         Result.Mender.emplace(Compiler.getSema(), *Result.Parsed.Learned);
     TokenRecorder Recorder(Compiler.getSourceManager(), Result.Parsed);
@@ -174,6 +179,7 @@ llvm::Error parse(const Installation &Home, const NvccCommand &Command,
   for (unsigned Count = 1;; ++Count) {
     Attempt Result;
     Result.Parsed.Learned = Learned;
+    Result.Parsed.Text = Transcript(Command.Directory);
     Result.IsLast = Count == MaxParses;
     Result.Parsed.ToolkitDirectories = Toolkit;
     run(Clang, Result, Use);

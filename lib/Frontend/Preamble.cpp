@@ -27,10 +27,14 @@ llvm::StringRef preambleText() {
 #undef __managed__
 #define __managed__ __attribute__((device))
 
-// To Clang, an extended lambda is an ordinary one.
-#define __nv_is_extended_device_lambda_closure_type(...) false
-#define __nv_is_extended_host_device_lambda_closure_type(...) false
-#define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
+// LambdaTraits.cpp gives the instances their answers.
+template <int, class> constexpr bool __cuint_lambda_trait() { return false; }
+#define __nv_is_extended_device_lambda_closure_type(...) \
+  __cuint_lambda_trait<0, __VA_ARGS__>()
+#define __nv_is_extended_host_device_lambda_closure_type(...) \
+  __cuint_lambda_trait<1, __VA_ARGS__>()
+#define __nv_is_extended_device_lambda_with_preserved_return_type(...) \
+  __cuint_lambda_trait<2, __VA_ARGS__>()
 
 template <class _Ap, class _Bp,
           class = decltype(char(_Ap()), char(_Bp()), _Ap() * _Bp())>

@@ -44,7 +44,35 @@ std::unique_ptr<PPCallbacks> recordInclusions(std::vector<Inclusion> &Into) {
   return std::make_unique<InclusionRecorder>(Into);
 }
 
+void TokenRecorder::transcribe(const Token &Next) {
+  if (Next.isAnnotation() || Next.getLocation().isInvalid())
+    return;
+  const SourceLocation Where = Sources.getExpansionLoc(Next.getLocation());
+  const FileID File = Sources.getFileID(Where);
+  if (File == SystemFile)
+    return;
+  const PresumedLoc Presumed = Sources.getPresumedLoc(Where);
+  if (Presumed.isInvalid())
+    return;
+  if (Sources.isInSystemHeader(Where)) {
+    Result.SystemFiles.insert(Result.Text.pathOf(Presumed.getFilename()));
+    // Line markers can take preprocessed source in and out of system headers.
+    if (File != Sources.getMainFileID())
+      SystemFile = File;
+    return;
+  }
+  const char *Sign = tok::getPunctuatorSpelling(Next.getKind());
+  const unsigned Place = Result.Text.add(
+      Presumed.getFilename(), Presumed.getLine(),
+      Next.getIdentifierInfo() ? Next.getIdentifierInfo()->getName()
+                               : StringRef(Sign ? Sign : ""));
+  Result.PlaceOfToken[Next.getLocation()] = Place;
+  if (Place == Result.FirstTokens.size())
+    Result.FirstTokens.push_back(Next.getLocation());
+}
+
 void TokenRecorder::see(const Token &Next) {
+  transcribe(Next);
   const SourceLocation Where = Next.getLocation();
   if (Next.is(tok::string_literal) && Where.isMacroID() &&
       // A literal that the preprocessor has made may have no data of its own.

@@ -12,7 +12,7 @@ namespace interruptify {
 std::unique_ptr<clang::PPCallbacks>
 recordInclusions(std::vector<Inclusion> &Into);
 
-/// Fills in a ParsedPass's braces and kernel heads.
+/// Fills in a ParsedPass's transcript, braces and kernel heads.
 class TokenRecorder {
 public:
   TokenRecorder(const clang::SourceManager &Manager, ParsedPass &Into)
@@ -21,10 +21,13 @@ public:
   void see(const clang::Token &Next);
 
 private:
+  void transcribe(const clang::Token &Next);
   void followKernelHead(const clang::Token &Next);
 
   const clang::SourceManager &Sources;
   ParsedPass &Result;
+  /// The system header that the last such token was in.
+  clang::FileID SystemFile;
   /// Set from __global__ up to the end of that declarator.
   bool InHead = false;
   KernelHead Head;

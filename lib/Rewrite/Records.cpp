@@ -45,6 +45,7 @@ bool runsOnlyKnownCode(const Kernel &Subject) {
     return is_contained({FindingKind::UnseenCode, FindingKind::IndirectCall,
                          FindingKind::CodeAddress, FindingKind::ParseError,
                          FindingKind::UnreadDefinition,
+                         FindingKind::ReadDifferently,
                          FindingKind::DeviceLaunch},
                         Kind);
   });

@@ -16,6 +16,7 @@ EXPECTED = {
     "syncs": "grid-sync",
     "unknown": "indirect-call",
     "unseen": "unseen-code",
+    "differs": "read-differently",
     "stores": "code-address",
     "clusters": "clusters",
     "heap": "device-heap",

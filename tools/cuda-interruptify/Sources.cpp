@@ -6,6 +6,7 @@
 #include "interruptify/Driver/Occupancy.h"
 #include "interruptify/Frontend/Database.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -142,18 +143,9 @@ Expected<std::vector<NvccCommand>> commandsInDatabase(const Request &Asked) {
   return Commands;
 }
 
-Error fitAll(const Installation &Home, ArrayRef<const NvccCommand *> Commands,
-             const Choices &Chosen, MutableArrayRef<Plan> Units) {
-  SmallString<128> Scratch;
-  if (none_of(Units, [](const Plan &Unit) {
-        return any_of(make_second_range(Unit.Kernels), safepointsIn);
-      }))
-    return Error::success();
-  if (const std::error_code Problem =
-          fs::createUniqueDirectory("cuda-interruptify", Scratch))
-    return failure(Notice::CannotWrite,
-                   "cannot create a temporary directory: " + Problem.message());
-  std::ignore = fs::make_absolute(Scratch);
+void fitAll(const Installation &Home, ArrayRef<const NvccCommand *> Commands,
+            const Choices &Chosen, StringRef Scratch,
+            MutableArrayRef<Plan> Units) {
   DefaultThreadPool Threads;
   for (size_t Index = 0; Index < Units.size(); ++Index)
     Threads.async([&, Index] {
@@ -161,9 +153,7 @@ Error fitAll(const Installation &Home, ArrayRef<const NvccCommand *> Commands,
                     Chosen, (Scratch + "/" + Twine(Index)).str(), Units[Index]);
     });
   Threads.wait();
-  std::ignore = fs::remove_directories(Scratch);
   shareSafepoints(Units);
-  return Error::success();
 }
 
 } // namespace
@@ -179,12 +169,21 @@ Expected<std::vector<Plan>> analyseSources(const Installation &Home,
   if (!Commands)
     return Commands.takeError();
 
+  SmallString<128> Scratch;
+  if (const std::error_code Problem =
+          fs::createUniqueDirectory("cuda-interruptify", Scratch))
+    return failure(Notice::CannotWrite,
+                   "cannot create a temporary directory: " + Problem.message());
+  const scope_exit Cleanup(
+      [&] { std::ignore = fs::remove_directories(Scratch); });
+
   std::vector<std::optional<Expected<Plan>>> Results(Commands->size());
   DefaultThreadPool Threads;
   for (size_t Index = 0; Index < Results.size(); ++Index)
     Threads.async([&, Index] {
       const NvccCommand &Command = (*Commands)[Index];
-      Results[Index].emplace(analyse(Home, Command, Command.Sources.front()));
+      Results[Index].emplace(analyse(Home, Command, Command.Sources.front(),
+                                     (Scratch + "/read" + Twine(Index)).str()));
     });
   Threads.wait();
 
@@ -214,8 +213,7 @@ Expected<std::vector<Plan>> analyseSources(const Installation &Home,
   if (Problems)
     return Problems;
   settle(Units, Asked.Chosen);
-  if (Error Problem = fitAll(Home, FirstCommands, Asked.Chosen, Units))
-    return Problem;
+  fitAll(Home, FirstCommands, Asked.Chosen, Scratch, Units);
   return Units;
 }
 

@@ -8,10 +8,12 @@
 namespace interruptify {
 
 /// Runs those of Source's passes that can differ, and merges what they find.
-/// Threads may call this at the same time.
+/// Makes Directory, and leaves files in it. Threads may call this at the same
+/// time.
 llvm::Expected<Plan> analyse(const Installation &Home,
                              const NvccCommand &Command,
-                             const CudaSource &Source);
+                             const CudaSource &Source,
+                             const std::string &Directory);
 
 /// For two readings of one source file.
 void merge(Plan &From, Plan &Into);

@@ -33,6 +33,7 @@ enum class FindingKind : uint8_t {
   UnseenCode,
   IndirectCall,
   CodeAddress,
+  ReadDifferently,
   SharedBrace,
   HeaderNotWritten,
   NotEditable,

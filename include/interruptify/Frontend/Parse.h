@@ -3,12 +3,15 @@
 #define INTERRUPTIFY_FRONTEND_PARSE_H
 
 #include "interruptify/Frontend/NvccCommand.h"
+#include "interruptify/Frontend/Places.h"
 
 #include "clang/Basic/FileEntry.h"
 #include "clang/Basic/SourceLocation.h"
+#include "llvm/ADT/DenseMap.h"
 
 #include <map>
 #include <memory>
+#include <set>
 
 namespace clang {
 class ASTContext;
@@ -26,6 +29,9 @@ struct Installation {
   /// A real path.
   std::string ClangResourceDirectory;
 };
+
+/// Each of nvcc's lambda traits is, in the AST, a call of this function.
+constexpr llvm::StringLiteral LambdaTraitName = "__cuint_lambda_trait";
 
 struct ParseError {
   clang::SourceLocation Where;
@@ -73,6 +79,14 @@ struct ParsedPass {
   std::vector<clang::SourceLocation> QuotedBraces;
   /// Those in the user's files, also where an error kept them out of the AST.
   std::vector<KernelHead> KernelHeads;
+  /// The tokens outside system headers.
+  Transcript Text;
+  /// For each of those tokens, the index of its place in Text.
+  llvm::DenseMap<clang::SourceLocation, unsigned> PlaceOfToken;
+  /// For each place in Text, its first token.
+  std::vector<clang::SourceLocation> FirstTokens;
+  /// The files that are system headers, at least in part, as Text names them.
+  std::set<std::string> SystemFiles;
   Variation Varies = Variation::None;
   std::shared_ptr<const Repairs> Learned;
   /// The true text of files that Clang was shown with other spellings.

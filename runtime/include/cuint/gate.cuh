@@ -4,7 +4,8 @@
 #ifndef CUINT_GATE_CUH
 #define CUINT_GATE_CUH
 
-#if defined(__CUDACC__) && !defined(CUINT_ANALYSIS) && !defined(CUINT_DISABLE)
+#if defined(__CUDACC__) && !defined(CUINT_ANALYSIS) &&                         \
+    !defined(CUINT_CROSS_CHECK) && !defined(CUINT_DISABLE)
 
 #include "kernel.cuh"
 

@@ -95,7 +95,8 @@ const cuint::LaunchSite *
 cuint_v1_site_needs_cuda_interruptify_libs(const cuint::LaunchSite *NewSite);
 }
 
-#if defined(__CUDACC__) && !defined(CUINT_ANALYSIS)
+#if defined(__CUDACC__) && !defined(CUINT_ANALYSIS) &&                         \
+    !defined(CUINT_CROSS_CHECK)
 
 #ifdef CUINT_CONSTANT_MEMORY_IS_FULL
 static __device__ cuint::Gate cuint_gate;

@@ -5,7 +5,7 @@
 #define CUINT_SAFEPOINT_CUH
 
 // clang-format off
-#if defined(__CUDA_ARCH__) && !defined(CUINT_ANALYSIS)
+#if defined(__CUDA_ARCH__) && !defined(CUINT_ANALYSIS) && !defined(CUINT_CROSS_CHECK)
 
 #include "state.cuh"
 
