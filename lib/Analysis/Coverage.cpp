@@ -15,10 +15,14 @@ const FunctionDecl &writtenFormOf(const FunctionDecl &Function) {
 
 SourceRange definitionOf(const FunctionDecl &Function) {
   const FunctionDecl &Written = writtenFormOf(Function);
-  return Written.isDefaulted() || Written.isImplicit() || !Written.getBody()
-             ? SourceRange()
-             : SourceRange(Written.getLocation(),
-                           Written.getBody()->getEndLoc());
+  if (Written.isDefaulted() || Written.isImplicit() || !Written.getBody())
+    return {};
+  // The code that copies a closure is at the start of its captures.
+  const auto *Method = dyn_cast<CXXMethodDecl>(&Written);
+  return {Method && Method->getParent()->isLambda()
+              ? Method->getParent()->getLocation()
+              : Written.getLocation(),
+          Written.getBody()->getEndLoc()};
 }
 
 /// The branches that are discarded, and the bodies of lambdas.

@@ -126,7 +126,7 @@ private:
     // sync counts from it; it is there for code that the device pass loses.
     Reach Reached = Reachable.analyse(Function);
     if (IsDevice)
-      Entry.Findings.merge(Reached.Findings);
+      Entry.Findings.insert(Reached.Findings.begin(), Reached.Findings.end());
     else
       Entry.Findings.insert(Reached.Findings.extract(FindingKind::GridSync));
     if (IsDevice && !Function.isTemplated() && !Function.isInvalidDecl()) {
@@ -154,7 +154,7 @@ private:
     Kernel &Entry = Result.LibraryKernels[symbolOf(Function)];
     Entry.Name = qualifiedName(Function);
     Reach Reached = Reachable.analyseLibrary(Function);
-    Entry.Findings.merge(Reached.Findings);
+    Entry.Findings.insert(Reached.Findings.begin(), Reached.Findings.end());
     Entry.Findings.emplace(FindingKind::NotEditable,
                            Finding{FindingKind::NotEditable, {}, "", {}});
     addInstance(Function, Reached, Entry);
