@@ -8,13 +8,13 @@ namespace interruptify {
 namespace {
 
 /// An instance's own range may start at a declaration elsewhere.
-const FunctionDecl &writtenFormOf(const FunctionDecl &Function) {
-  const FunctionDecl *Pattern = Function.getTemplateInstantiationPattern();
-  return Pattern ? *Pattern : Function;
+const FunctionDecl &writtenFormOf(const FunctionDecl *Function) {
+  const FunctionDecl *Pattern = Function->getTemplateInstantiationPattern();
+  return Pattern ? *Pattern : *Function;
 }
 
 SourceRange definitionOf(const FunctionDecl &Function) {
-  const FunctionDecl &Written = writtenFormOf(Function);
+  const FunctionDecl &Written = writtenFormOf(&Function);
   if (Written.isDefaulted() || Written.isImplicit() || !Written.getBody())
     return {};
   // The code that copies a closure is at the start of its captures.
@@ -28,7 +28,7 @@ SourceRange definitionOf(const FunctionDecl &Function) {
 /// The branches that are discarded, and the bodies of lambdas.
 SmallVector<const Stmt *> partsNotRunBy(const FunctionDecl &Function) {
   std::map<SourceLocation, const IfStmt *> AsWritten;
-  if (const Stmt *Body = writtenFormOf(Function).getBody())
+  if (const Stmt *Body = writtenFormOf(&Function).getBody())
     for (SmallVector<const Stmt *> Pending{Body}; !Pending.empty();)
       if (const Stmt *Next = Pending.pop_back_val()) {
         if (const auto *If = dyn_cast<IfStmt>(Next); If && If->isConstexpr())
