@@ -2,8 +2,11 @@
 
 #include "ClangFlags.h"
 #include "Disguise.h"
+#include "Guarded.h"
+#include "LambdaTraits.h"
 #include "Recorders.h"
 #include "Repairs.h"
+#include "Sides.h"
 #include "Variation.h"
 
 #include "clang/AST/ASTConsumer.h"
@@ -12,7 +15,6 @@
 #include "clang/Frontend/FrontendAction.h"
 #include "clang/Lex/Preprocessor.h"
 #include "clang/Tooling/Tooling.h"
-#include "llvm/Support/CrashRecoveryContext.h"
 
 using namespace clang;
 
@@ -97,6 +99,9 @@ protected:
   void ExecuteAction() override {
     CompilerInstance &Compiler = getCompilerInstance();
     Compiler.createSema(getTranslationUnitKind(), nullptr);
+    // The traits come first, to see each function with its true side.
+    answerLambdaTraits(Compiler.getSema());
+    ignoreSidesInSubstitutions(Compiler.getSema());
     Repairer &Mender =
         Result.Mender.emplace(Compiler.getSema(), *Result.Parsed.Learned);
     TokenRecorder Recorder(Compiler.getSourceManager(), Result.Parsed);
@@ -140,9 +145,8 @@ void run(const ClangInvocation &Clang, Attempt &Result, PassUser Use) {
       Clang.Command, std::make_unique<RecordingAction>(Result, Use),
       Manager.get());
   Invocation.setDiagnosticConsumer(&Errors);
-  llvm::CrashRecoveryContext::Enable();
-  if (!llvm::CrashRecoveryContext().RunSafely([&] { Invocation.run(); }))
-    Result.FatalError = "the parser crashed";
+  if (llvm::Error Problem = runGuarded([&] { Invocation.run(); }))
+    Result.FatalError = toString(std::move(Problem));
 }
 
 } // namespace
@@ -175,6 +179,7 @@ llvm::Error parse(const Installation &Home, const NvccCommand &Command,
   for (unsigned Count = 1;; ++Count) {
     Attempt Result;
     Result.Parsed.Learned = Learned;
+    Result.Parsed.Text = Transcript(Command.Directory);
     Result.IsLast = Count == MaxParses;
     Result.Parsed.ToolkitDirectories = Toolkit;
     run(Clang, Result, Use);
