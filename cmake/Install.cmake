@@ -11,11 +11,18 @@ set(private_dir lib/cuda-interruptify)
 # called lib because LLVM's libraries look in $ORIGIN/../lib.
 set_target_properties(cuda-interruptify PROPERTIES
   INSTALL_RPATH "$ORIGIN/../${private_dir}/lib")
-target_link_options(cuda-interruptify PRIVATE LINKER:--disable-new-dtags)
+set_target_properties(mark-scratch PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+foreach(tool cuda-interruptify mark-scratch)
+  target_link_options(${tool} PRIVATE LINKER:--disable-new-dtags)
+endforeach()
 
 install(TARGETS cuda-interruptify RUNTIME_DEPENDENCY_SET libraries
         RUNTIME DESTINATION bin)
 install(FILES "${CMAKE_BINARY_DIR}/bin/cuda-interruptify-nvcc" DESTINATION bin)
+install(TARGETS mark-scratch RUNTIME DESTINATION ${private_dir}/gcc)
+install(PROGRAMS "${CMAKE_BINARY_DIR}/${private_dir}/gcc/cc1"
+                 "${CMAKE_BINARY_DIR}/${private_dir}/gcc/cc1plus"
+        DESTINATION ${private_dir}/gcc)
 install(RUNTIME_DEPENDENCY_SET libraries
   PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|util))\\.so"
   DIRECTORIES "${LLVM_LIBRARY_DIR}"

@@ -1,23 +1,52 @@
 #include "interruptify/Driver/Flags.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace llvm;
 
 namespace interruptify {
+namespace {
 
-std::optional<std::string> zeroingFlag(const std::string &HostCompiler) {
+bool takesFlags(const std::string &HostCompiler, const Strings &Flags) {
+  Strings Command{HostCompiler, "-E", "-x", "c++", "/dev/null"};
+  append_range(Command, Flags);
+  const std::optional<ProcessResult> Trial =
+      expectedToOptional(runProcess(Command, Capture::Everything));
+  return Trial && Trial->Status == 0;
+}
+
+/// nvcc splits the value of -Xcompiler at commas, and hands it to a shell.
+std::string escapeForNvcc(StringRef Flag) {
+  std::string Escaped;
+  for (const char Letter : Flag) {
+    if (isASCII(Letter) && !isAlnum(Letter) &&
+        !StringRef("+-./=_").contains(Letter))
+      Escaped += Letter == ',' ? "\\" : "\\\\";
+    Escaped += Letter;
+  }
+  return Escaped;
+}
+
+} // namespace
+
+Strings zeroingFlags(const Installation &Home,
+                     const std::string &HostCompiler) {
   // GCC has it from version 12.
-  const std::string Flag = "-ftrivial-auto-var-init=zero";
-  const std::optional<ProcessResult> Trial = expectedToOptional(
-      runProcess({HostCompiler, Flag, "-E", "-x", "c++", "/dev/null"},
-                 Capture::Everything));
-  return Trial && Trial->Status == 0 ? std::optional(Flag) : std::nullopt;
+  const std::string Zero = "-ftrivial-auto-var-init=zero";
+  if (!takesFlags(HostCompiler, {Zero}))
+    return {};
+  // Clang runs no cc1 that -B could replace, but has a limit from version 18.
+  Strings UpToLimit{Zero, "-ftrivial-auto-var-init-max-size=4096"};
+  if (takesFlags(HostCompiler, UpToLimit))
+    return UpToLimit;
+  return {Zero, "-B" + Home.LibraryDirectory + "/cuda-interruptify/gcc/"};
 }
 
 Strings compileFlags(const Installation &Home,
                      const std::string &HostCompiler) {
   Strings Flags{"-I" + Home.IncludeDirectory};
-  if (const std::optional<std::string> Flag = zeroingFlag(HostCompiler))
-    Flags.insert(Flags.end(), {"-Xcompiler", *Flag});
+  for (const std::string &Flag : zeroingFlags(Home, HostCompiler))
+    Flags.insert(Flags.end(), {"-Xcompiler", escapeForNvcc(Flag)});
   return Flags;
 }
 

@@ -65,8 +65,8 @@ Expected<int> standInForHostCompiler(const Installation &Home,
     // For the C API. The prefix's other headers must not hide the system's.
     Command.insert(std::next(Command.begin()),
                    {"-idirafter", Home.IncludeDirectory});
-    if (const std::optional<std::string> Flag = zeroingFlag(Command.front()))
-      Command.insert(std::next(Command.begin()), *Flag);
+    const Strings Flags = zeroingFlags(Home, Command.front());
+    Command.insert(std::next(Command.begin()), Flags.begin(), Flags.end());
   }
   if (Planned.Links) {
     append_range(Command, linkFlags(Home));

@@ -6,9 +6,9 @@
 
 namespace interruptify {
 
-/// The host compiler's flag for zeroing unset locals, if it has one. They would
-/// otherwise look like other inputs to a rerun.
-std::optional<std::string> zeroingFlag(const std::string &HostCompiler);
+/// The host compiler's flags for zeroing unset locals, if it can. They would
+/// otherwise look like other inputs to a rerun. Scratch arrays are left out.
+Strings zeroingFlags(const Installation &Home, const std::string &HostCompiler);
 
 Strings compileFlags(const Installation &Home, const std::string &HostCompiler);
 

@@ -1,0 +1,210 @@
+#include "Flow.h"
+
+#include "clang/AST/ASTContext.h"
+#include "clang/AST/ExprCXX.h"
+#include "clang/AST/StmtCXX.h"
+#include "llvm/Support/Regex.h"
+
+using namespace clang;
+
+namespace interruptify {
+namespace {
+
+using Holders = SmallVectorImpl<const Decl *>;
+
+/// Whether Callee is of CUDA, of one of its libraries, or of nvcc's own code
+/// for launches and lambdas.
+bool isOfCuda(const FunctionDecl &Callee) {
+  static const llvm::Regex Names(
+      "^thrust::|(^|::)__nv_|__device_stub|^(__)?(cu|cuda|nccl|cublas|cudnn|"
+      "cufft|curand|cusolver|cusparse|cutensor)[A-Z]");
+  return Names.match(Callee.getQualifiedNameAsString());
+}
+
+/// Whether Call is a memcpy of a fixed size, and so perhaps of unset bytes.
+bool copiesFixedSize(const FunctionDecl &Callee, ArrayRef<const Expr *> Values,
+                     const Expr *Source) {
+  const unsigned Kind = Callee.getMemoryFunctionKind();
+  return (Kind == Builtin::BImemcpy || Kind == Builtin::BImemmove) &&
+         Values.size() >= 3 && Values[1] == Source &&
+         !Values[2]->isValueDependent() &&
+         Values[2]->isIntegerConstantExpr(Callee.getASTContext());
+}
+
+/// Value is one of the arguments, or else the object whose method is called.
+Reach passTo(const FunctionDecl *Callee, ArrayRef<const Expr *> Arguments,
+             const Expr *Value, Holders &Found) {
+  if (!Callee)
+    return Reach::OutOfSight;
+  if (isOfCuda(*Callee) || copiesFixedSize(*Callee, Arguments, Value))
+    return Reach::GpuOrCopy;
+  const size_t Index = llvm::find(Arguments, Value) - Arguments.begin();
+  const bool IsObject = Index == Arguments.size();
+  if (!Callee->hasBody(Callee) ||
+      (!IsObject && Index >= Callee->getNumParams()))
+    return Reach::OutOfSight;
+  Found.push_back(IsObject ? static_cast<const Decl *>(Callee)
+                           : Callee->getParamDecl(Index));
+  return Reach::Stays;
+}
+
+Reach storeIn(const Expr *Target, Holders &Found) {
+  for (;;) {
+    Target = Target->IgnoreParenImpCasts();
+    if (const auto *Element = dyn_cast<ArraySubscriptExpr>(Target))
+      Target = Element->getBase();
+    else if (const auto *Member = dyn_cast<MemberExpr>(Target))
+      Target = Member->getBase();
+    else
+      break;
+    if (Target->IgnoreParenImpCasts()->getType()->isPointerType())
+      return Reach::OutOfSight;
+  }
+  const auto *Name = dyn_cast<DeclRefExpr>(Target);
+  const auto *Variable = Name ? dyn_cast<VarDecl>(Name->getDecl()) : nullptr;
+  if (!Variable || !Variable->hasLocalStorage() ||
+      Variable->getType()->isReferenceType())
+    return Reach::OutOfSight;
+  Found.push_back(Variable);
+  return Reach::Stays;
+}
+
+/// The two sides of an assignment that only copies bytes, or two nulls.
+std::pair<const Expr *, const Expr *> sidesOf(const Stmt *Code) {
+  if (const auto *Plain = dyn_cast<BinaryOperator>(Code);
+      Plain && Plain->isAssignmentOp())
+    return {Plain->getLHS(), Plain->getRHS()};
+  if (const auto *Call = dyn_cast<CXXOperatorCallExpr>(Code);
+      Call && Call->getOperator() == OO_Equal && Call->getDirectCallee() &&
+      Call->getDirectCallee()->isTrivial())
+    return {Call->getArg(0), Call->getArg(1)};
+  return {};
+}
+
+/// Where Parent takes the bytes of Value, other than into its own result.
+Reach step(const Expr *Value, const Stmt *Parent, Holders &Found) {
+  const bool IsWhole = holdsArray(Value->getType());
+  // A copy in C++ is a constructor's call, and one in C reads the object.
+  if (isa<ArrayInitLoopExpr>(Parent) ||
+      (IsWhole && isa<ImplicitCastExpr>(Value) && Value->isPRValue()))
+    return Reach::GpuOrCopy;
+  if (const auto [Target, Source] = sidesOf(Parent); Target) {
+    if (Value != Source)
+      return Reach::Stays;
+    return IsWhole ? Reach::GpuOrCopy : storeIn(Target, Found);
+  }
+  if (const auto *Made = dyn_cast<CXXConstructExpr>(Parent)) {
+    if (Made->getConstructor()->isTrivial())
+      return IsWhole ? Reach::GpuOrCopy : Reach::Stays;
+    return passTo(Made->getConstructor(), {Made->getArgs(), Made->getNumArgs()},
+                  Value, Found);
+  }
+  if (const auto *Call = dyn_cast<CallExpr>(Parent)) {
+    const FunctionDecl *Callee = Call->getDirectCallee();
+    const bool StartsWithObject = isa<CXXOperatorCallExpr>(Call) &&
+                                  isa_and_present<CXXMethodDecl>(Callee);
+    return passTo(Callee,
+                  ArrayRef(Call->getArgs(), Call->getNumArgs())
+                      .drop_front(StartsWithObject ? 1 : 0),
+                  Value, Found);
+  }
+  if (const auto *Declaration = dyn_cast<DeclStmt>(Parent))
+    for (const Decl *Each : Declaration->decls())
+      if (const auto *Variable = dyn_cast<VarDecl>(Each);
+          Variable && Variable->getInit() == Value)
+        Found.push_back(Variable);
+  // A pointer that is returned is followed from the call.
+  const bool ReturnsObject = isa<ReturnStmt>(Parent) && Value->isPRValue() &&
+                             Value->getType()->isRecordType();
+  return ReturnsObject || isa<RecoveryExpr, CXXNewExpr>(Parent)
+             ? Reach::OutOfSight
+             : Reach::Stays;
+}
+
+SmallVector<const Stmt *> partsOf(const Stmt &Code) {
+  // A lambda's body is added as its call operator, once for each instance.
+  if (const auto *Lambda = dyn_cast<LambdaExpr>(&Code))
+    return {Lambda->capture_init_begin(), Lambda->capture_init_end()};
+  // The array that is copied is not among the children.
+  if (const auto *Copy = dyn_cast<ArrayInitLoopExpr>(&Code))
+    return {Copy->getCommonExpr()->getSourceExpr()};
+  return {Code.child_begin(), Code.child_end()};
+}
+
+} // namespace
+
+bool holdsArray(QualType Type) {
+  if (Type->isArrayType())
+    return true;
+  const RecordDecl *Record = Type->getAsRecordDecl();
+  if (!Record || !Record->isCompleteDefinition() || Record->isInvalidDecl())
+    return false;
+  const auto Holds = [](const auto &Part) {
+    return holdsArray(Part.getType());
+  };
+  const auto *Class = dyn_cast<CXXRecordDecl>(Record);
+  return any_of(llvm::make_pointee_range(Record->fields()), Holds) ||
+         (Class && any_of(Class->bases(), Holds));
+}
+
+void Flow::add(const FunctionDecl &Function) {
+  add(Function.getBody(), Function, false);
+  if (const auto *Constructor = dyn_cast<CXXConstructorDecl>(&Function))
+    for (const CXXCtorInitializer *Member : Constructor->inits())
+      add(Member->getInit(), Function, false);
+}
+
+void Flow::add(const Stmt *Code, const FunctionDecl &Function, bool InLoop) {
+  if (!Code)
+    return;
+  if (const auto *Name = dyn_cast<DeclRefExpr>(Code))
+    Uses[Name->getDecl()].push_back(Name);
+  else if (const auto *This = dyn_cast<CXXThisExpr>(Code))
+    Uses[&Function].push_back(This);
+  else if (const auto *Declaration = dyn_cast<DeclStmt>(Code))
+    for (const Decl *Each : Declaration->decls())
+      if (const auto *Local = dyn_cast<VarDecl>(Each);
+          Local && Local->hasLocalStorage()) {
+        Locals.push_back(Local);
+        if (InLoop)
+          InLoops.insert(Local);
+      }
+  InLoop |= isa<ForStmt, WhileStmt, DoStmt, CXXForRangeStmt>(Code);
+  for (const Stmt *Child : partsOf(*Code))
+    if (Child) {
+      Parents[Child] = Code;
+      add(Child, Function, InLoop);
+    }
+}
+
+Reach Flow::follow(const Expr *Use, Holders &Found) const {
+  Reach Farthest = Reach::Stays;
+  while (Use && !Use->getType().isNull() && !Use->getType()->isVoidType() &&
+         !(Use->isPRValue() && Use->getType()->isArithmeticType())) {
+    const Stmt *Parent = Parents.lookup(Use);
+    // Only what a constructor gives to a member has no parent.
+    Farthest = std::max(Farthest,
+                        Parent ? step(Use, Parent, Found) : Reach::OutOfSight);
+    Use = dyn_cast_if_present<Expr>(Parent);
+  }
+  return Farthest;
+}
+
+Reach Flow::reachOf(const VarDecl &Local) const {
+  Reach Farthest = Reach::Stays;
+  SmallVector<const Decl *> Pending{&Local};
+  llvm::DenseSet<const Decl *> Seen;
+  while (!Pending.empty() && Farthest != Reach::GpuOrCopy) {
+    const auto Holder = Uses.find(Pending.pop_back_val());
+    if (Holder != Uses.end() && Seen.insert(Holder->first).second)
+      for (const Expr *Use : Holder->second)
+        Farthest = std::max(Farthest, follow(Use, Pending));
+  }
+  return Farthest;
+}
+
+bool Flow::isInLoop(const VarDecl &Local) const {
+  return InLoops.contains(&Local);
+}
+
+} // namespace interruptify

@@ -1,0 +1,25 @@
+// Host code is compiled so that unset locals are zero, since garbage that
+// reaches the GPU looks like other input to a rerun. Clearing an array on each
+// call can take far longer than the call, though. Scratch is a local array, or
+// an object that holds one, whose unset bytes are not expected to reach the
+// GPU.
+//
+// A wrong verdict costs time or a refused resume, and never a wrong result.
+#ifndef INTERRUPTIFY_MARK_SCRATCH_SCRATCH_H
+#define INTERRUPTIFY_MARK_SCRATCH_SCRATCH_H
+
+#include <set>
+
+namespace clang {
+class ASTContext;
+} // namespace clang
+
+namespace interruptify {
+
+/// Returns the offset in the main file at which each declarator of scratch
+/// ends. In a template, it must be scratch in all instances.
+std::set<unsigned> findScratch(clang::ASTContext &Context);
+
+} // namespace interruptify
+
+#endif // INTERRUPTIFY_MARK_SCRATCH_SCRATCH_H

@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# With -B and this folder, GCC runs this script as cc1 and cc1plus, its compilers
+# for C and C++. It has them clear no scratch arrays; mark-scratch finds those.
+# If any step of that fails, the source is compiled as it is.
+
+compiler=$(env -u COMPILER_PATH "${COLLECT_GCC:-gcc}" -print-prog-name="${0##*/}")
+if [[ ${0##*/} == cc1 ]]; then
+  dialect=(-xc -std=gnu17)
+else
+  dialect=(-xc++ -std=gnu++17)
+fi
+
+# The options, less those for the output and for the depfile.
+options=() output=- source=
+words=("$@")
+for ((at = 0; at < $#; ++at)); do
+  case ${words[at]} in
+  # These make no code, cannot be preprocessed apart, or can be read only once.
+  -E | -fsyntax-only | --output-pch* | --help* | --version | -fmodules* | \
+    -fdirectives-only | - | /dev/stdin | /dev/fd/*) exec "$compiler" "$@" ;;
+  -fpreprocessed) source=${words[at + 1]} options+=("${words[at]}") ;;
+  -o) output=${words[++at]} ;;
+  -MD | -MMD | -MF | -MT | -MQ) ((++at)) ;;
+  -MP) ;;
+  -std=*) dialect+=("${words[at]}") options+=("${words[at]}") ;;
+  *) options+=("${words[at]}") ;;
+  esac
+done
+
+folder=$(mktemp -d) || exec "$compiler" "$@"
+trap 'rm -rf "$folder"' EXIT
+
+# Writes the marked text, and puts it in the source's place among the options.
+mark() {
+  "$compiler" -E "${options[@]}" -o "$folder/plain" || return
+  "${0%/*}/mark-scratch" "$folder/plain" "${dialect[@]}" >"$folder/marked" || return
+  [[ $source ]] || IFS='"' read -r _ source _ <"$folder/plain"
+  for at in "${!options[@]}"; do
+    if [[ ${options[at]} == "$source" ]]; then
+      options[at]=$folder/marked
+      return 0
+    fi
+  done
+  return 1
+}
+
+if ! mark 2>/dev/null; then
+  "$compiler" "$@"
+  exit
+fi
+# The messages and the depfile come from the source itself, since preprocessed
+# text has lost its macros and comments.
+"$compiler" "$@" >"$folder/output" || exit
+if "$compiler" "${options[@]}" -fpreprocessed -finput-charset=UTF-8 -w \
+  -o "$folder/faster" 2>/dev/null; then
+  [[ $output == - ]] || exec >"$output"
+  cat "$folder/faster"
+else
+  cat "$folder/output"
+fi
