@@ -2,7 +2,7 @@
 # stand-in, and one of programs for a GPU.
 set(stand_in_tests "${CMAKE_BINARY_DIR}/stand-in-tests")
 set(gpu_tests "${CMAKE_BINARY_DIR}/gpu-tests")
-file(GLOB scripts CONFIGURE_DEPENDS harness.py run.py cases/*.py)
+file(GLOB scripts CONFIGURE_DEPENDS harness.py processes.py run.py cases/*.py)
 file(GLOB headers CONFIGURE_DEPENDS programs/*.h programs/*.cuh fixtures/*/*.cuh)
 set(programs "${CMAKE_CURRENT_SOURCE_DIR}/programs")
 foreach(folder "${stand_in_tests}" "${gpu_tests}")
@@ -24,12 +24,20 @@ function(link_for_both output host_kernels)
              $<TARGET_OBJECTS:stand-in> FLAGS -cudart none DEPENDS stand-in)
 endfunction()
 
+foreach(kind address thread)
+  add_library(stand-in-${kind} OBJECT ${stand_in_sources})
+  use_stand_in_headers(stand-in-${kind})
+  target_link_libraries(stand-in-${kind} PRIVATE cuint-${kind})
+  set_target_properties(stand-in-${kind} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endforeach()
+
 # Builds NAME.cu for both folders. On the stand-in, its kernels are those of
 # NAME.cuh, rewritten and compiled for the host. WITH_LOW adds OUTPUT.low,
-# which is not PIE. OPTIONS are the tool's.
+# which is not PIE. OPTIONS are the tool's. Each of SANITIZERS, address or
+# thread, adds OUTPUT.address or OUTPUT.thread for the stand-in.
 function(add_test_program source output)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "WITH_PLAIN;WITH_LOW;SANITIZED" ""
-                        "FLAGS;LIBRARIES;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "WITH_PLAIN;WITH_LOW" ""
+                        "FLAGS;LIBRARIES;OPTIONS;SANITIZERS")
   cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY "${programs}" NORMALIZE)
   cmake_path(GET source STEM name)
   set(work "${CMAKE_CURRENT_BINARY_DIR}/${name}")
@@ -44,7 +52,8 @@ function(add_test_program source output)
             -include "${CMAKE_CURRENT_SOURCE_DIR}/../stand-in/DeviceCode.h"
             "${work}/${name}.cuh" -o "${work}/Kernels.o"
     DEPENDS cuda-interruptify "${source}" ${headers} ../stand-in/DeviceCode.h
-            ../stand-in/Machine.h ../stand-in/Fibers.h ${device_headers}
+            ../stand-in/Machine.h ../stand-in/Fibers.h ../stand-in/Pause.h
+            ${device_headers}
     VERBATIM)
 
   set(forms PROTECTED)
@@ -67,30 +76,28 @@ function(add_test_program source output)
     endif()
   endforeach()
 
-  if(NOT arg_SANITIZED)
-    return()
-  endif()
   get_directory_property(wrap_flags DIRECTORY ../../runtime
                          DEFINITION CUINT_LINKER_FLAGS)
-  foreach(kind address thread)
-    add_executable(${output}.${kind} ${stand_in_sources})
-    use_stand_in_headers(${output}.${kind})
+  foreach(kind ${arg_SANITIZERS})
+    add_executable(${output}.${kind} $<TARGET_OBJECTS:stand-in-${kind}>)
     # The program is not instrumented, so it comes second: the linker keeps the
     # first copy of an inline function, such as shared_ptr's release.
     target_link_libraries(${output}.${kind} PRIVATE "${work}/Program.o"
                           "${work}/Kernels.o" cuint-${kind} ${arg_LIBRARIES})
     target_link_options(${output}.${kind} PRIVATE "-Wl,${wrap_flags}")
     set_target_properties(${output}.${kind} PROPERTIES
-      RUNTIME_OUTPUT_DIRECTORY "${stand_in_tests}" EXPORT_COMPILE_COMMANDS OFF)
+      RUNTIME_OUTPUT_DIRECTORY "${stand_in_tests}")
   endforeach()
 endfunction()
 
-add_test_program(Scenarios.cu Scenarios WITH_PLAIN)
-add_test_program(Stepping.cu Stepping WITH_PLAIN SANITIZED LIBRARIES -lgomp)
+add_test_program(Scenarios.cu Scenarios WITH_PLAIN SANITIZERS thread)
+add_test_program(Stepping.cu Stepping WITH_PLAIN SANITIZERS address thread
+                 LIBRARIES -lgomp)
 add_test_program(Endings.cu Endings WITH_PLAIN)
 add_test_program(Addresses.cu Addresses WITH_PLAIN WITH_LOW)
-add_test_program(Marks.cu Marks WITH_PLAIN SANITIZED)
-add_test_program(Bulk.cu Bulk WITH_PLAIN SANITIZED OPTIONS --safepoints=none)
+add_test_program(Marks.cu Marks WITH_PLAIN SANITIZERS address thread)
+add_test_program(Bulk.cu Bulk WITH_PLAIN SANITIZERS address thread
+                 OPTIONS --safepoints=none)
 foreach(name FrozenForward FrozenMarks FrozenSharing)
   add_test_program(../fixtures/format-6/${name}.cu ${name})
 endforeach()
@@ -117,7 +124,7 @@ if(MPI_FOUND)
   list(TRANSFORM MPI_C_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE mpi_flags)
   list(APPEND mpi_flags -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX)
   set(mpi_libraries ${MPI_C_LIBRARIES})
-  add_test_program(Ranks.cu Ranks WITH_PLAIN FLAGS ${mpi_flags}
+  add_test_program(Ranks.cu Ranks WITH_PLAIN SANITIZERS thread FLAGS ${mpi_flags}
                    LIBRARIES ${mpi_libraries})
   add_test_program(../fixtures/format-6/FrozenRanks.cu FrozenRanks
                    FLAGS ${mpi_flags} LIBRARIES ${mpi_libraries})

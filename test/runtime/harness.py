@@ -2,34 +2,37 @@
 
 import functools
 import json
-import os
 import re
 import shutil
 import signal
 import subprocess
 import tempfile
-import threading
 import time
 import unittest
-from collections import namedtuple
 from pathlib import Path
+
+from processes import Process, WatchedTest, environment, run_to_end
 
 HERE = Path(__file__).resolve().parent
 # CMake says there what this folder is for, and what it has left out.
 FOLDER = json.loads((HERE / "folder.json").read_text())
 ON_GPU = FOLDER["gpu"]
 STOPPED, REFUSED, BAD_SETTING, FAILED, UNPROTECTED = 85, 65, 64, 74, 69
-TIMEOUT = 60
-# Logged as a long launch begins; the short ones have one or two blocks.
-LONG_LAUNCH = r"supervising .* \d{3,} blocks"
+# A long launch has at least this many blocks.
+LONG_LAUNCH = 100
+# Where the stand-in holds a kernel: see test/stand-in/Pause.h. Short launches
+# end before that.
+PAUSE_POINT = {"STAND_IN_PAUSE_BLOCKS": 40, "STAND_IN_PAUSE_TURNS": 20}
+# A GPU cannot be held, but runs several waves of blocks in this many seconds.
+GPU_HEAD_START = 0.03
 
 OFTEN = {"CUINT_INTERVAL": 0.01}
 SLOW_SYNC = {"STAND_IN_SYNC_DELAY": 25}
 # Long enough for some kills to fall within a commit.
 BRIEF_SYNC = {"STAND_IN_SYNC_DELAY": 2}
+# For a run whose result does not depend on how long its kernels take.
+QUICK = {"STAND_IN_CLOCK_SPEED": 20}
 stand_in_only = unittest.skipIf(ON_GPU, "it needs the stand-in's settings")
-
-Run = namedtuple("Run", "status out err")
 
 
 def needs(program):
@@ -39,23 +42,11 @@ def needs(program):
     )
 
 
-def environment(settings):
-    clean = {k: v for k, v in os.environ.items() if not k.startswith("CUINT_")}
-    return clean | {k: str(v) for k, v in settings.items() if v is not None}
-
-
 @functools.cache
 def plain(program, *args, **settings):
     """The same program, built by plain nvcc."""
-    done = subprocess.run(
-        [HERE / f"{program}.plain", *args],
-        env=environment(settings),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=TIMEOUT,
-    )
-    return Run(done.returncode, done.stdout, done.stderr)
+    words = [HERE / f"{program}.plain", *args]
+    return run_to_end(words, env=environment(settings))
 
 
 def has_gpu():
@@ -63,43 +54,25 @@ def has_gpu():
     return any(Path("/dev").glob("nvidia[0-9]*")) or Path("/dev/dxg").exists()
 
 
-class Process:
-    def __init__(self, command, settings, **options):
-        self.child = subprocess.Popen(
-            command,
-            env=environment(settings),
-            **{"stdin": subprocess.PIPE, "stdout": subprocess.PIPE} | options,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-        self.log = ""
-        self.has_hung = False
-        self.watchdog = threading.Timer(TIMEOUT, self.give_up)
-        self.watchdog.daemon = True
-        self.watchdog.start()
-
-    def give_up(self):
-        self.has_hung = self.child.poll() is None
-        self.child.kill()
-
-    def wait_for(self, pattern):
-        for line in self.child.stderr:
-            self.log += line
-            if re.search(pattern, line):
-                return
-        raise AssertionError(f"ended without {pattern!r}:\n{self.log}")
-
-    def finish(self):
-        with self.child:
-            self.log += self.child.stderr.read()
-            out = self.child.stdout.read() if self.child.stdout else ""
-        self.watchdog.cancel()
-        if self.has_hung:
-            raise AssertionError(f"hung for {TIMEOUT} s:\n{self.log}")
-        return Run(self.child.returncode, out, self.log)
+def is_long(supervising):
+    return int(supervising.fields[0]) >= LONG_LAUNCH
 
 
-class JobTest(unittest.TestCase):
+def is_suspended(captured):
+    return captured.fields[0] == "1"
+
+
+def kernel_of(event):
+    """The kernel's name in a "supervising" or "captured" event."""
+    return " ".join(event.fields[1:])
+
+
+def after_launches(count):
+    """Picks the "written" event of a fast-forward past that many launches."""
+    return lambda written: int(written.fields[0]) == count
+
+
+class JobTest(WatchedTest):
     """A command is a scenario's name and, perhaps, its input."""
 
     program = "Scenarios"
@@ -109,6 +82,9 @@ class JobTest(unittest.TestCase):
     def setUp(self):
         self.folder = Path(tempfile.mkdtemp()) / "new folder"
         self.addCleanup(shutil.rmtree, self.folder.parent)
+        self.pause_sign = self.folder.with_name("pause")
+        # Cleanups run in reverse, so the jobs end before their folder goes.
+        super().setUp()
 
     def start(self, command, prefix=(), options=None, **settings):
         defaults = {
@@ -122,14 +98,59 @@ class JobTest(unittest.TestCase):
     def complete(self, command, **settings):
         return self.start(command, **settings).finish()
 
-    def stop(
-        self, command, after=LONG_LAUNCH, send=signal.SIGTERM, **settings
-    ):
-        process = self.start(command, **settings)
-        process.wait_for(after)
-        time.sleep(0.03)
-        process.child.send_signal(send)
-        return process.finish()
+    def pausing(self, kernel=None):
+        """Settings with which the stand-in holds each round of a launch.
+
+        A round goes on when the runtime interrupts it, or after release().
+        """
+        self.pause_sign.touch()
+        chosen = {"STAND_IN_PAUSE_KERNEL": kernel}
+        return PAUSE_POINT | chosen | {"STAND_IN_PAUSE": self.pause_sign}
+
+    def release(self):
+        """Lets the stand-in's kernels run on, and pause no more."""
+        self.pause_sign.unlink()
+
+    def wait_for_launch(self, job, kernel=None):
+        """Waits until a long launch, or one of that kernel, is under way."""
+        if not ON_GPU:
+            job.wait_for("stand-in-paused")
+        elif kernel:
+            job.wait_for(
+                "supervising", lambda it: kernel_of(it).startswith(kernel)
+            )
+        else:
+            job.wait_for("supervising", is_long)
+
+    def start_in_launch(self, command, kernel=None, **settings):
+        """Gives a job in mid-launch, where the stand-in holds it."""
+        job = self.start(command, **self.pausing(kernel) | settings)
+        self.wait_for_launch(job, kernel)
+        return job
+
+    def stop(self, command, kernel=None, send=signal.SIGTERM, **settings):
+        """Sends a signal in mid-launch."""
+        job = self.start_in_launch(command, kernel, **settings)
+        if ON_GPU:
+            time.sleep(GPU_HEAD_START)
+        job.child.send_signal(send)
+        return job.finish()
+
+    def stop_after_save(self, command, send=signal.SIGTERM, **settings):
+        """Sends a signal once a snapshot of a launch is durable."""
+        job = self.start(command, **settings)
+        job.wait_for("captured")
+        job.wait_for("written")
+        job.child.send_signal(send)
+        return job.finish()
+
+    def stop_when_blocked(self, command, line, **settings):
+        """Stops a program that prints the line, and then sleeps or reads."""
+        job = self.start(command, **settings)
+        job.wait_for_line(line)
+        job.wait_until_asleep()
+        job.child.terminate()
+        return job.finish()
 
     def save(self, command, **settings):
         """Stops in mid-launch, and returns the number of blocks done."""
@@ -152,15 +173,9 @@ class JobTest(unittest.TestCase):
 
     def cuint(self, *words, status=0, **options):
         """Runs the tool on the job's directory."""
-        done = subprocess.run(
-            [HERE / "cuint", *words, self.folder],
-            capture_output=True,
-            text=True,
-            timeout=TIMEOUT,
-            **options,
-        )
-        self.assertEqual(done.returncode, status, done.stdout + done.stderr)
-        return done.stdout + done.stderr
+        run = run_to_end([HERE / "cuint", *words, self.folder], **options)
+        self.assertEqual(run.status, status, run.out + run.err)
+        return run.out + run.err
 
     def start_cuint(self, *words):
         return Process([HERE / "cuint", *words, self.folder], {})
@@ -182,7 +197,7 @@ class JobTest(unittest.TestCase):
         path.write_bytes(data)
 
     def skip_if_host_is_reachable(self):
-        if "this GPU can reach" in self.complete("host-pointers").err:
+        if "this GPU can reach" in self.complete("host-pointers", **QUICK).err:
             self.skipTest("such a launch is unprotected on this GPU")
 
     def without_randomisation(self):
@@ -193,15 +208,18 @@ class JobTest(unittest.TestCase):
         return prefix
 
     def assert_plain(self, run, command):
-        wanted = plain(self.program.split(".")[0], *command.split())
+        program = self.program.split(".")[0]
+        # The other programs have scenarios that time their kernels.
+        speed = QUICK if program == "Scenarios" else {}
+        wanted = plain(program, *command.split(), **speed)
         self.assertTrue(wanted.out, wanted.err)
         self.assertEqual(run[:2], wanted[:2], run.err)
 
-    def assert_resumes(self, command, **settings):
-        first = self.save(command, **settings)
-        second = self.save(command, **settings)
+    def assert_resumes(self, command, kernel=None, **settings):
+        first = self.save(command, kernel=kernel, **settings)
+        second = self.save(command, kernel=kernel, **settings)
         self.assertGreater(second, first)
-        run = self.complete(command, **settings)
+        run = self.complete(command, **QUICK | settings)
         self.assertEqual(self.blocks(run, "resuming")[0], second)
         self.assert_plain(run, command)
         self.assertEqual(self.files(), {})

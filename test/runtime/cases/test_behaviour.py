@@ -46,7 +46,7 @@ class LikePlainCuda(SteppingTest):
 
     def test_what_follows_an_interrupted_sleep_is_not_saved(self):
         for command in ["interrupted-sleep 0", "interrupted-sleep 1"]:
-            run = self.stop(command, after="sleeping")
+            run = self.stop_when_blocked(command, "sleeping")
             self.assertEqual(run.status, STOPPED, run.err)
             self.assertIn("saved the job after 50 launches", run.err)
             self.assert_plain(self.complete(command), command)

@@ -2,7 +2,7 @@
 
 import os
 
-from harness import LONG_LAUNCH, STOPPED, JobTest, stand_in_only
+from harness import STOPPED, JobTest, stand_in_only
 
 # While the file FAULT_SIGN exists, these fail for the files whose names hold
 # FAULT_STAT, FAULT_FSTAT or FAULT_WRITE.
@@ -44,22 +44,21 @@ ssize_t pwrite(int file, const void *bytes, size_t size, off_t at) {
 class Faults(JobTest):
     def start_paused(self, **settings):
         self.sign = self.folder.with_name("sign")
-        job = self.start(
+        job = self.start_in_launch(
             "one-launch",
             LD_PRELOAD=self.library("faults.so", FAULTS, "-D_GNU_SOURCE"),
             FAULT_SIGN=self.sign,
             **settings,
         )
-        self.addCleanup(job.child.kill)
-        job.wait_for(LONG_LAUNCH)
         self.cuint("pause")
+        self.release()
         return job
 
     def test_stale_handle_of_the_lock(self):
         job = self.start_paused(FAULT_FSTAT="cuint.lock")
         self.sign.touch()
         asked = self.start_cuint("continue")
-        job.wait_for("Stale file handle")
+        job.wait_for_line("Stale file handle")
         self.sign.unlink()
         self.assertEqual(asked.finish().status, 0)
         self.assert_plain(job.finish(), "one-launch")
@@ -79,7 +78,9 @@ class Faults(JobTest):
 
     @stand_in_only
     def test_failed_read_for_the_status(self):
-        job = self.start("one-launch", STAND_IN_FAILING_READER="cuint-watch")
-        job.wait_for(LONG_LAUNCH)
+        job = self.start_in_launch(
+            "one-launch", STAND_IN_FAILING_READER="cuint-watch"
+        )
         self.assertEqual(self.ask("status")["state"], "running")
+        self.release()
         self.assert_plain(job.finish(), "one-launch")

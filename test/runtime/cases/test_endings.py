@@ -1,13 +1,13 @@
 """The host's output, children and exit paths, around saves and stops."""
 
 import os
+import select
 import shutil
 import signal
 import subprocess
-import time
 
-from harness import OFTEN, STOPPED, TIMEOUT
-from harness import SteppingTest
+from harness import OFTEN, STOPPED, SteppingTest, after_launches
+from processes import TIMEOUT
 
 
 class Endings(SteppingTest):
@@ -49,8 +49,9 @@ class Endings(SteppingTest):
             self.start("ends-stuck 3", CUINT_DIR=self.folder.parent / "other"),
         ]
         for job in jobs:
-            job.wait_for("exiting")
-            time.sleep(0.3)
+            job.wait_for_line("exiting")
+            # Its first output is that of the flush, which overfills the pipe.
+            select.select([job.child.stdout], [], [])
             job.child.terminate()
         for job in jobs:
             self.assertEqual(job.child.wait(), STOPPED)
@@ -87,7 +88,7 @@ class Endings(SteppingTest):
         process = self.start(
             "print", STOP_AT=30, STOP_DELAY=60000, CUINT_INTERVAL=0.3
         )
-        process.wait_for("saved the job after 30 launches")
+        process.wait_for("written", after_launches(30))
         shutil.rmtree(self.folder)
         process.child.terminate()
         self.assertEqual(process.finish().status, STOPPED)

@@ -15,7 +15,7 @@ class Examples(JobTest):
         for attempt in range(4):
             process = self.start("", CUINT_INTERVAL=INTERVAL, CUINT_LOG="info")
             if attempt < 3:
-                process.wait_for("saved")
+                process.wait_for("written")
                 time.sleep(INTERVAL * attempt / 3)
                 process.child.kill()
             run = process.finish()

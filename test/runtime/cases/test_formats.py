@@ -31,12 +31,12 @@ class Format6(Frozen, JobTest):
         self.assertIn("from mark 21", run.err)
 
     def test_redo_from_a_mark(self):
-        run = self.resume("FrozenMarks", "mark-redo", "managed")
+        run = self.resume("FrozenMarks", "mark-redo", "m")
         self.assert_in_mid_launch(run)
         self.assertIn("from mark 21", run.err)
 
     def test_jump(self):
-        run = self.resume("FrozenMarks", "mark", "managed")
+        run = self.resume("FrozenMarks", "mark", "m")
         self.assertIn("resuming the job at mark 21", run.err)
 
     def test_safepoints_by_fast_forward(self):
@@ -44,7 +44,7 @@ class Format6(Frozen, JobTest):
         self.assertRegex(run.err, "resuming .* and 2 suspended")
 
     def test_safepoints_by_redo(self):
-        run = self.resume("FrozenSafepoints", "safepoint-redo", "managed")
+        run = self.resume("FrozenSafepoints", "safepoint-redo", "m")
         self.assertRegex(run.err, "resuming .* and 2 suspended")
 
     def test_shared_chunks_and_a_large_upload(self):
@@ -53,9 +53,9 @@ class Format6(Frozen, JobTest):
 
     def test_later_generations_build_on_it(self):
         settings = {"CUINT_KEEP": 1, "CUINT_INTERVAL": "20ms"}
-        run = self.resume("FrozenMarks", "mark-redo", "managed", **settings)
+        run = self.resume("FrozenMarks", "mark-redo", "m", **settings)
         self.assertIn("saved", run.err)
-        run = self.complete("managed")
+        run = self.complete("m")
         self.assertIn("resuming", run.err)
         self.assertEqual(run[:2], (0, "consistent\n"), run.err)
 

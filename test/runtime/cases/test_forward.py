@@ -230,7 +230,7 @@ class CeasingToBeReplayable(SteppingTest):
         self.stop_at("ends-replay 1", 1, CUINT_LATENCY=0)
         run = self.stop("ends-replay 1", CUINT_LATENCY=0)
         self.assertIn("less time than the checkpoint saves", run.err)
-        self.stop("ends-replay 1", "saved 'tally'", CUINT_INTERVAL=0.1)
+        self.stop_after_save("ends-replay 1", CUINT_INTERVAL=0.1)
         run = self.complete("ends-replay 1")
         self.assertRegex(run.err, "resuming 'tally'.* blocks done\n")
         self.assert_plain(run, "ends-replay 1")

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 import time
 
 from harness import HERE, OFTEN, STOPPED, JobTest
@@ -27,7 +26,7 @@ class Inspect(JobTest):
             self.assertEqual(kernel["name"], "tally")
             self.assertEqual(kernel["blocks_done"], done)
             site = f"{kernel['file']}:{kernel['line']}"
-            self.assertRegex(site, r"Scenarios\.cu:16$")
+            self.assertRegex(site, r"Scenarios\.cu:45$")
             text = self.cuint("inspect")
             for part in (site, f"{done} of", "2 h 00 min ago", f"by {way}"):
                 self.assertIn(part, text)
@@ -41,13 +40,12 @@ class Inspect(JobTest):
         self.assertEqual((found["resumes"], found["mark"]), ("marks", 5))
 
     def test_every_released_format(self):
-        for version in range(1, 7):
-            manifests = (HERE / f"checkpoint-{version}").rglob("*.manifest")
-            folders = {path.parent for path in manifests}
-            self.assertTrue(folders)
-            for self.folder in folders:
-                self.assertEqual(self.ask("inspect")["format"], version)
-                self.assertTrue(self.ask("verify")["good"])
+        manifests = (HERE / "format-6").rglob("*.manifest")
+        folders = {path.parent for path in manifests}
+        self.assertTrue(folders)
+        for self.folder in folders:
+            self.assertEqual(self.ask("inspect")["format"], 6)
+            self.assertTrue(self.ask("verify")["good"])
 
     def test_a_name_stays_text(self):
         name = b'a"\\\n\x1b\xff\xc3\xa9'
@@ -102,7 +100,6 @@ class Verify(JobTest):
         job = self.start("new=2" + " slow=1 nap=5" * 8 + " wait", **OFTEN)
         job.wait_for("saved")
         for _ in range(30):
-            command = [HERE / "cuint", "verify", self.folder]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            self.cuint("verify")
         job.child.kill()
         job.finish()

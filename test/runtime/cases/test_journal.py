@@ -5,6 +5,7 @@ import shutil
 import time
 
 from harness import FAILED, OFTEN, STOPPED
+from harness import after_launches
 from harness import SteppingTest
 
 SMALL_FILES = {
@@ -102,9 +103,9 @@ class Disk(SteppingTest):
 
     def test_hold_is_taken_again_if_the_folder_is_removed(self):
         first = self.start("relay", STOP_AT=99, STOP_DELAY=60000, **OFTEN)
-        first.wait_for("saved")
+        first.wait_for("written")
         self.folder.rename(self.folder.with_name("gone"))
-        first.wait_for("saved the job after 299 launches")
+        first.wait_for("written", after_launches(299))
         self.assertIn("another job is using", self.complete("relay").err)
         first.child.kill()
         first.finish()

@@ -8,14 +8,14 @@ import unittest
 
 from harness import (
     HERE,
-    LONG_LAUNCH,
+    QUICK,
     REFUSED,
     STOPPED,
     UNPROTECTED,
     JobTest,
-    Process,
     stand_in_only,
 )
+from processes import Process
 
 
 def python(line, settings):
@@ -36,7 +36,7 @@ class Library(JobTest):
         return python(command, defaults | settings)
 
     def assert_plain(self, run, command):
-        wanted = self.complete(command, CUINT_DIR=None)
+        wanted = self.complete(command, CUINT_DIR=None, **QUICK)
         self.assertTrue(wanted.out, wanted.err)
         self.assertEqual(run[:2], wanted[:2], run.err)
 
@@ -192,7 +192,7 @@ class BesideExecutable(JobTest):
         settings = {"prefix": [loader()], "LD_PRELOAD": HERE / "module.so"}
         run = self.complete("one-launch", **settings)
         self.assertRegex(run.err, "unprotected: the executable uses CUDA")
-        self.assertRegex(run.err, LONG_LAUNCH)
+        self.assertRegex(run.err, r"supervising .* \d{3,} blocks")
         self.assert_plain(run, "one-launch")
 
     def test_a_job_that_the_executable_protects_may_be_strict(self):

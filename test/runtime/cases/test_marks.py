@@ -28,9 +28,9 @@ class MarksTest(JobTest):
         self.assertTrue(wanted.out, wanted.err)
         self.assertEqual(run[:2], wanted[:2], run.err)
 
-    def save(self, command, after="supervising 'tally", **settings):
+    def save(self, command, kernel="tally", **settings):
         """Here a short launch can have many blocks too."""
-        return super().save(command, after=after, **settings)
+        return super().save(command, kernel=kernel, **settings)
 
     def stop_at(self, command, trip, **settings):
         run = self.complete(command, STOP_AT=trip, STOP_GOES_ON=1, **settings)
@@ -97,7 +97,7 @@ class Replayable(MarksTest):
 
     def test_long_launch_after_a_mark(self):
         first = self.save("long-trips", TRIPS=5)
-        second = self.save("long-trips", TRIPS=5, after="resuming")
+        second = self.save("long-trips", TRIPS=5)
         self.assertGreater(second, first)
         run = self.complete("long-trips", TRIPS=5)
         self.assertEqual(self.jumped_to(run), 3)
@@ -109,7 +109,7 @@ class Replayable(MarksTest):
         traits = {"NAP": 2, "TRIPS": 150} | BRIEF_SYNC
         for _ in range(6):
             process = self.start("loop", CUINT_INTERVAL="5ms", **traits)
-            process.wait_for("saved")
+            process.wait_for("written")
             time.sleep(chance.uniform(0, 0.01))
             process.child.kill()
             process.finish()

@@ -14,15 +14,14 @@ from harness import (
     BRIEF_SYNC,
     FAILED,
     HERE,
-    LONG_LAUNCH,
     ON_GPU,
     REFUSED,
     STOPPED,
     JobTest,
-    environment,
     needs,
     stand_in_only,
 )
+from processes import environment, run_to_end
 
 # MPIRUN names another launcher, such as MPICH's.
 LAUNCHER = os.getenv("MPIRUN", "mpirun")
@@ -42,13 +41,10 @@ OPEN_MPI = {
 
 @functools.cache
 def plain(program, command, ranks):
-    return subprocess.check_output(
-        [LAUNCHER, "-n", str(ranks), HERE / f"{program}.plain"]
-        + command.split(),
-        env=environment(OPEN_MPI),
-        stdin=subprocess.DEVNULL,
-        text=True,
-    )
+    words = [LAUNCHER, "-n", str(ranks), HERE / f"{program}.plain"]
+    run = run_to_end(words + command.split(), env=environment(OPEN_MPI))
+    assert run.status == 0, run.err
+    return run.out
 
 
 @needs("Ranks")
@@ -59,12 +55,15 @@ class RanksTest(JobTest):
     def start(self, command, wrapper=(), ranks=None, **settings):
         prefix = [LAUNCHER, "-n", str(ranks or self.ranks), *wrapper]
         options = {"stdin": subprocess.DEVNULL}
-        job = super().start(command, prefix, options, **OPEN_MPI | settings)
-        self.addCleanup(job.child.terminate)
-        return job
+        return super().start(command, prefix, options, **OPEN_MPI | settings)
+
+    def wait_for_all_ranks(self, job, event):
+        pids = set()
+        while len(pids) < self.ranks:
+            pids.add(job.wait_for(event).pid)
 
     def assert_plain(self, run, command):
-        wanted = plain(self.program, command, self.ranks)
+        wanted = plain(self.program.split(".")[0], command, self.ranks)
         self.assertEqual(run[:2], (0, wanted), run.err)
 
     def stopped(self, command, **settings):
@@ -90,7 +89,7 @@ class RanksTest(JobTest):
         kept = []
         for _ in range(kills):
             job = self.start(command, CUINT_INTERVAL=interval, **BRIEF_SYNC)
-            job.wait_for("saved all")
+            job.wait_for("saved")
             victim = dice.choice(self.pids())
             time.sleep(dice.uniform(0, 0.12))
             os.kill(victim, signal.SIGKILL)
@@ -112,8 +111,7 @@ class Stops(RanksTest):
         self.assert_resumes("halo")
 
     def test_ranks_that_wait_in_a_receive(self):
-        job = self.start("blocked")
-        job.wait_for(LONG_LAUNCH)
+        job = self.start_in_launch("blocked")
         os.kill(self.pids()[2], signal.SIGTERM)
         self.assertEqual(job.finish().status, STOPPED, job.log)
         (kernel,) = self.ask("inspect")["ranks"][0]["kernels"]
@@ -135,8 +133,7 @@ class Stops(RanksTest):
                 OMPI_MCA_odls_base_sigkill_timeout=timeout,
                 **slow,
             )
-            job.wait_for("rank 0: supervising")
-            time.sleep(0.2)
+            self.wait_for_all_ranks(job, "supervising")
             job.child.send_signal(send)
             run = job.finish()
             self.cuint("inspect", status=0 if is_saved else 1)
@@ -194,7 +191,7 @@ class Stops(RanksTest):
     def test_steering(self):
         command = f"noisy {1500 if ON_GPU else 500}"
         job = self.start(command)
-        job.wait_for("rank 0: supervising")
+        self.wait_for_all_ranks(job, "supervising")
         for verb, state in (("pause", "paused"), ("park", "parked")):
             self.cuint(verb)
             found = self.ask("status")["processes"]
@@ -216,7 +213,7 @@ class Stops(RanksTest):
             export STAND_IN_TAKEN="$0"; exec "$@" """
         wrapper = ["sh", "-c", script, taken]
         job = self.start("noisy 100000", wrapper=wrapper)
-        job.wait_for("rank 0: supervising")
+        self.wait_for_all_ranks(job, "supervising")
         self.cuint("park")
         self.assertIn("rank 2: ", self.cuint("continue", status=1))
         self.assertEqual(self.ask("status")["state"], "parked")
@@ -239,14 +236,14 @@ class Stops(RanksTest):
             LIBRARY=self.library("libnear.so", "int number;"),
             REPLACEMENT=self.library("other.so", stuck),
         )
-        job.wait_for("loading")
+        job.wait_for_line("loading")
         self.assertIn("saved all 4", self.cuint("snapshot"))
         self.cuint("stop")
         self.assertEqual(job.finish().status, STOPPED, job.log)
 
     def test_a_rank_that_is_suspended(self):
         job = self.start("noisy 100000")
-        job.wait_for("rank 0: supervising")
+        self.wait_for_all_ranks(job, "supervising")
         self.cuint("pause")
         suspended = self.pids()[2]
         os.kill(suspended, signal.SIGSTOP)
@@ -266,7 +263,7 @@ class Stops(RanksTest):
         before = self.ask("inspect")["generation"]
         # MPI's own files are made before this takes effect.
         job = self.start("halo", STOP_AT=90, STOP_DELAY=700, CUINT_INTERVAL=1)
-        job.wait_for("rank 2: resuming")
+        self.wait_for_all_ranks(job, "resumed")
         limit = ["prlimit", "--fsize=1", f"--pid={self.pids()[2]}"]
         subprocess.run(limit, check=True)
         run = job.finish()
@@ -320,9 +317,9 @@ class NotReplayable(RanksTest):
     ranks = 2
 
     def stop_in_launch(self, command, **settings):
-        job = self.start(command, **settings)
-        for _ in range(self.ranks if command == "direct" else 1):
-            job.wait_for(LONG_LAUNCH)
+        job = self.start_in_launch(command, **settings)
+        for _ in range(self.ranks - 1 if command == "direct" else 0):
+            self.wait_for_launch(job)
         self.cuint("snapshot")
         self.cuint("stop")
         self.assertEqual(job.finish().status, STOPPED, job.log)
@@ -492,7 +489,7 @@ class Directory(RanksTest):
 
     def test_a_second_job(self):
         job = self.start("noisy 100000")
-        job.wait_for("rank 0: supervising")
+        self.wait_for_all_ranks(job, "supervising")
         self.cuint("pause")
         run = self.complete("halo")
         self.assertEqual(run.status, REFUSED)

@@ -59,7 +59,7 @@ class Transparent(JobTest):
         self.assertIn("resuming", self.complete("after-fork").err)
 
     def test_own_handler_is_reported_and_loses_nothing(self):
-        run = self.stop("own-handler", after="saved", CUINT_INTERVAL=0.02)
+        run = self.stop_after_save("own-handler", CUINT_INTERVAL=0.02)
         self.assertIn("the program handles SIGTERM itself", run.err)
         run = self.complete("own-handler")
         self.assertIn("resuming", run.err)

@@ -1,16 +1,9 @@
 """The user is told the truth about whether a job keeps its progress."""
 
 import re
-import subprocess
 
-from harness import (
-    HERE,
-    STOPPED,
-    TIMEOUT,
-    UNPROTECTED,
-    JobTest,
-    environment,
-)
+from harness import HERE, STOPPED, UNPROTECTED, JobTest
+from processes import environment, run_to_end
 
 
 class NotReplayableWithoutMarks(JobTest):
@@ -48,17 +41,13 @@ class NotReplayableWithoutMarks(JobTest):
 class Rehearsals(JobTest):
     def rehearse(self, command, status, **traits):
         program, *words = command.split()
-        done = subprocess.run(
+        run = run_to_end(
             [HERE / "cuint", "rehearse", "--stops=2", "--"]
             + [HERE / program, *words],
             env=environment(traits),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=TIMEOUT,
         )
-        self.assertEqual(done.returncode, status, done.stdout + done.stderr)
-        return done.stdout.splitlines()[-1]
+        self.assertEqual(run.status, status, run.out + run.err)
+        return run.out.splitlines()[-1]
 
     def test_fast_forward(self):
         verdict = self.rehearse("Marks waves", 0)

@@ -1,17 +1,18 @@
 """A launch is saved only if all that it can change is known to be saved."""
 
-from harness import STOPPED, JobTest
+from harness import QUICK, STOPPED, JobTest
 
 
 class UnsavedMemory(JobTest):
     def assert_safe(self, command, reason):
         """Equal addresses make the memory before the launch look the same."""
         still = {"prefix": self.without_randomisation()}
-        first = self.stop(
-            command, after="supervising 'follow|'follow.* unprotected", **still
-        )
+        job = self.start(command, **still)
+        job.wait_for_line("'follow.* unprotected")
+        job.child.terminate()
+        first = job.finish()
         self.assertEqual(first.status, STOPPED, first.err)
-        self.assert_plain(self.complete(command, **still), command)
+        self.assert_plain(self.complete(command, **still | QUICK), command)
         self.assertRegex(first.err, "'follow.* runs unprotected: .*" + reason)
 
     def test_device_heap(self):

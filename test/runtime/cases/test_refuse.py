@@ -2,7 +2,7 @@
 
 import resource
 
-from harness import FAILED, LONG_LAUNCH, REFUSED, JobTest, plain
+from harness import FAILED, REFUSED, JobTest, plain
 
 
 class OtherInputs(JobTest):
@@ -132,11 +132,11 @@ class Store(JobTest):
         self.assert_refused("one-launch", "damaged")
 
     def test_second_job_is_turned_away(self):
-        first = self.start("then-block")
-        first.wait_for(LONG_LAUNCH)
+        first = self.start_in_launch("then-block")
         second = self.complete("one-launch")
         self.assertEqual(second.status, REFUSED)
         self.assertIn("another job is using", second.err)
+        self.release()
         first.child.stdin.close()
         self.assert_plain(first.finish(), "one-launch")
 

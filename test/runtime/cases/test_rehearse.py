@@ -5,12 +5,11 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
-import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import HERE, TIMEOUT, Run, environment
+from harness import HERE
+from processes import Child, Run, WatchedTest, environment, wait_until
 
 PASSED, FAILED, UNCLEAR = 0, 1, 2
 
@@ -136,7 +135,7 @@ WRAPPER = ["sh", "-c", 'trap : TERM; setsid "$@"; exit 0', "sh"]
 def start(folder, words, **options):
     settings = {"TMPDIR": folder / "tmp"} | options.pop("settings", {})
     (folder / "tmp").mkdir()
-    return subprocess.Popen(
+    return Child(
         [HERE / "cuint", *words],
         cwd=folder,
         env=environment(settings),
@@ -156,10 +155,7 @@ def cuint(*words, text=None, **options):
             if text:
                 options["stdin"] = file
             with start(folder, words, **options) as child:
-                try:
-                    out, err = child.communicate(timeout=TIMEOUT)
-                finally:
-                    child.terminate()
+                out, err = child.communicate()
         assert not list((folder / "tmp").iterdir())
         return Run(child.returncode, out, err)
 
@@ -247,7 +243,7 @@ CASES = {
 }
 
 
-class Verdicts(unittest.TestCase):
+class Verdicts(WatchedTest):
     def test_each_kind_of_job(self):
         # The jobs mostly sleep, so they run side by side.
         with ThreadPoolExecutor(12) as pool:
@@ -263,7 +259,7 @@ class Verdicts(unittest.TestCase):
                     self.assertRegex(run.out, pattern)
 
 
-class Command(unittest.TestCase):
+class Command(WatchedTest):
     def test_help_and_version(self):
         for words, pattern in [
             (["--help"], "rehearse"),
@@ -303,8 +299,7 @@ class Command(unittest.TestCase):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             with start(folder, words) as child:
-                while not (folder / "pid").exists() and child.poll() is None:
-                    time.sleep(0.01)
+                wait_until((folder / "pid").exists, "the job to start")
                 child.terminate()
             self.assertEqual(child.returncode, -signal.SIGTERM)
             self.assertEqual(list((folder / "tmp").iterdir()), [])

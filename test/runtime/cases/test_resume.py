@@ -3,6 +3,7 @@
 import random
 import re
 import signal
+import time
 
 from harness import SLOW_SYNC, STOPPED, JobTest, stand_in_only
 
@@ -57,7 +58,7 @@ class Resume(JobTest):
         self.assert_plain(self.complete("large-table"), "large-table")
 
     def test_second_of_two_launches(self):
-        self.save("two-launches", after="supervising 'typed'")
+        self.save("two-launches", kernel="typed")
         run = self.complete("two-launches")
         self.assertIn("resuming 'typed'", run.err)
         self.assert_plain(run, "two-launches")
@@ -67,9 +68,15 @@ class Resume(JobTest):
         progress = []
         for _ in range(4):
             interval = f"{moments.randint(1, 20)}ms"
-            run = self.stop(
-                "pointers", "saved", signal.SIGKILL, CUINT_INTERVAL=interval
+            job = self.start(
+                "pointers", CUINT_INTERVAL=interval, **self.pausing()
             )
+            job.wait_for("captured")
+            job.wait_for("written")
+            # The kill falls anywhere in the rounds and saves that follow.
+            time.sleep(moments.uniform(0, 0.03))
+            job.child.kill()
+            run = job.finish()
             self.assertEqual(run.status, -signal.SIGKILL, run.err)
             progress.append(self.blocks(run, "saved")[0])
         self.assertEqual(progress, sorted(set(progress)))
@@ -82,10 +89,9 @@ class Resume(JobTest):
         # Only a run's first round is interrupted at once. Each later one lasts
         # as long as the disk takes for the save before it.
         for _ in range(10):
-            process = self.start("one-launch", **settings)
-            process.wait_for(r"saved .* \d+ of")
-            process.child.kill()
-            self.assert_advances(process.finish())
+            self.assert_advances(
+                self.stop_after_save("one-launch", signal.SIGKILL, **settings)
+            )
         run = self.complete("one-launch", **settings)
         self.assert_advances(run)
         self.assert_plain(run, "one-launch")
@@ -114,17 +120,18 @@ class Redo(Resume):
     not_replayable = 1
 
     def test_stop_before_the_position_keeps_the_checkpoint(self):
-        self.save("two-launches", after="supervising 'typed'")
+        self.save("two-launches", kernel="typed")
         before = self.files()
-        run = self.stop("two-launches", after="found a checkpoint")
+        job = self.start("two-launches")
+        job.wait_for("opened")
+        job.child.terminate()
+        run = job.finish()
         self.assertEqual(run.status, STOPPED)
         self.assertIn("the earlier checkpoint is kept", run.err)
         self.assertEqual(self.files(), before)
 
     def test_checkpoint_is_not_replaced_by_one_that_saves_less(self):
-        run = self.stop(
-            "two-launches", after="supervising 'typed'", CUINT_INTERVAL=0.2
-        )
+        run = self.stop("two-launches", kernel="typed", CUINT_INTERVAL=0.2)
         self.assertIn("less time than the checkpoint saves", run.err)
         run = self.complete("two-launches")
         done, total = self.blocks(run, "resuming 'tally'")

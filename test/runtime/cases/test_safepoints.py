@@ -14,10 +14,12 @@ from harness import (
     SLOW_SYNC,
     STOPPED,
     JobTest,
-    environment,
+    is_suspended,
+    kernel_of,
     plain,
     stand_in_only,
 )
+from processes import environment
 
 SUSPENDED = r"'(\w+)' .* of \d+ blocks done and (\d+) suspended"
 GENERATED = sorted(p.stem for p in HERE.glob("Generated*.plain"))
@@ -31,9 +33,9 @@ class LoopsTest(JobTest):
         """Gives the number of blocks that were suspended."""
         # Short blocks may all end before they are asked to suspend.
         for _ in range(5):
-            process = self.start(command, **OFTEN | settings)
+            process = self.start(command, **OFTEN | self.pausing() | settings)
             # The kernel could end before the disk has taken the snapshot.
-            process.wait_for("(?:saved|snapshot of) " + SUSPENDED)
+            process.wait_for("captured", is_suspended)
             process.child.send_signal(signal.SIGTERM)
             run = process.finish()
             self.assertEqual(run.status, STOPPED, run.err)
@@ -94,7 +96,7 @@ class Replayable(LoopsTest):
         self.assert_continues("variable-in-struct")
 
     def test_no_blocks_start_while_a_stop_waits_for_that(self):
-        self.assert_resumes("host-in-waves", after="supervising")
+        self.assert_resumes("host-in-waves", kernel="carry")
 
     def test_blocks_that_never_let_go_of_one_run_to_their_end(self):
         for command in ("host-in-shared", "host-measured"):
@@ -104,10 +106,11 @@ class Replayable(LoopsTest):
             self.assert_plain(run, command)
 
     def test_a_kill(self):
-        run = self.stop(
-            "in-step", "saved " + SUSPENDED, signal.SIGKILL, **OFTEN
-        )
-        self.assertEqual(run.status, -signal.SIGKILL)
+        job = self.start("in-step", **OFTEN | self.pausing())
+        job.wait_for("captured", is_suspended)
+        job.wait_for("written")
+        job.child.kill()
+        self.assertEqual(job.finish().status, -signal.SIGKILL)
         run = self.complete("in-step")
         self.assertRegex(run.err, "resuming " + SUSPENDED)
         self.assert_plain(run, "in-step")
@@ -124,7 +127,7 @@ class Replayable(LoopsTest):
 
     def test_safepoints_can_be_added_between_runs(self):
         self.program = "Loops.gated"
-        self.stop("waves", "supervising")
+        self.stop("waves", kernel="reduce")
         self.program = "Loops"
         self.assert_continues("waves")
 
@@ -141,7 +144,9 @@ class Replayable(LoopsTest):
     def test_slow_blocks_are_warned_of_before_any_stop(self):
         process = self.start("slow 20")
         began = time.monotonic()
-        process.wait_for("warning: blocks of 'linger'.*clock.*--safepoints")
+        process.wait_for_line(
+            "warning: blocks of 'linger'.*clock.*--safepoints"
+        )
         self.assertGreater(time.monotonic() - began, 5)
         process.child.kill()
         process.finish()
@@ -160,9 +165,7 @@ class NotReplayable(Replayable):
 class TwoDevices(LoopsTest):
     @stand_in_only
     def test_one_stays_at_rest_while_the_other_drops_an_address(self):
-        run = self.stop(
-            "host-beside", "supervising 'carry'", STAND_IN_DEVICES=2
-        )
+        run = self.stop("host-beside", kernel="carry", STAND_IN_DEVICES=2)
         self.assertEqual(run.status, STOPPED, run.err)
         self.assertRegex(run.err, "saved .*'linger'.* 1 of 20 blocks done")
 
@@ -172,18 +175,32 @@ class Generated(JobTest):
 
     trips = 60000 if ON_GPU else 160
 
+    @staticmethod
+    def next_saved(process, stopped):
+        """Waits for a durable snapshot that suspends one more kernel."""
+        captured = process.next_event(
+            "captured",
+            lambda it: is_suspended(it) and kernel_of(it) not in stopped,
+        )
+        return captured and process.next_event("written") and captured
+
+    @staticmethod
+    def next_started(process, stopped):
+        """Waits for the launch of one more kernel."""
+        return process.next_event(
+            "supervising",
+            lambda it: re.fullmatch(r"k\d+", kernel_of(it))
+            and kernel_of(it) not in stopped,
+        )
+
     def interrupt_each_kernel(self, saves, after, **settings):
         """Gives the last run. Counts how often each kernel was suspended."""
         stopped = set(saves)
         while True:
             process = self.start("", TRIPS=self.trips, **settings)
-            for line in process.child.stderr:
-                process.log += line
-                found = re.search(after, line)
-                if found and found[1] not in stopped:
-                    stopped.add(found[1])
-                    process.child.send_signal(signal.SIGTERM)
-                    break
+            if event := after(process, stopped):
+                stopped.add(kernel_of(event))
+                process.child.send_signal(signal.SIGTERM)
             run = process.finish()
             for name, _ in re.findall("saved " + SUSPENDED, run.err):
                 saves[name] = saves.get(name, 0) + 1
@@ -199,7 +216,7 @@ class Generated(JobTest):
         self.assertEqual(len(wanted), 20)
         self.assertEqual(integers.findall(whole.out), wanted)
         saves = {}
-        after, settings = "saved " + SUSPENDED, ALWAYS
+        after, settings = self.next_saved, ALWAYS
         for _ in range(5):
             run = self.interrupt_each_kernel(saves, after, **settings)
             self.assertEqual(run[:2], whole[:2], run.err[-2000:])
@@ -207,7 +224,7 @@ class Generated(JobTest):
                 break
             # A kernel may run from end to end while the last save is written.
             # Those are stopped as they start, with no save under way.
-            after, settings = r"supervising '(k\d+)'", {"CUINT_LATENCY": 0}
+            after, settings = self.next_started, {"CUINT_LATENCY": 0}
         self.assertEqual(sorted(saves), sorted(dict(wanted)))
         print(f"{program}: suspended {sorted(saves.values())} times")
 

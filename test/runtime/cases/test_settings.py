@@ -1,11 +1,11 @@
 """The CUINT_ variables, signals, and the end of a job."""
 
+import os
 import shutil
 import signal
 import stat
-import time
 
-from harness import BAD_SETTING, LONG_LAUNCH, REFUSED, STOPPED, JobTest
+from harness import BAD_SETTING, REFUSED, STOPPED, JobTest
 
 
 class Settings(JobTest):
@@ -42,7 +42,7 @@ class Settings(JobTest):
         self.assertTrue(2 <= some < 10000, some)
         run = self.start("warm-up", CUINT_LATENCY=0)
         for _ in range(some + 1000):
-            run.wait_for(r"supervising .* 2 blocks")
+            run.wait_for("supervising", lambda it: it.fields[0] == "2")
         run.child.kill()
         run.finish()
 
@@ -53,38 +53,35 @@ class Settings(JobTest):
 
 class Stopping(JobTest):
     def test_repeated_signals_are_ignored(self):
-        process = self.start("one-launch")
-        process.wait_for("saved|" + LONG_LAUNCH)
+        process = self.start_in_launch("one-launch")
         while process.child.poll() is None:
             process.child.terminate()
         self.assertEqual(process.finish().status, STOPPED)
         self.assert_plain(self.complete("one-launch"), "one-launch")
 
     def test_stop_when_nobody_reads_the_messages(self):
-        process = self.start("one-launch")
-        process.wait_for(LONG_LAUNCH)
-        with process.child as child:
-            child.stderr.close()
-            time.sleep(0.03)
-            child.terminate()
-        self.assertEqual(child.returncode, STOPPED)
+        reader, writer = os.pipe()
+        os.close(reader)
+        with open(writer, "w") as broken:
+            run = self.stop("one-launch", options={"stderr": broken})
+        self.assertEqual(run.status, STOPPED)
         self.assertIn("resuming", self.complete("one-launch").err)
 
     def test_folder_is_made_again_if_removed(self):
-        process = self.start("one-launch")
-        process.wait_for(LONG_LAUNCH)
+        process = self.start_in_launch("one-launch")
         shutil.rmtree(self.folder)
-        time.sleep(0.03)
         process.child.terminate()
         self.assertEqual(process.finish().status, STOPPED)
         self.assertIn("resuming", self.complete("one-launch").err)
 
     def test_stop_while_the_host_blocks(self):
-        run = self.stop("then-block", after="waiting for input")
+        run = self.stop_when_blocked("then-block", "waiting for input")
         self.assertEqual(run.status, STOPPED)
         self.assertIn("saved the job after 1 launch", run.err)
         self.not_replayable = 1
-        run = self.stop("then-block", "waiting", CUINT_RESUME="never")
+        run = self.stop_when_blocked(
+            "then-block", "waiting for input", CUINT_RESUME="never"
+        )
         self.assertIn("no protected launch was running", run.err)
 
 

@@ -6,7 +6,9 @@ import signal
 import time
 from pathlib import Path
 
-from harness import HERE, ON_GPU, STOPPED, JobTest, needs, stand_in_only
+from harness import HERE, ON_GPU, STOPPED, JobTest
+from harness import after_launches, needs, stand_in_only
+from processes import wait_until
 
 MIB = 1 << 20
 SLOW_DISK = {"STAND_IN_WRITER_DELAY": 300}
@@ -179,7 +181,7 @@ class Downloads(BulkTest):
 
     def test_they_are_not_written_before(self):
         process = self.start(f"{self.both} wait")
-        process.wait_for("waiting")
+        process.wait_for_line("waiting")
         self.assertEqual(list(self.folder.glob("*.journal")), [])
         process.child.stdin.close()
         self.assert_plain(process.finish(), f"{self.both} wait")
@@ -187,7 +189,7 @@ class Downloads(BulkTest):
     @stand_in_only
     def test_none_is_held_while_another_stream_may_write_it(self):
         process = self.start("new=17 new=300 download-beside-work=17 wait")
-        process.wait_for("waiting")
+        process.wait_for_line("waiting")
         self.assertTrue(list(self.folder.glob("*.journal")))
         process.child.stdin.close()
         self.assertEqual(process.finish().status, 0)
@@ -210,10 +212,10 @@ class SpareMemory(BulkTest):
     def test_job_goes_on_while_the_snapshot_is_written(self):
         command = "new=8 stir=8 snapshot stir=8 download=1 say wait"
         process = self.start(command, **SLOW_DISK)
-        process.wait_for("saved the job after 1 launch")
-        self.assertIn("here", process.log)
+        process.wait_for("written", after_launches(1))
         process.child.kill()
-        process.finish()
+        log = process.finish().err
+        self.assertRegex(log, "(?s)here.*saved the job after 1 launch")
         self.assert_resume(command.replace("wait", "say"))
 
     def test_too_little_of_it(self):
@@ -221,7 +223,7 @@ class SpareMemory(BulkTest):
         for capacity, staged in ((40, "2"), (60, "1\\d")):
             traits = {"STAND_IN_CAPACITY": capacity * MIB + 4 * MIB}
             process = self.start(command, STOP_AT=0, STOP_DELAY=9000, **traits)
-            process.wait_for("saved the job after 1 launch")
+            process.wait_for("written", after_launches(1))
             process.child.kill()
             self.assertRegex(process.finish().err, f"for {staged}.* of 40")
             self.assert_resume(command, **traits)
@@ -279,9 +281,8 @@ class SlowDisk(BulkTest):
     def test_stop_does_not_count_on_a_write_that_fails(self):
         command = "new=8 stir=8 snapshot wait"
         process = self.start(command, **SLOW_DISK)
-        process.wait_for("waiting")
-        while not self.data():
-            time.sleep(0.01)
+        process.wait_for_line("waiting")
+        wait_until(self.data, "the write to begin")
         shutil.rmtree(self.folder)
         process.child.send_signal(signal.SIGTERM)
         run = process.finish()
@@ -322,7 +323,7 @@ class SharedFiles(BulkTest):
         command = "new=8 stir=8 snapshot wait stir=1 point"
         for harm in (Path.unlink, self.damage):
             process = self.start(command, STOP_AT=0)
-            process.wait_for("cuint: saved")
+            process.wait_for("written")
             time.sleep(0.05)  # File times are coarse.
             harm(self.data()[0])
             process.child.stdin.close()

@@ -15,14 +15,13 @@ from pathlib import Path
 from harness import (
     FAILED,
     HERE,
-    LONG_LAUNCH,
     ON_GPU,
     STOPPED,
     JobTest,
-    environment,
     plain,
     stand_in_only,
 )
+from processes import Child, environment, run_to_end, wait_until
 
 NOBODY = 65534
 SILENT = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -30,13 +29,15 @@ root_only = unittest.skipUnless(os.geteuid() == 0, "it needs root")
 
 
 class SteerTest(JobTest):
-    def paused(self, command="one-launch", after=LONG_LAUNCH, **settings):
-        job = self.start(command, **settings)
-        self.addCleanup(job.child.kill)
-        job.wait_for(after)
-        time.sleep(0.02)
+    def paused(self, command="one-launch", **settings):
+        """Gives a job that 'cuint pause' has stopped in mid-launch."""
+        job = self.start_in_launch(command, **settings)
         self.assertIn("is paused", self.cuint("pause"))
+        self.release()
         return job
+
+    def requests(self):
+        return list(self.folder.glob("*.request"))
 
     def kernel(self, state):
         found = self.ask("status")
@@ -54,7 +55,7 @@ class Replayable(SteerTest):
     def test_pause_and_continue(self):
         job = self.paused(CUINT_INTERVAL=0.2)
         first = self.kernel("paused")
-        self.assertEqual((first["name"], first["line"]), ("tally", 16))
+        self.assertEqual((first["name"], first["line"]), ("tally", 45))
         started = first["blocks_started"]
         self.assertTrue(0 < started < first["blocks"])
         self.assertGreater(first["seconds_left"], 0)
@@ -62,14 +63,15 @@ class Replayable(SteerTest):
         self.cuint("pause")
         self.assertEqual(self.kernel("paused"), first)
         self.cuint("continue")
-        while self.kernel("running")["blocks_started"] == started:
-            time.sleep(0.005)
+        wait_until(
+            lambda: self.kernel("running")["blocks_started"] != started,
+            "more blocks to start",
+        )
         self.assert_finishes(job)
         self.assertEqual(self.ask("status", status=1)["state"], "none")
 
     def test_a_snapshot_is_durable_when_the_tool_returns(self):
-        job = self.start("one-launch")
-        job.wait_for(LONG_LAUNCH)
+        job = self.start_in_launch("one-launch")
         done = re.search(r"saved .* (\d+) of", self.cuint("snapshot"))[1]
         job.child.kill()
         job.finish()
@@ -105,7 +107,7 @@ class Replayable(SteerTest):
         job = self.paused()
         for _ in range(1 if ON_GPU else 6):
             words = [HERE / "cuint", "snapshot", self.folder]
-            with subprocess.Popen(words, **SILENT):
+            with Child(words, **SILENT):
                 self.cuint("park")
             self.cuint("pause")
         self.cuint("continue")
@@ -140,7 +142,7 @@ class Replayable(SteerTest):
 
     def test_blocks_that_are_suspended(self):
         self.program = "Loops"
-        job = self.paused("in-step", after="supervising")
+        job = self.paused("in-step", kernel="relax")
         for verb in ("snapshot", "park", "continue"):
             self.cuint(verb)
         self.assert_finishes(job, "in-step")
@@ -150,8 +152,7 @@ class Replayable(SteerTest):
             job = self.start(command)
             while job.child.poll() is None:
                 for verb in ("pause", "continue"):
-                    words = [HERE / "cuint", verb, self.folder]
-                    subprocess.run(words, capture_output=True)
+                    run_to_end([HERE / "cuint", verb, self.folder])
             self.assert_finishes(job, command)
 
 
@@ -166,9 +167,15 @@ class Steps(SteerTest):
     def launches(self):
         return self.ask("status")["processes"][0]["launches"]
 
+    def paused_in_loop(self, command):
+        job = self.start(command)
+        job.wait_for("supervising")
+        self.assertIn("is paused", self.cuint("pause"))
+        return job
+
     def test_short_launches_wait(self):
         for self.not_replayable in (None, 1):
-            job = self.paused("new=1 say " + self.LOOP, after="here")
+            job = self.paused_in_loop("new=1 say " + self.LOOP)
             before = self.launches()
             time.sleep(1)
             self.assertIsNone(job.child.poll())
@@ -182,7 +189,7 @@ class Steps(SteerTest):
             ("new=1 stir=1 wait", 1, "no protected launch"),
         ):
             job = self.start(command)
-            job.wait_for("waiting")
+            job.wait_for_line("waiting")
             self.assertIn(reason, self.cuint("snapshot", status=1))
             self.assertIn("starts over", self.cuint("stop", status=1))
             self.assertEqual(job.finish().status, STOPPED)
@@ -190,7 +197,7 @@ class Steps(SteerTest):
     def test_a_stop_lets_a_paused_program_reach_its_mark(self):
         self.program, self.not_replayable = "Bulk.marked", 1
         command = "new=1 loop=150 say stir=1 nap=4"
-        job = self.paused(command, after="here")
+        job = self.paused_in_loop(command)
         self.assertIn("stopped", self.cuint("stop"))
         self.assertRegex(job.finish().err, "saved the job at mark")
         self.assert_plain(self.complete(command), command)
@@ -199,7 +206,10 @@ class Steps(SteerTest):
     def test_a_pause_is_no_cost_of_supervising(self):
         self.not_replayable = 1
         command = "new=32 slow=8 say slow=8 say slow=32"
-        job = self.paused(command, after="here", CUINT_LATENCY="2s")
+        job = self.start(command, CUINT_LATENCY="2s")
+        for _ in range(2):
+            job.wait_for("supervising")
+        self.assertIn("is paused", self.cuint("pause"))
         time.sleep(2)
         self.cuint("continue")
         run = self.assert_finishes(job, command)
@@ -209,7 +219,7 @@ class Steps(SteerTest):
         for harm in (self.damage, lambda path: os.truncate(path, 100)):
             command = "new=1 stir=1 download=1 wait"
             job = self.start(command, CUINT_RESUME="never")
-            job.wait_for("waiting")
+            job.wait_for_line("waiting")
             self.cuint("snapshot")
             harm(max(self.folder.glob("*.journal")))
             self.assertIn("is damaged", self.cuint("snapshot", status=1))
@@ -219,7 +229,7 @@ class Steps(SteerTest):
     def test_managed_memory_cannot_be_parked(self):
         command = "new=1 stir=1 say " + self.LOOP
         job = self.start(command, MANAGED=1)
-        job.wait_for("here")
+        job.wait_for_line("here")
         text = self.cuint("park", status=1)
         self.assertRegex(text, "cannot be parked: .*managed.*job is running")
         self.assert_finishes(job, command)
@@ -231,7 +241,7 @@ class Steps(SteerTest):
             job = self.start(
                 command, STAND_IN_WRITER_DELAY=delay, CUINT_RESUME="never"
             )
-            job.wait_for("waiting")
+            job.wait_for_line("waiting")
             seconds = self.ask("status")["stop_seconds"]
             time.sleep(1.1)
             job.child.kill()
@@ -246,14 +256,14 @@ class Channel(SteerTest):
         words = [HERE / "cuint", "status", "--watch", self.folder]
         screen, terminal = pty.openpty()
         self.addCleanup(os.close, screen)
-        drawn = subprocess.Popen(words, stdout=terminal)
+        drawn = Child(words, stdout=terminal)
         os.close(terminal)
         picture = b""
         while picture.count(b"paused") < 2:
             picture += os.read(screen, 4096)
         self.assertRegex(picture, rb"\[#*-+\] \d+% of \d+ blocks, .* s left")
         self.assertIn(b"\033[3A", picture)
-        with subprocess.Popen(
+        with Child(
             [*words, "--json"], stdout=subprocess.PIPE
         ) as logged:
             first = json.loads(logged.stdout.readline())
@@ -267,9 +277,8 @@ class Channel(SteerTest):
         job = self.paused()
         job.child.send_signal(signal.SIGSTOP)
         for send in (signal.SIGINT, signal.SIGKILL):
-            tool = subprocess.Popen([HERE / "cuint", "stop", self.folder])
-            while not (requests := list(self.folder.glob("*.request"))):
-                time.sleep(0.01)
+            tool = Child([HERE / "cuint", "stop", self.folder])
+            requests = wait_until(self.requests, "a request")
             tool.send_signal(send)
             self.assertEqual(tool.wait(), -send)
             self.assertEqual(requests[0].exists(), send == signal.SIGKILL)
@@ -285,9 +294,8 @@ class Channel(SteerTest):
         with open(root / "cuint.lock", "w") as lock:
             fcntl.lockf(lock, fcntl.LOCK_EX)
             words = [HERE / "cuint", "status", "--json", root]
-            tool = subprocess.Popen(words, stdout=subprocess.PIPE)
-            while not list(root.glob("*.request")):
-                time.sleep(0.01)
+            tool = Child(words, stdout=subprocess.PIPE)
+            wait_until(self.requests, "a request")
             self.folder = root / "rank-0"
             self.paused()
             found = json.loads(tool.communicate()[0])
@@ -317,9 +325,9 @@ class Channel(SteerTest):
         job = self.paused()
         script = 'trap "" XFSZ; ulimit -f 0; exec "$0" continue "$1"'
         words = ["sh", "-c", script, HERE / "cuint", self.folder]
-        done = subprocess.run(words, capture_output=True, text=True)
-        self.assertEqual(done.returncode, 2)
-        self.assertIn("cannot write a request", done.stderr)
+        run = run_to_end(words)
+        self.assertEqual(run.status, 2)
+        self.assertIn("cannot write a request", run.err)
         self.cuint("continue")
         self.assert_finishes(job)
 
@@ -330,7 +338,7 @@ class Channel(SteerTest):
 
         # The driver has sockets of its own.
         idle = self.start("then-block", CUINT_DIR=None)
-        idle.wait_for("waiting for input")
+        idle.wait_for_line("waiting for input")
         without_runtime = sockets(idle)
         idle.child.stdin.close()
         idle.finish()
@@ -366,9 +374,12 @@ class Channel(SteerTest):
     @unittest.skipUnless(os.getenv("CRIU"), "set CRIU to that program's path")
     def test_dump_and_restore(self):
         place = self.folder.parent
-        settings = {"CUINT_DIR": self.folder, "CUINT_LOG": "debug"}
+        # CRIU cannot restore the pipes of a Process, so these are files.
+        report = place / "report"
+        report.touch()
+        settings = {"CUINT_DIR": self.folder, "INTERRUPTIFY_REPORT": report}
         with open(place / "out", "w") as out, open(place / "log", "w") as log:
-            job = subprocess.Popen(
+            job = Child(
                 [HERE / self.program, "one-launch"],
                 env=environment(settings),
                 stdin=subprocess.DEVNULL,
@@ -376,9 +387,7 @@ class Channel(SteerTest):
                 stderr=log,
                 start_new_session=True,
             )
-        self.addCleanup(job.kill)
-        while not re.search(LONG_LAUNCH, (place / "log").read_text()):
-            time.sleep(0.01)
+        wait_until(lambda: " supervising " in report.read_text(), "the launch")
         self.cuint("park")
         parked = self.kernel("parked")
         criu = [os.environ["CRIU"], "--file-locks", "-D", place]

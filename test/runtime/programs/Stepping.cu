@@ -281,6 +281,24 @@ static void twoDevices(Word Seed) {
   printChecksum(Bins[1], BinCount);
 }
 
+/// Each of two threads allocates, launches and copies on a GPU of its own.
+static void threadPerDevice(Word Seed) {
+  const auto Work = [Seed](int Device) {
+    CHECK(cudaSetDevice(Device));
+    Word *Bins = deviceZeros(BinCount);
+    for (int Round = 0; Round < 40; ++Round) {
+      Word *Scratch = deviceZeros(Count);
+      step(Scratch, Round);
+      tally<<<9, 4>>>(Bins, Seed + Device + firstOf(Scratch));
+      CHECK(cudaFree(Scratch));
+    }
+    return checksumOf(Bins, BinCount);
+  };
+  std::future<Word> Other = std::async(std::launch::async, Work, 1);
+  const Word Own = Work(0);
+  std::printf("%llx %llx\n", Own, Other.get());
+}
+
 static void texture(Word Seed) {
   const cudaChannelFormatDesc Format = cudaCreateChannelDesc<int>();
   cudaResourceDesc Resource{};
@@ -713,6 +731,7 @@ int main(int Count, char **Words) {
                       {"elapsed", elapsed},
                       {"overlap", overlap},
                       {"two-devices", twoDevices},
+                      {"thread-per-device", threadPerDevice},
                       {"texture", texture},
                       {"relay", relay},
                       {"callback-behind-kernel", callbackBehindKernel},
