@@ -1,6 +1,6 @@
 #include "CallGraph.h"
 
-#include "Ticket.h"
+#include "Verdict/Ticket.h"
 
 #include <set>
 

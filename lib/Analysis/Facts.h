@@ -2,9 +2,9 @@
 #ifndef INTERRUPTIFY_LIB_ANALYSIS_FACTS_H
 #define INTERRUPTIFY_LIB_ANALYSIS_FACTS_H
 
-#include "CodeAddresses.h"
 #include "Inventory.h"
-#include "Library.h"
+#include "Record/CodeAddresses.h"
+#include "Verdict/Library.h"
 
 #include "interruptify/Frontend/Parse.h"
 

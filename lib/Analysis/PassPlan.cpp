@@ -1,9 +1,9 @@
 #include "PassPlan.h"
 
-#include "CrossCheck.h"
-#include "Layout.h"
 #include "Reach.h"
+#include "Record/Layout.h"
 #include "Safepoints/Placement.h"
+#include "Verdict/CrossCheck.h"
 
 #include "cuint/kernel.cuh"
 

@@ -1,6 +1,6 @@
 #include "Reach.h"
 
-#include "CodeHash.h"
+#include "Record/CodeHash.h"
 
 #include "cuint/kernel.cuh"
 

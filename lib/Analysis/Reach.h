@@ -2,9 +2,9 @@
 #ifndef INTERRUPTIFY_LIB_ANALYSIS_REACH_H
 #define INTERRUPTIFY_LIB_ANALYSIS_REACH_H
 
-#include "FieldUse.h"
+#include "Record/FieldUse.h"
 #include "SourceMap.h"
-#include "Waits.h"
+#include "Verdict/Waits.h"
 
 namespace interruptify {
 

@@ -1,6 +1,6 @@
 #include "ClangFlags.h"
 
-#include "Disguise.h"
+#include "CompilerIdentity.h"
 #include "Preamble.h"
 
 #include "clang/Basic/OffloadArch.h"

@@ -152,13 +152,13 @@ Expected<NvccCommand> queryNvccForFlags(const std::string &Nvcc,
                                         ArrayRef<std::string> Flags) {
   // nvcc hands file names to a shell, which would act on some of them. So it is
   // asked about a harmless name.
-  constexpr StringRef StandIn = "cuint-input.cu";
+  constexpr StringRef Placeholder = "cuint-input.cu";
   Strings Command = compileCommand(Nvcc, Flags);
-  Command.emplace_back(StandIn);
+  Command.emplace_back(Placeholder);
   Expected<NvccCommand> Result = queryNvcc(std::move(Command));
   if (!Result)
     return Result;
-  if (Result->Sources.size() != 1 || Result->Sources[0].Path != StandIn)
+  if (Result->Sources.size() != 1 || Result->Sources[0].Path != Placeholder)
     return createStringError(
         "the flags after -- must be those for compiling one CUDA file to an "
         "object, without the file's name");

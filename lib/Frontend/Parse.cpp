@@ -1,7 +1,7 @@
 #include "interruptify/Frontend/Parse.h"
 
 #include "ClangFlags.h"
-#include "Disguise.h"
+#include "CompilerIdentity.h"
 #include "Guarded.h"
 #include "LambdaTraits.h"
 #include "Recorders.h"
@@ -91,7 +91,7 @@ protected:
     Compiler.getFrontendOpts().SkipFunctionBodies = true;
     Preprocessor &Tokens = Compiler.getPreprocessor();
     Tokens.addPPCallbacks(recordInclusions(Result.Parsed.Inclusions));
-    Tokens.addPPCallbacks(disguiseAsHostCompiler(Tokens));
+    Tokens.addPPCallbacks(showHostIdentity(Tokens));
     Tokens.addPPCallbacks(watchVariation(Tokens, Result.Parsed));
     return std::make_unique<BodySkipper>();
   }

@@ -2,7 +2,7 @@
 
 #include "Report.h"
 
-#include "interruptify/Driver/HostStandIn.h"
+#include "interruptify/Driver/HostWrapper.h"
 
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Process.h"
@@ -189,8 +189,9 @@ Expected<Request> parseCommandLine(ArrayRef<const char *> Words) {
       return usageError("unexpected argument '" + Files[0] + "'");
     Result.What = Action::PrintFlags;
     if (StandsIn)
-      Result.What = namesNvcc(Result.Compiler.front()) ? Action::StandInForNvcc
-                                                       : Action::StandInForHost;
+      Result.What = namesNvcc(Result.Compiler.front())
+                        ? Action::WrapNvcc
+                        : Action::WrapHostCompiler;
     return Result;
   }
   if (Files.empty() && !HasDatabase)

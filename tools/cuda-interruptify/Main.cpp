@@ -4,8 +4,8 @@
 #include "Sources.h"
 
 #include "interruptify/Driver/Flags.h"
-#include "interruptify/Driver/HostStandIn.h"
-#include "interruptify/Driver/StandIn.h"
+#include "interruptify/Driver/HostWrapper.h"
+#include "interruptify/Driver/NvccWrapper.h"
 #include "interruptify/Rewrite/Rewrite.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -55,20 +55,19 @@ void warnOfMissingSafepoints(const Summary &All, const Choices &Chosen) {
                "' gets no safepoint: " + Subject->Stops->Misses.front().Reason);
 }
 
-Expected<int> standIn(const Installation &Home, Request Asked) {
-  if (Asked.What == Action::StandInForHost)
-    return standInForHostCompiler(Home, Asked.Compiler);
+Expected<int> wrapCompiler(const Installation &Home, Request Asked) {
+  if (Asked.What == Action::WrapHostCompiler)
+    return wrapHostCompiler(Home, Asked.Compiler);
   Expected<std::string> Nvcc = findNvcc(Asked.Compiler.front());
   if (!Nvcc)
     return Nvcc.takeError();
   Asked.Compiler.front() = *Nvcc;
-  return standInForNvcc(Home, Asked.Compiler, Asked.Chosen,
-                        {[&](ArrayRef<Plan> Units) {
-                           diagnose(Units);
-                           warnOfMissingSafepoints(summarise(Units),
-                                                   Asked.Chosen);
-                         },
-                         warn, errs()});
+  return wrapNvcc(Home, Asked.Compiler, Asked.Chosen,
+                  {[&](ArrayRef<Plan> Units) {
+                     diagnose(Units);
+                     warnOfMissingSafepoints(summarise(Units), Asked.Chosen);
+                   },
+                   warn, errs()});
 }
 
 void warnOfIdleNames(StringRef Option, const Strings &Names,
@@ -136,9 +135,9 @@ Expected<int> run(ArrayRef<const char *> Words) {
     return 0;
   case Action::PrintFlags:
     return printFlags(Home, *Asked);
-  case Action::StandInForNvcc:
-  case Action::StandInForHost: {
-    Expected<int> Status = standIn(Home, std::move(*Asked));
+  case Action::WrapNvcc:
+  case Action::WrapHostCompiler: {
+    Expected<int> Status = wrapCompiler(Home, std::move(*Asked));
     if (!Status)
       return failure(Notice::CompilerFailed, Status.takeError());
     return Status;

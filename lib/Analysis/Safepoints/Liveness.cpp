@@ -1,6 +1,6 @@
 #include "Liveness.h"
 
-#include "../Influence.h"
+#include "../Verdict/Influence.h"
 #include "Uses.h"
 
 using namespace clang;

@@ -1,6 +1,6 @@
 #include "Outline.h"
 
-#include "../Influence.h"
+#include "../Verdict/Influence.h"
 
 #include "clang/AST/Attr.h"
 

@@ -42,7 +42,7 @@ unsigned countLoops(const Node &Whole) {
 }
 
 /// Sets how the variables' places are decided, and gives their order.
-std::string describeShared(const Conduct &Seen, const FunctionDecl &Kernel,
+std::string describeShared(const SyncEffects &Seen, const FunctionDecl &Kernel,
                            bool IsRelocatable, unsigned &Layout) {
   std::vector<const VarDecl *> Fixed;
   llvm::copy_if(
@@ -142,7 +142,7 @@ Miss SafepointAnalysis::missOf(const Obstacle &Why) const {
 
 std::optional<Obstacle>
 SafepointAnalysis::obstacleIn(const FunctionDecl &Kernel) {
-  const Conduct &Seen = Tools.Conducts.of(Kernel);
+  const SyncEffects &Seen = Tools.Syncs.of(Kernel);
   if (!HasThreadBarriers)
     return Obstacle{"it is built for an architecture before sm_70", {}};
   if (Seen.Blocked)
@@ -199,7 +199,7 @@ Safepoints SafepointAnalysis::analyse(const FunctionDecl &Written,
   Safepoints Result;
   Strings SharedOrders;
   for (const FunctionDecl *Each : Instances)
-    SharedOrders.push_back(describeShared(Tools.Conducts.of(*Each), *Each,
+    SharedOrders.push_back(describeShared(Tools.Syncs.of(*Each), *Each,
                                           Unit.Relocatable, Result.Shared));
   Node Body = outlineOf(Written, Instances, Text);
   Selection Chosen(Tools, Result.Shared != cuint::NoSharedMemory);

@@ -3,7 +3,7 @@
 #define INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_PLACEMENT_H
 
 #include "../SourceMap.h"
-#include "../Waits.h"
+#include "../Verdict/Waits.h"
 #include "Toolbox.h"
 
 namespace interruptify {

@@ -1,6 +1,6 @@
 #include "Purity.h"
 
-#include "../Library.h"
+#include "../Verdict/Library.h"
 
 #include "clang/AST/ASTLambda.h"
 #include "clang/AST/Attr.h"

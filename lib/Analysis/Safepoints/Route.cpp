@@ -316,7 +316,7 @@ private:
 
 std::optional<Obstacle> findUnlistedAddress(const FunctionDecl &Kernel,
                                             Toolbox &Tools) {
-  for (const auto &[Data, User] : Tools.Conducts.of(Kernel).Unlisted)
+  for (const auto &[Data, User] : Tools.Syncs.of(Kernel).Unlisted)
     if (leadsToUnlisted(*Data) || Tools.Uses.handsOutAddress(*Data, *User))
       return Obstacle{"it may keep a pointer to a string or a static table, "
                       "which a resume could not correct",

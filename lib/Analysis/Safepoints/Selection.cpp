@@ -7,18 +7,18 @@ using namespace clang;
 
 namespace interruptify {
 
-const Conduct &Selection::conductOf(const Node &Whole) {
-  const auto [Entry, IsNew] = Conducts.try_emplace(&Whole);
+const SyncEffects &Selection::syncEffectsOf(const Node &Whole) {
+  const auto [Entry, IsNew] = Syncs.try_emplace(&Whole);
   if (IsNew)
     for (const auto &[Code, Kernel] : Whole.Each)
-      Entry->second |= Tools.Conducts.of(Code, *Kernel);
+      Entry->second |= Tools.Syncs.of(Code, *Kernel);
   return Entry->second;
 }
 
 const Uniformity &Selection::uniformityIn(const FunctionDecl &Kernel,
                                           bool TrustsLoads) {
   return Uniform
-      .try_emplace({&Kernel, TrustsLoads}, Kernel, Tools.Conducts, Tools.Uses,
+      .try_emplace({&Kernel, TrustsLoads}, Kernel, Tools.Syncs, Tools.Uses,
                    TrustsLoads)
       .first->second;
 }
@@ -26,7 +26,7 @@ const Uniformity &Selection::uniformityIn(const FunctionDecl &Kernel,
 bool Selection::isUniform(const Node &Control) {
   return llvm::all_of(Control.Each, [&](const Twin &Each) {
     return uniformityIn(*Each.Kernel,
-                        Tools.Conducts.of(Each.Code, *Each.Kernel).HasBarrier)
+                        Tools.Syncs.of(Each.Code, *Each.Kernel).HasBarrier)
         .isUniform(*Each.Code);
   });
 }
@@ -45,7 +45,7 @@ bool Selection::othersMeetAfter(ArrayRef<Node *> Path) {
     for (const Node &Sibling : Path[Depth - 1]->Parts)
       if ((&Sibling > Path[Depth] ||
            (&Sibling < Path[Depth] && Path[Depth - 1]->Is == Node::Branch)) &&
-          meetsOthers(conductOf(Sibling)))
+          meetsOthers(syncEffectsOf(Sibling)))
         return true;
   return false;
 }
@@ -78,7 +78,7 @@ void Selection::refuse(const Node &Loop, Obstacle Why) {
 void Selection::chooseLoop(ArrayRef<Node *> Path) {
   Node &Loop = *Path.back();
   Loop.Stops = Stopping::Alone;
-  if (meetsOthers(conductOf(Loop))) {
+  if (meetsOthers(syncEffectsOf(Loop))) {
     Loop.Stops = Stopping::Together;
     if (!isUniform(Loop))
       return refuse(
@@ -89,7 +89,8 @@ void Selection::chooseLoop(ArrayRef<Node *> Path) {
   } else if (HasShared || othersMeetAfter(Path)) {
     Loop.Stops = Stopping::Joined;
     // The join follows the largest statement in which no threads meet.
-    while (Path.size() > 2 && !meetsOthers(conductOf(*Path.drop_back().back())))
+    while (Path.size() > 2 &&
+           !meetsOthers(syncEffectsOf(*Path.drop_back().back())))
       Path = Path.drop_back();
   }
   if (Loop.Stops != Stopping::Alone)

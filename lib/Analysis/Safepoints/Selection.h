@@ -22,7 +22,7 @@ public:
   const std::map<unsigned, Obstacle> &refusals() const { return Refused; }
 
 private:
-  const Conduct &conductOf(const Node &Whole);
+  const SyncEffects &syncEffectsOf(const Node &Whole);
   const Uniformity &uniformityIn(const clang::FunctionDecl &Kernel,
                                  bool TrustsLoads);
   bool isUniform(const Node &Control);
@@ -38,7 +38,7 @@ private:
   unsigned LoopsSeen = 0;
   llvm::DenseMap<const Node *, unsigned> Numbers;
   std::map<unsigned, Obstacle> Refused;
-  std::map<const Node *, Conduct> Conducts;
+  std::map<const Node *, SyncEffects> Syncs;
   std::map<std::pair<const clang::FunctionDecl *, bool>, Uniformity> Uniform;
 };
 

@@ -2,15 +2,15 @@
 #ifndef INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_TOOLBOX_H
 #define INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_TOOLBOX_H
 
-#include "Conduct.h"
 #include "Purity.h"
+#include "SyncEffects.h"
 #include "Uses.h"
 
 namespace interruptify {
 
 struct Toolbox {
   const clang::ASTContext &Context;
-  ConductFinder Conducts;
+  SyncEffectFinder Syncs;
   UseFinder Uses{};
   CostFinder Costs{Context};
   PurityFinder Purity{Costs};

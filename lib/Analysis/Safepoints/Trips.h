@@ -2,7 +2,7 @@
 #ifndef INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_TRIPS_H
 #define INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_TRIPS_H
 
-#include "../Influence.h"
+#include "../Verdict/Influence.h"
 
 namespace interruptify {
 

@@ -1,15 +1,14 @@
 #include "Uniformity.h"
 
-#include "../Influence.h"
+#include "../Verdict/Influence.h"
 
 using namespace clang;
 
 namespace interruptify {
 
-Uniformity::Uniformity(const FunctionDecl &Kernel, ConductFinder &Conducts,
+Uniformity::Uniformity(const FunctionDecl &Kernel, SyncEffectFinder &Syncs,
                        UseFinder &Uses, bool TrustsLoads)
-    : Function(Kernel), Finder(Conducts), Touches(Uses),
-      LoadsAgree(TrustsLoads) {
+    : Function(Kernel), Finder(Syncs), Touches(Uses), LoadsAgree(TrustsLoads) {
   for (const auto &[Variable, How] : Touches.in(Kernel.getBody(), Kernel))
     if (How.Escapes)
       Escaped.insert(Variable);
@@ -23,7 +22,7 @@ bool Uniformity::varies(const Stmt *Value) {
     if (!Part || isVote(*Part))
       continue;
     const VarDecl *Variable = variableNamedBy(*Part);
-    const Conduct Own = Finder.ofNode(*Part, Function);
+    const SyncEffects Own = Finder.ofNode(*Part, Function);
     if (Own.Varies || (Own.ReadsMemory && !LoadsAgree) ||
         Varying.contains(Variable) || Escaped.contains(Variable))
       return true;

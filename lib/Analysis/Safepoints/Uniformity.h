@@ -2,7 +2,7 @@
 #ifndef INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_UNIFORMITY_H
 #define INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_UNIFORMITY_H
 
-#include "Conduct.h"
+#include "SyncEffects.h"
 #include "Uses.h"
 
 namespace interruptify {
@@ -12,7 +12,7 @@ class Uniformity {
 public:
   /// With TrustsLoads, threads that load from one address get one value. That
   /// holds where a barrier depends on it, or the kernel would be wrong already.
-  Uniformity(const clang::FunctionDecl &Kernel, ConductFinder &Conducts,
+  Uniformity(const clang::FunctionDecl &Kernel, SyncEffectFinder &Syncs,
              UseFinder &Uses, bool TrustsLoads);
 
   /// For an if or a loop.
@@ -42,7 +42,7 @@ private:
   void walk(const clang::Stmt *Code, Place Here);
 
   const clang::FunctionDecl &Function;
-  ConductFinder &Finder;
+  SyncEffectFinder &Finder;
   UseFinder &Touches;
   bool LoadsAgree;
   llvm::SmallPtrSet<const clang::VarDecl *, 8> Escaped;

@@ -1,7 +1,7 @@
 #include "Uses.h"
 
 #include "../Facts.h"
-#include "../Library.h"
+#include "../Verdict/Library.h"
 
 #include "clang/AST/ASTLambda.h"
 #include "clang/AST/Attr.h"

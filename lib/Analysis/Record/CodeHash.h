@@ -1,7 +1,7 @@
-#ifndef INTERRUPTIFY_LIB_ANALYSIS_CODEHASH_H
-#define INTERRUPTIFY_LIB_ANALYSIS_CODEHASH_H
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_RECORD_CODEHASH_H
+#define INTERRUPTIFY_LIB_ANALYSIS_RECORD_CODEHASH_H
 
-#include "Walk.h"
+#include "../Walk.h"
 
 namespace interruptify {
 
@@ -12,4 +12,4 @@ uint64_t hashCode(const clang::FunctionDecl &Function);
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_ANALYSIS_CODEHASH_H
+#endif // INTERRUPTIFY_LIB_ANALYSIS_RECORD_CODEHASH_H

@@ -1,8 +1,8 @@
 // Which code can see what another block, or the host, has just written.
-#ifndef INTERRUPTIFY_LIB_ANALYSIS_EFFECTS_H
-#define INTERRUPTIFY_LIB_ANALYSIS_EFFECTS_H
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_VERDICT_EFFECTS_H
+#define INTERRUPTIFY_LIB_ANALYSIS_VERDICT_EFFECTS_H
 
-#include "CallGraph.h"
+#include "../CallGraph.h"
 
 namespace interruptify {
 
@@ -55,4 +55,4 @@ private:
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_ANALYSIS_EFFECTS_H
+#endif // INTERRUPTIFY_LIB_ANALYSIS_VERDICT_EFFECTS_H

@@ -1,7 +1,7 @@
 #include "FieldUse.h"
 
-#include "Access.h"
-#include "Library.h"
+#include "../Access.h"
+#include "../Verdict/Library.h"
 
 using namespace clang;
 

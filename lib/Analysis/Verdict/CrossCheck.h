@@ -1,10 +1,10 @@
 // Clang and nvcc can choose different code without any error: by a trait, an
 // overload or a compiler's macro. This compares what the analysis has read of a
 // kernel with what nvcc compiles into it.
-#ifndef INTERRUPTIFY_LIB_ANALYSIS_CROSSCHECK_H
-#define INTERRUPTIFY_LIB_ANALYSIS_CROSSCHECK_H
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_VERDICT_CROSSCHECK_H
+#define INTERRUPTIFY_LIB_ANALYSIS_VERDICT_CROSSCHECK_H
 
-#include "Reach.h"
+#include "../Reach.h"
 
 #include "interruptify/Frontend/NvccReading.h"
 
@@ -27,4 +27,4 @@ std::map<size_t, Finding> crossCheck(llvm::ArrayRef<ReadKernel> Kernels,
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_ANALYSIS_CROSSCHECK_H
+#endif // INTERRUPTIFY_LIB_ANALYSIS_VERDICT_CROSSCHECK_H

@@ -1,4 +1,4 @@
-#include "interruptify/Driver/HostStandIn.h"
+#include "interruptify/Driver/HostWrapper.h"
 
 #include "interruptify/Driver/Flags.h"
 
@@ -58,8 +58,7 @@ bool namesHostCompiler(StringRef Program) {
       .match(sys::path::filename(Program));
 }
 
-Expected<int> standInForHostCompiler(const Installation &Home,
-                                     Strings Command) {
+Expected<int> wrapHostCompiler(const Installation &Home, Strings Command) {
   const Steps Planned = stepsOf(Command);
   if (Planned.CompilesC) {
     // For the C API. The prefix's other headers must not hide the system's.

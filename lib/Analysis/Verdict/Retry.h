@@ -1,8 +1,8 @@
 // A compare-and-swap that compares with what it last saw fails only when
 // another thread has just made progress. If success ends the loop, the loop
 // waits for no one.
-#ifndef INTERRUPTIFY_LIB_ANALYSIS_RETRY_H
-#define INTERRUPTIFY_LIB_ANALYSIS_RETRY_H
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_VERDICT_RETRY_H
+#define INTERRUPTIFY_LIB_ANALYSIS_VERDICT_RETRY_H
 
 #include "Atomics.h"
 #include "Influence.h"
@@ -23,4 +23,4 @@ Retry retryBy(const clang::Stmt &Part, const LoopParts &Loop,
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_ANALYSIS_RETRY_H
+#endif // INTERRUPTIFY_LIB_ANALYSIS_VERDICT_RETRY_H

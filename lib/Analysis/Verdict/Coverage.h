@@ -1,8 +1,8 @@
 // Relates the places of nvcc's reading of a file to Clang's functions.
-#ifndef INTERRUPTIFY_LIB_ANALYSIS_COVERAGE_H
-#define INTERRUPTIFY_LIB_ANALYSIS_COVERAGE_H
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_VERDICT_COVERAGE_H
+#define INTERRUPTIFY_LIB_ANALYSIS_VERDICT_COVERAGE_H
 
-#include "Facts.h"
+#include "../Facts.h"
 
 #include "llvm/ADT/BitVector.h"
 
@@ -48,4 +48,4 @@ private:
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_ANALYSIS_COVERAGE_H
+#endif // INTERRUPTIFY_LIB_ANALYSIS_VERDICT_COVERAGE_H

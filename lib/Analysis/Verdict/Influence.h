@@ -1,9 +1,9 @@
 // Follows the values of some reads through one loop, ignoring the order of
 // statements, to see whether they decide when the loop ends.
-#ifndef INTERRUPTIFY_LIB_ANALYSIS_INFLUENCE_H
-#define INTERRUPTIFY_LIB_ANALYSIS_INFLUENCE_H
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_VERDICT_INFLUENCE_H
+#define INTERRUPTIFY_LIB_ANALYSIS_VERDICT_INFLUENCE_H
 
-#include "Access.h"
+#include "../Access.h"
 
 #include <map>
 
@@ -65,4 +65,4 @@ private:
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_ANALYSIS_INFLUENCE_H
+#endif // INTERRUPTIFY_LIB_ANALYSIS_VERDICT_INFLUENCE_H

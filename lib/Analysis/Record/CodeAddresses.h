@@ -1,8 +1,8 @@
 // Function pointers and virtual functions.
-#ifndef INTERRUPTIFY_LIB_ANALYSIS_CODEADDRESSES_H
-#define INTERRUPTIFY_LIB_ANALYSIS_CODEADDRESSES_H
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_RECORD_CODEADDRESSES_H
+#define INTERRUPTIFY_LIB_ANALYSIS_RECORD_CODEADDRESSES_H
 
-#include "Access.h"
+#include "../Access.h"
 
 namespace interruptify {
 
@@ -43,4 +43,4 @@ private:
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_ANALYSIS_CODEADDRESSES_H
+#endif // INTERRUPTIFY_LIB_ANALYSIS_RECORD_CODEADDRESSES_H

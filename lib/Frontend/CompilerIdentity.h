@@ -1,7 +1,7 @@
 // The user's files must take the #if branches that nvcc will compile, so they
 // see the host compiler's identity. System headers need to see Clang's.
-#ifndef INTERRUPTIFY_LIB_FRONTEND_DISGUISE_H
-#define INTERRUPTIFY_LIB_FRONTEND_DISGUISE_H
+#ifndef INTERRUPTIFY_LIB_FRONTEND_COMPILERIDENTITY_H
+#define INTERRUPTIFY_LIB_FRONTEND_COMPILERIDENTITY_H
 
 #include "HostCompiler.h"
 
@@ -20,8 +20,8 @@ Strings hostMacroFlags(const HostDefaults &Host);
 
 /// Swaps the identities as the preprocessor goes from file to file.
 std::unique_ptr<clang::PPCallbacks>
-disguiseAsHostCompiler(clang::Preprocessor &Tokens);
+showHostIdentity(clang::Preprocessor &Tokens);
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_FRONTEND_DISGUISE_H
+#endif // INTERRUPTIFY_LIB_FRONTEND_COMPILERIDENTITY_H

@@ -1,8 +1,8 @@
 // What nvcc puts in the closure of an extended lambda, where Clang differs.
-#ifndef INTERRUPTIFY_LIB_ANALYSIS_CAPTURES_H
-#define INTERRUPTIFY_LIB_ANALYSIS_CAPTURES_H
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_RECORD_CAPTURES_H
+#define INTERRUPTIFY_LIB_ANALYSIS_RECORD_CAPTURES_H
 
-#include "Walk.h"
+#include "../Walk.h"
 
 #include <optional>
 
@@ -21,4 +21,4 @@ bool isHostDeviceLambda(const clang::CXXRecordDecl *Class);
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_ANALYSIS_CAPTURES_H
+#endif // INTERRUPTIFY_LIB_ANALYSIS_RECORD_CAPTURES_H

@@ -1,7 +1,7 @@
 // How code, with all that it calls, deals with other threads and with state
 // that a frame cannot hold.
-#ifndef INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_CONDUCT_H
-#define INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_CONDUCT_H
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_SYNCEFFECTS_H
+#define INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_SYNCEFFECTS_H
 
 #include "../CallGraph.h"
 
@@ -16,7 +16,7 @@ struct Obstacle {
   clang::SourceLocation Where;
 };
 
-struct Conduct {
+struct SyncEffects {
   /// A barrier for the whole block.
   bool HasBarrier = false;
   /// Any operation that threads of a warp do together.
@@ -34,32 +34,34 @@ struct Conduct {
   std::optional<Obstacle> Blocked;
 };
 
-void operator|=(Conduct &Into, const Conduct &More);
+void operator|=(SyncEffects &Into, const SyncEffects &More);
 
-inline bool meetsOthers(const Conduct &Seen) {
+inline bool meetsOthers(const SyncEffects &Seen) {
   return Seen.HasBarrier || Seen.MeetsWarp;
 }
 
-class ConductFinder {
+class SyncEffectFinder {
 public:
-  ConductFinder(CallGraph &Calls, const ParsedPass &Pass)
+  SyncEffectFinder(CallGraph &Calls, const ParsedPass &Pass)
       : Graph(Calls), Parsed(Pass) {}
 
   /// Of one node of Function, with what it calls but without its parts.
-  Conduct ofNode(const clang::Stmt &Part, const clang::FunctionDecl &Function);
+  SyncEffects ofNode(const clang::Stmt &Part,
+                     const clang::FunctionDecl &Function);
   /// With its parts. Code may be null.
-  Conduct of(const clang::Stmt *Code, const clang::FunctionDecl &Function);
-  const Conduct &of(const clang::FunctionDecl &Function);
+  SyncEffects of(const clang::Stmt *Code, const clang::FunctionDecl &Function);
+  const SyncEffects &of(const clang::FunctionDecl &Function);
 
 private:
-  Conduct ownOf(const clang::Stmt &Part, const clang::FunctionDecl &Function);
+  SyncEffects ownOf(const clang::Stmt &Part,
+                    const clang::FunctionDecl &Function);
 
   CallGraph &Graph;
   const ParsedPass &Parsed;
   /// Addresses that become numbers only to have their alignment tested.
   llvm::DenseSet<const clang::Stmt *> Masked;
-  std::map<const clang::FunctionDecl *, Conduct> Own;
-  std::map<const clang::FunctionDecl *, Conduct> WithCallees;
+  std::map<const clang::FunctionDecl *, SyncEffects> Own;
+  std::map<const clang::FunctionDecl *, SyncEffects> WithCallees;
 };
 
 /// Whether Part is a barrier that gives all threads one answer.
@@ -67,4 +69,4 @@ bool isVote(const clang::Stmt &Part);
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_CONDUCT_H
+#endif // INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_SYNCEFFECTS_H

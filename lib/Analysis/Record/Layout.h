@@ -1,5 +1,5 @@
-#ifndef INTERRUPTIFY_LIB_ANALYSIS_LAYOUT_H
-#define INTERRUPTIFY_LIB_ANALYSIS_LAYOUT_H
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_RECORD_LAYOUT_H
+#define INTERRUPTIFY_LIB_ANALYSIS_RECORD_LAYOUT_H
 
 #include "FieldUse.h"
 
@@ -11,4 +11,4 @@ std::vector<std::string> parameterLayouts(const clang::FunctionDecl &Kernel,
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_ANALYSIS_LAYOUT_H
+#endif // INTERRUPTIFY_LIB_ANALYSIS_RECORD_LAYOUT_H

@@ -1,10 +1,10 @@
 // Which fields of a struct argument some code can observe. Programs pass
 // structs with fields that they never set, and a rerun must not take that
 // garbage for other input; but every field that can affect a result must count.
-#ifndef INTERRUPTIFY_LIB_ANALYSIS_FIELDUSE_H
-#define INTERRUPTIFY_LIB_ANALYSIS_FIELDUSE_H
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_RECORD_FIELDUSE_H
+#define INTERRUPTIFY_LIB_ANALYSIS_RECORD_FIELDUSE_H
 
-#include "Walk.h"
+#include "../Walk.h"
 
 namespace interruptify {
 
@@ -41,4 +41,4 @@ private:
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_ANALYSIS_FIELDUSE_H
+#endif // INTERRUPTIFY_LIB_ANALYSIS_RECORD_FIELDUSE_H

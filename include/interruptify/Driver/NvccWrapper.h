@@ -1,7 +1,7 @@
 // Stands in for nvcc: rewrites the CUDA sources of a command into temporary
 // copies, compiles those, and links the runtime.
-#ifndef INTERRUPTIFY_DRIVER_STANDIN_H
-#define INTERRUPTIFY_DRIVER_STANDIN_H
+#ifndef INTERRUPTIFY_DRIVER_NVCCWRAPPER_H
+#define INTERRUPTIFY_DRIVER_NVCCWRAPPER_H
 
 #include "interruptify/Analysis/Analyse.h"
 #include "interruptify/Driver/Notice.h"
@@ -18,10 +18,9 @@ struct Reporter {
 };
 
 /// Command starts with nvcc. Returns the exit status.
-llvm::Expected<int> standInForNvcc(const Installation &Home,
-                                   const Strings &Command,
-                                   const Choices &Chosen, const Reporter &User);
+llvm::Expected<int> wrapNvcc(const Installation &Home, const Strings &Command,
+                             const Choices &Chosen, const Reporter &User);
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_DRIVER_STANDIN_H
+#endif // INTERRUPTIFY_DRIVER_NVCCWRAPPER_H

@@ -1,6 +1,6 @@
-#include "Conduct.h"
+#include "SyncEffects.h"
 
-#include "../Atomics.h"
+#include "../Verdict/Atomics.h"
 #include "Pointers.h"
 
 #include "clang/AST/ASTContext.h"
@@ -106,7 +106,7 @@ bool hidesState(const GCCAsmStmt &Assembly) {
          Text.find(".reg") < Text.find('{');
 }
 
-void note(Act Kind, SourceLocation Where, Conduct &Result) {
+void note(Act Kind, SourceLocation Where, SyncEffects &Result) {
   Result.HasBarrier |= Kind == Act::Barrier;
   Result.MeetsWarp |= Kind == Act::Warp;
   Result.Varies |= Kind == Act::Warp || Kind == Act::Differs;
@@ -174,7 +174,7 @@ const Expr *sourceOf(const Stmt &Part) {
 
 } // namespace
 
-void operator|=(Conduct &Into, const Conduct &More) {
+void operator|=(SyncEffects &Into, const SyncEffects &More) {
   Into.HasBarrier |= More.HasBarrier;
   Into.MeetsWarp |= More.MeetsWarp;
   Into.Varies |= More.Varies;
@@ -192,8 +192,9 @@ bool isVote(const Stmt &Part) {
   return Callee != nullptr && actOf(*Callee) == Act::Barrier;
 }
 
-Conduct ConductFinder::ownOf(const Stmt &Part, const FunctionDecl &Function) {
-  Conduct Result;
+SyncEffects SyncEffectFinder::ownOf(const Stmt &Part,
+                                    const FunctionDecl &Function) {
+  SyncEffects Result;
   const SourceLocation Where = Part.getBeginLoc();
   // The toolkit keeps no address from one call to the next.
   const auto IsUsers = [&] { return !isFromToolkit(Function, Parsed); };
@@ -247,7 +248,7 @@ Conduct ConductFinder::ownOf(const Stmt &Part, const FunctionDecl &Function) {
   return Result;
 }
 
-const Conduct &ConductFinder::of(const FunctionDecl &Function) {
+const SyncEffects &SyncEffectFinder::of(const FunctionDecl &Function) {
   const auto [Entry, IsNew] = WithCallees.try_emplace(&Function);
   if (!IsNew)
     return Entry->second;
@@ -258,7 +259,7 @@ const Conduct &ConductFinder::of(const FunctionDecl &Function) {
     if (actOf(Each) != Act::None)
       continue;
     const auto [Found, IsUnread] = Own.try_emplace(&Each);
-    Conduct &Itself = Found->second;
+    SyncEffects &Itself = Found->second;
     if (IsUnread)
       forEachStmt(Each, [&](const Stmt &Part) { Itself |= ownOf(Part, Each); });
     Entry->second |= Itself;
@@ -270,8 +271,9 @@ const Conduct &ConductFinder::of(const FunctionDecl &Function) {
   return Entry->second;
 }
 
-Conduct ConductFinder::ofNode(const Stmt &Part, const FunctionDecl &Function) {
-  Conduct Result = ownOf(Part, Function);
+SyncEffects SyncEffectFinder::ofNode(const Stmt &Part,
+                                     const FunctionDecl &Function) {
+  SyncEffects Result = ownOf(Part, Function);
   const auto Add = [&](const FunctionDecl *Callee) {
     if (Callee && roleOf(*Callee) == Role::Ordinary && Callee->hasBody(Callee))
       Result |= of(*Callee);
@@ -296,8 +298,9 @@ Conduct ConductFinder::ofNode(const Stmt &Part, const FunctionDecl &Function) {
   return Result;
 }
 
-Conduct ConductFinder::of(const Stmt *Code, const FunctionDecl &Function) {
-  Conduct Result;
+SyncEffects SyncEffectFinder::of(const Stmt *Code,
+                                 const FunctionDecl &Function) {
+  SyncEffects Result;
   forEachStmt(Code,
               [&](const Stmt &Part) { Result |= ofNode(Part, Function); });
   return Result;

@@ -1,5 +1,5 @@
-#ifndef INTERRUPTIFY_LIB_ANALYSIS_PROGRESS_H
-#define INTERRUPTIFY_LIB_ANALYSIS_PROGRESS_H
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_VERDICT_PROGRESS_H
+#define INTERRUPTIFY_LIB_ANALYSIS_VERDICT_PROGRESS_H
 
 #include "Influence.h"
 
@@ -11,4 +11,4 @@ bool drivesItself(const LoopParts &Loop, const Frame &Context);
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_ANALYSIS_PROGRESS_H
+#endif // INTERRUPTIFY_LIB_ANALYSIS_VERDICT_PROGRESS_H

@@ -1,6 +1,6 @@
 #include "Captures.h"
 
-#include "Access.h"
+#include "../Access.h"
 
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/Attr.h"

@@ -1,9 +1,9 @@
 // One view of the atomic functions, nvcc's atomic built-ins, and libcu++'s
 // atomics, barriers, latches and semaphores.
-#ifndef INTERRUPTIFY_LIB_ANALYSIS_ATOMICS_H
-#define INTERRUPTIFY_LIB_ANALYSIS_ATOMICS_H
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_VERDICT_ATOMICS_H
+#define INTERRUPTIFY_LIB_ANALYSIS_VERDICT_ATOMICS_H
 
-#include "Access.h"
+#include "../Access.h"
 
 namespace interruptify {
 
@@ -50,4 +50,4 @@ bool callsSynchronisationLibrary(const clang::Stmt &Part);
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_ANALYSIS_ATOMICS_H
+#endif // INTERRUPTIFY_LIB_ANALYSIS_VERDICT_ATOMICS_H

@@ -1,4 +1,4 @@
-#include "interruptify/Driver/StandIn.h"
+#include "interruptify/Driver/NvccWrapper.h"
 
 #include "Depfile.h"
 #include "Inputs.h"
@@ -92,8 +92,8 @@ bool hasRejectedKernel(const Plan &Unit) {
 
 } // namespace
 
-Expected<int> standInForNvcc(const Installation &Home, const Strings &Command,
-                             const Choices &Chosen, const Reporter &User) {
+Expected<int> wrapNvcc(const Installation &Home, const Strings &Command,
+                       const Choices &Chosen, const Reporter &User) {
   // nvcc explains a bad command best itself.
   const std::optional<NvccCommand> Steps =
       expectedToOptional(queryNvcc(Command));

@@ -1,6 +1,6 @@
 #include "CodeHash.h"
 
-#include "Access.h"
+#include "../Access.h"
 
 #include "interruptify/Frontend/Parse.h"
 

@@ -1,8 +1,8 @@
 // Finds loops whose end depends on memory that another block or the host may
 // change. It errs towards finding one: a kernel that is wrongly left alone only
 // loses its protection, while one that is wrongly interrupted hangs.
-#ifndef INTERRUPTIFY_LIB_ANALYSIS_WAITS_H
-#define INTERRUPTIFY_LIB_ANALYSIS_WAITS_H
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_VERDICT_WAITS_H
+#define INTERRUPTIFY_LIB_ANALYSIS_VERDICT_WAITS_H
 
 #include "Effects.h"
 
@@ -26,4 +26,4 @@ private:
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_ANALYSIS_WAITS_H
+#endif // INTERRUPTIFY_LIB_ANALYSIS_VERDICT_WAITS_H

@@ -1,8 +1,8 @@
 // What the toolkit's functions and PTX instructions mean for interruption.
-#ifndef INTERRUPTIFY_LIB_ANALYSIS_LIBRARY_H
-#define INTERRUPTIFY_LIB_ANALYSIS_LIBRARY_H
+#ifndef INTERRUPTIFY_LIB_ANALYSIS_VERDICT_LIBRARY_H
+#define INTERRUPTIFY_LIB_ANALYSIS_VERDICT_LIBRARY_H
 
-#include "Walk.h"
+#include "../Walk.h"
 
 #include "interruptify/Analysis/Finding.h"
 
@@ -44,4 +44,4 @@ bool isGridGroup(clang::QualType Type);
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_LIB_ANALYSIS_LIBRARY_H
+#endif // INTERRUPTIFY_LIB_ANALYSIS_VERDICT_LIBRARY_H

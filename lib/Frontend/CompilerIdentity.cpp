@@ -1,4 +1,4 @@
-#include "Disguise.h"
+#include "CompilerIdentity.h"
 
 #include "clang/Lex/Preprocessor.h"
 
@@ -25,9 +25,9 @@ constexpr std::array<llvm::StringLiteral, 14> Identity{"__CLANG_RDC__",
                                                        "__clang_version__",
                                                        "__llvm__"};
 
-class Disguise final : public PPCallbacks {
+class CompilerIdentity final : public PPCallbacks {
 public:
-  explicit Disguise(Preprocessor &Source) : Tokens(Source) {}
+  explicit CompilerIdentity(Preprocessor &Source) : Tokens(Source) {}
 
   void FileChanged(SourceLocation Where, FileChangeReason /*Reason*/,
                    SrcMgr::CharacteristicKind Kind, FileID /*Left*/) override {
@@ -38,7 +38,7 @@ public:
         Hosts.push_back(definitionOf((HostPrefix + Name).str()));
       }
     const bool IsUsers = !SrcMgr::isSystem(Kind);
-    if (Clangs.empty() || std::exchange(Disguised, IsUsers) == IsUsers)
+    if (Clangs.empty() || std::exchange(ShowsHost, IsUsers) == IsUsers)
       return;
     for (const auto &[Name, Definition] :
          llvm::zip(Identity, IsUsers ? Hosts : Clangs)) {
@@ -58,7 +58,7 @@ private:
   Preprocessor &Tokens;
   std::vector<MacroInfo *> Clangs;
   std::vector<MacroInfo *> Hosts;
-  bool Disguised = false;
+  bool ShowsHost = false;
 };
 
 } // namespace
@@ -76,8 +76,8 @@ Strings hostMacroFlags(const HostDefaults &Host) {
   return Flags;
 }
 
-std::unique_ptr<PPCallbacks> disguiseAsHostCompiler(Preprocessor &Tokens) {
-  return std::make_unique<Disguise>(Tokens);
+std::unique_ptr<PPCallbacks> showHostIdentity(Preprocessor &Tokens) {
+  return std::make_unique<CompilerIdentity>(Tokens);
 }
 
 } // namespace interruptify

@@ -1,6 +1,6 @@
 // Stands in for g++ and the like, in builds that link without nvcc.
-#ifndef INTERRUPTIFY_DRIVER_HOSTSTANDIN_H
-#define INTERRUPTIFY_DRIVER_HOSTSTANDIN_H
+#ifndef INTERRUPTIFY_DRIVER_HOSTWRAPPER_H
+#define INTERRUPTIFY_DRIVER_HOSTWRAPPER_H
 
 #include "interruptify/Frontend/Parse.h"
 
@@ -10,9 +10,8 @@ namespace interruptify {
 bool namesHostCompiler(llvm::StringRef Program);
 
 /// Runs Command, with the runtime if it links. Returns the exit status.
-llvm::Expected<int> standInForHostCompiler(const Installation &Home,
-                                           Strings Command);
+llvm::Expected<int> wrapHostCompiler(const Installation &Home, Strings Command);
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_DRIVER_HOSTSTANDIN_H
+#endif // INTERRUPTIFY_DRIVER_HOSTWRAPPER_H
