@@ -106,7 +106,7 @@ void Termination::beginExit(int Status) {
 void Termination::finish(int Status) {
   // A program that has not used the GPU has had no call of beginExit().
   if (const auto Request =
-          Run.State.isExiting() ? StopBeforeExit : pendingStop();
+          Run.State.phase() == Phase::Exiting ? StopBeforeExit : pendingStop();
       Request && !isOwn(Request)) {
     std::fflush(nullptr);
     stop({*Request,

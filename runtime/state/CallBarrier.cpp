@@ -47,7 +47,8 @@ bool CallBarrier::quiesce(Duration Time, const Test &IsNeeded,
 void CallBarrier::tryLocked(const std::function<void()> &Action) {
   std::unique_lock<std::recursive_mutex> Held(Mutex, std::defer_lock);
   ++Contenders;
-  for (int Tries = 0; !Held.try_lock() && Tries < 1000; ++Tries)
+  for (const Clock::time_point Deadline = Clock::now() + 1ms;
+       !Held.try_lock() && Clock::now() < Deadline;)
     std::this_thread::yield();
   --Contenders;
   if (Held)
