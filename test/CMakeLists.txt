@@ -23,6 +23,19 @@ target_link_options(unit-tests PRIVATE LINKER:--wrap=cudaLaunchKernel)
 target_link_libraries(unit-tests PRIVATE cuint stand-in GTest::gtest_main)
 add_test(NAME unit COMMAND unit-tests)
 
+# These need a whole job, and so the wrappers' flags.
+file(GLOB job_sources CONFIGURE_DEPENDS unit/job/*.cpp)
+add_executable(job-tests ${job_sources})
+get_directory_property(wrap_flags DIRECTORY ../runtime DEFINITION CUINT_LINKER_FLAGS)
+target_link_options(job-tests PRIVATE "-Wl,${wrap_flags}")
+target_link_libraries(job-tests PRIVATE cuint stand-in GTest::gtest_main)
+set_target_properties(job-tests PROPERTIES UNITY_BUILD ON)
+add_test(NAME unit-job COMMAND job-tests)
+set_tests_properties(unit unit-job PROPERTIES TIMEOUT 120)
+
+add_test(NAME layers COMMAND Python3::Interpreter
+         "${CMAKE_CURRENT_SOURCE_DIR}/check_layers.py" "${PROJECT_SOURCE_DIR}/runtime")
+
 # utils/fuzz.sh builds it with libFuzzer. This keeps it compiling, and linted.
 add_library(store-fuzzer OBJECT fuzz/StoreFuzzer.cpp)
 target_link_libraries(store-fuzzer PRIVATE cuint)

@@ -21,13 +21,14 @@ def letter(name, parameter):
 
 
 def main(compiler, path):
-    table = {}
-    with open(path) as rows:
-        pattern = r'^CUINT_MPI_CALL(S?)\((\w+), (\w+), "(.*)"'
-        found = re.findall(pattern, rows.read(), re.M)
-        for both, name, kind, letters in found:
-            for suffix in ("", "_c") if both else ("",):
-                table[name + suffix] = kind, letters
+    row = "-DCUINT_MPI_CALL(name, kind, letters)=name kind letters;"
+    rows = subprocess.check_output(
+        [compiler, "-E", "-P", "-x", "c", row, path], text=True
+    )
+    table = {
+        name: (kind, re.sub('[" ]', "", letters))
+        for name, kind, letters in re.findall(r"(\w+) (\w+) (.*?);", rows)
+    }
     header = subprocess.check_output(
         [compiler, "-E", "-P", "-x", "c", "-"],
         input="#include <mpi.h>\n",

@@ -2,9 +2,7 @@
 // destructors.
 #include "host/RuntimeCopies.h"
 #include "host/StopRequest.h"
-#include "intercept/Heap.h"
-#include "intercept/Loader.h"
-#include "intercept/Mpi.h"
+#include "intercept/StartUp.h"
 #include "intercept/Wrap.h"
 #include "support/Report.h"
 
@@ -51,7 +49,7 @@ void afterLoading(bool IsDriver) {
 }
 
 void beforeCudaExits(int Status, void * /*Argument*/) {
-  if (const OutsideProgram Scope; !InForkedChild)
+  if (const OutsideProgram Scope; TheJob && !InForkedChild)
     TheJob->enterAtOnce(
         [&]() CUINT_LOCKED { TheJob->ending().beginExit(Status); });
 }

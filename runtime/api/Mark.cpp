@@ -1,5 +1,5 @@
 #include "api/Api.h"
-#include "job/Marks.h"
+#include "job/Calls.h"
 
 namespace cuint {
 

@@ -43,7 +43,7 @@ std::string CheckpointDirectory::path() const {
 
 bool CheckpointDirectory::tryClaim() {
   try {
-    if (!Generations.tryHold())
+    if (!Generations.directory().tryLock())
       return false;
   } catch (const Failure &Error) {
     warnOnce(std::string(Error.what()) +
@@ -61,7 +61,8 @@ void CheckpointDirectory::decline() {
 void CheckpointDirectory::becomeRank(uint64_t Number, uint64_t Size) {
   Rank = Number;
   RankCount = Size;
-  Generations.moveTo(needingDirectory([&] { return openDirectory(path()); }));
+  Generations.directory().moveTo(
+      needingDirectory([&] { return openDirectory(path()); }));
 }
 
 void CheckpointDirectory::clear() {

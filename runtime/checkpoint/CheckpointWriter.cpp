@@ -51,12 +51,9 @@ void CheckpointWriter::noteStartOver() {
 std::unique_ptr<BlobWriter> CheckpointWriter::prepare() {
   await();
   Directory.journal().prepareCut();
-  try {
-    return Directory.store().begin();
-  } catch (const Failure &Error) {
-    debug(Error.what());
-    return nullptr;
-  }
+  std::unique_ptr<BlobWriter> Blobs;
+  bestEffort([&] { Blobs = Directory.store().begin(); });
+  return Blobs;
 }
 
 void CheckpointWriter::write(Capture &Next) {
@@ -85,7 +82,7 @@ void CheckpointWriter::write(Capture &Next) {
       (Next.Pause ? ", of which the job waited " + describeTime(*Next.Pause)
                   : "");
   Counts ? info(Text) : debug(Text);
-  report("written", finishedLaunches(gpusOf(Next.Saved)));
+  report("written " + std::to_string(finishedLaunches(gpusOf(Next.Saved))));
   Result.set({Next.Began, true, Text});
   checkForecast();
 }

@@ -6,16 +6,11 @@
 
 namespace cuint {
 
-void StopForecast::noteDrain(Duration Time) {
-  const std::lock_guard<std::recursive_mutex> Held(Lock);
-  Drain = Time;
-}
-
 void StopForecast::noteSave(uint64_t Written, Duration Time,
                             uint64_t Allocated) {
   // A smaller save mostly waits for syncs, and tells little of the rate.
   constexpr uint64_t LeastForRate = 16 << 20;
-  const std::lock_guard<std::recursive_mutex> Held(Lock);
+
   SaveTime = Time;
   AllocatedThen = Allocated;
   if (Written >= LeastForRate)
@@ -24,19 +19,19 @@ void StopForecast::noteSave(uint64_t Written, Duration Time,
 }
 
 std::optional<Duration> StopForecast::predict(uint64_t Allocated) const {
-  const std::lock_guard<std::recursive_mutex> Held(Lock);
-  if (!SaveTime)
+
+  if (SaveTime.load() == Duration::zero())
     return std::nullopt;
-  const auto Growth =
-      static_cast<double>(Allocated - std::min(Allocated, AllocatedThen));
-  return Drain + *SaveTime +
+  const auto Growth = static_cast<double>(
+      Allocated - std::min<uint64_t>(Allocated, AllocatedThen));
+  return Drain.load() + SaveTime.load() +
          Duration(static_cast<Duration::rep>(Growth * NanosPerByte));
 }
 
 std::string StopForecast::warning(uint64_t Allocated) const {
-  const std::lock_guard<std::recursive_mutex> Held(Lock);
+
   const Duration Alone = predict(Allocated).value_or(Duration::zero());
-  const Duration Behind = Alone + SaveTime.value_or(Duration::zero());
+  const Duration Behind = Alone + SaveTime.load();
   if (Behind <= UsualGrace)
     return "";
   return "at the last save's rate, a stop may take " + describeTime(Alone) +

@@ -4,7 +4,7 @@
 
 #include "support/Clock.h"
 
-#include <mutex>
+#include <atomic>
 #include <optional>
 #include <string>
 
@@ -17,7 +17,7 @@ public:
   static constexpr Duration UsualGrace = std::chrono::seconds(30);
 
   /// Notes how long the GPU has taken to drain.
-  void noteDrain(Duration Time);
+  void noteDrain(Duration Time) { Drain = Time; }
   /// Notes a save, at which the job had Allocated bytes of device memory.
   void noteSave(uint64_t Written, Duration Time, uint64_t Allocated);
   /// Predicts a stop's time, with memory allocated since the last save counted
@@ -27,11 +27,11 @@ public:
   std::string warning(uint64_t Allocated) const;
 
 private:
-  mutable std::recursive_mutex Lock;
-  Duration Drain{0};
-  std::optional<Duration> SaveTime;
-  uint64_t AllocatedThen = 0;
-  double NanosPerByte = 0;
+  std::atomic<Duration> Drain{Duration::zero()};
+  /// It is zero before the first save.
+  std::atomic<Duration> SaveTime{Duration::zero()};
+  std::atomic<uint64_t> AllocatedThen{0};
+  std::atomic<double> NanosPerByte{0};
 };
 
 } // namespace cuint

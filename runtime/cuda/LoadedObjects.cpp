@@ -9,7 +9,6 @@
 #include "support/Algorithms.h"
 #include "support/Digest.h"
 #include "support/Range.h"
-#include "support/Text.h"
 
 #include <atomic>
 #include <cstring>

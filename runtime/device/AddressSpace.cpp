@@ -32,20 +32,14 @@ MemoryKind askDriver(uint64_t Address) {
 }
 
 const char *describe(MemoryKind Kind) {
-  switch (Kind) {
-  case MemoryKind::Arena:
-  case MemoryKind::Variable:
-    return "device memory";
-  case MemoryKind::Managed:
-    return "managed memory";
-  case MemoryKind::Pinned:
-    return "pinned host memory";
-  case MemoryKind::OtherDevice:
-    return "device memory that did not come from the program's cudaMalloc";
-  case MemoryKind::Unknown:
-    break;
-  }
-  return "host memory that this GPU can reach";
+  constexpr std::array Names{
+      "device memory",
+      "device memory",
+      "managed memory",
+      "pinned host memory",
+      "device memory that did not come from the program's cudaMalloc",
+      "host memory that this GPU can reach"};
+  return Names[static_cast<size_t>(Kind)];
 }
 
 bool isReadable(uint64_t Address) {
@@ -110,10 +104,7 @@ void AddressSpace::forget(unsigned Slot) {
 
 void AddressSpace::setVariables(unsigned Slot, std::vector<Variable> All) {
   static_assert(std::tuple_size_v<decltype(ByName)> == Arena::Slots);
-  std::stable_sort(
-      All.begin(), All.end(), [](const Variable &A, const Variable &B) {
-        return std::tie(A.Name, A.Bytes.Size) < std::tie(B.Name, B.Bytes.Size);
-      });
+  sortBy(All, [](auto &Each) { return std::tie(Each.Name, Each.Bytes.Size); });
   // Static variables of different files can share a name.
   std::string Previous;
   unsigned Repeats = 0;
@@ -130,10 +121,7 @@ void AddressSpace::setVariables(unsigned Slot, std::vector<Variable> All) {
   ByAddress.clear();
   for (const std::vector<Variable> &OfDevice : ByName)
     ByAddress.insert(ByAddress.end(), OfDevice.begin(), OfDevice.end());
-  std::sort(ByAddress.begin(), ByAddress.end(),
-            [](const Variable &A, const Variable &B) {
-              return A.Bytes.Start < B.Bytes.Start;
-            });
+  sortBy(ByAddress, [](const Variable &Each) { return Each.Bytes.Start; });
 }
 
 const Variable *AddressSpace::variableAt(uint64_t Address) const {

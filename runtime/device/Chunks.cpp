@@ -59,9 +59,7 @@ std::string_view SnapshotTools::fetch(const Range &Chunk) {
 void SnapshotTools::changeWords(std::vector<WordChange> Changes) {
   // A window is mapped whole, and in the arena the host cannot be writing it.
   constexpr uint64_t Window = 64 << 10;
-  std::sort(
-      Changes.begin(), Changes.end(),
-      [](const WordChange &A, const WordChange &B) { return A.At < B.At; });
+  sortBy(Changes, [](const WordChange &Each) { return Each.At; });
   for (auto First = Changes.begin(), End = First; First != Changes.end();
        First = End) {
     End = std::find_if(First + 1, Changes.end(), [&](const WordChange &Each) {

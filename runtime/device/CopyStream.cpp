@@ -15,9 +15,8 @@ bool canJoin(const Move &Run, const Move &Next) {
 
 } // namespace
 
-template <typename Callable>
-void CopyStream::transfer(const std::vector<Move> &Moves, char *Slot,
-                          Callable Queue) {
+void CopyStream::copy(Direction Way, const std::vector<Move> &Moves,
+                      char *Slot) {
   const ContextScope Scope(Context);
   // If this fails, another device has pinned it, or the copies are slower.
   if (const std::lock_guard<std::mutex> Held(Lock); Pinned.insert(Slot).second)
@@ -28,25 +27,15 @@ void CopyStream::transfer(const std::vector<Move> &Moves, char *Slot,
     Move Run = *Next;
     for (++Next; Next != Moves.end() && canJoin(Run, *Next); ++Next)
       Run.Size += Next->Size;
-    Result = Queue(Run);
+    Result = Way == ToHost
+                 ? driver().MemcpyDtoHAsync(pointerTo(Run.To), Run.From,
+                                            Run.Size, Stream.get())
+                 : driver().MemcpyHtoDAsync(Run.To, pointerTo(Run.From),
+                                            Run.Size, Stream.get());
   }
   // The wait is needed after a failure too, since the buffer will be reused.
   Stream.wait();
   check(Result, "copy device memory");
-}
-
-void CopyStream::download(const std::vector<Move> &Moves, char *Slot) {
-  transfer(Moves, Slot, [&](const Move &Run) {
-    return driver().MemcpyDtoHAsync(pointerTo(Run.To), Run.From, Run.Size,
-                                    Stream.get());
-  });
-}
-
-void CopyStream::upload(const std::vector<Move> &Moves, char *Slot) {
-  transfer(Moves, Slot, [&](const Move &Run) {
-    return driver().MemcpyHtoDAsync(Run.To, pointerTo(Run.From), Run.Size,
-                                    Stream.get());
-  });
 }
 
 } // namespace cuint

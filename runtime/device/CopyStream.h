@@ -15,14 +15,11 @@ namespace cuint {
 /// Made with the device's context current. Any thread may call any member.
 class CopyStream {
 public:
-  /// Make Moves, whose host ends lie in the bounce buffer Slot, and wait.
-  void download(const std::vector<Move> &Moves, char *Slot);
-  void upload(const std::vector<Move> &Moves, char *Slot);
+  enum Direction : uint8_t { ToHost, ToDevice };
+  /// Makes Moves, whose host ends lie in the bounce buffer Slot, and waits.
+  void copy(Direction Way, const std::vector<Move> &Moves, char *Slot);
 
 private:
-  template <typename Callable>
-  void transfer(const std::vector<Move> &Moves, char *Slot, Callable Queue);
-
   CUcontext Context = currentContext();
   SideStream Stream;
   std::mutex Lock;

@@ -93,12 +93,9 @@ bool DeviceSet::hasLeases() const {
 
 std::optional<Range> DeviceSet::savedAllocationAt(uint64_t Address) const {
   if (DeviceState *const Owner = holding(Address)) {
-    const auto &Live = Owner->Gpu.arena().allocations();
-    auto Next = Live.upper_bound(Address);
-    if (Next == Live.begin())
-      return Range{};
-    --Next;
-    return Range{Next->first, Next->second};
+    const auto *Below =
+        entryAtOrBelow(Owner->Gpu.arena().allocations(), Address);
+    return Below ? Range{Below->first, Below->second} : Range{};
   }
   for (const auto &[Key, Bytes] : Addresses.regions().byKey())
     if (holds(Bytes, Address))

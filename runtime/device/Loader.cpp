@@ -12,16 +12,13 @@ constexpr uint64_t WorthPreloading = 16 << 20;
 /// Estimates what the rerun will allocate. Returns nothing unless the runtime
 /// will see all allocations, and so can make way for them.
 std::optional<uint64_t> demandOf(const Generation &From, uint64_t Stored) {
-  try {
-    const Checkpoint Saved = decodeCheckpoint(From);
-    if (!wayOf<ForwardState>(Saved) || gpusOf(Saved).Devices.size() != 1)
-      return std::nullopt;
-    for (const ChunkImage &Chunk : gpusOf(Saved).Devices.front().Chunks)
-      Stored += Chunk.Source == ChunkSource::Blob ? 0 : MaxBlobSize;
-    return Stored;
-  } catch (const Failure &) {
+  Checkpoint Saved;
+  bestEffort([&] { Saved = decodeCheckpoint(From); });
+  if (!wayOf<ForwardState>(Saved) || gpusOf(Saved).Devices.size() != 1)
     return std::nullopt;
-  }
+  for (const ChunkImage &Chunk : gpusOf(Saved).Devices.front().Chunks)
+    Stored += Chunk.Source == ChunkSource::Blob ? 0 : MaxBlobSize;
+  return Stored;
 }
 
 } // namespace
@@ -56,7 +53,7 @@ size_t Loader::preload(const Generation &From, BlobTaker &Take) {
     for (const auto &[Index, Bytes] : Blobs)
       Moves.push_back({Preloaded->Start + Offsets[Index], addressOf(Bytes),
                        From.Blobs[Index].Size});
-    if (!bestEffort([&] { Copies.upload(Moves, Slot); }))
+    if (!bestEffort([&] { Copies.copy(CopyStream::ToDevice, Moves, Slot); }))
       IsSpoilt = true;
   };
   return Offsets.size();
@@ -88,7 +85,7 @@ void Loader::load(const Generation &From,
               for (const auto &[Index, Bytes] : Blobs)
                 Moves.push_back(
                     {Targets[Index], addressOf(Bytes), From.Blobs[Index].Size});
-              Copies.upload(Moves, Slot);
+              Copies.copy(CopyStream::ToDevice, Moves, Slot);
             });
   requireContents(From, Wanted);
 }

@@ -164,8 +164,7 @@ std::vector<ProcessMapping> PointerScanner::homesOfStrays() {
   for (unsigned Slot = 0; Slot < Arena::Slots; ++Slot)
     for (const Variable &Each : Addresses.variables(Slot))
       Homes.push_back({Each.Bytes.Start, Each.Bytes.Size + 1});
-  std::sort(Homes.begin(), Homes.end(),
-            [](const Range &A, const Range &B) { return A.Start < B.Start; });
+  sortBy(Homes, [](const Range &Each) { return Each.Start; });
   std::vector<ProcessMapping> Joined;
   for (const auto &[Start, Size] : Homes) {
     if (Joined.empty() ||

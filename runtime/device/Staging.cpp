@@ -12,7 +12,7 @@ void Staging::fetch(const std::vector<Range> &Pieces, char *Slot) {
     Moves.push_back({To, Piece.Start, Piece.Size});
     To += Piece.Size;
   }
-  Copies.download(Moves, Slot);
+  Copies.copy(CopyStream::ToHost, Moves, Slot);
 }
 
 Digest Staging::contentOf(std::string_view Bytes) const {

@@ -6,6 +6,7 @@
 #define CUINT_DEVICE_STREAMPOOL_H
 
 #include "cuda/Driver.h"
+#include "support/Algorithms.h"
 
 #include <map>
 #include <vector>
@@ -29,10 +30,7 @@ public:
   /// Forgets an allocation that is being freed by cudaFree.
   void remove(uint64_t Address) { InUse.erase(Address); }
   /// Returns the size asked for at Address; 0 unless the pool has it in use.
-  uint64_t sizeOf(uint64_t Address) const {
-    const auto Found = InUse.find(Address);
-    return Found == InUse.end() ? 0 : Found->second;
-  }
+  uint64_t sizeOf(uint64_t Address) const { return valueOr(InUse, Address); }
   bool hasFreed() const { return !Waiting.empty(); }
   bool isFreed(uint64_t Address) const;
   /// Returns an allocation of that size that Stream has freed, or 0.

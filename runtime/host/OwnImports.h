@@ -5,6 +5,7 @@
 
 #include "support/Range.h"
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -25,6 +26,12 @@ struct OwnImports {
 };
 
 OwnImports readOwnImports();
+
+/// Redirects each import to the function that Choose gives for its name, unless
+/// that is null. Unlike --wrap, this changes nothing about the link, so it
+/// suits functions that a program may take from an archive. No other thread may
+/// be running. Throws Failure.
+void redirectImports(const std::function<void *(const char *)> &Choose);
 
 } // namespace cuint
 

@@ -2,7 +2,6 @@
 
 #include "support/Algorithms.h"
 #include "support/Clock.h"
-#include "support/Text.h"
 
 #include <filesystem>
 #include <fstream>

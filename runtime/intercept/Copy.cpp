@@ -1,6 +1,6 @@
 // The calls that copy and fill memory.
 #include "intercept/Wrap.h"
-#include "job/Transfers.h"
+#include "job/Calls.h"
 
 namespace cuint {
 namespace {

@@ -1,4 +1,4 @@
-#include "intercept/Heap.h"
+#include "intercept/StartUp.h"
 
 #include "host/Callbacks.h"
 #include "intercept/HostCall.h"

@@ -1,6 +1,6 @@
 // The calls that queue work other than copies.
 #include "intercept/Wrap.h"
-#include "job/Launches.h"
+#include "job/Calls.h"
 
 #include <utility>
 
@@ -52,10 +52,13 @@ cudaError_t launchWithConfig(Job &TheJob, const cudaLaunchConfig_t *Config,
   if (!Config || (Config->numAttrs != 0 && !Config->attrs))
     return TheJob.session().Barrier.unlocked(Real);
   return launch(TheJob,
-                {Function, Config->gridDim, Config->blockDim, Values,
-                 Config->dynamicSmemBytes,
-                 orDefault(Config->stream, DefaultStream), obstacleIn(*Config),
-                 attributesOf(*Config), Real},
+                {{Config->gridDim, Config->blockDim, Config->dynamicSmemBytes},
+                 Function,
+                 Values,
+                 orDefault(Config->stream, DefaultStream),
+                 obstacleIn(*Config),
+                 attributesOf(*Config),
+                 Real},
                 CurrentSite);
 }
 
@@ -117,8 +120,13 @@ cudaError_t endCapture(Job &TheJob, cudaError_t Result) CUINT_LOCKED {
               size_t Shared, cudaStream_t Stream),                             \
              (Function, Grid, Block, Values, Shared, Stream),                  \
              launch(TheJob,                                                    \
-                    {Function, Grid, Block, Values, Shared,                    \
-                     orDefault(Stream, DefaultStream), Obstacle, 0, Real},     \
+                    {{Grid, Block, Shared},                                    \
+                     Function,                                                 \
+                     Values,                                                   \
+                     orDefault(Stream, DefaultStream),                         \
+                     Obstacle,                                                 \
+                     0,                                                        \
+                     Real},                                                    \
                     CurrentSite))
 
 CUINT_WRAP_LAUNCH(__cudaLaunchKernel, cudaKernel_t, nullptr)

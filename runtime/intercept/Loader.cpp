@@ -1,4 +1,4 @@
-#include "intercept/Loader.h"
+#include "intercept/StartUp.h"
 
 #include "intercept/HostCall.h"
 #include "support/Clock.h"

@@ -1,11 +1,11 @@
-#include "intercept/Mpi.h"
+#include "intercept/StartUp.h"
 
 #include "cuda/LoadedObjects.h"
+#include "host/OwnImports.h"
 #include "host/RuntimeCopies.h"
-#include "intercept/Imports.h"
 #include "intercept/Words.h"
 #include "job/Job.h"
-#include "support/Text.h"
+#include "support/Algorithms.h"
 
 #include <array>
 #include <dlfcn.h>
@@ -130,7 +130,7 @@ void noteBuffer(Job &TheJob, uint64_t Address, bool Lasts) {
   TheJob.enter([&]() CUINT_LOCKED {
     TheJob.endReplay("it hands device memory to MPI");
   });
-  Messages.noteOpen();
+  Messages.noteNotReplayable();
 }
 
 __attribute__((noinline)) Word forwardMpi(CUINT_WORDS(Word), size_t Which) {

@@ -50,12 +50,11 @@ void wrap::__cudaRegisterManagedVar(void **Module, void **Shadow, char *Address,
                                     int Constant, int Global) {
   real::__cudaRegisterManagedVar(Module, Shadow, Address, Symbol, Extern, Size,
                                  Constant, Global);
-  update([&](KernelRegistry &Known) {
-    Known.addManagedVariable(Module, Shadow, Symbol, Extern == 0 ? Size : 0);
-  });
   const OutsideProgram Scope;
   if (Job *TheJob = Job::active())
     TheJob->enter([&]() CUINT_LOCKED {
+      TheJob->session().Kernels.addManagedVariable(Module, Shadow, Symbol,
+                                                   Extern == 0 ? Size : 0);
       TheJob->endReplay("it has a __managed__ variable");
     });
 }

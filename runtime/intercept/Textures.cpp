@@ -61,11 +61,9 @@ cudaError_t createArray(Job &TheJob, const cudaArray_t *Array,
 
 /// Returns what stands for a texture's memory in all runs, or 0.
 uint64_t stableSource(DeviceSet &Devices, const Place &Source) {
-  if (Source.Kind != PlaceKind::Array)
-    return Devices.addresses().stableValue(startOf(Source));
-  const auto &Arrays = Devices.arrays().ByHandle;
-  const auto Found = Arrays.find(Source.Base);
-  return Found == Arrays.end() ? 0 : Found->second.Serial;
+  return Source.Kind == PlaceKind::Array
+             ? valueOr(Devices.arrays().ByHandle, Source.Base).Serial
+             : Devices.addresses().stableValue(startOf(Source));
 }
 
 cudaError_t createTexture(Job &TheJob, const cudaTextureObject_t *Texture,

@@ -16,11 +16,11 @@ void Allocator::sharePool(cudaMemPool_t Pool, int Reader) {
 
 bool Allocator::usesArena(DeviceState &Here, CUstream Stream,
                           cudaMemPool_t Pool) {
-  const auto Known = PoolDevices.find(Pool);
+  const bool IsOwnPool =
+      !Pool || valueOr(PoolDevices, Pool, -1) == Here.Gpu.ordinal();
   return Run.Devices.captures() == 0 &&
-         (!Stream || (!ArePoolsCudas && Run.Devices.of(Stream) == &Here &&
-                      (!Pool || (Known != PoolDevices.end() &&
-                                 Known->second == Here.Gpu.ordinal()))));
+         (!Stream ||
+          (!ArePoolsCudas && Run.Devices.of(Stream) == &Here && IsOwnPool));
 }
 
 bool Allocator::dropFromArena(DeviceState &Owner, uint64_t Address) {
@@ -193,13 +193,11 @@ std::optional<cudaError_t> Allocator::release(uint64_t Address,
       {Address, Owner->Gpu.arena().allocations().at(Address)});
   Call Next{CallKind::Free, Owner->Gpu.slot(), nullptr, {Address, cudaSuccess}};
   return TheJob.run(Next, [&]() CUINT_LOCKED {
-    try {
-      if (Stream && Devices.captures() == 0 &&
-          Owner->Pool.free(Address, Stream))
-        return cudaSuccess;
-    } catch (const Failure &Error) {
-      debug(Error.what());
-    }
+    bool IsPooled = false;
+    if (Stream && Devices.captures() == 0)
+      bestEffort([&] { IsPooled = Owner->Pool.free(Address, Stream); });
+    if (IsPooled)
+      return cudaSuccess;
     Owner->Unreleased.insert(Address);
     // Waiting would break a capture, so the next free does both.
     const cudaError_t Result =

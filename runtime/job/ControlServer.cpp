@@ -117,19 +117,18 @@ void ControlServer::takeRequests() {
   // A paused job makes no save, which would take a lock that has been removed.
   try {
     if (Run.State.settled() != RunState::Running)
-      Run.Directory.store().requireHold();
+      Run.Directory.store().directory().requireLock();
   } catch (const Failure &Error) {
     warnOnce(Error.what());
   }
   for (const RequestFile &Place :
        RequestFile::allIn(Directory, RequestState::Request)) {
-    if (std::any_of(Pending.begin(), Pending.end(),
-                    [&](const Request &Each) { return Each.Place == Place; }))
+    if (anyOf(Pending, [&](auto &Each) { return Each.Place == Place; }))
       continue;
     const std::optional<ControlMessage> Message =
         Place.read(RequestState::Request, geteuid());
     // Without the lock, the request is another job's.
-    if (!Message || !Run.Directory.store().hasHold())
+    if (!Message || !Run.Directory.store().directory().isLocked())
       continue;
     if (const std::string Meant = Message->text("run");
         !Meant.empty() && Meant != RunId) {

@@ -7,24 +7,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The greatest vote counts, and a signal overrules the program's own request.
-int64_t voteFor(const std::optional<StopRequest> &Request) {
-  return !Request              ? 0
-         : Request->Signal < 0 ? -Request->Signal
-                               : Request->Signal + 2;
-}
-
-int signalOf(int64_t Vote) {
-  return static_cast<int>(Vote <= 2 ? -Vote : Vote - 2);
-}
+/// Makes the vote for any stop positive. The greatest vote counts, so any other
+/// request overrules the program's own.
+constexpr int VoteOffset = 1 - OwnRequest;
 
 /// A directory that cannot be read counts as news, and the save tells why.
 bool hasNews(const ResumeStrategy &Way) CUINT_LOCKED {
-  try {
-    return Way.hasNews();
-  } catch (const Failure &) {
-    return true;
-  }
+  bool Has = true;
+  bestEffort([&]() CUINT_LOCKED { Has = Way.hasNews(); });
+  return Has;
 }
 
 } // namespace
@@ -85,7 +76,7 @@ Coordinator::Vote Coordinator::vote(const MaybeStop &Stop,
                                     const std::optional<Obstacle> &Why) const {
   const RunState State = Run.State.run();
   Vote Own{};
-  Own.Stop = voteFor(Stop);
+  Own.Stop = Stop ? Stop->Signal + VoteOffset : 0;
   Own.LacksStop = !Stop;
   Own.IsAble = !Why;
   Own.IsDue =
@@ -147,14 +138,14 @@ std::optional<StopOutcome> Coordinator::turn() {
 // Each branch depends on the ranks' common vote alone, so all take the same.
 std::optional<StopOutcome>
 Coordinator::act(const Vote &All, const std::optional<Obstacle> &Why) {
+  const int Signal = static_cast<int>(All.Stop) - VoteOffset;
   if (All.Stop != 0)
-    requestStop(signalOf(All.Stop));
+    requestStop(Signal);
   if (Uncommitted) {
     if (All.IsWriting == 0)
       commit(*std::exchange(Uncommitted, std::nullopt));
   } else if (All.Stop != 0) {
-    const StopRequest Request{signalOf(All.Stop),
-                              Clock::now() - timeSinceStop()};
+    const StopRequest Request{Signal, Clock::now() - timeSinceStop()};
     if (All.LacksStop != 0 || (All.ExpectsChance != 0 && All.IsParked == 0))
       return std::nullopt;
     if (All.IsAble != 0 && All.IsBehind == 0)

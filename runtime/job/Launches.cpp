@@ -1,4 +1,4 @@
-#include "job/Launches.h"
+#include "job/Calls.h"
 
 #include "cuda/LoadedObjects.h"
 #include "support/Trace.h"

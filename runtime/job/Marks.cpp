@@ -1,4 +1,4 @@
-#include "job/Marks.h"
+#include "job/Calls.h"
 
 #include "cuda/LoadedObjects.h"
 
@@ -152,7 +152,8 @@ bool passFirstMark(Job &TheJob) CUINT_LOCKED {
 
   Ways.advisor().noteWork();
   Run.Hooks.FlushesOutput = true;
-  Marks.trips().pass(Marks.lastTaken(), latencyOf(Run));
+  const Clock::time_point Now = Clock::now();
+  Marks.trips().pass(Now, latencyOf(Run));
   const Checkpoint *const Saved = Run.Resume.awaited();
   const bool Jumps = Saved && Saved->Mark;
   if (Jumps)
@@ -160,8 +161,7 @@ bool passFirstMark(Job &TheJob) CUINT_LOCKED {
   else if (Run.Devices.size() == 1 && Marks.hasLoosePinnedMemory())
     Ways.endReplay("it has pinned memory that is not named");
   if (!Saved && Run.State.isReplayable())
-    Ways.orEndReplay(
-        [&]() CUINT_LOCKED { restartJournal(TheJob, Marks.lastTaken()); });
+    Ways.orEndReplay([&]() CUINT_LOCKED { restartJournal(TheJob, Now); });
   if (!Run.State.isReplayable())
     Run.Work.StopAdvice = "";
   Marks.beginServing();

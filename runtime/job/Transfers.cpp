@@ -1,4 +1,4 @@
-#include "job/Transfers.h"
+#include "job/Calls.h"
 
 #include <utility>
 
@@ -15,9 +15,7 @@ Transfer resolved(Session &Run, DeviceState &Here,
           pointerTo(Run.Kernels.deviceAddress(Here.Gpu.slot(), End->Base));
     if (End->Kind != PlaceKind::Array)
       continue;
-    const auto Found = Arrays.find(End->Base);
-    const ArrayTable::Entry Array =
-        Found == Arrays.end() ? ArrayTable::Entry{} : Found->second;
+    const ArrayTable::Entry Array = valueOr(Arrays, End->Base);
     End->Base = pointerTo(Array.Serial);
     if (std::exchange(Shape.InElements, false))
       Shape.RowBytes *= Array.ElementSize;
@@ -29,14 +27,11 @@ Transfer resolved(Session &Run, DeviceState &Here,
 void allowCopyBetweenDevices(const DeviceSet &Devices, const Transfer &Shape) {
   DeviceState *const To = Devices.holding(startOf(Shape.To));
   DeviceState *const From = Devices.holding(startOf(Shape.From));
-  if (!To || !From || To == From)
-    return;
-  try {
-    To->Gpu.arena().shareWith(From->Gpu.ordinal());
-    From->Gpu.arena().shareWith(To->Gpu.ordinal());
-  } catch (const Failure &Error) {
-    debug(Error.what());
-  }
+  if (To && From && To != From)
+    bestEffort([&] {
+      To->Gpu.arena().shareWith(From->Gpu.ordinal());
+      From->Gpu.arena().shareWith(To->Gpu.ordinal());
+    });
 }
 
 cudaError_t perform(Job &TheJob, CopyDetails &Copy,

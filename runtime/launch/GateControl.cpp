@@ -223,7 +223,8 @@ void GateControl::save(SnapshotTools &Tools, BlobWriter &Out,
   Saved.Suspended = {};
   if (Saved.BlocksDone != Saved.Blocks)
     Frames.save(Tools, Out, Saved.Suspended);
-  report("captured", !Saved.Suspended.Owners.empty(), Saved.Kernel);
+  report((Saved.Suspended.Owners.empty() ? "captured 0 " : "captured 1 ") +
+         Saved.Kernel);
 }
 
 uint64_t GateControl::restore(SnapshotTools &Tools, const Generation &From,

@@ -21,7 +21,7 @@ InterruptibleLaunch::InterruptibleLaunch(DeviceState &Target,
                                          std::vector<CUdeviceptr> Addresses,
                                          uint64_t Number)
     : Owner(Target), Gate(Control),
-      Again{Next.Code, shapeOf(Next.Call), std::move(Addresses)},
+      Again{Next.Code, Next.Call, std::move(Addresses)},
       Saved{Number,
             {Next.Code->Name, siteOf(Next), Next.Launch, Next.Values.Digests,
              blockCount(Next.Call), 0}},

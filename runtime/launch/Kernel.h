@@ -62,13 +62,20 @@ struct Kernel {
   mutable bool WarnedOfPrintf = false;
 };
 
-struct LaunchCall {
-  /// The kernel's host stub, or a handle to it.
-  const void *Function;
+struct LaunchShape {
   dim3 Grid;
   dim3 Block;
-  void **Arguments;
   size_t SharedBytes;
+};
+
+inline uint64_t blockCount(const LaunchShape &Shape) {
+  return uint64_t{Shape.Grid.x} * Shape.Grid.y * Shape.Grid.z;
+}
+
+struct LaunchCall : LaunchShape {
+  /// The kernel's host stub, or a handle to it.
+  const void *Function;
+  void **Arguments;
   /// The stream, with the default resolved to the legacy or the per-thread one.
   CUstream Stream;
   /// Why this launch cannot be protected, whatever its kernel; or null.
@@ -78,21 +85,6 @@ struct LaunchCall {
   /// Makes the program's call. It can be made again.
   std::function<cudaError_t()> Start;
 };
-
-struct LaunchShape {
-  dim3 Grid;
-  dim3 Block;
-  size_t SharedBytes;
-};
-
-inline LaunchShape shapeOf(const LaunchCall &Call) {
-  return {Call.Grid, Call.Block, Call.SharedBytes};
-}
-
-/// Returns the number of blocks of a LaunchCall or a LaunchShape.
-template <typename Launch> uint64_t blockCount(const Launch &Call) {
-  return uint64_t{Call.Grid.x} * Call.Grid.y * Call.Grid.z;
-}
 
 } // namespace cuint
 

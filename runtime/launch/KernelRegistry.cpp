@@ -6,7 +6,6 @@
 #include "cuda/SymbolName.h"
 #include "cuint/frame.cuh"
 #include "support/Algorithms.h"
-#include "support/Text.h"
 
 #include <algorithm>
 #include <cstring>
@@ -64,7 +63,7 @@ bool takeSizesFrom(const std::vector<const KernelRecord *> &Records,
   if (Records.empty())
     return false;
   const char *const Text = Records.front()->ParameterLayouts;
-  bool AreSure = std::all_of(Records.begin(), Records.end(), [&](auto *Each) {
+  bool AreSure = allOf(Records, [&](auto *Each) {
     return std::string_view(Each->ParameterLayouts) == Text;
   });
   AreSure &= std::strchr(Text, '~') == nullptr;
@@ -291,8 +290,7 @@ bool KernelRegistry::resolve(unsigned Slot, AddressSpace &Addresses) {
 
 uint64_t KernelRegistry::deviceAddress(unsigned Slot,
                                        const void *Shadow) const {
-  const auto Found = AddressByShadow[Slot].find(Shadow);
-  return Found == AddressByShadow[Slot].end() ? 0 : Found->second;
+  return valueOr(AddressByShadow[Slot], Shadow);
 }
 
 std::vector<CUdeviceptr> KernelRegistry::gatesOf(const Kernel &Code,
@@ -307,9 +305,7 @@ std::vector<CUdeviceptr> KernelRegistry::gatesOf(const Kernel &Code,
 }
 
 std::shared_ptr<const Kernel> KernelRegistry::kernel(const void *Function) {
-  if (const auto Handle = StubByHandle.find(Function);
-      Handle != StubByHandle.end())
-    Function = Handle->second;
+  Function = valueOr(StubByHandle, Function, Function);
   auto Found = Described.find(Function);
   if (Found == Described.end())
     Found = Described.emplace(Function, new Kernel(describe(Function))).first;

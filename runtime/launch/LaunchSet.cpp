@@ -10,7 +10,8 @@ namespace cuint {
 using Stage = InterruptibleLaunch::Stage;
 
 void logSupervision(const LaunchProgress &Progress, Duration Preparation) {
-  report("supervising", Progress.Blocks, Progress.Kernel);
+  report("supervising " + std::to_string(Progress.Blocks) + " " +
+         Progress.Kernel);
   if (debugging())
     debug("supervising " + inQuotes(Progress.Kernel) + " (" + Progress.Site +
           "), " + std::to_string(Progress.Blocks) + " blocks, after " +

@@ -44,10 +44,7 @@ PointerRebaser::PointerRebaser(const std::vector<Landmark> &Saved,
 }
 
 void PointerRebaser::group(std::vector<Landmark> All) {
-  std::sort(All.begin(), All.end(), [](const Landmark &A, const Landmark &B) {
-    return std::make_pair(A.Key % 2, A.Start) <
-           std::make_pair(B.Key % 2, B.Start);
-  });
+  sortBy(All, [](auto &Each) { return std::pair(Each.Key % 2, Each.Start); });
   for (const Landmark &Next : All) {
     // No pointer is made from a gate, so it may lie anywhere.
     if (Next.Size == 0)

@@ -60,7 +60,7 @@ bool QueueThrottle::isIdleBut(CUstream Stream) const {
     for (const End &Each : Batch)
       if (Each.Stream != Stream && isPending(Each.Event.get()))
         return false;
-  return std::all_of(Streams.begin(), Streams.end(), [&](CUstream Other) {
+  return allOf(Streams, [&](CUstream Other) {
     return Other == Stream || driver().StreamQuery(Other) == CUDA_SUCCESS;
   });
 }

@@ -40,7 +40,7 @@ public:
       MayWrite = true;
   }
   bool mayWriteUnseen() const { return MayWrite; }
-  void noteOpen() { IsNotReplayable = true; }
+  void noteNotReplayable() { IsNotReplayable = true; }
   /// Whether the next buffer could tell nothing new.
   bool knowsAllOf(bool Lasts) const {
     return IsNotReplayable && (MayWrite || !Lasts);

@@ -13,8 +13,6 @@ MpiLink::Persists forAtMost(Duration Time) {
   return [Deadline = Clock::now() + Time] { return Clock::now() < Deadline; };
 }
 
-int64_t asVote(bool Value) { return Value ? 1 : 0; }
-
 } // namespace
 
 std::pair<std::string, unsigned> RankGroup::firstOf(const std::string &Text) {
@@ -53,15 +51,12 @@ const char *RankGroup::whyNotTogether(bool HasThreads) {
     int64_t LacksThreads;
     /// The directory has a checkpoint of one process.
     int64_t IsOfOne;
-  } Own{asVote(Run.Directory.claim() != CheckpointDirectory::Claim::NotYet),
-        asVote(!HasThreads), 0};
-  try {
-    if (Link->rank() == 0 && Run.Settings.Resume != ResumeMode::Never)
-      if (const std::optional<Generation> Newest = Run.Directory.store().peek())
-        Own.IsOfOne = asVote(!wayOf<RankList>(decodeCheckpoint(*Newest)));
-  } catch (const Failure &Error) {
-    debug(Error.what());
-  }
+  } Own{Run.Directory.claim() != CheckpointDirectory::Claim::NotYet,
+        !HasThreads, 0};
+  if (Link->rank() == 0 && Run.Settings.Resume != ResumeMode::Never)
+    if (const std::optional<Generation> Newest = Run.Directory.store().peek())
+      bestEffort(
+          [&] { Own.IsOfOne = !wayOf<RankList>(decodeCheckpoint(*Newest)); });
   const Facts All = exchange(Own);
   requireAll(All.IsOfOne == 0 ? ""
                               : Run.Directory.describeRefusal(
@@ -79,7 +74,7 @@ void RankGroup::claimDirectories() {
   try {
     if (Link->rank() == 0) {
       Lists = std::make_unique<Store>(openDirectory(Run.Directory.root()));
-      Obstacle = Lists->tryHold() ? "" : Run.Directory.whyTaken();
+      Obstacle = Lists->directory().tryLock() ? "" : Run.Directory.whyTaken();
     }
   } catch (const Failure &Error) {
     // A store that lacks only its lock tries again at each commit.
@@ -108,7 +103,7 @@ bool RankGroup::loadCommon() {
   Numbers.resize(exchange<int64_t>(static_cast<int64_t>(Numbers.size())));
   Run.Directory.noteCheckpoint(!Numbers.empty());
   // Rank 0's setting counts.
-  const bool AllResume = exchange<int64_t>(asVote(Lists && Resumes)) != 0;
+  const bool AllResume = exchange<int64_t>(Lists && Resumes) != 0;
 
   std::optional<Generation> Chosen;
   bool HasChosen = !AllResume;
@@ -133,7 +128,7 @@ bool RankGroup::loadCommon() {
           Words[2 * Rank] = static_cast<int64_t>(List.Parts[Rank].Number);
           Words[2 * Rank + 1] = static_cast<int64_t>(List.Parts[Rank].Print);
         }
-        Words.back() = asVote(List.HasRaces);
+        Words.back() = List.HasRaces;
       }
     } catch (const UnknownFormat &Cause) {
       Error = HasChosen ? "" : Run.Directory.describeRefusal({Cause.what()});

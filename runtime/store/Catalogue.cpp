@@ -30,13 +30,9 @@ size_t Catalogue::find(const Digest &Content, uint64_t Size,
                        size_t Guess) const {
   if (Content == Digest{})
     return Absent;
-  if (Guess >= Entries.size() || Entries[Guess].Content != Content) {
-    const auto Found = EntryByContent.find(Content);
-    if (Found == EntryByContent.end())
-      return Absent;
-    Guess = Found->second;
-  }
-  return Entries[Guess].Size == Size ? Guess : Absent;
+  if (Guess >= Entries.size() || Entries[Guess].Content != Content)
+    Guess = valueOr(EntryByContent, Content, Absent);
+  return Guess != Absent && Entries[Guess].Size == Size ? Guess : Absent;
 }
 
 size_t Catalogue::entryOf(size_t Index) const {
@@ -73,20 +69,16 @@ std::set<uint64_t> Catalogue::chooseFiles(const BytesByFile &Wanted,
   for (const auto &[Number, Bytes] : Wanted)
     if (Bytes >= MaxBlobSize && Needed.count(Number) == 0)
       Optional.push_back(Number);
-  const auto SortBy = [&](auto Worth) {
-    std::stable_sort(
-        Optional.begin(), Optional.end(),
-        [&](uint64_t A, uint64_t B) { return Worth(A) > Worth(B); });
-  };
-  SortBy([&](uint64_t Number) { return Wanted.at(Number); });
+  sortBy(Optional,
+         [&](uint64_t Number) { return UINT64_MAX - Wanted.at(Number); });
   Optional.resize(std::min(Optional.size(), MaxSharedFiles));
 
   // A file is removed only as a whole, so what has been replaced in it is
   // waste. There must still be room to write a generation that shares nothing.
   const uint64_t MostWaste =
       Room < 2 * Total ? Total : std::min(Total, Room - 2 * Total);
-  SortBy([&](uint64_t Number) {
-    return static_cast<double>(Wanted.at(Number)) / Sizes.at(Number);
+  sortBy(Optional, [&](uint64_t Number) {
+    return -static_cast<double>(Wanted.at(Number)) / Sizes.at(Number);
   });
   std::set<uint64_t> Chosen = Needed;
   uint64_t Waste = 0;

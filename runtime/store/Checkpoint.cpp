@@ -1,7 +1,6 @@
 #include "store/Checkpoint.h"
 
 #include "store/Encoding.h"
-#include "store/Fields.h"
 #include "store/Journal.h"
 
 #include <algorithm>
@@ -102,11 +101,6 @@ template <typename T> void readTagged(TapeReader &In, T &Value) {
     if (Next != 0)
       rejectUnknownField();
   }
-}
-
-template <typename List, typename Test>
-bool allOf(const List &Items, Test Holds) {
-  return std::all_of(Items.begin(), Items.end(), Holds);
 }
 
 /// Sums and differences of times below this cannot overflow.

@@ -1,5 +1,4 @@
-// What a generation says about the job: plain data, and its encoding. A field
-// that is added here needs a place in Fields.h.
+// What a generation says about the job: plain data, and its encoding.
 #ifndef CUINT_STORE_CHECKPOINT_H
 #define CUINT_STORE_CHECKPOINT_H
 
@@ -7,10 +6,27 @@
 
 #include <optional>
 #include <string>
+#include <tuple>
 #include <variant>
 #include <vector>
 
 namespace cuint {
+
+/// Lists the fields of a struct that are stored. A field's tag is its place in
+/// the list, counted from 1. So a new field goes at the end, and needs no new
+/// version: a reader gives the fields that it does not find their defaults.
+#define CUINT_STORED(...)                                                      \
+  auto stored() { return std::tie(__VA_ARGS__); }                              \
+  auto stored() const { return std::tie(__VA_ARGS__); }
+
+/// Calls Visit with the tag and the value of each stored field of Whole.
+template <typename T, typename Callable>
+void forEachField(T &Whole, Callable Visit) {
+  uint64_t Tag = 0;
+  if constexpr (!std::is_empty_v<T>)
+    std::apply([&](auto &...Field) { (Visit(++Tag, Field), ...); },
+               Whole.stored());
+}
 
 // NOLINTNEXTLINE(performance-enum-size): the width in the format
 enum class StepKind : uint64_t {
@@ -35,6 +51,7 @@ struct Step {
   uint64_t Code = 0;
   /// The uploaded bytes, or the arguments.
   Digest Content;
+  CUINT_STORED(Kind, Size, Target, Code, Content)
 };
 
 /// The steps before a position.
@@ -47,6 +64,7 @@ struct History {
   /// record. They count as a difference only if device memory differs too.
   /// Their order does not count.
   Digest Hints;
+  CUINT_STORED(Length, AllSteps, Hints)
 };
 
 /// An uploaded address of host memory or of a device variable.
@@ -56,6 +74,7 @@ struct MovingWord {
   uint64_t Value = 0;
   /// The stableValue of Value, which is 0 for host memory.
   uint64_t Meaning = 0;
+  CUINT_STORED(Place, Value, Meaning)
 };
 
 /// A variable, or a piece of managed or pinned memory, near which a saved
@@ -65,6 +84,7 @@ struct Landmark {
   uint64_t Key = 0;
   uint64_t Start = 0;
   uint64_t Size = 0;
+  CUINT_STORED(Key, Start, Size)
 };
 
 /// Blocks that have stopped at a safepoint. Their slots follow the mask.
@@ -75,6 +95,7 @@ struct SuspendedBlocks {
   /// suspended.
   std::vector<uint64_t> Owners;
   std::vector<Landmark> Landmarks;
+  CUINT_STORED(Layout, Owners, Landmarks)
 };
 
 uint64_t countOf(const SuspendedBlocks &Blocks);
@@ -89,6 +110,7 @@ struct LaunchProgress {
   uint64_t Blocks = 0;
   uint64_t BlocksDone = 0;
   SuspendedBlocks Suspended{};
+  CUINT_STORED(Kernel, Site, Launch, Arguments, Blocks, BlocksDone, Suspended)
 };
 
 /// One launch, for a rerun that redoes all the work before it.
@@ -108,6 +130,8 @@ struct RedoState {
   bool HoldsRegions = false;
   /// Where in those the launch's arguments point.
   Digest RegionArguments;
+  CUINT_STORED(Progress, Layout, ChunksBefore, MovingWords, StoredChunks,
+               BoundAddresses, HoldsRegions, RegionArguments)
 };
 
 /// How far a replayable program has come, and by what calls.
@@ -121,6 +145,7 @@ struct Position {
   /// The bytes of asynchronous uploads from pinned memory, which are known only
   /// once the stream gets to them.
   Digest LateInputs;
+  CUINT_STORED(Calls, Launches, Form, Inputs, LateInputs)
 };
 
 enum class ChunkSource : uint8_t {
@@ -140,6 +165,7 @@ struct ChunkImage {
   /// The number of the call that a rerun must make for that, though it comes
   /// after the first launch; or 0.
   uint64_t Upload = 0;
+  CUINT_STORED(Source, Before, Upload)
 };
 
 /// A saved word that is an address, and so differs in a rerun.
@@ -150,6 +176,7 @@ struct Relocation {
   /// word is the one that it has there, or with AddressOf that place's address.
   uint64_t Source = 0;
   static constexpr uint64_t AddressOf = uint64_t{1} << 63;
+  CUINT_STORED(Place, Source)
 };
 
 /// The memory of one device.
@@ -161,12 +188,14 @@ struct DeviceImage {
   std::vector<uint64_t> MovingPlaces;
   /// After a mark, these take the place of MovingPlaces. They are in order.
   std::vector<Relocation> Relocations;
+  CUINT_STORED(Slot, Layout, Chunks, MovingPlaces, Relocations)
 };
 
 struct InterruptedLaunch {
   /// Its number among the calls, from 1.
   uint64_t Call = 0;
   LaunchProgress Progress;
+  CUINT_STORED(Call, Progress)
 };
 
 /// How long before the checkpoint the program's Serial-th event was reached.
@@ -174,6 +203,7 @@ struct InterruptedLaunch {
 struct EventAge {
   uint64_t Serial = 0;
   uint64_t Nanoseconds = 0;
+  CUINT_STORED(Serial, Nanoseconds)
 };
 
 /// A device variable, as its module was loaded. A rebuild may change that.
@@ -182,6 +212,7 @@ struct InitialValue {
   uint64_t Name = 0;
   /// Zero if it holds a moving address.
   Digest Content;
+  CUINT_STORED(Name, Content)
 };
 
 /// The GPUs at a position, for a rerun that skips all the work before it.
@@ -194,6 +225,7 @@ struct ForwardState {
   std::vector<InitialValue> Variables;
   /// Zero, unless saved memory points at things that move between runs.
   Digest BoundAddresses;
+  CUINT_STORED(Reached, Devices, Interrupted, Events, Variables, BoundAddresses)
 };
 
 /// A chunk at the first mark.
@@ -202,11 +234,13 @@ struct SetUpChunk {
   Digest Content;
   /// If it holds addresses: the same with all words that look like one cleared.
   Digest Masked;
+  CUINT_STORED(Content, Masked)
 };
 
 struct StateName {
   std::string Name;
   uint64_t Size = 0;
+  CUINT_STORED(Name, Size)
 };
 
 /// What came before the first mark, which a rerun must repeat.
@@ -224,6 +258,8 @@ struct SetUpState {
   /// The tape of readings, and the two values of each reply.
   std::string Readings;
   std::vector<uint64_t> Replies;
+  CUINT_STORED(Calls, Inputs, Layout, CommandLine, Code, Names, Chunks,
+               Readings, Replies)
 };
 
 /// How an allocation differs from the set-up's.
@@ -233,6 +269,7 @@ struct ChangedAllocation {
   uint64_t Size = 0;
   /// The size asked for, if it is stream-ordered.
   uint64_t PooledSize = 0;
+  CUINT_STORED(Address, Size, PooledSize)
 };
 
 /// The mark that a rerun jumps to. The named state is in the first blobs.
@@ -253,6 +290,8 @@ struct MarkState {
   std::vector<Relocation> Relocations;
   /// The GPUs at the mark, unless a fast-forward follows and holds later ones.
   std::optional<ForwardState> Gpus;
+  CUINT_STORED(SetUp, Number, Reached, Past, EventsRecorded, WorkNanoseconds,
+               WhyNotReplayable, Allocations, Relocations, Gpus)
 };
 
 /// One of the program's clocks, in nanoseconds.
@@ -261,6 +300,7 @@ struct ClockSpan {
   uint64_t Origin = 0;
   /// At the checkpoint; 0 if a resumed run is to show the true time.
   uint64_t Last = 0;
+  CUINT_STORED(Origin, Last)
 };
 
 /// A generation in a rank's own directory.
@@ -269,6 +309,7 @@ struct RankPart {
   uint64_t Number = 0;
   /// Half the digest of its description, since numbers can be used again.
   uint64_t Print = 0;
+  CUINT_STORED(Number, Print)
 };
 
 RankPart partOf(uint64_t Number, const std::string &Description);
@@ -278,6 +319,7 @@ struct RankList {
   std::vector<RankPart> Parts;
   /// Some rank has taken messages in an order that is not journaled.
   bool HasRaces = false;
+  CUINT_STORED(Parts, HasRaces)
 };
 
 /// A rerun starts from the checkpoint's origin, and catches up from there. A
@@ -295,6 +337,7 @@ struct Checkpoint {
   /// The origin, if that is not the start of main.
   std::optional<MarkState> Mark;
   std::variant<std::monostate, ForwardState, RedoState, RankList> CatchUp;
+  CUINT_STORED(Program, Serial, Past, WorkNanoseconds, Clocks, Mark, CatchUp)
 };
 
 /// Returns the checkpoint's way to catch up if it is a Way, and else null.
@@ -317,6 +360,8 @@ size_t blobsBeforeRedo(const Checkpoint &Saved);
 std::string encode(const Checkpoint &Saved);
 /// Throws Failure on what no release can have stored.
 Checkpoint decodeCheckpoint(const Generation &Loaded);
+/// Reads a description in format 6, whose fields have no tags. Throws Failure.
+Checkpoint decodeFormat6(std::string_view Description);
 
 } // namespace cuint
 

@@ -26,10 +26,7 @@ public:
   void field(const uint64_t &Value) {
     Bytes.append(reinterpret_cast<const char *>(&Value), sizeof Value);
   }
-  template <typename T, typename = std::enable_if_t<IsCode<T>>>
-  void field(T Value) {
-    field(static_cast<uint64_t>(Value));
-  }
+
   void field(const Digest &Value) {
     field(Value.Low);
     field(Value.High);

@@ -1,7 +1,7 @@
 // Reads checkpoints in format 6. A struct is its first fields in the order of
-// Fields.h, and the later ones follow in sections at the end.
+// CUINT_STORED, and the later ones follow in sections at the end.
+#include "store/Checkpoint.h"
 #include "store/Encoding.h"
-#include "store/Fields.h"
 
 namespace cuint {
 namespace {

@@ -140,9 +140,7 @@ void readBlobs(const Generation &From, std::vector<size_t> Indices, bool Direct,
     return Place != 0 &&
            identityOf(BlobAt(Place)) == identityOf(BlobAt(Place - 1));
   };
-  std::sort(Indices.begin(), Indices.end(), [&](size_t A, size_t B) {
-    return identityOf(From.Blobs[A]) < identityOf(From.Blobs[B]);
-  });
+  sortBy(Indices, [&](size_t Index) { return identityOf(From.Blobs[Index]); });
 
   // One read for each. Through the cache, it should fit the processor's.
   struct Run {

@@ -71,7 +71,7 @@ struct LoadedBlob {
   const char *Bytes;
 };
 
-/// Takes verified blobs, which are in that slot of the ring until it returns.
+/// Takes verified blobs, which are in that bounce buffer until it returns.
 /// Several threads call it at once.
 using BlobTaker =
     std::function<void(const std::vector<LoadedBlob> &, char *Slot)>;

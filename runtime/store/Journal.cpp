@@ -279,15 +279,12 @@ void Journal::retreat() {
 
 void Journal::prepareCut() {
   const std::lock_guard<std::mutex> Held(Lock);
-  try {
-    if (IsUseless || WasRefused)
-      return;
+  const auto Write = [&] {
     Disk.open(true);
     spill();
-  } catch (const Failure &Error) {
-    debug(Error.what());
+  };
+  if (!IsUseless && !WasRefused && !bestEffort(Write))
     retreat();
-  }
 }
 
 Journal::Cut Journal::cut() {

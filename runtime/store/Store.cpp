@@ -45,7 +45,7 @@ bool Store::hasLastGood() const {
 
 // Tries a write, since nothing else tells of a quota.
 bool Store::isDiskFull() {
-  requireHold();
+  Files.requireLock();
   const uint64_t Number = Files.nextNumber();
   bool IsFull = false;
   try {
@@ -149,7 +149,7 @@ void Store::noteGood(const Generation &Newest, BytesByFile Sizes) {
 }
 
 std::unique_ptr<BlobWriter> Store::begin() {
-  requireHold();
+  Files.requireLock();
   IsCancelled = false;
   return std::make_unique<BlobWriter>(static_cast<DataSink &>(*this),
                                       Shared.takeVerifiedStock());
@@ -158,7 +158,7 @@ std::unique_ptr<BlobWriter> Store::begin() {
 void Store::openData() {
   if (Data)
     return;
-  requireHold();
+  Files.requireLock();
   // Above all that is there, so that no number means two things to a reader.
   const uint64_t Least = std::max(Files.nextNumber(), Last.Number + 1);
   const std::set<uint64_t> Committed = Files.numbers(FileKind::Manifest);
@@ -295,7 +295,7 @@ bool Store::removeGenerations(const StoreDirectory::Choice &Unwanted) {
 void Store::clear() {
   if (Files.isUnused())
     return;
-  requireHold();
+  Files.requireLock();
   // A kill between the checkpoint's end and the process's would have the job
   // start over. So all that is slow comes first, or is left to the files' last
   // close.

@@ -11,25 +11,13 @@ namespace cuint {
 /// blobs it wants, and sets the BlobTaker for them. Neither may throw.
 using Preloader = std::function<size_t(const Generation &, BlobTaker &)>;
 
-/// While one thread has a writer, others may use directory(), the members for
-/// the lock, and cancel().
+/// While one thread has a writer, others may use directory() and cancel().
 class Store : private DataSink {
 public:
   explicit Store(std::unique_ptr<FileSystem> Directory)
       : Files(std::move(Directory)) {}
 
-  /// Changes the directory of a store that has not been used yet.
-  void moveTo(std::unique_ptr<FileSystem> Where) {
-    Files.moveTo(std::move(Where));
-  }
   StoreDirectory &directory() { return Files; }
-
-  /// Locks the directory, or returns false if another job has. If this throws,
-  /// or the lock is lost, each later change tries again first.
-  bool tryHold() { return Files.tryLock(); }
-  bool hasHold() { return Files.isLocked(); }
-  /// Throws if another job may be writing here.
-  void requireHold() { Files.requireLock(); }
 
   bool empty() const { return Files.newestNumber() == 0; }
   uint64_t lastGood() const { return Last.Number; }

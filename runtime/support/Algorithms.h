@@ -3,12 +3,18 @@
 #define CUINT_SUPPORT_ALGORITHMS_H
 
 #include <algorithm>
+#include <string_view>
 
 namespace cuint {
 
 template <typename List, typename Test>
 bool anyOf(const List &Items, Test Holds) {
   return std::any_of(Items.begin(), Items.end(), Holds);
+}
+
+template <typename List, typename Test>
+bool allOf(const List &Items, Test Holds) {
+  return std::all_of(Items.begin(), Items.end(), Holds);
 }
 
 template <typename T, typename List>
@@ -18,6 +24,28 @@ bool isAmong(const T &Item, const List &Items) {
 
 template <typename List, typename Test> void eraseIf(List &Items, Test Holds) {
   Items.erase(std::remove_if(Items.begin(), Items.end(), Holds), Items.end());
+}
+
+/// Sorts by what Key returns for each item. Equal items keep their order.
+template <typename List, typename Callable>
+void sortBy(List &Items, Callable Key) {
+  std::stable_sort(Items.begin(), Items.end(),
+                   [&](auto &A, auto &B) { return Key(A) < Key(B); });
+}
+
+/// Returns the value that a map has for Key, or else Missing.
+template <typename Map>
+auto valueOr(const Map &Entries, const typename Map::key_type &Key,
+             typename Map::mapped_type Missing = {}) {
+  const auto Found = Entries.find(Key);
+  return Found == Entries.end() ? Missing : Found->second;
+}
+
+inline bool startsWithAny(std::string_view Text,
+                          std::initializer_list<std::string_view> Prefixes) {
+  return anyOf(Prefixes, [&](std::string_view Prefix) {
+    return Text.substr(0, Prefix.size()) == Prefix;
+  });
 }
 
 /// Returns the last entry of a map whose key is at most Key, or null.

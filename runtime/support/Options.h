@@ -43,9 +43,9 @@ struct ParsedOptions {
 ParsedOptions parseOptions(const char *const *Environment);
 
 /// Stands for a stop signal when the program itself has asked to be stopped.
-constexpr int OwnRequest = -1;
+constexpr int OwnRequest = -2;
 /// Stands for a stop signal when `cuint stop` has asked.
-constexpr int ToolRequest = -2;
+constexpr int ToolRequest = -1;
 
 /// Returns the signal that CUINT_SIGNALS means by Word, such as "TERM",
 /// "sigterm" or "15", or nothing if no signal of that name can stop a job.

@@ -24,11 +24,11 @@ void startReport() {
   report("started");
 }
 
-bool isReporting() { return ReportPath != nullptr; }
-
 bool isRehearsal() { return IsRehearsed; }
 
-void detail::writeEvent(std::string Event) {
+void report(std::string Event) {
+  if (!ReportPath)
+    return;
   const int SavedErrno = errno;
   std::replace(Event.begin(), Event.end(), '\n', ' ');
   const std::string Line =

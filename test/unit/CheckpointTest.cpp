@@ -64,6 +64,13 @@ TEST(Checkpoint, DecodesWhatItEncodesAndNoPartOfIt) {
   }
 }
 
+TEST(Checkpoint, RefusesAFieldOfALaterRelease) {
+  std::string Bytes = encode({});
+  // Before the zero that ends the fields, tag 99 with the value 1.
+  Bytes.insert(Bytes.size() - 1, "\x63\x01");
+  EXPECT_THROW(decode(Bytes), UnknownFormat);
+}
+
 TEST(Checkpoint, RefusesADescriptionThatContradictsItself) {
   Checkpoint Saved;
   Saved.CatchUp.emplace<RedoState>(someRedo()).StoredChunks = {2};

@@ -13,7 +13,7 @@ namespace {
 class Writer {
 public:
   explicit Writer(Disk &Drive) : Target(storeOn(Drive)) {
-    Target.tryHold();
+    Target.directory().tryLock();
     if (const std::optional<Generation> Newest = Target.loadNewest())
       Log.adopt(*Newest);
     Log.startSpilling();
@@ -273,7 +273,7 @@ TEST(Store, WithoutItsHoldItYieldsToAnotherJob) {
     commitAll(Drive, "a");
     Store Late = storeOn(Drive);
     Drive.Fuse = 1;
-    EXPECT_THROW(Late.tryHold(), Failure);
+    EXPECT_THROW(Late.directory().tryLock(), Failure);
     if (Overtaken)
       commitAll(Drive, "b");
     const auto Commit = [&] { commitBlobs(Late, nullptr, {}, "late"); };

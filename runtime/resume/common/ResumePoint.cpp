@@ -7,17 +7,14 @@
 namespace cuint {
 
 bool ResumePoint::peek(const Store &From) {
-  try {
-    if (const std::optional<Generation> Newest = From.peek()) {
-      Run.Inputs.replay(*Newest, decodeCheckpoint(*Newest));
-      // A rank's own store may number its generations otherwise.
-      Peeked = &From == &Run.Directory.store() ? Newest->Number : 0;
-      return Run.State.advance(Phase::CatchingUp);
-    }
-  } catch (const Failure &Error) {
-    debug(Error.what());
-  }
-  return false;
+  const std::optional<Generation> Newest = From.peek();
+  if (!Newest || !bestEffort([&] {
+        Run.Inputs.replay(*Newest, decodeCheckpoint(*Newest));
+      }))
+    return false;
+  // A rank's own store may number its generations otherwise.
+  Peeked = &From == &Run.Directory.store() ? Newest->Number : 0;
+  return Run.State.advance(Phase::CatchingUp);
 }
 
 void ResumePoint::takeUp(std::optional<Generation> Newest) {

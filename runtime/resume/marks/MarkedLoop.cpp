@@ -67,8 +67,7 @@ void MarkedLoop::noteUnrepeatable(const char *Reason) {
 
 bool MarkedLoop::hasLoosePinnedMemory() {
   AddressSpace &Addresses = Run.Devices.addresses();
-  const auto &All = Addresses.regions().byKey();
-  return std::any_of(All.begin(), All.end(), [&](const auto &Each) {
+  return anyOf(Addresses.regions().byKey(), [&](const auto &Each) {
     return !Named.covers(Each.second) &&
            Addresses.exclusions().of(Each.second) == Exclusion::Never;
   });

@@ -96,7 +96,7 @@ bool AllocationsAtStart::compare(
     return true;
   Changes.insert(Changes.end(), Added.begin(), Added.end());
   const std::vector<uint64_t> Pointers = State.devicePointers();
-  return std::all_of(Added.begin(), Added.end(), [&](const auto &Each) {
+  return allOf(Added, [&](const auto &Each) {
     return anyPointsInto(Pointers, {Each.Address, Each.Size});
   });
 }

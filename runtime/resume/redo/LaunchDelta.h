@@ -46,7 +46,6 @@ public:
   LaunchDelta(Device &Target, SnapshotTools &Shared, PointerTraffic Pointers,
               bool FollowsJump);
 
-  SnapshotTools &tools() { return Tools; }
   bool holdsRegions() const { return HoldsRegions; }
   /// Returns a search for foreign addresses in the launch's suspended blocks.
   ForeignAddresses addressFinder() const;

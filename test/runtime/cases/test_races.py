@@ -67,6 +67,11 @@ class Ranks(RanksTest):
     program = "Ranks.thread"
     ranks = 2
 
+    def start(self, command, **settings):
+        # TSan cannot see the locks inside the MPI library.
+        quiet = {"TSAN_OPTIONS": "ignore_noninstrumented_modules=1"}
+        return super().start(command, **quiet | settings)
+
     def test_snapshots_a_stop_and_a_resume(self):
         self.stopped("halo", STOP_AT=50, **OFTEN)
         self.assert_resumes("halo", **OFTEN)

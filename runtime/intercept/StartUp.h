@@ -1,0 +1,22 @@
+// Wrappers that do nothing until the job has started.
+#ifndef CUINT_INTERCEPT_STARTUP_H
+#define CUINT_INTERCEPT_STARTUP_H
+
+namespace cuint {
+
+/// Makes the program's heap allocations start as zeros. Programs upload arrays
+/// that they have set only in part, and the rest would differ in a rerun.
+void zeroHeapFromNowOn();
+
+/// Has Loaded called after each dlopen by the program. It is told whether that
+/// was the CUDA driver.
+void watchLoader(void (*Loaded)(bool IsDriver));
+
+/// Has the job see the program's calls of a shared MPI library, if it knows
+/// that MPI.
+void interceptMpi();
+bool willSeeMpiInit();
+
+} // namespace cuint
+
+#endif // CUINT_INTERCEPT_STARTUP_H
