@@ -23,5 +23,5 @@ on_files "flake8" '*.py'
 on_files "mypy --strict --cache-dir=/dev/null" '*.py' ':!test'
 echo "== clang-tidy-22"
 run-clang-tidy-22 -p "$build" -quiet -hide-progress -j "$(nproc)" \
-  -extra-arg=-Wno-unknown-warning-option \
+  -extra-arg=-Wno-unknown-warning-option -extra-arg=-Wthread-safety \
   -extra-arg=-Wno-deprecated-declarations # libstdc++ 12 trips over its own

@@ -26,7 +26,7 @@ bool Device::hasFaulted() const {
   return State != CUDA_SUCCESS && State != CUDA_ERROR_NOT_READY;
 }
 
-bool Device::drain() const {
+bool drainContext(CUcontext Context) {
   const ContextScope Scope(Context);
   return driver().CtxSynchronize() == CUDA_SUCCESS;
 }

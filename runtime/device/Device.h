@@ -8,14 +8,16 @@
 
 namespace cuint {
 
+/// Waits for all work in Context. Returns false if its device has faulted.
+bool drainContext(CUcontext Context);
+
 /// Made and destroyed with the device's context current.
 class Device {
 public:
   Device(unsigned Number, AddressSpace &Shared, uint64_t SpareLimit);
 
   CUcontext context() const { return Context; }
-  /// Waits for all the device's work. Returns false if it has faulted.
-  bool drain() const;
+  bool drain() const { return drainContext(Context); }
   /// Whether the device has faulted. Does not wait for its work.
   bool hasFaulted() const;
   CUdevice ordinal() const { return Ordinal; }

@@ -52,8 +52,10 @@ public:
 
   /// Returns the first GPU that passes Test, or null; so do the lookups below.
   template <typename Callable> DeviceState *find(Callable Test) const {
-    const auto Found = std::find_if(
-        All.begin(), All.end(), [&](const auto &Each) { return Test(*Each); });
+    const auto Found =
+        std::find_if(All.begin(), All.end(), [&](const auto &Each) {
+          return std::invoke(Test, *Each);
+        });
     return Found == All.end() ? nullptr : Found->get();
   }
   DeviceState *current() const {

@@ -60,7 +60,7 @@ cudaError_t elapsedTime(Job &TheJob, float *Time, CUevent Start, CUevent End,
 cudaError_t memoryInfo(Job &TheJob, size_t *Free, size_t *Total,
                        const RealCall &Real) CUINT_LOCKED {
   const DeviceSet &Devices = TheJob.session().Devices;
-  const Reply Given = ask(TheJob, CallKind::MemoryInfo, [&] {
+  const Reply Given = ask(TheJob, CallKind::MemoryInfo, [&]() CUINT_LOCKED {
     cudaError_t Result = cudaSuccess;
     const auto Ask = [&] { Result = Real(); };
     // The program can have what has been borrowed.

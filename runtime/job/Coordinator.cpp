@@ -13,9 +13,11 @@ constexpr int VoteOffset = 1 - OwnRequest;
 
 /// A directory that cannot be read counts as news, and the save tells why.
 bool hasNews(const ResumeStrategy &Way) CUINT_LOCKED {
-  bool Has = true;
-  bestEffort([&]() CUINT_LOCKED { Has = Way.hasNews(); });
-  return Has;
+  try {
+    return Way.hasNews();
+  } catch (const Failure &) {
+    return true;
+  }
 }
 
 } // namespace

@@ -19,8 +19,15 @@ void count(Job &TheJob) CUINT_LOCKED {
 /// Returns false if a GPU has faulted, which is the program's to find at its
 /// next call.
 bool drain(Session &Run) CUINT_LOCKED {
-  DeviceSet &Devices = Run.Devices;
-  return Run.Barrier.forward([&] { return Devices.drain(); });
+  // Another thread may add a GPU once the mutex is released.
+  std::vector<CUcontext> Contexts;
+  for (const auto &Each : Run.Devices)
+    Contexts.push_back(Each->Gpu.context());
+  const bool IsSound =
+      Run.Barrier.forward([&] { return allOf(Contexts, drainContext); });
+  if (!IsSound)
+    Run.Devices.noteFault();
+  return IsSound;
 }
 
 /// Makes the mark of a replayable program the origin of later checkpoints.

@@ -38,9 +38,9 @@ void CallSequence::describeCopy(Call &Made) {
   if (From == Side::Device && !Arena::contains(startOf(Shape.From)))
     Devices.pointers().noteCopyFromVariable();
   if (isOnHost(From) && To != Side::Array && endOfLowMemory() != 0)
-    forEachRow(Shape, [&](uint64_t Target, uint64_t Source) {
-      Devices.lowPointers().noteUpload(
-          {pointerTo<char>(Source), Shape.RowBytes}, Target);
+    forEachRow(Shape, [&Low = Devices.lowPointers(), &Shape](uint64_t Target,
+                                                             uint64_t Source) {
+      Low.noteUpload({pointerTo<char>(Source), Shape.RowBytes}, Target);
     });
 }
 

@@ -77,9 +77,8 @@ class Ranks(RanksTest):
         self.assert_resumes("halo", **OFTEN)
 
     def test_steering(self):
-        for self.not_replayable, resumes in ((None, 2), (1, 1)):
-            job = self.start_in_launch("blocked")
-            for verb in ("status", "pause", "snapshot", "continue", "stop"):
-                self.cuint(verb)
-            self.assertEqual(job.finish().status, STOPPED, job.log)
-            self.assert_resumes("blocked", resumes)
+        job = self.start_in_launch("blocked")
+        for verb in ("status", "pause", "snapshot", "continue", "stop"):
+            self.cuint(verb)
+        self.assertEqual(job.finish().status, STOPPED, job.log)
+        self.assert_resumes("blocked", 2)

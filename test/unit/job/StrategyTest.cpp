@@ -83,10 +83,13 @@ TEST_F(Redoing, CannotBeSavedBetweenLaunches) {
 
 TEST_F(Redoing, RepeatsAllButTheBlocksOfTheInterruptedLaunch) {
   saveInSecondLaunch();
-  const Checkpoint Saved = newest();
-  ASSERT_NE(wayOf<RedoState>(Saved), nullptr);
+  ASSERT_TRUE(std::holds_alternative<RedoState>(newest().CatchUp));
   add(1);
+  // The launch waits until its end has been saved too.
+  std::future<void> Saved =
+      snapshotWhen([&] { return run().Timing.isAtSavePoint(); });
   add(10);
+  Saved.get();
   EXPECT_EQ(download(), 11 * Blocks);
   EXPECT_EQ(BlocksRun, 2 * Blocks - HeldAfter);
 }
