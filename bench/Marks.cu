@@ -1,5 +1,5 @@
 // Ten million trips of an empty marked loop. Prints the
-// nanoseconds that one takes. With an argument, the program is open.
+// nanoseconds that one takes. With an argument, it is not replayable.
 #include <chrono>
 #include <cstdio>
 #include <cuint/cuint.h>

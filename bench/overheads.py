@@ -119,5 +119,5 @@ def marks(bench: Bench) -> Iterator[Figure]:
 
     yield Figure("a trip without a mark", "ns", trips("plain"))
     yield Figure("without CUINT_DIR", "ns", trips("unset"))
-    yield Figure("closed program", "ns", trips("protected"))
-    yield Figure("open program", "ns", trips("protected", "open"))
+    yield Figure("replayable", "ns", trips("protected"))
+    yield Figure("not replayable", "ns", trips("protected", "managed"))
