@@ -51,7 +51,7 @@ Expected<Usage> tryPass(const Installation &Home, const NvccCommand &Command,
        {preprocessingStep(Command, Reading, {"-I" + Home.IncludeDirectory},
                           File, Stem),
         compilingStep(Steps, Stem)})
-    if (Error Problem = runStep(Command, Step).takeError())
+    if (Error Problem = runStep(Command, Step, Stem).takeError())
       return Problem;
 
   Strings Assemble = redirected(
@@ -61,7 +61,7 @@ Expected<Usage> tryPass(const Installation &Home, const NvccCommand &Command,
                     Command.Relocatable ? "-c" : "-m64", ".ptx", "-o", ""},
       Stem, ".ptx", ".cubin");
   Assemble.emplace_back("-v");
-  Expected<std::string> Report = runStep(Command, Assemble);
+  Expected<std::string> Report = runStep(Command, Assemble, Stem);
   const auto Ptx = MemoryBuffer::getFile(Stem + ".ptx");
   Usage Found;
   if (Report && Ptx)

@@ -10,13 +10,14 @@ namespace interruptify {
 namespace {
 
 constexpr llvm::StringLiteral HostPrefix = "__cuint_host";
-constexpr std::array<llvm::StringLiteral, 14> Identity{"__CLANG_RDC__",
+constexpr std::array<llvm::StringLiteral, 15> Identity{"__CLANG_RDC__",
                                                        "__CUDA__",
                                                        "__GNUC__",
                                                        "__GNUC_MINOR__",
                                                        "__GNUC_PATCHLEVEL__",
                                                        "__GNUG__",
                                                        "__NVPTX__",
+                                                       "__PIC__",
                                                        "__PTX__",
                                                        "__clang__",
                                                        "__clang_major__",

@@ -2,6 +2,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Demangle/Demangle.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Regex.h"
 
 using namespace llvm;
@@ -9,7 +10,8 @@ using namespace llvm;
 namespace interruptify {
 
 // No shell is involved: env only sets the scene.
-Expected<std::string> runStep(const NvccCommand &Command, Strings Words) {
+Expected<std::string> runStep(const NvccCommand &Command, Strings Words,
+                              const std::string &Stem) {
   for (StringRef Setting : Command.Environment)
     if (StringRef Program = Words.front();
         Setting.consume_front("CICC_PATH=") &&
@@ -19,6 +21,8 @@ Expected<std::string> runStep(const NvccCommand &Command, Strings Words) {
   if (!Command.Directory.empty())
     Whole.push_back("--chdir=" + Command.Directory);
   append_range(Whole, Command.Environment);
+  // cicc leaves temporary files behind when it fails.
+  Whole.push_back("TMPDIR=" + sys::path::parent_path(Stem).str());
   // env would take a path with an equals sign for a setting.
   Whole.insert(Whole.end(), {"nice", "-n", "0"});
   append_range(Whole, Words);

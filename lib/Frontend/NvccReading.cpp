@@ -81,6 +81,9 @@ private:
       Function->Polls |= Line.starts_with("ld.volatile") ||
                          Line.starts_with("ld.acquire") ||
                          Line.starts_with("ld.relaxed");
+    Function->HasAtomic |= Line.starts_with("atom.");
+    Function->HasBarrier |=
+        File != 0 && (Line.starts_with("bar.") || Line.starts_with("barrier."));
     Function->SyncsGrid |=
         File != 0 && File == Barriers && Line.starts_with("ld.acquire.gpu");
     // A callee has a line of its own, and an address is the last operand.
@@ -124,7 +127,7 @@ NvccReading readWithNvcc(const Installation &Home, const NvccCommand &Command,
   NvccReading Result{Transcript(Command.Directory), {}};
   const auto Steps = Command.Steps.find(Reading.Architecture);
   const auto Succeeds = [&](const Strings &Step) {
-    return !errorToBool(runStep(Command, Step).takeError());
+    return !errorToBool(runStep(Command, Step, Stem).takeError());
   };
   // The macro hides the gates that the source has, which Clang does not see.
   if (Steps == Command.Steps.end() ||

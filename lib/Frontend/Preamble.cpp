@@ -24,6 +24,14 @@ llvm::StringRef preambleText() {
 #include <time.h>
 #include <utility>
 
+// Clang's wrapper defines these as 0, and nvcc not at all.
+#if __USE_FAST_MATH__ + 0 == 0
+#undef __USE_FAST_MATH__
+#endif
+#if __CUDA_PREC_DIV + 0 == 0
+#undef __CUDA_PREC_DIV
+#endif
+
 #undef __managed__
 #define __managed__ __attribute__((device))
 

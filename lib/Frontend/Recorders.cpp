@@ -45,7 +45,8 @@ std::unique_ptr<PPCallbacks> recordInclusions(std::vector<Inclusion> &Into) {
 }
 
 void TokenRecorder::transcribe(const Token &Next) {
-  if (Next.isAnnotation() || Next.getLocation().isInvalid())
+  if (Next.isAnnotation() || Next.is(tok::eof) ||
+      Next.getLocation().isInvalid())
     return;
   const SourceLocation Where = Sources.getExpansionLoc(Next.getLocation());
   const FileID File = Sources.getFileID(Where);

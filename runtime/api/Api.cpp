@@ -53,6 +53,8 @@ void cuint_request_stop() {
         return;
       Inputs.remember(OwnStop, 1);
     }
+    if (Callback::isRunning())
+      TheJob.session().Hooks.HasAskedToStop = true;
     requestStop(OwnRequest);
   });
 }

@@ -69,7 +69,7 @@ void Coordinator::attend() {
       Run.Launches.attend();
       // A library's work goes on unseen. After a long launch, the time may be
       // the host's, at the end of the job.
-      if (!Run.Calls.isRedoing() && Run.Work.LongestLaunch < 1s)
+      if (!isRedoing(Run) && Run.Work.LongestLaunch < 1s)
         Ways.advisor().checkLoss();
     });
 }
@@ -261,9 +261,11 @@ std::optional<StopOutcome> Coordinator::saveQuiesced(const MaybeStop &Stop,
     return Stop && Made.Obstruction->Outlook == Obstacle::Lasts
                ? missStop(*Stop, Made.Obstruction->Reason)
                : std::nullopt;
-  // A save also serves a signal that has come meanwhile.
+  // A save also serves a stop that has come meanwhile, unless that is the
+  // program's own and belongs on the journal.
   const MaybeStop Served = Stop ? Stop : pendingStop();
-  if (!Stop && (!Served || isOwn(Served) || !Made.HasSaved ||
+  const bool MayServeOwn = Run.Hooks.HasAskedToStop.exchange(false);
+  if (!Stop && (!Served || (isOwn(Served) && !MayServeOwn) || !Made.HasSaved ||
                 Ways.whyNotNow(Occasion::Stop)))
     return std::nullopt;
   const SaveResult Result = commit(Made);

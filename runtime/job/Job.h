@@ -42,15 +42,16 @@ public:
   /// Every call of the program comes in here, and no exception goes out.
   template <typename Callable> auto enter(const Callable &Body) {
     return enterAtOnce([&]() CUINT_LOCKED {
-      if (Run.Calls.isRedoing())
+      if (isRedoing(Run))
         Run.Barrier.admit();
       return Body();
     });
   }
   template <typename Callable>
   auto enterAtOnce(const Callable &Body) -> decltype(Body()) {
+    // No other thread may see what a refused restore has left.
+    const CallBarrier::Lock Held(Run.Barrier);
     try {
-      const CallBarrier::Lock Held(Run.Barrier);
       return Body();
     } catch (const Refusal &Why) {
       End.refuse(Why);

@@ -24,7 +24,7 @@ void publishStatus(Session &Run, StatusBoard &Board, bool Always) {
             Launch.device().Tools, Launch.description().Progress));
     });
   // A redo's launch is counted only when it has ended.
-  Now.Launches -= Run.Calls.isRedoing() ? 0 : Now.Running.size();
+  Now.Launches -= isRedoing(Run) ? 0 : Now.Running.size();
   Board.Status.set(std::move(Now));
   Board.WantsStatus = false;
 }

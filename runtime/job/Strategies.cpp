@@ -36,7 +36,7 @@ std::optional<Obstacle> Strategies::whyNotNow(Occasion Why) {
     return Found;
   const bool IsMarkAhead =
       Marks.isServing() && Run.State.phase() == Phase::Running;
-  if (Why == Occasion::Stop && IsMarkAhead && !Run.Calls.isRedoing()) {
+  if (Why == Occasion::Stop && IsMarkAhead && !Found->IsOfLaunch) {
     const Duration Waited = timeSinceStop();
     return Obstacle{
         Waited < Marks.trips().patience() ? Obstacle::Passes : Obstacle::Lasts,

@@ -14,7 +14,7 @@ public:
 
   /// Returns the strategy that sees the calls, and that a save would use.
   ResumeStrategy &current() {
-    return Run.State.isReplayable() && !Run.Calls.isRedoing()
+    return Run.State.isReplayable() && !isRedoing(Run)
                ? static_cast<ResumeStrategy &>(Forward)
                : Again;
   }

@@ -70,12 +70,12 @@ void Termination::refuse(const Refusal &Why) {
 void Termination::beginExit(int Status) {
   // The stop's signal may have cut a system call short, and that be the reason
   // for the exit. Another thread's redo is not waited for.
-  Run.Calls.isRedoing() ? Run.Barrier.awaitRunning() : Run.Barrier.admit();
+  isRedoing(Run) ? Run.Barrier.awaitRunning() : Run.Barrier.admit();
   // An exit in a signal's handler, by another thread or after a fault is not
   // the job's end.
   const bool IsInRuntime = OutsideProgram::depth() != 1;
   IsCutShort |=
-      IsInRuntime || isInSignalHandler() || Run.Calls.isRedoing() ||
+      IsInRuntime || isInSignalHandler() || isRedoing(Run) ||
       (std::this_thread::get_id() != Run.Calls.threads().Main &&
        !Run.Inputs.isOwner()) ||
       Run.Devices.hasFaulted() ||

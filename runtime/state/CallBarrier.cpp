@@ -17,10 +17,13 @@ std::recursive_mutex &CallBarrier::acquire() {
 
 void CallBarrier::sleepWhile(const Test &IsHeld) {
   while (OutsideProgram::depth() <= 1) {
-    const uint32_t Ticket = State.changes().ticket();
-    if (State.run() == RunState::Running && !(IsHeld && IsHeld()))
+    const bool IsShutOut =
+        IsHeld && isReserved() && Holder.load() != std::this_thread::get_id();
+    Wakeup &Awaited = IsShutOut ? ReservationEnded : State.changes();
+    const uint32_t Ticket = Awaited.ticket();
+    if (!IsShutOut && State.run() == RunState::Running && !(IsHeld && IsHeld()))
       return;
-    unlocked([&] { State.changes().sleep(Ticket); });
+    unlocked([&] { Awaited.sleep(Ticket); });
   }
 }
 

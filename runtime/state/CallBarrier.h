@@ -9,6 +9,7 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 namespace cuint {
 
@@ -42,6 +43,22 @@ public:
     std::lock_guard<std::recursive_mutex> Held;
   };
 
+  /// While one exists, admit() lets in no thread but this one. The others sleep
+  /// through changes of state, so that they are seen not to have run.
+  class Reservation {
+  public:
+    explicit Reservation(CallBarrier &Owner) : Barrier(Owner) {
+      Barrier.Holder = std::this_thread::get_id();
+    }
+    ~Reservation() {
+      Barrier.Holder = std::thread::id();
+      Barrier.ReservationEnded.wakeAll();
+    }
+
+  private:
+    CallBarrier &Barrier;
+  };
+
   /// HoldsCaller tells whether the calling thread must wait although the job is
   /// Running. PrefersSleep tells whether waits for the GPU should not spin.
   CallBarrier(JobState &Job, Test HoldsCaller, Test PrefersSleep)
@@ -70,6 +87,8 @@ public:
     const Release Released(*this, 1);
     return Real();
   }
+  /// Any thread may ask.
+  bool isReserved() const { return Holder.load() != std::thread::id(); }
   bool hasCallsInProgress() const CUINT_LOCKED { return InProgress != 0; }
 
   /// Waits for the calls in progress, for as long as IsNeeded. While
@@ -108,6 +127,8 @@ private:
   /// The threads that want the mutex. One that polls lets them go first.
   std::atomic<unsigned> Contenders{0};
   unsigned InProgress = 0;
+  std::atomic<std::thread::id> Holder{};
+  Wakeup ReservationEnded;
 };
 
 } // namespace cuint

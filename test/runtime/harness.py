@@ -137,8 +137,9 @@ class JobTest(WatchedTest):
         return job.finish()
 
     def stop_after_save(self, command, send=signal.SIGTERM, **settings):
-        """Sends a signal once a snapshot of a launch is durable."""
+        """Sends a signal once a snapshot of a long launch is durable."""
         job = self.start(command, **settings)
+        job.wait_for("supervising", is_long)
         job.wait_for("captured")
         job.wait_for("written")
         job.child.send_signal(send)

@@ -1,3 +1,4 @@
+#include "host/Threads.h"
 #include "state/CallBarrier.h"
 
 #include <future>
@@ -76,6 +77,22 @@ TEST_F(Barrier, ReleasesAHeldCallerWhenASuspensionMakesItsSaveImpossible) {
   EXPECT_TRUE(isWaiting(Held));
   OwesSave = false;
   State.suspend(KernelCancelled);
+  Held.get();
+}
+
+TEST_F(Barrier, ThreadsThatAreShutOutSleepThroughASave) {
+  std::optional<CallBarrier::Reservation> Alone(std::in_place, Calls);
+  std::future<void> Held = call([] {});
+  EXPECT_TRUE(isWaiting(Held));
+  const ThreadWatch Others;
+  State.enter(RunState::Quiescing);
+  State.enter(RunState::Running);
+  EXPECT_TRUE(isWaiting(Held));
+  EXPECT_FALSE(Others.anyHasRun());
+  {
+    const CallBarrier::Lock Locked(Calls);
+    Alone.reset();
+  }
   Held.get();
 }
 

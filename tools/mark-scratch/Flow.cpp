@@ -21,14 +21,43 @@ bool isOfCuda(const FunctionDecl &Callee) {
   return Names.match(Callee.getQualifiedNameAsString());
 }
 
-/// Whether Call is a memcpy of a fixed size, and so perhaps of unset bytes.
-bool copiesFixedSize(const FunctionDecl &Callee, ArrayRef<const Expr *> Values,
-                     const Expr *Source) {
+bool hasPadding(QualType Type, const ASTContext &Context) {
+  const RecordDecl *Record =
+      Context.getBaseElementType(Type)->getAsRecordDecl();
+  if (!Record || !Record->isCompleteDefinition() || Record->isInvalidDecl())
+    return false;
+  uint64_t Bits = 0;
+  for (const FieldDecl *Field : Record->fields())
+    if (!hasPadding(Field->getType(), Context))
+      Bits += Context.getTypeSize(Field->getType());
+  return Bits != Context.getTypeSize(Context.getBaseElementType(Type));
+}
+
+/// Whether Value is one element of an array, or its address.
+bool isElement(const Expr *Value) {
+  Value = Value->IgnoreParenCasts();
+  if (const auto *Address = dyn_cast<UnaryOperator>(Value);
+      Address && Address->getOpcode() == UO_AddrOf)
+    Value = Address->getSubExpr()->IgnoreParenCasts();
+  const auto *Call = dyn_cast<CXXOperatorCallExpr>(Value);
+  return isa<ArraySubscriptExpr>(Value) ||
+         (Call && Call->getOperator() == OO_Subscript);
+}
+
+/// Whether a call is a memcpy from Source that may take unset bytes along:
+/// padding, or the rest of a buffer that is copied at a fixed size.
+bool copiesUnsetBytes(const FunctionDecl &Callee, ArrayRef<const Expr *> Values,
+                      const Expr *Source) {
   const unsigned Kind = Callee.getMemoryFunctionKind();
-  return (Kind == Builtin::BImemcpy || Kind == Builtin::BImemmove) &&
-         Values.size() >= 3 && Values[1] == Source &&
-         !Values[2]->isValueDependent() &&
-         Values[2]->isIntegerConstantExpr(Callee.getASTContext());
+  if ((Kind != Builtin::BImemcpy && Kind != Builtin::BImemmove) ||
+      Values.size() < 3 || Values[1] != Source)
+    return false;
+  const ASTContext &Context = Callee.getASTContext();
+  const QualType Type = Source->IgnoreParenCasts()->getType();
+  return hasPadding(Type->isPointerType() ? Type->getPointeeType() : Type,
+                    Context) ||
+         (!isElement(Source) && !Values[2]->isValueDependent() &&
+          Values[2]->isIntegerConstantExpr(Context));
 }
 
 /// Value is one of the arguments, or else the object whose method is called.
@@ -36,7 +65,11 @@ Reach passTo(const FunctionDecl *Callee, ArrayRef<const Expr *> Arguments,
              const Expr *Value, Holders &Found) {
   if (!Callee)
     return Reach::OutOfSight;
-  if (isOfCuda(*Callee) || copiesFixedSize(*Callee, Arguments, Value))
+  // The target of a download is only written.
+  if (StringRef(Callee->getNameAsString()).starts_with("cudaMemcpy") &&
+      !Arguments.empty() && Arguments.front() == Value)
+    return Reach::Stays;
+  if (isOfCuda(*Callee) || copiesUnsetBytes(*Callee, Arguments, Value))
     return Reach::GpuOrCopy;
   const size_t Index = llvm::find(Arguments, Value) - Arguments.begin();
   const bool IsObject = Index == Arguments.size();
@@ -83,7 +116,7 @@ std::pair<const Expr *, const Expr *> sidesOf(const Stmt *Code) {
 
 /// Where Parent takes the bytes of Value, other than into its own result.
 Reach step(const Expr *Value, const Stmt *Parent, Holders &Found) {
-  const bool IsWhole = holdsArray(Value->getType());
+  const bool IsWhole = holdsArray(Value->getType()) && !isElement(Value);
   // A copy in C++ is a constructor's call, and one in C reads the object.
   if (isa<ArrayInitLoopExpr>(Parent) ||
       (IsWhole && isa<ImplicitCastExpr>(Value) && Value->isPRValue()))

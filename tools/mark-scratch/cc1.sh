@@ -1,7 +1,8 @@
-#!/usr/bin/env bash
+#!/bin/bash -p
 # With -B and this folder, GCC runs this script as cc1 and cc1plus, its compilers
 # for C and C++. It has them clear no scratch arrays; mark-scratch finds those.
 # If any step of that fails, the source is compiled as it is.
+# The -p keeps bash from running BASH_ENV, whose output would join the code.
 
 compiler=$(env -u COMPILER_PATH "${COLLECT_GCC:-gcc}" -print-prog-name="${0##*/}")
 if [[ ${0##*/} == cc1 ]]; then

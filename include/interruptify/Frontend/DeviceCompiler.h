@@ -7,7 +7,9 @@
 namespace interruptify {
 
 /// Runs Words where and as Command would. Gives the output, or fails with it.
-llvm::Expected<std::string> runStep(const NvccCommand &Command, Strings Words);
+/// Temporary files go beside Stem.
+llvm::Expected<std::string> runStep(const NvccCommand &Command, Strings Words,
+                                    const std::string &Stem);
 
 /// Points a step's input, which ends in From, and all its outputs at files that
 /// start with Stem. The main output ends in To.

@@ -19,6 +19,9 @@ struct PtxFunction {
   std::set<std::string> Callees;
   /// It has a volatile or atomic load.
   bool Polls = false;
+  /// It has an atomic operation with a result, which a loop could wait on.
+  bool HasAtomic = false;
+  bool HasBarrier = false;
   /// It has the barrier of cooperative groups for a whole grid.
   bool SyncsGrid = false;
 };

@@ -29,6 +29,8 @@ std::string baseNameOf(StringRef Symbol) {
 /// What the analysis has found in a kernel that accounts for parts of its PTX.
 struct Accounted {
   bool Polling = false;
+  bool Atomic = false;
+  bool Barrier = false;
   bool GridSync = false;
   bool OtherFiles = false;
 };
@@ -39,11 +41,19 @@ void account(const Stmt &Part, Accounted &Into) {
   const auto *Value = dyn_cast<Expr>(&Part);
   const Role Kind = Callee ? roleOf(*Callee) : Role::Ordinary;
   Into.GridSync |= Kind == Role::GridSync || Kind == Role::AnyGroupSync;
+  const std::string Words = Callee     ? plainName(*Callee).lower()
+                            : Assembly ? Assembly->getAsmString()
+                                       : "";
+  const bool IsOpaque =
+      Kind != Role::Ordinary && Kind != Role::Printf && Kind != Role::Fence;
+  Into.Atomic |=
+      IsOpaque || isa<AtomicExpr>(Part) || StringRef(Words).contains("atom");
+  Into.Barrier |= IsOpaque || StringRef(Words).contains("sync") ||
+                  StringRef(Words).contains("bar");
   // The analysis does not look into a function whose role it knows. CUDA's
   // classic atomics have no loads.
   Into.Polling |=
-      (Kind != Role::Ordinary && Kind != Role::Printf && Kind != Role::Fence &&
-       !plainName(*Callee).starts_with("atomic")) ||
+      (IsOpaque && !plainName(*Callee).starts_with("atomic")) ||
       (Assembly && StringRef(Assembly->getAsmString()).contains("ld.")) ||
       isa<AtomicExpr>(Part) ||
       (Value && !Value->getType().isNull() &&
@@ -87,8 +97,7 @@ public:
     for (const ReadKernel *Each : Candidates)
       for (const FunctionDecl *Target : Each->Reached.IndirectTargets)
         addTargets(*Target, Compiled);
-    bool Polls = false;
-    bool SyncsGrid = false;
+    PtxFunction All;
     for (size_t Next = 0; Next < Compiled.size(); ++Next) {
       const PtxFunction &Function = *Compiled[Next];
       for (const unsigned Place : Function.Places)
@@ -103,8 +112,10 @@ public:
                                    "' in another file");
         Compiled.insert(&Callee);
       }
-      Polls |= Function.Polls;
-      SyncsGrid |= Function.SyncsGrid;
+      All.Polls |= Function.Polls;
+      All.HasAtomic |= Function.HasAtomic;
+      All.HasBarrier |= Function.HasBarrier;
+      All.SyncsGrid |= Function.SyncsGrid;
     }
 
     for (const FunctionDecl *Function : Read) {
@@ -112,16 +123,18 @@ public:
         return differs(Map.locate(Variable->getLocation()),
                        "for nvcc, a macro or an #if has a further use of '" +
                            Variable->getNameAsString() + "'");
-      if (Polls || SyncsGrid)
+      if (All.Polls || All.HasAtomic || All.HasBarrier || All.SyncsGrid)
         forEachStmt(*Function, [&](const Stmt &Part) { account(Part, Known); });
     }
     // A system header's kernel gets no gate, and so may wait.
     if (isInSystemHeader(Kernel))
       return std::nullopt;
-    if (SyncsGrid && !Known.GridSync)
+    if (All.SyncsGrid && !Known.GridSync)
       return differs(Head, "for nvcc, it synchronises the grid");
-    if (Polls && !Known.Polling)
-      return differs(Head, "for nvcc, it has a volatile or atomic load");
+    if ((All.Polls && !Known.Polling) || (All.HasAtomic && !Known.Atomic))
+      return differs(Head, "for nvcc, it has a volatile load or an atomic");
+    if (All.HasBarrier && !Known.Barrier)
+      return differs(Head, "for nvcc, it has a barrier");
     return std::nullopt;
   }
 

@@ -18,8 +18,7 @@ struct ThreadRoles {
   std::thread::id Launcher;
   /// The first thread other than the main one that has allocated.
   std::thread::id Allocator;
-  /// The thread that waits for a redo's launch, while all others wait for it.
-  std::atomic<std::thread::id> Redoer{};
+
   bool HasManyLaunchers = false;
   /// One thread has set up, and has left the work to another.
   bool HasHandedOver = false;
@@ -40,7 +39,7 @@ public:
   /// Whether the program has launched, or has passed a mark that a rerun jumps
   /// to. A rerun does not repeat the copies from there on. Any thread may ask.
   bool hasBegun() const { return HasBegun; }
-  bool isRedoing() const { return Threads.Redoer.load() != std::thread::id(); }
+
   ThreadRoles &threads() { return Threads; }
   /// The device variables as their modules were loaded, by the digest of the
   /// name.

@@ -72,11 +72,13 @@ Refusal DivergenceChecker::difference(const StepDetails &Now,
   if (IsLaunch)
     return {Subject + "has other arguments", true};
   const bool MayBeStruct = Call.Kind == StepKind::Upload && Call.Size <= 4096;
-  return {Subject + "has other contents" +
-              (MayBeStruct ? ". Unset fields can cause that, unless C and "
-                             "C++ files too are compiled through the tool"
-                           : ""),
-          true};
+  return {
+      Subject + "has other contents" +
+          (MayBeStruct
+               ? ". Unset fields can cause that: give such variables an "
+                 "initialiser, and compile C and C++ files through the tool too"
+               : ""),
+      true};
 }
 
 void DivergenceChecker::note(const StepDetails &Next) {

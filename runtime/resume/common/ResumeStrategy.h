@@ -32,6 +32,8 @@ struct Obstacle {
   Kind Outlook = Lasts;
   /// It is empty if there is simply no work to save.
   std::string Reason{};
+  /// It concerns a launch that is running, so a stop does not wait for a mark.
+  bool IsOfLaunch = false;
 };
 
 class ResumeStrategy {

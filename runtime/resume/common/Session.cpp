@@ -6,15 +6,13 @@ namespace cuint {
 
 bool canFastForward(const Session &Run) {
   return Run.State.isReplayable() && Run.State.phase() == Phase::Running &&
-         !Run.State.whySuspended() && Run.Calls.hasBegun() &&
-         !Run.Calls.isRedoing();
+         !Run.State.whySuspended() && Run.Calls.hasBegun() && !isRedoing(Run);
 }
 
 bool holdsCaller(Session &Run) {
   if (Run.Timing.isAtSavePoint() && !Run.State.isExiting())
     return true;
-  if (Run.Calls.isRedoing())
-    return Run.Calls.threads().Redoer.load() != std::this_thread::get_id();
+
   if (!pendingStop())
     return Run.Timing.isRequested() && canFastForward(Run) &&
            !Run.Devices.hasBlockingWork();

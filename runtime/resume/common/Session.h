@@ -50,10 +50,12 @@ struct SnapshotHooks {
   Callback After;
   /// A rerun will not print all again, so a save must flush standard output.
   std::atomic<bool> FlushesOutput{false};
+  /// A callback has asked for a stop, which its own snapshot can serve.
+  std::atomic<bool> HasAskedToStop{false};
 };
 
 /// Whether the calling thread must wait before its next call, although the job
-/// is Running: for a save that is owed, or for another thread's redo.
+/// is Running: for a save that is owed.
 bool holdsCaller(Session &Run) CUINT_LOCKED;
 
 struct Session {
@@ -79,6 +81,8 @@ struct Session {
   SnapshotHooks Hooks{};
 };
 
+/// Whether a thread waits for a redo's launch, while all others wait for it.
+inline bool isRedoing(const Session &Run) { return Run.Barrier.isReserved(); }
 /// Whether a rerun could fast-forward to this point. Any thread may ask.
 bool canFastForward(const Session &Run);
 /// Warns that progress is not kept; under CUINT_STRICT, ends the process.

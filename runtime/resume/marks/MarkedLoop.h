@@ -58,7 +58,10 @@ public:
   /// fast-forward's, if one is being recorded. Throws Failure.
   void takeSetUp(std::optional<Digest> LateInputs) CUINT_LOCKED;
   /// The first mark has been dealt with, and later ones can be used.
-  void beginServing() { Current = Stage::Serving; }
+  void beginServing() {
+    Stage Expected = Stage::SettingUp;
+    Current.compare_exchange_strong(Expected, Stage::Serving);
+  }
   /// Keeps a reply from the set-up, which is not fast-forwarded but may size
   /// its arrays by it. Returns the reply that the saved run got in its place.
   Reply keepIfInSetUp(Reply Given);

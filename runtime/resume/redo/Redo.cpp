@@ -15,21 +15,6 @@ constexpr const char *SharedWithThreads =
     "pinned memory";
 constexpr Duration Negligible = std::chrono::milliseconds(100);
 
-/// While one exists, the barrier admits no thread but this one.
-class RedoTurn {
-public:
-  explicit RedoTurn(Session &Owner) : Run(Owner) {
-    Run.Calls.threads().Redoer = std::this_thread::get_id();
-  }
-  ~RedoTurn() {
-    Run.Calls.threads().Redoer = std::thread::id();
-    Run.State.changes().wakeAll();
-  }
-
-private:
-  Session &Run;
-};
-
 } // namespace
 
 const char *Redo::whySuspended() const {
@@ -49,7 +34,7 @@ std::optional<Obstacle> Redo::whyNotNow(Occasion Why) const {
     return Obstacle{};
   if (IsAtMark)
     return std::nullopt;
-  if (Run.Calls.isRedoing())
+  if (isRedoing(Run))
     if (const CallBarrier::Lock Held(Run.Barrier);
         Current && Run.Launches.on(&Current->Here))
       return whyNotInLaunch(*Current, Why);
@@ -73,7 +58,7 @@ std::optional<Obstacle> Redo::whyNotInLaunch(const Supervised &Now,
       return Obstacle{Obstacle::Passes};
   }
   if (Suspension || !Launch.canBeSaved())
-    return Obstacle{Obstacle::Lasts, Suspension ? Suspension : ""};
+    return Obstacle{Obstacle::Lasts, Suspension ? Suspension : "", true};
   // Nor is a launch broken into that is about to prove short.
   if (Why != Occasion::Stop && Run.State.settled() == RunState::Running &&
       !Run.Timing.isAtSavePoint()) {
@@ -88,9 +73,9 @@ std::optional<Obstacle> Redo::whyNotInLaunch(const Supervised &Now,
   }
   if (Ran >= Least)
     return std::nullopt;
-  return Obstacle{
-      Why == Occasion::Stop ? Obstacle::Lasts : Obstacle::Passes,
-      "this launch has run for less time than the checkpoint saves"};
+  return Obstacle{Why == Occasion::Stop ? Obstacle::Lasts : Obstacle::Passes,
+                  "this launch has run for less time than the checkpoint saves",
+                  true};
 }
 
 std::optional<Obstacle> Redo::prepare(BlobWriter *Out) {
@@ -293,7 +278,7 @@ cudaError_t Redo::supervise(DeviceState &Here, const ExaminedLaunch &Next) {
   requireKnownReach(Code);
   const Clock::time_point Began = Clock::now();
   const Duration PausedBefore = Run.Work.Paused;
-  const RedoTurn Turn(Run);
+  const CallBarrier::Reservation Alone(Run.Barrier);
   Supervised Now{
       Here,
       LaunchDelta(Here.Gpu, Here.Tools,

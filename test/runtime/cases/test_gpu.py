@@ -46,7 +46,7 @@ class Features(JobTest):
         self.assert_resumes("local-objects")
 
     def test_virtual_table_in_device_memory(self):
-        self.assert_unprotected("stored-object", "pointers to device memory")
+        self.assert_unprotected("stored-object", "leads out of the check")
 
     def test_texture(self):
         self.assert_resumes("texture")

@@ -334,6 +334,11 @@ class Requests(MarksTest):
         value = re.search(r"step 2 has (\w+)", runs[0].err)[1]
         self.assertIn(f"snapshot 1 sees {value}\n", runs[0].err)
 
+    def test_a_callback_stops_the_job_at_its_own_snapshot(self):
+        run = self.complete("requests", STOP_IN_CALLBACK=1)
+        self.assertEqual(run.status, STOPPED, run.err)
+        self.assertEqual(run.err.count("durable"), 1, run.err)
+
     def test_callback_must_not_launch(self):
         run = self.complete("requests", LAUNCH=1)
         self.assertEqual(run.status, BAD_SETTING)

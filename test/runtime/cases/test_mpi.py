@@ -292,7 +292,10 @@ class Choices(RanksTest):
         for trait in ("ANY_SOURCE", "WAIT_ANY"):
             for point in (40, 90):
                 self.stopped("farm 150", STOP_AT=point, **{trait: 1})
-            run = self.assert_resumes("farm 150", 3, **{trait: 1})
+            # A worker whose GPU is slow to start may have had no task yet.
+            run = self.complete("farm 150", **{trait: 1})
+            self.assertIn("resuming", run.err)
+            self.assert_plain(run, "farm 150")
             self.assertNotIn("warning", run.err)
 
     def test_a_choice_that_is_not_journaled(self):

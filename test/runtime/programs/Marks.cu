@@ -431,6 +431,8 @@ static void requests(Word) {
   cuint_on_durable(
       [](Word Number, void *) {
         std::fprintf(stderr, "durable %llu\n", Number);
+        if (has("STOP_IN_CALLBACK"))
+          cuint_request_stop();
       },
       nullptr);
   for (int Step = 0; Step < 10; ++Step) {

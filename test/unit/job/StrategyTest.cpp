@@ -62,7 +62,7 @@ protected:
       snapshotWhen([] { return BlocksRun == Blocks + HeldAfter; }).get();
       // Without this, the end of the launch would be saved too.
       run().State.suspend(KernelCancelled);
-      while (run().Calls.isRedoing())
+      while (isRedoing(run()))
         TheJob->coordinator().turn();
     });
     add(10, true);
