@@ -1,7 +1,6 @@
 #include "cuda/LoadedObjects.h"
 
 #include "cuda/Driver.h"
-#include "cuda/UnknownCalls.h"
 #include "host/ObjectFile.h"
 #include "host/OwnImports.h"
 #include "host/RuntimeCopies.h"

@@ -34,6 +34,11 @@ std::string unseenUseDuringLaunch();
 /// holds Address, kernels included. Calls must not overlap.
 uint64_t digestOfObjectAt(const void *Address);
 
+/// Says how the executable or library with this copy of the runtime can call a
+/// function of the CUDA runtime that the tables lack, and returns "" if it
+/// cannot. For a static CUDA runtime, that is known only once CUDA has started.
+std::string unknownCudaCalls();
+
 } // namespace cuint
 
 #endif // CUINT_CUDA_LOADEDOBJECTS_H

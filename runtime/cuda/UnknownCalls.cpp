@@ -1,4 +1,6 @@
-#include "cuda/UnknownCalls.h"
+// The linker redirects calls by name, so a function that a later toolkit adds
+// to the CUDA runtime is called unseen.
+#include "cuda/LoadedObjects.h"
 
 #include "cuda/Driver.h"
 #include "host/OwnImports.h"

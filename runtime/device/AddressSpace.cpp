@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstring>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <utility>
@@ -75,6 +76,21 @@ void AddressSpace::addMovingWord(uint64_t At, uint64_t Value) {
   constexpr size_t MaxMovingWords = 1 << 16;
   if (Moving.size() < MaxMovingWords || Moving.count(At) != 0)
     Moving[At] = Value;
+}
+
+bool AddressSpace::hasMovingWords(const Range &Bytes) const {
+  const auto First = Moving.lower_bound(Bytes.Start);
+  return First != Moving.end() && holds(Bytes, First->first);
+}
+
+std::vector<uint64_t> AddressSpace::findMovingWords(std::string_view Bytes,
+                                                    uint64_t At) const {
+  std::vector<uint64_t> Offsets;
+  for (auto Next = Moving.lower_bound(At);
+       Next != Moving.end() && Next->first + 8 <= At + Bytes.size(); ++Next)
+    if (std::memcmp(&Bytes[Next->first - At], &Next->second, 8) == 0)
+      Offsets.push_back(Next->first - At);
+  return Offsets;
 }
 
 bool AddressSpace::isAtOutsideMemory(uint64_t Address) const {

@@ -93,6 +93,12 @@ public:
   void addMovingWord(uint64_t At, uint64_t Value);
   /// The uploaded moving words, by device address. Some may be overwritten.
   const std::map<uint64_t, uint64_t> &movingWords() const { return Moving; }
+  bool hasMovingWords(const Range &Bytes) const;
+  /// Returns the offsets in Bytes, a copy of device memory at At, of the
+  /// uploaded moving words that are still there. A rerun has its own values for
+  /// those.
+  std::vector<uint64_t> findMovingWords(std::string_view Bytes,
+                                        uint64_t At) const;
 
 private:
   std::array<std::vector<Variable>, 16> ByName;

@@ -123,20 +123,6 @@ const char *PointerScanner::obstacle() const {
   return nullptr;
 }
 
-std::vector<uint64_t> PointerScanner::findMovingWords(std::string_view Bytes,
-                                                      uint64_t At) const {
-  std::vector<uint64_t> Offsets;
-  const std::map<uint64_t, uint64_t> &Uploaded = Addresses.movingWords();
-  for (auto Next = Uploaded.lower_bound(At);
-       Next != Uploaded.end() &&
-       Next->first + sizeof(uint64_t) <= At + Bytes.size();
-       ++Next)
-    if (std::memcmp(&Bytes[Next->first - At], &Next->second,
-                    sizeof(uint64_t)) == 0)
-      Offsets.push_back(Next->first - At);
-  return Offsets;
-}
-
 bool PointerScanner::moves(uint64_t Word) const {
   if (HostPages.count(Word >> PageBits) != 0 || Addresses.variableAt(Word))
     return true;
@@ -197,7 +183,7 @@ bool PointerScanner::anyStray(std::string_view Bytes, uint64_t At,
                               Callable Test) {
   if (!mayHoldStray(At))
     return false;
-  const std::vector<uint64_t> Explained = findMovingWords(Bytes, At);
+  const std::vector<uint64_t> Explained = Addresses.findMovingWords(Bytes, At);
   bool IsFresh = false;
   return anyAddress(Bytes, At, [&](uint64_t Word, size_t Offset) {
     if (Arena::contains(Word))

@@ -23,6 +23,8 @@ class PointerScanner {
 public:
   explicit PointerScanner(const AddressSpace &Known) : Addresses(Known) {}
 
+  const AddressSpace &addresses() const { return Addresses; }
+
   /// Notes a launch. Uses has the kernel's KernelUse bits.
   void noteLaunch(unsigned Uses, const std::vector<uint64_t> &HostArguments,
                   bool ReachesHost);
@@ -37,10 +39,6 @@ public:
   /// Says why what was noted makes the program not replayable, or returns null.
   const char *obstacle() const;
 
-  /// The offsets in Bytes, a copy of device memory at At, of the uploaded
-  /// moving words that are still there. A rerun has its own values for those.
-  std::vector<uint64_t> findMovingWords(std::string_view Bytes,
-                                        uint64_t At) const;
   /// Whether Bytes hold a stray: a moving address that no upload explains.
   bool holdsStray(std::string_view Bytes, uint64_t At);
   /// Returns a digest of Bytes that strays in them do not change.

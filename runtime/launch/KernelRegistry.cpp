@@ -171,10 +171,6 @@ void KernelRegistry::addFunction(Module Owner, const void *Stub,
   Resolved.reset();
 }
 
-void KernelRegistry::addHandle(const void *Handle, const void *Stub) {
-  StubByHandle[Handle] = Stub;
-}
-
 void KernelRegistry::addVariable(Module Owner, const void *Shadow,
                                  const char *Symbol, size_t Size) {
   Variables.push_back({Owner, Shadow, signatureOf(Symbol), Size});

@@ -21,7 +21,9 @@ public:
   using Module = void **;
 
   void addFunction(Module Owner, const void *Stub, const char *Symbol);
-  void addHandle(const void *Handle, const void *Stub);
+  void addHandle(const void *Handle, const void *Stub) {
+    StubByHandle[Handle] = Stub;
+  }
   void addVariable(Module Owner, const void *Shadow, const char *Symbol,
                    size_t Size);
   /// CUDA will put the variable's address at Shadow.

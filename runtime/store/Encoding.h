@@ -1,5 +1,5 @@
-// The byte encoding of manifests. Encoder and Decoder have one interface, so
-// that one function can describe a structure in both directions.
+// Reads numbers of 64 bits, as manifests and descriptions in format 6 have
+// them.
 #ifndef CUINT_STORE_ENCODING_H
 #define CUINT_STORE_ENCODING_H
 
@@ -21,49 +21,19 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 template <typename T>
 constexpr bool IsCode = std::is_enum_v<T> || std::is_same_v<T, bool>;
 
-class Encoder {
-public:
-  void field(const uint64_t &Value) {
-    Bytes.append(reinterpret_cast<const char *>(&Value), sizeof Value);
-  }
-
-  void field(const Digest &Value) {
-    field(Value.Low);
-    field(Value.High);
-  }
-  void field(const std::string &Text) {
-    field(Text.size());
-    Bytes += Text;
-  }
-  template <typename T, typename Each>
-  void list(const std::vector<T> &Items, Each Describe) {
-    field(Items.size());
-    for (const T &Item : Items)
-      Describe(Item);
-  }
-  const std::string &bytes() const { return Bytes; }
-
-private:
-  std::string Bytes;
-};
-
 /// Throws Failure rather than read past the end, and never allocates by a
 /// length that it has not checked.
 class Decoder {
 public:
   explicit Decoder(std::string_view Bytes) : Rest(Bytes) {}
 
-  void field(uint64_t &Value) {
-    std::memcpy(&Value, take(sizeof Value).data(), sizeof Value);
+  void read(void *Into, size_t Size) {
+    std::memcpy(Into, take(Size).data(), Size);
   }
-  template <typename T, typename = std::enable_if_t<IsCode<T>>>
-  void field(T &Value) {
+  template <typename T> void field(T &Value) {
     Value = static_cast<T>(number());
   }
-  void field(Digest &Value) {
-    field(Value.Low);
-    field(Value.High);
-  }
+  void field(Digest &Value) { read(&Value, sizeof Value); }
   void field(std::string &Text) { Text = take(number()); }
   template <typename T, typename Each>
   void list(std::vector<T> &Items, Each Describe) {
@@ -72,7 +42,7 @@ public:
   }
   uint64_t number() {
     uint64_t Value = 0;
-    field(Value);
+    read(&Value, sizeof Value);
     return Value;
   }
   void finish() const {

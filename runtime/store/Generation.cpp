@@ -13,22 +13,24 @@ namespace {
 constexpr std::string_view Magic = "CUINTCKP";
 constexpr uint64_t MaxManifestSize = 1 << 30;
 
-template <typename Coder, typename Data>
-void describeManifest(Coder &Code, Data &Whole) {
-  const auto Fields = [&](auto &Item) {
-    Code.field(Item.Offset);
-    Code.field(Item.Size);
-    Code.field(Item.Checksum);
-  };
-  Code.list(Whole.Blobs, [&](auto &Item) {
-    Fields(Item);
-    Code.field(Item.Writer);
-    Code.field(Item.Content);
-  });
-  Code.field(Whole.Description);
-  Code.field(Whole.Index.Number);
-  for (auto &Parts : Whole.Index.Tapes)
-    Code.list(Parts, Fields);
+/// A blob's bytes are its fields in order. One on a tape ends before Writer.
+constexpr size_t TapeBlobBytes = offsetof(Blob, Writer);
+static_assert(sizeof(Blob) == 56 && TapeBlobBytes == 32);
+
+template <typename T>
+void append(std::string &Out, const T &Value, size_t Size = sizeof(T)) {
+  Out.append(reinterpret_cast<const char *>(&Value), Size);
+}
+
+void appendBlobs(std::string &Out, const std::vector<Blob> &Blobs,
+                 size_t Size) {
+  append(Out, Blobs.size());
+  for (const Blob &Each : Blobs)
+    append(Out, Each, Size);
+}
+
+void readBlobList(Decoder &Code, std::vector<Blob> &Blobs, size_t Size) {
+  Code.list(Blobs, [&](Blob &Each) { Code.read(&Each, Size); });
 }
 
 /// What lies between the magic and the checksum, once both are verified.
@@ -68,15 +70,17 @@ auto identityOf(const Blob &Part) {
 } // namespace
 
 std::string encodeManifest(const Generation &Written) {
-  Encoder Body;
-  Body.field(Written.Version);
-  describeManifest(Body, Written);
-  const std::string Covered = std::string(Magic) + Body.bytes();
-  if (Covered.size() + sizeof(Digest) > MaxManifestSize)
+  std::string Out(Magic);
+  append(Out, Written.Version);
+  appendBlobs(Out, Written.Blobs, sizeof(Blob));
+  append(Out, Written.Description.size());
+  append(Out += Written.Description, Written.Index.Number);
+  for (const std::vector<Blob> &Parts : Written.Index.Tapes)
+    appendBlobs(Out, Parts, TapeBlobBytes);
+  append(Out, digestOf(Out));
+  if (Out.size() > MaxManifestSize)
     throw Failure("the manifest would exceed 1 GiB");
-  Encoder Trailer;
-  Trailer.field(digestOf(Covered));
-  return Covered + Trailer.bytes();
+  return Out;
 }
 
 Generation readManifest(File &Manifest, uint64_t Number) {
@@ -91,7 +95,11 @@ Generation readManifest(File &Manifest, uint64_t Number) {
         ", and this program reads versions " + std::to_string(OldestFormat) +
         " to " + std::to_string(FormatVersion) +
         "; rebuild with the cuda-interruptify that wrote it");
-  describeManifest(Code, Loaded);
+  readBlobList(Code, Loaded.Blobs, sizeof(Blob));
+  Code.field(Loaded.Description);
+  Loaded.Index.Number = Code.number();
+  for (std::vector<Blob> &Parts : Loaded.Index.Tapes)
+    readBlobList(Code, Parts, TapeBlobBytes);
   Code.finish();
   for (const Blob &Part : Loaded.Blobs)
     if (Part.Writer > Number)

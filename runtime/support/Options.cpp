@@ -76,12 +76,11 @@ bool parseSize(string_view Text, Options &Into) {
       std::from_chars(Text.data(), Text.data() + Text.size(), Number);
   const string_view Suffix = Text.substr(Stop - Text.data());
   int Shift = 0;
-  bool Known = false;
+  const string_view Rest = Suffix.substr(Suffix.empty() ? 0 : 1);
   if (Error != std::errc() ||
+      !(Rest.empty() || sameWord(Rest, "B") || sameWord(Rest, "iB")) ||
       !choose(Suffix.substr(0, 1), Shift,
-              {{"", 0}, {"K", 10}, {"M", 20}, {"G", 30}, {"T", 40}}) ||
-      !choose(Suffix.substr(Suffix.empty() ? 0 : 1), Known,
-              {{"", true}, {"B", true}, {"iB", true}}))
+              {{"", 0}, {"K", 10}, {"M", 20}, {"G", 30}, {"T", 40}}))
     return false;
   Number = std::ldexp(Number, Shift);
   if (std::isnan(Number) || Number < 0 || Number > 0x1p50)

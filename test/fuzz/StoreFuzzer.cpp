@@ -5,7 +5,6 @@
 #include "resume/common/HostInputLog.h"
 #include "resume/forward/Answer.h"
 #include "store/Checkpoint.h"
-#include "store/Encoding.h"
 
 using namespace cuint;
 
@@ -32,9 +31,10 @@ void commitSound(Disk &Drive, std::string_view Input) {
 
 void putManifest(Disk &Drive, const std::string &Body) {
   const std::string Covered = "CUINTCKP" + Body;
-  Encoder Trailer;
-  Trailer.field(digestOf(Covered));
-  putFile(Drive, "cuint-000000000002.manifest", Covered + Trailer.bytes());
+  const Digest Sum = digestOf(Covered);
+  putFile(Drive, "cuint-000000000002.manifest",
+          Covered +
+              std::string(reinterpret_cast<const char *>(&Sum), sizeof Sum));
   putFile(Drive, "cuint-000000000002.data", std::string(64, 'd'));
   putFile(Drive, "cuint-000000000001.journal", std::string(64, 'j'));
 }

@@ -2,6 +2,8 @@
 
 #include "support/Log.h"
 
+#include "support/Algorithms.h"
+
 namespace cuint {
 namespace {
 
@@ -9,26 +11,18 @@ constexpr size_t StepsKeptOneByOne = 1 << 14;
 
 std::string describe(const Step &Call, std::string_view Kernel = {}) {
   const std::string Bytes = " of " + std::to_string(Call.Size) + " bytes";
-  switch (Call.Kind) {
-  case StepKind::Allocate:
-    return "an allocation" + Bytes;
-  case StepKind::Free:
-    return "a cudaFree";
-  case StepKind::Upload:
-    return "an upload" + Bytes;
-  case StepKind::Copy:
-    return "a copy" + Bytes;
-  case StepKind::Fill:
-    return "a memset" + Bytes;
-  case StepKind::Launch:
-    return Kernel.empty() ? "a launch"
-                          : "a launch of " + inQuotes(std::string(Kernel));
-  case StepKind::LaunchGraph:
-    return "a graph launch";
-  case StepKind::Reset:
-    return "a device reset";
-  }
-  return "an unknown call";
+  const std::string Of =
+      Kernel.empty() ? "" : " of " + inQuotes(std::string(Kernel));
+  const std::map<StepKind, std::string> Names{
+      {StepKind::Allocate, "an allocation" + Bytes},
+      {StepKind::Free, "a cudaFree"},
+      {StepKind::Upload, "an upload" + Bytes},
+      {StepKind::Copy, "a copy" + Bytes},
+      {StepKind::Fill, "a memset" + Bytes},
+      {StepKind::Launch, "a launch" + Of},
+      {StepKind::LaunchGraph, "a graph launch"},
+      {StepKind::Reset, "a device reset"}};
+  return valueOr(Names, Call.Kind, "an unknown call");
 }
 
 } // namespace

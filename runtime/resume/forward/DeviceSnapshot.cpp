@@ -4,12 +4,6 @@
 
 namespace cuint {
 
-bool DeviceSnapshot::hasMovingWords(const Range &Chunk) const {
-  const std::map<uint64_t, uint64_t> &Words = Gpu.addresses().movingWords();
-  const auto First = Words.lower_bound(Chunk.Start);
-  return First != Words.end() && holds(Chunk, First->first);
-}
-
 Digest DeviceSnapshot::digestOfVariable(const Variable &Which) {
   Digest Content;
   for (const Range &Chunk : chunksOf(Which.Bytes))
@@ -29,7 +23,7 @@ void DeviceSnapshot::takeBaseline() {
     // elsewhere.
     const bool MayMove =
         Chunk.Size < ChunkSize || !Arena::contains(Chunk.Start);
-    if (!hasMovingWords(Chunk))
+    if (!Gpu.addresses().hasMovingWords(Chunk))
       Baseline[Chunk.Start] = {
           Digests[Index],
           !MayMove || !Scanner.mayHoldStray(Chunk.Start) ||
@@ -94,7 +88,7 @@ bool DeviceSnapshot::mayHoldAddresses(const Range &Bytes) {
   if (!Scanner.mayHoldStray(Bytes.Start))
     return false;
   return isAmong(true, look(chunksOf(Bytes)).HasSuspect) ||
-         hasMovingWords(Bytes);
+         Gpu.addresses().hasMovingWords(Bytes);
 }
 
 DeviceSnapshot::Plan DeviceSnapshot::plan() const {
@@ -105,7 +99,7 @@ DeviceSnapshot::Plan DeviceSnapshot::plan() const {
     const auto Known = Baseline.find(Chunk.Start);
     Made.Priors.push_back(
         {Known == Baseline.end() ? std::nullopt : std::optional(Known->second),
-         hasMovingWords(Chunk),
+         Gpu.addresses().hasMovingWords(Chunk),
          Gpu.addresses().exclusions().of(Chunk) == Exclusion::Always});
   }
   return Made;
@@ -139,7 +133,8 @@ DeviceImage DeviceSnapshot::save(Plan &Made, BlobWriter &Out, bool &HasStrays) {
     if (HasMovingWords || (Found.HasSuspect[Index] && !HasStrays)) {
       const std::string_view Bytes = Tools.fetch(Chunk);
       HasStrays = HasStrays || Scanner.holdsStray(Bytes, Chunk.Start);
-      for (const uint64_t Offset : Scanner.findMovingWords(Bytes, Chunk.Start))
+      for (const uint64_t Offset :
+           Gpu.addresses().findMovingWords(Bytes, Chunk.Start))
         Image.MovingPlaces.push_back(
             Gpu.addresses().stableValue(Chunk.Start + Offset));
     }

@@ -61,7 +61,6 @@ public:
                bool Force);
 
 private:
-  bool hasMovingWords(const Range &Chunk) const;
   /// Scans Chunks, and marks as suspects those that may hold a stray.
   ChunkScan look(const std::vector<Range> &Chunks);
   void compareStarts(const DeviceImage &Image, const std::vector<Range> &Chunks,

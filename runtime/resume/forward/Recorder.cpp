@@ -194,7 +194,7 @@ void Recorder::findAddresses(Answer &Head, const Transfer &Shape) {
     if (Scanner.holdsStray(Row, From))
       throw NotReplayable(
           "it downloads an address that differs from run to run");
-    for (const uint64_t Offset : Scanner.findMovingWords(Row, From))
+    for (const uint64_t Offset : Scanner.addresses().findMovingWords(Row, From))
       Head.MovingWords.push_back(From + Offset - startOf(Shape.From));
   });
 }

@@ -84,20 +84,13 @@ void LaunchDelta::findWordsInRegions(const std::vector<ProcessMapping> &Maps) {
 
 void LaunchDelta::findUploadedWords() {
   const AddressSpace &Addresses = Gpu.addresses();
-  const std::map<uint64_t, uint64_t> &Uploaded = Addresses.movingWords();
-
   for (const Range &Chunk : Chunks) {
-    const auto Begin = Uploaded.lower_bound(Chunk.Start);
-    const auto End =
-        Uploaded.lower_bound(Chunk.Start + Chunk.Size - (sizeof(uint64_t) - 1));
-    if (Chunk.Size < sizeof(uint64_t) || Begin == End)
+    if (!Addresses.hasMovingWords(Chunk))
       continue;
-    const char *const Bytes = Tools.fetch(Chunk).data();
-    for (auto Next = Begin; Next != End; ++Next) {
-      const auto [At, Value] = *Next;
-      if (std::memcmp(Bytes + (At - Chunk.Start), &Value, sizeof Value) != 0)
-        continue;
-      addMovingWord(At, Value);
+    for (const uint64_t Offset :
+         Addresses.findMovingWords(Tools.fetch(Chunk), Chunk.Start)) {
+      const uint64_t Value = Addresses.movingWords().at(Chunk.Start + Offset);
+      addMovingWord(Chunk.Start + Offset, Value);
       // The digest of these pointers is part of the format, and leaves out
       // managed memory that the launch cannot reach.
       if (!HoldsRegions && Addresses.kindOf(Value) == MemoryKind::Managed)
