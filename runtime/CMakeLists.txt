@@ -22,8 +22,9 @@ set_source_files_properties(device/ChunkScan.cpp PROPERTIES
 # Files are compiled and linted in groups, which is several times as fast. A
 # group is one member of the archive, so it must not join what a program or a
 # test links alone: the host's wrappers need no CUDA, the store needs no wrapper,
-# and Ipc.cpp, Mark.cpp, Steer.cpp and libc/ must be linked only for their own names.
-set(CUINT_RUNTIME_SOURCES api/Mark.cpp api/Steer.cpp cuda/SymbolName.cpp intercept/Ipc.cpp
+# and Ipc.cpp, CatchUp.cpp, Mark.cpp, Steer.cpp and libc/ must be linked only for
+# their own names.
+set(CUINT_RUNTIME_SOURCES api/CatchUp.cpp api/Mark.cpp api/Steer.cpp cuda/SymbolName.cpp intercept/Ipc.cpp
                           device/ChunkScan.cpp)
 foreach(name Clock Ftime Sleep Time Times)
   list(APPEND CUINT_RUNTIME_SOURCES intercept/libc/${name}.cpp)
@@ -40,6 +41,10 @@ runtime_group(settings checkpoint/StopForecast launch/LaunchPolicy support/Optio
               host/StopRequest)
 runtime_group(store store/* support/* host/HandlerWatch resume/common/HostInput*
               resume/forward/Answer)
+runtime_group(history files/ChangeLog files/Disk files/EarlierRuns files/FileHistory
+              files/FileTracker files/MergeLogs files/Reconcile files/Rollback
+              files/Stash host/MappedFile)
+runtime_group(files files/*)
 runtime_group(state state/*)
 runtime_group(host intercept/Clocks intercept/Heap intercept/Loader intercept/Sleeps)
 runtime_group(control host/* cuda/LoadedObjects cuda/Parking cuda/UnknownCalls

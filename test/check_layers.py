@@ -10,7 +10,7 @@ LAYERS = [
     {"cuint", "support"},
     {"host"},
     {"cuda", "state", "store"},
-    {"device"},
+    {"device", "files"},
     {"launch"},
     {"checkpoint"},
     {"resume/common"},

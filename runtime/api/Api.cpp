@@ -22,15 +22,6 @@ void cuint::changeCheckpoints(const char *Function,
 
 // NOLINTBEGIN(readability-identifier-naming): as in the header
 
-int cuint_is_catching_up() {
-  bool Result = false;
-  withCheckpoints([&](Job &TheJob) {
-    TheJob.session().Hooks.FlushesOutput = true;
-    Result = TheJob.session().State.phase() == Phase::CatchingUp;
-  });
-  return Result ? 1 : 0;
-}
-
 void cuint_request_snapshot() {
   withCheckpoints([](Job &TheJob) {
     // The run that was saved has made this request already.

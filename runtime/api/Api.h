@@ -1,6 +1,6 @@
-// What the files of the C API share. Mark.cpp and Steer.cpp are archive members
-// of their own, so that the runtime can tell at start-up whether the program
-// uses them.
+// What the files of the C API share. CatchUp.cpp, Mark.cpp and Steer.cpp are
+// archive members of their own, so that the runtime can tell at start-up
+// whether the program uses them.
 #ifndef CUINT_API_API_H
 #define CUINT_API_API_H
 

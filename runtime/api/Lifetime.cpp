@@ -1,12 +1,14 @@
 // Starts the job before the program's constructors, and ends it after its
 // destructors.
 #include "host/RuntimeCopies.h"
+#include "host/Signals.h"
 #include "host/StopRequest.h"
 #include "intercept/StartUp.h"
 #include "intercept/Wrap.h"
 #include "support/Report.h"
 
 #include <cstdlib>
+#include <filesystem>
 #include <pthread.h>
 #include <tuple>
 #include <unistd.h>
@@ -17,12 +19,17 @@ namespace cuint {
 extern __attribute__((weak)) const bool ProgramExportsMemory;
 // The same for cuint_cancel_kernel and cuint_progress; see api/Steer.cpp.
 extern __attribute__((weak)) const bool ProgramSteersKernels;
+// The same for cuint_is_catching_up; see api/CatchUp.cpp.
+extern __attribute__((weak)) const bool ProgramGuardsOutput;
 
 namespace {
 
 // Never destroyed: the program may call CUDA until its very end.
 Job *TheJob = nullptr;
 bool InForkedChild = false;
+/// A child of vfork() runs no fork handlers, and is known by its ID.
+pid_t JobProcess = 0;
+bool SeesProcessExit = false;
 
 // Makes the linker take all the wrappers along with any one, since a static
 // library that needs another may come later in its command.
@@ -34,7 +41,8 @@ __attribute__((used)) constexpr std::tuple OtherWrappers{
 void afterFork() {
   InForkedChild = true;
   TheJob->session().Inputs.disown();
-  stopListening();
+  stopWatchingSignals();
+  ProgramFiles::disown();
 }
 
 void afterLoading(bool IsDriver) {
@@ -54,9 +62,56 @@ void beforeCudaExits(int Status, void * /*Argument*/) {
         [&]() CUINT_LOCKED { TheJob->ending().beginExit(Status); });
 }
 
+void beforeProcessExits(int Status) {
+  if (const OutsideProgram Scope; getpid() == JobProcess && !isProcessEnding())
+    TheJob->ending().exit(Status);
+}
+
 void atExit(int Status, void * /*Argument*/) {
-  if (!InForkedChild)
-    TheJob->ending().finish(Status);
+  if (InForkedChild)
+    return;
+  const OutsideProgram Scope;
+  TheJob->ending().finish(Status);
+  if (!SeesProcessExit)
+    beforeProcessExits(Status);
+}
+
+void watchFiles() {
+  JobProcess = getpid();
+  beforeProcessEnds([] {
+    if (getpid() == JobProcess)
+      TheJob->ending().leave(ProgramFiles::End::Interrupted);
+  });
+  try {
+    interceptFiles(beforeProcessExits);
+    SeesProcessExit = true;
+    TheJob->prepareFiles(&ProgramGuardsOutput != nullptr);
+  } catch (const Failure &Error) {
+    warn(std::string("a resume cannot put the job's files back, or print "
+                     "earlier output again, since ") +
+         Error.what());
+  }
+}
+
+/// For a rehearsal's run without CUINT_DIR: only records which files the
+/// program changes.
+void recordFilesIn(const char *Directory) {
+  static auto *const Files = new ProgramFiles;
+  FileSettings Chosen;
+  std::error_code Ignored;
+  Chosen.Place = {std::string(Directory) + "/plain",
+                  std::filesystem::current_path(Ignored), Options().FilesLimit};
+  Chosen.IsRank = true;
+  Chosen.IsFirst = false;
+  JobProcess = getpid();
+  bestEffort([&] {
+    interceptFiles([](int) {
+      if (getpid() == JobProcess)
+        Files->close(ProgramFiles::End::Succeeded);
+    });
+    Files->begin(std::move(Chosen));
+    pthread_atfork(nullptr, nullptr, ProgramFiles::disown);
+  });
 }
 
 // One exit handler runs the destructor functions of the executable and of all
@@ -112,6 +167,8 @@ __attribute__((constructor(101))) void atStart() {
       warn("CUINT_RESUME=must has no effect without CUINT_DIR");
     if (Settings.Strict)
       warn("CUINT_STRICT=1 has no effect without CUINT_DIR");
+    if (isRehearsal())
+      recordFilesIn(rehearsalDirectory());
     if (&ProgramSteersKernels == nullptr)
       return;
     // Launches are supervised, and nothing is saved or said of checkpoints.
@@ -136,6 +193,8 @@ __attribute__((constructor(101))) void atStart() {
   pthread_atfork(nullptr, nullptr, afterFork);
   if (!IsKeeping)
     return;
+  watchSignals(Settings.Signals);
+  watchFiles();
   zeroHeapFromNowOn();
   TheJob->session().Inputs.activate();
   TheJob->start();

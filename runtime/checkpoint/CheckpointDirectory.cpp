@@ -1,5 +1,6 @@
 #include "checkpoint/CheckpointDirectory.h"
 
+#include "files/EarlierRuns.h"
 #include "store/RankStores.h"
 
 #include <filesystem>
@@ -19,22 +20,24 @@ template <typename Callable> auto needingDirectory(Callable Action) {
 
 } // namespace
 
-CheckpointDirectory::CheckpointDirectory(const Options &Chosen)
-    : Settings(Chosen), Generations(needingDirectory([&] {
-        return Chosen.Directory.empty() ? nullptr
-                                        : openDirectory(Chosen.Directory);
+CheckpointDirectory::CheckpointDirectory(const Options &Settings,
+                                         const RankHint &Launcher)
+    : Owner(Settings, Launcher), Generations(needingDirectory([&] {
+        return name().empty() ? nullptr : openDirectory(name());
       })) {
-  if (Settings.Directory.empty()) {
+  if (name().empty()) {
     decline();
     return;
   }
   std::error_code Ignored;
-  Root = std::filesystem::absolute(Settings.Directory, Ignored);
+  Root = std::filesystem::absolute(name(), Ignored);
   HasCheckpoint = !needingDirectory([&] { return Generations.empty(); });
-  if (Settings.Resume == ResumeMode::Must && !HasCheckpoint)
+  if (Settings.Resume == ResumeMode::Must && !HasCheckpoint) {
+    leave(false);
     fatal(ExitStatus::Refused,
           "CUINT_RESUME=must, but there is no checkpoint in " +
-              inQuotes(Settings.Directory));
+              inQuotes(name()));
+  }
 }
 
 std::string CheckpointDirectory::path() const {
@@ -43,7 +46,7 @@ std::string CheckpointDirectory::path() const {
 
 bool CheckpointDirectory::tryClaim() {
   try {
-    if (!Generations.directory().tryLock())
+    if (Owner.isDuplicate() || !Generations.directory().tryLock())
       return false;
   } catch (const Failure &Error) {
     warnOnce(std::string(Error.what()) +
@@ -68,7 +71,7 @@ void CheckpointDirectory::becomeRank(uint64_t Number, uint64_t Size) {
 void CheckpointDirectory::clear() {
   try {
     if ((HasCheckpoint || Log.hasFile()) && Generations.isDiskFull()) {
-      warn("the disk that holds " + inQuotes(Settings.Directory) +
+      warn("the disk that holds " + inQuotes(name()) +
            " is full, so what the program wrote there may be cut short" +
            (HasCheckpoint ? "; the checkpoint is kept" : ""));
       if (HasCheckpoint)
@@ -80,14 +83,20 @@ void CheckpointDirectory::clear() {
   }
 }
 
+void CheckpointDirectory::leave(bool HasFinished) {
+  Owner.leave([&](const std::string &Path, bool HasAny) {
+    if (HasFinished)
+      noteFinished(historyDirectoryIn(Path), HasAny);
+  });
+}
+
 std::string CheckpointDirectory::whyTaken() const {
-  return "another job is using " + inQuotes(Settings.Directory) +
+  return "another job is using " + inQuotes(name()) +
          "; give each job a CUINT_DIR of its own";
 }
 
 std::string CheckpointDirectory::describeRefusal(const Refusal &Why) const {
-  return "refusing the checkpoint in " + inQuotes(Settings.Directory) + ": " +
-         Why.Reason +
+  return "refusing the checkpoint in " + inQuotes(name()) + ": " + Why.Reason +
          ". It is kept as it is. To start over, set CUINT_RESUME=never or "
          "another CUINT_DIR" +
          (Why.CanForce ? "; if the difference cannot affect the result, set "

@@ -2,6 +2,7 @@
 #ifndef CUINT_CHECKPOINT_CHECKPOINTDIRECTORY_H
 #define CUINT_CHECKPOINT_CHECKPOINTDIRECTORY_H
 
+#include "checkpoint/CommandClaim.h"
 #include "store/Journal.h"
 #include "support/Options.h"
 
@@ -19,11 +20,15 @@ public:
 
   /// Ends the process if the directory is unusable, or lacks a checkpoint that
   /// it must have.
-  explicit CheckpointDirectory(const Options &Chosen);
+  CheckpointDirectory(const Options &Chosen, const RankHint &Launcher);
 
   /// False without CUINT_DIR, when the job only steers kernels.
   bool isSet() const { return !Root.empty(); }
-  /// The absolute path of CUINT_DIR.
+  CommandClaim &owner() { return Owner; }
+  /// The job's directory, as the user would name it: CUINT_DIR, or one within
+  /// it.
+  const std::string &name() const { return Owner.directory(); }
+  /// Its absolute path.
   const std::string &root() const { return Root; }
   /// The directory of this process: the root, or the rank's own within it.
   std::string path() const;
@@ -46,11 +51,15 @@ public:
   /// may have cut its results short.
   void clear();
 
+  /// The process is ending. The job's last one removes what has no use any
+  /// more.
+  void leave(bool HasFinished);
+
   std::string whyTaken() const;
   std::string describeRefusal(const Refusal &Why) const;
 
 private:
-  const Options &Settings;
+  CommandClaim Owner;
   Store Generations;
   Journal Log{Generations};
   std::string Root;

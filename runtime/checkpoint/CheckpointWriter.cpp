@@ -28,8 +28,9 @@ LatestGeneration summarise(RankPart Part, const Checkpoint &Saved,
 
 } // namespace
 
-CheckpointWriter::CheckpointWriter(CheckpointDirectory &Target)
-    : Directory(Target) {
+CheckpointWriter::CheckpointWriter(CheckpointDirectory &Target,
+                                   ProgramFiles &Output)
+    : Directory(Target), Files(Output) {
   if (!Directory.isSet())
     return;
   Thread->start("cuint-write");
@@ -63,8 +64,11 @@ void CheckpointWriter::write(Capture &Next) {
   const std::unique_ptr<BlobWriter> Blobs = std::move(Next.Blobs);
   const Journal::Cut Tapes = std::move(Next.Tapes);
   Directory.journal().sync(Tapes);
+  Files.sync();
   const std::string Description = encode(Next.Saved);
   const uint64_t Bytes = Generations.commit(*Blobs, Description, Tapes.Index);
+  Files.noteSaved();
+  Directory.owner().confirm();
   const Duration Time = Clock::now() - Next.Began;
   Outlook.noteSave(Bytes, Time, Next.Allocated);
   Latest.set(summarise(partOf(Generations.lastGood(), Description), Next.Saved,

@@ -5,6 +5,7 @@
 
 #include "checkpoint/CheckpointDirectory.h"
 #include "checkpoint/StopForecast.h"
+#include "files/ProgramFiles.h"
 #include "store/Checkpoint.h"
 #include "support/Guarded.h"
 #include "support/ThreadPool.h"
@@ -48,7 +49,7 @@ struct LatestGeneration {
 class CheckpointWriter {
 public:
   /// Starts the writer's threads, which must come before the program's own.
-  explicit CheckpointWriter(CheckpointDirectory &Target);
+  CheckpointWriter(CheckpointDirectory &Target, ProgramFiles &Output);
 
   void noteLoaded(const Generation &Loaded, const Checkpoint &Saved);
   /// Notes that the run could not use the work that the latest generation has.
@@ -84,6 +85,7 @@ private:
   static constexpr Duration ScrubInterval = std::chrono::seconds(10);
 
   CheckpointDirectory &Directory;
+  ProgramFiles &Files;
   /// It is never destroyed, since its thread outlives all else.
   Worker *Thread = new Worker;
   Guarded<SaveResult> Result;

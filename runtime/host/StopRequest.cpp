@@ -1,13 +1,8 @@
 #include "host/StopRequest.h"
 
-#include "host/HandlerWatch.h"
 #include "support/Options.h"
 
-#include <array>
 #include <atomic>
-#include <cerrno>
-#include <csignal>
-#include <unistd.h>
 
 namespace cuint {
 namespace {
@@ -17,37 +12,7 @@ namespace {
 std::atomic<Duration::rep> ReceivedAt{0};
 std::atomic<int> ReceivedSignal{0};
 
-std::array<std::optional<struct sigaction>, NSIG> Earlier;
-pid_t Listener = 0;
-
-void onSignal(int Signal) {
-  const int SavedErrno = errno;
-  if (const auto &Action = Earlier[Signal]; Action && getpid() != Listener) {
-    // A child can be signalled before its fork handlers have run.
-    sigaction(Signal, &*Action, nullptr);
-    raise(Signal);
-  } else {
-    requestStop(Signal);
-  }
-  errno = SavedErrno;
-}
-
-bool isDisplaced(int Signal) {
-  struct sigaction Current{};
-  return sigaction(Signal, nullptr, &Current) == 0 &&
-         Current.sa_handler != onSignal;
-}
-
 } // namespace
-
-void listenForStop(const std::set<int> &Signals) {
-  Listener = getpid();
-  struct sigaction Action{};
-  Action.sa_handler = onSignal;
-  Action.sa_flags = SA_RESTART;
-  for (const int Signal : Signals)
-    sigaction(Signal, &Action, &Earlier[Signal].emplace());
-}
 
 void requestStop(int Signal) {
   for (int Old = ReceivedSignal;
@@ -69,46 +34,7 @@ bool withdrawOwnStop() {
   return ReceivedSignal.compare_exchange_strong(Own, 0);
 }
 
-bool isInSignalHandler() {
-  if (hasSignalFrame())
-    return true;
-  // The handler may have no unwind tables.
-  sigset_t Blocked;
-  pthread_sigmask(SIG_BLOCK, nullptr, &Blocked);
-  for (int Signal = 1; Signal < NSIG; ++Signal)
-    if (Earlier[Signal] && isDisplaced(Signal) &&
-        sigismember(&Blocked, Signal) == 1)
-      return true;
-  return false;
-}
-
-void stopListening() {
-  for (int Signal = 1; Signal < NSIG; ++Signal) {
-    const auto &Action = Earlier[Signal];
-    if (Action && !isDisplaced(Signal))
-      sigaction(Signal, &*Action, nullptr);
-  }
-}
-
-void checkStopHandlers() {
-  for (int Signal = 1; Signal < NSIG; ++Signal) {
-    if (Earlier[Signal] && isDisplaced(Signal))
-      warnOnce("the program handles " + signalName(Signal) +
-               " itself, so that signal will not save a checkpoint; name "
-               "another in CUINT_SIGNALS");
-  }
-}
-
-void checkStopMask() {
-  sigset_t Blocked;
-  pthread_sigmask(SIG_BLOCK, nullptr, &Blocked);
-  for (int Signal = 1; Signal < NSIG; ++Signal)
-    if (Earlier[Signal] && sigismember(&Blocked, Signal) == 1)
-      warnOnce(
-          "the program blocks " + signalName(Signal) +
-          "; if it does so in all threads, or takes the signal itself, that "
-          "will not save a checkpoint; name another in CUINT_SIGNALS");
-}
+void withdrawStop() { ReceivedSignal = 0; }
 
 Duration timeSinceStop() {
   const std::optional<StopRequest> Stop = pendingStop();

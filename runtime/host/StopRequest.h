@@ -1,4 +1,4 @@
-// Turns a signal into a request to save and exit.
+// The request to save and exit, which a signal, `cuint` or the program makes.
 #ifndef CUINT_HOST_STOPREQUEST_H
 #define CUINT_HOST_STOPREQUEST_H
 
@@ -6,7 +6,6 @@
 #include "support/Wakeup.h"
 
 #include <optional>
-#include <set>
 
 namespace cuint {
 
@@ -15,31 +14,18 @@ struct StopRequest {
   Clock::time_point Received;
 };
 
-/// Installs the signals' handlers. Signals after the first change nothing.
-void listenForStop(const std::set<int> &Signals);
-
-/// Acts as if that signal had come.
+/// Asks for a stop in the name of that signal. Requests after the first change
+/// nothing. It is safe in a signal handler.
 void requestStop(int Signal);
 /// Whether the program has made the request. A signal replaces such a request.
 bool isOwn(const std::optional<StopRequest> &Request);
 /// Returns false unless the program's own request was pending.
 bool withdrawOwnStop();
+void withdrawStop();
 
 /// The coordinator sleeps on this. A stop request wakes it, and so must all
 /// else that it should attend to.
 inline Wakeup CoordinatorAlarm;
-
-/// Whether the calling thread is in a handler of any signal. It is slow.
-bool isInSignalHandler();
-
-/// Gives the signals back their earlier meaning, in a forked child.
-void stopListening();
-
-/// Warns if the program has replaced one of the handlers.
-void checkStopHandlers();
-
-/// Warns if the calling thread blocks one of the signals.
-void checkStopMask();
 
 std::optional<StopRequest> pendingStop();
 /// Returns zero if no stop is pending.

@@ -3,8 +3,11 @@
 #include "support/Algorithms.h"
 #include "support/Clock.h"
 
+#include <array>
+#include <atomic>
 #include <filesystem>
 #include <fstream>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <thread>
 #include <unistd.h>
@@ -74,6 +77,38 @@ void attributeThreadsToMpi(const std::function<void()> &Start) {
 bool programHasSecondThread() {
   const auto Threads = programThreads();
   return !Threads || Threads->size() > 1;
+}
+
+std::vector<AwakeThread> awakeThreads() {
+  // The directory has a link for each thread.
+  static std::atomic<nlink_t> LinksWhenAlone{0};
+  struct stat Tasks{};
+  if (stat("/proc/self/task", &Tasks) != 0 ||
+      (Tasks.st_nlink > 2 && Tasks.st_nlink == LinksWhenAlone))
+    return {};
+  const auto Threads =
+      programThreads().value_or(std::vector<std::filesystem::path>());
+  LinksWhenAlone = Threads.size() == 1 ? Tasks.st_nlink : 0;
+  std::vector<AwakeThread> Awake;
+  for (const std::filesystem::path &Task : Threads) {
+    const auto Id = std::strtoul(Task.filename().c_str(), nullptr, 10);
+    std::string Status;
+    long Call = -1;
+    std::getline(std::ifstream(Task / "stat"), Status);
+    std::ifstream Current(Task / "syscall");
+    const bool HasWoken = Current.peek() == 'r';
+    Current >> Call;
+    const char State =
+        Status.empty()
+            ? 'X'
+            : Status[std::min(Status.rfind(')') + 2, Status.size() - 1)];
+    const bool IsAsleep = Call == SYS_nanosleep || Call == SYS_clock_nanosleep;
+    if (Id != static_cast<unsigned long>(syscall(SYS_gettid)) &&
+        (HasWoken || IsAsleep || State == 'R' || State == 'D' ||
+         isAmong(Call, std::array<long, 3>{SYS_write, SYS_writev, SYS_wait4})))
+      Awake.push_back({Id, IsAsleep});
+  }
+  return Awake;
 }
 
 ThreadWatch::ThreadWatch() : Own(syscall(SYS_gettid)) {

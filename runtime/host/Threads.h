@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <optional>
+#include <vector>
 
 namespace cuint {
 
@@ -13,6 +14,17 @@ namespace cuint {
 void attributeThreadsToMpi(const std::function<void()> &Start);
 
 bool programHasSecondThread();
+
+/// A thread of the program's that is not waiting for something to do.
+struct AwakeThread {
+  unsigned long Id;
+  /// It is in a timed sleep, and not running or writing.
+  bool IsAsleep;
+};
+
+/// Lists such threads other than the caller. It takes a microsecond while the
+/// program has only one thread.
+std::vector<AwakeThread> awakeThreads();
 
 /// Tells whether a thread other than the one that made it could have written
 /// memory.

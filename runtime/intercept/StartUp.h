@@ -12,6 +12,10 @@ void zeroHeapFromNowOn();
 /// was the CUDA driver.
 void watchLoader(void (*Loaded)(bool IsDriver));
 
+/// Hands the process's changes to files to ProgramFiles, and has Exiting called
+/// when it ends by itself. Throws Failure.
+void interceptFiles(void (*Exiting)(int Status));
+
 /// Has the job see the program's calls of a shared MPI library, if it knows
 /// that MPI.
 void interceptMpi();

@@ -25,7 +25,7 @@ void Advisor::noteWork() {
   Run.Work.HasBegun = true;
   Run.Work.Began = Clock::now();
   report("working");
-  checkStopMask();
+
   explainRedo();
 }
 
@@ -41,16 +41,11 @@ void Advisor::explainRedo() {
       std::exchange(HasExplained, true))
     return;
   const std::string Reason = Run.State.whyNotReplayable();
-  if (Marks.mayBeUsed()) {
-    // A stop in the set-up is no sign of trouble.
-    if (Marks.count() != 0)
-      Run.Work.StopAdvice = "";
+  if (Marks.mayBeUsed())
     return info("checkpoints fall at marks and within long launches: " +
                 Reason);
-  }
   const char *const Advice = ifMarksWouldHelp(MarkTheLoop);
-  Run.Work.StopAdvice =
-      ifMarksWouldHelp("; mark its main loop with cuint_state and cuint_mark");
+
   if (!Run.Kernels.hasKernels())
     reportLoss(
         Run, "no progress is kept: the program has no kernel of its own, and " +
@@ -77,6 +72,51 @@ void Advisor::checkSuspension(const char *Reason) {
     reportLoss(Run, std::string("no more checkpoints are saved: ") + Reason);
 }
 
+// The time after a single launch may be the host's, as for reading the input.
+bool Advisor::hasWorked(uint64_t ManyLaunches) const {
+  using namespace std::chrono_literals;
+  const uint64_t Launches = Run.Calls.position().Launches - ReplayableLaunches;
+  return Launches >= ManyLaunches ||
+         (workAtRisk() >= std::clamp<Duration>(
+                              Run.Timing.interval().value_or(10s), 2s, 10s) &&
+          (Launches > 1 || SeenBusy > 1 || !unseenRouteToGpu().empty()));
+}
+
+std::string Advisor::whyNothingIsKept() {
+  constexpr uint64_t SeveralLaunches = 10;
+  if (!Run.State.isProtected())
+    return "it runs unprotected: " + Run.State.whyUnprotected();
+  if (Run.State.whySuspended() == KernelCancelled && !Marks.mayBeUsed() &&
+      Clock::now() >= Run.Timing.nextDue())
+    return KernelCancelled;
+  if (Run.State.isReplayable() || Run.State.phase() != Phase::Running)
+    return "";
+  if (Marks.mayBeUsed())
+    return Marks.whyPassedOver()
+               ? std::string("its marks are passed over while ") +
+                     Marks.whyPassedOver()
+               : "";
+  const std::string Advice =
+      ifMarksWouldHelp("; mark its main loop with cuint_state and cuint_mark");
+  if (!Run.Kernels.hasKernels())
+    return "it has no kernel of its own, and " + Run.State.whyNotReplayable() +
+           Advice;
+  // A redo keeps the progress of one launch, which may be most of the work.
+  Duration Running{0};
+  Run.Launches.forEach([&](const InterruptibleLaunch &Launch) {
+    Running = std::max(Running, Launch.runTime());
+  });
+  SeenBusy += Run.Work.HasBegun && (Run.Barrier.hasCallsInProgress() ||
+                                    Run.Devices.hasBlockingWork())
+                  ? 1
+                  : 0;
+  if (!Run.Work.HasBegun || !hasWorked(SeveralLaunches) ||
+      workAtRisk() - Running <= std::max(Running, Run.Work.LongestLaunch))
+    return "";
+  return "a resume would repeat its launches, since " +
+         Run.State.whyNotReplayable() + Advice;
+}
+
 void Advisor::checkLoss() {
   using namespace std::chrono_literals;
   constexpr uint64_t ManyLaunches = 100;
@@ -89,18 +129,13 @@ void Advisor::checkLoss() {
   if (Marks.mayBeUsed()) {
     // Not even a strict job is ended for this, since it may be nearly done.
     if ((Marks.count() != 0 || Launches >= ManyLaunches) &&
-        Lost > Marks.trips().patience()) {
-      Run.Work.StopAdvice = "";
+        Lost > Marks.trips().patience())
       warnOnce(
           "marks are not coming, and without them only a long launch keeps its "
           "progress; a stop now would lose all work since the last checkpoint");
-    }
     return;
   }
-  if (Again.hasBase() ||
-      (Launches - ReplayableLaunches < ManyLaunches &&
-       Lost <
-           std::clamp<Duration>(Run.Timing.interval().value_or(10s), 2s, 10s)))
+  if (Again.hasBase() || !hasWorked(ManyLaunches))
     return;
   HasReportedLoss = true;
   reportLoss(Run,

@@ -27,14 +27,23 @@ public:
   /// The work that a stop would lose: the time since the last mark, less the
   /// longest launch.
   Duration workAtRisk() const CUINT_LOCKED;
-  /// Warns of a launch that cannot be interrupted.
+  /// Returns why a rerun would gain little from any checkpoint, or "" if it
+  /// would or if that cannot be told yet.
+  std::string whyNothingIsKept() CUINT_LOCKED;
+
+  /// Warns of a graph, which cannot be interrupted.
   void reportUnprotected(const std::string &Text);
 
 private:
+  /// Whether the job has done that much work since replay ended.
+  bool hasWorked(uint64_t ManyLaunches) const CUINT_LOCKED;
+
   Session &Run;
   MarkedLoop &Marks;
   const Redo &Again;
   uint64_t ReplayableLaunches = 0;
+  /// How often the coordinator has found the program waiting for the GPU.
+  unsigned SeenBusy = 0;
   bool HasExplained = false;
   bool HasReportedLoss = false;
 };

@@ -217,6 +217,10 @@ ControlMessage ControlServer::describeJob() {
   const RunState Current = Run.State.settled();
   std::array<char, 256> Host{};
   gethostname(Host.data(), Host.size() - 1);
+  const SaveResult Last = Group.lastResult();
+  std::string Loss = Board.WhyNotKept.get();
+  if (Loss.empty() && !Last.IsDurable)
+    Loss = "its last save has failed: " + Last.Text;
   ControlMessage Answer = outcome(true, "");
   Answer
       .add("state", pendingStop() ? "stopping"
@@ -229,7 +233,9 @@ ControlMessage ControlServer::describeJob() {
       .add("pid", getpid())
       .add("run", RunId)
       .add("ranks", Run.Directory.rankCount())
-      .add("launches", Now.Launches);
+      .add("launches", Now.Launches)
+      .add("keeps", Loss.empty() ? 1 : 0)
+      .add("loss", Loss);
   if (const auto Time = Run.Writer.forecast().predict(Arena::totalBytes()))
     Answer.add("stop", Time->count());
   for (const LaunchStatus &Launch : Now.Running) {

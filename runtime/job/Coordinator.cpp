@@ -1,4 +1,5 @@
 #include "job/Coordinator.h"
+#include "host/Signals.h"
 
 #include <utility>
 
@@ -10,6 +11,12 @@ using namespace std::chrono_literals;
 /// Makes the vote for any stop positive. The greatest vote counts, so any other
 /// request overrules the program's own.
 constexpr int VoteOffset = 1 - OwnRequest;
+
+/// A program that has been given a stop's signal may be on its way out, where a
+/// rerun would not follow it. So nothing is saved for this long, but at marks.
+constexpr Duration TimeToEnd = 5min;
+constexpr const char *ProgramHasSignal =
+    "the program has been given a stop signal, and may be ending";
 
 /// A directory that cannot be read counts as news, and the save tells why.
 bool hasNews(const ResumeStrategy &Way) CUINT_LOCKED {
@@ -39,6 +46,10 @@ struct Coordinator::Vote {
   /// The rank has not come to MPI_Finalize.
   int64_t Stays;
   int64_t HasWorked;
+  int64_t Refuses;
+  /// The program does not take the stop's signal itself.
+  int64_t LacksHandler;
+  int64_t KeepsNothing;
 };
 
 StopOutcome Coordinator::run() {
@@ -50,6 +61,23 @@ StopOutcome Coordinator::run() {
   }
 }
 
+void Coordinator::handOver() {
+  HandedOver = Clock::now();
+  if (!Run.State.whySuspended())
+    Run.State.suspend(ProgramHasSignal);
+  Run.Timing.setStopBlocked(false);
+  Run.Timing.setAtSavePoint(false);
+  Board.Wanted = RunState::Running;
+  handSignalsToProgram();
+  if (Run.State.run() != Run.State.settled()) {
+    const CallBarrier::Lock Held(Run.Barrier);
+    if (Run.State.settled() == RunState::Running)
+      Run.Launches.relaunch();
+    Run.State.enter(Run.State.settled());
+  }
+  Run.State.changes().wakeAll();
+}
+
 Occasion Coordinator::occasion(const MaybeStop &Stop) const {
   return Stop                       ? Occasion::Stop
          : Run.Timing.isRequested() ? Occasion::Request
@@ -59,10 +87,16 @@ Occasion Coordinator::occasion(const MaybeStop &Stop) const {
 // The program's thread releases the mutex only for moments while it waits.
 void Coordinator::attend() {
   Run.Writer.checkForecast();
-  if (canFastForward(Run))
-    checkStopHandlers();
+  if (HandedOver && Clock::now() - *HandedOver > TimeToEnd) {
+    HandedOver.reset();
+    receiveStopSignals();
+    if (Run.State.whySuspended() == ProgramHasSignal)
+      Run.State.suspend(nullptr);
+  }
   if (Run.State.run() == RunState::Running)
     Run.Barrier.tryLocked([&]() CUINT_LOCKED {
+      if (!Run.State.isExiting())
+        Board.WhyNotKept.set(Ways.advisor().whyNothingIsKept());
       publishStatus(Run, Board);
       if (Run.State.isExiting())
         return;
@@ -95,6 +129,10 @@ Coordinator::Vote Coordinator::vote(const MaybeStop &Stop,
   Own.IsWriting = Run.Writer.isWriting();
   Own.Stays = !Group.isLeaving();
   Own.HasWorked = Run.Work.HasBegun;
+  Own.Refuses = Group.isRefusing();
+  Own.LacksHandler =
+      !Stop || !programTakes(Stop->Signal) || Run.State.isExiting();
+  Own.KeepsNothing = Stop && !Board.WhyNotKept.get().empty();
   return Own;
 }
 
@@ -120,6 +158,8 @@ std::optional<StopOutcome> Coordinator::turn() {
                        {},
                        false};
 
+  if (All->Refuses != 0)
+    return StopOutcome{{}, StopOutcome::Refused};
   const bool AwaitsMark =
       Run.State.run() == RunState::Running && Ways.marks().isServing();
   Board.Outlook.set(
@@ -134,6 +174,16 @@ std::optional<StopOutcome> Coordinator::turn() {
   }
   std::optional<StopOutcome> Outcome = act(*All, Why);
   Nap = napAfter(*All, Why);
+  if (Outcome)
+    Outcome->GoesToProgram =
+        Group.isTogether()
+            ? All->LacksHandler == 0
+            : programTakes(Outcome->Request.Signal) && !Run.State.isExiting();
+  if (Outcome && Outcome->Result == StopOutcome::NothingNew &&
+      All->KeepsNothing != 0) {
+    const std::string Own = Board.WhyNotKept.get();
+    Outcome->WhyFutile = Own.empty() ? "another rank keeps none" : Own;
+  }
   return Outcome;
 }
 

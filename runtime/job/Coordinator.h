@@ -10,9 +10,9 @@
 
 namespace cuint {
 
-/// How a stop has ended. The process is to exit next.
+/// How a stop has ended.
 struct StopOutcome {
-  enum Kind : uint8_t { Saved, NothingNew, Failed };
+  enum Kind : uint8_t { Saved, NothingNew, Failed, Refused };
   StopRequest Request;
   Kind Result;
   /// Why nothing was saved.
@@ -21,6 +21,10 @@ struct StopOutcome {
   std::optional<Duration> Drain{};
   /// All ranks have come to the same outcome.
   bool IsAgreed = true;
+  /// The program takes the signal itself, so it goes on and ends as it chooses.
+  bool GoesToProgram = false;
+  /// Why no run of the job would save anything, or "".
+  std::string WhyFutile{};
 };
 
 class Coordinator {
@@ -33,6 +37,8 @@ public:
   StopOutcome run();
   /// Does what is due now. After a stop that has saved, the program stays held.
   std::optional<StopOutcome> turn();
+  /// Lets the program go on after a stop, and gives it the signal.
+  void handOver();
 
 private:
   struct Vote;
@@ -72,6 +78,8 @@ private:
   /// A request that waits for a rank to catch up, while the program goes on.
   bool IsRequestDeferred = false;
   Duration Nap{0};
+  /// When the program was given a stop's signal, until saves begin again.
+  std::optional<Clock::time_point> HandedOver;
 };
 
 } // namespace cuint

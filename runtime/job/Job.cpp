@@ -2,31 +2,72 @@
 
 #include "cuda/LoadedObjects.h"
 #include "cuda/Real.h"
+#include "host/Signals.h"
 #include "store/BounceBuffers.h"
 #include "store/RankStores.h"
 
+#include <filesystem>
 #include <utility>
 
 namespace cuint {
 
 Job::Job(const Options &Settings, bool SeesMpiInit)
-    : Run{Settings}, ExpectsMpiInit(SeesMpiInit) {
+    : Run{Settings, {SeesMpiInit, launchersRank()}} {
   placeBounceBuffers(Arena::HostCorner);
   if (!Run.Directory.isSet() || Settings.Resume == ResumeMode::Never)
     return;
-  const std::optional<uint64_t> Rank = launchersRank();
+  const std::optional<uint64_t> Rank = Run.Launcher.Number;
   if (!(Rank && Run.Resume.peek(Store(visitDirectory(
                     rankDirectory(Run.Directory.root(), *Rank))))) &&
       Run.Directory.hasCheckpoint())
     Run.Resume.peek(Run.Directory.store());
 }
 
+void Job::prepareFiles(bool GuardsOutput) {
+  const CommandClaim &Owner = Run.Directory.owner();
+  if (Owner.isDuplicate())
+    return;
+  const Options &Settings = Run.Settings;
+  std::error_code Ignored;
+  FileSettings Chosen;
+  Chosen.Place = {historyDirectoryIn(Run.Directory.root()),
+                  std::filesystem::current_path(Ignored), Settings.FilesLimit};
+  Chosen.RollsBack = Settings.RollsBackFiles && !GuardsOutput;
+  Chosen.TranscriptName = Run.Launcher.IsRank && Run.Launcher.Number
+                              ? "output-" + std::to_string(*Run.Launcher.Number)
+                          : Owner.isFirst() ? "output"
+                                            : "";
+  Chosen.PrintsOnlyNew = Settings.PrintsOnlyNew;
+  Chosen.HasMarks = programHasMarks();
+  Chosen.IsRank = Run.Launcher.IsRank;
+  Chosen.IsFirst = Owner.isFirst();
+  Chosen.IsResuming =
+      Run.Directory.hasCheckpoint() && Settings.Resume != ResumeMode::Never;
+  Chosen.IsForced = Settings.Resume == ResumeMode::Force ||
+                    Settings.Resume == ResumeMode::Never;
+  if (GuardsOutput && Chosen.IsResuming && Settings.RollsBackFiles)
+    info("the program calls cuint_is_catching_up, so its files are left as "
+         "they are");
+  try {
+    Run.Files.begin(std::move(Chosen));
+  } catch (const Refusal &Why) {
+    fatal(ExitStatus::Refused,
+          "cannot put the job's files back for a new attempt: " + Why.Reason +
+              ". Its checkpoint is kept. To go on with the files as they are, "
+              "set CUINT_FILES=0" +
+              (Why.CanForce
+                   ? "; to put back what can be, set CUINT_RESUME=force"
+                   : ""));
+  }
+}
+
 void Job::start() {
+  Run.Directory.owner().admitOthers();
   Server.start();
-  listenForStop(Run.Settings.Signals);
   const auto Coordinate = [this] {
     try {
-      End.stop(Loop.run());
+      for (receiveStopSignals();; Loop.handOver())
+        End.stop(Loop.run());
     } catch (const std::exception &Error) {
       fatal(ExitStatus::Failed, Error.what());
     }
@@ -47,8 +88,8 @@ void Job::standAside(const std::string &Reason) {
 void Job::load(DeviceState *First) {
   if (!Run.Directory.tryClaim()) {
     // Ranks that have yet to find each other may be sharing the directory.
-    const bool IsRank = launchersRank().has_value();
-    if (!IsRank || !ExpectsMpiInit || Group.hasSeenInit() ||
+    const bool IsRank = Run.Launcher.Number.has_value();
+    if (!IsRank || !Run.Launcher.IsRank || Group.hasSeenInit() ||
         Run.Directory.hasCheckpoint())
       fatal(ExitStatus::Refused,
             Run.Directory.whyTaken() +
@@ -89,7 +130,7 @@ void Job::open(DeviceState *First) {
 
 void Job::startMpi(const std::function<bool()> &Initialise) {
   bool HasThreads = false;
-  RankDiscovery Present(Run.Directory.root(), launchersRank());
+  RankDiscovery Present(Run.Directory.root(), Run.Launcher.Number);
   attributeToMpi([&] { HasThreads = Initialise(); });
   if (const char *Reason =
           Group.join(Present, HasThreads, [this] { Server.open(); })) {

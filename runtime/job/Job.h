@@ -28,7 +28,10 @@ public:
 
   /// SeesMpiInit: the program calls MPI_Init, and startMpi() will hear of it.
   Job(const Options &Settings, bool SeesMpiInit);
-  /// Starts the coordinator, and listens for the signals that stop the job.
+  /// Puts the program's files back for this attempt, or ends the process. With
+  /// GuardsOutput, the program sees to them itself.
+  void prepareFiles(bool GuardsOutput);
+  /// Starts the coordinator.
   void start();
 
   Session &session() { return Run; }
@@ -67,12 +70,14 @@ public:
   /// unless it is skipped or answered, and may complete its description.
   template <typename Callable>
   cudaError_t run(Call &Next, const Callable &Perform) CUINT_LOCKED {
+    Run.Files.beforeCall();
     Action What = Action::Run;
     Ways.orEndReplay(
         [&]() CUINT_LOCKED { What = Ways.current().beforeCall(Next); });
     const cudaError_t Result = What == Action::Run ? Perform() : cudaSuccess;
     Ways.orEndReplay(
         [&]() CUINT_LOCKED { Ways.current().afterCall(Next, Result); });
+    Run.Files.afterCall();
     Ways.forward().arriveIfDue(false);
     return Result;
   }
@@ -119,7 +124,7 @@ private:
   ControlServer Server{Run, Group, Board};
   Coordinator Loop{Run, Ways, Group, Board};
   Termination End{Run, Ways, Group, Server};
-  const bool ExpectsMpiInit;
+
   bool IsOpen CUINT_GUARDED = false;
   std::atomic<bool> HasStartedCuda{false};
 };

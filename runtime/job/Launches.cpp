@@ -58,14 +58,8 @@ void noteReach(Job &TheJob, DeviceState &Here,
                       "be the address of host memory") +
           IfLowNumber;
   }
-  if ((Code.Uses & UsesPrintf) != 0 && Code.HasRecord &&
-      (Run.State.isReplayable() || Code.Obstacle.empty()) &&
-      !Code.WarnedOfPrintf) {
-    Code.WarnedOfPrintf = true;
-    Run.Hooks.FlushesOutput = true;
-    warnOnce(inQuotes(Code.Name) + " can call printf; a resumed run does not "
-                                   "repeat what finished blocks have printed");
-  }
+  if ((Code.Uses & UsesPrintf) != 0 && Code.HasRecord)
+    Run.Files.noteSkippedOutput();
   if (Run.Unsaved.Reason.empty() &&
       (!Code.HiddenState.empty() || Values.ReachesUnheld))
     TheJob.ways().noteUnsavedState(
@@ -141,7 +135,7 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
   if (!IsAwaited &&
       (Run.Resume.awaited() || !Run.Launches.shouldSupervise(Next)))
     return std::nullopt;
-  checkStopHandlers();
+
   if (const std::string Route =
           Run.State.isReplayable() ? unseenRouteToGpu() : "";
       !Route.empty())
@@ -205,8 +199,8 @@ cudaError_t perform(Job &TheJob, DeviceState &Here,
   } catch (const Failure &Obstacle) {
     if (Steps.atPosition())
       Run.Resume.startLaunchOver(Obstacle.what());
-    Ways.advisor().reportUnprotected(nameOf(Code) +
-                                     " runs unprotected: " + Obstacle.what());
+    // It may be a short one, so not even a strict job ends for it.
+    warnOnce(nameOf(Code) + " runs unprotected: " + Obstacle.what());
   }
   return runFree(TheJob, Examined.Call, Code.MayWait);
 }

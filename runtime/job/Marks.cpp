@@ -30,13 +30,24 @@ bool drain(Session &Run) CUINT_LOCKED {
   return IsSound;
 }
 
+/// Has the program's output written, so that a jump to this mark loses none of
+/// it. Unless IsNeeded, that may be too costly just now.
+bool flushOutput(Job &TheJob, bool IsNeeded) CUINT_LOCKED {
+  Session &Run = TheJob.session();
+  const char *const Obstacle =
+      Run.Barrier.unlocked([&] { return Run.Files.flushForMark(IsNeeded); });
+  if (Obstacle && *Obstacle != '\0')
+    TheJob.ways().marks().passOver(Obstacle);
+  return !Obstacle;
+}
+
 /// Makes the mark of a replayable program the origin of later checkpoints.
 void restartJournal(Job &TheJob, Clock::time_point Now) CUINT_LOCKED {
   constexpr uint64_t LargeJournal = 32 << 20;
   Session &Run = TheJob.session();
   MarkedLoop &Marks = TheJob.ways().marks();
   Journal &Log = Run.Directory.journal();
-  Recorder *const Record = TheJob.ways().forward().recorder();
+  Recorder *Record = TheJob.ways().forward().recorder();
   Marks.trips().note(Now);
   Record->harvest();
   // Work that is queued for the host would end in the next trip. Waiting for it
@@ -51,6 +62,14 @@ void restartJournal(Job &TheJob, Clock::time_point Now) CUINT_LOCKED {
       return;
     Record->harvest();
   }
+  // A save may have held a thread that still has output to write.
+  const uint32_t Before = Run.State.changes().ticket();
+  if (!flushOutput(TheJob, Log.size(Tape::Answers) >=
+                               std::min(8 * LargeJournal,
+                                        Run.Settings.JournalLimit / 2)) ||
+      Before != Run.State.changes().ticket() || !Run.State.isReplayable())
+    return;
+  Record = TheJob.ways().forward().recorder();
   auto Changes =
       Record->isSettled() && !Log.isLost() ? Marks.findChanges() : std::nullopt;
   if (!Changes)
@@ -87,9 +106,10 @@ void saveIfDue(Job &TheJob) CUINT_LOCKED {
     Marks.lookForUnsavedState();
     Ways.endLeasesIfBlind();
   }
-  auto Changes = !Run.Resume.awaited() && Marks.checkUsable()
-                     ? Marks.findChanges()
-                     : std::nullopt;
+  const bool MayBeUsed = !Run.Resume.awaited() && Marks.checkUsable();
+  if (MayBeUsed && IsDue && !flushOutput(TheJob, true))
+    return Run.Timing.postponeMark();
+  auto Changes = MayBeUsed ? Marks.findChanges() : std::nullopt;
   if (!Changes || !IsDue || Run.Barrier.hasCallsInProgress())
     return;
   TheJob.allocator().emptyPools();
@@ -127,6 +147,10 @@ void takeSetUp(Job &TheJob) CUINT_LOCKED {
     return;
   if (!drain(Run))
     throw Failure("the GPU has faulted");
+  if (const char *const Obstacle =
+          Run.Barrier.unlocked([&] { return Run.Files.flushForMark(true); }))
+    throw Failure(Obstacle);
+  Run.Files.endSetUp();
   TheJob.allocator().emptyPools();
   Recorder *const Record = Ways.forward().recorder();
   if (Record)
@@ -158,7 +182,7 @@ bool passFirstMark(Job &TheJob) CUINT_LOCKED {
     return false;
 
   Ways.advisor().noteWork();
-  Run.Hooks.FlushesOutput = true;
+
   const Clock::time_point Now = Clock::now();
   Marks.trips().pass(Now, latencyOf(Run));
   const Checkpoint *const Saved = Run.Resume.awaited();
@@ -169,8 +193,7 @@ bool passFirstMark(Job &TheJob) CUINT_LOCKED {
     Ways.endReplay("it has pinned memory that is not named");
   if (!Saved && Run.State.isReplayable())
     Ways.orEndReplay([&]() CUINT_LOCKED { restartJournal(TheJob, Now); });
-  if (!Run.State.isReplayable())
-    Run.Work.StopAdvice = "";
+
   Marks.beginServing();
   return Jumps;
 }

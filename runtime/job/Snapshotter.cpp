@@ -42,6 +42,7 @@ void Snapshotter::addHistory(Capture &Next) {
   Next.Saved.Serial = Serial;
   Next.Saved.Past = {Past.Length, {}, Past.AllSteps, Past.Hints};
   Next.Saved.Clocks = Run.Inputs.cut();
+  Run.Files.capture(Next.Saved);
   if (const size_t OnTape = Log.size(Tape::Steps) / sizeof(Step);
       OnTape < Past.FirstSteps.size())
     Log.append(Tape::Steps, &Past.FirstSteps[OnTape],
@@ -81,8 +82,7 @@ std::optional<Obstacle> Snapshotter::take(ResumeStrategy *Way, Occasion Why) {
   Next->Allocated = Arena::totalBytes();
   Serial = std::max(Serial, Run.Resume.serial()) + 1;
   Run.Hooks.Before(Serial);
-  if (Run.Hooks.FlushesOutput)
-    flushProgramOutput();
+
   // A prepared writer's view of the disk may be old, and a stop gets no second
   // try.
   if (pendingStop())

@@ -28,6 +28,8 @@ struct StatusBoard {
   std::atomic<bool> WantsStatus{false};
   Guarded<JobStatus> Status;
   Guarded<SaveOutlook> Outlook;
+  /// Why the job keeps no progress, or "".
+  Guarded<std::string> WhyNotKept;
   /// Running, Paused or Parked.
   std::atomic<RunState> Wanted{RunState::Running};
   /// Why Wanted has been set back; or else, what a pause does not hold.

@@ -39,7 +39,9 @@ std::optional<Obstacle> Strategies::whyNotNow(Occasion Why) {
   if (Why == Occasion::Stop && IsMarkAhead && !Found->IsOfLaunch) {
     const Duration Waited = timeSinceStop();
     return Obstacle{
-        Waited < Marks.trips().patience() ? Obstacle::Passes : Obstacle::Lasts,
+        Waited < Marks.trips().patience() || Run.Files.isWaitingForWriters()
+            ? Obstacle::Passes
+            : Obstacle::Lasts,
         "no mark that could be saved came within " + describeTime(Waited)};
   }
   if (Found->Reason.empty())
@@ -81,7 +83,7 @@ void Strategies::giveUp(const std::string &Reason) {
   if ((Run.Settings.Resume == ResumeMode::Must && Run.Resume.awaited()) ||
       Run.Resume.steps().awaitsJump())
     throw Refusal{Reason};
-  Run.Work.StopAdvice = "";
+  Run.Files.arrive(nullptr);
   reportLoss(Run, "the program runs unprotected from here on: " + Reason);
 }
 

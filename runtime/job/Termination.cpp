@@ -1,5 +1,6 @@
 #include "job/Termination.h"
 
+#include "host/Signals.h"
 #include "support/Report.h"
 
 #include <cstdio>
@@ -17,11 +18,16 @@ void Termination::claim() {
 }
 
 void Termination::stop(const StopOutcome &Outcome) {
-  const bool IsCatchingUp = Run.State.phase() == Phase::CatchingUp;
-  claim();
+  if (!Outcome.GoesToProgram) {
+    claim();
+    IsStopping = true;
+  }
+  if (Outcome.Result == StopOutcome::Refused)
+    Group.refuse();
   Run.Writer.await();
   const bool IsTogether = Outcome.IsAgreed && Group.isTogether();
-  if (IsTogether && Group.rank() != 0 && !debugging())
+  const bool Speaks = !IsTogether || Group.rank() == 0 || debugging();
+  if (!Speaks && !Outcome.GoesToProgram)
     setLogLevel(LogLevel::Quiet);
   std::string Text = "stopped by " + signalName(Outcome.Request.Signal);
   if (Outcome.Result == StopOutcome::Saved) {
@@ -36,19 +42,24 @@ void Termination::stop(const StopOutcome &Outcome) {
             (Run.Directory.hasCheckpoint() ? "; the earlier checkpoint is kept"
                                            : "; the next run starts over");
     report("unsaved " + Outcome.Reason);
-    if (const char *Advice =
-            IsCatchingUp ? nullptr : Run.Work.StopAdvice.load())
-      reportLoss(
-          Run,
-          Text + ". If every run is stopped like this, the job never finishes" +
-              Advice);
-    else
+    if (Outcome.WhyFutile.empty())
       warn(Text);
+    else
+      reportLoss(Run, Text +
+                          ". This job does not keep its progress, so running "
+                          "it again would not bring it further: " +
+                          Outcome.WhyFutile);
+  }
+  if (Outcome.GoesToProgram) {
+    if (Speaks)
+      info("the program handles " + signalName(Outcome.Request.Signal) +
+           " itself, and now gets it");
+    return;
   }
   Server.close(Outcome.Result == StopOutcome::Saved, Text);
   if (IsTogether)
     Group.part();
-  endProcess(Outcome.Result == StopOutcome::Failed
+  endProcess(Outcome.Result == StopOutcome::Failed || !Outcome.WhyFutile.empty()
                  ? static_cast<int>(ExitStatus::Failed)
                  : Run.Settings.ExitCode);
 }
@@ -58,13 +69,20 @@ void Termination::refuse(const Refusal &Why) {
   // Ranks stop together, which is their coordinators' business.
   while (pendingStop() && Group.isTogether() && !Run.State.isExiting())
     std::this_thread::sleep_for(10ms);
-  if (const std::optional<StopRequest> Request = pendingStop())
-    stop({*Request,
+  if (const int Taken = signalTakenByProgram(); pendingStop() || Taken != 0)
+    stop({pendingStop().value_or(StopRequest{Taken, Clock::now()}),
           StopOutcome::NothingNew,
           "the resume had not caught up",
           {},
           false});
-  fatal(ExitStatus::Refused, Run.Directory.describeRefusal(Why));
+  logError(Run.Directory.describeRefusal(Why));
+  // The files can be put back only once all ranks have ceased to change them.
+  if (!Run.State.isExiting() && Group.announceRefusal()) {
+    for (const Clock::time_point Deadline = Clock::now() + 10s;
+         Clock::now() < Deadline || Run.State.phase() == Phase::Ended;)
+      std::this_thread::sleep_for(10ms);
+  }
+  endProcess(static_cast<int>(ExitStatus::Refused));
 }
 
 void Termination::beginExit(int Status) {
@@ -74,17 +92,19 @@ void Termination::beginExit(int Status) {
   // An exit in a signal's handler, by another thread or after a fault is not
   // the job's end.
   const bool IsInRuntime = OutsideProgram::depth() != 1;
+  HasFaulted =
+      Run.Devices.hasFaulted() ||
+      Run.Devices.find([](DeviceState &Each) { return Each.Gpu.hasFaulted(); });
   IsCutShort |=
-      IsInRuntime || isInSignalHandler() || isRedoing(Run) ||
+      HasFaulted || signalTakenByProgram() != 0 || IsInRuntime ||
+      isInSignalHandler() || isRedoing(Run) ||
       (std::this_thread::get_id() != Run.Calls.threads().Main &&
        !Run.Inputs.isOwner()) ||
-      Run.Devices.hasFaulted() ||
       Run.Devices.find([&](DeviceState &Each) CUINT_LOCKED {
         const InterruptibleLaunch *const Launch = Run.Launches.on(&Each);
-        return Each.Gpu.hasFaulted() ||
-               (Launch &&
-                (Launch->stage() == InterruptibleLaunch::Stage::Prepared ||
-                 Launch->isOnGpu()));
+        return Launch &&
+               (Launch->stage() == InterruptibleLaunch::Stage::Prepared ||
+                Launch->isOnGpu());
       });
   if (!Run.State.isReplayable() && Ways.marks().isServing())
     report("tail " + std::to_string(Ways.advisor().workAtRisk().count()));
@@ -123,7 +143,7 @@ void Termination::finish(int Status) {
     refuse({"the program has ended before it, and " +
             describeLaunches(Run.Calls.position().Launches) + " did not run"});
   }
-  IsCutShort |= Group.mayBeUnfinished();
+  IsCutShort |= Group.mayBeUnfinished() || signalTakenByProgram() != 0;
   // Only a job that is cut short leaves a write unfinished.
   if (IsCutShort && Run.Writer.isWriting())
     return;
@@ -132,10 +152,31 @@ void Termination::finish(int Status) {
     removeCheckpoint();
 }
 
+void Termination::exit(int Status) {
+  // The stop's signal may be the reason, and a stop saves first.
+  while (pendingStop() && !isOwn(pendingStop()) && !Run.State.isExiting() &&
+         timeSinceStop() < 20s)
+    std::this_thread::sleep_for(10ms);
+  if (IsStopping)
+    claim();
+  // A handler may have interrupted malloc. The records allow for a kill at any
+  // moment.
+  if (isInSignalHandler())
+    return;
+  leave(HasFaulted || signalTakenByProgram() != 0
+            ? ProgramFiles::End::Interrupted
+        : Status == 0 ? ProgramFiles::End::Succeeded
+                      : ProgramFiles::End::Failed);
+}
+
+void Termination::leave(ProgramFiles::End How) {
+  Run.Directory.leave(Run.Files.close(How));
+}
+
 void Termination::removeCheckpoint() {
   const bool Exists = Run.Directory.hasCheckpoint();
   const std::string Place =
-      "the checkpoint in " + inQuotes(Run.Settings.Directory);
+      "the checkpoint in " + inQuotes(Run.Directory.name());
   if (Exists && Run.Settings.Keep)
     return;
   if (Exists && IsCutShort)

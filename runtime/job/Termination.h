@@ -14,8 +14,9 @@ public:
               ControlServer &Control)
       : Run(Owner), Ways(All), Group(Ranks), Server(Control) {}
 
-  /// Ends a job that has been stopped, and says how. Nothing else does that.
-  [[noreturn]] void stop(const StopOutcome &Outcome);
+  /// Says how a stop has gone, and ends the job; nothing else does that. It
+  /// returns only if the signal goes to the program.
+  void stop(const StopOutcome &Outcome);
   /// Ends the process, since the checkpoint does not fit this run. If a stop is
   /// pending, that ends it instead: its signal may have caused the difference.
   [[noreturn]] void refuse(const Refusal &Why);
@@ -24,6 +25,10 @@ public:
   void beginExit(int Status) CUINT_LOCKED;
   /// All of the program's exit handlers and destructors have run.
   void finish(int Status);
+  /// The program ends the process, with or without those.
+  void exit(int Status);
+  /// The last thing that the process does.
+  void leave(ProgramFiles::End How);
 
 private:
   void claim();
@@ -36,6 +41,8 @@ private:
   std::optional<StopRequest> StopBeforeExit;
   /// The status 0 will not mean that the work is done, as after a fault.
   bool IsCutShort = false;
+  bool HasFaulted = false;
+  std::atomic<bool> IsStopping{false};
 };
 
 } // namespace cuint

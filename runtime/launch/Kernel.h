@@ -59,7 +59,6 @@ struct Kernel {
   std::optional<FrameKind> Frames;
   /// Why the kernel has no safepoint, if the rewriter has said.
   std::string NoSafepoint;
-  mutable bool WarnedOfPrintf = false;
 };
 
 struct LaunchShape {

@@ -41,7 +41,23 @@ void RankGroup::requireAll(const std::string &Error) {
     return;
   if (First == Link->rank())
     logError(Text);
-  part();
+  refuse();
+}
+
+bool RankGroup::announceRefusal() {
+  IsRefusing = Current != Membership::Alone;
+  CoordinatorAlarm.wakeAll();
+  return IsRefusing;
+}
+
+void RankGroup::refuse() {
+  Run.Files.stopForRanks();
+  if (exchange<int64_t>(0, forAtMost(std::chrono::seconds(10)))) {
+    if (Link->rank() == 0)
+      Run.Files.undoForRanks();
+    exchange<int64_t>(0);
+    part();
+  }
   endProcess(static_cast<int>(ExitStatus::Refused));
 }
 
@@ -84,7 +100,10 @@ void RankGroup::claimDirectories() {
   }
   requireAll(Obstacle);
   Run.Directory.becomeRank(Link->rank(), Link->size());
-  requireAll(Run.Directory.tryClaim() ? "" : Run.Directory.whyTaken());
+  requireAll(Run.Directory.tryClaim() &&
+                     !(Lists && Run.Files.hasMissedRollback())
+                 ? ""
+                 : Run.Directory.whyTaken());
   noteRankStarted(Run.Directory.root(), Link->rank());
 }
 
@@ -191,7 +210,7 @@ const char *RankGroup::join(RankDiscovery &Present, bool HasThreads,
            "with cuda-interruptify, and share a file system with locks; "
            "'mpirun -x CUINT_DIR' passes the setting on";
   if (Found == RankDiscovery::Outcome::Alone) {
-    info("no other rank is seen in " + inQuotes(Run.Settings.Directory) +
+    info("no other rank is seen in " + inQuotes(Run.Directory.name()) +
          ", so this one saves and stops by itself");
     return nullptr;
   }

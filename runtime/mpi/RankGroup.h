@@ -37,6 +37,9 @@ public:
   bool mayBeUnfinished() const {
     return Current != Membership::Alone || HasNotWorked;
   }
+  /// This rank has refused its checkpoint. Returns true if the coordinators are
+  /// going to end all ranks for that.
+  bool announceRefusal();
   MessageOrderLog &messages() { return Messages; }
   /// The result of the whole job's last save. Any thread may ask.
   SaveResult lastResult() const {
@@ -52,6 +55,7 @@ public:
   void beginTurn() { IsTogether = Current != Membership::Alone; }
   bool isTogether() const { return IsTogether; }
   bool isLeaving() const { return Current == Membership::Leaving; }
+  bool isRefusing() const { return IsRefusing; }
   unsigned rank() const { return Link ? Link->rank() : 0; }
   /// Ballot is a struct of int64_t. Returns each field's greatest value, or
   /// nothing once KeepWaiting has returned false.
@@ -70,6 +74,8 @@ public:
   void disconnect(bool AnyHasWorked);
   /// Call it before the process ends, since the launcher then kills the others.
   void part();
+  /// Puts the files back as this attempt found them, and ends all ranks.
+  [[noreturn]] void refuse();
 
 private:
   enum class Membership : uint8_t { Alone, Together, Leaving };
@@ -106,6 +112,7 @@ private:
   std::atomic<Membership> Current{Membership::Alone};
   std::atomic<bool> IsTogether{false};
   bool HasNotWorked = false;
+  std::atomic<bool> IsRefusing{false};
   Guarded<SaveResult> Result;
   /// On rank 0, the store of the job's own directory.
   std::unique_ptr<Store> Lists;

@@ -61,6 +61,8 @@ void JobState::lower(Replay Next, const std::string &Why) {
   require(Next > CurrentReplay, "less replayable");
   if (isReplayable())
     Reason.set(Why);
+  if (Next == Replay::None)
+    LastReason.set(Why);
   CurrentReplay = Next;
   Changed.wakeAll();
 }

@@ -42,6 +42,8 @@ public:
   bool isProtected() const { return CurrentReplay != Replay::None; }
   /// Returns "" while the program is replayable.
   std::string whyNotReplayable() const { return Reason.get(); }
+  /// Returns "" while the program is protected.
+  std::string whyUnprotected() const { return LastReason.get(); }
   /// The caller holds the job's mutex. It aborts unless Next is lower.
   void lower(Replay Next, const std::string &Why);
 
@@ -63,6 +65,7 @@ private:
   std::atomic<RunState> SettledRun{RunState::Running};
   std::atomic<Replay> CurrentReplay{Replay::Replayable};
   Guarded<std::string> Reason;
+  Guarded<std::string> LastReason;
   std::atomic<const char *> Suspension{nullptr};
   Wakeup Changed;
 };

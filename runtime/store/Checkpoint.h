@@ -3,30 +3,14 @@
 #define CUINT_STORE_CHECKPOINT_H
 
 #include "store/Store.h"
+#include "store/Tagged.h"
 
 #include <optional>
 #include <string>
-#include <tuple>
 #include <variant>
 #include <vector>
 
 namespace cuint {
-
-/// Lists the fields of a struct that are stored. A field's tag is its place in
-/// the list, counted from 1. So a new field goes at the end, and needs no new
-/// version: a reader gives the fields that it does not find their defaults.
-#define CUINT_STORED(...)                                                      \
-  auto stored() { return std::tie(__VA_ARGS__); }                              \
-  auto stored() const { return std::tie(__VA_ARGS__); }
-
-/// Calls Visit with the tag and the value of each stored field of Whole.
-template <typename T, typename Callable>
-void forEachField(T &Whole, Callable Visit) {
-  uint64_t Tag = 0;
-  if constexpr (!std::is_empty_v<T>)
-    std::apply([&](auto &...Field) { (Visit(++Tag, Field), ...); },
-               Whole.stored());
-}
 
 // NOLINTNEXTLINE(performance-enum-size): the width in the format
 enum class StepKind : uint64_t {
@@ -272,6 +256,37 @@ struct ChangedAllocation {
   CUINT_STORED(Address, Size, PooledSize)
 };
 
+/// A file that the program has open, and is writing elsewhere than at its end.
+struct FileOffset {
+  std::string Path;
+  uint64_t Offset = 0;
+  CUINT_STORED(Path, Offset)
+};
+
+/// The program's files and standard output at a mark.
+struct MarkedOutput {
+  /// The files' history, and the epoch that began at the mark. Both are 0 if no
+  /// file had been changed.
+  uint64_t History = 0;
+  uint64_t Epoch = 0;
+  std::vector<FileOffset> Offsets;
+  /// Positions in the transcript: at the first mark, and at this one.
+  uint64_t PrintedInSetUp = 0;
+  uint64_t Printed = 0;
+  CUINT_STORED(History, Epoch, Offsets, PrintedInSetUp, Printed)
+};
+
+/// The program's standard output at a save.
+struct OutputState {
+  /// The Id of the transcript.
+  uint64_t Transcript = 0;
+  /// Positions in it, at the end of the last call and at the save. Both are 0
+  /// unless a rerun would print less than the saved run.
+  uint64_t AtLastCall = 0;
+  uint64_t Printed = 0;
+  CUINT_STORED(Transcript, AtLastCall, Printed)
+};
+
 /// The mark that a rerun jumps to. The named state is in the first blobs.
 struct MarkState {
   SetUpState SetUp;
@@ -290,8 +305,9 @@ struct MarkState {
   std::vector<Relocation> Relocations;
   /// The GPUs at the mark, unless a fast-forward follows and holds later ones.
   std::optional<ForwardState> Gpus;
+  MarkedOutput Output;
   CUINT_STORED(SetUp, Number, Reached, Past, EventsRecorded, WorkNanoseconds,
-               WhyNotReplayable, Allocations, Relocations, Gpus)
+               WhyNotReplayable, Allocations, Relocations, Gpus, Output)
 };
 
 /// One of the program's clocks, in nanoseconds.
@@ -337,7 +353,9 @@ struct Checkpoint {
   /// The origin, if that is not the start of main.
   std::optional<MarkState> Mark;
   std::variant<std::monostate, ForwardState, RedoState, RankList> CatchUp;
-  CUINT_STORED(Program, Serial, Past, WorkNanoseconds, Clocks, Mark, CatchUp)
+  OutputState Output;
+  CUINT_STORED(Program, Serial, Past, WorkNanoseconds, Clocks, Mark, CatchUp,
+               Output)
 };
 
 /// Returns the checkpoint's way to catch up if it is a Way, and else null.

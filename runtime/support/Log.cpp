@@ -12,12 +12,24 @@
 #include <pthread.h>
 #include <set>
 #include <unistd.h>
+#include <utility>
 
 namespace cuint {
 namespace {
 
 std::atomic<LogLevel> CurrentLevel{LogLevel::Info};
 std::atomic<int> CurrentRank{-1};
+std::atomic<int> EndStatus{-1};
+void (*LastAction)() = nullptr;
+
+[[noreturn]] void endNow() {
+  const OutsideProgram Scope;
+  static std::recursive_mutex OneThread;
+  OneThread.lock();
+  if (const auto Action = std::exchange(LastAction, nullptr))
+    Action();
+  _exit(EndStatus);
+}
 
 // One write and no stdio, so that lines stay whole and no lock is shared with
 // the program. A reader that is gone or stuck must not cost a checkpoint: a
@@ -90,18 +102,22 @@ void flushProgramOutput() {
   funlockfile(stdout);
 }
 
+void beforeProcessEnds(void (*Action)()) { LastAction = Action; }
+
+bool isProcessEnding() { return EndStatus >= 0; }
+
 void endProcess(int Status) {
+  int None = -1;
+  EndStatus.compare_exchange_strong(None, Status);
   // The reader may take the start of a large buffer, and never the rest.
-  static std::atomic<int> Chosen;
-  Chosen = Status;
   pthread_t Unused;
   const auto EndSoon = [](void *) -> void * {
     poll(nullptr, 0, 2000);
-    _exit(Chosen);
+    endNow();
   };
   if (pthread_create(&Unused, nullptr, EndSoon, nullptr) == 0)
     flushProgramOutput();
-  _exit(Status);
+  endNow();
 }
 
 void logError(const std::string &Text) {

@@ -17,7 +17,8 @@ enum class ExitStatus : uint8_t {
   Refused = 65,
   /// The job cannot keep its progress, and CUINT_STRICT is set.
   Unprotected = 69,
-  /// A stop could not save, or a half-done launch could not go on.
+  /// A stop could not save, the job keeps no progress, or a half-done launch
+  /// could not go on.
   Failed = 74,
 };
 
@@ -59,6 +60,11 @@ template <typename Callable> bool bestEffort(Callable Work) {
 /// Ends the process from any thread. Exit handlers do not run: they could read
 /// a half-done launch, or race with the program's threads.
 [[noreturn]] void endProcess(int Status);
+/// Has endProcess() call Action, once standard output has been flushed.
+void beforeProcessEnds(void (*Action)());
+/// Whether endProcess() has been called.
+bool isProcessEnding();
+
 /// Prints an error, at every log level, and ends the process.
 [[noreturn]] void fatal(ExitStatus Status, const std::string &Text);
 /// Flushes standard output, unless that would block at once. It races with a

@@ -122,7 +122,7 @@ struct Setting {
   bool (*Parse)(string_view Text, Options &Into);
 };
 
-constexpr std::array<Setting, 12> Settings{{
+constexpr std::array<Setting, 15> Settings{{
     {"CUINT_DIR", "a directory",
      [](string_view Text, Options &Into) {
        Into.Directory = Text;
@@ -157,6 +157,13 @@ constexpr std::array<Setting, 12> Settings{{
      parseSize<&Options::JournalLimit>},
     {"CUINT_SPARE_LIMIT", "a size of up to 1024T, such as 0 or 4G",
      parseSize<&Options::SpareLimit>},
+    {"CUINT_FILES_LIMIT", "a size of up to 1024T, such as 500M or 20G",
+     parseSize<&Options::FilesLimit>},
+    {"CUINT_FILES", "0 or 1", parseSwitch<&Options::RollsBackFiles>},
+    {"CUINT_OUTPUT", "all or new",
+     [](string_view Text, Options &Into) {
+       return choose(Text, Into.PrintsOnlyNew, {{"all", false}, {"new", true}});
+     }},
     {"CUINT_STRICT", "0 or 1", parseSwitch<&Options::Strict>},
     {"CUINT_KEEP", "0 or 1", parseSwitch<&Options::Keep>},
     {"CUINT_MPI", "0 or 1", parseSwitch<&Options::Mpi>},

@@ -26,6 +26,10 @@ struct Options {
   /// The most bytes of journal, and of spare device memory, that the job uses.
   uint64_t JournalLimit = uint64_t{8} << 30;
   uint64_t SpareLimit = UINT64_MAX;
+  /// The most bytes that are kept of what the job overwrites or removes.
+  uint64_t FilesLimit = uint64_t{4} << 30;
+  bool RollsBackFiles = true;
+  bool PrintsOnlyNew = false;
   bool Strict = false;
   bool Keep = false;
   bool Mpi = true;

@@ -13,18 +13,22 @@ namespace cuint {
 namespace {
 
 const char *ReportPath = nullptr;
-bool IsRehearsed = false;
 
 } // namespace
 
 void startReport() {
   if (const char *Path = secure_getenv("INTERRUPTIFY_REPORT"))
     ReportPath = strdup(Path);
-  IsRehearsed = secure_getenv("INTERRUPTIFY_REHEARSAL") != nullptr;
+
   report("started");
 }
 
-bool isRehearsal() { return IsRehearsed; }
+const char *rehearsalDirectory() {
+  static const char *const Path = secure_getenv("INTERRUPTIFY_REHEARSAL");
+  return Path;
+}
+
+bool isRehearsal() { return rehearsalDirectory() != nullptr; }
 
 void report(std::string Event) {
   if (!ReportPath)

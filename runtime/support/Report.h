@@ -13,6 +13,8 @@ void startReport();
 /// Whether `cuint rehearse` runs the job, and so alone decides when it saves
 /// and stops.
 bool isRehearsal();
+/// Returns where a rehearsed job leaves the records of its files, or null.
+const char *rehearsalDirectory();
 
 /// Adds a line of the time, the process and Event, whose words are a name and
 /// its fields. Only the last field may hold spaces.

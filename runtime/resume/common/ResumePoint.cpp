@@ -26,6 +26,8 @@ void ResumePoint::takeUp(std::optional<Generation> Newest) {
     Run.Writer.noteLoaded(*Newest, Loaded);
   }
   Run.Directory.journal().startSpilling();
+  keepsWork(Loaded) ? Run.Files.expect(Loaded.Output)
+                    : Run.Files.arrive(nullptr);
   Run.State.advance(keepsWork(Loaded) ? Phase::CatchingUp : Phase::Running);
   if (Run.Directory.claim() == CheckpointDirectory::Claim::Held)
     report("opened");
@@ -70,6 +72,7 @@ void ResumePoint::arrive() {
 }
 
 void ResumePoint::pass() {
+  Run.Files.arrive(&Loaded.Output);
   Run.Inputs.arrive();
   Steps.pass();
   Run.State.advance(Phase::Running);

@@ -24,9 +24,6 @@ struct WorkTimes {
   Duration Paused CUINT_GUARDED{0};
   /// Of a redo's launches, the one that a checkpoint would best keep.
   Duration LongestLaunch CUINT_GUARDED{0};
-  /// Set once a stop that saves nothing will do so in every run. It ends the
-  /// warning of such a stop.
-  std::atomic<const char *> StopAdvice{nullptr};
 };
 
 /// What the GPU may hold that checkpoints do not.
@@ -48,8 +45,7 @@ inline void note(UnsavedState &Unsaved, const std::string &Reason) {
 struct SnapshotHooks {
   Callback Before;
   Callback After;
-  /// A rerun will not print all again, so a save must flush standard output.
-  std::atomic<bool> FlushesOutput{false};
+
   /// A callback has asked for a stop, which its own snapshot can serve.
   std::atomic<bool> HasAskedToStop{false};
 };
@@ -60,13 +56,15 @@ bool holdsCaller(Session &Run) CUINT_LOCKED;
 
 struct Session {
   const Options Settings;
+  const RankHint Launcher;
   JobState State{};
   Schedule Timing{Settings.Interval};
   CallBarrier Barrier{State,
                       [this]() CUINT_LOCKED { return holdsCaller(*this); },
                       programWantsToSleep};
-  CheckpointDirectory Directory{Settings};
-  CheckpointWriter Writer{Directory};
+  CheckpointDirectory Directory{Settings, Launcher};
+  ProgramFiles Files{};
+  CheckpointWriter Writer{Directory, Files};
   /// A program that has filled its journal with downloads still has clocks to
   /// replay.
   HostInputs Inputs{Directory.journal(), Settings.JournalLimit + (16 << 20)};

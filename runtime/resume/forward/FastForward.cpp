@@ -327,8 +327,10 @@ void FastForward::arriveIfDue(bool Wait) {
   if (!Play || isShortOfPosition())
     return;
   // What the host reads from here on is new, and belongs on the journal.
-  if (!Wait && Run.Devices.hasBlockingWork())
+  if (!Wait && Run.Devices.hasBlockingWork()) {
+    Run.Files.arrive(&Run.Resume.awaited()->Output);
     return Run.Inputs.arrive();
+  }
   while (Run.Devices.hasBlockingWork())
     std::this_thread::yield();
   const Checkpoint &Saved = *Run.Resume.awaited();

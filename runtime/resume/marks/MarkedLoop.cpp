@@ -57,7 +57,6 @@ void MarkedLoop::end(const std::string &Reason) {
     return warn(First ? Text + ". A resume fast-forwards from the last one"
                       : Text);
   reportLoss(Run, Text);
-  Run.Work.StopAdvice = "";
 }
 
 void MarkedLoop::noteUnrepeatable(const char *Reason) {
@@ -197,23 +196,29 @@ std::optional<std::vector<ChangedAllocation>> MarkedLoop::findChanges() {
                "first mark. Do that before the loop";
   else
     return Changes;
-  if (Obstacle != std::exchange(LastObstacle, Obstacle)) {
-    const std::string Text =
-        std::string("marks are passed over while ") + Obstacle;
-    Run.State.isReplayable() ? warnOnce(Text) : reportLoss(Run, Text);
-  }
+  passOver(Obstacle);
   return std::nullopt;
+}
+
+void MarkedLoop::passOver(const char *Obstacle) {
+  if (Obstacle == std::exchange(LastObstacle, Obstacle))
+    return;
+  const std::string Text =
+      std::string("marks are passed over while ") + Obstacle;
+  Run.State.isReplayable() ? warnOnce(Text) : reportLoss(Run, Text);
 }
 
 void MarkedLoop::take(std::vector<ChangedAllocation> Changes,
                       const Digest &LateInputs, Clock::time_point Now) {
   const History &Past = Run.Resume.steps().history();
+  LastObstacle = nullptr;
   Last.Number = Count;
   Last.Reached = Run.Calls.position();
   Last.Past = {Past.Length, {}, Past.AllSteps, Past.Hints};
   Last.EventsRecorded = Run.Events.records();
   Last.WorkNanoseconds = (Now - Run.Work.Began).count();
   Last.Allocations = std::move(Changes);
+  Last.Output = Run.Files.takeMark();
   LastTaken = Now;
   Origin.store(Count, std::memory_order_release);
   Run.Calls.restartAt(Last.Reached);
@@ -284,6 +289,7 @@ void MarkedLoop::jump(const Checkpoint &Saved, const MarkState &Mark,
                       const std::function<void()> &Reallocate) {
   checkBindings(gpusOf(Saved), First->Bindings);
   First->Addresses.lookUp(Mark.Relocations, gpusOf(Saved).Devices);
+  Run.Files.jump(Mark.Output, Saved.Output);
   Reallocate();
   Named.restore(First->Addresses, Run.Resume.data(), Mark.Relocations);
   SetUpState Ours = std::exchange(Last, Mark).SetUp;

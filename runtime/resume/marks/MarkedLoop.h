@@ -69,6 +69,10 @@ public:
   /// Returns the allocations that have changed since the first mark, or nothing
   /// if a rerun could not jump here.
   std::optional<std::vector<ChangedAllocation>> findChanges() CUINT_LOCKED;
+  /// Warns that this mark cannot be used, for that reason.
+  void passOver(const char *Obstacle);
+  /// Returns that reason until a mark is taken, and else null.
+  const char *whyPassedOver() const { return LastObstacle; }
   /// Makes this mark the origin, and restarts the journal.
   void take(std::vector<ChangedAllocation> Changes, const Digest &LateInputs,
             Clock::time_point Now) CUINT_LOCKED;

@@ -1,0 +1,60 @@
+// The directory in which a job's attempts keep their records of files and
+// output.
+#ifndef CUINT_FILES_EARLIERRUNS_H
+#define CUINT_FILES_EARLIERRUNS_H
+
+#include "files/FileTracker.h"
+
+#include <memory>
+
+namespace cuint {
+
+struct HistoryPlace {
+  std::string Directory;
+  /// The job's working directory.
+  std::string Base;
+  /// CUINT_FILES_LIMIT.
+  uint64_t Limit;
+};
+
+/// Returns the directory of records that belongs to the checkpoint in
+/// JobDirectory.
+inline std::string historyDirectoryIn(const std::string &JobDirectory) {
+  return JobDirectory + "/cuint.files";
+}
+
+/// Returns a tracker that goes on from what earlier attempts have recorded, if
+/// anything. Its current epoch is kept as Found. It warns of files that others
+/// have changed. Throws Failure.
+std::unique_ptr<FileTracker> takeUpHistory(const HistoryPlace &Place);
+
+/// Returns a tracker with a new log, for one of several processes. The next
+/// takeUpHistory() joins their logs.
+std::unique_ptr<FileTracker> beginRankHistory(const HistoryPlace &Place);
+
+/// Puts the files back as they were before this attempt's rollback. All ranks
+/// must have ceased to change them. Throws Failure.
+void undoRanksAttempt(const HistoryPlace &Place);
+
+/// Whether a rank's log is of a process that has gone. OwnLog is not looked at.
+bool hasLogOfGoneRank(const std::string &Directory, const std::string &OwnLog);
+
+/// Whether the program has ended by itself, and not because it was told to.
+bool hasFinished(const std::string &Directory);
+/// Notes that the job's last process has, unless a rank's log says otherwise.
+/// Without a checkpoint, the records are then removed. Throws Failure.
+void noteFinished(const std::string &Directory, bool HasCheckpoint);
+void forgetFinished(const std::string &Directory);
+
+/// Returns the working directory of the job that has kept its records there, or
+/// "" if it has changed no file. Throws Failure.
+std::string baseOfHistory(const std::string &Directory);
+
+void removeHistory(const std::string &Directory);
+
+/// Returns a few of the Paths, for a message.
+std::string describePaths(const std::vector<std::string> &Paths);
+
+} // namespace cuint
+
+#endif // CUINT_FILES_EARLIERRUNS_H

@@ -1,0 +1,310 @@
+#include "files/FileHistory.h"
+
+#include "files/Disk.h"
+#include "support/Algorithms.h"
+
+namespace cuint {
+
+std::vector<Range> gapsIn(const FileRecord &File, uint64_t Epoch, Range Bytes,
+                          size_t Count) {
+  std::vector<Range> Held;
+  for (size_t Index = 0; Index < std::min(Count, File.Pieces.size()); ++Index)
+    if (const Piece &Each = File.Pieces[Index]; Each.Epoch >= Epoch)
+      Held.push_back({Each.Offset, Each.Size});
+  sortBy(Held, [](const Range &Each) { return Each.Start; });
+  const uint64_t End = Bytes.Start + Bytes.Size;
+  Held.push_back({End, 0});
+  std::vector<Range> Gaps;
+  uint64_t At = Bytes.Start;
+  for (const Range &Each : Held) {
+    if (const uint64_t Until = std::min(Each.Start, End); At < Until)
+      Gaps.push_back({At, Until - At});
+    At = std::max(At, Each.Start + Each.Size);
+  }
+  return Gaps;
+}
+
+FileHistory::FileHistory(Stash &Kept, const std::string &LogName,
+                         const std::string &Base)
+    : Copies(Kept), LogPath(Kept.directory() + "/" + LogName),
+      NextId(randomNumber()) {
+  Epochs.History = NextId++;
+  Epochs.Base = Base;
+}
+
+void FileHistory::load(LogContents Earlier) {
+  Earlier.Epochs.Base = Epochs.Base;
+  Earlier.Epochs.HasGap |= Earlier.Header.IsCutShort != 0;
+  Epochs = std::move(Earlier.Epochs);
+  // The checkpoint that was being saved may have become durable.
+  if (Epochs.Saving != 0 && !isAmong(Epochs.Saving, Epochs.Saved))
+    Epochs.Saved.push_back(Epochs.Saving);
+  Epochs.Saving = 0;
+  Current = std::max(Current, Epochs.Found);
+  for (const uint64_t Epoch : Epochs.Saved)
+    Current = std::max(Current, Epoch);
+  for (auto &[Id, Stored] : Earlier.Files) {
+    TrackedFile &File = Files[Id];
+    std::tie(File.Record, File.Stamp) = std::move(Stored);
+    Current = std::max(
+        {Current, File.Record.Born,
+         File.Record.Past.empty() ? 0 : File.Record.Past.back().Epoch});
+    Copies.adopt(File.Record.Link);
+    for (const Piece &Each : File.Record.Pieces)
+      Copies.adopt(Each.Copy);
+    Doubtful.Files.push_back(Id);
+  }
+  for (auto &[Name, Stored] : Earlier.Paths) {
+    PathRecord &Path = Paths[Name] = std::move(Stored);
+    if (TrackedFile *const File = file(Path.Now.File))
+      File->Names.push_back(&Path);
+    for (const PastEntry &Each : Path.Past) {
+      count(Each.Was, 1);
+      Current = std::max(Current, Each.Epoch);
+    }
+    Doubtful.Paths.push_back(Name);
+  }
+  ++Current;
+}
+
+std::string FileHistory::relative(std::string Path) const {
+  const std::string &Base = Epochs.Base;
+  if (Path.size() > Base.size() && Path[Base.size()] == '/' &&
+      Path.compare(0, Base.size(), Base) == 0)
+    Path.erase(0, Base.size() + 1);
+  return Path;
+}
+
+TrackedFile *FileHistory::file(uint64_t Id) {
+  const auto Found = Id == 0 ? Files.end() : Files.find(Id);
+  return Found == Files.end() ? nullptr : &Found->second;
+}
+
+TrackedFile &FileHistory::addFile() {
+  TrackedFile &File = Files[NextId];
+  File.Record.Id = NextId++;
+  File.Record.Seen = wallClock();
+  return File;
+}
+
+PathRecord &FileHistory::path(const std::string &Name) {
+  const auto [Found, IsNew] = Paths.try_emplace(Name);
+  if (IsNew) {
+    Found->second.Path = Name;
+    Found->second.Seen = wallClock();
+    Doubtful.Paths.push_back(Name);
+  }
+  return Found->second;
+}
+
+void FileHistory::count(const Entry &Named, int Change) {
+  if (TrackedFile *const File = file(Named.File);
+      File && (File->PastNames += Change) == 0)
+    Doubtful.Files.push_back(Named.File);
+}
+
+void FileHistory::setEntry(PathRecord &Path, const Entry &Next, bool IsChange) {
+  if (IsChange && (Path.Past.empty() || Path.Past.back().Epoch < Current)) {
+    Path.Past.push_back({Current, Path.Now});
+    count(Path.Now, 1);
+    if (Current != FirstEpoch)
+      Changed.Paths.push_back(Path.Path);
+  }
+  if (TrackedFile *const Old = file(Path.Now.File)) {
+    eraseIf(Old->Names, [&](const PathRecord *Each) { return Each == &Path; });
+    Doubtful.Files.push_back(Path.Now.File);
+  }
+  if (TrackedFile *const New = file(Next.File))
+    New->Names.push_back(&Path);
+  Entry Before = std::exchange(Path.Now, Entry(Next));
+  Path.Before = IsChange ? std::move(Before) : Path.Now;
+  if (Path.Now.Mode == 0)
+    Doubtful.Paths.push_back(Path.Path);
+  Buffer.clear();
+  encodeRecord(Buffer, Path);
+  append();
+}
+
+void FileHistory::forgetPast(PathRecord &Path) {
+  for (const PastEntry &Each : std::exchange(Path.Past, {}))
+    count(Each.Was, -1);
+}
+
+void FileHistory::noteChange(TrackedFile &File) {
+  FileRecord &Record = File.Record;
+  if (Record.Born == Current ||
+      (!Record.Past.empty() && Record.Past.back().Epoch == Current))
+    return;
+  Record.Past.push_back({Current, File.Stamp.Size, File.Stamp.Modified});
+  if (Current != FirstEpoch)
+    Changed.Files.push_back(Record.Id);
+  store(File);
+}
+
+void FileHistory::store(TrackedFile &File) {
+  Buffer.clear();
+  encodeRecord(Buffer, File.Record, File.Stamp);
+  const bool IsAppended = Log.isOpen() && !Log.isBloated();
+  append();
+  if (IsAppended)
+    File.RecordEnd = Log.end();
+}
+
+void FileHistory::storeStamp(const TrackedFile &File) {
+  if (Log.isOpen() && File.RecordEnd != 0)
+    Log.update(File.RecordEnd, File.Stamp);
+  else if (Fault.empty() && !Log.isOpen())
+    rewrite();
+}
+
+void FileHistory::append() {
+  if (!Fault.empty())
+    return;
+  try {
+    Log.isOpen() && !Log.isBloated() ? Log.append(LogPath, Buffer) : rewrite();
+  } catch (const Failure &Error) {
+    fail(Error.what());
+  }
+}
+
+void FileHistory::rewrite() {
+  std::string Records;
+  encodeRecord(Records, Epochs);
+  for (auto &[Id, File] : Files) {
+    encodeRecord(Records, File.Record, File.Stamp);
+    File.RecordEnd = sizeof(LogHeader) + Records.size();
+  }
+  for (const auto &[Name, Path] : Paths)
+    encodeRecord(Records, Path);
+  try {
+    Copies.create();
+    Log.replace(LogPath, Records);
+    Fault.clear();
+  } catch (const Failure &Error) {
+    fail(Error.what());
+  }
+}
+
+void FileHistory::fail(const std::string &Reason) {
+  Fault = Reason;
+  Log.abandon(LogPath);
+}
+
+static bool saysNothing(const PathRecord &Path) {
+  return Path.Now.File == 0 && allOf(Path.Past, [&](const PastEntry &Each) {
+           return Each.Was.Mode == 0 && Path.Now.Mode == 0;
+         });
+}
+
+void FileHistory::tidy(uint64_t AlsoFile) {
+  Doubtful.Files.push_back(AlsoFile);
+  for (const std::string &Name : Doubtful.Paths)
+    if (const auto Found = Paths.find(Name);
+        Found != Paths.end() && saysNothing(Found->second))
+      Paths.erase(Found);
+  for (const uint64_t Id : Doubtful.Files) {
+    TrackedFile *const File = file(Id);
+    if (!File)
+      continue;
+    if (const KeptFile Link = File->Record.Link;
+        !Link.Name.empty() && (File->PastNames == 0 || !File->Names.empty())) {
+      File->Record.Link = {};
+      store(*File);
+      Copies.drop(Link);
+    }
+    if (File->PastNames != 0 || !File->Names.empty() ||
+        !File->Descriptors.empty())
+      continue;
+    for (const Piece &Each : File->Record.Pieces)
+      Copies.drop(Each.Copy);
+    Files.erase(Id);
+  }
+  Doubtful.Paths.clear();
+  Doubtful.Files.clear();
+}
+
+bool FileHistory::keeps(uint64_t After, uint64_t UpTo) const {
+  const auto IsWithin = [&](uint64_t Epoch) {
+    return After < Epoch && Epoch <= UpTo;
+  };
+  return anyOf(std::array{FirstEpoch, Current, Epochs.Saving, Epochs.Found},
+               IsWithin) ||
+         anyOf(Epochs.Saved, IsWithin);
+}
+
+void FileHistory::prune(PathRecord &Path) {
+  const size_t Count = Path.Past.size();
+  uint64_t After = 0;
+  eraseIf(Path.Past, [&](const PastEntry &Each) {
+    const bool IsNeeded = keeps(std::exchange(After, Each.Epoch), Each.Epoch);
+    if (!IsNeeded)
+      count(Each.Was, -1);
+    return !IsNeeded;
+  });
+  if (Path.Past.size() != Count)
+    setEntry(Path, Path.Now, false);
+}
+
+void FileHistory::prune(TrackedFile &File) {
+  FileRecord &Record = File.Record;
+  const size_t Count = Record.Past.size();
+  uint64_t After = Record.Born;
+  eraseIf(Record.Past, [&](const PastContents &Each) {
+    return !keeps(std::exchange(After, Each.Epoch), Each.Epoch);
+  });
+  if (Record.Past.size() == Count)
+    return;
+  std::vector<KeptFile> Unused;
+  for (size_t Index = Record.Pieces.size(); Index-- != 0;) {
+    const Piece &Candidate = Record.Pieces[Index];
+    if (anyOf(Record.Past, [&](const PastContents &Each) {
+          return Each.Epoch <= Candidate.Epoch &&
+                 Candidate.Offset < Each.Size &&
+                 !gapsIn(
+                      Record, Each.Epoch,
+                      {Candidate.Offset,
+                       std::min(Candidate.Size, Each.Size - Candidate.Offset)},
+                      Index)
+                      .empty();
+        }))
+      continue;
+    Unused.push_back(Candidate.Copy);
+    Record.Pieces.erase(Record.Pieces.begin() + static_cast<ptrdiff_t>(Index));
+  }
+  store(File);
+  for (const KeptFile &Each : Unused)
+    Copies.drop(Each);
+}
+
+void FileHistory::beginEpoch() {
+  ++Current;
+  const Subset Last = std::exchange(Changed, {});
+  for (const std::string &Name : Last.Paths)
+    if (const auto Found = Paths.find(Name); Found != Paths.end())
+      prune(Found->second);
+  for (const uint64_t Id : Last.Files)
+    if (TrackedFile *const File = file(Id))
+      prune(*File);
+  tidy();
+}
+
+void FileHistory::keepEpochs(const std::function<void(KeptEpochs &)> &Edit) {
+  const KeptEpochs Before = Epochs;
+  Edit(Epochs);
+  Buffer.clear();
+  encodeRecord(Buffer, Epochs);
+  append();
+  const auto IsDropped = [&](uint64_t Epoch) {
+    return Epoch != 0 && !keeps(Epoch - 1, Epoch);
+  };
+  if (!IsDropped(Before.Saving) && !IsDropped(Before.Found) &&
+      !anyOf(Before.Saved, IsDropped))
+    return;
+  for (auto &[Name, Path] : Paths)
+    prune(Path);
+  for (auto &[Id, File] : Files)
+    prune(File);
+  tidy();
+}
+
+} // namespace cuint

@@ -1,0 +1,155 @@
+// Joins the logs of the ranks of an MPI job. They have only the first epoch.
+#include "files/Disk.h"
+#include "files/Reconcile.h"
+#include "support/Algorithms.h"
+
+namespace cuint {
+namespace {
+
+using StoredFile = std::pair<FileRecord, FileStamp>;
+
+/// Joins what the ranks have recorded of one file. The first to have seen it
+/// comes first.
+StoredFile mergeFile(const std::vector<const StoredFile *> &Views) {
+  StoredFile Whole{{}, Views.front()->second};
+  auto &[Record, Stamp] = Whole;
+  Record.Id = Views.front()->first.Id;
+  Record.Mode = Views.front()->first.Mode;
+  uint64_t Appended = 0;
+  uint64_t Pending = 0;
+  bool IsOpen = false;
+  for (const StoredFile *View : Views) {
+    const auto &[Part, Seen] = *View;
+    Record.Born = std::max(Record.Born, Part.Born);
+    if (Record.Link.Name.empty())
+      Record.Link = Part.Link;
+    Record.Pieces.insert(Record.Pieces.end(), Part.Pieces.begin(),
+                         Part.Pieces.end());
+    for (const PastContents &Each : Part.Past) {
+      // Of ranks that only append, the first has seen the least, whatever the
+      // clocks say.
+      if (Record.Past.empty())
+        Record.Past.push_back(Each);
+      else if (Part.Pieces.empty() && Seen.IsRewritten == 0 &&
+               Stamp.IsRewritten == 0 && Each.Size < Record.Past[0].Size)
+        Record.Past[0] = {Each.Epoch, Each.Size, Each.Modified,
+                          Record.Past[0].Lost};
+      Record.Past[0].Lost = std::max(Record.Past[0].Lost, Each.Lost);
+    }
+    if (std::tie(Seen.Modified, Seen.Size) >
+        std::tie(Stamp.Modified, Stamp.Size))
+      std::tie(Stamp.Modified, Stamp.Size, Stamp.MostSize) =
+          std::tie(Seen.Modified, Seen.Size, Seen.MostSize);
+    Stamp.IsRewritten |= Seen.IsRewritten;
+    Appended += Seen.Appended;
+    Pending += Seen.MostSize - Seen.Size;
+    IsOpen |= Seen.Modified == 0;
+  }
+  sortBy(Record.Pieces, [](const Piece &Each) { return Each.Seen; });
+  if (Record.Born != 0) {
+    Record.Past.clear();
+    Record.Pieces.clear();
+  }
+  // Each rank has seen the others' changes. Anyone else's show only in the sum
+  // of the appends, or in a later time.
+  Stamp.IsShared = 0;
+  if (IsOpen)
+    Stamp = {Stamp.Inode, 0, UINT64_MAX, 0, 0, Stamp.IsRewritten};
+  if (Stamp.IsRewritten == 0 && Appended != 0) {
+    Stamp.Size = (Record.Past.empty() ? 0 : Record.Past[0].Size) + Appended;
+    Stamp.MostSize = Stamp.Size + Pending;
+  }
+  return Whole;
+}
+
+/// Adds the files to Merged, and returns the Id that each has there.
+std::map<uint64_t, uint64_t> mergeFiles(const std::vector<LogContents> &Logs,
+                                        LogContents &Merged) {
+  // A file that has lost its name without a link in the stash may have passed
+  // its inode's number on.
+  std::map<std::pair<uint64_t, uint64_t>, std::vector<const StoredFile *>>
+      Groups;
+  for (const LogContents &Log : Logs) {
+    std::set<uint64_t> Named;
+    for (const auto &[Name, Path] : Log.Paths)
+      Named.insert(Path.Now.File);
+    for (const auto &[Id, File] : Log.Files) {
+      const bool Exists =
+          File.second.Inode != 0 &&
+          (Named.count(Id) != 0 || !File.first.Link.Name.empty());
+      Groups[{File.second.Inode, Exists ? 0 : Id}].push_back(&File);
+    }
+  }
+  std::map<uint64_t, uint64_t> Ids;
+  for (auto &[Key, Views] : Groups) {
+    sortBy(Views, [](const StoredFile *Each) { return Each->first.Seen; });
+    for (const StoredFile *View : Views)
+      Ids[View->first.Id] = Views.front()->first.Id;
+    Merged.Files[Views.front()->first.Id] = mergeFile(Views);
+  }
+  return Ids;
+}
+
+PathRecord mergePath(const std::vector<PathRecord> &Views,
+                     const LogContents &Merged, const std::string &Absolute) {
+  const auto FileOf = [&](const Entry &Named) {
+    const auto Found = Merged.Files.find(Named.File);
+    return Found == Merged.Files.end() ? nullptr : &Found->second;
+  };
+  PathRecord Whole = Views.back();
+  // A rank may have found a file that another had just created, whatever their
+  // clocks say.
+  const auto First =
+      std::find_if(Views.begin(), Views.end(), [&](const PathRecord &Each) {
+        const StoredFile *const File = FileOf(entryAt(Each, FirstEpoch));
+        return !File || File->first.Born == 0;
+      });
+  Whole.Past = {{FirstEpoch,
+                 First == Views.end() ? Entry{} : entryAt(*First, FirstEpoch)}};
+  const std::optional<struct stat> Status = statusOf(Absolute);
+  for (const PathRecord &View : Views)
+    for (const Entry &Named : {View.Before, View.Now})
+      if (const StoredFile *const File = FileOf(Named);
+          Status && (Named.Mode & S_IFMT) == (Status->st_mode & S_IFMT) &&
+          (File ? File->second.Inode == Status->st_ino
+                : Named.Target == targetOf(Absolute)))
+        Whole.Now = Whole.Before = Named;
+  if (isSameEntry(Whole.Past[0].Was, Whole.Now))
+    Whole.Past.clear();
+  return Whole;
+}
+
+} // namespace
+
+LogContents mergeLogs(const std::vector<LogContents> &Logs,
+                      const std::string &Base) {
+  LogContents Merged;
+  Merged.Header = Logs.front().Header;
+  Merged.Epochs = Logs.front().Epochs;
+  const std::map<uint64_t, uint64_t> Ids = mergeFiles(Logs, Merged);
+  std::map<std::string, std::vector<PathRecord>> Views;
+  for (const LogContents &Log : Logs) {
+    if (mayLackRecords(Log.Header)) {
+      Merged.Header.IsSealed = 0;
+      Merged.Header.Boot = Log.Header.Boot;
+    }
+    Merged.Header.Heartbeat =
+        std::max(Merged.Header.Heartbeat, Log.Header.Heartbeat);
+    Merged.Epochs.HasGap |= Log.Epochs.HasGap || Log.Header.IsCutShort != 0;
+    for (const auto &[Name, Stored] : Log.Paths) {
+      PathRecord &Path = Views[Name].emplace_back(Stored);
+      Path.Now.File = valueOr(Ids, Path.Now.File);
+      Path.Before.File = valueOr(Ids, Path.Before.File);
+      for (PastEntry &Each : Path.Past)
+        Each.Was.File = valueOr(Ids, Each.Was.File);
+    }
+  }
+  for (auto &[Name, List] : Views) {
+    sortBy(List, [](const PathRecord &Each) { return Each.Seen; });
+    Merged.Paths[Name] =
+        mergePath(List, Merged, Name[0] == '/' ? Name : Base + "/" + Name);
+  }
+  return Merged;
+}
+
+} // namespace cuint

@@ -1,0 +1,120 @@
+#include "files/OpenFiles.h"
+
+#include "files/Disk.h"
+#include "host/Mappings.h"
+#include "support/Algorithms.h"
+
+#include <fcntl.h>
+#include <sstream>
+
+namespace cuint {
+namespace {
+
+/// Drops the files that are mapped no more from the tracker's list, and returns
+/// the others.
+std::vector<TrackedFile *> mappedFiles(FileTracker &Files) {
+  std::set<uint64_t> Inodes;
+  const bool IsKnown =
+      Files.Mapped.empty() ||
+      forEachMapping([&](uint64_t, uint64_t, std::string_view Rest) {
+        std::string Access;
+        std::string Skipped;
+        uint64_t Inode = 0;
+        std::istringstream(std::string(Rest)) >> Access >> Skipped >> Skipped >>
+            Inode;
+        if (Access.back() == 's')
+          Inodes.insert(Inode);
+      });
+  std::vector<TrackedFile *> Still;
+  eraseIf(Files.Mapped, [&](uint64_t Id) {
+    TrackedFile *const File = Files.history().file(Id);
+    if (File && (!IsKnown || Inodes.count(File->Stamp.Inode) != 0)) {
+      Still.push_back(File);
+      return false;
+    }
+    if (File) {
+      File->IsMapped = false;
+      Files.check(*File, File->Descriptors.empty());
+    }
+    return true;
+  });
+  return Still;
+}
+
+bool writesAtOffset(int Flags) {
+  return (Flags & O_ACCMODE) != O_RDONLY && (Flags & O_APPEND) == 0;
+}
+
+} // namespace
+
+void markFiles(FileWatch &Watch, MarkedOutput &Mark) {
+  Watch.withTracker([&](FileTracker &Files) {
+    FileHistory &History = Files.history();
+    if (History.paths().empty())
+      return;
+    History.beginEpoch();
+    Mark.History = History.epochs().History;
+    Mark.Epoch = History.current();
+    // Nothing tells when a mapping is written.
+    for (TrackedFile *const File : mappedFiles(Files))
+      Files.beforeChange(*File, {0, UINT64_MAX});
+    for (const TrackedFile *const File : Watch.openFiles())
+      if (const int Number = File->Descriptors.front();
+          !File->Names.empty() && writesAtOffset(fcntl(Number, F_GETFL)))
+        if (const uint64_t Offset = lseek(Number, 0, SEEK_CUR);
+            Offset != File->Stamp.Size)
+          Mark.Offsets.push_back({File->Names.front()->Path, Offset});
+  });
+}
+
+void checkOpenFiles(FileWatch &Watch, FileTracker &Files, bool IsEnd) {
+  mappedFiles(Files);
+  for (TrackedFile *const File : Watch.openFiles())
+    Files.check(*File, IsEnd);
+}
+
+std::map<int, std::string> pathsOfDescriptors() {
+  std::map<int, std::string> Open;
+  bestEffort([&] {
+    for (const std::string &Name : visitDirectory("/proc/self/fd")->list())
+      Open[std::stoi(Name)] = targetOf("/proc/self/fd/" + Name);
+  });
+  return Open;
+}
+
+std::vector<int> followFiles(const std::map<int, std::string> &Open,
+                             const FileHistory &History,
+                             const std::set<std::string> &Changed,
+                             const std::vector<FileOffset> &Offsets) {
+  std::vector<int> Replaced;
+  for (const auto &[Number, Path] : Open) {
+    const std::string Name = History.relative(Path);
+    const auto Place =
+        std::find_if(Offsets.begin(), Offsets.end(),
+                     [&](const FileOffset &Each) { return Each.Path == Name; });
+    struct stat Old{};
+    if ((Changed.count(Name) == 0 && Place == Offsets.end()) ||
+        fstat(Number, &Old) != 0 || !S_ISREG(Old.st_mode))
+      continue;
+    const int Flags = fcntl(Number, F_GETFL);
+    const std::optional<struct stat> New = statusOf(Path);
+    if (!New)
+      continue;
+    const off_t Offset = !writesAtOffset(Flags) ? lseek(Number, 0, SEEK_CUR)
+                         : Place == Offsets.end()
+                             ? New->st_size
+                             : static_cast<off_t>(Place->Offset);
+    if (New->st_ino != Old.st_ino) {
+      const Descriptor Again(Path, Flags);
+      require(fcntl(Again.get(), F_SETFL, Flags) == 0 &&
+                  dup3(Again.get(), Number,
+                       fcntl(Number, F_GETFD) == 0 ? 0 : O_CLOEXEC) >= 0,
+              "open", Path);
+      Replaced.push_back(Number);
+    }
+    lseek(Number, Offset, SEEK_SET);
+  }
+  return Replaced;
+}
+
+} // namespace cuint

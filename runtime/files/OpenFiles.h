@@ -1,0 +1,32 @@
+// What a mark and a jump must do for the files that the program has open or
+// mapped.
+#ifndef CUINT_FILES_OPENFILES_H
+#define CUINT_FILES_OPENFILES_H
+
+#include "files/FileWatch.h"
+#include "store/Checkpoint.h"
+
+namespace cuint {
+
+/// Begins an epoch for a mark, and describes the files in Mark. The program's
+/// streams must be flushed.
+void markFiles(FileWatch &Watch, MarkedOutput &Mark);
+
+/// Looks at each file that is being written, to learn how the job leaves it.
+/// With IsEnd it will write no more. The caller has the tracker's lock.
+void checkOpenFiles(FileWatch &Watch, FileTracker &Files, bool IsEnd);
+
+/// Returns the path of each descriptor of the process.
+std::map<int, std::string> pathsOfDescriptors();
+
+/// Has the descriptors that were Open follow a rollback that has Changed those
+/// paths. One that writes goes to its place in Offsets, or else to the file's
+/// end. Returns those that now have another file. Throws Failure.
+std::vector<int> followFiles(const std::map<int, std::string> &Open,
+                             const FileHistory &History,
+                             const std::set<std::string> &Changed,
+                             const std::vector<FileOffset> &Offsets);
+
+} // namespace cuint
+
+#endif // CUINT_FILES_OPENFILES_H

@@ -1,0 +1,364 @@
+#include "files/ProgramFiles.h"
+
+#include "files/Disk.h"
+#include "files/OpenFiles.h"
+#include "files/Rollback.h"
+#include "files/Streams.h"
+#include "support/Algorithms.h"
+
+#include <fcntl.h>
+#include <poll.h>
+
+namespace cuint {
+namespace {
+
+void requireWhole(FileHistory &History, uint64_t Epoch, bool IsForced) {
+  if (IsForced)
+    return;
+  if (History.epochs().HasGap)
+    throw Refusal{"some of the job's changes to files could not be recorded, "
+                  "so they cannot be undone",
+                  true};
+  if (const std::string Path = findPatchedFile(History, Epoch); !Path.empty())
+    throw Refusal{"the job has overwritten more of " + inQuotes(Path) +
+                      " than could be kept, so it cannot be put back",
+                  true};
+}
+
+std::set<std::string> rollBackAndWarn(FileTracker &Files, uint64_t Epoch) {
+  RollbackResult Result = rollBack(Files, Epoch);
+  if (!Result.Left.empty())
+    warn("cannot put back " +
+         describePaths({Result.Left.begin(), Result.Left.end()}) +
+         ": someone else has changed or removed what is there, or its contents "
+         "were too large to keep");
+  return std::move(Result.Changed);
+}
+
+} // namespace
+
+std::set<std::string> ProgramFiles::rollBackToStart(FileTracker &Files) const {
+  requireWhole(Files.history(), FirstEpoch, Settings.IsForced);
+  if (Files.history().epochs().HasGap)
+    Files.history().keepEpochs(
+        [](KeptEpochs &Epochs) { Epochs.HasGap = false; });
+  try {
+    std::set<std::string> Changed = rollBackAndWarn(Files, FirstEpoch);
+    if (!Changed.empty())
+      info("put " + describePaths({Changed.begin(), Changed.end()}) +
+           " back as the job first found " +
+           (Changed.size() == 1 ? "it" : "them") +
+           "; what earlier attempts wrote is kept in " +
+           inQuotes(Settings.Place.Directory) + " until the job ends");
+    return Changed;
+  } catch (const Failure &) {
+    undo(Files, false);
+    throw;
+  }
+}
+
+void ProgramFiles::begin(FileSettings Chosen) {
+  Settings = std::move(Chosen);
+  const HistoryPlace &Place = Settings.Place;
+  IsCatchingUp = Settings.IsResuming;
+
+  std::optional<Refusal> Refused;
+  // The program's heap then looks the same in each attempt, as 'setarch -R' is
+  // meant to have it.
+  auto *const Thread = new Worker;
+  Thread->start("cuint-files");
+  Thread->run([&] {
+    try {
+      const std::map<int, std::string> Inherited = pathsOfDescriptors();
+      if (Settings.IsFirst && hasFinished(Place.Directory))
+        Settings.IsResuming ? forgetFinished(Place.Directory)
+                            : removeHistory(Place.Directory);
+      if (Settings.RollsBack && Settings.IsFirst) {
+        auto Files = takeUpHistory(Place);
+        followFiles(Inherited, Files->history(), rollBackToStart(*Files), {});
+        Tracker = std::move(Files);
+      }
+      if (Settings.RollsBack && Settings.IsRank)
+        Tracker = beginRankHistory(Place);
+      if (!Settings.TranscriptName.empty())
+        Output = std::make_unique<Transcript>(
+            Place.Directory + "/" + Settings.TranscriptName,
+            Settings.PrintsOnlyNew, Settings.IsResuming);
+      Watch = std::make_unique<FileWatch>(Tracker.get(), Output.get(),
+                                          parentOf(Place.Directory));
+
+      for (const auto &[Number, Path] : Inherited)
+        Watch->adopt(Number);
+    } catch (const Failure &Cause) {
+      Refused = {Cause.what()};
+    } catch (const Refusal &Why) {
+      Refused = Why;
+    }
+  });
+  Thread->wait();
+  if (Refused)
+    throw Refusal(*Refused);
+  if (Settings.HasMarks)
+    watchFileStreams();
+  Active = Watch.get();
+  if (Tracker && Thread->hasThread())
+    Thread->run([this] { attend(); });
+}
+
+// Records that were not synced at once are synced here.
+void ProgramFiles::attend() {
+  for (uint64_t Seen = 0;; poll(nullptr, 0, 3000)) {
+    const uint64_t Before = std::exchange(Seen, Watch->changes());
+    bool IsDue = Seen != Before;
+    Watch->withTracker([&](FileTracker &Files) {
+      Watch->forgetDirectories();
+      IsDue |= !Files.Mapped.empty();
+      if (IsDue)
+        checkOpenFiles(*Watch, Files, false);
+    });
+    if (IsDue)
+      bestEffort([&] { syncRecords(false); });
+  }
+}
+
+void ProgramFiles::syncRecords(bool WithOutput) {
+  const std::lock_guard<std::mutex> Held(Syncing);
+  std::set<std::string> Paths;
+  std::vector<int> Open;
+  uint64_t End = 0;
+  int Log = -1;
+  Watch->withTracker([&](FileTracker &Files) {
+    FileHistory &History = Files.history();
+    // Someone may have removed the directory while the job runs.
+    if (!History.fault().empty() ||
+        (History.log().isOpen() && WithOutput && !statusOf(History.logPath())))
+      History.rewrite();
+    if (!History.fault().empty())
+      throw Failure(History.fault());
+    Paths = Files.takeUnsynced(WithOutput, Open);
+    if (History.log().isOpen()) {
+      History.log().header().Heartbeat = wallClock();
+      Log = History.log().descriptor();
+      End = History.log().end();
+    }
+  });
+  syncPaths(Paths);
+  // A descriptor that has been closed meanwhile may be anything by now.
+  for (const int Number : Open)
+    require(fsync(Number) == 0 ||
+                (errno != EIO && errno != ENOSPC && errno != EDQUOT),
+            "sync", targetOf(pathOfDescriptor(Number)));
+  if (Log < 0)
+    return;
+  const bool IsSynced = fsync(Log) == 0;
+  const int Error = errno;
+  Watch->withTracker([&](FileTracker &Files) {
+    // A log that has been written anew has been synced too.
+    if (ChangeLog &Now = Files.history().log();
+        Now.isOpen() && Now.descriptor() == Log && End <= Now.end()) {
+      errno = Error;
+      require(IsSynced, "sync", Files.history().logPath());
+      Now.header().SyncedEnd = std::max(Now.header().SyncedEnd, End);
+    }
+  });
+}
+
+const char *ProgramFiles::flushForMark(bool IsNeeded) {
+  if (!Watch)
+    return nullptr;
+  const Clock::time_point Began = Clock::now();
+  if (!IsNeeded && !Marking.allows(Began))
+    return "";
+  const char *const Reason =
+      !Writers.await(*Watch)
+          ? "another thread goes on writing files for over 10 s after a mark"
+      : !flushStreams() ? "a stream that holds output has been moved, or is "
+                          "locked by another thread; flush it"
+                        : nullptr;
+  Marking.spend(Began);
+  return Reason;
+}
+
+MarkedOutput ProgramFiles::takeMark() {
+  MarkedOutput Mark;
+  if (!Watch)
+    return Mark;
+  const Clock::time_point Began = Clock::now();
+  markFiles(*Watch, Mark);
+  Marking.spend(Began);
+  Mark.PrintedInSetUp = PrintedInSetUp;
+  Mark.Printed = Output ? Output->position() : 0;
+  return Mark;
+}
+
+void ProgramFiles::jump(const MarkedOutput &Mark, const OutputState &Saved) {
+  if (!Watch)
+    return;
+  const std::map<int, std::string> Open = pathsOfDescriptors();
+  std::vector<int> Replaced;
+  if (Mark.Epoch != 0)
+    Watch->withTracker([&](FileTracker &Files) {
+      FileHistory &History = Files.history();
+      if (History.epochs().History != Mark.History ||
+          !History.keeps(Mark.Epoch - 1, Mark.Epoch)) {
+        if (Settings.IsForced)
+          return;
+        throw Refusal{"the record of the files that the job had written by its "
+                      "mark is gone from " +
+                          inQuotes(Settings.Place.Directory),
+                      true};
+      }
+      requireWhole(History, Mark.Epoch, Settings.IsForced);
+      checkOpenFiles(*Watch, Files, false);
+      Replaced = followFiles(Open, History, rollBackAndWarn(Files, Mark.Epoch),
+                             Mark.Offsets);
+      History.keepEpochs([&](KeptEpochs &Epochs) {
+        eraseIf(Epochs.Saved,
+                [&](uint64_t Each) { return Each == Mark.Epoch; });
+        Epochs.Saved.push_back(Mark.Epoch);
+      });
+    });
+  for (const int Number : Replaced)
+    Watch->adopt(Number);
+  forgetStreamOffsets();
+  PrintedInSetUp = Mark.PrintedInSetUp;
+  if (const Unwatched Scope; Output)
+    Output->jump(Saved.Transcript, Mark.PrintedInSetUp, Mark.Printed);
+}
+
+void ProgramFiles::beforeCall() {
+  if (Output && Output->awaitsRepeats()) {
+    flushStandardOutput();
+    Output->endRepeats();
+  }
+}
+
+void ProgramFiles::afterCall() {
+  if (Output && SkipsOutput && !Output->awaitsRepeats())
+    PrintedAtLastCall = Output->position() + bufferedOutput();
+}
+
+void ProgramFiles::expect(const OutputState &Saved) {
+  IsCatchingUp = true;
+  if (Output && Saved.Printed != 0)
+    Output->mute();
+}
+
+void ProgramFiles::arrive(const OutputState *Saved) {
+  if (!IsCatchingUp.exchange(false) || !Output)
+    return;
+  if (Saved && Saved->Printed != 0) {
+    flushStandardOutput();
+    SkipsOutput = true;
+    PrintedAtLastCall = Saved->AtLastCall;
+  }
+  const Unwatched Scope;
+  Output->arrive(Saved);
+}
+
+void ProgramFiles::capture(Checkpoint &Saved) {
+  if (!Watch)
+    return;
+  if (Output)
+    Saved.Output.Transcript = Output->idForCheckpoint();
+  if (Output && SkipsOutput) {
+    flushProgramOutput();
+    Saved.Output.Printed = Output->position() + bufferedOutput();
+    Saved.Output.AtLastCall = std::min(PrintedAtLastCall, Saved.Output.Printed);
+  }
+  if (const uint64_t Epoch = Saved.Mark ? Saved.Mark->Output.Epoch : 0)
+    Watch->withTracker([&](FileTracker &Files) {
+      Files.history().keepEpochs(
+          [&](KeptEpochs &Epochs) { Epochs.Saving = Epoch; });
+    });
+}
+
+void ProgramFiles::sync() {
+  if (Watch)
+    syncRecords(true);
+  if (Output)
+    Output->sync();
+}
+
+void ProgramFiles::noteSaved() {
+  if (Watch)
+    Watch->withTracker([](FileTracker &Files) {
+      if (Files.history().epochs().Saving != 0)
+        Files.history().keepEpochs([](KeptEpochs &Epochs) {
+          Epochs.Saved.erase(Epochs.Saved.begin(),
+                             Epochs.Saved.end() -
+                                 (Epochs.Saved.empty() ? 0 : 1));
+          Epochs.Saved.push_back(std::exchange(Epochs.Saving, 0));
+        });
+    });
+}
+
+bool ProgramFiles::hasMissedRollback() {
+  bool IsStale = false;
+  if (Tracker && Settings.IsRank && !Settings.IsFirst)
+    bestEffort([&] {
+      IsStale = hasLogOfGoneRank(Settings.Place.Directory,
+                                 Tracker->history().logPath());
+    });
+  return IsStale;
+}
+
+void ProgramFiles::stopForRanks() {
+  flushProgramOutput();
+  close(End::Interrupted);
+}
+
+void ProgramFiles::undoForRanks() {
+  try {
+    if (const Unwatched Scope; Tracker && Settings.IsResuming)
+      undoRanksAttempt(Settings.Place);
+  } catch (const Failure &Error) {
+    warn(std::string("cannot put the files back as this run found them: ") +
+         Error.what());
+  }
+}
+
+void ProgramFiles::undo(FileTracker &Files, bool SparesChanges) const {
+  FileHistory &History = Files.history();
+  try {
+    const std::set<std::string> Spared =
+        SparesChanges ? pathsChangedSince(History, FirstEpoch)
+                      : std::set<std::string>();
+    History.beginEpoch();
+    rollBack(Files, std::max(FirstEpoch, History.epochs().Found), Spared);
+  } catch (const Failure &Error) {
+    warn(std::string("cannot put the files back as this run found them: ") +
+         Error.what() + ". What is missing is in " +
+         inQuotes(Settings.Place.Directory));
+  }
+}
+
+bool ProgramFiles::close(End How) {
+  const bool HasFinished = How != End::Interrupted && !IsCatchingUp;
+  // A signal handler may have interrupted a change.
+  if (!Watch || Unwatched::isSet() || IsClosed.exchange(true))
+    return HasFinished;
+  Unwatched::setForGood();
+  if (Output && IsCatchingUp && How != End::Interrupted)
+    Output->showHidden();
+  FileTracker *const Files = Watch->freeze();
+  if (!Files)
+    return HasFinished;
+  checkOpenFiles(*Watch, *Files, true);
+  if (IsCatchingUp && !Settings.IsRank)
+    undo(*Files, How == End::Succeeded);
+  FileHistory &History = Files->history();
+  if (!History.fault().empty())
+    History.rewrite();
+  if (ChangeLog &Log = History.log(); Log.isOpen()) {
+    Log.header().Heartbeat = wallClock();
+    Log.header().HasFinished = HasFinished;
+    // The seal must not reach the disk before the last records. A job that has
+    // ended well is about to remove them.
+    if (How != End::Succeeded && fsync(Log.descriptor()) == 0)
+      Log.header().IsSealed = 1;
+  }
+  return HasFinished;
+}
+
+} // namespace cuint

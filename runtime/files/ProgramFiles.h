@@ -1,0 +1,122 @@
+// The program's files and standard output, as the rest of the runtime sees
+// them. docs/files.md says what the user gets.
+#ifndef CUINT_FILES_PROGRAMFILES_H
+#define CUINT_FILES_PROGRAMFILES_H
+
+#include "files/EarlierRuns.h"
+#include "files/FileWatch.h"
+#include "files/WriterThreads.h"
+#include "support/ThreadPool.h"
+
+namespace cuint {
+
+struct FileSettings {
+  HistoryPlace Place;
+  bool RollsBack = true;
+  /// The name of the transcript's file, or "" for none.
+  std::string TranscriptName;
+  bool PrintsOnlyNew = false;
+  bool HasMarks = false;
+  /// The process is one of several that change the same files.
+  bool IsRank = false;
+  /// No other process of the job is running, so this one makes the rollback.
+  bool IsFirst = true;
+  /// There is a checkpoint that the run is to resume from.
+  bool IsResuming = false;
+  /// The files are put back as far as they can be, even if that is not all.
+  bool IsForced = false;
+};
+
+/// Until begin(), all members do nothing. The job's mutex is not needed.
+class ProgramFiles {
+public:
+  /// Returns what takes the calling thread's system calls, or null.
+  static FileWatch *watch() {
+    return Unwatched::isSet() ? nullptr : Active.load();
+  }
+  /// Has a forked child's calls made as they are.
+  static void disown() { Active = nullptr; }
+
+  /// Puts the files back as they were at the job's start, and records their
+  /// changes from now on. Throws Refusal.
+  void begin(FileSettings Chosen);
+
+  /// Waits until the program's output so far has been written, as a mark needs.
+  /// Returns why it has not been, or null. Unless IsNeeded, it returns "" at
+  /// once when that has lately taken too much time.
+  const char *flushForMark(bool IsNeeded);
+  bool isWaitingForWriters() const { return Writers.isWaiting(); }
+  /// The first mark has been reached, and flushed.
+  void endSetUp() { PrintedInSetUp = Output ? Output->position() : 0; }
+  /// Makes this the moment to which a jump puts the files back. It must follow
+  /// flushForMark().
+  MarkedOutput takeMark();
+  /// Makes the files and the output what they were at the checkpoint's mark.
+  /// Throws Refusal.
+  void jump(const MarkedOutput &Mark, const OutputState &Saved);
+
+  /// A rerun would print less than this run, since it skips kernels that print,
+  /// or asks whether it is catching up.
+  void noteSkippedOutput() { SkipsOutput = true; }
+  /// Each call of the sequence begins and ends with one of these.
+  void beforeCall();
+  void afterCall();
+  /// The checkpoint has been loaded.
+  void expect(const OutputState &Saved);
+  /// The run has caught up with that, or starts over if Saved is null.
+  void arrive(const OutputState *Saved);
+
+  /// Adds the output's state to a checkpoint, and keeps the epoch of its mark.
+  void capture(Checkpoint &Saved);
+  /// Makes the output so far durable, and all records of it. Throws Failure.
+  void sync();
+  /// The checkpoint that was last captured is durable.
+  void noteSaved();
+
+  /// Whether ranks of an earlier attempt were still running when this one
+  /// began, so that no rollback was made.
+  bool hasMissedRollback();
+  /// Holds up all later changes of the program's, since a rank has refused the
+  /// checkpoint. Once all have done that, one calls undoForRanks().
+  void stopForRanks();
+  void undoForRanks();
+
+  enum class End : uint8_t {
+    /// The runtime ends the process, or the program does because it was told
+    /// to.
+    Interrupted,
+    Failed,
+    Succeeded,
+  };
+  /// The process is about to end. If it has not caught up, the files are put
+  /// back as it found them. No other thread changes one after this. Returns
+  /// whether the program has finished.
+  bool close(End How);
+
+private:
+  std::set<std::string> rollBackToStart(FileTracker &Files) const;
+  void undo(FileTracker &Files, bool SparesChanges) const;
+  void syncRecords(bool WithOutput);
+  void attend();
+
+  static inline std::atomic<FileWatch *> Active{nullptr};
+
+  FileSettings Settings;
+  std::unique_ptr<FileTracker> Tracker;
+  std::unique_ptr<Transcript> Output;
+  std::unique_ptr<FileWatch> Watch;
+  WriterThreads Writers;
+  TimeBudget Marking{std::chrono::milliseconds(50)};
+  uint64_t PrintedInSetUp = 0;
+  uint64_t PrintedAtLastCall = 0;
+  /// Only one thread syncs at a time, so that none returns while another has
+  /// yet to sync what it needs.
+  std::mutex Syncing;
+  std::atomic<bool> SkipsOutput{false};
+  std::atomic<bool> IsCatchingUp{false};
+  std::atomic<bool> IsClosed{false};
+};
+
+} // namespace cuint
+
+#endif // CUINT_FILES_PROGRAMFILES_H

@@ -1,0 +1,29 @@
+// Holds an earlier run's records against the disk, before a rollback.
+#ifndef CUINT_FILES_RECONCILE_H
+#define CUINT_FILES_RECONCILE_H
+
+#include "files/FileTracker.h"
+
+namespace cuint {
+
+struct ForeignChanges {
+  /// Paths that the job has changed, and someone else too. They are left as
+  /// they are.
+  std::vector<std::string> LeftAlone;
+  /// Files whose last change may have been anyone's, since the log's end is
+  /// lost. They count as the job's.
+  std::vector<std::string> InDoubt;
+};
+
+/// Loads Earlier into Tracker, which then says of each path what is there.
+/// Throws Failure.
+ForeignChanges reconcile(FileTracker &Tracker, LogContents Earlier);
+
+/// Joins the logs of a job's ranks into one, as if a single process had made
+/// all changes. Relative paths are from Base.
+LogContents mergeLogs(const std::vector<LogContents> &Logs,
+                      const std::string &Base);
+
+} // namespace cuint
+
+#endif // CUINT_FILES_RECONCILE_H

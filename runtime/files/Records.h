@@ -1,0 +1,178 @@
+// What the job has done to the user's files, as plain data.
+//
+// The job's life is divided into epochs. The first begins at its start, and
+// another at each mark that a rerun may jump to and before each rollback. The
+// first change to a path or file in an epoch records what was there. So the
+// state at the beginning of epoch E is the first one recorded in E or later, or
+// else the present one.
+#ifndef CUINT_FILES_RECORDS_H
+#define CUINT_FILES_RECORDS_H
+
+#include "store/Tagged.h"
+
+#include <sys/stat.h>
+
+namespace cuint {
+
+constexpr uint64_t FirstEpoch = 1;
+
+/// What a path names.
+struct Entry {
+  /// The type and permissions, as in st_mode; 0 if there is nothing. A regular
+  /// file has its permissions in its own record.
+  uint64_t Mode = 0;
+  /// The Id of a regular file.
+  uint64_t File = 0;
+  /// The text of a symbolic link.
+  std::string Target{};
+  CUINT_STORED(Mode, File, Target)
+};
+
+inline Entry entryOfFile(uint64_t Id) { return {S_IFREG, Id}; }
+
+inline bool isSameEntry(const Entry &A, const Entry &B) {
+  return (A.Mode & S_IFMT) == (B.Mode & S_IFMT) && A.File == B.File &&
+         A.Target == B.Target;
+}
+
+struct PastEntry {
+  uint64_t Epoch = 0;
+  Entry Was;
+  CUINT_STORED(Epoch, Was)
+};
+
+struct PathRecord {
+  /// It is relative if it lies in the directory in which the job started, so
+  /// that the job can be moved with that.
+  std::string Path;
+  /// This is recorded before the change is made. After a kill, the path may
+  /// still name what it did Before.
+  Entry Now;
+  Entry Before;
+  std::vector<PastEntry> Past;
+  /// When it was first seen, by the wall clock. This orders the records of
+  /// ranks.
+  uint64_t Seen = 0;
+  CUINT_STORED(Path, Now, Before, Past, Seen)
+};
+
+/// How contents have come to be lost, for lack of room to keep them.
+enum class Loss : uint8_t {
+  None,
+  /// The file was emptied or removed, as a rerun will do again.
+  Replaced,
+  /// A part was overwritten, so a rerun would find a mixture.
+  Patched,
+};
+
+struct PastContents {
+  uint64_t Epoch = 0;
+  uint64_t Size = 0;
+  uint64_t Modified = 0;
+  Loss Lost = Loss::None;
+  CUINT_STORED(Epoch, Size, Modified, Lost)
+};
+
+/// A file in the stash.
+struct KeptFile {
+  std::string Name;
+  /// The bytes that it counts against CUINT_FILES_LIMIT.
+  uint64_t Charge = 0;
+  CUINT_STORED(Name, Charge)
+};
+
+/// Bytes of a file, as they were before they were first overwritten in an
+/// epoch.
+struct Piece {
+  uint64_t Epoch = 0;
+  uint64_t Offset = 0;
+  uint64_t Size = 0;
+  KeptFile Copy;
+  uint64_t Seen = 0;
+  CUINT_STORED(Epoch, Offset, Size, Copy, Seen)
+};
+
+/// A regular file, whatever its names. Its past contents are its Pieces, the
+/// earliest first, and for the rest its present bytes. So an append costs only
+/// a length.
+struct FileRecord {
+  uint64_t Id = 0;
+  /// The epoch in which the job created it, or 0.
+  uint64_t Born = 0;
+  uint64_t Mode = 0;
+  std::vector<PastContents> Past;
+  std::vector<Piece> Pieces;
+  /// A hard link that holds the file while it has no name.
+  KeptFile Link;
+  uint64_t Seen = 0;
+  CUINT_STORED(Id, Born, Mode, Past, Pieces, Link, Seen)
+};
+
+/// How the job has left a file, by which a change of someone else's is known.
+/// It is stored as these bytes, and updated in place.
+struct FileStamp {
+  uint64_t Inode = 0;
+  /// While a change is in progress, the size may be anywhere from Size to
+  /// MostSize.
+  uint64_t Size = 0;
+  uint64_t MostSize = 0;
+  /// It is 0 while the job is writing the file.
+  uint64_t Modified = 0;
+  /// The bytes that this process has appended.
+  uint64_t Appended = 0;
+  /// The job has changed it other than by appending.
+  uint32_t IsRewritten = 0;
+  /// Someone else has changed it while the job ran.
+  uint32_t IsShared = 0;
+};
+
+/// The epochs to which the files can be put back, beside the first and the
+/// current one.
+struct KeptEpochs {
+  /// Tells this history from those of other jobs in the same directory.
+  uint64_t History = 0;
+  /// The directory in which the job last started.
+  std::string Base;
+  /// Those of the marks of the last two checkpoints, oldest first, and of one
+  /// that is being saved.
+  std::vector<uint64_t> Saved;
+  uint64_t Saving = 0;
+  /// The one that began before the last rollback.
+  uint64_t Found = 0;
+  /// A change could not be recorded.
+  bool HasGap = false;
+  CUINT_STORED(History, Base, Saved, Saving, Found, HasGap)
+};
+
+/// Returns the record of the state at the beginning of Epoch, or null if that
+/// is the present state.
+template <typename List>
+auto pastAt(List &Past, uint64_t Epoch) -> decltype(&Past[0]) {
+  for (auto &Each : Past)
+    if (Each.Epoch >= Epoch)
+      return &Each;
+  return nullptr;
+}
+
+inline const Entry &entryAt(const PathRecord &Record, uint64_t Epoch) {
+  const PastEntry *const Past = pastAt(Record.Past, Epoch);
+  return Past ? Past->Was : Record.Now;
+}
+
+inline bool fitsStamp(const FileStamp &Stamp, const struct stat &Status) {
+  const uint64_t Size = Status.st_size;
+  return Size >= Stamp.Size && Size <= Stamp.MostSize &&
+         (Stamp.Modified == 0 ||
+          Stamp.Modified == static_cast<uint64_t>(nanosOf(Status.st_mtim)));
+}
+
+inline void restamp(FileStamp &Stamp, const struct stat &Status,
+                    bool IsBeingWritten) {
+  Stamp.Inode = Status.st_ino;
+  Stamp.Size = Stamp.MostSize = Status.st_size;
+  Stamp.Modified = IsBeingWritten ? 0 : nanosOf(Status.st_mtim);
+}
+
+} // namespace cuint
+
+#endif // CUINT_FILES_RECORDS_H
