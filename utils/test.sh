@@ -10,5 +10,7 @@ if ! $use_conda && [[ ! $(command -v mpicc) || ! $(command -v mpirun) ]]; then
   need_packages libopenmpi-dev openmpi-bin
   [[ ! -f $build/build.ninja ]] || touch "$build/CMakeCache.txt"
 fi
+# The tests of files also write them from Fortran.
+command -v gfortran >/dev/null || $use_conda || need_packages gfortran
 build_project all
 ctest --test-dir "$build" --output-on-failure "$@"

@@ -78,9 +78,12 @@ bool mergeRanks(const HistoryPlace &Place) {
     std::vector<LogContents> Logs;
     Logs.reserve(Paths.size());
     for (const std::string &Path : Paths)
-      Logs.push_back(readLog(Path));
-    const auto Files =
-        trackerFor(Place, MergedLog, mergeLogs(Logs, Place.Base));
+      // The job has been copied with its checkpoint, and the original's files
+      // are not its own.
+      if (KeptEpochs &Epochs = Logs.emplace_back(readLog(Path)).Epochs;
+          Epochs.Directory != Place.Directory && Place.MayHaveMoved)
+        Epochs.Base = Place.Base;
+    const auto Files = trackerFor(Place, MergedLog, mergeLogs(Logs));
     Files->history().rewrite();
     if (!Files->history().fault().empty())
       throw Failure(Files->history().fault());
@@ -188,9 +191,26 @@ void forgetFinished(const std::string &Directory) {
   unlink((Directory + FinishedName).c_str());
 }
 
-std::string baseOfHistory(const std::string &Directory) {
+std::set<std::string> pathsInHistory(const std::string &Directory) {
+  std::set<std::string> Paths;
+  for (const std::string &Each : logsIn(Directory, false)) {
+    const LogContents Log = readLog(Each);
+    for (const auto &[Name, Path] : Log.Paths)
+      if (const auto File = Log.Files.find(Path.Now.File);
+          !Path.Past.empty() ||
+          (File != Log.Files.end() && !File->second.first.Past.empty()))
+        Paths.insert(absoluteIn(Log.Epochs.Base, Name));
+  }
+  return Paths;
+}
+
+void undoHistory(const std::string &Directory) {
   const std::vector<std::string> Logs = logsIn(Directory, false);
-  return Logs.empty() ? "" : readLog(Logs.front()).Epochs.Base;
+  if (!Logs.empty())
+    rollBack(*takeUpHistory(
+                 {Directory, readLog(Logs.front()).Epochs.Base, 0, false}),
+             FirstEpoch);
+  removeHistory(Directory);
 }
 
 // The logs go last. A job that is killed before then starts over with a

@@ -15,6 +15,8 @@ struct HistoryPlace {
   std::string Base;
   /// CUINT_FILES_LIMIT.
   uint64_t Limit;
+  /// If the directory has moved, so have the files, to Base.
+  bool MayHaveMoved = true;
 };
 
 /// Returns the directory of records that belongs to the checkpoint in
@@ -46,9 +48,12 @@ bool hasFinished(const std::string &Directory);
 void noteFinished(const std::string &Directory, bool HasCheckpoint);
 void forgetFinished(const std::string &Directory);
 
-/// Returns the working directory of the job that has kept its records there, or
-/// "" if it has changed no file. Throws Failure.
-std::string baseOfHistory(const std::string &Directory);
+/// For a rehearsal: returns the absolute paths that the job has changed. Throws
+/// Failure.
+std::set<std::string> pathsInHistory(const std::string &Directory);
+/// For a rehearsal: puts those back as they were at the job's start, and
+/// removes the records. Throws Failure.
+void undoHistory(const std::string &Directory);
 
 void removeHistory(const std::string &Directory);
 

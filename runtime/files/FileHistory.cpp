@@ -30,10 +30,12 @@ FileHistory::FileHistory(Stash &Kept, const std::string &LogName,
       NextId(randomNumber()) {
   Epochs.History = NextId++;
   Epochs.Base = Base;
+  Epochs.Directory = Kept.directory();
 }
 
 void FileHistory::load(LogContents Earlier) {
   Earlier.Epochs.Base = Epochs.Base;
+  Earlier.Epochs.Directory = Epochs.Directory;
   Earlier.Epochs.HasGap |= Earlier.Header.IsCutShort != 0;
   Epochs = std::move(Earlier.Epochs);
   // The checkpoint that was being saved may have become durable.

@@ -47,7 +47,7 @@ public:
   void load(LogContents Earlier);
 
   std::string absolute(const std::string &Path) const {
-    return Path[0] == '/' ? Path : Epochs.Base + "/" + Path;
+    return absoluteIn(Epochs.Base, Path);
   }
   /// The inverse of absolute().
   std::string relative(std::string Path) const;

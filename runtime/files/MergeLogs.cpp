@@ -121,8 +121,7 @@ PathRecord mergePath(const std::vector<PathRecord> &Views,
 
 } // namespace
 
-LogContents mergeLogs(const std::vector<LogContents> &Logs,
-                      const std::string &Base) {
+LogContents mergeLogs(const std::vector<LogContents> &Logs) {
   LogContents Merged;
   Merged.Header = Logs.front().Header;
   Merged.Epochs = Logs.front().Epochs;
@@ -137,7 +136,9 @@ LogContents mergeLogs(const std::vector<LogContents> &Logs,
         std::max(Merged.Header.Heartbeat, Log.Header.Heartbeat);
     Merged.Epochs.HasGap |= Log.Epochs.HasGap || Log.Header.IsCutShort != 0;
     for (const auto &[Name, Stored] : Log.Paths) {
-      PathRecord &Path = Views[Name].emplace_back(Stored);
+      const std::string Absolute = absoluteIn(Log.Epochs.Base, Name);
+      PathRecord &Path = Views[Absolute].emplace_back(Stored);
+      Path.Path = Absolute;
       Path.Now.File = valueOr(Ids, Path.Now.File);
       Path.Before.File = valueOr(Ids, Path.Before.File);
       for (PastEntry &Each : Path.Past)
@@ -146,8 +147,7 @@ LogContents mergeLogs(const std::vector<LogContents> &Logs,
   }
   for (auto &[Name, List] : Views) {
     sortBy(List, [](const PathRecord &Each) { return Each.Seen; });
-    Merged.Paths[Name] =
-        mergePath(List, Merged, Name[0] == '/' ? Name : Base + "/" + Name);
+    Merged.Paths[Name] = mergePath(List, Merged, Name);
   }
   return Merged;
 }

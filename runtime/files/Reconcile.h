@@ -20,9 +20,9 @@ struct ForeignChanges {
 ForeignChanges reconcile(FileTracker &Tracker, LogContents Earlier);
 
 /// Joins the logs of a job's ranks into one, as if a single process had made
-/// all changes. Relative paths are from Base.
-LogContents mergeLogs(const std::vector<LogContents> &Logs,
-                      const std::string &Base);
+/// all changes. Its paths are absolute, since ranks may work in different
+/// directories.
+LogContents mergeLogs(const std::vector<LogContents> &Logs);
 
 } // namespace cuint
 

@@ -41,6 +41,11 @@ struct PastEntry {
   CUINT_STORED(Epoch, Was)
 };
 
+inline std::string absoluteIn(const std::string &Base,
+                              const std::string &Path) {
+  return Path[0] == '/' ? Path : Base + "/" + Path;
+}
+
 struct PathRecord {
   /// It is relative if it lies in the directory in which the job started, so
   /// that the job can be moved with that.
@@ -131,8 +136,9 @@ struct FileStamp {
 struct KeptEpochs {
   /// Tells this history from those of other jobs in the same directory.
   uint64_t History = 0;
-  /// The directory in which the job last started.
+  /// The directory in which the process started, and that of its log.
   std::string Base;
+  std::string Directory;
   /// Those of the marks of the last two checkpoints, oldest first, and of one
   /// that is being saved.
   std::vector<uint64_t> Saved;
@@ -141,7 +147,7 @@ struct KeptEpochs {
   uint64_t Found = 0;
   /// A change could not be recorded.
   bool HasGap = false;
-  CUINT_STORED(History, Base, Saved, Saving, Found, HasGap)
+  CUINT_STORED(History, Base, Directory, Saved, Saving, Found, HasGap)
 };
 
 /// Returns the record of the state at the beginning of Epoch, or null if that

@@ -2,7 +2,7 @@
 # stand-in, and one of programs for a GPU.
 set(stand_in_tests "${CMAKE_BINARY_DIR}/stand-in-tests")
 set(gpu_tests "${CMAKE_BINARY_DIR}/gpu-tests")
-file(GLOB scripts CONFIGURE_DEPENDS harness.py processes.py run.py cases/*.py)
+file(GLOB scripts CONFIGURE_DEPENDS *.py cases/*.py programs/*.c programs/*.f90)
 file(GLOB headers CONFIGURE_DEPENDS programs/*.h programs/*.cuh fixtures/*/*.cuh)
 set(programs "${CMAKE_CURRENT_SOURCE_DIR}/programs")
 foreach(folder "${stand_in_tests}" "${gpu_tests}")
@@ -94,6 +94,7 @@ add_test_program(Scenarios.cu Scenarios WITH_PLAIN SANITIZERS thread)
 add_test_program(Stepping.cu Stepping WITH_PLAIN SANITIZERS address thread
                  LIBRARIES -lgomp)
 add_test_program(Endings.cu Endings WITH_PLAIN)
+add_test_program(Files.cu Files WITH_PLAIN SANITIZERS address thread)
 add_test_program(Addresses.cu Addresses WITH_PLAIN WITH_LOW)
 add_test_program(Marks.cu Marks WITH_PLAIN SANITIZERS address thread)
 add_test_program(Bulk.cu Bulk WITH_PLAIN SANITIZERS address thread
@@ -104,10 +105,17 @@ endforeach()
 add_test_program(../fixtures/format-6/FrozenSafepoints.cu FrozenSafepoints
                  OPTIONS --safepoints=all)
 add_test_program(Loops.cu Loops WITH_PLAIN OPTIONS --safepoints=all)
-set(bulk "${CMAKE_CURRENT_BINARY_DIR}/Bulk")
-cuint_nvcc("${bulk}/Marked.o" INPUTS "${programs}/Bulk.cu"
-           FLAGS -c -DWITH_MARKS OPTIONS --safepoints=none DEPENDS ${headers})
-link_for_both(Bulk.marked "${bulk}/Kernels.o" INPUTS "${bulk}/Marked.o")
+
+# Adds NAME.marked, the same program with its loops marked.
+function(add_marked_program name)
+  set(work "${CMAKE_CURRENT_BINARY_DIR}/${name}")
+  cuint_nvcc("${work}/Marked.o" INPUTS "${programs}/${name}.cu"
+             FLAGS -c -DWITH_MARKS OPTIONS ${ARGN} DEPENDS ${headers})
+  link_for_both(${name}.marked "${work}/Kernels.o" INPUTS "${work}/Marked.o")
+endfunction()
+add_marked_program(Bulk --safepoints=none)
+add_marked_program(Files)
+
 set(loops "${CMAKE_CURRENT_BINARY_DIR}/Loops")
 cuint_nvcc("${loops}/Gated.o" INPUTS "${programs}/Loops.cu"
            FLAGS -c OPTIONS --safepoints=none DEPENDS ${headers})

@@ -18,6 +18,8 @@ HERE = Path(__file__).resolve().parent
 FOLDER = json.loads((HERE / "folder.json").read_text())
 ON_GPU = FOLDER["gpu"]
 STOPPED, REFUSED, BAD_SETTING, FAILED, UNPROTECTED = 85, 65, 64, 74, 69
+# The programs that do not begin with runScenario().
+OWN_ARGUMENTS = ("Frozen", "Generated", "heat", "frames", "jacobi", "spectral")
 # A long launch has at least this many blocks.
 LONG_LAUNCH = 100
 # Where the stand-in holds a kernel: see test/stand-in/Pause.h. Short launches
@@ -92,6 +94,11 @@ class JobTest(WatchedTest):
             "CUINT_LOG": "debug",
             "NOT_REPLAYABLE": self.not_replayable,
         }
+        scenario, *number = command.split() or [None]
+        # Another command line would start beside the job, and not be checked.
+        if len(number) == 1 and not self.program.startswith(OWN_ARGUMENTS):
+            defaults["SCENARIO_INPUT"] = number[0]
+            command = scenario
         words = [*prefix, HERE / self.program, *command.split()]
         return Process(words, defaults | settings, **(options or {}))
 

@@ -1,12 +1,13 @@
 # The runtime library's target is called cuint.
 add_executable(cuint-tool
-  CommandLine.cpp Compare.cpp Directory.cpp Events.cpp Inspect.cpp Json.cpp
+  CommandLine.cpp Compare.cpp Directory.cpp Events.cpp Inspect.cpp JobFiles.cpp Json.cpp
   Main.cpp Process.cpp Progress.cpp Rehearsal.cpp Report.cpp Runner.cpp
   Running.cpp Status.cpp Steer.cpp Stored.cpp Text.cpp Verdict.cpp)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 find_package(Threads REQUIRED)
-# Of the runtime, the linker takes only the store, which needs no CUDA.
+# Of the runtime, the linker takes only the store and the files' history, which
+# need no CUDA.
 target_link_libraries(cuint-tool PRIVATE cuint CLI11::CLI11
                       nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 # CLI11 is slow to compile, so other edits should not compile it again.

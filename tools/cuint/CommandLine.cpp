@@ -118,7 +118,7 @@ void declareCommands(CLI::App &Tool) {
   };
   Add("--ignore", "REGEX",
       "leave lines that match, as for grep -E, out of the comparison");
-  Add("--file", "PATH", "compare this output file as well as standard output");
+  Add("--file", "PATH", "also compare this file, which another program writes");
   Add("--stops", "N", "stop the job N times, and kill it N times (default: 3)");
   Add("--dir", "DIR",
       "make the temporary checkpoint directory in DIR\n"

@@ -4,7 +4,6 @@
 #include "Stored.h"
 #include "Text.h"
 #include "store/Summary.h"
-#include "support/ThreadPool.h"
 
 #include <algorithm>
 
@@ -123,7 +122,7 @@ int inspect(const DirectoryRequest &Asked) {
 }
 
 int verify(const DirectoryRequest &Asked) {
-  startThreadPool();
+
   const std::vector<StoredGeneration> All = readStored(Asked.Directory, true);
   bool IsGood = !All.empty();
   const StoredGeneration *Usable = nullptr;

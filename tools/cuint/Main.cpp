@@ -3,6 +3,7 @@
 #include "Process.h"
 #include "Report.h"
 #include "Text.h"
+#include "support/Log.h"
 
 #include <csignal>
 #include <cstdio>
@@ -12,6 +13,8 @@ using namespace cuint::tool;
 namespace {
 
 int runRehearsal(const Request &Asked) {
+  // What the runtime says of files, it has said in the job's own runs.
+  cuint::setLogLevel(cuint::LogLevel::Quiet);
   beginSupervising();
   const Findings Found = rehearse(Asked);
   endSupervising();

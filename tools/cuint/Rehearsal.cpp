@@ -1,5 +1,6 @@
 #include "Rehearsal.h"
 
+#include "JobFiles.h"
 #include "Text.h"
 
 #include <algorithm>
@@ -66,6 +67,7 @@ public:
 private:
   void beginJob(const std::string &What) {
     std::fprintf(stderr, "cuint: running the job %s\n", What.c_str());
+    Changed.putBack();
     for (OutputFile &File : Files)
       File.Before = stampOf(File.Path);
   }
@@ -78,6 +80,16 @@ private:
     return Run;
   }
 
+  /// Returns the first difference in a file that undisturbed runs leave alike.
+  std::optional<Difference> firstThatCounts(const FileDifferences &All) const {
+    for (const auto &[Path, Mismatch] : All)
+      if (Found.VaryingFiles.count(Path) == 0 &&
+          (Mismatch.Expected != NoFile || !NamesVary))
+        return Mismatch;
+    return std::nullopt;
+  }
+
+  /// Compares standard output, and the files that the user has named.
   std::optional<Difference> compare(const Strings &Outputs) const {
     if (auto Mismatch =
             compareAttempts(Found.Plain.OutputPath, Outputs, Filter))
@@ -106,6 +118,8 @@ private:
     if (Found.Plain.failed())
       return false;
     Found.HasOutput = hasLines(Found.Plain.OutputPath, Filter);
+    const bool HasFiles = Changed.takeReference();
+    Found.HasOutput |= HasFiles;
     for (const OutputFile &File : Files) {
       if (!File.wasWritten()) {
         Found.UnwrittenFile = File.Path;
@@ -123,6 +137,7 @@ private:
     Plan.Checkpoints = "undisturbed";
     Plan.Limit = limitAfter(Found.Plain);
     const Attempt &Run = Found.Protected.emplace(attempt(Plan));
+    Runs.removeCheckpoints(Plan);
     const Event *Start = startOfWork(Run);
     if (Run.failed() || !Start)
       return false;
@@ -134,13 +149,20 @@ private:
       return false;
 
     Found.Mismatch = compare({Run.OutputPath});
-    if (Found.Mismatch) {
-      beginJob("once more without CUINT_DIR, since the output differs");
-      if (auto Again = compare({attempt({}).OutputPath})) {
-        Found.Mismatch = std::move(Again);
-        Found.IsRepeatable = false;
-      }
+    const FileDifferences InFiles = Changed.compare();
+    if (!Found.Mismatch && InFiles.empty())
+      return true;
+    beginJob("once more without CUINT_DIR, since the output differs");
+    if (auto Again = compare({attempt({}).OutputPath})) {
+      Found.Mismatch = std::move(Again);
+      Found.IsRepeatable = false;
     }
+    for (const auto &[Path, Mismatch] : Changed.compare()) {
+      Found.VaryingFiles.emplace(Path, Mismatch);
+      NamesVary |= Mismatch.Expected == NoFile;
+    }
+    if (!Found.Mismatch)
+      Found.Mismatch = firstThatCounts(InFiles);
     return true;
   }
 
@@ -203,6 +225,8 @@ private:
                       Job.Attempts.size() > 1 && !Job.Attempts.back().failed();
     if (Job.WasCompared)
       Job.Mismatch = compare(Outputs);
+    if (Job.WasCompared && !Job.Mismatch)
+      Job.Mismatch = firstThatCounts(Changed.compare());
     // Output that is whole shows that a late signal did no harm.
     Job.CameLate &= Job.Mismatch.has_value();
     if (Job.CameLate) {
@@ -220,6 +244,9 @@ private:
   LineFilter Filter;
   Runner Runs;
   std::vector<OutputFile> Files;
+  JobFiles Changed{Runs, Filter};
+  /// Each run makes files of other names, as with a time in them.
+  bool NamesVary = false;
   Findings Found;
   /// The event that marks the start of this program's work.
   EventKind StartKind = EventKind::Working;

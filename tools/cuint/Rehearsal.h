@@ -5,6 +5,8 @@
 #include "Compare.h"
 #include "Progress.h"
 
+#include <map>
+
 namespace cuint::tool {
 
 /// The least work between two interruptions, in seconds. It is the default of
@@ -40,6 +42,8 @@ struct Findings {
   /// How the undisturbed runs differ, and whether two plain ones do too.
   std::optional<Difference> Mismatch;
   bool IsRepeatable = true;
+  /// The files in which two plain runs differ. They are not compared.
+  std::map<std::string, Difference> VaryingFiles;
   /// The stopped job and the killed one.
   std::vector<Trial> Trials;
   /// The end of standard error, of the first run that failed.

@@ -2,6 +2,8 @@
 
 #include "Process.h"
 #include "Text.h"
+#include "files/EarlierRuns.h"
+#include "store/JobDirectories.h"
 
 #include <algorithm>
 #include <array>
@@ -17,9 +19,9 @@ namespace fs = std::filesystem;
 
 // The user's values would change what is rehearsed, or how it is observed.
 constexpr std::array Overridden{
-    "CUINT_DIR",           "CUINT_INTERVAL",        "CUINT_RESUME",
-    "CUINT_KEEP",          "CUINT_STRICT",          "CUINT_EXIT_CODE",
-    "INTERRUPTIFY_REPORT", "INTERRUPTIFY_REHEARSAL"};
+    "CUINT_DIR",    "CUINT_INTERVAL",      "CUINT_RESUME",
+    "CUINT_KEEP",   "CUINT_STRICT",        "CUINT_EXIT_CODE",
+    "CUINT_OUTPUT", "INTERRUPTIFY_REPORT", "INTERRUPTIFY_REHEARSAL"};
 
 fs::path makeScratch(std::string Parent) {
   if (Parent.empty()) {
@@ -66,6 +68,7 @@ bool Attempt::failed() const {
 
 Runner::Runner(const Request &Asked)
     : Command(Asked.Command), Scratch(makeScratch(Asked.Directory)) {
+  fs::create_directory(historyDirectory());
   struct stat Input{};
   if (fstat(STDIN_FILENO, &Input) != 0)
     return;
@@ -83,12 +86,22 @@ Runner::~Runner() {
 std::string Runner::newPath() { return Scratch / std::to_string(++Paths); }
 
 void Runner::removeCheckpoints(const RunPlan &Plan) const {
-  fs::remove_all(Scratch / Plan.Checkpoints);
+  const fs::path Root = Scratch / Plan.Checkpoints;
+  for (const std::string &Job :
+       fs::exists(Root) ? jobDirectoriesIn(Root) : Strings()) {
+    std::error_code Missing;
+    fs::rename(historyDirectoryIn(Job),
+               fs::path(historyDirectory()) /
+                   std::to_string(Clock::now().time_since_epoch().count()),
+               Missing);
+  }
+  fs::remove_all(Root);
 }
 
 Strings Runner::environment(const RunPlan &Plan,
                             const std::string &Report) const {
-  Strings All{"INTERRUPTIFY_REPORT=" + Report, "INTERRUPTIFY_REHEARSAL=1"};
+  Strings All{"INTERRUPTIFY_REPORT=" + Report,
+              "INTERRUPTIFY_REHEARSAL=" + historyDirectory()};
   if (!Plan.Checkpoints.empty()) {
     All.push_back("CUINT_DIR=" + (Scratch / Plan.Checkpoints).string());
     All.push_back("CUINT_INTERVAL=" + Plan.Interval);

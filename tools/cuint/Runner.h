@@ -56,7 +56,12 @@ public:
 
   /// A path in the temporary directory that is not in use.
   std::string newPath();
-  /// Frees the room that a job's checkpoints take.
+  /// Where each process of a job leaves the records of the files that it has
+  /// changed.
+  std::string historyDirectory() const { return Scratch / "files"; }
+
+  /// Frees the room that a job's checkpoints take. The records of one that has
+  /// not finished are moved to historyDirectory().
   void removeCheckpoints(const RunPlan &Plan) const;
   /// Whether cuint has an input that the job does not get.
   bool withholdsInput() const { return WithholdsInput; }

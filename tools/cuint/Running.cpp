@@ -104,6 +104,11 @@ std::optional<int> holderOf(const JobProcess &Which) {
   return IsFree ? std::nullopt : std::optional(Whole.l_pid);
 }
 
+bool isRunning(const std::string &Directory) {
+  const std::vector<JobProcess> All = findProcesses(Directory);
+  return std::any_of(All.begin(), All.end(), wasAlive);
+}
+
 std::vector<JobProcess> scanProcesses(const std::string &Directory) {
   // Silence means little while processes come or go.
   constexpr int MostLooks = 5;

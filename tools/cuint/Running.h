@@ -29,6 +29,9 @@ inline bool wasAlive(const JobProcess &Which) {
 /// process, which may be gone. Throws Problem for a job of another user's.
 std::vector<JobProcess> scanProcesses(const std::string &Directory);
 
+/// Whether any process has that directory's lock, or a rank's.
+bool isRunning(const std::string &Directory);
+
 /// Asks all of Whom at once. There is no answer from one that is dead, or takes
 /// longer than Seconds. Throws Cancelled on a signal, having withdrawn the
 /// requests. A run other than the one that told its Status takes none.

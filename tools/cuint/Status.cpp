@@ -5,9 +5,11 @@
 #include "Running.h"
 #include "Stored.h"
 #include "Text.h"
+#include "store/JobDirectories.h"
 #include "store/RankStores.h"
 
 #include <algorithm>
+#include <set>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -25,6 +27,7 @@ struct JobView {
   std::vector<ProcessView> Processes;
   std::string Program;
   std::optional<double> SavedAgo;
+  std::string Directory;
 };
 
 bool isGone(const ProcessView &Which) {
@@ -46,7 +49,7 @@ const ProcessView &leaderOf(const JobView &Job) {
 
 JobView lookAt(const std::string &Directory) {
   const std::vector<JobProcess> All = scanProcesses(Directory);
-  JobView Job{{}, "", ageOfNewest(Directory)};
+  JobView Job{{}, "", ageOfNewest(Directory), Directory};
   uint64_t Ranks = 0;
   for (const JobProcess &Each : All)
     if (Each.Status) {
@@ -91,7 +94,21 @@ std::optional<double> secondsToStop(const JobView &Job) {
   return Most;
 }
 
+/// Returns why the job keeps no progress, "" if it does, and nothing if no
+/// process has told.
+std::optional<std::string> lossOf(const JobView &Job) {
+  std::optional<std::string> Loss;
+  for (const ProcessView &Each : Job.Processes)
+    if (numberIn(Each.Said, "keeps") && Loss.value_or("").empty())
+      Loss = (Each.Rank && Each.Said.number("keeps") == 0
+                  ? "on rank " + std::to_string(*Each.Rank) + ", "
+                  : "") +
+             Each.Said.text("loss");
+  return Loss;
+}
+
 std::string jsonOf(const JobView &Job) {
+  const std::optional<std::string> Loss = lossOf(Job);
   Json Processes = Json::array();
   for (const ProcessView &Each : Job.Processes) {
     if (!Each.Rank && isGone(Each))
@@ -112,6 +129,10 @@ std::string jsonOf(const JobView &Job) {
   }
   return oneLine({{"state", leaderOf(Job).State},
                   {"program", nullIfEmpty(Job.Program)},
+                  {"directory", Job.Directory},
+                  {"command", nullIfEmpty(commandIn(Job.Directory))},
+                  {"keeps_progress", Loss ? Json(Loss->empty()) : Json()},
+                  {"why_not", nullIfEmpty(Loss.value_or(""))},
                   {"checkpoint_age_seconds", orNull(Job.SavedAgo)},
                   {"stop_seconds", orNull(secondsToStop(Job))},
                   {"processes", Processes}});
@@ -157,6 +178,9 @@ Strings linesOf(const JobView &Job, bool WithBar) {
     for (const ControlMessage &Launch : Said.split("kernel"))
       Lines.push_back("  " + progressOf(Launch, WithBar));
   }
+  if (const std::optional<std::string> Loss = lossOf(Job))
+    Lines.push_back(Loss->empty() ? "progress is being kept"
+                                  : "progress is NOT being kept: " + *Loss);
   if (leaderOf(Job).State != "none")
     Lines.push_back(Job.SavedAgo
                         ? "saved " + describeSpan(*Job.SavedAgo) + " ago"
@@ -198,13 +222,23 @@ private:
 int showStatus(const DirectoryRequest &Asked) {
   Screen Out(Asked.Watches && !Asked.AsJson);
   for (bool HasSeenIt = false;; HasSeenIt = true) {
-    const JobView Job = lookAt(Asked.Directory);
-    Out.show(Asked.AsJson ? Strings{jsonOf(Job)} : linesOf(Job, Asked.Watches));
-    const ProcessView &Leader = leaderOf(Job);
-    if (isGone(Leader))
-      return HasSeenIt && Leader.State == "none" ? 0 : 1;
+    const Strings Directories = jobsIn(Asked.Directory);
+    Strings Lines;
+    std::set<std::string> States;
+    for (const std::string &Each : Directories) {
+      const JobView Job = lookAt(Each);
+      if (Directories.size() > 1 && !Asked.AsJson)
+        Lines.push_back(headingOf(Each));
+      for (std::string &Line :
+           Asked.AsJson ? Strings{jsonOf(Job)} : linesOf(Job, Asked.Watches))
+        Lines.push_back(std::move(Line));
+      States.insert(leaderOf(Job).State);
+    }
+    Out.show(Lines);
+    if (States.size() == States.count("dead") + States.count("none"))
+      return HasSeenIt && States.count("dead") == 0 ? 0 : 1;
     if (!Asked.Watches)
-      return Leader.State == "unresponsive" ? 2 : 0;
+      return States.count("unresponsive") != 0 ? 2 : 0;
     sleepUnlessCancelled(1);
   }
 }

@@ -79,15 +79,7 @@ std::optional<Verdict> judgeOutput(const Trial &Job) {
 
 /// Judges a job that ended without having been interrupted.
 Verdict judgeUninterrupted(const Trial &Job) {
-  const Attempt &Run = Job.Attempts.back();
   const std::string &Signal = Job.Signal.Name;
-  // The runtime warns of a signal that the program blocks or handles.
-  if (Run.Signalled &&
-      std::any_of(Run.Events.begin(), Run.Events.end(), [&](const Event &Each) {
-        return Each.Kind == EventKind::Warning &&
-               Each.Text.find(Signal) != std::string::npos;
-      }))
-    return failed(Signal + " does not make the job save and stop");
   return unclear("the job ended before " + Signal +
                  " took effect; give it more GPU work");
 }
@@ -165,6 +157,11 @@ Verdict judge(const Request &Asked, const Findings &Found) {
   if (!Found.HasOutput)
     return unclear(Kept + ", but there is no output to compare; name a file "
                           "with --file, or ignore less");
+  if (!Found.VaryingFiles.empty())
+    return {Outcome::Passed, Kept + ", and the output matched. Not compared: " +
+                                 countOf(Found.VaryingFiles.size(), "file") +
+                                 " in which undisturbed runs differ, as in " +
+                                 Found.VaryingFiles.begin()->second.Where};
   return {Outcome::Passed, Kept + ", and the output matched"};
 }
 

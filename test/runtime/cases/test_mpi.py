@@ -10,6 +10,7 @@ import subprocess
 import time
 import unittest
 
+from files_harness import tree
 from harness import (
     BRIEF_SYNC,
     FAILED,
@@ -532,3 +533,59 @@ class Directory(RanksTest):
         run = self.complete("halo", CUINT_DIR=None)
         self.assert_plain(run, "halo")
         self.assertEqual(run.err, "")
+
+
+class Files(RanksTest):
+    def setUp(self):
+        super().setUp()
+        self.work = self.lay_out("work")
+        reference = self.lay_out("plain")
+        words = [LAUNCHER, "-n", "4", HERE / "Ranks.plain", "outputs"]
+        self.plain = run_to_end(words, cwd=reference, env=environment(OPEN_MPI))
+        self.wanted = tree(reference)
+
+    def lay_out(self, name):
+        folder = self.folder.with_name(name)
+        folder.mkdir()
+        (folder / "log").write_text("first\n")
+        (folder / "table").write_bytes(bytes(range(250)) * 4)
+        return folder
+
+    def start(self, command, **settings):
+        return super().start(command, ["-wdir", self.work], **settings)
+
+    def assert_ends_as_plain(self):
+        run = self.complete("outputs")
+        self.assertEqual(run[:2], (0, self.plain.out), run.err)
+        self.assertEqual(tree(self.work), self.wanted)
+        self.assertNotIn("someone else", run.err)
+        self.assertEqual(self.files(), {})
+
+    def test_own_and_shared_files_through_stops_and_kills(self):
+        kill = {"STOP_SIGNAL": int(signal.SIGKILL), "STOP_RANK": 2}
+        self.complete("outputs", STOP_AT=15, **kill)
+        self.stopped("outputs", STOP_AT=30)
+        self.complete("outputs", STOP_AT=60, **kill)
+        self.stopped("outputs", STOP_AT=70, STOP_RANK=3)
+        self.assert_ends_as_plain()
+
+    def test_a_refusal_leaves_them_as_they_were(self):
+        self.stopped("outputs", STOP_AT=30)
+        before = tree(self.work)
+        for change in ({"SCENARIO_INPUT": 2}, {"ranks": 3}):
+            run = self.complete("outputs", **change)
+            self.assertEqual(run.status, REFUSED, run.err)
+            self.assertEqual(tree(self.work), before, run.err)
+        self.assert_ends_as_plain()
+
+    def test_ranks_with_different_commands_are_one_job(self):
+        def run(**settings):
+            own = [HERE / "Ranks", "outputs", "1"]
+            last = [":", "-n", "1", "-wdir", self.work]
+            wrapper = ["-wdir", self.work, *own, *last]
+            job = RanksTest.start(self, "outputs", wrapper, 3, **settings)
+            return job.finish()
+
+        self.assertIn("saved all 4 ranks", run(STOP_AT=30).err)
+        self.assertEqual(run().err.count("resuming"), 4)
+        self.assertEqual(tree(self.work), self.wanted)

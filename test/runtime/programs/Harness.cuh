@@ -125,10 +125,13 @@ inline void reachForDriver() {
 }
 
 /// The program's arguments are a scenario's name and a number for it.
+/// SCENARIO_INPUT gives the number without changing the command line.
 inline int runScenario(const std::map<std::string, void (*)(Word)> &Scenarios,
                        int Count, char **Words) {
   if (std::getenv("NOT_REPLAYABLE"))
     reachForDriver();
-  Scenarios.at(Words[1])(Count > 2 ? std::strtoull(Words[2], nullptr, 10) : 1);
+  const char *const Input =
+      Count > 2 ? Words[2] : std::getenv("SCENARIO_INPUT");
+  Scenarios.at(Words[1])(Input ? std::strtoull(Input, nullptr, 10) : 1);
   return 0;
 }

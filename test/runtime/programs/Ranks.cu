@@ -5,12 +5,15 @@
 #include <chrono>
 #include <cuint/cuint.h>
 #include <dlfcn.h>
+#include <fstream>
 #include <mpi.h>
 #include <numeric>
 #include <random>
+#include <sys/stat.h>
 
 static int Rank, Size;
 static Word BeforeInit;
+static bool HadResult;
 
 static int left() { return (Rank + Size - 1) % Size; }
 static int right() { return (Rank + 1) % Size; }
@@ -220,7 +223,40 @@ __attribute__((destructor(101))) static void finalizeLate() {
     MPI_Finalize();
 }
 
+/// The ranks share a directory, a log and a table, and each has a file of its
+/// own.
+static void outputs(Word Seed) {
+  if (Rank == 0 &&
+      (HadResult || mkdir("out", 0777) != 0 || !std::ofstream("result")))
+    MPI_Abort(MPI_COMM_WORLD, 4);
+  MPI_Barrier(MPI_COMM_WORLD);
+  std::ofstream Own("out/" + std::to_string(Rank), std::ios::app);
+  MPI_File Table;
+  MPI_File_open(MPI_COMM_WORLD, "table", MPI_MODE_CREATE | MPI_MODE_RDWR,
+                MPI_INFO_NULL, &Table);
+  Word *Bins = deviceZeros(BinCount), *Edges = deviceZeros(2);
+  for (int Step = 0; Step < 100; ++Step) {
+    step(Step);
+    advance<<<2, 4>>>(Bins, Edges, Seed + Step + Rank, 0);
+    exchange(Edges);
+    Word Sum = 0;
+    const MPI_Offset Place = (Step % 10 * Size + Rank) * 8L;
+    MPI_File_read_at(Table, Place, &Sum, 8, MPI_BYTE, MPI_STATUS_IGNORE);
+    Sum += checksumOf(Bins, BinCount);
+    MPI_File_write_at(Table, Place, &Sum, 8, MPI_BYTE, MPI_STATUS_IGNORE);
+    Own << Sum << std::endl;
+    if (Step % Size == Rank)
+      std::ofstream("log", std::ios::app) << Step << '\n';
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  MPI_File_close(&Table);
+  if (Rank == 0)
+    std::rename("out/1", "second");
+  printTotal(checksumOf(Bins, BinCount));
+}
+
 int main(int Count, char **Words) {
+  HadResult = access("result", F_OK) == 0;
   BeforeInit = std::chrono::steady_clock::now().time_since_epoch().count();
   if (has("GPU_FIRST"))
     deviceZeros(1);
@@ -241,6 +277,7 @@ int main(int Count, char **Words) {
                {"blocked", blocked},
                {"reloaded", reloaded},
                {"file", file},
+               {"outputs", outputs},
                {"direct", direct}},
               Count, Words);
   if (has("NO_FINALIZE"))

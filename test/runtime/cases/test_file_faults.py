@@ -1,0 +1,116 @@
+"""Random programs' files under random kills, and under each failing call."""
+
+import itertools
+import os
+import random
+import signal
+import time
+
+from files_harness import WAYS, FilesTest, tree
+from harness import HERE, REFUSED, STOPPED, stand_in_only
+
+SEEDS = int(os.getenv("RANDOM_SEEDS", "6"))
+
+
+class SeededTest(FilesTest):
+    def lay_out(self, folder):
+        for part in "abc":
+            (folder / part / "d0").mkdir(parents=True)
+            for name, size in (("f0", 10), ("f1", 300000), ("d0/f2", 5000)):
+                data = random.Random(size).randbytes(size)
+                (folder / part / name).write_bytes(data)
+
+
+class RandomKills(SeededTest):
+    def survive(self, way):
+        self.program, self.settings = WAYS[way]
+        library = self.fortran()
+        for seed in range(SEEDS):
+            self.begin()
+            dice, command = random.Random(seed), f"seeded {seed}"
+            settings = {"CUINT_INTERVAL": 0.01, **library}
+            for _ in range(12):
+                job = self.start(command, STEPS=10**6, **settings)
+                # Half of the kills fall in the rollback, or in the jump.
+                job.wait_for(dice.choice(["started", "working"]))
+                time.sleep(dice.uniform(0, 0.03))
+                job.child.send_signal(dice.choice([9, 9, 9, signal.SIGTERM]))
+                run = job.finish()
+                self.assertIn(run.status, (-9, -15, 74, STOPPED), run.err)
+                self.assertNotRegex(run.err, "someone else|cannot put")
+            # The job must get beyond its checkpoint.
+            saved = any(self.folder.glob("*.manifest"))
+            steps = 40 + (self.ask("inspect")["launches"] if saved else 0)
+            run = self.complete(command, STEPS=steps, **library)
+            with self.subTest(seed=seed):
+                self.assert_undisturbed(run, command, STEPS=steps, **library)
+
+    def test_fast_forward(self):
+        self.survive("fast-forward")
+
+    def test_start_over(self):
+        self.survive("start over")
+
+    def test_marks(self):
+        self.survive("marks")
+
+    def test_marks_alone(self):
+        self.survive("marks alone")
+
+
+@stand_in_only
+class EachOperation(SeededTest):
+    COMMAND = "seeded 3"
+    SHORT = {"STEPS": 6}
+
+    def each_fault(self, way, **settings):
+        """Gives a resume with one fault after another, and the files before."""
+        self.program, self.settings = WAYS[way]
+        source = (HERE / "Faults.c").read_text()
+        library = self.library("faults.so", source, "-D_GNU_SOURCE")
+        for number in itertools.count(1):
+            self.begin()
+            run = self.complete(self.COMMAND, STOP_AT=2, **self.SHORT)
+            self.assertEqual(run.status, STOPPED, run.err)
+            self.kill_at(self.COMMAND, 3, **self.SHORT)
+            before = tree(self.work)
+            faulty = {"LD_PRELOAD": library, "FAULT_AT": number, "STOP_AT": 4}
+            run = self.complete(self.COMMAND, **faulty | self.SHORT | settings)
+            if "fault\n" not in run.err:
+                return self.assertGreater(number, 50)
+            yield run, before
+
+    def assert_ends_well(self, faulty):
+        run = self.complete(self.COMMAND, **self.SHORT)
+        # The run with the fault has said what it could not keep.
+        if run.status == REFUSED or "cannot put back" in run.err:
+            return self.assertRegex(faulty.err, "warning: .*Input/output")
+        self.assertEqual(run[:2], self.wanted[0][:2], faulty.err + run.err)
+        self.assert_files(self.wanted[1], faulty.err + run.err)
+
+    def setUp(self):
+        super().setUp()
+        self.wanted = self.undisturbed(self.COMMAND, **self.SHORT)
+
+    def fail_each(self, way):
+        for run, before in self.each_fault(way):
+            self.assertIn(run.status, (STOPPED, REFUSED, 74), run.err)
+            if run.status == REFUSED:
+                self.assert_files(before, run.err)
+            self.assert_ends_well(run)
+
+    def kill_at_each(self, way):
+        for run, _ in self.each_fault(way, FAULT_KILLS=1):
+            self.assert_ends_well(run)
+
+    def test_failures_in_a_fast_forward(self):
+        self.fail_each("fast-forward")
+
+    def test_failures_in_a_jump(self):
+        self.fail_each("marks alone")
+
+    def test_kills_in_a_fast_forward(self):
+        self.kill_at_each("fast-forward")
+
+    def test_kills_in_a_jump(self):
+        self.kill_at_each("marks alone")

@@ -1,0 +1,248 @@
+"""A resumed job leaves the files that an undisturbed run leaves."""
+
+import os
+import shutil
+import time
+
+from files_harness import FilesTest, tree
+from harness import REFUSED, STOPPED
+
+
+class Rollback(FilesTest):
+    def test_appends_spools_exclusive_files_and_a_result_that_exists(self):
+        self.assert_survives("records")
+
+    def test_a_log_that_is_opened_for_each_line(self):
+        self.assert_survives("appends 2", LOG="log")
+
+    def test_a_table_that_is_updated_in_place(self):
+        self.assert_survives("updates 1")
+
+    def test_a_mapping_that_lasts(self):
+        self.assert_survives("updates 2")
+
+    def test_a_fortran_unit_that_stays_open(self):
+        if not (library := self.fortran()):
+            self.skipTest("there is no gfortran")
+        self.assert_survives("fortran-unit", **library)
+
+    def test_a_writer_thread(self):
+        self.assert_survives("writer-thread 1", "marks", "marks alone")
+
+    def test_a_writer_thread_that_polls(self):
+        self.assert_survives("writer-thread 2", "marks alone")
+
+    def test_a_file_that_the_shell_opens(self):
+        shell = {"prefix": ["sh", "-c", 'exec "$@" 3>>log', "sh"]}
+        wanted = self.undisturbed("appends", LOG="log")[1]
+        for way in self.each_way():
+            with way:
+                self.assert_files(wanted, self.disturb("appends", **shell))
+
+    def test_checkpoint_on_another_file_system(self):
+        memory = self.folder.parent.name
+        self.folder.symlink_to(f"/dev/shm/{memory}")
+        os.mkdir(f"/dev/shm/{memory}")
+        self.addCleanup(shutil.rmtree, f"/dev/shm/{memory}")
+        self.assert_survives("records")
+
+    def test_a_job_that_is_copied_leaves_the_original_alone(self):
+        self.program = "Files.marked"
+        self.stop_at("records", 55)
+        original, before = self.work, tree(self.work)
+        self.work = shutil.copytree(original, original.with_name("copy"))
+        self.assert_undisturbed(self.complete("records"), "records")
+        self.assertEqual(tree(original), before)
+
+
+class WithEarlierFiles(Rollback):
+    def lay_out(self, folder):
+        (folder / "restart").write_text("700")
+        (folder / "energies").write_text("of an earlier job\n")
+        (folder / "frames").write_text("old " * 50000)
+        (folder / "table").write_bytes(bytes(range(256)) * 1000)
+        (folder / "log").write_text("first\n")
+
+
+class Special(FilesTest):
+    def lay_out(self, folder):
+        (folder / "elsewhere").mkdir()
+        (folder / "elsewhere/real").write_text("first\n")
+        (folder / "link").symlink_to("elsewhere/real")
+        (folder / "folder-link").symlink_to("elsewhere")
+        os.mkfifo(folder / "fifo")
+        self.addCleanup(os.close, os.open(folder / "fifo", os.O_RDWR))
+
+    def test_links_devices_and_fifos(self):
+        self.assert_survives("special")
+
+
+class OthersChanges(FilesTest):
+    def lines(self):
+        return (self.work / "log").read_text().splitlines()
+
+    def test_a_file_that_the_user_edits_between_attempts(self):
+        for end in (self.stop_at, self.kill_at):
+            self.begin()
+            end("records", 55)
+            self.edit("energies", "a note\n")
+            edited = (self.work / "energies").read_bytes()
+            run = self.complete("records")
+            self.assertIn("someone else has changed 'energies'", run.err)
+            wanted = self.undisturbed("records")[1]
+            wanted["energies"] = edited + wanted["energies"]
+            self.assert_files(wanted)
+
+    def test_an_edit_that_keeps_the_size(self):
+        self.stop_at("appends", 55, LOG="log")
+        time.sleep(0.02)
+        with open(self.work / "log", "r+") as file:
+            file.write("#")
+        run = self.complete("appends", LOG="log")
+        self.assertIn("someone else has changed 'log'", run.err)
+        self.assertEqual(self.lines()[0], "# 1")
+
+    def test_the_users_file_in_the_jobs_directory(self):
+        self.stop_at("records", 55)
+        self.edit("steps/notes", "mine")
+        run = self.complete("records")
+        self.assertIn("cannot put back 'steps'", run.err)
+        self.assertEqual((self.work / "steps/notes").read_text(), "mine")
+
+    def test_two_jobs_that_append_to_one_log(self):
+        for reopens, end in ((1, "kill"), (1, "terminate"), (2, "kill")):
+            self.begin()
+            command = f"appends {reopens}"
+            first = self.start(command, LOG="log", STEP_TIME=5, STEPS=2000)
+            first.wait_for("working")
+            other = self.folder.with_name("other")
+            self.complete(command, LOG="log", DRIVE=7, CUINT_DIR=other)
+            getattr(first.child, end)()
+            first.finish()
+            before = self.lines()
+            run = self.complete(command, LOG="log", STEPS=2000)
+            self.assertIn("someone else has changed 'log'", run.err)
+            self.assertEqual(self.lines()[: len(before)], before)
+
+    def lose_the_machine(self):
+        """Makes the log that of another boot, which may lack records."""
+        with open(self.folder / "cuint.files/log", "r+b") as log:
+            log.seek(32)
+            log.write(b"rebooted")
+
+    def test_writes_that_the_log_lost_with_its_machine(self):
+        self.kill_at("appends", 55, LOG="log")
+        self.edit("log", "55 perhaps the job's\n")
+        doubtful = (self.work / "log").read_bytes()
+        self.lose_the_machine()
+        run = self.complete("appends", LOG="log")
+        self.assertIn("may have failed", run.err)
+        self.assert_files(self.undisturbed("appends", LOG="log")[1])
+        self.assertEqual(list(filter(None, self.files().values())), [doubtful])
+
+
+class Endings(FilesTest):
+    def lay_out(self, folder):
+        (folder / "restart").write_text("700")
+
+    def test_a_refused_resume_leaves_the_files_as_it_found_them(self):
+        for way in self.each_way("fast-forward", "marks", "marks alone"):
+            with way:
+                self.stop_at("records", 55)
+                self.kill_at("records", 75)
+                before = tree(self.work)
+                change = {"DRIVE": 2}
+                if self.program != "Files":
+                    change = {"NOT_REPLAYABLE": None if self.settings else 1}
+                run = self.complete("records", **change)
+                self.assertEqual(run.status, REFUSED, run.err)
+                self.assert_files(before, run.err)
+                self.assert_undisturbed(self.complete("records"), "records")
+
+    def test_a_stop_before_the_resume_has_caught_up(self):
+        self.stop_at("records", 55)
+        before = tree(self.work)
+        self.stop_at("records", 15)
+        self.assert_files(before)
+
+    def test_what_a_rollback_takes_is_kept_until_the_end(self):
+        self.kill_at("records", 55)
+        taken = (self.work / "spool").read_bytes()
+        for point in (5, 6):
+            self.kill_at("records", point)
+            self.assertIn(taken, self.files().values())
+
+    def test_a_job_that_has_ended_by_itself_is_not_rolled_back(self):
+        once = self.undisturbed("appends", LOG="log")[1]["log"]
+        for settings in (
+            {"STATUS": 1},
+            {"CUINT_KEEP": 1, "CUINT_RESUME": "never", "CUINT_INTERVAL": 0.01},
+        ):
+            self.begin()
+            for _ in range(2):
+                self.complete("appends", LOG="log", STEP_TIME=1, **settings)
+            self.assertEqual((self.work / "log").read_bytes(), 2 * once)
+
+    def test_starting_over_by_choice(self):
+        self.stop_at("records", 55)
+        run = self.complete("records", CUINT_RESUME="never", DRIVE=2)
+        self.assert_undisturbed(run, "records", DRIVE=2)
+
+    def test_rollback_can_be_turned_off(self):
+        self.stop_at("appends", 55, LOG="log", CUINT_FILES=0)
+        self.complete("appends", LOG="log", CUINT_FILES=0)
+        self.assertEqual((self.work / "log").read_text().count("\n"), 155)
+
+    def test_a_damaged_log_is_refused(self):
+        self.stop_at("records", 55)
+        with open(self.folder / "cuint.files/log", "r+b") as log:
+            log.seek(60)
+            log.write(b"damage")
+        before = tree(self.work)
+        run = self.complete("records")
+        self.assertEqual(run.status, REFUSED, run.err)
+        self.assertRegex(run.err, "is damaged.*CUINT_FILES=0")
+        self.assert_files(before)
+
+    def test_a_mark_needs_its_records(self):
+        self.program = "Files.marked"
+        self.stop_at("appends", 55, LOG="log")
+        shutil.rmtree(self.folder / "cuint.files")
+        run = self.complete("appends", LOG="log")
+        self.assertEqual(run.status, REFUSED, run.err)
+
+
+class Room(FilesTest):
+    def lay_out(self, folder):
+        (folder / "log").write_bytes(b"x" * (8 << 20))
+        (folder / "table").write_bytes(b"y" * (1 << 19))
+        (folder / "frames").write_bytes(b"z" * (1 << 19))
+
+    def stashed(self):
+        kept = (self.folder / "cuint.files").glob("[0-9]*")
+        return sum(path.stat().st_size for path in kept)
+
+    def test_an_append_costs_no_copy(self):
+        self.stop_at("appends", 55, LOG="log")
+        self.assertEqual(self.stashed(), 0)
+
+    def test_the_marks_that_are_not_saved_keep_nothing(self):
+        self.program = "Files.marked"
+        self.stop_at("updates", 95, STEP_TIME=1)
+        self.assertLess(self.stashed(), 2 << 19)
+
+    def test_a_file_too_large_to_keep_that_the_job_replaces(self):
+        run = self.stop_at("records", 55, CUINT_FILES_LIMIT="100K")
+        self.assertRegex(run.err, "cannot put .* pass CUINT_FILES_LIMIT")
+        self.assertLess(self.stashed(), 100 << 10)
+        self.assert_undisturbed(self.complete("records"), "records")
+
+    def test_a_file_too_large_to_keep_that_the_job_patches(self):
+        self.stop_at("updates", 55, CUINT_FILES_LIMIT="100K")
+        before = tree(self.work)
+        run = self.complete("updates")
+        self.assertEqual(run.status, REFUSED, run.err)
+        self.assertIn("overwritten more of 'table'", run.err)
+        self.assert_files(before)
+        run = self.complete("updates", CUINT_RESUME="force", STOP_AT=60)
+        self.assertEqual(run.status, STOPPED, run.err)

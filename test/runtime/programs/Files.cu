@@ -1,0 +1,295 @@
+// Programs that write files, print, and take signals, as simulation codes do.
+// Each makes STEPS steps, which are its stop points. WITH_MARKS marks the loop.
+#include "Harness.cuh"
+
+#include "Files.cuh"
+#include "RandomFiles.h"
+
+#include <condition_variable>
+#include <deque>
+#include <iostream>
+#include <mutex>
+#include <sys/signalfd.h>
+#include <thread>
+
+#ifdef WITH_MARKS
+#include <cuint/cuint.h>
+#endif
+
+static volatile sig_atomic_t IsToEnd = 0;
+static Word *Value;
+
+/// Calls Trip with each step's number and result.
+template <typename Callable> static void simulate(Callable Trip) {
+  static long Step;
+  Value = deviceZeros(1);
+#ifdef WITH_MARKS
+  cuint_state("step", &Step, sizeof Step);
+#endif
+  for (const long Steps = numberFrom("STEPS", 100); Step < Steps && !IsToEnd;
+       ++Step) {
+    // Only a mark serves the stop of a program that is not replayable.
+    if (Step == numberFrom("STOP_AT", -1))
+      std::raise(numberFrom("STOP_SIGNAL", SIGTERM));
+#ifdef WITH_MARKS
+    // The tests' injected faults count from here to the end of the mark.
+    if (has("FAULT_AT"))
+      setenv("IN_MARK", "1", 1);
+    if (Step == numberFrom("SAVE_AT", -1))
+      cuint_request_snapshot();
+    cuint_mark();
+    if (has("FAULT_AT"))
+      unsetenv("IN_MARK");
+#endif
+    Word Result = 0;
+    stir<<<1, 1>>>(Value, numberFrom("DRIVE", 1));
+    CHECK(cudaMemcpy(&Result, Value, sizeof Result, cudaMemcpyDefault));
+    Trip(Step, Result);
+    nap(numberFrom("STEP_TIME", 0));
+  }
+}
+
+/// With FORTRAN, loads the library of that name.
+static void loadFortran() {
+  if (has("FORTRAN") && !dlopen(std::getenv("FORTRAN"), RTLD_NOW | RTLD_GLOBAL))
+    std::exit(3);
+}
+
+static void records(Word) {
+  if (access("summary", F_OK) == 0)
+    return void(std::puts("there is nothing to do"));
+  std::ofstream Summary("summary"), Table("table");
+  FILE *Energies = std::fopen("energies", "a"),
+       *Frames = std::fopen("frames", "w");
+  int Earlier = 0;
+  std::ifstream("restart") >> Earlier;
+  if (mkdir("steps", 0777) != 0)
+    std::exit(1);
+  Table << "step result\n";
+  std::fputs("0000 frames\n", Frames);
+  std::printf("after %d earlier steps\n", Earlier);
+  simulate([&](long Step, Word Result) {
+    std::printf("step %ld: %llx\n", Step, Result);
+    std::fprintf(Energies, "%ld %llx\n", Step, Result);
+    Table << Step << ' ' << Result << '\n';
+    std::ofstream("spool", std::ios::app) << Result % 1000 << '\n';
+    if (Step % 10 != 9)
+      return;
+    std::fflush(stdout);
+    // A frame goes at the end, and its count in the header.
+    std::fprintf(Frames, "%llx\n", Result);
+    const long End = std::ftell(Frames);
+    std::rewind(Frames);
+    std::fprintf(Frames, "%04ld", Step / 10 + 1);
+    std::fseek(Frames, End, SEEK_SET);
+    const int Own = open(("steps/" + std::to_string(Step)).c_str(),
+                         O_CREAT | O_EXCL | O_WRONLY, 0666);
+    if (write(Own, &Result, sizeof Result) < 0 || close(Own) != 0)
+      std::exit(1);
+    std::ofstream("restart.new") << Earlier + Step + 1;
+    std::rename("restart.new", "restart");
+  });
+  long Total = 0;
+  std::ifstream Spool("spool");
+  for (long Each = 0; Spool >> Each;)
+    Total += Each;
+  std::remove("spool");
+  Summary << Total << '\n';
+}
+
+/// Appends to the file in LOG, or else to descriptor 3. With Reopens, it opens
+/// the file for each line.
+static void appends(Word Reopens) {
+  const auto Open = [] {
+    return has("LOG") ? std::fopen(std::getenv("LOG"), "a") : fdopen(3, "a");
+  };
+  FILE *Log = Open();
+  simulate([&](long Step, Word Result) {
+    std::fprintf(Log, "%ld %llx\n", Step, Result);
+    std::fflush(Log);
+    if (Reopens == 2 && std::fclose(Log) == 0)
+      Log = Open();
+  });
+  std::exit(static_cast<int>(numberFrom("STATUS", 0)));
+}
+
+/// Adds to a table in place, through a descriptor or through a mapping that
+/// lasts.
+static void updates(Word Maps) {
+  constexpr size_t Count = 1 << 16;
+  const int File = open("table", O_RDWR | O_CREAT, 0666);
+  if (ftruncate(File, Count * sizeof(Word)) != 0)
+    std::exit(1);
+  auto *const Table = static_cast<Word *>(
+      Maps == 2 ? mmap(nullptr, Count * sizeof(Word), PROT_READ | PROT_WRITE,
+                       MAP_SHARED, File, 0)
+                : nullptr);
+  simulate([&](long Step, Word Result) {
+    const size_t Index = Step * 3001 % Count;
+    const auto Offset = static_cast<off_t>(Index * sizeof(Word));
+    Word Old = 0;
+    if (Table)
+      Table[Index] += Result;
+    else if (pread(File, &Old, sizeof Old, Offset) < 0 ||
+             pwrite(File, &(Old += Result), sizeof Old, Offset) < 0)
+      std::exit(1);
+  });
+}
+
+static void fortranUnit(Word) {
+  loadFortran();
+  auto *const Write =
+      reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "put_line"));
+  Write(-1);
+  simulate([&](long Step, Word) { Write(static_cast<int>(Step)); });
+}
+
+/// Hands each frame to a slow thread, which waits for work or polls for it.
+static void writerThread(Word Polls) {
+  std::mutex Lock;
+  std::condition_variable Changed;
+  std::deque<Word> Queue;
+  bool IsOver = false;
+  std::thread Writer([&] {
+    FILE *const Out = std::fopen("frames", "w");
+    for (std::unique_lock Held(Lock); !IsOver || !Queue.empty();) {
+      if (Polls != 2)
+        Changed.wait(Held, [&] { return IsOver || !Queue.empty(); });
+      const std::deque<Word> Taken = std::exchange(Queue, {});
+      Held.unlock();
+      nap(5);
+      for (const Word Each : Taken)
+        std::fprintf(Out, "%llx\n", Each);
+      std::fflush(Out);
+      Held.lock();
+    }
+  });
+  const auto Hand = [&](const auto &Change) {
+    const std::lock_guard Held(Lock);
+    Change();
+    Changed.notify_one();
+  };
+  simulate([&](long, Word Result) { Hand([&] { Queue.push_back(Result); }); });
+  Hand([&] { IsOver = true; });
+  Writer.join();
+}
+
+static void seeded(Word Seed) {
+  loadFortran();
+  const auto Change = [&](long Step, Word Result) {
+    const auto InFolder = [&](const char *Folder) {
+      RandomFiles Files(Folder, Seed * 1000003 + Step * 101 + *Folder + Result);
+      for (int Count = 0; Count < 3; ++Count)
+        Files.change();
+    };
+    std::thread Second(InFolder, "b"), Third(InFolder, "c");
+    InFolder("a");
+    Second.join();
+    Third.join();
+    std::printf("step %ld\n", Step);
+  };
+  Change(-1, 0);
+  simulate(Change);
+}
+
+/// Writes through links, and to a device and a FIFO.
+static void special(Word) {
+  if (symlink("target", "dangling") != 0 || mkfifo("made", 0666) != 0)
+    std::exit(1);
+  simulate([](long Step, Word) {
+    for (const char *Path : {"link", "dangling", "folder-link/file",
+                             "/dev/null", "fifo", "/dev/stdout"})
+      std::ofstream(Path, std::ios::app) << Step << '\n';
+  });
+}
+
+/// With 2 the device prints too. With 3 each line has the process's ID, and
+/// with 4 cout has a buffer of its own.
+static void prints(Word How) {
+  if (How == 4)
+    std::ios::sync_with_stdio(false);
+  std::cout << "begin\n";
+  simulate([&](long Step, Word Result) {
+    std::cout << "step " << Step << ": " << Result;
+    if (How == 3)
+      std::cout << " in " << getpid();
+    std::cout << '\n';
+    if (How == 2) {
+      announce<<<1, 1>>>(Value, Step);
+      std::cout << "launched\n";
+      CHECK(cudaDeviceSynchronize());
+      std::cout << "done\n";
+    }
+    if (Step % 7 == 0)
+      std::cout << "and " << std::flush << "more\n";
+  });
+  std::cout << "end\n";
+}
+
+/// Runs this program with other arguments in its middle. The child writes the
+/// log.
+static void parent(Word) {
+  const std::string Self = std::filesystem::read_symlink("/proc/self/exe");
+  simulate([&](long Step, Word) {
+    if (Step == 50 &&
+        std::system(
+            ("env -u STOP_AT LOG=child '" + Self + "' appends").c_str()) != 0)
+      std::exit(1);
+  });
+  std::puts("the child has ended well");
+}
+
+/// Ends early, and with status 0, on the signal STOP_SIGNAL.
+static void endsOnSignal(Word How) {
+  static const int Signal =
+      static_cast<int>(numberFrom("STOP_SIGNAL", SIGTERM));
+  sigset_t Set;
+  sigemptyset(&Set);
+  sigaddset(&Set, Signal);
+  if (How == 1)
+    std::signal(Signal, [](int) { IsToEnd = 1; });
+  else if (How == 2)
+    std::signal(Signal, [](int) { _exit(0); });
+  else
+    sigprocmask(SIG_BLOCK, &Set, nullptr);
+  if (How == 4 || How == 5)
+    std::thread([=] {
+      signalfd_siginfo Info{};
+      IsToEnd = How == 4 ? sigwaitinfo(&Set, nullptr)
+                         : static_cast<int>(
+                               read(signalfd(-1, &Set, 0), &Info, sizeof Info));
+    }).detach();
+  FILE *const Log = std::fopen("log", "a");
+  simulate([&](long Step, Word Result) {
+    std::fprintf(Log, "%ld %llx\n", Step, Result);
+    std::fflush(Log);
+    if (Step == numberFrom("SLOW_FROM", -1))
+      setenv("STEP_TIME", "20", 1);
+  });
+  std::fputs(IsToEnd ? "ended early\n" : "finished\n", Log);
+}
+
+/// Makes one launch that cannot be interrupted, and then computes on the host.
+static void setsUp(Word Milliseconds) {
+  Value = deviceZeros(1);
+  countCalls<<<1, 1>>>(Value);
+  CHECK(cudaDeviceSynchronize());
+  nap(static_cast<long>(Milliseconds));
+  stopPoint(0);
+  printChecksum(Value, 1);
+}
+
+int main(int Count, char **Words) {
+  return runScenario({{"records", records},
+                      {"appends", appends},
+                      {"updates", updates},
+                      {"fortran-unit", fortranUnit},
+                      {"writer-thread", writerThread},
+                      {"seeded", seeded},
+                      {"special", special},
+                      {"prints", prints},
+                      {"parent", parent},
+                      {"ends-on-signal", endsOnSignal},
+                      {"sets-up", setsUp}},
+                     Count, Words);
+}
