@@ -1,7 +1,7 @@
 #include "files/FileWatch.h"
 
 #include "files/Disk.h"
-#include "files/Streams.h"
+
 #include "support/Algorithms.h"
 
 #include <fcntl.h>
@@ -80,13 +80,11 @@ FileWatch::Role FileWatch::roleOf(int Number) {
   return Own->Use;
 }
 
-void FileWatch::release(int Number) {
-  Slot *const Own = slotOf(Number);
-  const Role Use = Own ? Own->Use.load() : Role::Unknown;
-  if (Use == Role::Unknown || (Use != Role::Ignored && getpid() != Owner))
+__attribute__((noinline)) void FileWatch::release(int Number) {
+  if (releaseIfIdle(Number) || getpid() != Owner)
     return;
-  forgetStream(Number);
-  if (Use == Role::File)
+  Slot *const Own = slotOf(Number);
+  if (Own->Use == Role::File)
     withTracker([&](FileTracker &Files) {
       if (TrackedFile *const File = Files.history().file(Own->File)) {
         Files.check(*File, File->Descriptors.size() == 1);

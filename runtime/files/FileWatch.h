@@ -76,6 +76,16 @@ public:
              const Preparation &Prepare);
   /// The descriptor is about to be closed, or to be replaced.
   void release(int Number);
+  /// Does that, and returns true, if nothing that is written to it is watched.
+  bool releaseIfIdle(int Number) {
+    Slot *const Own = slotOf(Number);
+    Role Use = Role::Ignored;
+    return !Own || Own->Use.compare_exchange_strong(Use, Role::Unknown) ||
+           Use == Role::Unknown;
+  }
+  bool isIgnored(int Number) {
+    return !slotOf(Number) || slotOf(Number)->Use == Role::Ignored;
+  }
 
   /// Takes up a descriptor that the program has from elsewhere, or whose file
   /// has been replaced.

@@ -3,7 +3,7 @@
 #include "files/Disk.h"
 #include "files/OpenFiles.h"
 #include "files/Rollback.h"
-#include "files/Streams.h"
+
 #include "support/Algorithms.h"
 
 #include <fcntl.h>
@@ -36,6 +36,12 @@ std::set<std::string> rollBackAndWarn(FileTracker &Files, uint64_t Epoch) {
 }
 
 } // namespace
+
+// If it were inlined, the compiler could read the thread's variable before the
+// caller's tests.
+__attribute__((noinline)) FileWatch *ProgramFiles::watch() {
+  return Unwatched::isSet() ? nullptr : Active.load();
+}
 
 std::set<std::string> ProgramFiles::rollBackToStart(FileTracker &Files) const {
   requireWhole(Files.history(), FirstEpoch, Settings.IsForced);

@@ -5,6 +5,7 @@
 
 #include "files/EarlierRuns.h"
 #include "files/FileWatch.h"
+#include "files/Streams.h"
 #include "files/WriterThreads.h"
 #include "support/ThreadPool.h"
 
@@ -31,8 +32,20 @@ struct FileSettings {
 class ProgramFiles {
 public:
   /// Returns what takes the calling thread's system calls, or null.
-  static FileWatch *watch() {
-    return Unwatched::isSet() ? nullptr : Active.load();
+  static FileWatch *watch();
+  /// The same for a call on a descriptor. malloc() makes such calls, and in a
+  /// loaded library a thread's own variables may need malloc(). So this reads
+  /// none for a descriptor of no interest.
+  static FileWatch *watchOf(int Number) {
+    FileWatch *const All = Active;
+    return All && !All->isIgnored(Number) ? watch() : nullptr;
+  }
+  /// The descriptor is about to be closed or replaced.
+  static void release(int Number) {
+    forgetStream(Number);
+    if (FileWatch *const All = Active;
+        All && !All->releaseIfIdle(Number) && watch())
+      All->release(Number);
   }
   /// Has a forked child's calls made as they are.
   static void disown() { Active = nullptr; }

@@ -13,15 +13,7 @@ namespace {
 
 void (*BeforeExit)(int Status) = nullptr;
 
-/// Has Body take the call if files are watched.
-template <typename Callable>
-long watched(const SystemCall &Call, const Callable &Body) {
-  if (FileWatch *const Watch = ProgramFiles::watch())
-    return Body(*Watch, Call);
-  return Unwatched::isSet() ? Call() : Call.cancellably();
-}
-
-/// The same for a call that Body hands to a member of PathCalls.
+/// Has Body hand the call, to a member of PathCalls, if files are watched.
 template <typename Callable>
 long onPaths(const SystemCall &Call, const Callable &Body) {
   FileWatch *const Watch = ProgramFiles::watch();
@@ -33,10 +25,9 @@ long onPaths(const SystemCall &Call, const Callable &Body) {
 long onOpenAt(int At, const char *Path, int Flags, mode_t Mode) {
   const bool HasMode =
       (Flags & O_CREAT) != 0 || (Flags & O_TMPFILE) == O_TMPFILE;
-  return watched(SystemCall(SYS_openat, At, Path, Flags, HasMode ? Mode : 0),
-                 [&](FileWatch &Watch, const SystemCall &Call) {
-                   return Watch.open({At, Path}, Flags, Call);
-                 });
+  const SystemCall Call(SYS_openat, At, Path, Flags, HasMode ? Mode : 0);
+  FileWatch *const Watch = ProgramFiles::watch();
+  return Watch ? Watch->open({At, Path}, Flags, Call) : Call.cancellably();
 }
 long onOpen(const char *Path, int Flags, mode_t Mode) {
   return onOpenAt(AT_FDCWD, Path, Flags, Mode);
@@ -45,16 +36,12 @@ long onCreat(const char *Path, mode_t Mode) {
   return onOpen(Path, O_CREAT | O_WRONLY | O_TRUNC, Mode);
 }
 
-void release(int Number) {
-  if (FileWatch *const Watch = ProgramFiles::watch())
-    Watch->release(Number);
-}
 long onClose(int Number) {
-  release(Number);
+  ProgramFiles::release(Number);
   return syscall(SYS_close, Number);
 }
 long onDup3(int From, int To, int Flags) {
-  release(To);
+  ProgramFiles::release(To);
   return syscall(SYS_dup3, From, To, Flags);
 }
 long onDup2(int From, int To) {
@@ -62,15 +49,14 @@ long onDup2(int From, int To) {
 }
 
 long writeParts(int To, int64_t Offset, const iovec *Parts, int Count,
-                const SystemCall &Real) {
-  return watched(Real, [&](FileWatch &Watch, const SystemCall &Call) {
-    uint64_t Size = 0;
-    for (int Index = 0; Parts && Index < std::min(Count, IOV_MAX); ++Index)
-      Size += Parts[Index].iov_len;
-    return Watch.write(
-        To, Offset, Parts, Count,
-        Count > IOV_MAX || Offset < FileWatch::AtOffset ? 0 : Size, Call);
-  });
+                const SystemCall &Call) {
+  FileWatch *const Watch = ProgramFiles::watchOf(To);
+  if (!Watch || !Parts || Count > IOV_MAX || Offset < FileWatch::AtOffset)
+    return Call.cancellably();
+  uint64_t Size = 0;
+  for (int Index = 0; Index < Count; ++Index)
+    Size += Parts[Index].iov_len;
+  return Watch->write(To, Offset, Parts, Count, Size, Call);
 }
 long onWrite(int To, void *Data, size_t Size) {
   const iovec Part{Data, Size};
@@ -99,11 +85,11 @@ long onPwritev2(int To, const iovec *Parts, int Count, off_t Offset,
 
 /// For the calls that copy from one descriptor to another. The kernel takes at
 /// most 2 GiB at a time.
-long copyTo(int To, const off_t *Offset, size_t Size, const SystemCall &Real) {
-  return watched(Real, [&](FileWatch &Watch, const SystemCall &Call) {
-    return Watch.write(To, Offset ? *Offset : FileWatch::AtOffset, nullptr, 0,
-                       std::min<size_t>(Size, INT_MAX), Call);
-  });
+long copyTo(int To, const off_t *Offset, size_t Size, const SystemCall &Call) {
+  FileWatch *const Watch = ProgramFiles::watchOf(To);
+  return Watch ? Watch->write(To, Offset ? *Offset : FileWatch::AtOffset,
+                              nullptr, 0, std::min<size_t>(Size, INT_MAX), Call)
+               : Call.cancellably();
 }
 long onSendfile(int To, int From, off_t *Offset, size_t Size) {
   return copyTo(To, nullptr, Size,

@@ -95,7 +95,7 @@ std::string Advisor::whyNothingIsKept() {
     return Marks.whyPassedOver()
                ? std::string("its marks are passed over while ") +
                      Marks.whyPassedOver()
-               : "";
+               : Again.markFault();
   const std::string Advice =
       ifMarksWouldHelp("; mark its main loop with cuint_state and cuint_mark");
   if (!Run.Kernels.hasKernels())
@@ -110,8 +110,12 @@ std::string Advisor::whyNothingIsKept() {
                                     Run.Devices.hasBlockingWork())
                   ? 1
                   : 0;
-  if (!Run.Work.HasBegun || !hasWorked(SeveralLaunches) ||
-      workAtRisk() - Running <= std::max(Running, Run.Work.LongestLaunch))
+  const bool IsRepetitive =
+      isRedoing(Run) ? Run.Calls.position().Launches - ReplayableLaunches >=
+                           SeveralLaunches
+                     : hasWorked(SeveralLaunches);
+  if (!Run.Work.HasBegun || !IsRepetitive ||
+      workAtRisk() - Running <= 2 * std::max(Running, Run.Work.LongestLaunch))
     return "";
   return "a resume would repeat its launches, since " +
          Run.State.whyNotReplayable() + Advice;

@@ -95,8 +95,7 @@ void Coordinator::attend() {
   }
   if (Run.State.run() == RunState::Running)
     Run.Barrier.tryLocked([&]() CUINT_LOCKED {
-      if (!Run.State.isExiting())
-        Board.WhyNotKept.set(Ways.advisor().whyNothingIsKept());
+      judgeProgress();
       publishStatus(Run, Board);
       if (Run.State.isExiting())
         return;
@@ -175,16 +174,29 @@ std::optional<StopOutcome> Coordinator::turn() {
   std::optional<StopOutcome> Outcome = act(*All, Why);
   Nap = napAfter(*All, Why);
   if (Outcome)
-    Outcome->GoesToProgram =
-        Group.isTogether()
-            ? All->LacksHandler == 0
-            : programTakes(Outcome->Request.Signal) && !Run.State.isExiting();
-  if (Outcome && Outcome->Result == StopOutcome::NothingNew &&
-      All->KeepsNothing != 0) {
-    const std::string Own = Board.WhyNotKept.get();
-    Outcome->WhyFutile = Own.empty() ? "another rank keeps none" : Own;
-  }
+    concludeStop(*All, *Outcome);
   return Outcome;
+}
+
+// Ranks must end alike, so they go by their vote. One process takes a fresh
+// look.
+void Coordinator::concludeStop(const Vote &All, StopOutcome &Outcome) {
+  const bool IsAlone = !Group.isTogether();
+  Outcome.GoesToProgram =
+      IsAlone ? programTakes(Outcome.Request.Signal) && !Run.State.isExiting()
+              : All.LacksHandler == 0;
+  if (IsAlone)
+    Run.Barrier.tryLocked([&]() CUINT_LOCKED { judgeProgress(); });
+  if (const std::string Own = Board.WhyNotKept.get();
+      Outcome.Result != StopOutcome::Failed &&
+      (IsAlone || All.KeepsNothing != 0))
+    Outcome.WhyFutile =
+        Own.empty() && !IsAlone ? "another rank keeps none" : Own;
+}
+
+void Coordinator::judgeProgress() {
+  if (!Run.State.isExiting())
+    Board.WhyNotKept.set(Ways.advisor().whyNothingIsKept());
 }
 
 // Each branch depends on the ranks' common vote alone, so all take the same.

@@ -53,6 +53,8 @@ private:
 
   Occasion occasion(const MaybeStop &Stop) const;
   void attend();
+  void judgeProgress() CUINT_LOCKED;
+  void concludeStop(const Vote &All, StopOutcome &Outcome);
   Vote vote(const MaybeStop &Stop, const std::optional<Obstacle> &Why) const;
   std::optional<StopOutcome> act(const Vote &All,
                                  const std::optional<Obstacle> &Why);

@@ -62,11 +62,13 @@ void restartJournal(Job &TheJob, Clock::time_point Now) CUINT_LOCKED {
       return;
     Record->harvest();
   }
-  // A save may have held a thread that still has output to write.
+  // A save meanwhile may hold a thread that still has output to write.
   const uint32_t Before = Run.State.changes().ticket();
-  if (!flushOutput(TheJob, Log.size(Tape::Answers) >=
-                               std::min(8 * LargeJournal,
-                                        Run.Settings.JournalLimit / 2)) ||
+  const bool IsNeeded =
+      Log.size(Tape::Answers) >=
+      std::min(8 * LargeJournal, Run.Settings.JournalLimit / 2);
+  // The first mark has flushed with the set-up.
+  if ((Marks.count() != 1 && !flushOutput(TheJob, IsNeeded)) ||
       Before != Run.State.changes().ticket() || !Run.State.isReplayable())
     return;
   Record = TheJob.ways().forward().recorder();

@@ -18,6 +18,8 @@ void Termination::claim() {
 }
 
 void Termination::stop(const StopOutcome &Outcome) {
+  const bool IsAtRisk = Run.State.phase() == Phase::Running &&
+                        !Run.State.isReplayable() && Run.Work.HasBegun;
   if (!Outcome.GoesToProgram) {
     claim();
     IsStopping = true;
@@ -33,7 +35,8 @@ void Termination::stop(const StopOutcome &Outcome) {
   if (Outcome.Result == StopOutcome::Saved) {
     if (Outcome.Drain)
       Text += " (the GPU was idle after " + describeTime(*Outcome.Drain) + ")";
-    info(Text += "; run the same command to resume");
+    if (Outcome.WhyFutile.empty())
+      info(Text += "; run the same command to resume");
     report("stopped");
   } else if (Outcome.Result == StopOutcome::Failed) {
     logError(Text += ", but could not save: " + Outcome.Reason);
@@ -43,13 +46,19 @@ void Termination::stop(const StopOutcome &Outcome) {
                                            : "; the next run starts over");
     report("unsaved " + Outcome.Reason);
     if (Outcome.WhyFutile.empty())
-      warn(Text);
-    else
-      reportLoss(Run, Text +
-                          ". This job does not keep its progress, so running "
-                          "it again would not bring it further: " +
-                          Outcome.WhyFutile);
+      warn(IsAtRisk
+               ? Text +
+                     ". If every run is stopped like this, the job never "
+                     "finishes" +
+                     ifMarksWouldHelp(
+                         "; mark its main loop with cuint_state and cuint_mark")
+               : Text);
   }
+  if (!Outcome.WhyFutile.empty())
+    reportLoss(Run, Text +
+                        ". This job does not keep its progress, so another run "
+                        "would get no further: " +
+                        Outcome.WhyFutile);
   if (Outcome.GoesToProgram) {
     if (Speaks)
       info("the program handles " + signalName(Outcome.Request.Signal) +

@@ -40,6 +40,7 @@ def tree(root):
 
 class FilesTest(JobTest):
     program = "Files"
+    has_arguments = True
 
     def setUp(self):
         super().setUp()

@@ -19,7 +19,9 @@ FOLDER = json.loads((HERE / "folder.json").read_text())
 ON_GPU = FOLDER["gpu"]
 STOPPED, REFUSED, BAD_SETTING, FAILED, UNPROTECTED = 85, 65, 64, 74, 69
 # The programs that do not begin with runScenario().
-OWN_ARGUMENTS = ("Frozen", "Generated", "heat", "frames", "jacobi", "spectral")
+OWN_ARGUMENTS = (
+    "Bulk", "Frozen", "Generated", "heat", "frames", "jacobi", "spectral"
+)
 # A long launch has at least this many blocks.
 LONG_LAUNCH = 100
 # Where the stand-in holds a kernel: see test/stand-in/Pause.h. Short launches
@@ -80,6 +82,9 @@ class JobTest(WatchedTest):
     program = "Scenarios"
     # If set, the program resumes by redoing its earlier launches.
     not_replayable = None
+    # Unless this is set, the command goes in the environment. So another one is
+    # the same job with other inputs, and does not start beside it.
+    has_arguments = False
 
     def setUp(self):
         self.folder = Path(tempfile.mkdtemp()) / "new folder"
@@ -94,13 +99,19 @@ class JobTest(WatchedTest):
             "CUINT_LOG": "debug",
             "NOT_REPLAYABLE": self.not_replayable,
         }
-        scenario, *number = command.split() or [None]
-        # Another command line would start beside the job, and not be checked.
-        if len(number) == 1 and not self.program.startswith(OWN_ARGUMENTS):
-            defaults["SCENARIO_INPUT"] = number[0]
-            command = scenario
-        words = [*prefix, HERE / self.program, *command.split()]
+        if not self.has_arguments and not self.program.startswith(OWN_ARGUMENTS):
+            defaults["SCENARIO"], command = command, ""
+        words = [*prefix, self.executable(), *command.split()]
         return Process(words, defaults | settings, **(options or {}))
+
+    def executable(self):
+        """Another build of a program has its name, and so is the same job."""
+        name, _, build = Path(self.program).name.partition(".")
+        link = self.pause_sign.with_name(f"build {build}") / name
+        if build and not link.is_symlink():
+            link.parent.mkdir(exist_ok=True)
+            link.symlink_to(HERE / self.program)
+        return link if build else HERE / self.program
 
     def complete(self, command, **settings):
         return self.start(command, **settings).finish()
@@ -179,6 +190,11 @@ class JobTest(WatchedTest):
             for p in self.folder.rglob("*")
         }
 
+    def checkpoint(self):
+        """The directory's files, but for the records of the job's output."""
+        found = self.files().items()
+        return {name: data for name, data in found if "cuint.files" not in name}
+
     def cuint(self, *words, status=0, **options):
         """Runs the tool on the job's directory."""
         run = run_to_end([HERE / "cuint", *words, self.folder], **options)
@@ -233,11 +249,11 @@ class JobTest(WatchedTest):
         self.assertEqual(self.files(), {})
 
     def assert_refused(self, command, reason, **settings):
-        before = self.files()
+        before = self.checkpoint()
         run = self.complete(command, **settings)
         self.assertEqual(run[:2], (REFUSED, ""), run.err)
         self.assertRegex(run.err, "cuint: error: refusing .*" + reason)
-        self.assertEqual(self.files(), before)
+        self.assertEqual(self.checkpoint(), before)
 
     def assert_input_counts(self, scenario, reason):
         self.save(f"{scenario} 1")
@@ -257,9 +273,9 @@ class SteppingTest(JobTest):
 
     program = "Stepping"
 
-    def stop_at(self, command, point, **settings):
+    def stop_at(self, command, point, status=STOPPED, **settings):
         run = self.complete(command, STOP_AT=point, **settings)
-        self.assertEqual(run.status, STOPPED, run.err)
+        self.assertEqual(run.status, status, run.err)
         return run
 
     def launches(self, run, verb):

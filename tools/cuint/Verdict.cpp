@@ -80,6 +80,14 @@ std::optional<Verdict> judgeOutput(const Trial &Job) {
 /// Judges a job that ended without having been interrupted.
 Verdict judgeUninterrupted(const Trial &Job) {
   const std::string &Signal = Job.Signal.Name;
+  const Attempt &Run = Job.Attempts.back();
+  // The runtime warns if it cannot keep a signal from the program.
+  if (Run.Signalled &&
+      std::any_of(Run.Events.begin(), Run.Events.end(), [&](const Event &Each) {
+        return Each.Kind == EventKind::Warning &&
+               Each.Text.find("a stop signal saves nothing") == 0;
+      }))
+    return failed(Signal + " does not make the job save and stop");
   return unclear("the job ended before " + Signal +
                  " took effect; give it more GPU work");
 }

@@ -122,8 +122,11 @@ std::optional<Obstacle> Redo::capture(Checkpoint &Saved, BlobWriter &Out) {
     MarkState &Mark = Saved.Mark.emplace(Marks.capture(Gpus, Out));
     Mark.Gpus = std::move(Gpus);
     Base = Mark;
+    MarkFault.clear();
     return std::nullopt;
   } catch (const NotReplayable &Why) {
+    if (!Current)
+      MarkFault = Why.what();
     // A stop tells the reason as it ends the job.
     if (const auto Stop = pendingStop(); !Stop || isOwn(Stop))
       reportLoss(Run, (Current ? inQuotes(Run.Launches.on(&Current->Here)

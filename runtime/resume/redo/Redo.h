@@ -37,6 +37,9 @@ public:
   /// Whether a redo would follow a jump to a saved mark.
   bool hasBase() const { return Base.has_value(); }
 
+  /// Why the last mark that was due could not be saved, or "".
+  const std::string &markFault() const { return MarkFault; }
+
 private:
   /// Tells of the mark that is expected after a launch, where a checkpoint
   /// holds more than one within the launch.
@@ -82,6 +85,7 @@ private:
   /// The last mark that was saved. Its blobs lead those of each later
   /// generation.
   std::optional<MarkState> Base;
+  std::string MarkFault;
 };
 
 } // namespace cuint

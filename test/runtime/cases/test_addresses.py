@@ -1,6 +1,6 @@
 """Addresses that are easy to miss: low ones, aliases and initialisers."""
 
-from harness import ON_GPU, SteppingTest, stand_in_only
+from harness import FAILED, ON_GPU, SteppingTest, stand_in_only
 
 UNHELD = "'add.* runs unprotected"
 
@@ -10,7 +10,7 @@ class Addresses(SteppingTest):
 
     def assert_never_skipped(self, scenario, why=UNHELD, **settings):
         for command in [f"{scenario} 0", f"{scenario} 1"]:
-            run = self.stop_at(command, 50, **settings)
+            run = self.stop_at(command, 50, FAILED, **settings)
             self.assertIn("cannot skip this program's launches", run.err)
             self.assertRegex(run.err, why)
             self.assertEqual(
@@ -62,7 +62,7 @@ class Addresses(SteppingTest):
     def test_rerun_sees_a_pointer_that_a_callback_holds_up(self):
         still = self.without_randomisation()
         self.stop_at("held-pointer", 25, prefix=still)
-        run = self.stop_at("held-pointer", 75, prefix=still)
+        run = self.stop_at("held-pointer", 75, FAILED, prefix=still)
         self.assertIn("skipped 25 launches", run.err)
         self.assertIn("uploaded pointer to pinned", run.err)
         run = self.complete("held-pointer", prefix=still)

@@ -51,20 +51,16 @@ class LikePlainCuda(SteppingTest):
             self.assertIn("saved the job after 50 launches", run.err)
             self.assert_plain(self.complete(command), command)
 
-    def test_blocked_signal_is_reported(self):
-        run = self.complete("blocks-signal", CUINT_SIGNALS="USR1")
-        self.assertIn("blocks SIGUSR1", run.err)
-
     def test_reads_just_outside_an_array_do_not_fault(self):
         self.assertEqual(self.complete("stray-reads")[:2], (0, "111111"))
 
     def test_faulted_device_is_not_saved(self):
         self.stop_at("fault", 0)
-        before = self.files()
+        before = self.checkpoint()
         run = self.complete("fault", STOP_AT=1, CUINT_INTERVAL=0.02)
         self.assertEqual(run.status, FAILED)
         self.assertIn("could not save: the GPU has faulted", run.err)
-        self.assertEqual(self.files(), before)
+        self.assertEqual(self.checkpoint(), before)
         self.assert_plain(self.complete("fault"), "fault")
 
     def test_exit_in_the_programs_handler_keeps_the_checkpoint(self):
@@ -78,4 +74,4 @@ class LikePlainCuda(SteppingTest):
         )
         self.assertEqual(run.status, 0)
         self.assertIn("the program handles SIGUSR1 itself", run.err)
-        self.assertIn("skipped 30 ", self.complete("exit-in-handler").err)
+        self.assertIn("skipped 60 ", self.complete("exit-in-handler").err)

@@ -22,10 +22,11 @@ class SeededTest(FilesTest):
 
 
 class RandomKills(SeededTest):
-    def survive(self, way):
-        self.program, self.settings = WAYS[way]
+    def survive(self, way, build="", seeds=SEEDS):
+        program, self.settings = WAYS[way]
+        self.program = program + build
         library = self.fortran()
-        for seed in range(SEEDS):
+        for seed in range(seeds):
             self.begin()
             dice, command = random.Random(seed), f"seeded {seed}"
             settings = {"CUINT_INTERVAL": 0.01, **library}
@@ -56,6 +57,11 @@ class RandomKills(SeededTest):
 
     def test_marks_alone(self):
         self.survive("marks alone")
+
+    @stand_in_only
+    def test_under_sanitizers(self):
+        for build in (".address", ".thread"):
+            self.survive("fast-forward", build, 1)
 
 
 @stand_in_only

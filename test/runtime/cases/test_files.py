@@ -5,7 +5,8 @@ import shutil
 import time
 
 from files_harness import FilesTest, tree
-from harness import REFUSED, STOPPED
+from harness import HERE, REFUSED, STOPPED
+from processes import environment, run_to_end
 
 
 class Rollback(FilesTest):
@@ -246,3 +247,28 @@ class Room(FilesTest):
         self.assert_files(before)
         run = self.complete("updates", CUINT_RESUME="force", STOP_AT=60)
         self.assertEqual(run.status, STOPPED, run.err)
+
+
+class Rehearsal(FilesTest):
+    def lay_out(self, folder):
+        (folder / "restart").write_text("700")
+
+    def rehearse(self, command, status, **settings):
+        words = [HERE / "cuint", "rehearse", "--stops=2", "--", *command]
+        settings = environment({"STEP_TIME": 6, **settings})
+        run = run_to_end(words, cwd=self.work, env=settings)
+        self.assertEqual(run.status, status, run.out + run.err)
+        return run.out
+
+    def test_files_are_compared_and_put_back_between_the_runs(self):
+        report = self.rehearse([HERE / "Files.marked", "records"], 0)
+        self.assertIn("the output matched", report)
+        self.assert_files(self.undisturbed("records")[1])
+
+    def test_a_file_that_differs_is_found_without_being_named(self):
+        command = [HERE / "Files.marked", "counts"]
+        self.assertRegex(self.rehearse(command, 1), "(?s)of 'count'.*FAIL")
+
+    def test_a_file_that_never_repeats_is_left_out(self):
+        report = self.rehearse([HERE / "Files.marked", "counts", "2"], 0)
+        self.assertRegex(report, "Not compared: 1 file .*'count'")

@@ -5,7 +5,7 @@ import signal
 import unittest
 from pathlib import Path
 
-from harness import HERE, ON_GPU, REFUSED
+from harness import FAILED, HERE, ON_GPU, REFUSED, STOPPED
 from harness import SteppingTest, plain, stand_in_only
 
 
@@ -21,10 +21,10 @@ class Skipping(SteppingTest):
 
     def test_stop_while_catching_up_keeps_the_checkpoint(self):
         self.stop_at("time-steps", 50)
-        before = self.files()
+        before = self.checkpoint()
         run = self.stop_at("time-steps", 20)
         self.assertIn("the earlier checkpoint is kept", run.err)
-        self.assertEqual(self.files(), before)
+        self.assertEqual(self.checkpoint(), before)
 
     def test_periodic_checkpoint_while_the_host_is_busy(self):
         run = self.complete(
@@ -120,12 +120,12 @@ class Skipping(SteppingTest):
 class OtherInputs(SteppingTest):
     def assert_stops_before(self, command, step, reason):
         """No old answer from that step on may be printed."""
-        before = self.files()
+        before = self.checkpoint()
         run = self.complete(command)
         self.assertEqual(run.status, REFUSED, run.err)
         self.assertRegex(run.err, "refusing .*" + reason)
         self.assertEqual(len(run.out.splitlines()), step)
-        self.assertEqual(self.files(), before)
+        self.assertEqual(self.checkpoint(), before)
 
     def test_argument_is_checked_before_the_next_answer(self):
         self.stop_at("time-steps 1", 90)
@@ -168,12 +168,12 @@ class CeasingToBeReplayable(SteppingTest):
         # The stop may fall within the fortieth.
         saved = self.launches(self.stop_at(command, 40, **settings), "saved")
         self.assertIn(saved, (39, 40))
-        before = self.files()
-        run = self.stop_at(command, 60, **settings)
+        before = self.checkpoint()
+        run = self.stop_at(command, 60, FAILED, **settings)
         found = re.findall("cannot skip this program's launches.*", run.err)
         self.assertEqual(len(found), 1, run.err)
         self.assertIn(reason, found[0])
-        self.assertEqual(self.files(), before)
+        self.assertEqual(self.checkpoint(), before)
         run = self.complete(command, **settings)
         self.assertIn(f"skipped {saved} launches", run.err)
         self.assert_plain(run, command)
@@ -207,12 +207,14 @@ class CeasingToBeReplayable(SteppingTest):
     def test_callback_behind_a_kernel_that_waits_for_another_stream(self):
         command = "callback-behind-kernel 1"
         self.stop_at(command, 40)
-        self.assertIn("waiting for another", self.stop_at(command, 75).err)
+        run = self.stop_at(command, 75, FAILED)
+        self.assertIn("waiting for another", run.err)
         self.assert_plain(self.complete(command), command)
 
     def test_large_download_that_the_host_changes_at_once(self):
         for command in ["marks-download 1", "marks-download 125"]:
-            run = self.stop_at(command, 90)
+            run = self.complete(command, STOP_AT=90)
+            self.assertIn(run.status, (STOPPED, FAILED), run.err)
             # The runtime may also win all ninety races.
             self.assertRegex(run.err, "changes before CUDA|after 90 launches")
             self.assert_plain(self.complete(command), command)

@@ -14,7 +14,7 @@ class Inspect(JobTest):
             done = self.save("one-launch", CUINT_RESUME="never")
             for path in self.folder.glob("*.manifest"):
                 os.utime(path, (0, time.time() - 7200))
-            before = self.files()
+            before = self.checkpoint()
             found = self.ask("inspect")
             (kernel,) = found["kernels"]
             self.assertEqual(
@@ -30,7 +30,7 @@ class Inspect(JobTest):
             text = self.cuint("inspect")
             for part in (site, f"{done} of", "2 h 00 min ago", f"by {way}"):
                 self.assertIn(part, text)
-            self.assertEqual(self.files(), before)
+            self.assertEqual(self.checkpoint(), before)
 
     def test_marks(self):
         self.program = "Bulk.marked"

@@ -75,7 +75,7 @@ class Room(SteppingTest):
     def test_full_journal_keeps_the_checkpoint_and_limit_can_be_raised(self):
         small = {"CUINT_JOURNAL_LIMIT": "4M"}
         self.stop_at("large-downloads", 20, **small)
-        run = self.stop_at("large-downloads", 60, **small)
+        run = self.stop_at("large-downloads", 60, FAILED, **small)
         self.assertRegex(run.err, "fills its journal of 4.00 MiB; raise CUINT")
         self.assertIn("the earlier checkpoint is kept", run.err)
         run = self.stop_at("large-downloads", 60, CUINT_JOURNAL_LIMIT="1G")
@@ -140,7 +140,7 @@ class Disk(SteppingTest):
         for name in names:
             (self.folder / name).write_text("mine")
         (self.folder / "cuint-000000000009.data").symlink_to("notes")
-        before = self.files()
+        before = self.checkpoint()
         self.stop_at("time-steps", 5)
         self.assert_plain(self.complete("time-steps"), "time-steps")
-        self.assertEqual(self.files(), before)
+        self.assertEqual(self.checkpoint(), before)

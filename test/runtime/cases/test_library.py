@@ -19,7 +19,9 @@ from processes import Process
 
 
 def python(line, settings):
-    return Process([sys.executable, "-B", "-c", line], settings, cwd=HERE)
+    # Each line is then the same command, with other inputs.
+    words = [sys.executable, "-B", "-c", "import os; exec(os.environ['LINE'])"]
+    return Process(words, settings | {"LINE": line}, cwd=HERE)
 
 
 def loader():

@@ -65,7 +65,6 @@ class Replayable(MarksTest):
 
     def test_other_set_up_is_refused(self):
         self.stop_at("loop 1", 50)
-        self.assert_refused("loop 2", "command-line arguments")
         self.assert_refused("loop 1", "other arguments", FIRST=1)
         self.assert_refused("loop 1", "state 'loop' has other", DRIVE=1)
         self.assert_refused("addresses 1", "")
@@ -87,13 +86,12 @@ class Replayable(MarksTest):
         self.assertRegex(run.err, "resuming .*mark 7[67]")
         self.assertEqual(run[:2], (0, "consistent\n"))
 
-    def test_output_is_split_between_the_runs(self):
-        first = self.stop_at("loop", 50, PRINT=1).out.splitlines()
+    def test_output_from_before_the_mark_is_printed_again(self):
+        self.stop_at("loop", 50, PRINT=1)
         run = self.complete("loop", PRINT=1)
-        self.assertEqual(
-            first[: self.jumped_to(run)] + run.out.splitlines(),
-            plain("Marks", "loop", PRINT=1, **self.traits).out.splitlines(),
-        )
+        self.assertGreaterEqual(self.jumped_to(run), 50)
+        wanted = plain("Marks", "loop", PRINT=1, **self.traits)
+        self.assertEqual(run.out, wanted.out)
 
     def test_long_launch_after_a_mark(self):
         first = self.save("long-trips", TRIPS=5)

@@ -572,8 +572,8 @@ class Files(RanksTest):
     def test_a_refusal_leaves_them_as_they_were(self):
         self.stopped("outputs", STOP_AT=30)
         before = tree(self.work)
-        for change in ({"SCENARIO_INPUT": 2}, {"ranks": 3}):
-            run = self.complete("outputs", **change)
+        for command, ranks in (("outputs 2", 4), ("outputs", 3)):
+            run = self.complete(command, ranks=ranks)
             self.assertEqual(run.status, REFUSED, run.err)
             self.assertEqual(tree(self.work), before, run.err)
         self.assert_ends_as_plain()

@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from harness import STOPPED, UNPROTECTED, JobTest, needs, plain
+from harness import FAILED, STOPPED, UNPROTECTED, JobTest, needs, plain
 
 
 @needs("Libraries")
@@ -59,10 +59,8 @@ class Redo(JobTest):
         self.assert_unprotected("threads", "several threads")
 
     def test_printf(self):
-        first = self.stop("printf")
-        run = self.complete("printf")
-        self.assertIn("can call printf", first.err)
-        self.assertEqual(first.out + run.out, plain("Libraries", "printf").out)
+        self.stop("printf")
+        self.assert_plain(self.complete("printf"), "printf")
 
     def test_strict(self):
         for command in ("blas", "graph", "heap", "threads"):
@@ -74,11 +72,11 @@ class Redo(JobTest):
 class Marked(JobTest):
     program = "Libraries.marked"
 
-    def stop_in_loop(self, command, **settings):
+    def stop_in_loop(self, command, status=STOPPED, **settings):
         shutil.rmtree(self.folder, ignore_errors=True)
         settings["SHORT"] = 1
         first = self.complete(command, STOP_AT=50, STOP_GOES_ON=1, **settings)
-        self.assertEqual(first.status, STOPPED, first.err)
+        self.assertEqual(first.status, status, first.err)
         run = self.complete(command, **settings)
         wanted = plain("Libraries", command, SHORT=1)
         self.assertEqual(run[:2], (0, wanted.out), run.err)
@@ -89,9 +87,9 @@ class Marked(JobTest):
         self.assertIn("resuming the job at mark 52", log)
 
     def assert_named(self, command, reason):
-        log = self.stop_in_loop(command)
+        log = self.stop_in_loop(command, FAILED)
         self.assertEqual(len(re.findall("not used .*" + reason, log)), 2, log)
-        self.assertIn("never finishes", log)
+        self.assertIn("does not keep its progress", log)
 
     def test_cublas(self):
         self.assert_jumps("blas")
@@ -122,7 +120,8 @@ class Marked(JobTest):
         self.assert_jumps("threads")
 
     def test_moved_address(self):
-        self.assertIn("setarch -R", self.stop_in_loop("stored-address"))
+        log = self.stop_in_loop("stored-address", FAILED)
+        self.assertIn("setarch -R", log)
         still = self.without_randomisation()
         self.assert_jumps("stored-address", prefix=still)
 

@@ -18,7 +18,7 @@ class NotReplayableWithoutMarks(JobTest):
             self.assertEqual(len(found), 1, run.err)
 
     def test_stop_says_that_the_job_would_never_finish(self):
-        run = self.complete("time-steps", STOP_AT=5)
+        run = self.complete("time-steps", STOP_AT=1)
         self.assertEqual(run.status, STOPPED)
         self.assertRegex(run.err, "no new progress .* never finishes")
 
@@ -31,10 +31,12 @@ class NotReplayableWithoutMarks(JobTest):
         self.program = "Scenarios"
         self.assert_resumes("managed", CUINT_STRICT=1)
 
-    def test_strict_ends_a_job_with_an_unprotected_launch(self):
+    @stand_in_only
+    def test_strict_ends_a_job_with_a_long_unprotected_launch(self):
         self.program = "Scenarios"
+        slow = {"STAND_IN_CLOCK_SPEED": 0.1, "CUINT_INTERVAL": 1}
         for command in ("biased-pointer", "two-threads"):
-            run = self.complete(command, CUINT_STRICT=1)
+            run = self.complete(command, CUINT_STRICT=1, **slow)
             self.assertEqual(run[:2], (UNPROTECTED, ""), run.err)
 
 

@@ -146,11 +146,11 @@ class Store(JobTest):
 
         full = {"preexec_fn": limit_files}
         self.save("one-launch")
-        before = self.files()
+        before = self.checkpoint()
         run = self.stop("one-launch", options=full)
         self.assertEqual(run.status, FAILED)
         self.assertIn("could not save", run.err)
-        self.assertEqual(self.files(), before)
+        self.assertEqual(self.checkpoint(), before)
         run = self.complete("one-launch", options=full, CUINT_INTERVAL=0.05)
         self.assertIn("warning: no checkpoint was saved", run.err)
         self.assertEqual(run[:2], plain("Scenarios", "one-launch")[:2])

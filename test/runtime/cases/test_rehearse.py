@@ -80,7 +80,7 @@ say("set-up " + sys.stdin.read())
 if "saveless" in traits:
     report("warning", "the job is unprotected")
 if "deaf" in traits:
-    report("warning", "SIGTERM will not save a checkpoint")
+    report("warning", "a stop signal saves nothing if the program handles it")
 began = time.monotonic_ns()
 report("working", at=began - ("host-bound" in traits) * attempt * 10**10)
 if folder and os.path.exists(state):

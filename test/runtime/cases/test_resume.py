@@ -121,14 +121,14 @@ class Redo(Resume):
 
     def test_stop_before_the_position_keeps_the_checkpoint(self):
         self.save("two-launches", kernel="typed")
-        before = self.files()
+        before = self.checkpoint()
         job = self.start("two-launches")
         job.wait_for("opened")
         job.child.terminate()
         run = job.finish()
         self.assertEqual(run.status, STOPPED)
         self.assertIn("the earlier checkpoint is kept", run.err)
-        self.assertEqual(self.files(), before)
+        self.assertEqual(self.checkpoint(), before)
 
     def test_checkpoint_is_not_replaced_by_one_that_saves_less(self):
         run = self.stop("two-launches", kernel="typed", CUINT_INTERVAL=0.2)

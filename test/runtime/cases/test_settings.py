@@ -94,10 +94,10 @@ class Ending(JobTest):
 
     def test_runs_that_end_early_keep_the_checkpoint(self):
         self.save("one-launch")
-        before = self.files()
+        before = self.checkpoint()
         self.assertEqual(self.complete("help")[:2], (0, "usage\n"))
         self.assertIn("before it reached", self.complete("allocate").err)
-        self.assertEqual(self.files(), before)
+        self.assertEqual(self.checkpoint(), before)
 
     def test_lost_output_keeps_the_checkpoint(self):
         self.save("one-launch")

@@ -3,6 +3,7 @@
 import re
 import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -29,7 +30,10 @@ class BulkTest(JobTest):
         return run
 
     def assert_resume(self, command, **settings):
-        run = self.complete(command, CUINT_RESUME="must", **settings)
+        options = {"stdin": subprocess.DEVNULL}
+        run = self.complete(
+            command, options=options, CUINT_RESUME="must", **settings
+        )
         self.assertIn("resuming", run.err)
         self.assert_plain(run, command)
         self.assertEqual(self.files(), {})
@@ -216,7 +220,7 @@ class SpareMemory(BulkTest):
         process.child.kill()
         log = process.finish().err
         self.assertRegex(log, "(?s)here.*saved the job after 1 launch")
-        self.assert_resume(command.replace("wait", "say"))
+        self.assert_resume(command)
 
     def test_too_little_of_it(self):
         command = "new=40 stir=40 snapshot stir=40 download=1 point"
@@ -288,7 +292,7 @@ class SlowDisk(BulkTest):
         run = process.finish()
         self.assertEqual(run.status, STOPPED, run.err)
         self.assertIn("warning: no checkpoint was saved", run.err)
-        self.assert_resume(command.replace("wait", "say"))
+        self.assert_resume(command)
 
     def test_threads_under_the_sanitizer(self):
         self.program = "Bulk.thread"
@@ -328,7 +332,7 @@ class SharedFiles(BulkTest):
             harm(self.data()[0])
             process.child.stdin.close()
             self.assertEqual(written(process.finish()), [8, 8])
-            self.assert_resume(command.replace("wait", "say"))
+            self.assert_resume(command)
 
 
 class Profiling(BulkTest):

@@ -262,7 +262,7 @@ class Channel(SteerTest):
         while picture.count(b"paused") < 2:
             picture += os.read(screen, 4096)
         self.assertRegex(picture, rb"\[#*-+\] \d+% of \d+ blocks, .* s left")
-        self.assertIn(b"\033[3A", picture)
+        self.assertIn(b"\033[4A", picture)
         with Child(
             [*words, "--json"], stdout=subprocess.PIPE
         ) as logged:

@@ -25,6 +25,7 @@ template <typename Callable> static void simulate(Callable Trip) {
   Value = deviceZeros(1);
 #ifdef WITH_MARKS
   cuint_state("step", &Step, sizeof Step);
+  cuint_assume_stateless();
 #endif
   for (const long Steps = numberFrom("STEPS", 100); Step < Steps && !IsToEnd;
        ++Step) {
@@ -136,6 +137,15 @@ static void updates(Word Maps) {
   });
 }
 
+/// Writes a count that is not named state, and so is wrong after a jump. With
+/// 2, writes its process's ID.
+static void counts(Word How) {
+  long Count = 0;
+  simulate([&](long, Word) { ++Count; });
+  std::ofstream("count") << (How == 2 ? getpid() : Count) << '\n';
+  std::puts("done");
+}
+
 static void fortranUnit(Word) {
   loadFortran();
   auto *const Write =
@@ -216,7 +226,7 @@ static void prints(Word How) {
     std::cout << '\n';
     if (How == 2) {
       announce<<<1, 1>>>(Value, Step);
-      std::cout << "launched\n";
+
       CHECK(cudaDeviceSynchronize());
       std::cout << "done\n";
     }
@@ -283,6 +293,7 @@ int main(int Count, char **Words) {
   return runScenario({{"records", records},
                       {"appends", appends},
                       {"updates", updates},
+                      {"counts", counts},
                       {"fortran-unit", fortranUnit},
                       {"writer-thread", writerThread},
                       {"seeded", seeded},

@@ -124,14 +124,17 @@ inline void reachForDriver() {
       cudaGetDriverEntryPointByVersion("cuInit", &Function, 12000, 0, &Found));
 }
 
-/// The program's arguments are a scenario's name and a number for it.
-/// SCENARIO_INPUT gives the number without changing the command line.
+/// The program's arguments are a scenario's name and a number for it. Without
+/// any, they are taken from SCENARIO.
 inline int runScenario(const std::map<std::string, void (*)(Word)> &Scenarios,
                        int Count, char **Words) {
   if (std::getenv("NOT_REPLAYABLE"))
     reachForDriver();
-  const char *const Input =
-      Count > 2 ? Words[2] : std::getenv("SCENARIO_INPUT");
-  Scenarios.at(Words[1])(Input ? std::strtoull(Input, nullptr, 10) : 1);
+  const std::string Name = Count > 1 ? Words[1] : std::getenv("SCENARIO");
+  const size_t Space = Name.find(' ');
+  const char *const Number = Count > 2             ? Words[2]
+                             : Space < Name.size() ? &Name[Space]
+                                                   : "1";
+  Scenarios.at(Name.substr(0, Space))(std::strtoull(Number, nullptr, 10));
   return 0;
 }
