@@ -1,5 +1,6 @@
 """What protection costs a job while it runs."""
 
+import os
 import time
 from typing import Iterator
 
@@ -121,3 +122,23 @@ def marks(bench: Bench) -> Iterator[Figure]:
     yield Figure("without CUINT_DIR", "ns", trips("unset"))
     yield Figure("replayable", "ns", trips("protected"))
     yield Figure("not replayable", "ns", trips("protected", "managed"))
+
+
+def files(bench: Bench) -> Iterator[Figure]:
+    def write(variant: str, kind: str) -> Run:
+        # An earlier run's writing back must not slow this one.
+        os.sync()
+        with bench.folder() as folder:
+            return bench.run_variant(variant, ["Files", kind, folder])
+
+    for kind, name in (("small", "100,000 files"), ("large", "10 GiB")):
+        runs: dict[str, list[Run]] = {each: [] for each in PAIR}
+        for number in bench.rounds(3):
+            for each in PAIR[:: -1 if number % 2 else 1]:
+                runs[each].append(write(each, kind))
+        require_same_results(runs["plain"] + runs["protected"])
+        plain, ours = ([r.milliseconds for r in runs[v]] for v in PAIR)
+        yield Figure(f"{name}, plain", "ms", plain)
+        yield Figure("  protected", "x", ratios(ours, plain), at_most=1.05)
+        plain, ours = ([r.value("writing") for r in runs[v]] for v in PAIR)
+        yield Figure("  the writing alone", "x", ratios(ours, plain))

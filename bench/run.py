@@ -38,6 +38,7 @@ GROUPS = USUAL | {
     "snp-gated": overheads.snp_without_safepoint,
     "safepoint-stops": overheads.safepoint_stops,
     "marks": overheads.marks,
+    "files": overheads.files,
 }
 
 

@@ -9,6 +9,8 @@
 export CUINT_DIR=$PWD/ckpt-$SLURM_JOB_ID
 # USR1 comes before the time limit, and TERM with a preemption or scancel.
 export CUINT_SIGNALS=USR1,TERM
+# The log has what earlier attempts printed, but srun's pipe hides that.
+export CUINT_OUTPUT=new
 
 # Slurm requeues a preempted job by itself, and a cancelled one must stay so.
 ended_by_slurm=false

@@ -133,6 +133,7 @@ void FileTracker::restamp(TrackedFile &File) {
 void FileTracker::keepGap(TrackedFile &File, const Range &Gap) {
   if (!IsRollingBack && !Copies.hasRoomFor(Gap.Size))
     throw Failure("the copies would pass CUINT_FILES_LIMIT");
+  const Clock::time_point Began = Clock::now();
   // Closing another descriptor of the file would end the program's locks on it.
   const int Own = File.Descriptors.empty() ? -1 : File.Descriptors.front();
   std::optional<Descriptor> Opened;
@@ -142,6 +143,9 @@ void FileTracker::keepGap(TrackedFile &File, const Range &Gap) {
                                     locate(File), IsRollingBack ? 0 : Gap.Size);
   File.Record.Pieces.push_back(
       {History.current(), Gap.Start, Gap.Size, Copy, wallClock()});
+  KeepingTime += IsRollingBack || History.current() == FirstEpoch
+                     ? Duration(0)
+                     : Clock::now() - Began;
   History.store(File);
 }
 

@@ -68,6 +68,9 @@ public:
   /// While this is set there is no limit, and what cannot be kept or recorded
   /// is a Failure.
   bool IsRollingBack = false;
+  /// The time spent on keeping what is destroyed, which each new epoch costs
+  /// again. The caller may reset it.
+  Duration KeepingTime{0};
   /// The Ids of the files whose IsMapped is set.
   std::vector<uint64_t> Mapped;
 

@@ -189,8 +189,11 @@ MarkedOutput ProgramFiles::takeMark() {
   MarkedOutput Mark;
   if (!Watch)
     return Mark;
-  const Clock::time_point Began = Clock::now();
+  Clock::time_point Began = Clock::now();
   markFiles(*Watch, Mark);
+  Watch->withTracker([&](FileTracker &Files) {
+    Began -= std::exchange(Files.KeepingTime, {});
+  });
   Marking.spend(Began);
   Mark.PrintedInSetUp = PrintedInSetUp;
   Mark.Printed = Output ? Output->position() : 0;

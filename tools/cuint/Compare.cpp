@@ -9,17 +9,11 @@
 namespace cuint::tool {
 namespace {
 
-constexpr const char *StandardOutput = "standard output";
-
 struct Line {
   /// The line's text, with its newline if it has one.
   std::string Text;
   size_t Number = 0;
-
-  bool operator==(const Line &Other) const { return Text == Other.Text; }
 };
-
-using Lines = std::vector<Line>;
 
 class LineReader {
 public:
@@ -48,18 +42,6 @@ private:
   Line Current;
 };
 
-Lines readLines(const std::string &Path, const LineFilter &Filter) {
-  Lines All;
-  LineReader Reader(Path, Filter);
-  while (const Line *Each = Reader.next())
-    All.push_back(*Each);
-  return All;
-}
-
-const Line *lineAt(const Lines &All, size_t Index) {
-  return Index < All.size() ? &All[Index] : nullptr;
-}
-
 template <typename Iterator>
 size_t commonLength(Iterator A, Iterator EndA, Iterator B, Iterator EndB) {
   return std::mismatch(A, EndA, B, EndB).first - A;
@@ -83,77 +65,6 @@ Difference differ(const Line *Expected, const Line *Found,
               " of " + Name,
           Show(Expected), Show(Found), Found != nullptr};
 }
-
-/// Pieces the reference together from the attempts, in their order.
-class Coverage {
-public:
-  explicit Coverage(Lines Reference) : Reference(std::move(Reference)) {}
-
-  std::optional<Difference> add(const Lines &Printed, bool IsLast) {
-    const size_t Head = agreeing(Printed, 0, 0);
-    const size_t Rest = Printed.size() - Head;
-    // Lines can repeat, so every place that the rest may have come from is
-    // tried. The latest that fits covers the most.
-    size_t Best = Head;
-    size_t BestLength = 0;
-    for (size_t At = std::min(Covered + Head, Reference.size()) + 1;
-         At-- > Head;) {
-      if (!leavesNoGap(Printed, Head, At))
-        continue;
-      const size_t Length = agreeing(Printed, Head, At);
-      if (Length == Rest && (!IsLast || At + Rest == Reference.size())) {
-        Covered = std::max(Covered, At + Rest);
-        return std::nullopt;
-      }
-      if (Length > BestLength) {
-        Best = At;
-        BestLength = Length;
-      }
-    }
-    if (BestLength == 0)
-      return explainJump(Printed, Head);
-    return differ(lineAt(Reference, Best + BestLength),
-                  lineAt(Printed, Head + BestLength), StandardOutput);
-  }
-
-private:
-  size_t agreeing(const Lines &Printed, size_t From, size_t At) const {
-    return commonLength(Printed.begin() + From, Printed.end(),
-                        Reference.begin() + At, Reference.end());
-  }
-
-  /// Whether an attempt can have gone on at At after its first Head lines. The
-  /// last of those may belong to the stretch, and only look like the beginning.
-  bool leavesNoGap(const Lines &Printed, size_t Head, size_t At) const {
-    return At == Head || At <= Covered ||
-           std::equal(Reference.begin() + Covered, Reference.begin() + At,
-                      Printed.begin() + (Head - (At - Covered)));
-  }
-
-  /// Describes an attempt that goes wrong just where it leaves the beginning.
-  Difference explainJump(const Lines &Printed, size_t Head) const {
-    const size_t Rest = Printed.size() - Head;
-    const size_t Next = std::max(Head, Covered);
-    if (Rest == 0 || std::find(Reference.begin() + Next, Reference.end(),
-                               Printed[Head]) != Reference.end())
-      return differ(lineAt(Reference, Next), nullptr, StandardOutput);
-    // What follows the odd line tells which line it stands for.
-    size_t Meant = Head;
-    for (size_t At = Head, Longest = 0; At <= Next && At < Reference.size();
-         ++At)
-      if (const size_t Length = agreeing(Printed, Head + 1, At + 1) +
-                                (At + Rest == Reference.size() ? 1 : 0);
-          Length > Longest) {
-        Meant = At;
-        Longest = Length;
-      }
-    return differ(lineAt(Reference, Meant), &Printed[Head], StandardOutput);
-  }
-
-  Lines Reference;
-  /// How many of the reference's first lines some attempt has printed.
-  size_t Covered = 0;
-};
 
 } // namespace
 
@@ -198,25 +109,6 @@ std::optional<Difference> compareFiles(const std::string &Reference,
     if (!Expected || !Found || Expected->Text != Found->Text)
       return differ(Expected, Found, Name);
   }
-}
-
-std::optional<Difference> compareAttempts(const std::string &Reference,
-                                          const Strings &Paths,
-                                          const LineFilter &Filter) {
-  std::optional<Difference> Whole =
-      compareFiles(Reference, Paths.back(), StandardOutput, Filter);
-  if (!Whole || Paths.size() == 1)
-    return Whole;
-  Coverage Pieces(readLines(Reference, Filter));
-  for (const std::string &Path : Paths) {
-    const bool IsLast = &Path == &Paths.back();
-    Lines Printed = readLines(Path, Filter);
-    if (!IsLast && !Printed.empty() && Printed.back().Text.back() != '\n')
-      Printed.pop_back();
-    if (std::optional<Difference> Found = Pieces.add(Printed, IsLast))
-      return Found;
-  }
-  return std::nullopt;
 }
 
 } // namespace cuint::tool

@@ -47,13 +47,6 @@ std::optional<Difference> compareFiles(const std::string &Reference,
                                        const std::string &Name,
                                        const LineFilter &Filter);
 
-/// Compares what the attempts of one job printed. Either the last printed it
-/// all, or each printed a beginning of the reference and then one stretch of
-/// it, the stretches leave no gap, and the last reaches the end.
-std::optional<Difference> compareAttempts(const std::string &Reference,
-                                          const Strings &Paths,
-                                          const LineFilter &Filter);
-
 } // namespace cuint::tool
 
 #endif // CUINT_TOOL_COMPARE_H

@@ -90,9 +90,9 @@ private:
   }
 
   /// Compares standard output, and the files that the user has named.
-  std::optional<Difference> compare(const Strings &Outputs) const {
-    if (auto Mismatch =
-            compareAttempts(Found.Plain.OutputPath, Outputs, Filter))
+  std::optional<Difference> compare(const Attempt &Last) const {
+    if (auto Mismatch = compareFiles(Found.Plain.OutputPath, Last.OutputPath,
+                                     "standard output", Filter))
       return Mismatch;
     for (const OutputFile &File : Files) {
       if (!File.wasWritten())
@@ -148,12 +148,12 @@ private:
     if (Slice < MinSlice)
       return false;
 
-    Found.Mismatch = compare({Run.OutputPath});
+    Found.Mismatch = compare(Run);
     const FileDifferences InFiles = Changed.compare();
     if (!Found.Mismatch && InFiles.empty())
       return true;
     beginJob("once more without CUINT_DIR, since the output differs");
-    if (auto Again = compare({attempt({}).OutputPath})) {
+    if (auto Again = compare(attempt({}))) {
       Found.Mismatch = std::move(Again);
       Found.IsRepeatable = false;
     }
@@ -204,10 +204,10 @@ private:
       return From && Job.Attempts.size() < Asked.Stops &&
              IsDue(Run, now() - From->Time);
     };
-    Strings Outputs;
+
     for (bool GoesOn = true; GoesOn;) {
       Attempt &Run = Job.Attempts.emplace_back(attempt(Plan));
-      Outputs.push_back(Run.OutputPath);
+
       HasCheckpoint |= Run.first(EventKind::Saved) != nullptr;
       // The runtime removes the checkpoint last, so this job had finished.
       if (Run.WasInterrupted && HasCheckpoint && Run.DiskBytes == 0 &&
@@ -224,7 +224,7 @@ private:
     Job.WasCompared = Found.HasOutput && !Found.Mismatch &&
                       Job.Attempts.size() > 1 && !Job.Attempts.back().failed();
     if (Job.WasCompared)
-      Job.Mismatch = compare(Outputs);
+      Job.Mismatch = compare(Job.Attempts.back());
     if (Job.WasCompared && !Job.Mismatch)
       Job.Mismatch = firstThatCounts(Changed.compare());
     // Output that is whole shows that a late signal did no harm.

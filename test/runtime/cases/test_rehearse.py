@@ -95,14 +95,14 @@ if folder and os.path.exists(state):
         first, kept = map(int, open(state).read().split())
         report("resumed", way, kept, "the job", at=began)
 
-shown = first + ("gap" in traits and first > 0) if way == "marks" else 0
+shown = first if "gap" in traits else 0
 last = first + 3 if disturbed else TRIPS
 for trip in range(shown, last):
     say(f"trip {trip}")
     say("ok")
 if disturbed and os.environ["CUINT_INTERVAL"] != "off":
     save(last)
-    say(f"trip {last}\ncut sh" if "gap" not in traits else "cut sh", end="")
+    say("cut sh", end="")
     publish()
     time.sleep(60)
 if disturbed:
@@ -185,7 +185,7 @@ CASES = {
     "redo": case("redo", PASSED, r"kept \(redo\)"),
     "marks": case("marks", PASSED, r"kept \(marks\)"),
     "marks_with_a_gap": case(
-        "marks gap", FAILED, r"expected  trip 3\n  found     \(nothing\)"
+        "marks gap", FAILED, r"expected  trip 0\n  found     trip 6"
     ),
     "marks_with_a_wrong_result": case(
         "marks wrong", FAILED, "expected  result 42\n  found     result 43"
