@@ -53,6 +53,8 @@ size_t readRecord(std::string_view Rest, LogContents &Log) {
   } else if (Kind == RecordKind::Path) {
     PathRecord Path;
     readTagged(In, Path);
+    if (Path.Now.File != 0)
+      Log.LastFiles[Path.Path] = Path.Now.File;
     Log.Paths[Path.Path] = Path;
   } else if (Kind == RecordKind::File) {
     FileRecord File;

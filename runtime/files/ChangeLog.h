@@ -26,7 +26,10 @@ struct LogHeader {
   uint8_t HasFinished = 0;
   /// The disk has refused later records.
   uint8_t IsCutShort = 0;
-  std::array<uint8_t, 5> Unused{};
+  /// It has ended with status 0 after a signal that may only have asked for a
+  /// report.
+  uint8_t MayHaveFinished = 0;
+  std::array<uint8_t, 4> Unused{};
 };
 
 /// The last record of each path and file in a log.
@@ -34,6 +37,8 @@ struct LogContents {
   LogHeader Header;
   KeptEpochs Epochs;
   std::map<std::string, PathRecord> Paths;
+  /// The last file that each path has named, in any record.
+  std::map<std::string, uint64_t> LastFiles;
   std::map<uint64_t, std::pair<FileRecord, FileStamp>> Files;
 };
 

@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <filesystem>
+#include <fstream>
 #include <unistd.h>
 
 namespace cuint {
@@ -18,6 +19,7 @@ constexpr const char *MainLog = "log";
 constexpr const char *MergedLog = "log.merged";
 constexpr const char *RankLogPrefix = "log-";
 constexpr const char *FinishedName = "/finished";
+constexpr const char *TakenName = "/taken";
 
 std::vector<std::string> logsIn(const std::string &Directory,
                                 bool OnlyOfRanks) {
@@ -31,42 +33,135 @@ std::vector<std::string> logsIn(const std::string &Directory,
   return Paths;
 }
 
+std::string lastingDirectoryBeside(const std::string &Directory) {
+  return parentOf(Directory) + "/cuint.kept";
+}
+
 /// Copies those files to where they outlast the job.
-void keepForGood(FileTracker &Files, const std::vector<std::string> &Names) {
+void keepForGood(FileTracker &Files, const std::vector<std::string> &Names,
+                 const char *Why) {
   const std::string Directory =
-      parentOf(Files.stash().directory()) + "/cuint.kept";
+      lastingDirectoryBeside(Files.stash().directory());
   Stash Lasting(Directory, 0);
   for (const std::string &Name : Names)
     if (const std::string Path = Files.history().absolute(Name);
         const auto Status = statusOf(Path))
-      Lasting.copy(Descriptor(Path, O_RDONLY).get(),
-                   {0, static_cast<uint64_t>(Status->st_size)}, Path, 0);
-  warn("the last attempt's machine may have failed, so it is not certain that "
-       "only the job has changed " +
-       describePaths(Names) + ". Before the rollback, copies are put in " +
-       inQuotes(Directory) + "; remove that when you have checked the result");
+      if (S_ISREG(Status->st_mode))
+        Lasting.copy(Descriptor(Path, O_RDONLY).get(),
+                     {0, static_cast<uint64_t>(Status->st_size)}, Path, 0);
+  warn(Why + describePaths(Names) +
+       ". Before the rollback, copies are put in " + inQuotes(Directory) +
+       "; remove that when you have checked the result");
 }
 
 std::unique_ptr<FileTracker> trackerFor(const HistoryPlace &Place,
                                         const std::string &LogName,
                                         std::optional<LogContents> Earlier) {
-  auto Files = std::make_unique<FileTracker>(Place.Directory, LogName,
-                                             Place.Base, Place.Limit, false);
+  const std::string Base =
+      Earlier ? chooseBase(*Earlier, Place.Base, Place.Directory) : Place.Base;
+  auto Files = std::make_unique<FileTracker>(Place.Directory, LogName, Base,
+                                             Place.Limit, false);
   if (!Earlier)
     return Files;
+  if (const std::string Lost =
+          Place.NeedsMark ? findLostOutput(*Earlier, Base) : "";
+      !Lost.empty())
+    throw Refusal{
+        "someone has removed or shortened " + inQuotes(Lost) +
+            ", and a jump to the checkpoint's mark would not write it again. "
+            "Put it back, or start over with CUINT_RESUME=never",
+        true};
+  const bool MayHaveFinished =
+      Earlier->Header.MayHaveFinished != 0 && Place.StartsOver;
   Files->stash().OnlyForgets = true;
   const ForeignChanges Found = reconcile(*Files, std::move(*Earlier));
-  if (!Found.InDoubt.empty())
-    keepForGood(*Files, Found.InDoubt);
+  if (const std::set<std::string> Changed =
+          MayHaveFinished ? pathsChangedSince(Files->history(), FirstEpoch)
+                          : std::set<std::string>();
+      !Changed.empty())
+    keepForGood(*Files, {Changed.begin(), Changed.end()},
+                "the last attempt ended with status 0 after it had handled a "
+                "signal, so it may have finished writing ");
+  else if (!Found.InDoubt.empty())
+    keepForGood(*Files, Found.InDoubt,
+                "the last attempt's machine may have failed, so it is not "
+                "certain that only the job has changed ");
   if (!Found.LeftAlone.empty())
     warn("someone else has changed " + describePaths(Found.LeftAlone) +
          ", so what earlier attempts have written there stays, and may be "
          "written twice");
   FileHistory &History = Files->history();
+  History.beginEpoch();
   History.keepEpochs(
       [&](KeptEpochs &Epochs) { Epochs.Found = History.current(); });
   Files->stash().OnlyForgets = false;
   return Files;
+}
+
+/// A file that a rollback has removed before a run that started over.
+struct TakenFile {
+  std::string Path;
+  uint64_t Id = 0;
+  /// Its names in the stash.
+  std::vector<std::string> Kept;
+  CUINT_STORED(Path, Id, Kept)
+};
+
+/// Returns those that no attempt has made again, by their paths.
+std::map<std::string, TakenFile> unrepeatedFiles(const std::string &Directory) {
+  std::map<std::string, TakenFile> Left;
+  std::ifstream List(Directory + TakenName, std::ios::binary);
+  bestEffort([&] {
+    for (TapeReader In(std::string(std::istreambuf_iterator<char>(List), {}));
+         In.left() != 0;) {
+      TakenFile Each;
+      readTagged(In, Each);
+      if (!statusOf(Each.Path))
+        Left[Each.Path] = Each;
+    }
+  });
+  for (const std::string &Name :
+       Left.empty() ? std::vector<std::string>() : logsIn(Directory, false)) {
+    const LogContents Log = readLog(Name);
+    for (const auto &[Path, Id] : Log.LastFiles)
+      if (const auto Found = Left.find(absoluteIn(Log.Epochs.Base, Path));
+          Found != Left.end() && Id != Found->second.Id)
+        Left.erase(Found);
+  }
+  return Left;
+}
+
+/// The logs will soon have forgotten the temporary files that were made again.
+void updateTakenFiles(const std::string &Directory) {
+  if (!statusOf(Directory + TakenName))
+    return;
+  std::string Records;
+  for (const auto &[Path, Each] : unrepeatedFiles(Directory))
+    writeTagged(Records, Each);
+  const Descriptor List(Directory + TakenName, O_WRONLY | O_NOFOLLOW);
+  writeBytes(List.get(), Records, 0, List.path());
+  require(ftruncate(List.get(), static_cast<off_t>(Records.size())) == 0,
+          "shorten", List.path());
+}
+
+// A run that starts over may have other inputs, and write other files. Those of
+// the earlier run are then results of their own.
+void keepUnrepeated(const std::string &Directory) {
+  const std::map<std::string, TakenFile> Left = unrepeatedFiles(Directory);
+  const std::string Lasting = lastingDirectoryBeside(Directory);
+  std::vector<std::string> Paths;
+  for (const auto &[Path, Each] : Left)
+    for (const std::string &Name : Each.Kept)
+      if (const std::string From = Directory + "/" + Name; statusOf(From)) {
+        openDirectory(Lasting);
+        require(std::rename(From.c_str(), (Lasting + "/" + Name).c_str()) == 0,
+                "rename", From);
+        Paths.push_back(Path);
+      }
+  if (!Paths.empty())
+    warn("an earlier attempt wrote " + describePaths(Paths) +
+         ", and this run has not. That is kept in " + inQuotes(Lasting) +
+         "; remove it if it is of no use");
 }
 
 /// Returns false if no rank has left a log.
@@ -119,6 +214,7 @@ std::string describePaths(const std::vector<std::string> &Paths) {
 }
 
 std::unique_ptr<FileTracker> takeUpHistory(const HistoryPlace &Place) {
+  bestEffort([&] { updateTakenFiles(Place.Directory); });
   // The ranks began from a finished rollback, so the log of that has served.
   if (const std::string Merged = Place.Directory + "/" + MergedLog;
       mergeRanks(Place))
@@ -137,6 +233,28 @@ std::unique_ptr<FileTracker> takeUpHistory(const HistoryPlace &Place) {
   return Files;
 }
 
+void noteTakenFiles(FileTracker &Files) {
+  FileHistory &History = Files.history();
+  std::string Records;
+  for (const auto &[Name, Path] : History.paths())
+    if (const TrackedFile *const File =
+            History.file(entryAt(Path, History.epochs().Found).File);
+        File && Path.Now.Mode == 0 && File->Names.empty()) {
+      TakenFile Taken{History.absolute(Name), File->Record.Id, {}};
+      if (!File->Record.Link.Name.empty())
+        Taken.Kept.push_back(File->Record.Link.Name);
+      for (const Piece &Each : File->Record.Pieces)
+        if (Each.Epoch >= History.epochs().Found)
+          Taken.Kept.push_back(Each.Copy.Name);
+      writeTagged(Records, Taken);
+    }
+  if (Records.empty())
+    return;
+  const Descriptor List(Files.stash().directory() + TakenName,
+                        O_WRONLY | O_CREAT | O_NOFOLLOW);
+  writeBytes(List.get(), Records, lseek(List.get(), 0, SEEK_END), List.path());
+}
+
 std::unique_ptr<FileTracker> beginRankHistory(const HistoryPlace &Place) {
   return std::make_unique<FileTracker>(
       Place.Directory, RankLogPrefix + std::to_string(randomNumber()),
@@ -144,8 +262,9 @@ std::unique_ptr<FileTracker> beginRankHistory(const HistoryPlace &Place) {
 }
 
 void undoRanksAttempt(const HistoryPlace &Place) {
+  std::set<std::string> Undone;
   if (mergeRanks(Place)) {
-    rollBack(*resumeLog(Place, MergedLog), FirstEpoch);
+    Undone = rollBack(*resumeLog(Place, MergedLog), FirstEpoch).Changed;
     const std::string Merged = Place.Directory + "/" + MergedLog;
     require(unlink(Merged.c_str()) == 0, "remove", Merged);
   }
@@ -153,7 +272,15 @@ void undoRanksAttempt(const HistoryPlace &Place) {
   if (!statusOf(Path))
     return;
   FileTracker Files(Place.Directory, MainLog, Place.Base, Place.Limit, false);
-  reconcile(Files, readLog(Path));
+  LogContents Earlier = readLog(Path);
+  // No rank need have seen a shared file's first time, so those are known by
+  // their size alone.
+  Earlier.Header.Heartbeat = wallClock();
+  for (const auto &[Name, Each] : Earlier.Paths)
+    if (const auto File = Earlier.Files.find(Each.Now.File);
+        File != Earlier.Files.end() && Undone.count(Name) != 0)
+      File->second.second.Inode = File->second.second.Modified = 0;
+  reconcile(Files, std::move(Earlier));
   rollBack(Files, Files.history().epochs().Found);
 }
 
@@ -173,6 +300,8 @@ void noteFinished(const std::string &Directory, bool HasCheckpoint) {
         return readLog(Path).Header.HasFinished != 0;
       }))
     return;
+  if (!HasCheckpoint && !isRehearsal())
+    keepUnrepeated(Directory);
   // A rehearsal compares the files, and puts them back for its next run.
   if (const char *const Rehearsal = rehearsalDirectory();
       Rehearsal && !HasCheckpoint)

@@ -17,6 +17,10 @@ struct HistoryPlace {
   uint64_t Limit;
   /// If the directory has moved, so have the files, to Base.
   bool MayHaveMoved = true;
+  bool StartsOver = false;
+  /// The run will jump to the last saved mark, if there is one, and must find
+  /// the output before it.
+  bool NeedsMark = false;
 };
 
 /// Returns the directory of records that belongs to the checkpoint in
@@ -27,8 +31,12 @@ inline std::string historyDirectoryIn(const std::string &JobDirectory) {
 
 /// Returns a tracker that goes on from what earlier attempts have recorded, if
 /// anything. Its current epoch is kept as Found. It warns of files that others
-/// have changed. Throws Failure.
+/// have changed. Throws Failure or Refusal.
 std::unique_ptr<FileTracker> takeUpHistory(const HistoryPlace &Place);
+
+/// Lists the files that the rollback has just removed, for a run that starts
+/// over. Those that it does not write again outlast the job. Throws Failure.
+void noteTakenFiles(FileTracker &Files);
 
 /// Returns a tracker with a new log, for one of several processes. The next
 /// takeUpHistory() joins their logs.

@@ -138,6 +138,7 @@ void FileHistory::noteChange(TrackedFile &File) {
       (!Record.Past.empty() && Record.Past.back().Epoch == Current))
     return;
   Record.Past.push_back({Current, File.Stamp.Size, File.Stamp.Modified});
+  File.Stamp.IsOngoing = 1;
   if (Current != FirstEpoch)
     Changed.Files.push_back(Record.Id);
   store(File);
@@ -215,7 +216,7 @@ void FileHistory::tidy(uint64_t AlsoFile) {
       Copies.drop(Link);
     }
     if (File->PastNames != 0 || !File->Names.empty() ||
-        !File->Descriptors.empty())
+        !File->Descriptors.empty() || File->Writers != 0)
       continue;
     for (const Piece &Each : File->Record.Pieces)
       Copies.drop(Each.Copy);

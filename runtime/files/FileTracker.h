@@ -71,6 +71,9 @@ public:
   /// The time spent on keeping what is destroyed, which each new epoch costs
   /// again. The caller may reset it.
   Duration KeepingTime{0};
+  /// The job's directories that a rollback could not remove, since others have
+  /// files in them.
+  std::set<std::string> Lingering;
   /// The Ids of the files whose IsMapped is set.
   std::vector<uint64_t> Mapped;
 

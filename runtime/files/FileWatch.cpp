@@ -44,13 +44,12 @@ void FileWatch::adopt(int Number) {
 void FileWatch::attach(int Number, uint64_t Id, bool Appends) {
   Slot &Own = Slots[Number];
   // A close can go unseen, as by close_range().
-  if (TrackedFile *const Old =
-          Own.Use == Role::File ? Tracker->history().file(Own.File) : nullptr)
-    eraseIf(Old->Descriptors, [&](int Each) { return Each == Number; });
-  Own.File = Id;
+  if (Own.Use == Role::File)
+    eraseIf(Own.File->Descriptors, [&](int Each) { return Each == Number; });
+  Own.File = Tracker->history().file(Id);
   Own.Appends = Appends;
   Own.Use = Role::File;
-  Tracker->history().file(Id)->Descriptors.push_back(Number);
+  Own.File->Descriptors.push_back(Number);
   HighestFile = std::max(HighestFile, Number);
 }
 
@@ -84,15 +83,17 @@ __attribute__((noinline)) void FileWatch::release(int Number) {
   if (releaseIfIdle(Number) || getpid() != Owner)
     return;
   Slot *const Own = slotOf(Number);
-  if (Own->Use == Role::File)
-    withTracker([&](FileTracker &Files) {
-      if (TrackedFile *const File = Files.history().file(Own->File)) {
-        Files.check(*File, File->Descriptors.size() == 1);
-        eraseIf(File->Descriptors, [&](int Each) { return Each == Number; });
-        Files.history().tidy(Own->File);
-      }
-    });
-  Own->Use = Role::Unknown;
+  if (Role Use = Role::Output;
+      Own->Use.compare_exchange_strong(Use, Role::Unknown))
+    return;
+  withTracker([&](FileTracker &Files) {
+    if (Own->Use.exchange(Role::Unknown) != Role::File)
+      return;
+    TrackedFile &File = *Own->File;
+    Files.check(File, File.Descriptors.size() == 1);
+    eraseIf(File.Descriptors, [&](int Each) { return Each == Number; });
+    Files.history().tidy(File.Record.Id);
+  });
 }
 
 long FileWatch::callUnrecorded(const SystemCall &Call,
@@ -151,12 +152,13 @@ long FileWatch::writeFile(int To, int64_t Offset, uint64_t Size,
                           const SystemCall &Call) {
   const Slot &Own = Slots[To];
   const bool Appends = Own.Appends;
-  const uint64_t Id = Own.File;
+  TrackedFile *File = nullptr;
   uint64_t Start = Offset;
   withTracker([&](FileTracker &Files) {
-    TrackedFile *const File = Files.history().file(Id);
-    if (!File)
+    if (Own.Use != Role::File)
       return;
+    File = Own.File;
+    noteChange();
     // Someone may have changed the file since it was opened.
     if (File->Stamp.Modified != 0)
       Files.check(*File, false);
@@ -173,11 +175,9 @@ long FileWatch::writeFile(int To, int64_t Offset, uint64_t Size,
     Stamp.IsRewritten |= Appends ? 0 : 1;
     Files.history().storeStamp(*File);
   });
-  noteChange();
   const long Written = Call();
   const int Error = errno;
   withTracker([&](FileTracker &Files) {
-    TrackedFile *const File = Files.history().file(Id);
     if (!File)
       return;
     FileStamp &Stamp = File->Stamp;
@@ -235,7 +235,8 @@ long FileWatch::alter(int Number, const SystemCall &Call,
   std::optional<long> Result;
   if (roleOf(Number) == Role::File)
     withTracker([&](FileTracker &Files) {
-      if (TrackedFile *const File = Files.history().file(Slots[Number].File)) {
+      if (TrackedFile *const File =
+              Slots[Number].Use == Role::File ? Slots[Number].File : nullptr) {
         Files.check(*File, false);
         Result = alterFile(Files, *File, Call, Prepare);
         noteChange();
@@ -259,9 +260,7 @@ std::vector<TrackedFile *> FileWatch::openFiles() {
   std::vector<TrackedFile *> Open;
   for (int Number = 0; Number <= HighestFile; ++Number)
     if (TrackedFile *const File =
-            Slots[Number].Use == Role::File
-                ? Tracker->history().file(Slots[Number].File)
-                : nullptr;
+            Slots[Number].Use == Role::File ? Slots[Number].File : nullptr;
         File && !File->Descriptors.empty() &&
         File->Descriptors.front() == Number)
       Open.push_back(File);

@@ -57,9 +57,9 @@ public:
       }
       const int Error = errno;
       Files.history().tidy();
+      noteChange();
       errno = Error;
     });
-    noteChange();
     // That may block, as on a FIFO.
     return Result ? *Result : callUnrecorded(Call, Unexamined);
   }
@@ -83,6 +83,7 @@ public:
     return !Own || Own->Use.compare_exchange_strong(Use, Role::Unknown) ||
            Use == Role::Unknown;
   }
+  bool isOutput(int Number) { return roleOf(Number) == Role::Output; }
   bool isIgnored(int Number) {
     return !slotOf(Number) || slotOf(Number)->Use == Role::Ignored;
   }
@@ -114,7 +115,8 @@ private:
   struct Slot {
     std::atomic<Role> Use;
     bool Appends;
-    uint64_t File;
+    /// A file stays in the history while it has descriptors or writers.
+    TrackedFile *File;
   };
 
   Slot *slotOf(int Number) {
@@ -128,9 +130,11 @@ private:
   }
   long callUnrecorded(const SystemCall &Call, const std::string &Unexamined);
   long writeFile(int To, int64_t Offset, uint64_t Size, const SystemCall &Call);
+  /// The caller has the lock.
   void noteChange() {
     ++OwnChanges;
-    AllChanges.fetch_add(1, std::memory_order_relaxed);
+    AllChanges.store(AllChanges.load(std::memory_order_relaxed) + 1,
+                     std::memory_order_relaxed);
   }
 
   static constexpr int SlotCount = 1 << 20;

@@ -134,6 +134,7 @@ LogContents mergeLogs(const std::vector<LogContents> &Logs) {
     }
     Merged.Header.Heartbeat =
         std::max(Merged.Header.Heartbeat, Log.Header.Heartbeat);
+    Merged.Header.MayHaveFinished |= Log.Header.MayHaveFinished;
     Merged.Epochs.HasGap |= Log.Epochs.HasGap || Log.Header.IsCutShort != 0;
     for (const auto &[Name, Stored] : Log.Paths) {
       const std::string Absolute = absoluteIn(Log.Epochs.Base, Name);

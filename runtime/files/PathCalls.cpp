@@ -53,6 +53,10 @@ PathCalls::Result PathCalls::open(PathRecord &Path, int Flags,
 PathCalls::Result PathCalls::make(const PathArgument &Path, const Entry &Made,
                                   const SystemCall &Call) {
   PathRecord *const Found = find(Path);
+  // The program made it before, and must not fail for that.
+  if (Found && S_ISDIR(Made.Mode) && S_ISDIR(Found->Now.Mode) &&
+      Tracker.Lingering.erase(Found->Path) != 0)
+    return 0;
   return Found && Found->Now.Mode == 0
              ? Result(Tracker.apply({{Found, Made}}, Call))
              : std::nullopt;

@@ -4,6 +4,7 @@
 #include "files/OpenFiles.h"
 #include "files/Rollback.h"
 
+#include "files/SetUpNames.h"
 #include "support/Algorithms.h"
 
 #include <fcntl.h>
@@ -25,8 +26,10 @@ void requireWhole(FileHistory &History, uint64_t Epoch, bool IsForced) {
                   true};
 }
 
-std::set<std::string> rollBackAndWarn(FileTracker &Files, uint64_t Epoch) {
-  RollbackResult Result = rollBack(Files, Epoch);
+std::set<std::string>
+rollBackAndWarn(FileTracker &Files, uint64_t Epoch,
+                const std::set<std::string> &Spared = {}) {
+  RollbackResult Result = rollBack(Files, Epoch, Spared);
   if (!Result.Left.empty())
     warn("cannot put back " +
          describePaths({Result.Left.begin(), Result.Left.end()}) +
@@ -65,6 +68,9 @@ std::set<std::string> ProgramFiles::rollBackToStart(FileTracker &Files) const {
 
 void ProgramFiles::begin(FileSettings Chosen) {
   Settings = std::move(Chosen);
+  Settings.Place.StartsOver = !Settings.IsResuming;
+  Settings.Place.NeedsMark =
+      Settings.IsResuming && !Settings.IsForced && Settings.HasMarks;
   const HistoryPlace &Place = Settings.Place;
   IsCatchingUp = Settings.IsResuming;
 
@@ -82,6 +88,8 @@ void ProgramFiles::begin(FileSettings Chosen) {
       if (Settings.RollsBack && Settings.IsFirst) {
         auto Files = takeUpHistory(Place);
         followFiles(Inherited, Files->history(), rollBackToStart(*Files), {});
+        if (!Settings.IsResuming)
+          bestEffort([&] { noteTakenFiles(*Files); });
         Tracker = std::move(Files);
       }
       if (Settings.RollsBack && Settings.IsRank)
@@ -185,8 +193,16 @@ const char *ProgramFiles::flushForMark(bool IsNeeded) {
   return Reason;
 }
 
+void ProgramFiles::endSetUp() {
+  SetUp.PrintedInSetUp = Output ? Output->position() : 0;
+  if (Watch)
+    Watch->withTracker([&](FileTracker &Files) {
+      SetUp.MadeInSetUp = pathsMadeBy(Files.history());
+    });
+}
+
 MarkedOutput ProgramFiles::takeMark() {
-  MarkedOutput Mark;
+  MarkedOutput Mark = SetUp;
   if (!Watch)
     return Mark;
   Clock::time_point Began = Clock::now();
@@ -195,7 +211,7 @@ MarkedOutput ProgramFiles::takeMark() {
     Began -= std::exchange(Files.KeepingTime, {});
   });
   Marking.spend(Began);
-  Mark.PrintedInSetUp = PrintedInSetUp;
+
   Mark.Printed = Output ? Output->position() : 0;
   return Mark;
 }
@@ -219,8 +235,12 @@ void ProgramFiles::jump(const MarkedOutput &Mark, const OutputState &Saved) {
       }
       requireWhole(History, Mark.Epoch, Settings.IsForced);
       checkOpenFiles(*Watch, Files, false);
-      Replaced = followFiles(Open, History, rollBackAndWarn(Files, Mark.Epoch),
-                             Mark.Offsets);
+      const NewNames Names = pairNames(Mark.MadeInSetUp, SetUp.MadeInSetUp);
+      std::set<std::string> Changed =
+          rollBackAndWarn(Files, Mark.Epoch, Names.Unpaired);
+      std::vector<FileOffset> Offsets = Mark.Offsets;
+      giveNewNames(Files, Names, Offsets);
+      Replaced = followFiles(Open, History, Changed, Offsets);
       History.keepEpochs([&](KeptEpochs &Epochs) {
         eraseIf(Epochs.Saved,
                 [&](uint64_t Each) { return Each == Mark.Epoch; });
@@ -230,7 +250,7 @@ void ProgramFiles::jump(const MarkedOutput &Mark, const OutputState &Saved) {
   for (const int Number : Replaced)
     Watch->adopt(Number);
   forgetStreamOffsets();
-  PrintedInSetUp = Mark.PrintedInSetUp;
+  SetUp.PrintedInSetUp = Mark.PrintedInSetUp;
   if (const Unwatched Scope; Output)
     Output->jump(Saved.Transcript, Mark.PrintedInSetUp, Mark.Printed);
 }
@@ -271,6 +291,9 @@ void ProgramFiles::capture(Checkpoint &Saved) {
   if (Output)
     Saved.Output.Transcript = Output->idForCheckpoint();
   if (Output && SkipsOutput) {
+    if (Settings.RollsBack && !Watch->isOutput(STDOUT_FILENO))
+      warnOnce("the program has reopened its standard output, so a resume does "
+               "not repeat what finished kernels have printed there");
     flushProgramOutput();
     Saved.Output.Printed = Output->position() + bufferedOutput();
     Saved.Output.AtLastCall = std::min(PrintedAtLastCall, Saved.Output.Printed);
@@ -343,12 +366,12 @@ void ProgramFiles::undo(FileTracker &Files, bool SparesChanges) const {
 }
 
 bool ProgramFiles::close(End How) {
-  const bool HasFinished = How != End::Interrupted && !IsCatchingUp;
+  const bool HasFinished = How >= End::Failed && !IsCatchingUp;
   // A signal handler may have interrupted a change.
   if (!Watch || Unwatched::isSet() || IsClosed.exchange(true))
     return HasFinished;
   Unwatched::setForGood();
-  if (Output && IsCatchingUp && How != End::Interrupted)
+  if (Output && IsCatchingUp && How >= End::Failed)
     Output->showHidden();
   FileTracker *const Files = Watch->freeze();
   if (!Files)
@@ -362,6 +385,7 @@ bool ProgramFiles::close(End How) {
   if (ChangeLog &Log = History.log(); Log.isOpen()) {
     Log.header().Heartbeat = wallClock();
     Log.header().HasFinished = HasFinished;
+    Log.header().MayHaveFinished = How == End::Unclear;
     // The seal must not reach the disk before the last records. A job that has
     // ended well is about to remove them.
     if (How != End::Succeeded && fsync(Log.descriptor()) == 0)

@@ -60,7 +60,7 @@ public:
   const char *flushForMark(bool IsNeeded);
   bool isWaitingForWriters() const { return Writers.isWaiting(); }
   /// The first mark has been reached, and flushed.
-  void endSetUp() { PrintedInSetUp = Output ? Output->position() : 0; }
+  void endSetUp();
   /// Makes this the moment to which a jump puts the files back. It must follow
   /// flushForMark().
   MarkedOutput takeMark();
@@ -98,6 +98,8 @@ public:
     /// The runtime ends the process, or the program does because it was told
     /// to.
     Interrupted,
+    /// It has status 0, after a signal that may or may not have told it to end.
+    Unclear,
     Failed,
     Succeeded,
   };
@@ -120,7 +122,8 @@ private:
   std::unique_ptr<FileWatch> Watch;
   WriterThreads Writers;
   TimeBudget Marking{std::chrono::milliseconds(50)};
-  uint64_t PrintedInSetUp = 0;
+  /// What each mark has of the first one.
+  MarkedOutput SetUp;
   uint64_t PrintedAtLastCall = 0;
   /// Only one thread syncs at a time, so that none returns while another has
   /// yet to sync what it needs.

@@ -3,6 +3,8 @@
 #include "files/Disk.h"
 #include "support/Algorithms.h"
 
+#include <unistd.h>
+
 namespace cuint {
 namespace {
 
@@ -21,8 +23,11 @@ public:
     const std::string Absolute = History.absolute(Path.Path);
     const std::optional<struct stat> Status = statusOf(Absolute);
     if (!Status) {
+      // A jump must not take the file for one that the job has removed.
       if (Path.Now.Mode != 0)
-        History.setEntry(Path, {}, false);
+        History.setEntry(Path, {},
+                         !History.epochs().Saved.empty() &&
+                             !Path.Past.empty() && Path.Now.File != 0);
       return;
     }
     // Two files that are written in quick succession can differ only in their
@@ -118,6 +123,52 @@ private:
 };
 
 } // namespace
+
+std::string findLostOutput(const LogContents &Earlier,
+                           const std::string &Base) {
+  const uint64_t Epoch = Earlier.Epochs.Saved.empty()
+                             ? Earlier.Epochs.Saving
+                             : Earlier.Epochs.Saved.back();
+  // A kill may have come before a rename, so a file has two possible names.
+  std::map<uint64_t, uint64_t> Sizes;
+  for (const auto &[Name, Path] : Earlier.Paths)
+    if (const auto Status =
+            Epoch == 0 ? std::nullopt : statusOf(absoluteIn(Base, Name)))
+      for (const uint64_t Id : {Path.Now.File, Path.Before.File})
+        Sizes[Id] = std::max<uint64_t>(Sizes[Id], Status->st_size);
+  for (const auto &[Name, Path] : Earlier.Paths) {
+    const auto Found =
+        Epoch == 0 ? Earlier.Files.end() : Earlier.Files.find(Path.Now.File);
+    if (Found == Earlier.Files.end())
+      continue;
+    const auto &[File, Stamp] = Found->second;
+    const PastContents *const Past = pastAt(File.Past, Epoch);
+    if (Stamp.IsOngoing != 0 && File.Born < Epoch && File.Link.Name.empty() &&
+        Sizes[File.Id] < std::min(Stamp.Size, Past ? Past->Size : UINT64_MAX))
+      return Name;
+  }
+  return "";
+}
+
+// A job that has been copied has its files with it. One that is only started
+// from elsewhere has left them behind.
+std::string chooseBase(const LogContents &Earlier, const std::string &Base,
+                       const std::string &Directory) {
+  const KeptEpochs &Epochs = Earlier.Epochs;
+  const auto IsHere = [&](const auto &Each) {
+    const auto File = Earlier.Files.find(Each.second.Now.File);
+    const auto Status = Each.first[0] == '/' || File == Earlier.Files.end()
+                            ? std::nullopt
+                            : statusOf(absoluteIn(Base, Each.first));
+    return Status && File->second.second.Modified != 0 &&
+           fitsStamp(File->second.second, *Status);
+  };
+  return Epochs.Base == Base || Epochs.Directory != Directory ||
+                 access(Epochs.Base.c_str(), F_OK) != 0 ||
+                 anyOf(Earlier.Paths, IsHere)
+             ? Base
+             : Epochs.Base;
+}
 
 ForeignChanges reconcile(FileTracker &Tracker, LogContents Earlier) {
   Reconciler Each(Tracker, Earlier.Header);

@@ -126,7 +126,10 @@ struct FileStamp {
   /// The bytes that this process has appended.
   uint64_t Appended = 0;
   /// The job has changed it other than by appending.
-  uint32_t IsRewritten = 0;
+  uint16_t IsRewritten = 0;
+  /// The job has changed it in a later epoch than the one in which it was made,
+  /// as it does a log.
+  uint16_t IsOngoing = 0;
   /// Someone else has changed it while the job ran.
   uint32_t IsShared = 0;
 };

@@ -15,6 +15,10 @@ bool canBeMade(const Entry &Named) {
          S_ISLNK(Named.Mode) || S_ISFIFO(Named.Mode);
 }
 
+bool isForUpdates(int Number) {
+  return (fcntl(Number, F_GETFL) & O_ACCMODE) == O_RDWR;
+}
+
 class Rollback {
 public:
   Rollback(FileTracker &Owner, uint64_t Target)
@@ -44,6 +48,9 @@ public:
       Forces = Steps == Before;
     }
     Result.Left.insert(Open.begin(), Open.end());
+    for (const std::string &Name : Open)
+      if (S_ISDIR(History.path(Name).Now.Mode) && Wanted.at(Name).Mode == 0)
+        Tracker.Lingering.insert(Name);
     History.tidy();
     return std::move(Result);
   }
@@ -97,9 +104,11 @@ private:
   bool advance(PathRecord &Path, bool Forces) {
     const Entry Then = Wanted.at(Path.Path);
     TrackedFile *const Present = History.file(Path.Now.File);
-    // The program's mapping would not follow the path to another file.
-    if (Present && Present->IsMapped && Then.File != 0 &&
-        Then.File != Path.Now.File) {
+    // A mapping would not follow the path to another file, nor would a
+    // database's locks.
+    if (Present &&
+        (Present->IsMapped || anyOf(Present->Descriptors, isForUpdates)) &&
+        Then.File != 0 && Then.File != Path.Now.File) {
       writeContents(*History.file(Then.File), *Present, Path.Path);
       return true;
     }

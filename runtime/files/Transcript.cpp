@@ -12,13 +12,22 @@ namespace {
 
 constexpr uint64_t TextOffset = 4096;
 
-/// Returns Text up to and with its first newline.
+/// A progress bar ends its lines with a return.
+constexpr const char *LineEnds = "\n\r";
+
+/// Returns Text up to and with the end of its first line.
 std::string_view firstLineOf(std::string_view Text) {
-  return Text.substr(0, std::min(Text.find('\n'), Text.size() - 1) + 1);
+  return Text.substr(
+      0, std::min(Text.find_first_of(LineEnds), Text.size() - 1) + 1);
+}
+
+/// Returns what follows the end of the last whole line.
+std::string_view openLineOf(std::string_view Text) {
+  return Text.substr(Text.find_last_of(LineEnds) + 1);
 }
 
 bool endsLine(std::string_view Text) {
-  return !Text.empty() && Text.back() == '\n';
+  return !Text.empty() && openLineOf(Text).empty();
 }
 
 size_t commonLength(std::string_view A, std::string_view B) {
@@ -62,7 +71,7 @@ Transcript::Transcript(std::string Where, bool OnlyNew, bool IsResuming)
   HeldAtStart = State.Latest.Delivered;
   const std::string_view Held = text(0, HeldAtStart);
   if (IsFile && Held.size() == HeldAtStart)
-    OpenLine = Held.substr(Held.rfind('\n') + 1);
+    OpenLine = openLineOf(Held);
 }
 
 void Transcript::findDelivered(bool OnlyNew) {
@@ -206,6 +215,26 @@ void Transcript::hide(std::string_view Bytes) {
     Hidden.erase(0, Hidden.size() - MostHidden);
 }
 
+// A rerun may print a line more or less, as when it finds a cache.
+std::optional<uint64_t> Transcript::findNearby(std::string_view End) const {
+  constexpr uint64_t Reach = 2048;
+  const uint64_t From = Cursor - std::min<uint64_t>(Cursor, Reach);
+  const std::string_view Window = text(From, Cursor + Reach);
+  const size_t Here = std::min<size_t>(Cursor - From, Window.size());
+  const std::string Line =
+      "\n" + std::string(openLineOf(Window.substr(0, Here))) + std::string(End);
+  const size_t After = Window.find(Line, Here);
+  const size_t Before = Window.rfind(Line, Here);
+  const size_t Found =
+      Before == std::string_view::npos ||
+              (After != std::string_view::npos && After - Here <= Here - Before)
+          ? After
+          : Before;
+  return Found == std::string_view::npos
+             ? std::nullopt
+             : std::optional(From + Found + Line.size());
+}
+
 // Before the checkpoint, a line stands for the old one even if it differs, as
 // by a time or a host's name.
 void Transcript::followOld(std::string_view &Bytes, std::string &Out) {
@@ -223,8 +252,14 @@ void Transcript::followOld(std::string_view &Bytes, std::string &Out) {
     Bytes.remove_prefix(Common);
   } else {
     Held == 0 ? void(Out += New) : hide(New);
+    const std::optional<uint64_t> Elsewhere =
+        IsInOtherLine || !endsLine(New) ? std::nullopt : findNearby(New);
     IsInOtherLine = !endsLine(New);
-    Cursor += IsInOtherLine ? 0 : Old.size();
+    Cursor = Elsewhere.value_or(Cursor + (IsInOtherLine ? 0 : Old.size()));
+    // A destination that the old line has not reached gets the next ones all
+    // the same.
+    if (Held == 0)
+      State.Latest.Delivered = Cursor;
     Bytes.remove_prefix(New.size());
     if (Held == 0)
       State.OwnFrom = UINT64_MAX;
@@ -238,7 +273,7 @@ void Transcript::followOld(std::string_view &Bytes, std::string &Out) {
 void Transcript::diverge(int To, std::string &Out) {
   TranscriptHeader::Anchor &Latest = State.Latest;
   const std::string_view Before = text(0, Cursor);
-  const std::string_view Begun = Before.substr(Before.rfind('\n') + 1);
+  const std::string_view Begun = openLineOf(Before);
   const uint64_t Surplus =
       Latest.Delivered - std::min<uint64_t>(Latest.Delivered, Cursor);
   if (Surplus != 0 && IsFile && State.OwnFrom <= Cursor &&
@@ -253,8 +288,9 @@ void Transcript::diverge(int To, std::string &Out) {
     const std::string_view Rest = text(Cursor - Begun.size(), Latest.Delivered);
     if (!endsLine(Rest))
       Out += '\n';
-    Expected = {std::string(Rest.substr(0, Rest.rfind('\n') + 1)), 0,
-                Begun.size()};
+    Expected = {
+        std::string(Rest.substr(0, Rest.size() - openLineOf(Rest).size())), 0,
+        Begun.size()};
     if (Expected.Text.empty())
       Out += Begun;
     State.OwnFrom = UINT64_MAX;
@@ -330,7 +366,7 @@ long Transcript::write(int To, std::string_view Bytes) {
       Out += New;
       Rest.remove_prefix(New.size());
     } else if (const std::string_view Old = text(Cursor, Cursor + New.size());
-               Current == Mode::CatchingUp || IsInOtherLine ||
+               Current == Mode::CatchingUp ||
                New.substr(0, Old.size()) == Old) {
       followOld(Rest, Out);
     } else {
@@ -406,6 +442,7 @@ void Transcript::arrive(const OutputState *Saved) {
 
     AwaitsRepeats = !Repeats.empty();
   }
+  IsInOtherLine = false;
   if (!Saved)
     print(STDOUT_FILENO, Hidden);
   Current = Saved ? Mode::Live : Mode::StartingOver;

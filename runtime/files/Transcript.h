@@ -85,6 +85,9 @@ private:
   /// Returns false unless Bytes begin with a line among the repeats.
   bool dropRepeat(std::string_view &Bytes);
   void printSaved(uint64_t SavedId, uint64_t From, uint64_t To);
+  /// Returns the end of a line near the cursor that is the rerun's present one,
+  /// which has that End.
+  std::optional<uint64_t> findNearby(std::string_view End) const;
   void diverge(int To, std::string &Out);
   long writeNew(int To, std::string_view Bytes);
   bool print(int To, std::string_view Bytes);

@@ -101,18 +101,20 @@ std::string Advisor::whyNothingIsKept() {
   if (!Run.Kernels.hasKernels())
     return "it has no kernel of its own, and " + Run.State.whyNotReplayable() +
            Advice;
-  // A redo keeps the progress of one launch, which may be most of the work.
+  // A redo keeps the progress of one launch, which may be most of the work. One
+  // that outlasts those before it may yet prove to be.
   Duration Running{0};
   Run.Launches.forEach([&](const InterruptibleLaunch &Launch) {
     Running = std::max(Running, Launch.runTime());
   });
-  SeenBusy += Run.Work.HasBegun && (Run.Barrier.hasCallsInProgress() ||
+  SeenBusy += Run.Work.HasBegun && (Run.Barrier.hasWaiters() ||
                                     Run.Devices.hasBlockingWork())
                   ? 1
                   : 0;
   const bool IsRepetitive =
       isRedoing(Run) ? Run.Calls.position().Launches - ReplayableLaunches >=
-                           SeveralLaunches
+                               SeveralLaunches &&
+                           Running <= 2 * Run.Work.LongestLaunch
                      : hasWorked(SeveralLaunches);
   if (!Run.Work.HasBegun || !IsRepetitive ||
       workAtRisk() - Running <= 2 * std::max(Running, Run.Work.LongestLaunch))

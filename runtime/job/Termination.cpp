@@ -172,10 +172,13 @@ void Termination::exit(int Status) {
   // moment.
   if (isInSignalHandler())
     return;
-  leave(HasFaulted || signalTakenByProgram() != 0
-            ? ProgramFiles::End::Interrupted
-        : Status == 0 ? ProgramFiles::End::Succeeded
-                      : ProgramFiles::End::Failed);
+  using End = ProgramFiles::End;
+  if (const int Signal = signalTakenByProgram(); HasFaulted || Signal != 0)
+    leave(Status == 0 && !HasFaulted && Run.Settings.Signals.count(Signal) == 0
+              ? End::Unclear
+              : End::Interrupted);
+  else
+    leave(Status == 0 ? End::Succeeded : End::Failed);
 }
 
 void Termination::leave(ProgramFiles::End How) {

@@ -91,6 +91,8 @@ public:
   bool isReserved() const { return Holder.load() != std::thread::id(); }
   bool hasCallsInProgress() const CUINT_LOCKED { return InProgress != 0; }
 
+  /// Whether any thread has released the mutex in the middle of its call.
+  bool hasWaiters() const CUINT_LOCKED { return Waiting != 0; }
   /// Waits for the calls in progress, for as long as IsNeeded. While
   /// MayBeStuck, the GPU may be waiting for the program; if that lasts for that
   /// Time, this returns false.
@@ -104,11 +106,13 @@ private:
   public:
     Release(CallBarrier &Owner, unsigned Count) : Barrier(Owner), Calls(Count) {
       Barrier.InProgress += Calls;
+      ++Barrier.Waiting;
       Barrier.Mutex.unlock();
     }
     ~Release() {
       Barrier.acquire();
       Barrier.InProgress -= Calls;
+      --Barrier.Waiting;
     }
 
   private:
@@ -127,6 +131,7 @@ private:
   /// The threads that want the mutex. One that polls lets them go first.
   std::atomic<unsigned> Contenders{0};
   unsigned InProgress = 0;
+  unsigned Waiting = 0;
   std::atomic<std::thread::id> Holder{};
   Wakeup ReservationEnded;
 };

@@ -273,7 +273,9 @@ struct MarkedOutput {
   /// Positions in the transcript: at the first mark, and at this one.
   uint64_t PrintedInSetUp = 0;
   uint64_t Printed = 0;
-  CUINT_STORED(History, Epoch, Offsets, PrintedInSetUp, Printed)
+  /// The paths that the set-up has created, in order.
+  std::vector<std::string> MadeInSetUp;
+  CUINT_STORED(History, Epoch, Offsets, PrintedInSetUp, Printed, MadeInSetUp)
 };
 
 /// The program's standard output at a save.

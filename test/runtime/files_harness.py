@@ -108,7 +108,7 @@ class FilesTest(JobTest):
 
     def assert_files(self, wanted, message=""):
         found = tree(self.work)
-        differing = [n for n in found | wanted if found.get(n) != wanted.get(n)]
+        differing = sorted({n for n, _ in found.items() ^ wanted.items()})
         shown = [(n, found.get(n), wanted.get(n)) for n in differing[:1]]
         self.assertFalse(differing, f"{shown!s:.600}\n{message}")
 
@@ -137,6 +137,6 @@ class FilesTest(JobTest):
         if not shutil.which("gfortran") and not os.getenv("CI"):
             return {}
         path = self.folder.with_name("units.so")
-        words = ["gfortran", "-shared", "-fPIC", HERE / "Units.f90", "-o", path]
-        subprocess.run(words, check=True)
+        words = ["gfortran", "-shared", "-fPIC", HERE / "Units.f90"]
+        subprocess.run([*words, "-o", path], check=True)
         return {"FORTRAN": path}

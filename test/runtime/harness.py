@@ -82,7 +82,7 @@ class JobTest(WatchedTest):
     program = "Scenarios"
     # If set, the program resumes by redoing its earlier launches.
     not_replayable = None
-    # Unless this is set, the command goes in the environment. So another one is
+    # Unless this is set, the command goes in the environment. Another is then
     # the same job with other inputs, and does not start beside it.
     has_arguments = False
 
@@ -99,7 +99,7 @@ class JobTest(WatchedTest):
             "CUINT_LOG": "debug",
             "NOT_REPLAYABLE": self.not_replayable,
         }
-        if not self.has_arguments and not self.program.startswith(OWN_ARGUMENTS):
+        if not (self.has_arguments or self.program.startswith(OWN_ARGUMENTS)):
             defaults["SCENARIO"], command = command, ""
         words = [*prefix, self.executable(), *command.split()]
         return Process(words, defaults | settings, **(options or {}))
@@ -193,7 +193,7 @@ class JobTest(WatchedTest):
     def checkpoint(self):
         """The directory's files, but for the records of the job's output."""
         found = self.files().items()
-        return {name: data for name, data in found if "cuint.files" not in name}
+        return {name: it for name, it in found if "cuint.files" not in name}
 
     def cuint(self, *words, status=0, **options):
         """Runs the tool on the job's directory."""

@@ -45,8 +45,9 @@ class Commands(FilesTest):
         self.stop_at("prints", 25)
         self.stop_at("records", 55)
         found = self.cuint("inspect", "--json").splitlines()
-        self.assertEqual([json.loads(it)["launches"] for it in found], [25, 55])
-        self.assertRegex(self.cuint("verify"), "(?s)Files prints.*Files records")
+        launches = [json.loads(each)["launches"] for each in found]
+        self.assertEqual(launches, [25, 55])
+        self.assertRegex(self.cuint("verify"), "(?s)Files prints.*Files rec")
         self.assertIn("skipped 25 launches", self.complete("prints").err)
         # The tool needs no more than before to find the one that is left.
         self.assertEqual(self.ask("inspect")["launches"], 55)
@@ -56,7 +57,7 @@ class Commands(FilesTest):
         self.stop_at("prints", 25)
         job = self.start("records", STEP_TIME=100)
         job.wait_for("working")
-        self.assertRegex(self.cuint("status"), "(?s)prints.*dead.*records.*runn")
+        self.assertRegex(self.cuint("status"), "(?s)prints.*dead.*rec.*runn")
         self.cuint("stop")
         self.assertEqual(job.finish().status, STOPPED)
 

@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import shutil
 import signal
 import time
 
@@ -25,7 +26,8 @@ class RandomKills(SeededTest):
     def survive(self, way, build="", seeds=SEEDS):
         program, self.settings = WAYS[way]
         self.program = program + build
-        library = self.fortran()
+        # TSan reports the order of libgfortran's own locks.
+        library = {} if build else self.fortran()
         for seed in range(seeds):
             self.begin()
             dice, command = random.Random(seed), f"seeded {seed}"
@@ -43,6 +45,8 @@ class RandomKills(SeededTest):
             saved = any(self.folder.glob("*.manifest"))
             steps = 40 + (self.ask("inspect")["launches"] if saved else 0)
             run = self.complete(command, STEPS=steps, **library)
+            # An attempt that got further may have had files of other names.
+            shutil.rmtree(self.folder / "cuint.kept", ignore_errors=True)
             with self.subTest(seed=seed):
                 self.assert_undisturbed(run, command, STEPS=steps, **library)
 
@@ -70,7 +74,7 @@ class EachOperation(SeededTest):
     SHORT = {"STEPS": 6}
 
     def each_fault(self, way, **settings):
-        """Gives a resume with one fault after another, and the files before."""
+        """Gives a resume for each fault, and the files before it."""
         self.program, self.settings = WAYS[way]
         source = (HERE / "Faults.c").read_text()
         library = self.library("faults.so", source, "-D_GNU_SOURCE")

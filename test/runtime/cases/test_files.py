@@ -27,6 +27,9 @@ class Rollback(FilesTest):
             self.skipTest("there is no gfortran")
         self.assert_survives("fortran-unit", **library)
 
+    def test_names_that_differ_in_each_run(self):
+        self.assert_survives("temporary", "fast-forward", "marks")
+
     def test_a_writer_thread(self):
         self.assert_survives("writer-thread 1", "marks", "marks alone")
 
@@ -108,7 +111,44 @@ class OthersChanges(FilesTest):
         self.edit("steps/notes", "mine")
         run = self.complete("records")
         self.assertIn("cannot put back 'steps'", run.err)
-        self.assertEqual((self.work / "steps/notes").read_text(), "mine")
+        wanted = self.undisturbed("records")[1] | {"steps/notes": b"mine"}
+        self.assert_files(wanted, run.err)
+
+    def test_a_jump_needs_the_output_before_its_mark(self):
+        self.program = "Files.marked"
+        self.stop_at("records", 55)
+        energies = self.work / "energies"
+        aside = shutil.copy2(energies, self.work.with_name("aside"))
+        for harm in (lambda: energies.write_text("header\n"), energies.unlink):
+            harm()
+            before = tree(self.work)
+            run = self.complete("records")
+            self.assertEqual(run.status, REFUSED, run.err)
+            self.assertIn("removed or shortened 'energies'", run.err)
+            self.assert_files(before)
+        shutil.copy2(aside, energies)
+        self.assert_undisturbed(self.complete("records"), "records")
+
+    def test_a_jump_does_without_a_finished_file_that_is_gone(self):
+        self.program = "Files.marked"
+        self.stop_at("records", 55)
+        for name in ("steps/19", "summary"):
+            (self.work / name).unlink()
+        run = self.complete("records")
+        self.assertIn("cannot put back 'steps/19'", run.err)
+        wanted = self.undisturbed("records")[1]
+        del wanted["steps/19"]
+        self.assert_files(wanted, run.err)
+
+    def test_the_same_command_in_another_directory_leaves_these_files(self):
+        self.stop_at("appends", 55, LOG="log")
+        other = self.work.with_name("other")
+        other.mkdir()
+        elsewhere = {"options": {"cwd": other}, "DRIVE": 2}
+        run = self.complete("appends", LOG="log", **elsewhere)
+        self.assertEqual((run.status, tree(other)), (REFUSED, {}), run.err)
+        run = self.complete("appends", LOG="log")
+        self.assert_undisturbed(run, "appends", LOG="log")
 
     def test_two_jobs_that_append_to_one_log(self):
         for reopens, end in ((1, "kill"), (1, "terminate"), (2, "kill")):
@@ -188,6 +228,14 @@ class Endings(FilesTest):
         self.stop_at("records", 55)
         run = self.complete("records", CUINT_RESUME="never", DRIVE=2)
         self.assert_undisturbed(run, "records", DRIVE=2)
+
+    def test_an_earlier_cases_output_outlasts_a_run_that_starts_over(self):
+        self.stop_at("appends", 55, LOG="first")
+        earlier = (self.work / "first").read_bytes()
+        self.stop_at("appends", 55, LOG="second", CUINT_RESUME="never")
+        run = self.complete("appends", LOG="second")
+        self.assertRegex(run.err, "earlier attempt wrote '.*/first'")
+        self.assertEqual(list(filter(None, self.files().values())), [earlier])
 
     def test_rollback_can_be_turned_off(self):
         self.stop_at("appends", 55, LOG="log", CUINT_FILES=0)

@@ -169,7 +169,7 @@ class CeasingToBeReplayable(SteppingTest):
         saved = self.launches(self.stop_at(command, 40, **settings), "saved")
         self.assertIn(saved, (39, 40))
         before = self.checkpoint()
-        run = self.stop_at(command, 60, FAILED, **settings)
+        run = self.stop_at(command, 80, FAILED, **settings)
         found = re.findall("cannot skip this program's launches.*", run.err)
         self.assertEqual(len(found), 1, run.err)
         self.assertIn(reason, found[0])

@@ -4,6 +4,7 @@ import random
 import re
 import time
 
+from harness import FAILED
 from harness import (
     BAD_SETTING,
     BRIEF_SYNC,
@@ -32,9 +33,9 @@ class MarksTest(JobTest):
         """Here a short launch can have many blocks too."""
         return super().save(command, kernel=kernel, **settings)
 
-    def stop_at(self, command, trip, **settings):
+    def stop_at(self, command, trip, status=STOPPED, **settings):
         run = self.complete(command, STOP_AT=trip, STOP_GOES_ON=1, **settings)
-        self.assertEqual(run.status, STOPPED, run.err)
+        self.assertEqual(run.status, status, run.err)
         return run
 
     def jumped_to(self, run):
@@ -122,7 +123,7 @@ class Replayable(MarksTest):
         self.assert_jumps("addresses")
 
     def test_new_address_needs_setarch(self):
-        run = self.stop_at("addresses", 50, STRAY=1)
+        run = self.stop_at("addresses", 50, FAILED, STRAY=1)
         self.assertRegex(run.err, "no new progress saved: .*setarch -R")
         self.assertFalse(list(self.folder.glob("*.manifest")))
 
@@ -166,7 +167,7 @@ class Replayable(MarksTest):
 
     def test_pointer_to_memory_that_is_not_named(self):
         still = self.without_randomisation()
-        run = self.stop_at("cursor", 50, STRAY=1, prefix=still)
+        run = self.stop_at("cursor", 50, FAILED, STRAY=1, prefix=still)
         self.assertRegex(run.err, "'log' holds a pointer .* keep an index")
         self.assertFalse(list(self.folder.glob("*.manifest")))
 
@@ -310,8 +311,10 @@ class Journal(MarksTest):
         for kind in ("address", "thread"):
             self.program = f"Marks.{kind}"
             prefix = self.without_randomisation() if kind == "thread" else ()
-            self.assert_jumps("grows", prefix=prefix)
-            self.assert_jumps("addresses", prefix=prefix)
+            # TSan has a thread that never rests, which makes marks costly.
+            slack = 75 if kind == "thread" else 0
+            self.assert_jumps("grows", slack, prefix)
+            self.assert_jumps("addresses", slack, prefix)
 
 
 class Requests(MarksTest):

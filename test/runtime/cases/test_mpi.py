@@ -541,7 +541,8 @@ class Files(RanksTest):
         self.work = self.lay_out("work")
         reference = self.lay_out("plain")
         words = [LAUNCHER, "-n", "4", HERE / "Ranks.plain", "outputs"]
-        self.plain = run_to_end(words, cwd=reference, env=environment(OPEN_MPI))
+        settings = environment(OPEN_MPI)
+        self.plain = run_to_end(words, cwd=reference, env=settings)
         self.wanted = tree(reference)
 
     def lay_out(self, name):

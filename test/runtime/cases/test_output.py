@@ -25,7 +25,8 @@ class Output(FilesTest):
     def test_the_last_attempt_prints_all_to_a_new_pipe(self):
         for way, command, wanted in self.each_case():
             with way:
-                self.assertEqual(self.disturb(command)[-1].out, wanted, command)
+                last = self.disturb(command)[-1]
+                self.assertEqual(last.out, wanted, command)
 
     def test_a_file_that_each_attempt_empties(self):
         for way, command, wanted in self.each_case():
@@ -75,7 +76,22 @@ class Output(FilesTest):
         before = self.text()
         self.complete("prints", DRIVE=2, **redirected(">>out"))
         self.assertTrue(self.text().startswith(before))
-        self.assertLess(set(wanted.splitlines()), set(self.text().splitlines()))
+        found = set(self.text().splitlines())
+        self.assertLess(set(wanted.splitlines()), found)
+
+    def test_a_rerun_that_prints_a_line_less_or_more(self):
+        wanted = self.undisturbed("prints")[0].out
+        for first, second in ((1, None), (None, 1)):
+            self.begin()
+            self.stop_at("prints", 55, EXTRA=first, **redirected(">>out"))
+            self.complete("prints", EXTRA=second, **redirected(">>out"))
+            self.assertEqual(self.text().replace("extra\n", ""), wanted)
+
+    def test_a_progress_bar_that_differs(self):
+        self.stop_at("prints 5", 55, **redirected(">>out"))
+        self.complete("prints 5", **redirected(">>out"))
+        found = re.findall(r"step (\d+):", self.text())
+        self.assertEqual(found, [str(step) for step in range(100)])
 
     def test_a_refused_resume_adds_nothing(self):
         self.stop_at("prints", 55, **redirected(">>out"))

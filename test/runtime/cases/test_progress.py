@@ -2,7 +2,8 @@
 
 import re
 
-from harness import HERE, STOPPED, UNPROTECTED, JobTest
+from harness import HERE, UNPROTECTED, JobTest
+from harness import FAILED, stand_in_only
 from processes import environment, run_to_end
 
 
@@ -18,9 +19,9 @@ class NotReplayableWithoutMarks(JobTest):
             self.assertEqual(len(found), 1, run.err)
 
     def test_stop_says_that_the_job_would_never_finish(self):
-        run = self.complete("time-steps", STOP_AT=1)
-        self.assertEqual(run.status, STOPPED)
-        self.assertRegex(run.err, "no new progress .* never finishes")
+        run = self.complete("time-steps", STOP_AT=5)
+        self.assertEqual(run.status, FAILED)
+        self.assertRegex(run.err, "no new progress .* would get no further")
 
     def test_strict_ends_it_at_once(self):
         run = self.complete("time-steps", CUINT_STRICT=1, CUINT_LOG="quiet")

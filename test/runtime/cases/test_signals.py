@@ -1,4 +1,4 @@
-"""A stop saves before anything else ends the job, and tells if that is futile."""
+"""A stop saves before all else ends the job, and tells if it is futile."""
 
 import os
 import signal
@@ -55,8 +55,12 @@ class OwnHandlers(FilesTest):
 
     def test_such_an_end_before_any_save_is_rolled_back(self):
         self.interrupt("ends-on-signal", signal.SIGUSR1)
+        earlier = (self.work / "log").read_bytes()
         run = self.complete("ends-on-signal")
-        self.assert_undisturbed(run, "ends-on-signal")
+        self.assert_files(self.undisturbed("ends-on-signal")[1], run.err)
+        # The signal may only have asked for a report.
+        self.assertIn("may have finished", run.err)
+        self.assertEqual(list(filter(None, self.files().values())), [earlier])
 
 
 class OtherDeaths(FilesTest):
@@ -123,7 +127,8 @@ class KeepingNothing(FilesTest):
             self.assertEqual(status["keeps_progress"], not reason)
             if reason:
                 self.assertIn(reason, status["why_not"])
-                self.assertIn(f"NOT being kept: {reason}", self.cuint("status"))
+                text = self.cuint("status")
+                self.assertIn(f"NOT being kept: {reason}", text)
             else:
                 self.assertIsNone(status["why_not"])
                 self.assertIn("progress is being kept", self.cuint("status"))

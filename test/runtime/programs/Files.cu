@@ -146,6 +146,23 @@ static void counts(Word How) {
   std::puts("done");
 }
 
+/// Writes under names that differ in each run, and renames the result at its
+/// end.
+static void temporary(Word) {
+  char Folder[] = "scratch-XXXXXX", Name[] = "result-XXXXXX";
+  FILE *const Out = fdopen(mkstemp(Name), "w");
+  const std::string Spool =
+      std::string(mkdtemp(Folder)) + "/" + std::to_string(getpid());
+  std::ofstream(Spool) << "first\n";
+  simulate([&](long Step, Word Result) {
+    std::fprintf(Out, "%llx\n", Result);
+    std::ofstream(Spool, std::ios::app) << Step << '\n';
+  });
+  if (std::rename(Name, "result") != 0 ||
+      std::rename(Spool.c_str(), "spool") != 0 || rmdir(Folder) != 0)
+    std::exit(1);
+}
+
 static void fortranUnit(Word) {
   loadFortran();
   auto *const Write =
@@ -213,24 +230,26 @@ static void special(Word) {
   });
 }
 
-/// With 2 the device prints too. With 3 each line has the process's ID, and
-/// with 4 cout has a buffer of its own.
+/// With 5 it draws a progress bar. With 2 the device prints too. With 3 each
+/// line has the process's ID, and with 4 cout has a buffer of its own.
 static void prints(Word How) {
   if (How == 4)
     std::ios::sync_with_stdio(false);
   std::cout << "begin\n";
+  if (has("EXTRA"))
+    std::cout << "extra\n" << std::flush;
   simulate([&](long Step, Word Result) {
     std::cout << "step " << Step << ": " << Result;
-    if (How == 3)
+    if (How == 3 || How == 5)
       std::cout << " in " << getpid();
-    std::cout << '\n';
+    std::cout << (How == 5 ? '\r' : '\n');
     if (How == 2) {
       announce<<<1, 1>>>(Value, Step);
 
       CHECK(cudaDeviceSynchronize());
       std::cout << "done\n";
     }
-    if (Step % 7 == 0)
+    if (Step % 7 == 0 && How != 5)
       std::cout << "and " << std::flush << "more\n";
   });
   std::cout << "end\n";
@@ -294,6 +313,7 @@ int main(int Count, char **Words) {
                       {"appends", appends},
                       {"updates", updates},
                       {"counts", counts},
+                      {"temporary", temporary},
                       {"fortran-unit", fortranUnit},
                       {"writer-thread", writerThread},
                       {"seeded", seeded},
