@@ -35,19 +35,11 @@ bool hasCheckpointIn(const std::string &Directory) {
   return !Store(visitDirectory(Directory)).empty();
 }
 
-flock bytesFrom(uint64_t Byte, uint64_t Count, short Kind) {
-  flock Region{};
-  Region.l_type = Kind;
-  Region.l_start = static_cast<off_t>(Byte);
-  Region.l_len = static_cast<off_t>(Count);
-  return Region;
-}
-
 } // namespace
 
 // Where locks do not work, each process takes itself to be alone.
 bool CommandClaim::lock(uint64_t Byte, short Kind, bool Waits) const {
-  flock Region = bytesFrom(Byte, 1, Kind);
+  flock Region = lockOfBytes(Kind, Byte, 1);
   while (fcntl(File->get(), Waits ? F_SETLKW : F_SETLK, &Region) != 0)
     if (errno != EINTR)
       return errno != EACCES && errno != EAGAIN;
@@ -55,7 +47,7 @@ bool CommandClaim::lock(uint64_t Byte, short Kind, bool Waits) const {
 }
 
 bool CommandClaim::hasOthers(uint64_t FromByte) const {
-  flock Region = bytesFrom(FromByte, 0, F_WRLCK);
+  flock Region = lockOfBytes(F_WRLCK, FromByte);
   return fcntl(File->get(), F_GETLK, &Region) == 0 && Region.l_type != F_UNLCK;
 }
 

@@ -87,12 +87,6 @@ uid_t ownerOfNewFilesIn(const std::string &Directory) {
   return Status.st_uid;
 }
 
-flock wholeFile() {
-  flock Whole{};
-  Whole.l_type = F_WRLCK;
-  return Whole;
-}
-
 } // namespace
 
 void encodeRecord(std::string &Out, const KeptEpochs &Epochs) {
@@ -142,7 +136,7 @@ bool mayLackRecords(const LogHeader &Header) {
 }
 
 bool isLogInUse(const std::string &Path) {
-  flock Whole = wholeFile();
+  flock Whole = lockOfBytes(F_WRLCK);
   return fcntl(Descriptor(Path, O_RDONLY).get(), F_GETLK, &Whole) == 0 &&
          Whole.l_type != F_UNLCK;
 }
@@ -158,7 +152,7 @@ void ChangeLog::replace(const std::string &Path, std::string_view Records) {
   if (Bytes.size() > Map.capacity())
     throw Failure("there are too many");
   Descriptor Draft(Path + ".draft", O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW);
-  flock Whole = wholeFile();
+  flock Whole = lockOfBytes(F_WRLCK);
   fcntl(Draft.get(), F_SETLK, &Whole);
   writeBytes(Draft.get(), Bytes, 0, Path);
   require(fsync(Draft.get()) == 0 &&

@@ -100,8 +100,11 @@ PathRecord &FileHistory::path(const std::string &Name) {
 }
 
 void FileHistory::count(const Entry &Named, int Change) {
-  if (TrackedFile *const File = file(Named.File);
-      File && (File->PastNames += Change) == 0)
+  TrackedFile *const File = file(Named.File);
+  if (!File)
+    return;
+  File->PastNames += Change;
+  if (File->PastNames == 0)
     Doubtful.Files.push_back(Named.File);
 }
 

@@ -18,7 +18,7 @@ FileWatch::FileWatch(FileTracker *Files, Transcript *Output,
                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))) {
   require(Slots != MAP_FAILED, "watch the files beside", Directory);
   if (Tracker)
-    Paths.emplace(*Tracker, Directory);
+    Paths = std::make_unique<PathCalls>(*Tracker, Directory);
   for (const int Which : {STDOUT_FILENO, STDERR_FILENO})
     if (struct stat Status{}; fstat(Which, &Status) == 0)
       Streams[Which] = Status;

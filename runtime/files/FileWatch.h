@@ -125,8 +125,8 @@ private:
   Role roleOf(int Number);
   void attach(int Number, uint64_t Id, bool Appends);
   bool isStandardStream(uint64_t Inode, dev_t Device, int Which) const {
-    return Streams[Which] && Streams[Which]->st_ino == Inode &&
-           Streams[Which]->st_dev == Device;
+    const std::optional<struct stat> &Stream = Streams[Which];
+    return Stream && Stream->st_ino == Inode && Stream->st_dev == Device;
   }
   long callUnrecorded(const SystemCall &Call, const std::string &Unexamined);
   long writeFile(int To, int64_t Offset, uint64_t Size, const SystemCall &Call);
@@ -143,7 +143,7 @@ private:
   std::mutex Lock;
   FileTracker *const Tracker;
   Transcript *const Printed;
-  std::optional<PathCalls> Paths;
+  std::unique_ptr<PathCalls> Paths;
   /// By descriptor.
   Slot *Slots;
   int HighestFile = -1;

@@ -115,8 +115,8 @@ PathCalls::Result PathCalls::rename(const PathArgument &From,
     Next[Target] = Tracker.adopt("", Status);
   // Renaming a file to another of its names does nothing.
   if (Source && Source->Now.Mode != 0 && Source != Target &&
-      !(Target && Source->Now.File != 0 &&
-        Source->Now.File == Target->Now.File)) {
+      (!Target || Source->Now.File == 0 ||
+       Source->Now.File != Target->Now.File)) {
     addMoves(Source, Target, Next);
     if (Target && (Flags & RENAME_EXCHANGE) != 0)
       addMoves(Target, Source, Next);

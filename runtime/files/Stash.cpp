@@ -32,7 +32,7 @@ void Stash::noteKept(const KeptFile &Kept) {
 KeptFile Stash::copy(int From, const Range &Bytes, const std::string &Path,
                      uint64_t Charge) {
   create();
-  const KeptFile Kept = nameFor(Path, Charge);
+  KeptFile Kept = nameFor(Path, Charge);
   const Descriptor Copy(pathOf(Kept), O_WRONLY | O_CREAT | O_EXCL);
   try {
     copyBytes(From, Bytes, Copy, 0);
@@ -45,7 +45,7 @@ KeptFile Stash::copy(int From, const Range &Bytes, const std::string &Path,
 }
 
 KeptFile Stash::link(const std::string &Path, uint64_t Charge) {
-  const KeptFile Kept = nameFor(Path, Charge);
+  KeptFile Kept = nameFor(Path, Charge);
   if (!bestEffort([&] { create(); }) ||
       ::link(Path.c_str(), pathOf(Kept).c_str()) != 0)
     return {};

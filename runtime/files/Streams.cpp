@@ -90,7 +90,8 @@ void replaceVirtual(Member Which, Function *&Real, Function *Replacement) {
   // table.
   uint64_t Offset = 0;
   std::memcpy(&Offset, &Which, sizeof Offset);
-  void **const Slot = FileBufferTable + (Offset - 1) / sizeof(void *);
+  void **const Slot = pointerTo<void *>(
+      addressOf(static_cast<void *>(FileBufferTable)) + Offset - 1);
   // The page stays writable, since it may hold other data too.
   if (mprotect(pointerTo(addressOf(static_cast<void *>(Slot)) & -getpagesize()),
                1, PROT_READ | PROT_WRITE) == 0)

@@ -69,7 +69,8 @@ void Allocator::allocateDespiteLeases(DeviceState &Here, uint64_t Size,
     return Allocate();
   // CUDA's own allocations must still find the reserve. Asking takes too long
   // to do for each small one.
-  if ((Here.UncheckedBytes += Size) >= BetweenLooks) {
+  Here.UncheckedBytes += Size;
+  if (Here.UncheckedBytes >= BetweenLooks) {
     Here.UncheckedBytes = 0;
     if (Size > Here.Gpu.spare().unreserved())
       TheJob.ways().endLeases();

@@ -206,8 +206,10 @@ Coordinator::act(const Vote &All, const std::optional<Obstacle> &Why) {
   if (All.Stop != 0)
     requestStop(Signal);
   if (Uncommitted) {
-    if (All.IsWriting == 0)
-      commit(*std::exchange(Uncommitted, std::nullopt));
+    if (All.IsWriting == 0) {
+      commit(*Uncommitted);
+      Uncommitted.reset();
+    }
   } else if (All.Stop != 0) {
     const StopRequest Request{Signal, Clock::now() - timeSinceStop()};
     if (All.LacksStop != 0 || (All.ExpectsChance != 0 && All.IsParked == 0))

@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 // A stop must not report a checkpoint that is being removed, so of the two only
 // the first goes on.
 void Termination::claim() {
-  for (const bool IsFirst = Run.State.advance(Phase::Ended); !IsFirst;)
+  while (!Run.State.advance(Phase::Ended))
     std::this_thread::sleep_for(1s);
 }
 

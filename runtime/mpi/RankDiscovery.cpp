@@ -17,14 +17,6 @@ uint64_t byteOf(uint64_t Rank) { return Rank + 1; }
 /// Added to a byte: a process that is in MPI_Init expects to take it.
 constexpr uint64_t Expected = uint64_t{1} << 32;
 
-flock regionOf(short Kind, uint64_t Byte, uint64_t Length) {
-  flock Region{};
-  Region.l_type = Kind;
-  Region.l_start = static_cast<off_t>(Byte);
-  Region.l_len = static_cast<off_t>(Length);
-  return Region;
-}
-
 void waitAMoment() {
   std::this_thread::sleep_for(std::chrono::milliseconds(5));
 }
@@ -53,12 +45,12 @@ RankDiscovery::~RankDiscovery() {
 }
 
 bool RankDiscovery::setLock(uint64_t Byte, short Kind, uint64_t Length) const {
-  flock Region = regionOf(Kind, Byte, Length);
+  flock Region = lockOfBytes(Kind, Byte, Length);
   return fcntl(Descriptor, F_SETLK, &Region) == 0;
 }
 
 bool RankDiscovery::isLocked(uint64_t Byte, uint64_t Length) const {
-  flock Region = regionOf(F_WRLCK, Byte, Length);
+  flock Region = lockOfBytes(F_WRLCK, Byte, Length);
   return fcntl(Descriptor, F_GETLK, &Region) == 0 && Region.l_type != F_UNLCK;
 }
 

@@ -129,8 +129,7 @@ public:
   // A POSIX record lock works on NFS, ends with its process, and does not pass
   // to children.
   bool tryLock() const {
-    flock Whole{};
-    Whole.l_type = F_WRLCK;
+    flock Whole = lockOfBytes(F_WRLCK);
     if (fcntl(Descriptor, F_SETLK, &Whole) == 0)
       return true;
     if (errno == EACCES || errno == EAGAIN)
@@ -312,6 +311,14 @@ std::unique_ptr<FileSystem> openDirectory(const std::string &Directory) {
 
 std::unique_ptr<FileSystem> visitDirectory(const std::string &Directory) {
   return std::make_unique<PosixDirectory>(Directory, false);
+}
+
+flock lockOfBytes(short Kind, uint64_t First, uint64_t Count) {
+  flock Region{};
+  Region.l_type = Kind;
+  Region.l_start = static_cast<off_t>(First);
+  Region.l_len = static_cast<off_t>(Count);
+  return Region;
 }
 
 int moveAboveStandardStreams(int Descriptor) {

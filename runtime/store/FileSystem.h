@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <fcntl.h>
 #include <memory>
 #include <optional>
 #include <string>
@@ -82,6 +83,10 @@ public:
 std::unique_ptr<FileSystem> openDirectory(const std::string &Directory);
 /// Like openDirectory(), but listing the directory does not create it.
 std::unique_ptr<FileSystem> visitDirectory(const std::string &Directory);
+
+/// Describes a record lock on Count bytes of a file. A Count of 0 reaches to
+/// the end.
+flock lockOfBytes(short Kind, uint64_t First = 0, uint64_t Count = 0);
 
 /// If a standard stream is closed, what is printed there must not land in a
 /// file of the runtime's. Takes and gives a descriptor, or -1.

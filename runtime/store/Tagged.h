@@ -41,7 +41,9 @@ constexpr bool IsList =
     IsInstanceOf<T, std::vector> || std::is_same_v<T, std::string>;
 
 template <typename T> bool isLeftOut(const T &Value) {
-  if constexpr (IsNumber<T> || std::is_same_v<T, Digest>)
+  if constexpr (IsNumber<T>)
+    return static_cast<uint64_t>(Value) == 0;
+  else if constexpr (std::is_same_v<T, Digest>)
     return Value == T{};
   else if constexpr (IsList<T>)
     return Value.empty();

@@ -36,7 +36,7 @@ void sortBy(List &Items, Callable Key) {
 /// Returns the value that a map has for Key, or else Missing.
 template <typename Map>
 auto valueOr(const Map &Entries, const typename Map::key_type &Key,
-             typename Map::mapped_type Missing = {}) {
+             const typename Map::mapped_type &Missing = {}) {
   const auto Found = Entries.find(Key);
   return Found == Entries.end() ? Missing : Found->second;
 }

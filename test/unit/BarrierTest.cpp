@@ -99,7 +99,7 @@ TEST_F(Barrier, ThreadsThatAreShutOutSleepThroughASave) {
 TEST_F(Barrier, QuiescingWaitsForACallInProgress) {
   std::promise<void> Entered;
   std::promise<void> MayReturn;
-  std::future<void> Slow = call([&] {
+  [[maybe_unused]] std::future<void> Slow = call([&] {
     Entered.set_value();
     MayReturn.get_future().wait();
   });

@@ -20,8 +20,8 @@ bool holdsCaller(Session &Run) {
   // which a rerun would not repeat. So it goes on only if the GPU, or another
   // rank, may be waiting for it.
   return canFastForward(Run) &&
-         !(Run.Timing.isStopBlocked() &&
-           (Run.Directory.rankCount() != 0 || Run.Devices.hasBlockingWork()));
+         (!Run.Timing.isStopBlocked() ||
+          (Run.Directory.rankCount() == 0 && !Run.Devices.hasBlockingWork()));
 }
 
 void reportLoss(const Session &Run, const std::string &Text) {

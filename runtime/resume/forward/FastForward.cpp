@@ -152,8 +152,9 @@ Action FastForward::beforeReplayed(Call &Next) {
                      Ownership::Detached);
   }
   // A call that failed is made again, since only CUDA can set its last error.
-  if (journalsFailure(Next.Kind) &&
-      (Next.EarlierError = Play->errorOf(Number).value_or(0)) != 0)
+  Next.EarlierError =
+      journalsFailure(Next.Kind) ? Play->errorOf(Number).value_or(0) : 0;
+  if (Next.EarlierError != 0)
     return Action::Run;
   if (!Next.Copy)
     return Next.Launch   ? Action::Skip
