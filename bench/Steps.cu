@@ -1,5 +1,5 @@
 // A hundred thousand launches of about ten microseconds, each with new
-// arguments. With an argument, it sends itself SIGTERM after that many.
+// arguments. With STOP_AT, it sends itself SIGTERM after that many.
 #include "Common.cuh"
 
 #include <csignal>
@@ -16,8 +16,9 @@ __global__ void advance(unsigned *Values, unsigned Drive) {
   Own = Value;
 }
 
-int main(int Count, char **Words) {
-  const int StopAt = Count > 1 ? std::atoi(Words[1]) : -1;
+int main() {
+  const char *const Point = std::getenv("STOP_AT");
+  const int StopAt = Point ? std::atoi(Point) : -1;
   unsigned *const Values = deviceZeros<unsigned>(Blocks * Threads);
   advance<<<Blocks, Threads>>>(Values, 0);
   check(cudaDeviceSynchronize());

@@ -91,7 +91,10 @@ def short_launches(bench: Bench) -> Iterator[Figure]:
     resumes = []
     for _ in bench.rounds(2):
         with bench.folder() as folder:
-            run(["Steps", 90000], STOPPED, DIR=folder)
+            # Another command line would be another job.
+            os.environ["STOP_AT"] = "90000"
+            run(["Steps"], STOPPED, DIR=folder)
+            del os.environ["STOP_AT"]
             resumes.append(run(["Steps"], DIR=folder))
     require_same_results(resumes + runs["plain"])
     times = [each.logged(r"skipped 90\d+ launches in")[0] for each in resumes]

@@ -116,8 +116,10 @@ std::string Advisor::whyNothingIsKept() {
                                SeveralLaunches &&
                            Running <= 2 * Run.Work.LongestLaunch
                      : hasWorked(SeveralLaunches);
+  const Duration Longest = std::max(Running, Run.Work.LongestLaunch);
   if (!Run.Work.HasBegun || !IsRepetitive ||
-      workAtRisk() - Running <= 2 * std::max(Running, Run.Work.LongestLaunch))
+      (Longest > std::chrono::milliseconds(100) &&
+       workAtRisk() - Running <= 2 * Longest))
     return "";
   return "a resume would repeat its launches, since " +
          Run.State.whyNotReplayable() + Advice;

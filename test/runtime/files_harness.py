@@ -88,6 +88,8 @@ class FilesTest(JobTest):
     def stop_at(self, command, point, **settings):
         run = self.complete(command, STOP_AT=point, **settings)
         keeps = self.program != "Files" or not self.settings
+        # A stop within a launch cannot tell whether that will be a long one.
+        keeps = keeps or "cuint: saved '" in run.err and run.status == STOPPED
         self.assertEqual(run.status, STOPPED if keeps else FAILED, run.err)
         return run
 

@@ -37,7 +37,9 @@ class RandomKills(SeededTest):
                 # Half of the kills fall in the rollback, or in the jump.
                 job.wait_for(dice.choice(["started", "working"]))
                 time.sleep(dice.uniform(0, 0.03))
-                job.child.send_signal(dice.choice([9, 9, 9, signal.SIGTERM]))
+                # TSan cannot run a handler on a thread that is just starting.
+                other = 9 if build == ".thread" else signal.SIGTERM
+                job.child.send_signal(dice.choice([9, 9, 9, other]))
                 run = job.finish()
                 self.assertIn(run.status, (-9, -15, 74, STOPPED), run.err)
                 self.assertNotRegex(run.err, "someone else|cannot put")

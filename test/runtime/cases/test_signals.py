@@ -28,7 +28,9 @@ class OwnHandlers(FilesTest):
     def test_a_stop_saves_and_then_the_program_gets_the_signal(self):
         for how in (HANDLER, EXITS, SIGWAIT, SIGNALFD):
             command = f"ends-on-signal {how}"
-            for way in self.each_way("fast-forward", "marks alone"):
+            # In the second way, the driver's threads come before the mask.
+            ways = ["fast-forward"] + ["marks alone"] * (how < SIGWAIT)
+            for way in self.each_way(*ways):
                 with way:
                     run = self.interrupt(command, signal.SIGTERM)
                     self.assertEqual(run.status, 0, run.err)
