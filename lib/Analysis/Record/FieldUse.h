@@ -22,6 +22,10 @@ public:
   bool names(const clang::ValueDecl &Named) const {
     return Everything || Names.contains(&Named);
   }
+  /// The same for the code that has been seen.
+  bool isSeenToName(const clang::ValueDecl &Named) const {
+    return Names.contains(&Named);
+  }
   /// Whether it can get at Class's bytes without naming its fields, or stores
   /// them where they outlast the block.
   bool exposes(const clang::RecordDecl &Class) const {

@@ -186,6 +186,18 @@ private:
     return true;
   }
 
+  /// CUB hands each input of a transform over in a union. It sets the member
+  /// that the kernel names, and leaves the stack's old bytes in the rest.
+  bool isUnsetMember(const FieldDecl &Field) const {
+    const RecordDecl &Class = *Field.getParent();
+    return Class.isUnion() && Class.getName() == "kernel_arg" &&
+           StringRef(Class.getQualifiedNameAsString()).starts_with("cub::") &&
+           !Use.isSeenToName(Field) &&
+           llvm::any_of(Class.fields(), [&](const FieldDecl *Each) {
+             return Use.isSeenToName(*Each);
+           });
+  }
+
   bool paintClass(const CXXRecordDecl &Class, uint64_t Offset,
                   char PointerLetter) {
     if (Class.isInvalidDecl() || Class.isDynamicClass() ||
@@ -203,6 +215,8 @@ private:
       const uint64_t Bit = Layout.getFieldOffset(Field->getFieldIndex());
       // A lambda names the variables that it captures, not their fields.
       if (!Class.isLambda() && !Use.names(*Field) && !Use.exposes(Class))
+        continue;
+      if (isUnsetMember(*Field))
         continue;
       // Members of a union share bytes, so none is surely a pointer.
       const char Letter = Class.isUnion() ? Data : PointerLetter;
