@@ -39,7 +39,8 @@ endfunction()
 # A file joins the first group that matches it.
 runtime_group(settings checkpoint/StopForecast launch/LaunchPolicy support/Options
               host/StopRequest)
-runtime_group(store store/* support/* host/HandlerWatch resume/common/HostInput*
+runtime_group(store store/* support/* host/HandlerWatch host/LastingDescriptors
+              resume/common/HostInput*
               resume/forward/Answer)
 runtime_group(history files/ChangeLog files/Disk files/EarlierRuns files/FileHistory
               files/FileTracker files/MergeLogs files/Reconcile files/Rollback

@@ -77,6 +77,7 @@ bool CommandClaim::tryDirectory(const std::string &Candidate, bool IsChosen) {
     openDirectory(Path);
     File = std::make_unique<Descriptor>(Path + "/" + CommandsName,
                                         O_RDWR | O_CREAT | O_NOFOLLOW);
+    File->keep();
     lock(GateByte, F_WRLCK, true);
     struct stat Open{};
     require(fstat(File->get(), &Open) == 0, "examine", File->path());

@@ -153,7 +153,7 @@ void ChangeLog::replace(const std::string &Path, std::string_view Records) {
     throw Failure("there are too many");
   Descriptor Draft(Path + ".draft", O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW);
   flock Whole = lockOfBytes(F_WRLCK);
-  fcntl(Draft.get(), F_SETLK, &Whole);
+  fcntl(Draft.keep().get(), F_SETLK, &Whole);
   writeBytes(Draft.get(), Bytes, 0, Path);
   require(fsync(Draft.get()) == 0 &&
               std::rename(Draft.path().c_str(), Path.c_str()) == 0,

@@ -1,5 +1,6 @@
 #include "files/Disk.h"
 
+#include "host/LastingDescriptors.h"
 #include "store/FileSystem.h"
 
 #include <cerrno>
@@ -24,7 +25,12 @@ Descriptor::Descriptor(std::string Where, int Flags, mode_t Mode)
 
 Descriptor::~Descriptor() {
   if (Number >= 0)
-    close(Number);
+    closeLasting(Number);
+}
+
+Descriptor &Descriptor::keep() {
+  Number = makeLasting(Number);
+  return *this;
 }
 
 void require(bool IsDone, const char *Action, const std::string &Path) {

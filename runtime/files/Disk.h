@@ -22,6 +22,8 @@ public:
   Descriptor &operator=(const Descriptor &) = delete;
   ~Descriptor();
 
+  /// Shields it from the program; see host/LastingDescriptors.h.
+  Descriptor &keep();
   int get() const { return Number; }
   int release() { return std::exchange(Number, -1); }
   const std::string &path() const { return Path; }

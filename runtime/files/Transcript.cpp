@@ -57,8 +57,9 @@ Transcript::Transcript(std::string Where, bool OnlyNew, bool IsResuming)
   State.Id = randomNumber();
   if (const auto Status = statusOf(Path);
       Status && static_cast<uint64_t>(Status->st_size) >= TextOffset &&
-      bestEffort(
-          [&] { Map.map(Descriptor(Path, O_RDWR | O_NOFOLLOW).release()); }) &&
+      bestEffort([&] {
+        Map.map(Descriptor(Path, O_RDWR | O_NOFOLLOW).keep().release());
+      }) &&
       std::memcmp(Map.data(), State.Magic.data(), State.Magic.size()) == 0) {
     std::memcpy(&State, Map.data(), sizeof State);
     State.Stored = std::min(
@@ -144,7 +145,7 @@ void Transcript::store(std::string_view Bytes) {
       openDirectory(parentOf(Path));
       Descriptor File(Path, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW);
       writeBytes(File.get(), std::string(TextOffset, '\0'), 0, Path);
-      Map.map(File.release());
+      Map.map(File.keep().release());
       publish();
     }
     writeBytes(Map.descriptor(), Bytes, TextOffset + State.Stored, Path);

@@ -1,5 +1,6 @@
 #include "host/MappedFile.h"
 
+#include "host/LastingDescriptors.h"
 #include "support/Log.h"
 #include "support/Range.h"
 
@@ -61,7 +62,7 @@ void MappedFile::unmap() {
   if (File < 0)
     return;
   mapZeros(Start, Capacity, PROT_READ | PROT_WRITE);
-  close(File.exchange(-1));
+  closeLasting(File.exchange(-1));
 }
 
 bool MappedFile::absorbFault(const void *Address) {

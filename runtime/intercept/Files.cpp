@@ -1,5 +1,6 @@
 // The C library's calls that change files, and the one that ends the process.
 #include "files/ProgramFiles.h"
+#include "host/LastingDescriptors.h"
 #include "intercept/StartUp.h"
 
 #include <climits>
@@ -37,8 +38,27 @@ long onCreat(const char *Path, mode_t Mode) {
 }
 
 long onClose(int Number) {
+  if (isLasting(Number))
+    return 0;
   ProgramFiles::release(Number);
   return syscall(SYS_close, Number);
+}
+// closefrom() comes here too.
+long onCloseRange(unsigned First, unsigned Last, int Flags) {
+  constexpr long CloseRange = 436;
+  for (unsigned Number = First; Number <= Last && Number < LastingLimit;
+       ++Number) {
+    if (Flags == 0)
+      ProgramFiles::release(static_cast<int>(Number));
+    if (!isLasting(static_cast<int>(Number)))
+      continue;
+    if (First < Number && syscall(CloseRange, First, Number - 1, Flags) != 0)
+      return -1;
+    if (Number == Last)
+      return 0;
+    First = Number + 1;
+  }
+  return syscall(CloseRange, First, Last, Flags);
 }
 long onDup3(int From, int To, int Flags) {
   ProgramFiles::release(To);
@@ -275,6 +295,7 @@ void interceptFiles(void (*Exiting)(int Status)) {
             {"creat", onCreat},
             {"close", onClose},
             {"__close_nocancel", onClose},
+            {"close_range", onCloseRange},
             {"dup2", onDup2},
             {"dup3", onDup3},
             {"write", onWrite},

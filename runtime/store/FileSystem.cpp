@@ -1,4 +1,5 @@
 #include "store/FileSystem.h"
+#include "host/LastingDescriptors.h"
 
 #include <atomic>
 #include <cerrno>
@@ -49,8 +50,8 @@ std::optional<struct stat> examine(const fs::path &Path,
 }
 
 int openAboveStandardStreams(const fs::path &Path, int Flags) {
-  return moveAboveStandardStreams(
-      ::open(Path.c_str(), Flags | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  return makeLasting(moveAboveStandardStreams(
+      ::open(Path.c_str(), Flags | O_CLOEXEC, S_IRUSR | S_IWUSR)));
 }
 
 class PosixFile final : public File {
@@ -61,9 +62,9 @@ public:
           return openAboveStandardStreams(Path, Flags);
         })) {}
   ~PosixFile() override {
-    close(Descriptor);
+    closeLasting(Descriptor);
     if (Uncached >= 0)
-      close(Uncached);
+      closeLasting(Uncached);
   }
 
   uint64_t size() override { return status().st_size; }

@@ -30,6 +30,10 @@ class Rollback(FilesTest):
     def test_names_that_differ_in_each_run(self):
         self.assert_survives("temporary", "fast-forward", "marks")
 
+    def test_a_program_that_closes_all_descriptors(self):
+        for command in ("closes-all 1", "closes-all 2"):
+            self.assert_survives(command, "fast-forward", "marks")
+
     def test_a_writer_thread(self):
         self.assert_survives("writer-thread 1", "marks", "marks alone")
 

@@ -163,6 +163,26 @@ static void temporary(Word) {
     std::exit(1);
 }
 
+/// Closes all descriptors that it does not know, and then has many files.
+static void closesAll(Word AtOnce) {
+  std::puts("begin");
+  std::fflush(stdout);
+  std::ofstream("first") << 1;
+#if __GLIBC_PREREQ(2, 34)
+  if (AtOnce == 2)
+    closefrom(3);
+#endif
+  for (int Number = 3; AtOnce != 2 && Number < 1024; ++Number)
+    close(Number);
+  std::vector<std::ofstream> Logs;
+  for (int Each = 0; Each < 8; ++Each)
+    Logs.emplace_back(std::to_string(Each), std::ios::app);
+  simulate([&](long Step, Word) {
+    Logs[Step % 8] << Step << std::endl;
+    std::cout << Step << std::endl;
+  });
+}
+
 static void fortranUnit(Word) {
   loadFortran();
   auto *const Write =
@@ -313,6 +333,7 @@ int main(int Count, char **Words) {
                       {"appends", appends},
                       {"updates", updates},
                       {"counts", counts},
+                      {"closes-all", closesAll},
                       {"temporary", temporary},
                       {"fortran-unit", fortranUnit},
                       {"writer-thread", writerThread},
