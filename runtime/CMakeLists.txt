@@ -47,6 +47,7 @@ runtime_group(history files/ChangeLog files/Disk files/EarlierRuns files/FileHis
               files/Stash host/MappedFile)
 runtime_group(files files/*)
 runtime_group(state state/*)
+runtime_group(process process/*)
 runtime_group(host intercept/Clocks intercept/Heap intercept/Loader intercept/Sleeps)
 runtime_group(control host/* cuda/LoadedObjects cuda/Parking cuda/UnknownCalls
               checkpoint/* mpi/* launch/*)

@@ -5,6 +5,7 @@
 #include "host/StopRequest.h"
 #include "intercept/StartUp.h"
 #include "intercept/Wrap.h"
+#include "process/InputLog.h"
 #include "support/Report.h"
 
 #include <cstdlib>
@@ -42,6 +43,7 @@ void afterFork() {
   InForkedChild = true;
   TheJob->session().Inputs.disown();
   stopWatchingSignals();
+  InputLog::disown();
   ProgramFiles::disown();
 }
 
@@ -76,6 +78,8 @@ void atExit(int Status, void * /*Argument*/) {
     beforeProcessExits(Status);
 }
 
+const char *whyUnprotectable();
+
 void watchFiles() {
   JobProcess = getpid();
   beforeProcessEnds([] {
@@ -86,6 +90,11 @@ void watchFiles() {
     interceptFiles(beforeProcessExits);
     SeesProcessExit = true;
     TheJob->prepareFiles(&ProgramGuardsOutput != nullptr);
+    // An image needs the files put back, which such a program does not want.
+    if (&ProgramGuardsOutput != nullptr)
+      TheJob->session().State.images().ruleOut("it calls cuint_is_catching_up");
+    else if (!whyUnprotectable())
+      TheJob->ways().image().enable();
   } catch (const Failure &Error) {
     warn(std::string("a resume cannot put the job's files back, or print "
                      "earlier output again, since ") +
@@ -194,6 +203,7 @@ __attribute__((constructor(101))) void atStart() {
   if (!IsKeeping)
     return;
   watchSignals(Settings.Signals);
+  TheJob->takeImage();
   watchFiles();
   zeroHeapFromNowOn();
   TheJob->session().Inputs.activate();

@@ -68,6 +68,20 @@ void CheckpointDirectory::becomeRank(uint64_t Number, uint64_t Size) {
       needingDirectory([&] { return openDirectory(path()); }));
 }
 
+Generation CheckpointDirectory::reopen(const Options &Settings,
+                                       const std::string &Name,
+                                       const std::string &Path,
+                                       uint64_t Number) {
+  Root = Path;
+  HasCheckpoint = true;
+  Generations.reopen(openDirectory(Root));
+  if (!Owner.reclaim(Settings.Directory, Name, Root) || !tryClaim())
+    throw Failure(whyTaken());
+  Generation Loaded = Generations.loadVerified(Number);
+  Log.reopen(Loaded);
+  return Loaded;
+}
+
 void CheckpointDirectory::clear() {
   try {
     if ((HasCheckpoint || Log.hasFile()) && Generations.isDiskFull()) {

@@ -39,6 +39,11 @@ public:
   /// Returns false if another job has the directory.
   bool tryClaim();
   void decline();
+  /// In a restored process: claims the directory that the new run has found
+  /// under that
+  /// Name, and returns the generation that it has restored. Throws Failure.
+  Generation reopen(const Options &Settings, const std::string &Name,
+                    const std::string &Path, uint64_t Number);
   /// Moves the store to the rank's own directory, before the claim.
   void becomeRank(uint64_t Number, uint64_t Size);
   /// Returns 0 unless this process is a rank.

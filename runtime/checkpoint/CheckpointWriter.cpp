@@ -41,6 +41,7 @@ void CheckpointWriter::noteLoaded(const Generation &Loaded,
                                   const Checkpoint &Saved) {
   Latest.set(
       summarise(partOf(Loaded.Number, Loaded.Description), Saved, 0, {}));
+  Result.set({});
 }
 
 void CheckpointWriter::noteStartOver() {
@@ -63,11 +64,21 @@ void CheckpointWriter::write(Capture &Next) {
   // A failure, too, must end the BlobWriter before the next save can begin.
   const std::unique_ptr<BlobWriter> Blobs = std::move(Next.Blobs);
   const Journal::Cut Tapes = std::move(Next.Tapes);
+  if (Next.Saved.Image)
+    if (const std::string Error =
+            Blobs->addOptional([&] { Next.FinishImage(Next.Saved, *Blobs); });
+        !Error.empty()) {
+      // The disk may still have room for a rerun's checkpoint.
+      if (wayOf<std::monostate>(Next.Saved) || IsCancelled)
+        throw Failure(Error);
+      warnOnce("a checkpoint is saved without its image: " + Error);
+      Next.Saved.Image.reset();
+    }
   Directory.journal().sync(Tapes);
   Files.sync();
   const std::string Description = encode(Next.Saved);
   const uint64_t Bytes = Generations.commit(*Blobs, Description, Tapes.Index);
-  Files.noteSaved();
+  Files.noteSaved(Next.Saved);
   Directory.owner().confirm();
   const Duration Time = Clock::now() - Next.Began;
   Outlook.noteSave(Bytes, Time, Next.Allocated);

@@ -17,6 +17,9 @@ struct Capture {
   Clock::time_point Began = Clock::now();
   Checkpoint Saved;
   Journal::Cut Tapes;
+  /// Completes the image, and adds its last blobs. It runs on the writer's
+  /// thread.
+  std::function<void(Checkpoint &, BlobWriter &)> FinishImage;
   std::unique_ptr<BlobWriter> Blobs;
   /// The job's device memory at the time, for the forecast.
   uint64_t Allocated = 0;

@@ -145,6 +145,15 @@ CommandClaim::CommandClaim(const Options &Settings, const RankHint &Launcher)
   }
 }
 
+bool CommandClaim::reclaim(const std::string &NewRoot,
+                           const std::string &NewShown,
+                           const std::string &NewPath) {
+  const bool IsTaken = tryDirectory(NewPath, true) && !IsDuplicate;
+  Root = NewRoot;
+  Shown = NewShown;
+  return IsTaken;
+}
+
 void CommandClaim::admitOthers() {
   if (File)
     lock(GateByte, F_UNLCK);

@@ -38,6 +38,12 @@ public:
   /// directory alone.
   bool isDuplicate() const { return IsDuplicate; }
 
+  /// In a restored process: takes the directory again, which the new run has
+  /// found.
+  /// Returns false if another job has been quicker. Throws Failure.
+  bool reclaim(const std::string &NewRoot, const std::string &NewShown,
+               const std::string &NewPath);
+
   /// The run has saved. A directory that it has taken over is its own from now
   /// on.
   void confirm();
@@ -53,7 +59,7 @@ private:
   std::string commands() const;
   void record(bool Replaces);
 
-  const std::string Root;
+  std::string Root;
   std::string Shown;
   std::string Path;
   std::unique_ptr<Descriptor> File;

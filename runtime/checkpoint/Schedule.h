@@ -4,6 +4,7 @@
 
 #include "support/Clock.h"
 
+#include <algorithm>
 #include <atomic>
 #include <optional>
 
@@ -20,6 +21,9 @@ public:
     const Duration Every = Interval;
     return Every == Duration::zero() ? std::nullopt : std::optional(Every);
   }
+
+  /// Keeps periodic saves at least that far apart, whatever the interval.
+  void setLeastGap(Duration Gap) { LeastGap = Gap; }
 
   void request() { Requested = true; }
   bool isRequested() const { return Requested; }
@@ -44,17 +48,20 @@ public:
   Clock::time_point nextDueAtMark() const { return after(LastAtMark); }
   void postponeMark() { LastSave = LastAtMark = Clock::now(); }
   /// Makes the next mark due, unless the interval is off.
-  void hastenMark() { LastAtMark = Clock::now() - Interval.load(); }
+  void hastenMark() {
+    LastAtMark = Clock::now() - std::max(Interval.load(), LeastGap.load());
+  }
 
 private:
   Clock::time_point after(Clock::time_point Last) const {
     const std::optional<Duration> Every = interval();
     return Requested || AtSavePoint ? Clock::time_point()
-           : Every                  ? Last + *Every
+           : Every                  ? Last + std::max(*Every, LeastGap.load())
                                     : Clock::time_point::max();
   }
 
   std::atomic<Duration> Interval{};
+  std::atomic<Duration> LeastGap{};
   std::atomic<bool> Requested{false};
   std::atomic<bool> AtSavePoint{false};
   std::atomic<bool> StopIsBlocked{false};

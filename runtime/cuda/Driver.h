@@ -21,6 +21,11 @@
   X(CtxSetCurrent, cuCtxSetCurrent)                                            \
   X(CtxSynchronize, cuCtxSynchronize)                                          \
   X(DeviceGetAttribute, cuDeviceGetAttribute)                                  \
+  X(DeviceGetCount, cuDeviceGetCount)                                          \
+  X(DeviceGetName, cuDeviceGetName)                                            \
+  X(DeviceGetUuid, cuDeviceGetUuid)                                            \
+  X(DeviceTotalMem, cuDeviceTotalMem)                                          \
+  X(DriverGetVersion, cuDriverGetVersion)                                      \
   X(EventCreate, cuEventCreate)                                                \
   X(EventDestroy, cuEventDestroy)                                              \
   X(EventElapsedTime, cuEventElapsedTime)                                      \
@@ -30,18 +35,21 @@
   X(FuncGetAttribute, cuFuncGetAttribute)                                      \
   X(FuncGetModule, cuFuncGetModule)                                            \
   X(GetErrorName, cuGetErrorName)                                              \
+  X(Init, cuInit)                                                              \
   X(LaunchHostFunc, cuLaunchHostFunc)                                          \
   X(LaunchKernel, cuLaunchKernel)                                              \
   X(MemAddressFree, cuMemAddressFree)                                          \
   X(MemAddressReserve, cuMemAddressReserve)                                    \
   X(MemAlloc, cuMemAlloc)                                                      \
   X(MemCreate, cuMemCreate)                                                    \
+  X(MemExport, cuMemExportToShareableHandle)                                   \
   X(MemFree, cuMemFree)                                                        \
   X(MemFreeHost, cuMemFreeHost)                                                \
   X(MemGetAddressRange, cuMemGetAddressRange)                                  \
   X(MemGetInfo, cuMemGetInfo)                                                  \
   X(MemHostAlloc, cuMemHostAlloc)                                              \
   X(MemHostRegister, cuMemHostRegister)                                        \
+  X(MemImport, cuMemImportFromShareableHandle)                                 \
   X(MemMap, cuMemMap)                                                          \
   X(MemRelease, cuMemRelease)                                                  \
   X(MemSetAccess, cuMemSetAccess)                                              \

@@ -2,22 +2,36 @@
 
 #include "cuda/Driver.h"
 #include "support/Log.h"
+#include "support/Range.h"
 
 #include <algorithm>
 #include <array>
 #include <filesystem>
 #include <fstream>
+#include <map>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace cuint {
 namespace {
 
-/// Calls a function of the checkpoint API, which drivers before 570 lack. Each
-/// takes 64 bytes of options, of which the lock's first is a time limit.
-CUresult changeState(const char *Function, unsigned Milliseconds = 0) {
-  alignas(uint64_t) std::array<unsigned, 16> Options{Milliseconds};
-  return reinterpret_cast<CUresult (*)(int, void *)>(
-      lookUpDriver(Function, 12080))(getpid(), Options.data());
+/// The 64 bytes that each function of the checkpoint API takes. The lock's
+/// begin with a time limit, and the restore's with a list and its length.
+using StepOptions = std::array<uint64_t, 8>;
+
+CUresult changeState(const char *Function, StepOptions Options = {}) {
+  // The CUDA runtime may not be asked while the process is locked.
+  static const auto *const Functions = [] {
+    auto Found = std::make_unique<std::map<std::string, void *>>();
+    for (const char *Step : {"Lock", "Checkpoint", "Restore", "Unlock"})
+      (*Found)[Step] =
+          lookUpDriver(("cuCheckpointProcess" + std::string(Step)).c_str(),
+                       FirstParkingDriver);
+    return Found.release();
+  }();
+  // A restored process shows its old ID.
+  return reinterpret_cast<CUresult (*)(int, void *)>(Functions->at(Function))(
+      static_cast<int>(syscall(SYS_getpid)), Options.data());
 }
 
 uint64_t kibibytesIn(const char *File, std::string_view Label) {
@@ -51,7 +65,8 @@ uint64_t controlGroupLimit() {
   return Least;
 }
 
-// Throws unless the host has room, since running out would kill the process.
+} // namespace
+
 void requireHostRoom(uint64_t Bytes) {
   const uint64_t Limit = controlGroupLimit();
   const uint64_t Own = kibibytesIn("/proc/self/status", "VmRSS:");
@@ -64,17 +79,13 @@ void requireHostRoom(uint64_t Bytes) {
                   describeBytes(Room));
 }
 
-} // namespace
-
-void parkProcess(uint64_t Bytes) {
-  requireHostRoom(Bytes);
-  check(changeState("cuCheckpointProcessLock", 10000),
-        "have the driver lock the process");
-  const CUresult Result = changeState("cuCheckpointProcessCheckpoint");
+void parkProcess() {
+  check(changeState("Lock", {10000}), "have the driver lock the process");
+  const CUresult Result = changeState("Checkpoint");
   if (Result == CUDA_SUCCESS)
     return;
   // Every later call of the program's would wait for good.
-  if (changeState("cuCheckpointProcessUnlock") != CUDA_SUCCESS)
+  if (changeState("Unlock") != CUDA_SUCCESS)
     fatal(ExitStatus::Failed,
           "the driver has failed to park the process, and to let it go on");
   if (Result == CUDA_ERROR_NOT_SUPPORTED)
@@ -83,9 +94,17 @@ void parkProcess(uint64_t Bytes) {
   check(Result, "have the driver take the GPU back");
 }
 
-void unparkProcess() {
-  check(changeState("cuCheckpointProcessRestore"), "take the GPU again");
-  check(changeState("cuCheckpointProcessUnlock"), "unlock the process");
+int driverVersion() {
+  int Version = 0;
+  driver().DriverGetVersion(&Version);
+  return Version;
+}
+
+void unparkProcess(const std::string &Moves) {
+  const StepOptions Pairs{Moves.empty() ? 0 : addressOf(Moves.data()),
+                          Moves.size() / (2 * sizeof(CUuuid))};
+  check(changeState("Restore", Pairs), "take the GPU again");
+  check(changeState("Unlock"), "unlock the process");
 }
 
 } // namespace cuint

@@ -131,14 +131,16 @@ void mapNewMemory(const Range &Place, const CUmemAllocationProp &Kind,
 }
 
 void Arena::map(uint64_t Start, uint64_t Size) {
-  mapNewMemory({Start, Size}, Properties, Access,
-               [&] { Padding.uncover(Start, Size); });
+  const auto Clear = [&] { Padding.uncover(Start, Size); };
+  if (Start < LargeBase || !Separate.map({Start, Size}, Clear))
+    mapNewMemory({Start, Size}, Properties, Access, Clear);
   Mappings[Start] = {Size, 0};
 }
 
 void Arena::unmap(uint64_t Start) {
   Api.MemUnmap(Start, Mappings.at(Start).Size);
   Mappings.erase(Start);
+  Separate.forget(Start);
 }
 
 bool Arena::isMapped(uint64_t Page) const {

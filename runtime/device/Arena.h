@@ -3,6 +3,7 @@
 #ifndef CUINT_DEVICE_ARENA_H
 #define CUINT_DEVICE_ARENA_H
 
+#include "device/LargeMappings.h"
 #include "device/PaddingPages.h"
 #include "support/Range.h"
 
@@ -89,6 +90,7 @@ public:
     return {SmallBase + Extent / 4, Extent / 4 - PageSize};
   }
   const CUmemAllocationProp &properties() const { return Properties; }
+  LargeMappings &largeMappings() { return Separate; }
 
 private:
   struct Mapping {
@@ -115,6 +117,7 @@ private:
   /// The addresses just before the slot are reserved too.
   bool HasLeadIn = false;
   PaddingPages Padding{Properties, Side};
+  LargeMappings Separate{Properties, Access};
   RangeAllocator Small;
   RangeAllocator Large;
   std::map<uint64_t, uint64_t> Live;

@@ -63,14 +63,19 @@ std::unique_ptr<FileTracker> trackerFor(const HistoryPlace &Place,
                                              Place.Limit, false);
   if (!Earlier)
     return Files;
-  if (const std::string Lost =
-          Place.NeedsMark ? findLostOutput(*Earlier, Base) : "";
+  const KeptEpochs &Kept = Earlier->Epochs;
+  const uint64_t LastMark =
+      Kept.Saved.empty() ? Kept.Saving : Kept.Saved.back();
+  if (const std::string Lost = findLostOutput(
+          *Earlier, Base, Place.NeedsMark ? LastMark : Place.NeededEpoch);
       !Lost.empty())
-    throw Refusal{
-        "someone has removed or shortened " + inQuotes(Lost) +
-            ", and a jump to the checkpoint's mark would not write it again. "
-            "Put it back, or start over with CUINT_RESUME=never",
-        true};
+    throw Refusal{"someone has removed or shortened " + inQuotes(Lost) +
+                      ", and " +
+                      (Place.NeedsMark ? "a jump to the checkpoint's mark"
+                                       : "the job's image") +
+                      " would not write it again. "
+                      "Put it back, or start over with CUINT_RESUME=never",
+                  true};
   const bool MayHaveFinished =
       Earlier->Header.MayHaveFinished != 0 && Place.StartsOver;
   Files->stash().OnlyForgets = true;
@@ -261,7 +266,7 @@ std::unique_ptr<FileTracker> beginRankHistory(const HistoryPlace &Place) {
       Place.Base, Place.Limit, true);
 }
 
-void undoRanksAttempt(const HistoryPlace &Place) {
+void undoAttempt(const HistoryPlace &Place) {
   std::set<std::string> Undone;
   if (mergeRanks(Place)) {
     Undone = rollBack(*resumeLog(Place, MergedLog), FirstEpoch).Changed;

@@ -21,6 +21,8 @@ struct HistoryPlace {
   /// The run will jump to the last saved mark, if there is one, and must find
   /// the output before it.
   bool NeedsMark = false;
+  /// Or it will take an image, and must find the output before that epoch.
+  uint64_t NeededEpoch = 0;
 };
 
 /// Returns the directory of records that belongs to the checkpoint in
@@ -44,7 +46,7 @@ std::unique_ptr<FileTracker> beginRankHistory(const HistoryPlace &Place);
 
 /// Puts the files back as they were before this attempt's rollback. All ranks
 /// must have ceased to change them. Throws Failure.
-void undoRanksAttempt(const HistoryPlace &Place);
+void undoAttempt(const HistoryPlace &Place);
 
 /// Whether a rank's log is of a process that has gone. OwnLog is not looked at.
 bool hasLogOfGoneRank(const std::string &Directory, const std::string &OwnLog);

@@ -43,8 +43,9 @@ void FileHistory::load(LogContents Earlier) {
     Epochs.Saved.push_back(Epochs.Saving);
   Epochs.Saving = 0;
   Current = std::max(Current, Epochs.Found);
-  for (const uint64_t Epoch : Epochs.Saved)
-    Current = std::max(Current, Epoch);
+  for (const auto &List : {Epochs.Saved, Epochs.Images})
+    for (const uint64_t Epoch : List)
+      Current = std::max(Current, Epoch);
   for (auto &[Id, Stored] : Earlier.Files) {
     TrackedFile &File = Files[Id];
     std::tie(File.Record, File.Stamp) = std::move(Stored);
@@ -235,7 +236,7 @@ bool FileHistory::keeps(uint64_t After, uint64_t UpTo) const {
   };
   return anyOf(std::array{FirstEpoch, Current, Epochs.Saving, Epochs.Found},
                IsWithin) ||
-         anyOf(Epochs.Saved, IsWithin);
+         anyOf(Epochs.Saved, IsWithin) || anyOf(Epochs.Images, IsWithin);
 }
 
 void FileHistory::prune(PathRecord &Path) {
@@ -304,7 +305,7 @@ void FileHistory::keepEpochs(const std::function<void(KeptEpochs &)> &Edit) {
     return Epoch != 0 && !keeps(Epoch - 1, Epoch);
   };
   if (!IsDropped(Before.Saving) && !IsDropped(Before.Found) &&
-      !anyOf(Before.Saved, IsDropped))
+      !anyOf(Before.Saved, IsDropped) && !anyOf(Before.Images, IsDropped))
     return;
   for (auto &[Name, Path] : Paths)
     prune(Path);

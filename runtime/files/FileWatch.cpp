@@ -12,13 +12,20 @@ namespace cuint {
 
 FileWatch::FileWatch(FileTracker *Files, Transcript *Output,
                      const std::string &Directory)
-    : Tracker(Files), Printed(Output),
-      Slots(static_cast<Slot *>(
+    : Slots(static_cast<Slot *>(
           mmap(nullptr, SlotCount * sizeof(Slot), PROT_READ | PROT_WRITE,
                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))) {
   require(Slots != MAP_FAILED, "watch the files beside", Directory);
-  if (Tracker)
-    Paths = std::make_unique<PathCalls>(*Tracker, Directory);
+  rebind(Files, Output, Directory);
+}
+
+void FileWatch::rebind(FileTracker *Files, Transcript *Output,
+                       const std::string &Directory) {
+  Tracker = Files;
+  Printed = Output;
+  madvise(Slots, SlotCount * sizeof(Slot), MADV_DONTNEED);
+  Paths = Tracker ? std::make_unique<PathCalls>(*Tracker, Directory) : nullptr;
+  Streams = {};
   for (const int Which : {STDOUT_FILENO, STDERR_FILENO})
     if (struct stat Status{}; fstat(Which, &Status) == 0)
       Streams[Which] = Status;
@@ -150,6 +157,8 @@ long FileWatch::open(const PathArgument &Path, int Flags,
 
 long FileWatch::writeFile(int To, int64_t Offset, uint64_t Size,
                           const SystemCall &Call) {
+  // An image must not come between the record and the write.
+  const OutsideProgram Scope;
   const Slot &Own = Slots[To];
   const bool Appends = Own.Appends;
   TrackedFile *File = nullptr;
@@ -202,6 +211,7 @@ long FileWatch::writeFile(int To, int64_t Offset, uint64_t Size,
 
 long FileWatch::write(int To, int64_t Offset, const iovec *Data, size_t Count,
                       uint64_t Size, const SystemCall &Call) {
+  HoldGate::pass();
   const Role Use = Size == 0 ? Role::Ignored : roleOf(To);
   if (Use == Role::File)
     return writeFile(To, Offset, Size, Call);

@@ -6,6 +6,7 @@
 #include "files/PathCalls.h"
 #include "files/Transcript.h"
 #include "host/Signals.h"
+#include "support/Holding.h"
 
 #include <memory>
 #include <mutex>
@@ -47,6 +48,7 @@ public:
   long changePaths(const SystemCall &Call, const Callable &Body) {
     if (!Paths || !isInProgram())
       return Call.cancellably();
+    HoldGate::pass();
     PathCalls::Result Result;
     std::string Unexamined;
     withTracker([&](FileTracker &Files) {
@@ -98,6 +100,11 @@ public:
     if (const std::lock_guard<std::mutex> Held(Lock); Tracker)
       Action(*Tracker);
   }
+  /// In a restored process: turns to the new run's records and standard
+  /// streams, and
+  /// forgets all descriptors.
+  void rebind(FileTracker *Files, Transcript *Output,
+              const std::string &Directory);
   /// Holds up all later changes for good. Returns the tracker, or null if there
   /// is none or its lock cannot be had.
   FileTracker *freeze();
@@ -141,8 +148,8 @@ private:
   static inline thread_local uint64_t OwnChanges = 0;
 
   std::mutex Lock;
-  FileTracker *const Tracker;
-  Transcript *const Printed;
+  FileTracker *Tracker = nullptr;
+  Transcript *Printed = nullptr;
   std::unique_ptr<PathCalls> Paths;
   /// By descriptor.
   Slot *Slots;

@@ -6,6 +6,8 @@
 
 #include <fcntl.h>
 #include <sstream>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 
 namespace cuint {
 namespace {
@@ -71,6 +73,30 @@ void checkOpenFiles(FileWatch &Watch, FileTracker &Files, bool IsEnd) {
   mappedFiles(Files);
   for (TrackedFile *const File : Watch.openFiles())
     Files.check(*File, IsEnd);
+}
+
+void adoptOpenFiles(FileWatch &Watch, const ProcessState &Restored) {
+  for (const SavedDescriptor &Each : Restored.Descriptors)
+    if (Each.Kind == DescriptorKind::Named ||
+        Each.Kind == DescriptorKind::Duplicate)
+      Watch.adopt(static_cast<int>(Each.Number));
+  for (const SavedMapping &Each : Restored.Mappings)
+    if (Each.Kind == Backing::SharedFile && (Each.Access & PROT_WRITE) != 0) {
+      const Descriptor Again(Each.Path, O_RDWR);
+      Watch.adopt(Again.get());
+      Watch.alter(Again.get(), SystemCall(SYS_getpid),
+                  mapping({Each.Offset, Each.Size}));
+      Watch.release(Again.get());
+    }
+}
+
+FileWatch::Preparation mapping(const Range &Bytes) {
+  return [Bytes](FileTracker &Files, TrackedFile &File) {
+    Files.beforeChange(File, Bytes);
+    File.Stamp.IsRewritten = 1;
+    if (!std::exchange(File.IsMapped, true))
+      Files.Mapped.push_back(File.Record.Id);
+  };
 }
 
 std::map<int, std::string> pathsOfDescriptors() {

@@ -16,6 +16,13 @@ void markFiles(FileWatch &Watch, MarkedOutput &Mark);
 /// With IsEnd it will write no more. The caller has the tracker's lock.
 void checkOpenFiles(FileWatch &Watch, FileTracker &Files, bool IsEnd);
 
+/// Records that those Bytes of a file are about to be mapped, shared and
+/// writable.
+FileWatch::Preparation mapping(const Range &Bytes);
+
+/// Has Watch take up the files that a restored process has open or mapped.
+void adoptOpenFiles(FileWatch &Watch, const ProcessState &Restored);
+
 /// Returns the path of each descriptor of the process.
 std::map<int, std::string> pathsOfDescriptors();
 

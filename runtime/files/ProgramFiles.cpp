@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/syscall.h>
 
 namespace cuint {
 namespace {
@@ -39,6 +40,29 @@ rollBackAndWarn(FileTracker &Files, uint64_t Epoch,
 }
 
 } // namespace
+
+void rollBackToImage(HistoryPlace Place, const MarkedOutput &Saved,
+                     bool IsForced) {
+  forgetFinished(Place.Directory);
+  Place.NeededEpoch = IsForced ? 0 : Saved.Epoch;
+  const auto Files = takeUpHistory(Place);
+  FileHistory &History = Files->history();
+  const uint64_t Epoch = std::max(FirstEpoch, Saved.Epoch);
+  if (Saved.Epoch != 0 && (History.epochs().History != Saved.History ||
+                           !History.keeps(Epoch - 1, Epoch))) {
+    if (IsForced)
+      return;
+    throw Refusal{
+        "the record of the files that the job had written is gone from " +
+            inQuotes(Place.Directory),
+        true};
+  }
+  requireWhole(History, Epoch, IsForced);
+  const std::set<std::string> Changed = rollBackAndWarn(*Files, Epoch);
+  if (!Changed.empty())
+    debug("put " + describePaths({Changed.begin(), Changed.end()}) +
+          " back as at the save");
+}
 
 // If it were inlined, the compiler could read the thread's variable before the
 // caller's tests.
@@ -121,7 +145,11 @@ void ProgramFiles::begin(FileSettings Chosen) {
 
 // Records that were not synced at once are synced here.
 void ProgramFiles::attend() {
-  for (uint64_t Seen = 0;; poll(nullptr, 0, 3000)) {
+  const auto Rest = [] {
+    const Holdable Scope;
+    poll(nullptr, 0, 3000);
+  };
+  for (uint64_t Seen = 0;; Rest()) {
     const uint64_t Before = std::exchange(Seen, Watch->changes());
     bool IsDue = Seen != Before;
     Watch->withTracker([&](FileTracker &Files) {
@@ -255,6 +283,58 @@ void ProgramFiles::jump(const MarkedOutput &Mark, const OutputState &Saved) {
     Output->jump(Saved.Transcript, Mark.PrintedInSetUp, Mark.Printed);
 }
 
+MarkedOutput ProgramFiles::takeImage(std::set<std::string> &Changed) {
+  MarkedOutput Now;
+  markFiles(*Watch, Now);
+  Now.Offsets.clear();
+  Watch->withTracker([&](FileTracker &Files) {
+    FileHistory &History = Files.history();
+    for (const auto &[Name, Path] : History.paths())
+      Changed.insert(History.absolute(Name));
+    if (Now.Epoch != 0)
+      History.keepEpochs(
+          [&](KeptEpochs &Epochs) { Epochs.Images.push_back(Now.Epoch); });
+  });
+  Now.Printed = Output ? Output->position() : 0;
+  return Now;
+}
+
+void ProgramFiles::resume(const Options &Chosen, const std::string &Directory,
+                          const Checkpoint &Saved, std::array<int, 2> Streams) {
+  const ImageState &Image = Saved.Image.value();
+  HistoryPlace &Place = Settings.Place;
+  Place = {Directory, Place.Base, Chosen.FilesLimit};
+  Settings.IsResuming = true;
+  ImageEpoch = Image.Output.Epoch;
+  const Unwatched Scope;
+  if (Tracker) {
+    Tracker.reset();
+    Tracker = takeUpHistory(Place);
+  }
+  // The program may have redirected its streams, which are then files like
+  // others.
+  const auto Swap = [&] {
+    for (const int Which : {STDOUT_FILENO, STDERR_FILENO}) {
+      int &Other = Streams[Which - 1];
+      const int Own = fcntl(Which, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+      Other < 0 ? syscall(SYS_close, Which) : syscall(SYS_dup2, Other, Which);
+      syscall(SYS_close, std::exchange(Other, Own));
+    }
+  };
+  Swap();
+  if (Output) {
+    Output.reset();
+    Output = std::make_unique<Transcript>(
+        Directory + "/" + Settings.TranscriptName, Chosen.PrintsOnlyNew, true);
+    Output->resumeAt(Saved.Output.Transcript, Image.Output.Printed);
+  }
+  Watch->rebind(Tracker.get(), Output.get(), parentOf(Directory));
+  Swap();
+  for (const int Number : Streams)
+    syscall(SYS_close, Number);
+  adoptOpenFiles(*Watch, Image.Process);
+}
+
 void ProgramFiles::beforeCall() {
   if (Output && Output->awaitsRepeats()) {
     flushStandardOutput();
@@ -312,9 +392,17 @@ void ProgramFiles::sync() {
     Output->sync();
 }
 
-void ProgramFiles::noteSaved() {
+void ProgramFiles::noteSaved(const Checkpoint &Saved) {
   if (Watch)
-    Watch->withTracker([](FileTracker &Files) {
+    Watch->withTracker([&](FileTracker &Files) {
+      const uint64_t Before = std::exchange(
+          ImageEpoch, Saved.Image ? Saved.Image->Output.Epoch : 0);
+      if (!Files.history().epochs().Images.empty())
+        Files.history().keepEpochs([&](KeptEpochs &Epochs) {
+          eraseIf(Epochs.Images, [&](uint64_t Each) {
+            return Each != Before && Each != ImageEpoch;
+          });
+        });
       if (Files.history().epochs().Saving != 0)
         Files.history().keepEpochs([](KeptEpochs &Epochs) {
           Epochs.Saved.erase(Epochs.Saved.begin(),
@@ -343,7 +431,7 @@ void ProgramFiles::stopForRanks() {
 void ProgramFiles::undoForRanks() {
   try {
     if (const Unwatched Scope; Tracker && Settings.IsResuming)
-      undoRanksAttempt(Settings.Place);
+      undoAttempt(Settings.Place);
   } catch (const Failure &Error) {
     warn(std::string("cannot put the files back as this run found them: ") +
          Error.what());

@@ -7,6 +7,7 @@
 #include "files/FileWatch.h"
 #include "files/Streams.h"
 #include "files/WriterThreads.h"
+#include "support/Options.h"
 #include "support/ThreadPool.h"
 
 namespace cuint {
@@ -27,6 +28,12 @@ struct FileSettings {
   /// The files are put back as far as they can be, even if that is not all.
   bool IsForced = false;
 };
+
+/// Puts the files back as they were at an image, for a process that is about to
+/// become that.  Throws Failure or
+/// Refusal.
+void rollBackToImage(HistoryPlace Place, const MarkedOutput &Saved,
+                     bool IsForced);
 
 /// Until begin(), all members do nothing. The job's mutex is not needed.
 class ProgramFiles {
@@ -68,6 +75,17 @@ public:
   /// Throws Refusal.
   void jump(const MarkedOutput &Mark, const OutputState &Saved);
 
+  /// Makes this the moment to which the restore of an image puts the files
+  /// back. The
+  /// program's threads must be held. Changed gets the paths that the job has
+  /// changed.
+  MarkedOutput takeImage(std::set<std::string> &Changed);
+  /// In a restored process, whose files have been put back: takes up the
+  /// records in Directory. Streams are descriptors of the new run's standard
+  /// output and error. Throws Failure or Refusal.
+  void resume(const Options &Chosen, const std::string &Directory,
+              const Checkpoint &Saved, std::array<int, 2> Streams);
+
   /// A rerun would print less than this run, since it skips kernels that print,
   /// or asks whether it is catching up.
   void noteSkippedOutput() { SkipsOutput = true; }
@@ -84,7 +102,7 @@ public:
   /// Makes the output so far durable, and all records of it. Throws Failure.
   void sync();
   /// The checkpoint that was last captured is durable.
-  void noteSaved();
+  void noteSaved(const Checkpoint &Saved);
 
   /// Whether ranks of an earlier attempt were still running when this one
   /// began, so that no rollback was made.
@@ -125,6 +143,8 @@ private:
   /// What each mark has of the first one.
   MarkedOutput SetUp;
   uint64_t PrintedAtLastCall = 0;
+  /// The epoch of the last image that is durable, or 0.
+  uint64_t ImageEpoch = 0;
   /// Only one thread syncs at a time, so that none returns while another has
   /// yet to sync what it needs.
   std::mutex Syncing;

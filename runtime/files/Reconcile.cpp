@@ -124,11 +124,8 @@ private:
 
 } // namespace
 
-std::string findLostOutput(const LogContents &Earlier,
-                           const std::string &Base) {
-  const uint64_t Epoch = Earlier.Epochs.Saved.empty()
-                             ? Earlier.Epochs.Saving
-                             : Earlier.Epochs.Saved.back();
+std::string findLostOutput(const LogContents &Earlier, const std::string &Base,
+                           uint64_t Epoch) {
   // A kill may have come before a rename, so a file has two possible names.
   std::map<uint64_t, uint64_t> Sizes;
   for (const auto &[Name, Path] : Earlier.Paths)

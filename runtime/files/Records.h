@@ -1,10 +1,10 @@
 // What the job has done to the user's files, as plain data.
 //
 // The job's life is divided into epochs. The first begins at its start, and
-// another at each mark that a rerun may jump to and before each rollback. The
-// first change to a path or file in an epoch records what was there. So the
-// state at the beginning of epoch E is the first one recorded in E or later, or
-// else the present one.
+// another at each mark that a rerun may jump to, at each image and before each
+// rollback. The first change to a path or file in an epoch records what was
+// there. So the state at the beginning of epoch E is the first one recorded in
+// E or later, or else the present one.
 #ifndef CUINT_FILES_RECORDS_H
 #define CUINT_FILES_RECORDS_H
 
@@ -150,7 +150,9 @@ struct KeptEpochs {
   uint64_t Found = 0;
   /// A change could not be recorded.
   bool HasGap = false;
-  CUINT_STORED(History, Base, Directory, Saved, Saving, Found, HasGap)
+  /// Those of the last two images that were saved, and of later tries.
+  std::vector<uint64_t> Images;
+  CUINT_STORED(History, Base, Directory, Saved, Saving, Found, HasGap, Images)
 };
 
 /// Returns the record of the state at the beginning of Epoch, or null if that

@@ -450,6 +450,13 @@ void Transcript::arrive(const OutputState *Saved) {
   Hidden.clear();
 }
 
+void Transcript::resumeAt(uint64_t SavedId, uint64_t Position) {
+  const std::lock_guard<std::mutex> Held(Lock);
+  printSaved(SavedId, 0, Position);
+  Id = State.Id;
+  Current = Mode::Live;
+}
+
 void Transcript::showHidden() {
   if (const std::unique_lock<std::mutex> Held(Lock, std::try_to_lock); Held)
     SystemCall(SYS_write, STDOUT_FILENO, Hidden.data(), Hidden.size())();

@@ -66,6 +66,10 @@ public:
   /// The rerun has caught up, or has no checkpoint. Saved is null in the second
   /// case.
   void arrive(const OutputState *Saved);
+  /// Goes on from the position of an image, having printed what the destination
+  /// lacks
+  /// of the text before it.
+  void resumeAt(uint64_t SavedId, uint64_t Position);
   /// Whether lines are awaited that the saved run printed between its last call
   /// and its save.
   bool awaitsRepeats() const { return AwaitsRepeats; }

@@ -1,6 +1,7 @@
 #include "host/MappedFile.h"
 
 #include "host/LastingDescriptors.h"
+#include "support/Algorithms.h"
 #include "support/Log.h"
 #include "support/Range.h"
 
@@ -63,6 +64,13 @@ void MappedFile::unmap() {
     return;
   mapZeros(Start, Capacity, PROT_READ | PROT_WRITE);
   closeLasting(File.exchange(-1));
+}
+
+bool MappedFile::covers(uint64_t Address) {
+  return anyOf(GuardedMappings, [&](const MappedFile *Each) {
+    return Each && Each->File >= 0 &&
+           holds({addressOf(Each->Start), Each->Capacity}, Address);
+  });
 }
 
 bool MappedFile::absorbFault(const void *Address) {

@@ -31,6 +31,9 @@ public:
   char *data() const { return Start; }
   uint64_t capacity() const { return Capacity; }
 
+  /// Whether Address lies in any such mapping.
+  static bool covers(uint64_t Address);
+
   /// Is called for SIGBUS, which a file that has gone or a full disk can raise.
   /// Returns true if Address is in such a mapping, and the access can be
   /// repeated.

@@ -25,13 +25,7 @@ bool setsAddress(const Elf64_Rela &Entry) {
 
 } // namespace
 
-OwnImports readOwnImports() {
-  dl_phdr_info Own{};
-  anyLoadedObject([&](const dl_phdr_info &Object) {
-    if (isOwnObject(Object.dlpi_name))
-      Own = Object;
-    return Own.dlpi_phdr != nullptr;
-  });
+static OwnImports importsOf(const dl_phdr_info &Own) {
 
   std::map<int64_t, uint64_t> Tags;
   OwnImports Result;
@@ -75,21 +69,50 @@ OwnImports readOwnImports() {
   return Result;
 }
 
+OwnImports readOwnImports() {
+  dl_phdr_info Own{};
+  anyLoadedObject([&](const dl_phdr_info &Object) {
+    if (isOwnObject(Object.dlpi_name))
+      Own = Object;
+    return Own.dlpi_phdr != nullptr;
+  });
+  return importsOf(Own);
+}
+
 static void setAccess(const Range &Pages, int Access) {
   if (Pages.Size != 0 &&
       mprotect(pointerTo(Pages.Start), Pages.Size, Access) != 0)
     throw Failure("its table of imports cannot be changed");
 }
 
+static void redirect(const OwnImports &Imports,
+                     const std::function<void *(const char *)> &Choose) {
+  for (const auto &[Name, Slot] : Imports.Uses)
+    if (void *const Function = Slot ? Choose(Name) : nullptr;
+        Function && *Slot != Function) {
+      setAccess(Imports.Sealed, PROT_READ | PROT_WRITE);
+      *Slot = Function;
+      setAccess(Imports.Sealed, PROT_READ);
+    }
+}
+
 void redirectImports(const std::function<void *(const char *)> &Choose) {
   const OwnImports Own = readOwnImports();
   if (Own.HasRelocationsInCode)
     throw Failure("it has relocations in its code");
-  setAccess(Own.Sealed, PROT_READ | PROT_WRITE);
-  for (const auto &[Name, Slot] : Own.Uses)
-    if (void *const Function = Slot ? Choose(Name) : nullptr)
-      *Slot = Function;
-  setAccess(Own.Sealed, PROT_READ);
+  redirect(Own, Choose);
+}
+
+void redirectAllImports(const std::function<void *(const char *)> &Choose) {
+  std::vector<dl_phdr_info> Objects;
+  anyLoadedObject([&](const dl_phdr_info &Object) {
+    Objects.push_back(Object);
+    return false;
+  });
+  for (const dl_phdr_info &Object : Objects)
+    if (const OwnImports Imports = importsOf(Object);
+        !Imports.HasRelocationsInCode)
+      redirect(Imports, Choose);
 }
 
 } // namespace cuint

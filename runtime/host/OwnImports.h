@@ -33,6 +33,10 @@ OwnImports readOwnImports();
 /// be running. Throws Failure.
 void redirectImports(const std::function<void *(const char *)> &Choose);
 
+/// Does that for all loaded objects that have no relocations in their code. No
+/// other thread may be in the loader.
+void redirectAllImports(const std::function<void *(const char *)> &Choose);
+
 } // namespace cuint
 
 #endif // CUINT_HOST_OWNIMPORTS_H

@@ -1,9 +1,11 @@
 #include "host/Signals.h"
 
 #include "host/HandlerWatch.h"
+#include "host/KernelAction.h"
 #include "host/LibcHooks.h"
 #include "host/MappedFile.h"
 #include "host/StopRequest.h"
+#include "host/Waits.h"
 #include "support/Algorithms.h"
 
 #include <array>
@@ -13,6 +15,7 @@
 #include <cstring>
 #include <poll.h>
 #include <sys/signalfd.h>
+#include <sys/wait.h>
 #include <utility>
 
 namespace cuint {
@@ -21,15 +24,6 @@ namespace {
 /// By these, users and schedulers tell a program to end.
 constexpr std::array EndingSignals{SIGHUP,  SIGINT,  SIGTERM,
                                    SIGUSR1, SIGUSR2, SIGXCPU};
-
-/// What the kernel takes for a struct sigaction.
-struct KernelAction {
-  void (*Handler)(int);
-  unsigned long Flags;
-  void (*Restorer)();
-  uint64_t Mask;
-};
-constexpr unsigned long HasRestorer = 0x04000000;
 
 struct WatchedSignal {
   bool IsWatched;
@@ -54,10 +48,10 @@ pid_t Listener = 0;
 void (*Restorer)() = nullptr;
 
 std::atomic<int> LastTaken{0};
+std::atomic<Clock::time_point> LastTakenAt;
+std::atomic<bool> HadChildAtStop{false};
 /// The depth of OutsideProgram at which the program's handler runs.
 thread_local unsigned ProgramDepth = 0;
-
-uint64_t bitOf(int Signal) { return uint64_t{1} << (Signal - 1); }
 
 uint64_t bitsOf(const sigset_t &Set) {
   uint64_t Bits = 0;
@@ -85,15 +79,14 @@ int setKernelAction(int Signal, const struct sigaction *New,
   KernelAction Given{};
   KernelAction Found{};
   if (New)
-    Given = {New->sa_handler,
+    Given = {New->sa_sigaction,
              static_cast<unsigned>(New->sa_flags) | HasRestorer, Restorer,
              bitsOf(New->sa_mask)};
-  if (syscall(SYS_rt_sigaction, Signal, New ? &Given : nullptr, &Found,
-              sizeof Found.Mask) != 0)
+  if (!exchangeKernelAction(Signal, New ? &Given : nullptr, &Found))
     return -1;
   if (Old) {
     *Old = {};
-    Old->sa_handler = Found.Handler;
+    Old->sa_sigaction = Found.Handler;
     Old->sa_flags = static_cast<int>(Found.Flags);
     Old->sa_restorer = Found.Restorer;
     std::memcpy(&Old->sa_mask, &Found.Mask, sizeof Found.Mask);
@@ -118,8 +111,10 @@ void install(int Signal) {
 }
 
 void noteTaken(int Signal) {
-  if (Watched[Signal].IsStop || isAmong(Signal, EndingSignals))
+  if (Watched[Signal].IsStop || isAmong(Signal, EndingSignals)) {
+    LastTakenAt = Clock::now();
     LastTaken = Signal;
+  }
 }
 
 /// Does what the kernel would have done without the runtime.
@@ -153,8 +148,13 @@ bool holdBack(int Signal) {
   if (!Watched[Signal].IsStop && (!pendingStop() || isOwn(pendingStop())))
     return false;
   Watched[Signal].IsHeldBack = Signal != SIGPIPE;
-  if (Watched[Signal].IsStop)
+  if (Watched[Signal].IsStop) {
+    siginfo_t Unused;
+    HadChildAtStop =
+        HadChildAtStop || syscall(SYS_waitid, P_ALL, 0, &Unused,
+                                  WEXITED | WNOHANG | WNOWAIT, nullptr) == 0;
     requestStop(Signal);
+  }
   return true;
 }
 
@@ -164,6 +164,8 @@ void onSignal(int Signal, siginfo_t *Info, void *Context) {
       Signal == SIGBUS
           ? Info->si_code > 0 && MappedFile::absorbFault(Info->si_addr)
           : holdBack(Signal);
+  if (IsServed && Signal != SIGBUS)
+    continueWait(*static_cast<ucontext_t *>(Context));
   errno = SavedErrno;
   if (!IsServed)
     deliver(Signal, Info, Context);
@@ -197,9 +199,9 @@ int replacedSigtimedwait(const sigset_t *Set, siginfo_t *Info,
     if (Watched[Signal].IsWatched && (bitsOf(*Set) & bitOf(Signal)) != 0)
       Watched[Signal].IsAwaited = true;
   for (;;) {
-    const int Signal = static_cast<int>(
-        SystemCall(SYS_rt_sigtimedwait, Set, Info, Limit, sizeof(uint64_t))
-            .cancellably());
+    const int Signal = static_cast<int>(waitThrough(Limit, [&](timespec *Left) {
+      return SystemCall(SYS_rt_sigtimedwait, Set, Info, Left, sizeof(uint64_t));
+    }));
     if (Signal > 0 && Watched[Signal].IsWatched && holdBack(Signal))
       continue;
     if (Signal > 0)
@@ -250,16 +252,48 @@ void setHandedOver(bool Value) {
 
 } // namespace
 
+/// Notes the program's actions for the signals that are not watched yet.
+static void chooseSignals(const std::set<int> &StopSignals) {
+  for (int Signal = 1; Signal < NSIG; ++Signal) {
+    WatchedSignal &Entry = Watched[Signal];
+    Entry.IsStop = StopSignals.count(Signal) != 0;
+    if ((Entry.IsStop || isAmong(Signal, EndingSignals) || Signal == SIGPIPE ||
+         Signal == SIGBUS) &&
+        !std::exchange(Entry.IsWatched, true))
+      setKernelAction(Signal, nullptr, &Entry.Program);
+  }
+}
+
+static void installAll() {
+  for (int Signal = 1; Signal < NSIG; ++Signal)
+    if (Watched[Signal].IsWatched)
+      install(Signal);
+}
+
+void forgetStop() {
+  withdrawStop();
+  HadChildAtStop = false;
+  for (WatchedSignal &Entry : Watched)
+    Entry.IsHeldBack = false;
+}
+
+void changeStopSignals(const std::set<int> &StopSignals) {
+  chooseSignals(StopSignals);
+  installAll();
+  receiveStopSignals();
+}
+
+bool stopHasFoundChild() { return HadChildAtStop; }
+
+bool mayBeEndingOnSignal() {
+  return LastTaken != 0 &&
+         (Watched[LastTaken].IsStop ||
+          Clock::now() - LastTakenAt.load() < TimeToObeySignal);
+}
+
 void watchSignals(const std::set<int> &StopSignals) {
   Listener = getpid();
-  std::set<int> All = StopSignals;
-  All.insert(EndingSignals.begin(), EndingSignals.end());
-  All.insert({SIGPIPE, SIGBUS});
-  for (const int Signal : All) {
-    Watched[Signal].IsWatched = true;
-    Watched[Signal].IsStop = StopSignals.count(Signal) != 0;
-    setKernelAction(Signal, nullptr, &Watched[Signal].Program);
-  }
+  chooseSignals(StopSignals);
   // Only an action that glibc has set shows its restorer.
   struct sigaction Sample{};
   Sample.sa_sigaction = onSignal;
@@ -267,8 +301,7 @@ void watchSignals(const std::set<int> &StopSignals) {
   sigaction(*StopSignals.begin(), &Sample, nullptr);
   setKernelAction(*StopSignals.begin(), nullptr, &Sample);
   Restorer = Sample.sa_restorer;
-  for (const int Signal : All)
-    install(Signal);
+  installAll();
   try {
     hookLibc({{"sigaction", replacedSigaction},
               {"sigtimedwait", replacedSigtimedwait},

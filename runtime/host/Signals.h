@@ -6,10 +6,28 @@
 
 #include <set>
 
+#include "support/Clock.h"
+
 namespace cuint {
 
 /// Takes over the signals. Those in StopSignals become requests to stop.
 void watchSignals(const std::set<int> &StopSignals);
+/// In a restored process: drops the stop that the saved one was serving. It is
+/// safe while other threads are stopped anywhere.
+void forgetStop();
+/// Takes over a new run's StopSignals, which the calling thread then receives.
+void changeStopSignals(const std::set<int> &StopSignals);
+
+/// Whether the process had a child when a stop signal came, which may have
+/// ended that child too.
+bool stopHasFoundChild();
+
+/// A program that has been given a signal to end may take this long over it.
+constexpr Duration TimeToObeySignal = std::chrono::minutes(5);
+/// Whether the program has taken a stop signal, or lately another that may have
+/// told it to end.
+bool mayBeEndingOnSignal();
+
 /// Gives the signals back to the program, in a forked child.
 void stopWatchingSignals();
 /// Has the calling thread, one of the runtime's, take the stop signals in case

@@ -135,6 +135,7 @@ cudaError_t reset(const RealCall &Real) {
 CUINT_WRAP_CALL(cudaMallocManaged,
                 (void **Pointer, size_t Size, unsigned Flags),
                 (Pointer, Size, Flags),
+                TheJob.ways().loseImages("it uses managed memory", true),
                 TheJob.endReplay("it uses managed memory"),
                 allocateOutside(TheJob, Pointer, Size, Unlocked))
 

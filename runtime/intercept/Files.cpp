@@ -1,7 +1,10 @@
 // The C library's calls that change files, and the one that ends the process.
+#include "files/OpenFiles.h"
 #include "files/ProgramFiles.h"
 #include "host/LastingDescriptors.h"
+#include "host/Signals.h"
 #include "intercept/StartUp.h"
+#include "process/InputLog.h"
 
 #include <climits>
 #include <fcntl.h>
@@ -28,7 +31,14 @@ long onOpenAt(int At, const char *Path, int Flags, mode_t Mode) {
       (Flags & O_CREAT) != 0 || (Flags & O_TMPFILE) == O_TMPFILE;
   const SystemCall Call(SYS_openat, At, Path, Flags, HasMode ? Mode : 0);
   FileWatch *const Watch = ProgramFiles::watch();
-  return Watch ? Watch->open({At, Path}, Flags, Call) : Call.cancellably();
+  if (!Watch)
+    return Call.cancellably();
+  const long Number = Watch->open({At, Path}, Flags, Call);
+  if (InputLog *const Inputs = InputLog::active();
+      Inputs && Number >= 0 && (Flags & O_ACCMODE) != O_WRONLY &&
+      (Flags & (O_TRUNC | O_EXCL | O_DIRECTORY | O_PATH)) == 0 && isInProgram())
+    Inputs->noteOpened(static_cast<int>(Number), At, Path);
+  return Number;
 }
 long onOpen(const char *Path, int Flags, mode_t Mode) {
   return onOpenAt(AT_FDCWD, Path, Flags, Mode);
@@ -184,13 +194,9 @@ long onMmap(void *Place, size_t Size, int Access, int Flags, int Number,
   if ((Flags & MAP_ANONYMOUS) != 0 || (Flags & MAP_SHARED) == 0 ||
       (Access & PROT_WRITE) == 0)
     return Call();
-  return alter(Number, Call, [&](FileTracker &Files, TrackedFile &File) {
-    Files.beforeChange(
-        File, {static_cast<uint64_t>(Offset), roundUp(Size, getpagesize())});
-    File.Stamp.IsRewritten = 1;
-    if (!std::exchange(File.IsMapped, true))
-      Files.Mapped.push_back(File.Record.Id);
-  });
+  return alter(
+      Number, Call,
+      mapping({static_cast<uint64_t>(Offset), roundUp(Size, getpagesize())}));
 }
 
 // A time that the job sets must not look like someone else's change.

@@ -55,6 +55,7 @@ void wrap::__cudaRegisterManagedVar(void **Module, void **Shadow, char *Address,
     TheJob->enter([&]() CUINT_LOCKED {
       TheJob->session().Kernels.addManagedVariable(Module, Shadow, Symbol,
                                                    Extern == 0 ? Size : 0);
+      TheJob->ways().loseImages("it has a __managed__ variable", true);
       TheJob->endReplay("it has a __managed__ variable");
     });
 }

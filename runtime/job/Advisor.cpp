@@ -37,7 +37,7 @@ void Advisor::noteEndOfReplay() {
 }
 
 void Advisor::explainRedo() {
-  if (Run.State.replay() != Replay::RedoOnly ||
+  if (Run.State.replay() != Replay::RedoOnly || Run.State.images().areKept() ||
       std::exchange(HasExplained, true))
     return;
   const std::string Reason = Run.State.whyNotReplayable();
@@ -83,6 +83,17 @@ bool Advisor::hasWorked(uint64_t ManyLaunches) const {
 }
 
 std::string Advisor::whyNothingIsKept() {
+  const ImageStatus &Images = Run.State.images();
+  if (Images.areKept() &&
+      Run.Directory.claim() == CheckpointDirectory::Claim::Held)
+    return "";
+  const std::string Reason = whyNoRerunGains();
+  return Reason.empty() || Images.whyNot().empty()
+             ? Reason
+             : Reason + ". It has no image, since " + Images.whyNot();
+}
+
+std::string Advisor::whyNoRerunGains() {
   constexpr uint64_t SeveralLaunches = 10;
   if (!Run.State.isProtected())
     return "it runs unprotected: " + Run.State.whyUnprotected();
@@ -130,7 +141,7 @@ void Advisor::checkLoss() {
   constexpr uint64_t ManyLaunches = 100;
   checkSuspension(KernelCancelled);
   if (Run.State.replay() != Replay::RedoOnly || !Run.Work.HasBegun ||
-      HasReportedLoss)
+      HasReportedLoss || Run.State.images().areKept())
     return;
   const Duration Lost = workAtRisk();
   const uint64_t Launches = Run.Calls.position().Launches;

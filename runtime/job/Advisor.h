@@ -35,6 +35,7 @@ public:
   void reportUnprotected(const std::string &Text);
 
 private:
+  std::string whyNoRerunGains() CUINT_LOCKED;
   /// Whether the job has done that much work since replay ended.
   bool hasWorked(uint64_t ManyLaunches) const CUINT_LOCKED;
 

@@ -1,6 +1,9 @@
 #include "job/ControlServer.h"
 
+#include "host/LastingDescriptors.h"
 #include "host/StopRequest.h"
+#include "process/Identity.h"
+#include "support/Holding.h"
 
 #include <algorithm>
 #include <array>
@@ -28,7 +31,8 @@ std::optional<RunState> stateFor(const std::string &Verb) {
 void ControlServer::open() {
   const std::lock_guard<std::mutex> Held(Lock);
   Directory = Run.Directory.path();
-  RunId = std::to_string(getpid()) + "-" +
+  Pending.clear();
+  RunId = std::to_string(trueProcessId()) + "-" +
           std::to_string(Clock::now().time_since_epoch().count());
   // These were meant for an earlier run.
   for (const RequestState State :
@@ -36,7 +40,7 @@ void ControlServer::open() {
     for (const RequestFile &Old : RequestFile::allIn(Directory, State))
       if (Old.isStale())
         Old.discard();
-  if (Thread->hasThread())
+  if (Thread->hasThread() && !Thread->isBusy())
     Thread->run([this] { serve(); });
 }
 
@@ -59,14 +63,15 @@ bool ControlServer::renewWatch() const {
 }
 
 void ControlServer::watchDirectory(bool Wanted) {
-  // The program may have closed it, and got the number for a file of its own.
-  if (!renewWatch())
-    Notices = -1;
+  // In a restored process it is a placeholder.
+  if (Notices >= 0 && !renewWatch())
+    closeLasting(std::exchange(Notices, -1));
   if (Wanted && Notices < 0) {
-    Notices = moveAboveStandardStreams(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
+    Notices = makeLasting(
+        moveAboveStandardStreams(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)));
     renewWatch();
   } else if (!Wanted && Notices >= 0) {
-    ::close(std::exchange(Notices, -1));
+    closeLasting(std::exchange(Notices, -1));
   } else if (std::array<char, 4096> Events; Wanted) {
     [[maybe_unused]] const ssize_t Count =
         read(Notices, Events.data(), Events.size());
@@ -105,6 +110,7 @@ void ControlServer::serve() {
     const int Milliseconds =
         Pending.empty() ? static_cast<int>(Gap.count() / 1000000) : 2;
     Held.unlock();
+    const Holdable Scope;
     pollfd Watch{Notices, POLLIN, 0};
     MayHaveMail =
         poll(&Watch, 1, Milliseconds) != 0 || Clock::now() - LastLook >= Gap;
@@ -230,7 +236,7 @@ ControlMessage ControlServer::describeJob() {
                         : nameOf(Current))
       .add("program", program_invocation_short_name)
       .add("host", Host.data())
-      .add("pid", getpid())
+      .add("pid", trueProcessId())
       .add("run", RunId)
       .add("ranks", Run.Directory.rankCount())
       .add("launches", Now.Launches)

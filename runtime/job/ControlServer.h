@@ -17,7 +17,9 @@ public:
 
   /// Starts the thread, which must come before the program's own.
   void start() { Thread->start("cuint-control"); }
-  /// Begins to serve the directory, which the process has claimed.
+  /// Begins to serve the directory, which the process has claimed. A restored
+  /// process
+  /// begins again.
   void open();
   /// Answers all requests, since the process is about to end. Any thread may
   /// call this.

@@ -12,9 +12,8 @@ using namespace std::chrono_literals;
 /// request overrules the program's own.
 constexpr int VoteOffset = 1 - OwnRequest;
 
-/// A program that has been given a stop's signal may be on its way out, where a
-/// rerun would not follow it. So nothing is saved for this long, but at marks.
-constexpr Duration TimeToEnd = 5min;
+/// Such a program may be on its way out, where a rerun would not follow it. So
+/// for TimeToObeySignal nothing is saved, but at marks.
 constexpr const char *ProgramHasSignal =
     "the program has been given a stop signal, and may be ending";
 
@@ -87,7 +86,7 @@ Occasion Coordinator::occasion(const MaybeStop &Stop) const {
 // The program's thread releases the mutex only for moments while it waits.
 void Coordinator::attend() {
   Run.Writer.checkForecast();
-  if (HandedOver && Clock::now() - *HandedOver > TimeToEnd) {
+  if (HandedOver && Clock::now() - *HandedOver > TimeToObeySignal) {
     HandedOver.reset();
     receiveStopSignals();
     if (Run.State.whySuspended() == ProgramHasSignal)
@@ -292,9 +291,10 @@ std::optional<StopOutcome> Coordinator::saveQuiesced(const MaybeStop &Stop,
   const bool IsForced = IsRequested || Run.Timing.isRequested() ||
                         isOwn(Stop) || (Stop && Group.isTogether());
   MessageOrderLog &Messages = Group.messages();
-  const Readiness All = Group.poll(
-      Readiness{!IsStill, CanSave && (IsForced || hasNews(Ways.current())),
-                Messages.hasMatches(), Messages.hasRaces()});
+  const Readiness All = Group.poll(Readiness{
+      !IsStill,
+      CanSave && (IsForced || Ways.image().isDue() || hasNews(Ways.current())),
+      Messages.hasMatches(), Messages.hasRaces()});
   Attempts.end(All.IsBusy == 0, Stop.has_value());
   Run.Timing.setStopBlocked(Stop && All.IsBusy != 0);
   if (All.IsBusy != 0 && timeSinceStop() > 2s)
@@ -313,6 +313,10 @@ std::optional<StopOutcome> Coordinator::saveQuiesced(const MaybeStop &Stop,
 
   Run.State.enter(RunState::Capturing);
   Cut Made = captureOwnPart(CanSave, Why);
+  if (Made.IsRestored) {
+    resumeFromImage();
+    return std::nullopt;
+  }
   // Nor may a rank journal the arrival of a message from beyond the cut.
   Made.HasRaces =
       (All.HasMatches != 0 ? Group.poll<int64_t>(Messages.hasRaces())
@@ -347,13 +351,17 @@ Coordinator::Cut Coordinator::captureOwnPart(bool IsAble, Occasion Why) {
   const Clock::time_point TakenBefore = Snapshots.requestTaken();
   try {
     if (IsAble)
-      Made.Obstruction = Snapshots.take(&Ways.current(), Why);
+      Made.Obstruction = Snapshots.take(Why);
+    Made.IsRestored = Snapshots.takeRestored();
+    if (Made.IsRestored)
+      return Made;
     Made.HasSaved = IsAble && !Made.Obstruction;
-    if (Made.Obstruction && Made.Obstruction->Outlook == Obstacle::EndsReplay)
-      Ways.endReplay(Made.Obstruction->Reason);
     // Other ranks' work may depend on the host inputs of one that keeps none.
-    if (!Made.HasSaved && Group.isTogether() && !Run.Writer.latest().KeepsWork)
-      Made.HasSaved = !Snapshots.take(nullptr, Why);
+    if (!Made.HasSaved && Group.isTogether() &&
+        !Run.Writer.latest().KeepsWork) {
+      Snapshots.takeHostInputs();
+      Made.HasSaved = true;
+    }
   } catch (const std::exception &Error) {
     Made.Error = Error.what();
   }
@@ -375,6 +383,16 @@ Coordinator::Cut Coordinator::captureOwnPart(bool IsAble, Occasion Why) {
                                                            : warn(Text);
   }
   return Made;
+}
+
+void Coordinator::resumeFromImage() {
+  Run.Hooks.HasAskedToStop = false;
+  Run.Timing.setStopBlocked(false);
+  Run.Timing.postpone();
+  IsRequestDeferred = false;
+  Board.Wanted = RunState::Running;
+  Board.WhyNotKept.set("");
+  Server.open();
 }
 
 SaveResult Coordinator::commit(const Cut &Made) {

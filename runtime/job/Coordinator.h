@@ -4,6 +4,7 @@
 #define CUINT_JOB_COORDINATOR_H
 
 #include "host/StopRequest.h"
+#include "job/ControlServer.h"
 #include "job/PauseControl.h"
 #include "job/Snapshotter.h"
 #include "mpi/RankGroup.h"
@@ -30,8 +31,8 @@ struct StopOutcome {
 class Coordinator {
 public:
   Coordinator(Session &Owner, Strategies &All, RankGroup &Ranks,
-              StatusBoard &Shared)
-      : Run(Owner), Ways(All), Group(Ranks), Board(Shared) {}
+              StatusBoard &Shared, ControlServer &Control)
+      : Run(Owner), Ways(All), Group(Ranks), Board(Shared), Server(Control) {}
 
   /// Takes turns until the job has stopped.
   StopOutcome run();
@@ -46,6 +47,8 @@ private:
   struct Cut {
     bool HasSaved = false;
     bool HasRaces = false;
+    /// This is the process that a new run has restored from the save.
+    bool IsRestored = false;
     std::string Error{};
     std::optional<Obstacle> Obstruction{};
   };
@@ -64,6 +67,7 @@ private:
   std::optional<StopOutcome> saveQuiesced(const MaybeStop &Stop,
                                           bool IsRequested) CUINT_LOCKED;
   Cut captureOwnPart(bool IsAble, Occasion Why) CUINT_LOCKED;
+  void resumeFromImage() CUINT_LOCKED;
   SaveResult commit(const Cut &Made);
   std::optional<StopOutcome> missStop(const StopRequest &Request,
                                       const std::string &Reason);
@@ -72,8 +76,9 @@ private:
   Strategies &Ways;
   RankGroup &Group;
   StatusBoard &Board;
+  ControlServer &Server;
   PauseControl Pauses{Run, Ways, Board};
-  Snapshotter Snapshots{Run, Board};
+  Snapshotter Snapshots{Run, Ways, Board};
   Backoff Attempts;
   /// The ranks' save whose writes are still in progress.
   std::optional<Cut> Uncommitted;

@@ -3,6 +3,7 @@
 #include "cuda/LoadedObjects.h"
 #include "cuda/Real.h"
 #include "host/Signals.h"
+#include "resume/image/ImageStart.h"
 #include "store/BounceBuffers.h"
 #include "store/RankStores.h"
 
@@ -21,6 +22,14 @@ Job::Job(const Options &Settings, bool SeesMpiInit)
                     rankDirectory(Run.Directory.root(), *Rank))))) &&
       Run.Directory.hasCheckpoint())
     Run.Resume.peek(Run.Directory.store());
+}
+
+void Job::takeImage() {
+  try {
+    takeImageIfItFits(Run);
+  } catch (const Refusal &Why) {
+    End.refuse(Why);
+  }
 }
 
 void Job::prepareFiles(bool GuardsOutput) {
@@ -81,6 +90,7 @@ void Job::standAside(const std::string &Reason) {
     return;
   if (Run.Directory.hasCheckpoint() && Run.Settings.Resume != ResumeMode::Never)
     throw Refusal{Reason};
+  Ways.loseImages(Reason, true);
   Run.Directory.decline();
   Run.Resume.takeUp(std::nullopt);
 }
@@ -125,6 +135,9 @@ void Job::open(DeviceState *First) {
     load(First);
   if (First && !Run.Resume.awaited())
     First->Tools.loader().release();
+  if (Run.Settings.Way == ResumeWay::Image && Run.State.images().areKept() &&
+      !Run.Resume.awaited())
+    Ways.endReplay("CUINT_WAY=image is set");
   Ways.begin();
 }
 
@@ -147,6 +160,11 @@ DeviceState &Job::addDevice() {
   HasStartedCuda = true;
   DeviceState &Added = Run.Devices.add(Run.Settings.SpareLimit);
   try {
+    try {
+      Ways.image().addDevice(Added);
+    } catch (const Failure &Error) {
+      Ways.loseImages(Error.what(), true);
+    }
     Run.Launches.addDevice(Added);
     Ways.forward().addDevice(Added);
   } catch (const Failure &) {

@@ -28,6 +28,10 @@ public:
 
   /// SeesMpiInit: the program calls MPI_Init, and startMpi() will hear of it.
   Job(const Options &Settings, bool SeesMpiInit);
+  /// Becomes the process in the checkpoint's image, if that fits. Otherwise it
+  /// returns,
+  /// or ends the process.
+  void takeImage();
   /// Puts the program's files back for this attempt, or ends the process. With
   /// GuardsOutput, the program sees to them itself.
   void prepareFiles(bool GuardsOutput);
@@ -122,7 +126,7 @@ private:
   RankGroup Group{Run};
   StatusBoard Board;
   ControlServer Server{Run, Group, Board};
-  Coordinator Loop{Run, Ways, Group, Board};
+  Coordinator Loop{Run, Ways, Group, Board, Server};
   Termination End{Run, Ways, Group, Server};
 
   bool IsOpen CUINT_GUARDED = false;

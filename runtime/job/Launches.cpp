@@ -74,7 +74,8 @@ void noteSecondLauncher(Job &TheJob) CUINT_LOCKED {
   const char *const Reason = "it launches kernels from several threads";
   const Checkpoint *const Saved = Run.Resume.awaited();
   // Launches have no order now, so none can be found again. A mark can.
-  if (!programHasMarks() || (Saved && wayOf<RedoState>(*Saved)))
+  if ((!programHasMarks() && !Run.State.images().areKept()) ||
+      (Saved && wayOf<RedoState>(*Saved)))
     TheJob.ways().giveUp(
         std::string(Reason) +
         ifMarksWouldHelp(
@@ -109,6 +110,24 @@ void awaitIdle(Session &Run, DeviceState &Here) CUINT_LOCKED {
     throw Failure("another thread is using the GPU");
 }
 
+/// Runs a launch on an idle GPU to its end, such that only an image can be
+/// saved within it. That holds all that the kernel can reach.
+cudaError_t superviseForImage(Session &Run, DeviceState &Here,
+                              const ExaminedLaunch &Next) CUINT_LOCKED {
+  if (const std::string Risk = unseenUseDuringLaunch(); !Risk.empty())
+    throw Failure(Risk);
+  const CallBarrier::Reservation Alone(Run.Barrier);
+  Run.Launches.add(Here, Next, 0, Ownership::Blocking)
+      .setAddressFinder(nullptr);
+  if (const cudaError_t Result =
+          Run.Launches.start(Here, Next.Call, Clock::now()))
+    return Result;
+  Run.Barrier.pollWhile([&]()
+                            CUINT_LOCKED { return Run.Launches.isBusy(Here); });
+  Run.Launches.remove(Here);
+  return cudaSuccess;
+}
+
 /// Returns nothing if the launch should run free. Throws Failure if it cannot
 /// be protected, before it has begun.
 std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
@@ -119,19 +138,20 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
   // Too many launches are Thrust's to throw for each.
   if (Code.FromToolkit && !IsAwaited)
     return std::nullopt;
-  if (Next.Call.Obstacle || !Code.Obstacle.empty() ||
-      !Next.Values.Obstacle.empty())
-    throw Failure(Next.Call.Obstacle      ? Next.Call.Obstacle
-                  : Code.Obstacle.empty() ? Next.Values.Obstacle
-                                          : Code.Obstacle);
-  if (Run.Calls.threads().HasManyLaunchers)
-    return std::nullopt;
-  const auto RequireNoTextures = [&] {
+  if (Next.Call.Obstacle || !Code.Obstacle.empty())
+    throw Failure(Next.Call.Obstacle ? Next.Call.Obstacle : Code.Obstacle);
+  const auto RequireRerunCanResume = [&] {
+    if (!Next.Values.Obstacle.empty())
+      throw Failure(Next.Values.Obstacle);
     if (!Run.State.isReplayable() && (Code.Uses & UsesTextures) != 0)
       throw Failure("it uses a texture or surface, and a resume cannot skip "
                     "this program's launches");
   };
-  RequireNoTextures();
+  const bool HasImages = Run.State.images().areKept() && !IsAwaited;
+  if (!HasImages)
+    RequireRerunCanResume();
+  if (Run.Calls.threads().HasManyLaunchers)
+    return std::nullopt;
   if (!IsAwaited &&
       (Run.Resume.awaited() || !Run.Launches.shouldSupervise(Next)))
     return std::nullopt;
@@ -141,7 +161,6 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
       !Route.empty())
     TheJob.ways().endReplay(Route);
   awaitIdle(Run, Here);
-  RequireNoTextures();
   if (Run.State.isReplayable() && !IsAwaited) {
     const Clock::time_point Began = Clock::now();
     Run.Launches.add(Here, Next, Run.Calls.position().Calls + 1,
@@ -152,7 +171,17 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
     throw Failure(
         "MPI has been given memory that kernels reach, for a nonblocking or "
         "one-sided operation, and could write it at any time");
-  const cudaError_t Result = TheJob.ways().redo().supervise(Here, Next);
+  cudaError_t Result = cudaSuccess;
+  try {
+    RequireRerunCanResume();
+    Result = HasImages && Run.Settings.Way == ResumeWay::Image
+                 ? superviseForImage(Run, Here, Next)
+                 : TheJob.ways().redo().supervise(Here, Next);
+  } catch (const Failure &) {
+    if (!HasImages)
+      throw;
+    Result = superviseForImage(Run, Here, Next);
+  }
   TheJob.ways().endLeasesIfBlind();
   return Result;
 }
@@ -200,7 +229,11 @@ cudaError_t perform(Job &TheJob, DeviceState &Here,
     if (Steps.atPosition())
       Run.Resume.startLaunchOver(Obstacle.what());
     // It may be a short one, so not even a strict job ends for it.
-    warnOnce(nameOf(Code) + " runs unprotected: " + Obstacle.what());
+    warnOnce(nameOf(Code) +
+             (Run.State.images().areKept()
+                  ? " cannot be interrupted, so a save waits for it: "
+                  : " runs unprotected: ") +
+             Obstacle.what());
   }
   return runFree(TheJob, Examined.Call, Code.MayWait);
 }

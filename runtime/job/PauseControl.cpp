@@ -103,7 +103,15 @@ void PauseControl::follow() {
   } else if (!Run.Writer.isWriting()) {
     // The writer reads device memory, so parking has had to wait for it.
     try {
-      parkProcess(Arena::totalBytes());
+      requireHostRoom(Arena::totalBytes());
+      {
+        const CallBarrier::Lock Held(Run.Barrier);
+        for (const auto &Each : Run.Devices) {
+          const ContextScope Scope(Each->Gpu.context());
+          Each->Gpu.arena().largeMappings().withdrawExports(Each->Gpu.side());
+        }
+      }
+      parkProcess();
       info("parked");
       Board.Remark.set("");
       State.enter(RunState::Parked);

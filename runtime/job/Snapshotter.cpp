@@ -1,5 +1,6 @@
 #include "job/Snapshotter.h"
 
+#include "host/Signals.h"
 #include "host/StopRequest.h"
 #include "job/PauseControl.h"
 #include "support/Trace.h"
@@ -8,19 +9,14 @@
 
 namespace cuint {
 
-// A periodic save prepares while the GPU still works. A stop wants it idle
-// first.
-std::optional<Obstacle> Snapshotter::drain(ResumeStrategy &Way, Occasion Why,
-                                           std::unique_ptr<BlobWriter> &Blobs) {
-  if (Why != Occasion::Stop) {
-    const Traced Span("prepare");
-    Blobs = Run.Writer.prepare();
-    // A callback may need the spare memory.
-    if (Blobs && !Run.Hooks.Before.isSet() && !Run.Hooks.After.isSet())
-      Blobs->expectDetach();
-    if (std::optional<Obstacle> Found = Way.prepare(Blobs.get()))
-      return Found;
-  }
+/// The program's callbacks, too, find its GPU current. It stays so, since any
+/// CUDA call would block if the process stays parked.
+static void enterFirstGpu(Session &Run) CUINT_LOCKED {
+  if (Run.Devices.size() != 0)
+    driver().CtxSetCurrent((*Run.Devices.begin())->Gpu.context());
+}
+
+void Snapshotter::drain() {
   const Clock::time_point Began = Clock::now();
   const std::optional<Clock::time_point> AtRest =
       Run.Launches.drain([&]() CUINT_LOCKED { publishStatus(Run, Board); });
@@ -28,6 +24,24 @@ std::optional<Obstacle> Snapshotter::drain(ResumeStrategy &Way, Occasion Why,
     throw Failure("the GPU has faulted");
   Idle = *AtRest;
   Run.Writer.forecast().noteDrain(Idle - Began);
+}
+
+// A periodic save prepares while the GPU still works. A stop wants it idle
+// first.
+std::optional<Obstacle> Snapshotter::drainFor(ResumeStrategy &Way, Occasion Why,
+                                              Capture &Next) {
+  if (Why != Occasion::Stop) {
+    const Traced Span("prepare");
+    Next.Blobs = Run.Writer.prepare();
+    // A callback may need the spare memory, and the driver would copy it for an
+    // image.
+    if (Next.Blobs && !Run.Hooks.Before.isSet() && !Run.Hooks.After.isSet() &&
+        !Ways.image().isDue())
+      Next.Blobs->expectDetach();
+    if (std::optional<Obstacle> Found = Way.prepare(Next.Blobs.get()))
+      return Found;
+  }
+  drain();
   // The launch may have ended meanwhile, or the last write have failed.
   Run.Writer.await();
   if (std::optional<Obstacle> Found = Way.whyNotNow(Why))
@@ -62,37 +76,99 @@ void Snapshotter::hand(const std::shared_ptr<Capture> &Next) {
   if (Run.State.settled() == RunState::Running && !pendingStop())
     Run.Launches.relaunch();
   Next->Pause = Clock::now() - Next->Began;
+  // An image pauses the job for most of a second, which a short interval cannot
+  // afford.
+  Run.Timing.setLeastGap(Next->Saved.Image ? 10 * (Clock::now() - Next->Began)
+                                           : Duration());
   Run.Writer.writeInBackground(Next);
 }
 
-std::optional<Obstacle> Snapshotter::take(ResumeStrategy *Way, Occasion Why) {
-  // The program's callbacks, too, find its GPU current.
-  std::optional<ContextScope> Scope;
-  if (Run.Devices.size() != 0)
-    Scope.emplace((*Run.Devices.begin())->Gpu.context());
-  const auto Next = std::make_shared<Capture>();
-  if (std::optional<Obstacle> Found =
-          Way ? drain(*Way, Why, Next->Blobs) : std::nullopt)
-    return Found;
+void Snapshotter::begin(Capture &Next) {
   Run.Writer.await();
-
-  const Traced Span("snapshot");
   takeRequest();
-  Next->Began = RequestTaken;
-  Next->Allocated = Arena::totalBytes();
+  Next.Began = RequestTaken;
+  Next.Allocated = Arena::totalBytes();
   Serial = std::max(Serial, Run.Resume.serial()) + 1;
   Run.Hooks.Before(Serial);
-
   // A prepared writer's view of the disk may be old, and a stop gets no second
   // try.
   if (pendingStop())
-    Next->Blobs.reset();
-  if (!Next->Blobs)
-    Next->Blobs = Run.Directory.store().begin();
-  if (std::optional<Obstacle> Found =
-          Way ? Way->capture(Next->Saved, *Next->Blobs) : std::nullopt)
-    return Found;
+    Next.Blobs.reset();
+  if (!Next.Blobs)
+    Next.Blobs = Run.Directory.store().begin();
+}
+
+std::string Snapshotter::addImage(Capture &Next, Occasion Why) {
+  const std::optional<StopRequest> Stop = pendingStop();
+  const bool IsLast = Why == Occasion::Stop && Stop &&
+                      !programTakes(Stop->Signal) && !Run.Hooks.After.isSet();
+  // A redo may have staged its blobs, and the driver would copy the stage.
+  if (Run.Devices.hasLeases())
+    Next.Blobs->flush();
+  try {
+    IsRestored = Ways.image().capture(
+                     Next, [&] { addHistory(Next); }, IsLast) ==
+                 ProcessImage::Outcome::Restored;
+    Run.State.images().keep();
+    return "";
+  } catch (const Failure &Error) {
+    Ways.loseImages(Error.what(), false);
+    return Error.what();
+  }
+}
+
+void Snapshotter::takeHostInputs() {
+  enterFirstGpu(Run);
+  const auto Next = std::make_shared<Capture>();
+  begin(*Next);
   addHistory(*Next);
+  hand(Next);
+}
+
+std::optional<Obstacle> Snapshotter::take(Occasion Why) {
+  enterFirstGpu(Run);
+  const auto Next = std::make_shared<Capture>();
+  const bool WantsImage = Ways.image().isDue();
+  ResumeStrategy &Way = Ways.current();
+  std::optional<Obstacle> Found =
+      WantsImage ? Ways.whyNoRerun(Why) : std::nullopt;
+  if (!Found)
+    Found = drainFor(Way, Why, *Next);
+  if (Found && WantsImage)
+    drain();
+
+  const Traced Span("snapshot");
+  if (!Found || WantsImage)
+    begin(*Next);
+  if (WantsImage) {
+    Ways.endLeases();
+    Next->Blobs->expectHostBlobs();
+  }
+  if (!Found)
+    Found = Way.capture(Next->Saved, *Next->Blobs);
+  if (Found && Found->Outlook == Obstacle::EndsReplay)
+    Ways.endReplay(Found->Reason);
+  if (Found && !WantsImage)
+    return Found;
+  if (Found) {
+    Next->Saved = {};
+    Next->Blobs.reset();
+    Next->Blobs = Run.Directory.store().begin();
+    Next->Blobs->expectHostBlobs();
+    Ways.redo().keepBase(Next->Saved, *Next->Blobs);
+  }
+
+  const std::string NoImage = WantsImage ? addImage(*Next, Why) : "";
+  if (IsRestored) {
+    Run.Hooks.After(Serial);
+    return std::nullopt;
+  }
+  if (Found && !NoImage.empty())
+    return Obstacle{Obstacle::Lasts,
+                    (Found->Reason.empty() ? "" : Found->Reason + ", and ") +
+                        "it has no image, since " + NoImage};
+  if (!Next->Saved.Image)
+    addHistory(*Next);
   hand(Next);
   return std::nullopt;
 }

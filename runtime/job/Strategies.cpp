@@ -2,6 +2,7 @@
 
 #include "cuda/LoadedObjects.h"
 #include "host/StopRequest.h"
+#include "support/Report.h"
 #include "support/Trace.h"
 
 namespace cuint {
@@ -31,6 +32,38 @@ void Strategies::begin() {
 }
 
 std::optional<Obstacle> Strategies::whyNotNow(Occasion Why) {
+  std::optional<Obstacle> Found = whyNoRerun(Why);
+  if (!Found || !Image.isDue())
+    return Found;
+  const bool AwaitsMark =
+      Marks.isServing() && Run.State.settled() == RunState::Running &&
+      (Why == Occasion::Stop ? Found->Outlook == Obstacle::Passes
+                             : Why == Occasion::Interval &&
+                                   Clock::now() - Marks.trips().patience() <
+                                       Run.Timing.nextDue());
+  return AwaitsMark ? Found : std::nullopt;
+}
+
+void Strategies::loseImages(const std::string &Reason, bool IsForGood) {
+  ImageStatus &Status = Run.State.images();
+  if (!Status.areTried())
+    return;
+  IsForGood ? Status.ruleOut(Reason) : Status.noteFault(Reason);
+  report("no-image " + Reason);
+  const std::string Text =
+      "the job's checkpoints hold no image, since " + Reason;
+  Run.Settings.Way == ResumeWay::Image || !IsForGood ? warnOnce(Text)
+                                                     : debug(Text);
+  if (pendingStop())
+    return;
+  if (!Run.State.isProtected())
+    reportLoss(Run, "the program runs unprotected from here on: " +
+                        Run.State.whyUnprotected());
+  else if (Run.Work.HasBegun)
+    Advice.explainRedo();
+}
+
+std::optional<Obstacle> Strategies::whyNoRerun(Occasion Why) {
   std::optional<Obstacle> Found = current().whyNotNow(Why);
   if (!Found || Found->Outlook != Obstacle::Lasts)
     return Found;

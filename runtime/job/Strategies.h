@@ -4,6 +4,7 @@
 
 #include "job/Advisor.h"
 #include "resume/forward/FastForward.h"
+#include "resume/image/ProcessImage.h"
 
 namespace cuint {
 
@@ -21,13 +22,20 @@ public:
   FastForward &forward() { return Forward; }
   Redo &redo() { return Again; }
   MarkedLoop &marks() { return Marks; }
+  ProcessImage &image() { return Image; }
   Advisor &advisor() { return Advice; }
 
   /// Starts recording, or catching up, once the checkpoint has been loaded.
   void begin() CUINT_LOCKED;
   /// Asks the current strategy, and gives every obstacle a reason. A stop waits
   /// for a mark that is on its way. The caller need not hold the job's mutex.
+  std::optional<Obstacle> whyNoRerun(Occasion Why);
+  /// The same, but an image will do unless a mark is about to give more.
   std::optional<Obstacle> whyNotNow(Occasion Why);
+
+  /// A save has got no image, or with IsForGood none ever will. What a rerun
+  /// would lose now counts.
+  void loseImages(const std::string &Reason, bool IsForGood) CUINT_LOCKED;
 
   /// The program has done what a fast-forward could not repeat. This and the
   /// next throw Refusal if the saved run had not.
@@ -61,6 +69,7 @@ private:
   MarkedLoop Marks{Run};
   FastForward Forward;
   Redo Again{Run, Marks};
+  ProcessImage Image{Run};
   Advisor Advice{Run, Marks, Again};
 };
 

@@ -76,7 +76,10 @@ public:
   /// Once the kernel has left the GPU, makes the launch Resting or Finished.
   void endRound();
   /// Whether suspended blocks hold an address that a resume could not correct.
-  bool mustGoOn() { return Gate.mustGoOn(Owner.Tools, MakeFinder); }
+  bool mustGoOn() {
+    return MakeFinder && Gate.mustGoOn(Owner.Tools, MakeFinder);
+  }
+  /// With null no address is in the way, as for an image.
   void setAddressFinder(std::function<ForeignAddresses()> Make) {
     MakeFinder = std::move(Make);
   }

@@ -1,4 +1,5 @@
 #include "state/CallBarrier.h"
+#include "support/Holding.h"
 
 #include <thread>
 
@@ -8,6 +9,7 @@ using namespace std::chrono_literals;
 
 std::recursive_mutex &CallBarrier::acquire() {
   if (!Mutex.try_lock()) {
+    const Holdable Scope;
     ++Contenders;
     Mutex.lock();
     --Contenders;
@@ -23,13 +25,17 @@ void CallBarrier::sleepWhile(const Test &IsHeld) {
     const uint32_t Ticket = Awaited.ticket();
     if (!IsShutOut && State.run() == RunState::Running && !(IsHeld && IsHeld()))
       return;
-    unlocked([&] { Awaited.sleep(Ticket); });
+    unlocked([&] {
+      const Holdable Scope;
+      Awaited.sleep(Ticket);
+    });
   }
 }
 
 // CUDA spins unless it is asked not to, and programs time kernels by clock().
 void CallBarrier::pause(bool Sleeps) {
   unlocked([&] {
+    const Holdable Scope;
     do
       Sleeps ? std::this_thread::sleep_for(200us) : std::this_thread::yield();
     while (Contenders != 0 && OutsideProgram::depth() <= 1);

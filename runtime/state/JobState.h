@@ -23,6 +23,33 @@ enum class Replay : uint8_t { Replayable, RedoOnly, None };
 
 const char *nameOf(RunState State);
 
+/// Whether the job's saves hold an image of the process. That does not depend
+/// on Replay.
+class ImageStatus {
+public:
+  /// Whether a save tries for one.
+  bool areTried() const { return Current != Level::RuledOut; }
+  /// Whether the last try, if any, has succeeded.
+  bool areKept() const { return Current == Level::Kept; }
+  /// Returns "" if they are kept, or have never been allowed.
+  std::string whyNot() const { return Reason.get(); }
+
+  void keep() { set(Level::Kept, ""); }
+  void noteFault(const std::string &Why) { set(Level::Failing, Why); }
+  void ruleOut(const std::string &Why) { set(Level::RuledOut, Why); }
+
+private:
+  enum class Level : uint8_t { Kept, Failing, RuledOut };
+
+  void set(Level Next, const std::string &Why) {
+    Reason.set(Why);
+    Current = Next;
+  }
+
+  std::atomic<Level> Current{Level::RuledOut};
+  Guarded<std::string> Reason;
+};
+
 class JobState {
 public:
   Phase phase() const { return CurrentPhase; }
@@ -55,6 +82,9 @@ public:
     Changed.wakeAll();
   }
 
+  ImageStatus &images() { return Images; }
+  const ImageStatus &images() const { return Images; }
+
   /// Threads in the call barrier sleep on this. Whoever changes anything else
   /// that they wait for must wake them too.
   Wakeup &changes() { return Changed; }
@@ -67,6 +97,7 @@ private:
   Guarded<std::string> Reason;
   Guarded<std::string> LastReason;
   std::atomic<const char *> Suspension{nullptr};
+  ImageStatus Images;
   Wakeup Changed;
 };
 

@@ -69,7 +69,7 @@ void BlobWriter::keep(size_t Count) {
   }
 }
 
-void BlobWriter::dropCostlyShares() {
+void BlobWriter::chooseFiles() {
   BytesByFile Wanted;
   uint64_t Total = 0;
   std::vector<bool> IsCounted(Known.size());
@@ -82,17 +82,15 @@ void BlobWriter::dropCostlyShares() {
     }
     Total += Each.Stored.Size;
   }
-  const size_t Candidates = Wanted.size();
+  // A blob of the host's memory is known by its checksum.
+  for (size_t Old = 0; ExpectsHost && Old < Known.size(); ++Old)
+    if (!IsCounted[Old] && Known[Old].Content == Known[Old].Checksum) {
+      Wanted[Known[Old].Writer] += Known[Old].Size;
+      Total += Known[Old].Size;
+    }
   for (const uint64_t Number : Last.Lost)
     Wanted.erase(Number);
-  const std::set<uint64_t> Chosen =
-      Known.chooseFiles(Wanted, NeededFiles, Total, Last.Room);
-  if (Chosen.size() == Candidates)
-    return;
-  for (Entry &Each : Entries)
-    if (Each.Old != Catalogue::Absent &&
-        Chosen.count(Known[Each.Old].Writer) == 0)
-      Each.Old = Catalogue::Absent;
+  NeededFiles = Known.chooseFiles(Wanted, NeededFiles, Total, Last.Room);
 }
 
 size_t BlobWriter::firstWithSameBytes(size_t Index) {
@@ -110,26 +108,34 @@ size_t BlobWriter::firstWithSameBytes(size_t Index) {
 }
 
 void BlobWriter::plan() {
-  if (std::exchange(IsPlanned, true))
+  const size_t First = std::exchange(Planned, Entries.size());
+  if (First == Planned)
     return;
   const Traced Scope("compare digests");
   // Chunks come in the same order each time, so the next entry is a good guess.
   size_t Guess = 0;
-  for (Entry &Each : Entries) {
+  for (size_t Index = First; Index < Entries.size(); ++Index) {
+    Entry &Each = Entries[Index];
     if (Each.Stored.Size > MaxBlobSize)
       throw Failure("a blob is too large for the store");
     if (Each.Old == Catalogue::Absent)
       Each.Old = Known.find(Each.Stored.Content, Each.Stored.Size, Guess);
     Guess = (Each.Old == Catalogue::Absent ? Guess : Each.Old) + 1;
   }
-  dropCostlyShares();
-
+  if (First == 0)
+    chooseFiles();
+  else
+    ByContent.clear();
+  // An image's pages follow, which direct I/O needs aligned.
+  End = roundUp(End, 4096);
   ByContent.resize(std::max(ByContent.size(), 2 * Entries.size()));
-  for (size_t Index = 0; Index < Entries.size(); ++Index) {
-    if (Entries[Index].Old != Catalogue::Absent)
+  for (size_t Index = First; Index < Entries.size(); ++Index) {
+    size_t &Old = Entries[Index].Old;
+    if (Old != Catalogue::Absent && NeededFiles.count(Known[Old].Writer) != 0)
       continue;
-    if (const size_t First = firstWithSameBytes(Index); First != Index)
-      Entries[Index].Twin = First;
+    Old = Catalogue::Absent;
+    if (const size_t Twin = firstWithSameBytes(Index); Twin != Index)
+      Entries[Index].Twin = Twin;
     else
       Unwritten.push_back(Index);
   }
@@ -171,7 +177,7 @@ void BlobWriter::setAside(BlobSource *Source) {
 }
 
 void BlobWriter::detach() {
-  if (std::exchange(IsDetached, true))
+  if (std::exchange(Detached, Entries.size()) == Entries.size())
     return;
   plan();
   setAside(nullptr);
@@ -235,10 +241,31 @@ void BlobWriter::write(const std::vector<size_t> &Which) {
   });
 }
 
-std::vector<Blob> BlobWriter::finish(uint64_t Number) {
+void BlobWriter::flush() {
   plan();
   write(std::exchange(Unwritten, {}));
   releaseSources();
+  Detached = Entries.size();
+}
+
+std::string BlobWriter::addOptional(const std::function<void()> &Add) {
+  flush();
+  const size_t Count = Entries.size();
+  const uint64_t Size = End;
+  try {
+    Add();
+    flush();
+    return "";
+  } catch (const Failure &Error) {
+    Entries.resize(Planned = Count);
+    Unwritten.clear();
+    Sink.truncateData(End = Size);
+    return Error.what();
+  }
+}
+
+std::vector<Blob> BlobWriter::finish(uint64_t Number) {
+  flush();
   std::vector<Blob> Blobs;
   Blobs.reserve(Entries.size());
   for (Entry &Each : Entries) {

@@ -7,6 +7,7 @@
 #include "store/Catalogue.h"
 
 #include <deque>
+#include <functional>
 #include <string_view>
 
 namespace cuint {
@@ -37,6 +38,8 @@ public:
   virtual void openData() = 0;
   /// Several threads call it at once.
   virtual void writeData(uint64_t Offset, const char *Bytes, size_t Size) = 0;
+  /// Gives back the room beyond that Size.
+  virtual void truncateData(uint64_t Size) = 0;
   /// Called as the writer is destroyed, whether or not it was committed.
   virtual void closeData() noexcept = 0;
 };
@@ -73,9 +76,19 @@ public:
   /// Allocates ahead for that many blobs, before the GPU has to wait.
   void expect(BlobSource &From, size_t Count, uint64_t Bytes);
 
-  /// Sets the bytes aside, and writes those for which there is no room. Nothing
-  /// can be added afterwards.
+  /// A hint that blobs of the host's memory will be added after detach() or
+  /// flush().
+  void expectHostBlobs() { ExpectsHost = true; }
+  size_t count() const { return Entries.size(); }
+
+  /// Sets the bytes aside, and writes those for which there is no room. Before
+  /// more are added, flush() must be called.
   void detach();
+  /// Writes the blobs so far, after which their sources may change.
+  void flush();
+  /// Flushes, and writes the blobs that Add adds. If that fails, they are
+  /// dropped, and this returns why. The others can still be committed.
+  std::string addOptional(const std::function<void()> &Add);
   /// Writes the remaining blobs, and lists all as those of generation Number.
   std::vector<Blob> finish(uint64_t Number);
   /// The size of the data file.
@@ -96,7 +109,7 @@ private:
 
   void enlist(BlobSource &From);
   size_t firstWithSameBytes(size_t Index);
-  void dropCostlyShares();
+  void chooseFiles();
   void plan();
   void setAside(BlobSource *Source);
   void write(const std::vector<size_t> &Which);
@@ -106,6 +119,8 @@ private:
   DataSink &Sink;
   Stock Last;
   const Catalogue &Known = *Last.Blobs;
+  /// Once the first entries have their places, these are all the files to be
+  /// shared.
   std::set<uint64_t> NeededFiles;
 
   std::vector<Entry> Entries;
@@ -114,8 +129,10 @@ private:
   /// A hash table of the entries to be written, each as its index plus one.
   std::vector<size_t> ByContent;
   bool WillDetach = false;
-  bool IsPlanned = false;
-  bool IsDetached = false;
+  bool ExpectsHost = false;
+  /// How many entries have their place, and how many have been set aside.
+  size_t Planned = 0;
+  size_t Detached = 0;
   /// The entries that are yet to be written, in the order of the file.
   std::vector<size_t> Unwritten;
   uint64_t End = 0;

@@ -10,6 +10,7 @@ namespace cuint {
 namespace {
 
 void *WantedPlace = nullptr;
+Range Mapped{};
 
 char *mapBounceBuffers() {
   constexpr size_t Size = ThreadPoolSize * BounceBufferSize;
@@ -20,10 +21,13 @@ char *mapBounceBuffers() {
   // After a fork, a transfer could go to the page that the child has kept.
   madvise(Start, Size, MADV_DONTFORK);
   madvise(Start, Size, MADV_HUGEPAGE);
+  Mapped = {addressOf(Start), Size};
   return static_cast<char *>(Start);
 }
 
 } // namespace
+
+Range bounceBufferRange() { return Mapped; }
 
 void placeBounceBuffers(uint64_t Address) { WantedPlace = pointerTo(Address); }
 

@@ -7,6 +7,8 @@
 namespace cuint {
 namespace {
 
+using cuint::isConsistent;
+
 /// Sums and differences of times below this cannot overflow.
 constexpr uint64_t MaxTime = uint64_t{1} << 62;
 
@@ -65,6 +67,8 @@ void requireConsistent(const Checkpoint &Saved) {
   if (Saved.Past.FirstSteps.size() > Saved.Past.Length ||
       Saved.WorkNanoseconds >= MaxTime || !allOf(Saved.Clocks, IsInRange) ||
       !isOriginConsistent(Saved) || !isConsistent(gpusOf(Saved)) ||
+      (Saved.Image && (!isConsistent(Saved.Image->Process) ||
+                       Saved.Image->WorkNanoseconds >= MaxTime)) ||
       (Redo && !isConsistent(*Redo)))
     throw Failure("its description contradicts itself");
 }

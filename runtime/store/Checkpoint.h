@@ -2,6 +2,7 @@
 #ifndef CUINT_STORE_CHECKPOINT_H
 #define CUINT_STORE_CHECKPOINT_H
 
+#include "store/ProcessState.h"
 #include "store/Store.h"
 #include "store/Tagged.h"
 
@@ -340,6 +341,31 @@ struct RankList {
   CUINT_STORED(Parts, HasRaces)
 };
 
+struct GpuIdentity {
+  std::string Uuid;
+  std::string Name;
+  uint64_t Memory = 0;
+  CUINT_STORED(Uuid, Name, Memory)
+};
+
+/// The whole process, which a resume puts in place of its own. Its blobs come
+/// last: those of the device memory that was set aside, and then those of the
+/// windows.
+struct ImageState {
+  ProcessState Process;
+  ProcessInputs Inputs;
+  /// All that the process could see.
+  std::vector<GpuIdentity> Gpus;
+  /// The CUDA version of the driver, such as 13000.
+  uint64_t Driver = 0;
+  uint64_t DeviceBytes = 0;
+  uint64_t FirstWindowBlob = 0;
+  uint64_t WorkNanoseconds = 0;
+  MarkedOutput Output;
+  CUINT_STORED(Process, Inputs, Gpus, Driver, DeviceBytes, FirstWindowBlob,
+               WorkNanoseconds, Output)
+};
+
 /// A rerun starts from the checkpoint's origin, and catches up from there. A
 /// rank with no work to keep has neither a mark nor a way to catch up: it
 /// starts over with the same host inputs, on which other ranks' work may
@@ -356,8 +382,10 @@ struct Checkpoint {
   std::optional<MarkState> Mark;
   std::variant<std::monostate, ForwardState, RedoState, RankList> CatchUp;
   OutputState Output;
+  /// If it fits, a resume takes this and needs none of the above.
+  std::optional<ImageState> Image;
   CUINT_STORED(Program, Serial, Past, WorkNanoseconds, Clocks, Mark, CatchUp,
-               Output)
+               Output, Image)
 };
 
 /// Returns the checkpoint's way to catch up if it is a Way, and else null.
@@ -367,6 +395,8 @@ template <typename Way> const Way *wayOf(const Checkpoint &Saved) {
 /// Returns the GPUs' state where a fast-forward ends, or else at the mark; or
 /// an empty one.
 const ForwardState &gpusOf(const Checkpoint &Saved);
+/// Whether a rerun gains anything from the checkpoint. Its image does not
+/// count.
 inline bool keepsWork(const Checkpoint &Saved) {
   return Saved.Mark || !wayOf<std::monostate>(Saved);
 }

@@ -69,6 +69,12 @@ public:
 
   uint64_t size() override { return status().st_size; }
 
+  bool isPrivate() override {
+    const struct stat Status = status();
+    return Status.st_uid == geteuid() &&
+           (Status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  }
+
   void read(uint64_t Offset, void *Data, size_t Size) override {
     for (size_t Done = 0; Done < Size;) {
       const ssize_t Count = attempt("read", Path, [&] {

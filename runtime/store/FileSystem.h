@@ -50,6 +50,8 @@ public:
   virtual void sync() = 0;
   /// False if the file has been removed, or another has taken its name.
   virtual bool stillHasItsName() = 0;
+  /// Whether it is this user's, and no other can write it.
+  virtual bool isPrivate() { return false; }
 };
 
 /// The files of one directory.

@@ -88,6 +88,7 @@ Generation readManifest(File &Manifest, uint64_t Number) {
   Decoder Code(Body);
   Generation Loaded;
   Loaded.Number = Number;
+  Loaded.IsPrivate = Manifest.isPrivate();
   Loaded.Version = Code.number();
   if (Loaded.Version < OldestFormat || Loaded.Version > FormatVersion)
     throw UnknownFormat(

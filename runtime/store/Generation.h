@@ -42,6 +42,8 @@ struct Generation {
   std::string Description;
   std::vector<Blob> Blobs;
   JournalIndex Index;
+  /// No other user can have written its manifest.
+  bool IsPrivate = false;
   /// If it is open for reading: the files of its blobs, by their Writer.
   std::map<uint64_t, std::unique_ptr<File>> Data;
   std::shared_ptr<File> JournalFile;

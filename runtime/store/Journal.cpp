@@ -137,6 +137,12 @@ void Journal::adopt(const Generation &Loaded) {
   }
 }
 
+void Journal::reopen(const Generation &Loaded) {
+  const std::lock_guard<std::mutex> Held(Lock);
+  Disk.CanWrite = false;
+  Disk.adopt(Loaded);
+}
+
 void Journal::restart() {
   const std::lock_guard<std::mutex> Held(Lock);
   SpillsLate = true;

@@ -74,6 +74,9 @@ public:
   void startSpilling();
   /// Drops what has been written, and goes on from the end of Loaded's tapes.
   void adopt(const Generation &Loaded);
+  /// In a restored process: goes on with Loaded's file, whose tapes are the
+  /// last cut.
+  void reopen(const Generation &Loaded);
   /// Empties all tapes, for generations that need nothing earlier. From then on
   /// they spill late, since they may soon be emptied again.
   void restart();

@@ -91,14 +91,31 @@ std::optional<Generation> Store::peek() const noexcept {
 
 Generation Store::loadWhole(uint64_t Number, const Preloader &Preload) {
   Generation Loaded = load(Number);
+  BytesByFile Sizes = stampFiles(Loaded);
+  verify(Loaded, Preload);
+  noteGood(Loaded, std::move(Sizes));
+  return Loaded;
+}
+
+Generation Store::loadVerified(uint64_t Number) {
+  Generation Loaded = load(Number);
+  noteGood(Loaded, stampFiles(Loaded));
+  return Loaded;
+}
+
+BytesByFile Store::stampFiles(const Generation &Loaded) {
   BytesByFile Sizes;
   for (const auto &[Writer, Holder] : Loaded.Data) {
     Sizes[Writer] = Holder->size();
     Shared.stamp(Writer);
   }
-  verify(Loaded, Preload);
-  noteGood(Loaded, std::move(Sizes));
-  return Loaded;
+  return Sizes;
+}
+
+void Store::reopen(std::unique_ptr<FileSystem> Directory) {
+  Data.reset();
+  Writing = 0;
+  Files.moveTo(std::move(Directory));
 }
 
 std::optional<Generation> Store::loadNewest(const Preloader &Preload) {

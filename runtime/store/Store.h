@@ -38,6 +38,14 @@ public:
   Generation load(uint64_t Number) const;
   /// Opens and verifies a generation, and makes it the last good one.
   Generation loadWhole(uint64_t Number, const Preloader &Preload = nullptr);
+  /// In a restored process: forgets the write that the saved one had begun, and
+  /// turns
+  /// to that Directory.
+  void reopen(std::unique_ptr<FileSystem> Directory);
+  /// Opens a generation that has just been verified, and makes it the last good
+  /// one.
+  Generation loadVerified(uint64_t Number);
+
   /// Spares generations of a rank, which count only once the job has committed
   /// them. A full disk may still cost Others. Any thread may call it.
   void pin(uint64_t Needed, std::set<uint64_t> Others);
@@ -65,11 +73,16 @@ public:
 private:
   void openData() override;
   void writeData(uint64_t Offset, const char *Bytes, size_t Size) override;
+  void truncateData(uint64_t Size) override {
+    if (Data)
+      Data->truncate(Size);
+  }
   void closeData() noexcept override;
 
   bool isPinned(uint64_t Number);
   std::set<uint64_t> pinnedJournals();
   void noteGood(const Generation &Newest, BytesByFile Sizes);
+  BytesByFile stampFiles(const Generation &Loaded);
   void makeRoom();
   /// Returns false if some of the unwanted generations may be left.
   bool removeGenerations(const StoreDirectory::Choice &Unwanted);

@@ -16,7 +16,7 @@ uint64_t finishedLaunches(const ForwardState &Saved) {
   return Saved.Reached.Launches - Saved.Interrupted.size();
 }
 
-std::string describe(const Checkpoint &Saved) {
+static std::string describeReplay(const Checkpoint &Saved) {
   if (const auto *Ranks = wayOf<RankList>(Saved))
     return "all " + std::to_string(Ranks->Parts.size()) + " ranks";
   const std::string Mark =
@@ -33,12 +33,23 @@ std::string describe(const Checkpoint &Saved) {
          describeLaunches(finishedLaunches(gpusOf(Saved))) + Since;
 }
 
+std::string describe(const Checkpoint &Saved) {
+  if (!Saved.Image)
+    return describeReplay(Saved);
+  return (wayOf<std::monostate>(Saved) ? "the job" : describeReplay(Saved)) +
+         " as an image";
+}
+
 const char *nameOfWay(const Checkpoint &Saved) {
+  if (Saved.Image)
+    return "image";
   constexpr std::array Names{"start", "fast-forward", "redo", "ranks"};
   return Saved.Mark ? "marks" : Names[Saved.CatchUp.index()];
 }
 
 uint64_t workKept(const Checkpoint &Saved) {
+  if (Saved.Image)
+    return Saved.Image->WorkNanoseconds;
   return Saved.WorkNanoseconds + (Saved.Mark && wayOf<RedoState>(Saved)
                                       ? Saved.Mark->WorkNanoseconds
                                       : 0);

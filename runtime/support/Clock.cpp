@@ -1,4 +1,5 @@
 #include "support/Clock.h"
+#include "support/Holding.h"
 
 namespace cuint {
 
@@ -10,10 +11,21 @@ int readSystemClock(clockid_t Which, timespec *Time) {
                         : clock_gettime(Which, Time);
 }
 
-Clock::time_point Clock::now() {
+ClockJumps &clockJumps() {
+  static ClockJumps Total;
+  return Total;
+}
+
+int64_t systemTime(clockid_t Which) {
   timespec Time{};
-  readSystemClock(CLOCK_MONOTONIC, &Time);
-  return time_point(Duration(nanosOf(Time)));
+  readSystemClock(Which, &Time);
+  return nanosOf(Time);
+}
+
+Clock::time_point Clock::now() {
+  const ReadingClock Scope;
+  return time_point(
+      Duration(systemTime(CLOCK_MONOTONIC) - clockJumps().Uptime));
 }
 
 } // namespace cuint

@@ -24,6 +24,25 @@ inline timespec timespecOf(int64_t Nanos) {
 /// Calls the real clock_gettime, whether or not the link wraps it.
 int readSystemClock(clockid_t Which, timespec *Time);
 
+/// How far the system's clocks have jumped in all, each time that the process
+/// was restored from an image.
+struct ClockJumps {
+  int64_t Date = 0;
+  int64_t Uptime = 0;
+};
+
+inline int64_t jumpOf(const ClockJumps &Jumps, clockid_t Which) {
+  return Which == CLOCK_REALTIME || Which == CLOCK_TAI ? Jumps.Date
+                                                       : Jumps.Uptime;
+}
+
+/// They change only while all other threads are held.
+ClockJumps &clockJumps();
+
+/// The system's own reading of a clock.
+int64_t systemTime(clockid_t Which);
+
+/// It leaves out the time between an image's save and its restore.
 struct Clock {
   using time_point = std::chrono::time_point<Clock, Duration>;
   using duration = Duration;

@@ -122,7 +122,7 @@ struct Setting {
   bool (*Parse)(string_view Text, Options &Into);
 };
 
-constexpr std::array<Setting, 15> Settings{{
+constexpr std::array<Setting, 16> Settings{{
     {"CUINT_DIR", "a directory",
      [](string_view Text, Options &Into) {
        Into.Directory = Text;
@@ -139,6 +139,13 @@ constexpr std::array<Setting, 15> Settings{{
                       {"never", ResumeMode::Never},
                       {"must", ResumeMode::Must},
                       {"force", ResumeMode::Force}});
+     }},
+    {"CUINT_WAY", "auto, image or replay",
+     [](string_view Text, Options &Into) {
+       return choose(Text, Into.Way,
+                     {{"auto", ResumeWay::Auto},
+                      {"image", ResumeWay::Image},
+                      {"replay", ResumeWay::Replay}});
      }},
     {"CUINT_SIGNALS",
      "a comma-separated list out of HUP, INT, QUIT, USR1, USR2, ALRM, TERM, "

@@ -14,12 +14,16 @@ namespace cuint {
 
 enum class ResumeMode : uint8_t { Auto, Never, Must, Force };
 
+/// What a save holds, and so how the job resumes.
+enum class ResumeWay : uint8_t { Auto, Image, Replay };
+
 struct Options {
   /// Where checkpoints go. If it is empty, the runtime does nothing.
   std::string Directory;
   /// The time between periodic saves. Without one, only a stop saves.
   std::optional<Duration> Interval = std::chrono::minutes(10);
   ResumeMode Resume = ResumeMode::Auto;
+  ResumeWay Way = ResumeWay::Auto;
   std::set<int> Signals{SIGTERM};
   int ExitCode = 85;
   Duration Latency = std::chrono::milliseconds(100);

@@ -7,18 +7,20 @@
 #include <cstdlib>
 #include <cstring>
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+#include <utility>
 
 namespace cuint {
 namespace {
 
-const char *ReportPath = nullptr;
+char *ReportPath = nullptr;
 
 } // namespace
 
 void startReport() {
-  if (const char *Path = secure_getenv("INTERRUPTIFY_REPORT"))
-    ReportPath = strdup(Path);
+  const char *const Path = secure_getenv("INTERRUPTIFY_REPORT");
+  std::free(std::exchange(ReportPath, Path ? strdup(Path) : nullptr));
 
   report("started");
 }
@@ -35,9 +37,9 @@ void report(std::string Event) {
     return;
   const int SavedErrno = errno;
   std::replace(Event.begin(), Event.end(), '\n', ' ');
-  const std::string Line =
-      std::to_string(Clock::now().time_since_epoch().count()) + " " +
-      std::to_string(getpid()) + " " + Event + "\n";
+  const std::string Line = std::to_string(systemTime(CLOCK_MONOTONIC)) + " " +
+                           std::to_string(syscall(SYS_getpid)) + " " + Event +
+                           "\n";
   // Opened each time, since the program may close what it does not know.
   if (const int Out =
           open(ReportPath, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);

@@ -1,6 +1,7 @@
 #include "support/ThreadPool.h"
 
 #include "support/Clock.h"
+#include "support/Holding.h"
 
 #include <algorithm>
 #include <array>
@@ -54,7 +55,8 @@ void Worker::start(const char *Name) {
 
 void Worker::serve() {
   for (std::unique_lock<std::mutex> Held(Lock);;) {
-    Changed.wait(Held, [&] { return Task != nullptr; });
+    for (const Holdable Scope; !Task;)
+      Changed.wait(Held);
     std::function<void()> Next = std::exchange(Task, nullptr);
     Held.unlock();
     Next();

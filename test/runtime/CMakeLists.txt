@@ -94,6 +94,7 @@ add_test_program(Scenarios.cu Scenarios WITH_PLAIN SANITIZERS thread)
 add_test_program(Stepping.cu Stepping WITH_PLAIN SANITIZERS address thread
                  LIBRARIES -lgomp)
 add_test_program(Endings.cu Endings WITH_PLAIN)
+add_test_program(Hosted.cu Hosted WITH_PLAIN FLAGS -Xcompiler -fopenmp)
 add_test_program(Files.cu Files WITH_PLAIN SANITIZERS address thread)
 add_test_program(Addresses.cu Addresses WITH_PLAIN WITH_LOW)
 add_test_program(Marks.cu Marks WITH_PLAIN SANITIZERS address thread)

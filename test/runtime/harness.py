@@ -85,6 +85,7 @@ class JobTest(WatchedTest):
     # Unless this is set, the command goes in the environment. Another is then
     # the same job with other inputs, and does not start beside it.
     has_arguments = False
+    way = "replay"
 
     def setUp(self):
         self.folder = Path(tempfile.mkdtemp()) / "new folder"
@@ -97,6 +98,7 @@ class JobTest(WatchedTest):
         defaults = {
             "CUINT_DIR": self.folder,
             "CUINT_LOG": "debug",
+            "CUINT_WAY": self.way,
             "NOT_REPLAYABLE": self.not_replayable,
         }
         if not (self.has_arguments or self.program.startswith(OWN_ARGUMENTS)):

@@ -169,6 +169,37 @@ void addStreams(cuint::Driver &Api) {
   };
 }
 
+/// The handle of memory that can be exported is a descriptor, plus this if it
+/// has been imported.
+constexpr CUmemGenericAllocationHandle ImportedHandle = 1 << 24;
+constexpr CUmemGenericAllocationHandle PlainHandle = 2 * ImportedHandle;
+std::atomic<int> Imports{0};
+
+void addIdentity(cuint::Driver &Api) {
+  Api.Init = [](auto) { return Done; };
+  Api.DriverGetVersion = [](int *Version) {
+    const size_t Release = setting("STAND_IN_DRIVER", 580);
+    return give(Version, Release >= 580   ? 13000
+                         : Release >= 570 ? 12080
+                                          : 12020);
+  };
+  Api.DeviceGetCount = [](int *Count) {
+    return give<int>(Count, setting("STAND_IN_DEVICES", 1));
+  };
+  Api.DeviceGetUuid = [](CUuuid *Uuid, CUdevice Ordinal) {
+    return give(Uuid, CUuuid{{static_cast<char>(setting("STAND_IN_SERIAL", 1)),
+                              static_cast<char>(Ordinal)}});
+  };
+  Api.DeviceGetName = [](char *Name, int Size, auto) {
+    std::snprintf(Name, Size, "Stand-in %zu",
+                  setting("STAND_IN_ARCHITECTURE", 90));
+    return Done;
+  };
+  Api.DeviceTotalMem = [](size_t *Size, auto) {
+    return give(Size, deviceCapacity());
+  };
+}
+
 void addVirtualMemory(cuint::Driver &Api) {
   Api.MemAddressReserve = [](CUdeviceptr *Start, size_t Size, auto,
                              CUdeviceptr Hint, auto) {
@@ -179,21 +210,53 @@ void addVirtualMemory(cuint::Driver &Api) {
     munmap(pointerTo(Start), Size);
     return Done;
   };
-  Api.MemCreate = [](CUmemGenericAllocationHandle *Handle, size_t Size, auto,
-                     auto) {
-    static std::atomic<unsigned> Count{0};
-    *Handle = ++Count;
-    return Size > freeMemory() ? CUDA_ERROR_OUT_OF_MEMORY : Done;
+  Api.MemCreate = [](CUmemGenericAllocationHandle *Handle, size_t Size,
+                     const CUmemAllocationProp *Kind, auto) {
+    *Handle = PlainHandle;
+    if (Size > freeMemory())
+      return CUDA_ERROR_OUT_OF_MEMORY;
+    if (Kind->requestedHandleTypes == CU_MEM_HANDLE_TYPE_NONE)
+      return Done;
+    const int Memory = memfd_create("stand-in", MFD_CLOEXEC);
+    *Handle = Memory;
+    return ftruncate(Memory, static_cast<off_t>(Size)) == 0
+               ? Done
+               : CUDA_ERROR_OUT_OF_MEMORY;
   };
-  Api.MemRelease = [](auto) { return Done; };
-  Api.MemMap = [](CUdeviceptr Start, size_t Size, auto, auto, auto) {
+  Api.MemExport = [](void *Descriptor, CUmemGenericAllocationHandle Handle,
+                     auto, auto) {
+    if (Handle >= ImportedHandle)
+      return CUDA_ERROR_INVALID_VALUE;
+    return give(static_cast<int *>(Descriptor), dup(static_cast<int>(Handle)));
+  };
+  Api.MemImport = [](CUmemGenericAllocationHandle *Handle, void *Descriptor,
+                     auto) {
+    ++Imports;
+    return give(Handle,
+                ImportedHandle + dup(static_cast<int>(addressOf(Descriptor))));
+  };
+  Api.MemRelease = [](CUmemGenericAllocationHandle Handle) {
+    if (Handle != PlainHandle)
+      close(static_cast<int>(Handle % ImportedHandle));
+    Imports -= Handle / ImportedHandle == 1 ? 1 : 0;
+    return Done;
+  };
+  Api.MemMap = [](CUdeviceptr Start, size_t Size, auto,
+                  CUmemGenericAllocationHandle Handle, auto) {
     machine().declare(pointerTo(Start), Size, Memory::Device);
     machine().current().Mapped += Size;
     const CUresult Result =
-        mapPages(Start, Size, PROT_READ | PROT_WRITE, MAP_FIXED);
+        Handle == PlainHandle
+            ? mapPages(Start, Size, PROT_READ | PROT_WRITE, MAP_FIXED)
+        : mmap(pointerTo(Start), Size, PROT_READ | PROT_WRITE,
+               MAP_SHARED | MAP_FIXED,
+               static_cast<int>(Handle % ImportedHandle), 0) == MAP_FAILED
+            ? CUDA_ERROR_OUT_OF_MEMORY
+            : Done;
     // A real device does not promise zeros either.
-    std::memset(pointerTo(Start), static_cast<int>(addressOf(&Size) >> 12),
-                Size);
+    if (Handle / ImportedHandle != 1)
+      std::memset(pointerTo(Start), static_cast<int>(addressOf(&Size) >> 12),
+                  Size);
     return Result;
   };
   Api.MemSetAccess = [](auto, auto, auto, auto) { return Done; };
@@ -274,7 +337,7 @@ using ProcessStep = CUresult (*)(int, void *);
 ProcessStep stepOfParking(const std::string &Name) {
   if (Name == "Checkpoint")
     return [](int, void *) {
-      const bool CanPark = !machine().hasAny(Memory::Managed);
+      const bool CanPark = !machine().hasAny(Memory::Managed) && Imports == 0;
       machine().park(CanPark);
       return CanPark ? Done : CUDA_ERROR_NOT_SUPPORTED;
     };
@@ -295,6 +358,7 @@ void *driverFunction(const std::string &Name) {
       Name.rfind(Family, 0) == 0)
     return reinterpret_cast<void *>(stepOfParking(Name.substr(Family.size())));
   cuint::Driver Api{};
+  addIdentity(Api);
   addContexts(Api);
   addStreams(Api);
   addVirtualMemory(Api);

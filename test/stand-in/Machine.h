@@ -11,7 +11,8 @@
 // parked, and none can get its devices again while the file STAND_IN_TAKEN
 // exists. The driver's downloads fail on the thread whose name is
 // STAND_IN_FAILING_READER. clock64() runs STAND_IN_CLOCK_SPEED times as fast,
-// which shortens the kernels that spin on it. Pause.h has more settings.
+// which shortens the kernels that spin on it. STAND_IN_SERIAL goes into its
+// UUIDs. Pause.h has more settings.
 #ifndef CUINT_TEST_STANDIN_MACHINE_H
 #define CUINT_TEST_STANDIN_MACHINE_H
 

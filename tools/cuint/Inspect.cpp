@@ -6,6 +6,8 @@
 #include "store/Summary.h"
 
 #include <algorithm>
+#include <set>
+#include <sys/mman.h>
 
 namespace cuint::tool {
 namespace {
@@ -46,11 +48,59 @@ std::string labelled(std::string Label, const std::string &Value) {
   return Label + printable(Value) + "\n";
 }
 
+/// Lists the executable and the libraries, which a resume must find unchanged.
+std::set<std::string> codeOf(const ImageState &Image) {
+  std::set<std::string> Paths;
+  for (const SavedMapping &Each : Image.Process.Mappings)
+    if (Each.Kind == Backing::PrivateFile && (Each.Access & PROT_EXEC) != 0)
+      Paths.insert(Each.Path);
+  return Paths;
+}
+
+std::vector<std::string> needsOf(const ImageState &Image) {
+  const MachineTraits &Machine = Image.Process.Machine;
+  std::vector<std::string> Needs;
+  Needs.reserve(Image.Gpus.size());
+  for (const GpuIdentity &Each : Image.Gpus)
+    Needs.push_back("a GPU like " + Each.Name);
+  Needs.insert(Needs.end(),
+               {describeBytes(Image.DeviceBytes) +
+                    " of device memory, and what CUDA and its libraries take",
+                "a processor like " + Machine.Processor,
+                "Linux " + Machine.Kernel + ", or one with the same vDSO",
+                "to be started in " + Image.Inputs.Directory});
+  for (const std::string &Path : codeOf(Image))
+    Needs.push_back("the same " + Path);
+  return Needs;
+}
+
+Json imageAsJson(const Checkpoint &Saved) {
+  if (!Saved.Image)
+    return {};
+  const ImageState &Image = *Saved.Image;
+  Json Gpus = Json::array();
+  for (const GpuIdentity &Each : Image.Gpus)
+    Gpus.push_back(Each.Name);
+  return {{"gpus", Gpus},
+          {"device_bytes", Image.DeviceBytes},
+          {"processor", Image.Process.Machine.Processor},
+          {"kernel", Image.Process.Machine.Kernel},
+          {"directory", Image.Inputs.Directory},
+          {"code", codeOf(Image)},
+          {"can_replay", keepsWork(Saved)}};
+}
+
 std::string describeWork(const Checkpoint &Saved, const std::string &Indent) {
   std::string Text;
   for (const LaunchProgress &Launch : launchesIn(Saved))
     Text += labelled(Indent + "kernel", describe(Launch));
-  return Text + labelled(Indent + "resumes", explainWay(Saved));
+  if (!Saved.Image)
+    return Text + labelled(Indent + "resumes", explainWay(Saved));
+  Text += labelled("resumes", "from its image, where that fits");
+  for (const std::string &Need : needsOf(*Saved.Image))
+    Text += labelled("needs", Need);
+  return Text + labelled("otherwise", keepsWork(Saved) ? explainWay(Saved)
+                                                       : "the run is refused");
 }
 
 std::string asText(const StoredGeneration &Found) {
@@ -92,6 +142,7 @@ std::string asJson(const StoredGeneration &Found) {
            {"format", Found.Format},
            {"age_seconds", Found.Age}};
   Out.update(workAsJson(Found));
+  Out["image"] = imageAsJson(Found.Saved);
   Json &Ranks = Out["ranks"] = Json::array();
   for (const StoredGeneration &Rank : Found.Ranks) {
     Ranks.push_back({{"rank", Ranks.size()}});

@@ -108,6 +108,16 @@ void HostInputs::arrive() {
           readTrueClock(static_cast<Source>(Which)).value_or(0);
 }
 
+void HostInputs::carryOn(const std::vector<ClockSpan> &Saved) {
+  {
+    const std::lock_guard<std::mutex> Held(Lock);
+    for (unsigned Which = 0; Which < ClockCount; ++Which)
+      Dials[Which].Resumption = static_cast<int64_t>(Saved.at(Which).Last);
+    Awaiting = Resumed = true;
+  }
+  arrive();
+}
+
 void HostInputs::advance(uint64_t Calls) {
   const std::lock_guard<std::mutex> Held(Lock);
   Gap = Calls;

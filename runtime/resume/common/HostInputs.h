@@ -47,6 +47,9 @@ public:
   bool continuesJournal() const { return Continues; }
   /// Notes that the run has reached the checkpoint, where the clocks resume.
   void arrive();
+  /// In a restored process: has the clocks carry on from where cut() found
+  /// them.
+  void carryOn(const std::vector<ClockSpan> &Saved);
   /// Undoes replay(), for a run that starts over.
   void forget();
   /// Notes that the program has made that many GPU calls.

@@ -23,6 +23,8 @@ void ResumePoint::takeUp(std::optional<Generation> Newest) {
     if (const auto *Ranks = wayOf<RankList>(Loaded))
       throw Failure("it is of " + std::to_string(Ranks->Parts.size()) +
                     " MPI ranks, and this process is on its own");
+    if (std::exchange(Loaded.Image, std::nullopt) && !keepsWork(Loaded))
+      throw Failure("it holds only an image, which this run has not taken");
     Run.Writer.noteLoaded(*Newest, Loaded);
   }
   Run.Directory.journal().startSpilling();
@@ -86,7 +88,7 @@ void ResumePoint::startLaunchOver(const std::string &Reason) {
   const std::string Text = "cannot resume " + describe(Loaded) + ": " + Reason +
                            "; running the launch from its first block";
   // A mark has kept most of the job's progress.
-  isRedoAfterJump() ? warn(Text) : reportLoss(Run, Text);
+  isRedoAfterJump() || !Run.Settings.Strict ? warn(Text) : endStrictJob(Text);
   Run.Writer.noteStartOver();
   pass();
 }

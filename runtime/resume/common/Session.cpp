@@ -25,6 +25,8 @@ bool holdsCaller(Session &Run) {
 }
 
 void reportLoss(const Session &Run, const std::string &Text) {
+  if (Run.State.images().areKept())
+    return debug("a rerun alone would lose progress: " + Text);
   if (!Run.Settings.Strict)
     return warnOnce(Text);
   Run.Writer.await();

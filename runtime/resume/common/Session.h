@@ -55,7 +55,8 @@ struct SnapshotHooks {
 bool holdsCaller(Session &Run) CUINT_LOCKED;
 
 struct Session {
-  const Options Settings;
+  /// They change only when an image is restored, with all other threads held.
+  Options Settings;
   const RankHint Launcher;
   JobState State{};
   Schedule Timing{Settings.Interval};
@@ -83,7 +84,8 @@ struct Session {
 inline bool isRedoing(const Session &Run) { return Run.Barrier.isReserved(); }
 /// Whether a rerun could fast-forward to this point. Any thread may ask.
 bool canFastForward(const Session &Run);
-/// Warns that progress is not kept; under CUINT_STRICT, ends the process.
+/// Warns that progress is not kept; under CUINT_STRICT, ends the process. While
+/// images keep it, there is no loss to tell of.
 void reportLoss(const Session &Run, const std::string &Text);
 [[noreturn]] void endStrictJob(const std::string &Warning);
 

@@ -147,6 +147,14 @@ void Redo::restore(const Checkpoint &Saved) {
     Run.Resume.arrive();
 }
 
+void Redo::keepBase(Checkpoint &Saved, BlobWriter &Out) const {
+  if (!Base || Run.Writer.latest().BaseMark != Base->Number)
+    return;
+  Saved.Mark = Base;
+  Saved.WorkNanoseconds = Base->WorkNanoseconds;
+  Out.keep(blobsBeforeRedo(Saved));
+}
+
 void Redo::awaitSave() {
   Run.Timing.setAtSavePoint(true);
   CoordinatorAlarm.wakeAll();

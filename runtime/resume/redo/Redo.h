@@ -34,6 +34,10 @@ public:
                         const ExaminedLaunch &Next) CUINT_LOCKED;
   /// Waits while the coordinator saves the mark that has just been taken.
   void saveAtMark() CUINT_LOCKED;
+  /// Has a checkpoint that holds only an image keep the last mark that was
+  /// saved.
+  void keepBase(Checkpoint &Saved, BlobWriter &Out) const;
+
   /// Whether a redo would follow a jump to a saved mark.
   bool hasBase() const { return Base.has_value(); }
 

@@ -42,17 +42,13 @@ static const char *pathOf(long Descriptor) {
 }
 
 #define FAULTY(Name, Path, Other)                                              \
-  long Name(long A, long B, long C, long D) {                                  \
+  long faulty_##Name(long, long, long, long) __asm__(#Name);                   \
+  long faulty_##Name(long A, long B, long C, long D) {                                  \
     long (*Real)(long, long, long, long) = dlsym(RTLD_NEXT, #Name);            \
     return strikes((char *)(Path), (char *)(Other)) ? -1 : Real(A, B, C, D);   \
   }
 
-#define rename faultyRename
-long rename(long, long, long, long) __asm__("rename");
-long rename(long A, long B, long C, long D) {
-  long (*Real)(long, long, long, long) = dlsym(RTLD_NEXT, "rename");
-  return strikes((char *)A, (char *)B) ? -1 : Real(A, B, C, D);
-}
+FAULTY(rename, A, B)
 
 FAULTY(open, A, "")
 FAULTY(lstat, A, "")

@@ -1,0 +1,45 @@
+// A child process that does nothing but keep this one's private memory as it
+// was, and send parts of it on request. Pages are copied only as the job
+// changes them. The program gets no signal from it, and wait() does not see it.
+#ifndef CUINT_PROCESS_FORKEDCOPY_H
+#define CUINT_PROCESS_FORKEDCOPY_H
+
+#include "support/Range.h"
+
+#include <array>
+#include <mutex>
+#include <string>
+#include <sys/types.h>
+
+namespace cuint {
+
+class ForkedCopy {
+public:
+  /// Throws Failure.
+  ForkedCopy();
+  ForkedCopy(const ForkedCopy &) = delete;
+  ~ForkedCopy();
+
+  /// Makes the child. All signals must be blocked. It neither allocates nor
+  /// takes a lock, and the child changes nothing in its caller's frame.
+  void take();
+
+  /// Returns the child's directory in /proc. Throws Failure if take() has
+  /// failed.
+  std::string directory() const;
+
+  /// Any thread may call it. Pages that cannot be read give zeros. Throws
+  /// Failure.
+  void read(const Range &Pages, char *Out);
+
+private:
+  /// The parent's end of a connection, and the child's.
+  std::array<int, 2> Ends{-1, -1};
+  pid_t Child = 0;
+  int Error = 0;
+  std::mutex Lock;
+};
+
+} // namespace cuint
+
+#endif // CUINT_PROCESS_FORKEDCOPY_H

@@ -1,0 +1,45 @@
+// Reads the small text files in which the kernel describes the process.
+#ifndef CUINT_PROCESS_PROCFILES_H
+#define CUINT_PROCESS_PROCFILES_H
+
+#include <fstream>
+#include <iterator>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace cuint {
+
+/// Returns "" if the file cannot be read.
+inline std::string contentsOfFile(const std::string &Path) {
+  std::ostringstream Text;
+  Text << std::ifstream(Path, std::ios::binary).rdbuf();
+  return Text.str();
+}
+
+inline std::vector<std::string> wordsOf(const std::string &Text) {
+  std::istringstream In(Text);
+  return {std::istream_iterator<std::string>(In), {}};
+}
+
+inline std::vector<std::string> partsOf(const std::string &Text,
+                                        char End = '\n') {
+  std::vector<std::string> Parts;
+  std::istringstream In(Text);
+  for (std::string Part; std::getline(In, Part, End);)
+    Parts.push_back(Part);
+  return Parts;
+}
+
+/// Returns 0 if Text lacks the Label.
+inline uint64_t numberAfter(const std::string &Text, std::string_view Label,
+                            int Base = 10) {
+  const size_t Place = Text.find(Label);
+  return Place == std::string::npos
+             ? 0
+             : std::strtoull(&Text[Place + Label.size()], nullptr, Base);
+}
+
+} // namespace cuint
+
+#endif // CUINT_PROCESS_PROCFILES_H

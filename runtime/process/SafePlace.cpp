@@ -1,0 +1,121 @@
+#include "process/SafePlace.h"
+
+#include "host/ObjectFile.h"
+#include "host/Waits.h"
+#include "support/Algorithms.h"
+#include "support/Holding.h"
+#include "support/Range.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <unwind.h>
+
+namespace cuint {
+namespace {
+
+struct SensitiveCode {
+  /// The C library, the unwinder, the allocator and the vDSO.
+  std::array<Range, 8> System{};
+  Range Vdso{};
+  Range Loader{};
+  Range Driver{};
+  Range Yield{};
+};
+
+SensitiveCode Sensitive;
+
+bool isSystemCode(const SensitiveCode &Code, uint64_t Address) {
+  return anyOf(Code.System,
+               [&](const Range &Each) { return holds(Each, Address); });
+}
+
+Range extentOf(const dl_phdr_info &Object) {
+  uint64_t Start = UINT64_MAX;
+  uint64_t End = 0;
+  for (unsigned Index = 0; Index < Object.dlpi_phnum; ++Index)
+    if (const Elf64_Phdr &Part = Object.dlpi_phdr[Index];
+        Part.p_type == PT_LOAD) {
+      Start = std::min(Start, Part.p_vaddr);
+      End = std::max(End, Part.p_vaddr + Part.p_memsz);
+    }
+  return {Object.dlpi_addr + Start, End - Start};
+}
+
+SensitiveCode searchObjects() {
+  SensitiveCode Found;
+  size_t Count = 0;
+  const uint64_t Allocator = addressOf(dlsym(RTLD_NEXT, "malloc"));
+  Found.Yield = {addressOf(dlsym(RTLD_NEXT, "sched_yield")), 16};
+  anyLoadedObject([&](const dl_phdr_info &Object) {
+    const std::string_view Path = Object.dlpi_name;
+    const std::string_view Name = Path.substr(Path.rfind('/') + 1);
+    const Range Extent = extentOf(Object);
+    if (holds(Extent, getauxval(AT_SYSINFO_EHDR)))
+      Found.Vdso = Extent;
+    if (holds(Extent, getauxval(AT_BASE)))
+      Found.Loader = Extent;
+    if (startsWithAny(Name, {"libcuda.so"}))
+      Found.Driver = Extent;
+    if ((startsWithAny(Name, {"libc.so", "libpthread.so", "libdl.so",
+                              "libgcc_s.so", "linux-vdso"}) ||
+         holds(Extent, Allocator)) &&
+        Count < Found.System.size())
+      Found.System[Count++] = Extent;
+    return false;
+  });
+  return Found;
+}
+
+struct Callers {
+  const SensitiveCode &Code;
+  bool HasLoader = false;
+  bool HasDriver = false;
+  bool BeginsInDriver = false;
+};
+
+Callers callersIn(const SensitiveCode &Code) {
+  Callers Found{Code};
+  _Unwind_Backtrace(
+      [](_Unwind_Context *Frame, void *Argument) {
+        Callers &All = *static_cast<Callers *>(Argument);
+        const uint64_t Address = _Unwind_GetIP(Frame);
+        if (Address != 0 && !isSystemCode(All.Code, Address)) {
+          All.HasLoader |= holds(All.Code.Loader, Address);
+          All.HasDriver |= All.BeginsInDriver = holds(All.Code.Driver, Address);
+        }
+        return _URC_NO_REASON;
+      },
+      &Found);
+  return Found;
+}
+
+} // namespace
+
+void findSensitiveCode() {
+  Sensitive = searchObjects();
+  // The unwinder's first use allocates.
+  callersIn(Sensitive);
+}
+
+Whereabouts whereaboutsAt(const ucontext_t &Context) {
+  const uint64_t Address = Context.uc_mcontext.gregs[REG_RIP];
+  if ((isSystemCode(Sensitive, Address) && !wasWaiting(Context) &&
+       !holds(Sensitive.Yield, Address)) ||
+      holds(Sensitive.Loader, Address))
+    return Whereabouts::Unsafe;
+  const Callers Found = callersIn(Sensitive);
+  if (Found.BeginsInDriver)
+    return Whereabouts::DriverThread;
+  return Found.HasDriver || Found.HasLoader || !Holdable::isThread()
+             ? Whereabouts::Unsafe
+             : Whereabouts::Safe;
+}
+
+bool isInVdso(const ucontext_t &Context) {
+  return holds(Sensitive.Vdso, Context.uc_mcontext.gregs[REG_RIP]);
+}
+
+bool isCalledByDriver() { return callersIn(searchObjects()).HasDriver; }
+
+} // namespace cuint

@@ -1,0 +1,264 @@
+#include "resume/image/ProcessImage.h"
+
+#include "cuda/Parking.h"
+#include "host/Signals.h"
+#include "host/StopRequest.h"
+#include "host/Waits.h"
+#include "process/HoldSignal.h"
+#include "process/Identity.h"
+#include "process/Machine.h"
+#include "process/MemorySnapshot.h"
+#include "process/ProcFiles.h"
+#include "process/Restorer.h"
+#include "process/Revival.h"
+#include "process/ThreadHold.h"
+#include "resume/image/ImageStart.h"
+#include "resume/image/VisibleGpus.h"
+#include "store/BounceBuffers.h"
+#include "store/Summary.h"
+#include "support/Report.h"
+#include "support/Trace.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+namespace cuint {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::vector<std::string> childProcesses() {
+  std::vector<pid_t> Threads = otherThreads();
+  Threads.push_back(trueThreadId());
+  std::string All;
+  for (const pid_t Each : Threads)
+    All +=
+        contentsOfFile("/proc/self/task/" + std::to_string(Each) + "/children");
+  return wordsOf(All);
+}
+
+std::vector<char *> pointersTo(std::vector<std::string> &Words) {
+  std::vector<char *> Pointers;
+  Pointers.reserve(Words.size() + 1);
+  for (std::string &Each : Words)
+    Pointers.push_back(Each.data());
+  Pointers.push_back(nullptr);
+  return Pointers;
+}
+
+/// Ends the process past all hooks, since the files' records are not this run's
+/// yet.
+[[noreturn]] void abandon(const Arrival &Given, const std::string &Reason) {
+  logError("the job's image in " + inQuotes(Given.Name) +
+           " cannot be restored, and is kept: " + Reason);
+  syscall(SYS_exit_group, ExitStatus::Refused);
+  __builtin_unreachable();
+}
+
+/// The new run's own memory is gone, so it is started again, and told why.
+[[noreturn]] void startAgain(Arrival Given, const ProcessInputs &Inputs,
+                             const std::string &Reason) {
+  for (const auto &[Spare, Stream] : {std::pair(Given.Output, STDOUT_FILENO),
+                                      std::pair(Given.Errors, STDERR_FILENO)})
+    syscall(SYS_dup2, Spare - 1, Stream);
+  for (const int Number : openDescriptors())
+    if (!anyOf(Given.Inherited, [&](const InheritedDescriptor &Each) {
+          return Each.Number == static_cast<uint64_t>(Number);
+        }))
+      fcntl(Number, F_SETFD, FD_CLOEXEC);
+  Given.Environment.push_back(ImageFailureName + ("=" + Reason));
+  const bool HasSameInput =
+      Inputs.ReadSize == 0 || lseek(STDIN_FILENO, 0, SEEK_SET) == 0;
+  if (HasSameInput && chdir(Inputs.Directory.c_str()) == 0 && !pendingStop()) {
+    setSignalMask(Given.SignalMask);
+    execve(Given.Executable.c_str(), pointersTo(Given.Arguments).data(),
+           pointersTo(Given.Environment).data());
+  }
+  abandon(Given, Reason);
+}
+
+} // namespace
+
+void ProcessImage::enable() {
+  ImageStatus &Status = Run.State.images();
+  try {
+    if (Run.Settings.Way == ResumeWay::Replay)
+      return;
+    if (Run.Launcher.IsRank)
+      throw Failure("it is a rank of an MPI job");
+    if (const std::string Reason = whySystemLacksImages(); !Reason.empty())
+      throw Failure(Reason);
+    Inherited = inheritedDescriptors();
+    Children = childProcesses();
+    hookWaits();
+    Inputs = new InputLog;
+    Status.keep();
+  } catch (const Failure &Error) {
+    Status.ruleOut(Error.what());
+  }
+}
+
+void ProcessImage::addDevice(DeviceState &Added) {
+  if (!Run.State.images().areTried())
+    return;
+  if (driverVersion() < FirstParkingDriver)
+    throw Failure("the driver is older than 570");
+  Added.Gpu.arena().largeMappings().enable();
+}
+
+// A program that is on its way out would, once restored, end again at once.
+bool ProcessImage::isDue() const {
+  return Run.State.images().areTried() && Run.State.phase() == Phase::Running &&
+         Run.Directory.claim() == CheckpointDirectory::Claim::Held &&
+         !mayBeEndingOnSignal();
+}
+
+// Work on the GPU may be waiting for another process, and for a thread that
+// talks to it. So these are found before any thread is held.
+void ProcessImage::requireNoOutsiders() const {
+  if ((Children.empty() && stopHasFoundChild()) ||
+      anyOf(childProcesses(),
+            [&](const std::string &Each) { return !isAmong(Each, Children); }))
+    throw Failure("it has a child process");
+  for (const int Number : openDescriptors()) {
+    int Domain = AF_UNIX;
+    socklen_t Size = sizeof Domain;
+    if (getsockopt(Number, SOL_SOCKET, SO_DOMAIN, &Domain, &Size) == 0 &&
+        Domain != AF_UNIX &&
+        !anyOf(Inherited, [&](const InheritedDescriptor &Each) {
+          return Each.Number == static_cast<uint64_t>(Number);
+        }))
+      throw Failure("it has a network socket open");
+  }
+}
+
+ProcessImage::Outcome
+ProcessImage::capture(Capture &Next, const std::function<void()> &AddHistory,
+                      bool IsLast) {
+  const Traced Span("take the image");
+  BlobWriter &Out = *Next.Blobs;
+  ImageState Image;
+  requireNoOutsiders();
+  Image.Gpus = visibleGpus();
+  Image.Driver = driverVersion();
+  Image.Process.Machine = describeMachine();
+  Image.WorkNanoseconds =
+      Run.Work.HasBegun ? (Clock::now() - Run.Work.Began).count() : 0;
+
+  // A stop that can save nothing else has more to lose.
+  ThreadHold Hold(pendingStop() && wayOf<std::monostate>(Next.Saved) ? 10s
+                                                                     : 2s);
+  requireNoOutsiders();
+  if (mayBeEndingOnSignal())
+    throw Failure("it has just been given a signal, and may be ending");
+  // A library may have queued more work until then.
+  if (!Run.Devices.drain())
+    throw Failure("the GPU has faulted");
+  AddHistory();
+  std::set<std::string> Outputs;
+  Image.Output = Run.Files.takeImage(Outputs);
+  Image.Inputs = Inputs->describe(Outputs);
+  Image.DeviceBytes = Arena::totalBytes();
+  DeviceImages Gpus(Run.Devices, Out);
+  Image.FirstWindowBlob = Out.count();
+  if (IsLast || (!Run.State.isReplayable() && !Gpus.haveAmpleRoom()))
+    Out.flush();
+
+  Gpus.park();
+  std::shared_ptr<MemorySnapshot> Memory;
+  const void *Handover = nullptr;
+  try {
+    Memory = std::make_shared<MemorySnapshot>(bounceBufferRange());
+    Image.Process.Descriptors = describeDescriptors(Inherited);
+    prepareRevival(Image.Process);
+    Handover = Hold.freeze(Image.Process, [&] { Memory->take(); }, forgetStop);
+    if (!Handover) {
+      Memory->restoreAdvice();
+      Memory->settle();
+    }
+  } catch (const std::exception &Error) {
+    if (Memory)
+      Memory->restoreAdvice();
+    Gpus.unpark();
+    throw Failure(Error.what());
+  }
+
+  if (Handover) {
+    TapeReader In(Restorer::collect(Handover));
+    Arrival Given;
+    readTagged(In, Given);
+    Memory.reset();
+    resume(Given, Next.Saved, Gpus);
+    return Outcome::Restored;
+  }
+  if (IsLast) {
+    Hold.keepForGood();
+  } else {
+    Gpus.unpark();
+    Out.detach();
+  }
+  Next.Saved.Image = std::move(Image);
+  Next.FinishImage = [Memory, Log = Inputs, IsLast](Checkpoint &Saved,
+                                                    BlobWriter &Blobs) {
+    ImageState &Own = Saved.Image.value();
+    Own.Process.Mappings = Memory->addTo(Blobs);
+    Log->complete(Own.Inputs, Own.Process.Mappings,
+                  uint64_t{IsLast ? 128U : 4096U} << 20);
+  };
+  return Outcome::Taken;
+}
+
+void ProcessImage::resume(const Arrival &Given, const Checkpoint &Saved,
+                          DeviceImages &Gpus) {
+  Inherited = Given.Inherited;
+  std::vector<std::string> Environment = Given.Environment;
+  Run.Settings = parseOptions(pointersTo(Environment).data()).Values;
+  const Options &Settings = Run.Settings;
+  setLogLevel(Settings.Log);
+  Run.Timing.setInterval(Settings.Interval);
+  Run.Timing.setLeastGap({});
+
+  Checkpoint Loaded;
+  std::optional<Generation> From;
+  try {
+    From = Run.Directory.reopen(Settings, Given.Name, Given.Path,
+                                Given.Generation);
+    Loaded = decodeCheckpoint(*From);
+  } catch (const Failure &Error) {
+    // The files' records may be another job's by now.
+    abandon(Given, Error.what());
+  }
+  const ProcessInputs &Read = Loaded.Image.value().Inputs;
+  Inputs->resume(Given.Environment,
+                 Inherited.empty() || Inherited.front().Number != 0
+                     ? 0
+                     : Inherited.front().Inode,
+                 Read);
+  startReport();
+  changeStopSignals(Settings.Signals);
+  try {
+    Gpus.restore(From.value(), Given.GpuMoves);
+  } catch (const Failure &Error) {
+    undoImageRollback(Settings, Given.Path, Read.Directory);
+    startAgain(Given, Read, Error.what());
+  }
+  try {
+    Run.Files.resume(Settings, historyDirectoryIn(Given.Path), Loaded,
+                     {static_cast<int>(Given.Output) - 1,
+                      static_cast<int>(Given.Errors) - 1});
+  } catch (const Failure &Error) {
+    abandon(Given, Error.what());
+  }
+
+  Children = childProcesses();
+  Run.Directory.owner().admitOthers();
+  Run.Writer.noteLoaded(From.value(), Loaded);
+  Run.Inputs.carryOn(Saved.Clocks);
+  Run.State.images().keep();
+  resumeSignals();
+  info("resuming " + describe(Loaded) + "; restored in " +
+       describeTime(Duration(systemTime(CLOCK_MONOTONIC) - Given.Began)));
+  report("resumed " + wayAndWork(Loaded) + " " + describe(Loaded));
+}
+
+} // namespace cuint

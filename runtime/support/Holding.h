@@ -1,0 +1,70 @@
+// What the runtime's own code must tell an image's hold of the threads; see
+// process/ThreadHold.h.
+#ifndef CUINT_SUPPORT_HOLDING_H
+#define CUINT_SUPPORT_HOLDING_H
+
+#include "support/Clock.h"
+#include "support/Wakeup.h"
+
+#include <atomic>
+#include <utility>
+
+namespace cuint {
+
+/// While one exists, the thread waits inside the runtime with none of its
+/// locks, and can be held there.
+class Holdable {
+public:
+  Holdable() : WasSet(std::exchange(IsSet, true)) {}
+  Holdable(const Holdable &) = delete;
+  ~Holdable() { IsSet = WasSet; }
+
+  /// Whether the calling thread may be held, as far as the runtime knows.
+  static bool isThread() {
+    return Clocks == 0 && OutsideProgram::depth() == (IsSet ? 1 : 0);
+  }
+
+private:
+  friend class ReadingClock;
+  static inline thread_local bool IsSet = false;
+  static inline thread_local unsigned Clocks = 0;
+  const bool WasSet;
+};
+
+/// While one exists, the thread is not held, since it has a reading of this
+/// machine's clock that it has yet to turn into the program's.
+class ReadingClock {
+public:
+  ReadingClock() {
+    ++Holdable::Clocks;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  ReadingClock(const ReadingClock &) = delete;
+  ~ReadingClock() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    --Holdable::Clocks;
+  }
+};
+
+/// A thread that is nearly always inside the runtime, as one that only writes
+/// files, could seldom be held. So it passes this gate on its way in.
+class HoldGate {
+public:
+  static void pass() {
+    while (IsShut && OutsideProgram::depth() == 0)
+      if (const uint32_t Ticket = Opened.ticket(); IsShut)
+        Opened.sleep(Ticket);
+  }
+  static void setShut(bool Value) {
+    IsShut = Value;
+    Opened.wakeAll();
+  }
+
+private:
+  static inline std::atomic<bool> IsShut{false};
+  static inline Wakeup Opened;
+};
+
+} // namespace cuint
+
+#endif // CUINT_SUPPORT_HOLDING_H

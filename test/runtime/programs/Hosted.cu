@@ -1,0 +1,160 @@
+// Programs for process images. Each says on standard error that it has begun,
+// and tells its steps there. While a file "hold-N" exists in the directory in
+// which it started, it waits before step N.
+#include "Harness.cuh"
+
+#include "HostParts.h"
+#include "Hosted.cuh"
+
+#include <filesystem>
+#include <iostream>
+#include <sys/socket.h>
+
+/// So many that they are set aside for an image.
+constexpr size_t CellCount = 5 << 20;
+constexpr Word StepCount = 100;
+
+static const std::string Start = std::filesystem::current_path();
+
+static void awaitTurn(Word Number) {
+  std::fprintf(stderr, "step %llu\n", Number);
+  while (access((Start + "/hold-" + std::to_string(Number)).c_str(), F_OK) == 0)
+    nap(2);
+}
+
+static void runSteps(const std::vector<parts::Step> &Steps, size_t Count = 16) {
+  Word *const Cells = deviceZeros(Count), Sum = 0;
+  for (Word Number = 0; Number < StepCount; ++Number) {
+    awaitTurn(Number);
+    for (const parts::Step &Each : Steps)
+      Sum = Sum * 1000003 + Each(Number);
+    Word Cell = 0, Index = Number * 104729 % Count;
+    stirCell<<<1, 1>>>(Cells, Index, Sum + 1);
+    CHECK(cudaMemcpy(&Cell, Cells + Index, sizeof Cell, cudaMemcpyDefault));
+    std::printf("%llu: %llx\n", Number, Cell);
+    if (Number % 7 == 0)
+      std::fflush(stdout);
+    nap(numberFrom("SLURM_PACE", 0));
+  }
+  for (const parts::Step &Each : Steps)
+    std::printf("%llx\n", Each(parts::Last));
+  printChecksum(Cells, Count);
+}
+
+/// Runs the parts that PARTS names, or else some that the seed chooses.
+static void someParts(Word Seed) {
+  parts::blockSignals();
+  std::mt19937_64 Random(Seed);
+  std::vector<parts::Step> Steps;
+  for (const auto &[Name, SetUp] : parts::All)
+    if (has("PARTS")
+            ? std::strstr(std::getenv("PARTS"), Name.c_str()) != nullptr
+            : Random() % 3 != 0)
+      Steps.push_back(SetUp(Seed));
+  runSteps(Steps, Seed % 2 == 0 ? CellCount : 16);
+}
+
+static void simple(Word) { runSteps({}); }
+static void large(Word) { runSteps({}, CellCount); }
+
+/// Its input comes from a file, a variable and standard input.
+static void inputs(Word) {
+  Word Sum = numberFrom("FACTOR", 1), Next = 0;
+  for (std::ifstream File("input.txt"); File >> Next;)
+    Sum = Sum * 31 + Next;
+  while (has("FROM_STDIN") && std::cin >> Next)
+    Sum = Sum * 31 + Next;
+  runSteps({[Sum](Word) { return Sum; }});
+}
+
+/// No rerun has its input.
+static void unrepeatable(Word) {
+  const Word Seed = getpid(), *Value = deviceZeros(1);
+  stirCell<<<1, 1>>>(const_cast<Word *>(Value), 0, Seed);
+  runSteps({});
+  std::puts(checksumOf(Value, 1) == Seed ? "consistent" : "mixed");
+}
+
+static void redirected(Word) {
+  std::puts("before"), std::fflush(stdout);
+  EXPECT(std::freopen("printed.txt", "w", stdout));
+  runSteps({});
+}
+
+static void launchers(Word) {
+  Word *const Other = deviceZeros(1);
+  std::thread Second([&] {
+    for (Word Turn = 0; Turn < 2000; ++Turn) {
+      stirCell<<<1, 1, 0, cudaStreamPerThread>>>(Other, 0, Turn);
+      CHECK(cudaStreamSynchronize(cudaStreamPerThread));
+    }
+  });
+  runSteps({});
+  Second.join();
+  printChecksum(Other, 1);
+}
+
+static void graph(Word) {
+  Word *const Value = deviceZeros(1);
+  runSteps({[=](Word Number) {
+    if (Number % 10 == 0)
+      runAsGraph([&](cudaStream_t Stream) {
+        stirCell<<<1, 1, 0, Stream>>>(Value, 0, Number);
+      });
+    return checksumOf(Value, 1);
+  }});
+}
+
+static void longLaunch(Word Seed) {
+  Word *const Bins = deviceZeros(CellCount);
+  fillBins<<<longGrid(), 4>>>(Bins, Seed);
+  printChecksum(Bins, BinCount);
+}
+
+static void beyondRerun(Word Seed) {
+  Word *const Pinned = newPinned();
+  runAsGraph([](cudaStream_t) {});
+  fillThrough<<<longGrid(), 4>>>(uploadBuried(Pinned, newPinned()), Seed);
+  printChecksum(Pinned, BinCount);
+}
+
+/// Has what OBSTACLE names, which no image can carry.
+static void obstructed(Word) {
+  const std::string Kind = std::getenv("OBSTACLE");
+  int Ends[2];
+  timer_t Timer;
+  void *Managed = nullptr;
+  FILE *const Child = Kind == "child" ? popen("cat", "w") : nullptr;
+  EXPECT(Kind != "network" || socket(AF_INET, SOCK_DGRAM, 0) >= 0);
+  EXPECT(Kind != "pair" || socketpair(AF_UNIX, SOCK_STREAM, 0, Ends) == 0);
+  EXPECT(Kind != "timer" ||
+         timer_create(CLOCK_MONOTONIC, nullptr, &Timer) == 0);
+  EXPECT(Kind != "device" || open("/dev/ptmx", O_RDWR | O_NOCTTY) >= 0);
+  EXPECT(Kind != "managed" || cudaMallocManaged(&Managed, 8) == cudaSuccess);
+  runSteps({}, CellCount);
+  EXPECT(!Child || pclose(Child) == 0);
+}
+
+/// Ends early once it has had the signal.
+static void handler(Word) {
+  static volatile std::sig_atomic_t IsTold = 0;
+  std::signal(SIGTERM, [](int) { IsTold = 1; });
+  runSteps({[](Word) { return IsTold ? std::exit(0), 0 : 0; }});
+}
+
+int main(int Count, char **Words) {
+  std::fputs("main has begun\n", stderr);
+  return runScenario({{"parts", someParts},
+                      {"simple", simple},
+                      {"large", large},
+                      {"inputs", inputs},
+                      {"unrepeatable", unrepeatable},
+                      {"redirected", redirected},
+                      {"launchers", launchers},
+                      {"graph", graph},
+                      {"long-launch", longLaunch},
+                      {"beyond-rerun", beyondRerun},
+                      {"obstructed", obstructed},
+                      {"handler", handler}},
+                     Count, Words);
+}
