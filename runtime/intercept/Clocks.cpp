@@ -48,7 +48,7 @@ extern const bool WrapsClocks asm("cuint_wraps_clocks");
 const bool WrapsClocks = true;
 
 int64_t programClock(clockid_t Which) {
-  const ReadingClock Scope;
+  const Unholdable Scope;
   timespec Time{};
   readSystemClock(Which, &Time);
   return shown(static_cast<Source>(Which), nanosOf(Time));
@@ -60,7 +60,7 @@ double linkedMpiClock() asm("__real_MPI_Wtime") __attribute__((weak));
 
 CUINT_WRAP_HOST(int, clockGettime, "clock_gettime",
                 (clockid_t Which, timespec *Time)) {
-  const ReadingClock Scope;
+  const Unholdable Scope;
   const int Result = real::clockGettime(Which, Time);
   if (Result == 0 && Which >= 0 && Which < UserTime && HostInputs::active())
     *Time = timespecOf(shown(static_cast<Source>(Which), nanosOf(*Time)));
@@ -84,7 +84,7 @@ CUINT_WRAP_HOST(int, timespecGet, "timespec_get", (timespec * Time, int Base)) {
 }
 
 clock_t programTimes(tms *Used) {
-  const ReadingClock Scope;
+  const Unholdable Scope;
   const clock_t Elapsed = syscall(SYS_times, Used);
   if (Elapsed == -1 || !HostInputs::active())
     return Elapsed;
@@ -99,7 +99,7 @@ clock_t programTimes(tms *Used) {
 }
 
 CUINT_WRAP_HOST(int, getrusage, "getrusage", (int Who, rusage *Used)) {
-  const ReadingClock Scope;
+  const Unholdable Scope;
   const int Result = real::getrusage(Who, Used);
   if (Result == 0 && Who == RUSAGE_SELF) {
     Used->ru_utime = shown(UserTime, Used->ru_utime);

@@ -97,6 +97,8 @@ void describeFile(const OpenDescriptor &Own,
     const std::string OwnProcess =
         "/proc/" + std::to_string(trueProcessId()) + "/";
     const bool IsOfProcess = startsWithAny(Own.Target, {OwnProcess});
+    if (startsWithAny(Own.Target, {OwnProcess + "task/"}))
+      cannotCarry(inQuotes(Own.Target));
     Saved.Kind = DescriptorKind::Named;
     Saved.Text = IsOfProcess
                      ? "/proc/self/" + Own.Target.substr(OwnProcess.size())

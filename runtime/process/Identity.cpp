@@ -3,6 +3,7 @@
 #include "host/ObjectFile.h"
 #include "host/OwnImports.h"
 #include "support/Algorithms.h"
+#include "support/Holding.h"
 #include "support/Range.h"
 
 #include <atomic>
@@ -17,13 +18,10 @@ namespace cuint {
 namespace {
 
 struct RestoredThread {
-  pthread_t Handle;
+
   pid_t Shown;
   pid_t True;
 };
-
-/// It is above all true IDs, and leaves the bits that a lock has for itself.
-constexpr pid_t IdLimit = 1 << 22;
 
 pid_t ShownProcess = 0;
 /// The true ID of the restored process, or 0. A forked child has another.
@@ -52,12 +50,9 @@ pid_t otherIdOf(pthread_t Thread) {
   if (!isRestored())
     return 0;
   const pid_t Shown = shownIdOf(Thread);
-  if (const RestoredThread *const Found =
-          findRestored([&](const RestoredThread &Each) {
-            return Each.Handle == Thread && Each.Shown == Shown;
-          }))
-    return Found->True;
-  return Shown >= IdLimit ? Shown % IdLimit : 0;
+  const RestoredThread *const Found = findRestored(
+      [&](const RestoredThread &Each) { return Each.Shown == Shown; });
+  return Found && Found->True != Shown ? Found->True : 0;
 }
 
 /// A forked child, too, may have its parent's old ID.
@@ -84,33 +79,45 @@ int errorOf(long Result) { return Result < 0 ? errno : 0; }
     return Next;                                                               \
   }()
 
-pid_t onGetpid() { return shown(trueProcessId()); }
-pid_t onGetppid() { return shown(syscall(SYS_getppid)); }
+pid_t onGetpid() {
+  const Unholdable Scope;
+  return shown(trueProcessId());
+}
+pid_t onGetppid() {
+  const Unholdable Scope;
+  return shown(syscall(SYS_getppid));
+}
 long onKill(pid_t Process, int Signal) {
+  const Unholdable Scope;
   return syscall(SYS_kill, truly(Process), Signal);
 }
 long onTgkill(pid_t Process, pid_t Thread, int Signal) {
+  const Unholdable Scope;
   return syscall(SYS_tgkill, truly(Process), Thread, Signal);
 }
 int onSigqueue(pid_t Process, int Signal, sigval Value) {
+  const Unholdable Scope;
   return CUINT_ORIGINAL(sigqueue)(truly(Process), Signal, Value);
 }
 int onSchedGetaffinity(pid_t Process, size_t Size, cpu_set_t *Set) {
+  const Unholdable Scope;
   return CUINT_ORIGINAL(sched_getaffinity)(truly(Process), Size, Set);
 }
 long onSchedSetaffinity(pid_t Process, size_t Size, const cpu_set_t *Set) {
+  const Unholdable Scope;
   return syscall(SYS_sched_setaffinity, truly(Process), Size, Set);
 }
 
 int onPthreadKill(pthread_t Thread, int Signal) {
+  const Unholdable Scope;
   if (const pid_t Id = otherIdOf(Thread))
     return errorOf(syscall(SYS_tgkill, RestoredProcess, Id, Signal));
   return CUINT_ORIGINAL(pthread_kill)(Thread, Signal);
 }
 
-// glibc marks the thread, and then signals the old ID. If another thread has
-// that now, it finds itself unmarked.
+// glibc marks the thread, and then signals the old ID, which no thread has.
 int onPthreadCancel(pthread_t Thread) {
+  const Unholdable Scope;
   const pid_t Id = otherIdOf(Thread);
   const int Error = CUINT_ORIGINAL(pthread_cancel)(Thread);
   if (Id == 0 || Error != ESRCH)
@@ -120,18 +127,21 @@ int onPthreadCancel(pthread_t Thread) {
 }
 
 int onPthreadGetaffinity(pthread_t Thread, size_t Size, cpu_set_t *Set) {
+  const Unholdable Scope;
   if (const pid_t Id = otherIdOf(Thread))
     return errorOf(CUINT_ORIGINAL(sched_getaffinity)(Id, Size, Set));
   return CUINT_ORIGINAL(pthread_getaffinity_np)(Thread, Size, Set);
 }
 
 int onPthreadSetaffinity(pthread_t Thread, size_t Size, const cpu_set_t *Set) {
+  const Unholdable Scope;
   if (const pid_t Id = otherIdOf(Thread))
     return errorOf(syscall(SYS_sched_setaffinity, Id, Size, Set));
   return CUINT_ORIGINAL(pthread_setaffinity_np)(Thread, Size, Set);
 }
 
 int onPthreadGetcpuclockid(pthread_t Thread, clockid_t *Which) {
+  const Unholdable Scope;
   const pid_t Id = otherIdOf(Thread);
   if (Id == 0)
     return CUINT_ORIGINAL(pthread_getcpuclockid)(Thread, Which);
@@ -141,6 +151,7 @@ int onPthreadGetcpuclockid(pthread_t Thread, clockid_t *Which) {
 }
 
 int onPthreadSetname(pthread_t Thread, const char *Name) {
+  const Unholdable Scope;
   const pid_t Id = otherIdOf(Thread);
   if (Id == 0 || Thread == pthread_self() || std::strlen(Name) > 15)
     return CUINT_ORIGINAL(pthread_setname_np)(Thread, Name);
@@ -152,6 +163,7 @@ int onPthreadSetname(pthread_t Thread, const char *Name) {
 
 // A thread may show its true ID for as long as it takes no lock.
 int onPthreadGetattr(pthread_t Thread, pthread_attr_t *Attributes) {
+  const Unholdable Scope;
   const pid_t Id = Thread == pthread_self() ? otherIdOf(Thread) : 0;
   const pid_t Shown = Id != 0 ? std::exchange(shownIdOf(Thread), Id) : 0;
   const int Error = CUINT_ORIGINAL(pthread_getattr_np)(Thread, Attributes);
@@ -160,29 +172,49 @@ int onPthreadGetattr(pthread_t Thread, pthread_attr_t *Attributes) {
   return Error;
 }
 
-using ThreadStart = std::pair<void *(*)(void *), void *>;
+struct ThreadStart {
+  /// It is null if the thread is to end at once.
+  void *(*Body)(void *);
+  void *Argument;
+  std::atomic<bool> IsDecided{false};
+};
 
-// A new thread must not pass for the owner of an old one's locks.
 void *beginThread(void *Argument) {
-  pid_t &Own = shownIdOf(pthread_self());
-  while (findRestored(
-      [&](const RestoredThread &Each) { return Each.Shown == Own; }))
-    Own += IdLimit;
-  const ThreadStart Start = *static_cast<ThreadStart *>(Argument);
-  delete static_cast<ThreadStart *>(Argument);
-  return Start.first(Start.second);
+  auto *const Start = static_cast<ThreadStart *>(Argument);
+  while (!Start->IsDecided)
+    sched_yield();
+  const auto [Body, Own] = std::pair(Start->Body, Start->Argument);
+  delete Start;
+  return Body ? Body(Own) : nullptr;
 }
 
+// A thread with an old one's ID would pass for the owner of its locks.
 int onPthreadCreate(pthread_t *Thread, const pthread_attr_t *Attributes,
                     void *(*Body)(void *), void *Argument) {
+  const Unholdable Scope;
   auto *const Create = CUINT_ORIGINAL(pthread_create);
   if (!isRestored())
     return Create(Thread, Attributes, Body, Argument);
-  auto *const Start = new ThreadStart(Body, Argument);
-  const int Error = Create(Thread, Attributes, beginThread, Start);
-  if (Error != 0)
-    delete Start;
-  return Error;
+  for (;;) {
+    auto *const Start = new ThreadStart{Body, Argument};
+    if (const int Error = Create(Thread, Attributes, beginThread, Start)) {
+      delete Start;
+      return Error;
+    }
+    const bool IsTaken =
+        findRestored([Id = shownIdOf(*Thread)](const RestoredThread &Each) {
+          return Each.Shown == Id;
+        }) != nullptr;
+    int State = PTHREAD_CREATE_JOINABLE;
+    if (Attributes)
+      pthread_attr_getdetachstate(Attributes, &State);
+    Start->Body = IsTaken ? nullptr : Body;
+    Start->IsDecided = true;
+    if (!IsTaken)
+      return 0;
+    if (State == PTHREAD_CREATE_JOINABLE)
+      pthread_join(*Thread, nullptr);
+  }
 }
 
 template <typename Function> void *erased(Function *Body) {
@@ -221,7 +253,7 @@ void noteNewProcess() {
 
 void noteNewThread(const pid_t *ShownId) {
   IdOffset = addressOf(ShownId) - pthread_self();
-  Restored[RestoredCount++] = {pthread_self(), *ShownId, trueThreadId()};
+  Restored[RestoredCount++] = {*ShownId, trueThreadId()};
 }
 
 } // namespace cuint

@@ -1,7 +1,8 @@
 // A restored process and its threads have new IDs, but its memory has the old
 // ones: locks name their owners by them, and the CUDA driver would take a new
 // process ID for a fork. So the program goes on seeing the old IDs, and the
-// calls that give one to the kernel translate it.
+// calls that give one to the kernel translate it. No thread gets the old ID of
+// another.
 #ifndef CUINT_PROCESS_IDENTITY_H
 #define CUINT_PROCESS_IDENTITY_H
 

@@ -56,6 +56,33 @@ int become(void *Record) {
   return setcontext(&Own.Context);
 }
 
+/// glibc signals a thread by its old ID, which must not reach another.
+bool isIdOfOther(const ThreadRecord &Own, pid_t Id) {
+  for (const ThreadRecord *Each = Kept.Threads; Each; Each = Each->Next)
+    if (Each != &Own && *Each->ShownId == Id)
+      return true;
+  return false;
+}
+
+int becomeIfIdIsFree(void *Record) {
+  return isIdOfOther(*static_cast<ThreadRecord *>(Record), trueThreadId())
+             ? 0
+             : become(Record);
+}
+
+bool startAgain(ThreadRecord &Thread) {
+  for (;;) {
+    const pid_t Id = clone(becomeIfIdIsFree, pointerTo(spareStackOf(Thread)),
+                           CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND |
+                               CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS,
+                           &Thread, nullptr, Thread.Pointer);
+    if (Id < 0 || !isIdOfOther(Thread, Id))
+      return Id > 0;
+    while (syscall(SYS_tgkill, trueProcessId(), Id, 0) == 0)
+      sched_yield();
+  }
+}
+
 void revive(const void *Handover) {
   Kept.Handover = Handover;
   noteNewProcess();
@@ -70,10 +97,7 @@ void revive(const void *Handover) {
   for (ThreadRecord *Each = Kept.Threads; Each; Each = Each->Next)
     if (Each->IsMain) {
       Main = Each;
-    } else if (clone(become, pointerTo(spareStackOf(*Each)),
-                     CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND |
-                         CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS,
-                     Each, nullptr, Each->Pointer) < 0) {
+    } else if (!startAgain(*Each)) {
       constexpr std::string_view Text =
           "cuint: error: the system has too few threads for the job's image, "
           "which is kept\n";

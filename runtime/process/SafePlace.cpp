@@ -72,6 +72,13 @@ struct Callers {
   bool HasLoader = false;
   bool HasDriver = false;
   bool BeginsInDriver = false;
+  /// How many frames lie beyond the first run of the system's that has called
+  /// out. The main thread has one, of _start.
+  unsigned Beyond = 0;
+  /// The frames of the handler have been passed.
+  bool HasBegun = false;
+  bool WasOutside = false;
+  bool HasCalledOut = false;
 };
 
 Callers callersIn(const SensitiveCode &Code) {
@@ -80,7 +87,14 @@ Callers callersIn(const SensitiveCode &Code) {
       [](_Unwind_Context *Frame, void *Argument) {
         Callers &All = *static_cast<Callers *>(Argument);
         const uint64_t Address = _Unwind_GetIP(Frame);
-        if (Address != 0 && !isSystemCode(All.Code, Address)) {
+        int IsInterrupted = 0;
+        _Unwind_GetIPInfo(Frame, &IsInterrupted);
+        All.HasBegun |= IsInterrupted != 0;
+        const bool IsSystem = Address == 0 || isSystemCode(All.Code, Address);
+        All.HasCalledOut |= All.WasOutside && IsSystem;
+        All.WasOutside |= All.HasBegun && !IsSystem;
+        if (!IsSystem) {
+          All.Beyond += All.HasCalledOut ? 1 : 0;
           All.HasLoader |= holds(All.Code.Loader, Address);
           All.HasDriver |= All.BeginsInDriver = holds(All.Code.Driver, Address);
         }
@@ -100,14 +114,17 @@ void findSensitiveCode() {
 
 Whereabouts whereaboutsAt(const ucontext_t &Context) {
   const uint64_t Address = Context.uc_mcontext.gregs[REG_RIP];
-  if ((isSystemCode(Sensitive, Address) && !wasWaiting(Context) &&
-       !holds(Sensitive.Yield, Address)) ||
+  const bool IsWaiting = wasWaiting(Context) || holds(Sensitive.Yield, Address);
+  if ((isSystemCode(Sensitive, Address) && !IsWaiting) ||
       holds(Sensitive.Loader, Address))
     return Whereabouts::Unsafe;
   const Callers Found = callersIn(Sensitive);
   if (Found.BeginsInDriver)
     return Whereabouts::DriverThread;
-  return Found.HasDriver || Found.HasLoader || !Holdable::isThread()
+  // The C library may keep a lock while it calls out, as malloc() does to a
+  // hook.
+  return (Found.Beyond > 1 && !IsWaiting) || Found.HasDriver ||
+                 Found.HasLoader || !Holdable::isThread()
              ? Whereabouts::Unsafe
              : Whereabouts::Safe;
 }

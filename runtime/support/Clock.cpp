@@ -23,7 +23,7 @@ int64_t systemTime(clockid_t Which) {
 }
 
 Clock::time_point Clock::now() {
-  const ReadingClock Scope;
+  const Unholdable Scope;
   return time_point(
       Duration(systemTime(CLOCK_MONOTONIC) - clockJumps().Uptime));
 }

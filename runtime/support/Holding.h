@@ -21,28 +21,28 @@ public:
 
   /// Whether the calling thread may be held, as far as the runtime knows.
   static bool isThread() {
-    return Clocks == 0 && OutsideProgram::depth() == (IsSet ? 1 : 0);
+    return Objections == 0 && OutsideProgram::depth() == (IsSet ? 1 : 0);
   }
 
 private:
-  friend class ReadingClock;
+  friend class Unholdable;
   static inline thread_local bool IsSet = false;
-  static inline thread_local unsigned Clocks = 0;
+  static inline thread_local unsigned Objections = 0;
   const bool WasSet;
 };
 
-/// While one exists, the thread is not held, since it has a reading of this
-/// machine's clock that it has yet to turn into the program's.
-class ReadingClock {
+/// While one exists, the thread is not held, since it has something in hand
+/// that a restore would outdate: a clock's true reading, or a true ID.
+class Unholdable {
 public:
-  ReadingClock() {
-    ++Holdable::Clocks;
+  Unholdable() {
+    ++Holdable::Objections;
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
-  ReadingClock(const ReadingClock &) = delete;
-  ~ReadingClock() {
+  Unholdable(const Unholdable &) = delete;
+  ~Unholdable() {
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    --Holdable::Clocks;
+    --Holdable::Objections;
   }
 };
 

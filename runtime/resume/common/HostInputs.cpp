@@ -108,14 +108,22 @@ void HostInputs::arrive() {
           readTrueClock(static_cast<Source>(Which)).value_or(0);
 }
 
-void HostInputs::carryOn(const std::vector<ClockSpan> &Saved) {
-  {
-    const std::lock_guard<std::mutex> Held(Lock);
-    for (unsigned Which = 0; Which < ClockCount; ++Which)
-      Dials[Which].Resumption = static_cast<int64_t>(Saved.at(Which).Last);
-    Awaiting = Resumed = true;
+void HostInputs::carryOn(const std::vector<ClockSpan> &Saved,
+                         Clock::time_point CutAt) {
+  const std::lock_guard<std::mutex> Held(Lock);
+  Resumed = true;
+  for (unsigned Which = 0; Which < ClockCount; ++Which) {
+    Dial &Face = Dials[Which];
+    Face.Resumption = static_cast<int64_t>(Saved.at(Which).Last);
+    if (Face.Resumption == 0)
+      continue;
+    const int64_t True = readTrueClock(static_cast<Source>(Which)).value_or(0);
+    const bool IsOfCpu = Which == CLOCK_PROCESS_CPUTIME_ID ||
+                         Which == CLOCK_THREAD_CPUTIME_ID ||
+                         Which == UserTime || Which == SystemTime;
+    Face.OwnOffset = Face.Offset =
+        Face.Resumption + (IsOfCpu ? 0 : (Clock::now() - CutAt).count()) - True;
   }
-  arrive();
 }
 
 void HostInputs::advance(uint64_t Calls) {

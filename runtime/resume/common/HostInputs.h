@@ -47,9 +47,10 @@ public:
   bool continuesJournal() const { return Continues; }
   /// Notes that the run has reached the checkpoint, where the clocks resume.
   void arrive();
-  /// In a restored process: has the clocks carry on from where cut() found
-  /// them.
-  void carryOn(const std::vector<ClockSpan> &Saved);
+  /// In a restored process: has the clocks carry on from where cut() found them
+  /// at CutAt. The time since then counts, as it does for the waits in
+  /// progress.
+  void carryOn(const std::vector<ClockSpan> &Saved, Clock::time_point CutAt);
   /// Undoes replay(), for a run that starts over.
   void forget();
   /// Notes that the program has made that many GPU calls.

@@ -154,6 +154,7 @@ ProcessImage::capture(Capture &Next, const std::function<void()> &AddHistory,
   // A library may have queued more work until then.
   if (!Run.Devices.drain())
     throw Failure("the GPU has faulted");
+  const Clock::time_point CutAt = Clock::now();
   AddHistory();
   std::set<std::string> Outputs;
   Image.Output = Run.Files.takeImage(Outputs);
@@ -188,7 +189,8 @@ ProcessImage::capture(Capture &Next, const std::function<void()> &AddHistory,
     Arrival Given;
     readTagged(In, Given);
     Memory.reset();
-    resume(Given, Next.Saved, Gpus);
+    Run.Inputs.carryOn(Next.Saved.Clocks, CutAt);
+    resume(Given, Gpus);
     return Outcome::Restored;
   }
   if (IsLast) {
@@ -208,8 +210,7 @@ ProcessImage::capture(Capture &Next, const std::function<void()> &AddHistory,
   return Outcome::Taken;
 }
 
-void ProcessImage::resume(const Arrival &Given, const Checkpoint &Saved,
-                          DeviceImages &Gpus) {
+void ProcessImage::resume(const Arrival &Given, DeviceImages &Gpus) {
   Inherited = Given.Inherited;
   std::vector<std::string> Environment = Given.Environment;
   Run.Settings = parseOptions(pointersTo(Environment).data()).Values;
@@ -253,7 +254,7 @@ void ProcessImage::resume(const Arrival &Given, const Checkpoint &Saved,
   Children = childProcesses();
   Run.Directory.owner().admitOthers();
   Run.Writer.noteLoaded(From.value(), Loaded);
-  Run.Inputs.carryOn(Saved.Clocks);
+
   Run.State.images().keep();
   resumeSignals();
   info("resuming " + describe(Loaded) + "; restored in " +

@@ -39,8 +39,7 @@ public:
 
 private:
   void requireNoOutsiders() const;
-  void resume(const Arrival &Given, const Checkpoint &Saved,
-              DeviceImages &Gpus) CUINT_LOCKED;
+  void resume(const Arrival &Given, DeviceImages &Gpus) CUINT_LOCKED;
 
   Session &Run;
   /// It is never destroyed, since hooks use it.

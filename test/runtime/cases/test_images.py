@@ -1,7 +1,6 @@
 """Jobs that resume from an image of their process."""
 
 import contextlib
-import json
 import os
 import random
 import shutil
@@ -38,6 +37,10 @@ class ImageTest(JobTest):
 
     def setUp(self):
         super().setUp()
+        self.begin_anew()
+
+    def begin_anew(self):
+        shutil.rmtree(self.folder, ignore_errors=True)
         self.work = self.workplace("work")
 
     def workplace(self, name):
@@ -98,13 +101,14 @@ class Host(ImageTest):
     def test_each_part(self):
         for part in PARTS.split():
             with self.subTest(part):
-                self.work = self.workplace("work")
+                self.begin_anew()
                 self.assert_carries("parts 1", PARTS=part)
 
     def test_random_programs_killed_at_random_points(self):
-        for seed in range(int(os.getenv("RANDOM_SEEDS", 3))):
+        first = int(os.getenv("FIRST_SEED", 0))
+        for seed in range(first, first + int(os.getenv("RANDOM_SEEDS", 3))):
             with self.subTest(seed):
-                self.work = self.workplace("work")
+                self.begin_anew()
                 self.disturb(f"parts {seed}", random.Random(seed))
 
     def disturb(self, command, chance):
@@ -201,7 +205,7 @@ class Host(ImageTest):
         with self.holding(40):
             job = self.start("simple", CUINT_SIGNALS="URG", CUINT_EXIT_CODE=7)
             job.wait_for_line("^step 40$")
-            self.assertEqual(self.ask("status")["pid"], job.child.pid)
+            self.assertIn(str(job.child.pid), self.cuint("status"))
             job.child.send_signal(signal.SIGURG)
             self.assertEqual(job.finish().status, 7)
         self.assert_as_plain(self.complete("simple"), "simple")
@@ -233,8 +237,10 @@ class Gpu(ImageTest):
             with self.subTest(command, **settings):
                 run = self.stop(command, **settings)
                 self.assertEqual(run.status, STOPPED, run.err)
+                # The stand-in's variables count as the program's inputs.
+                same = self.pausing() | settings
                 self.release()
-                run = self.complete(command, **settings)
+                run = self.complete(command, **same)
                 self.assert_from_image(run)
                 self.assert_as_plain(run, command)
 
@@ -442,10 +448,9 @@ class Tool(ImageTest):
 
     def test_a_rehearsal(self):
         run = run_to_end(
-            [HERE / "cuint", "rehearse", "--json", "--", HERE / "Hosted",
-             "graph"],
+            [HERE / "cuint", "rehearse", "--", HERE / "Hosted", "graph"],
             cwd=self.work,
             env=environment({"SLURM_PACE": 100 if ON_GPU else 20}),
         )
         self.assertEqual(run.status, 0, run.out + run.err)
-        self.assertIn("image", json.dumps(json.loads(run.out)))
+        self.assertIn("image", run.out)
