@@ -211,7 +211,9 @@ long FileWatch::writeFile(int To, int64_t Offset, uint64_t Size,
 
 long FileWatch::write(int To, int64_t Offset, const iovec *Data, size_t Count,
                       uint64_t Size, const SystemCall &Call) {
-  HoldGate::pass();
+  // The driver's threads wake each other through pipes.
+  if (roleOf(To) != Role::Ignored)
+    HoldGate::pass();
   const Role Use = Size == 0 ? Role::Ignored : roleOf(To);
   if (Use == Role::File)
     return writeFile(To, Offset, Size, Call);

@@ -46,9 +46,8 @@ public:
   /// Body is one of the members of PathCalls, or else calls those.
   template <typename Callable>
   long changePaths(const SystemCall &Call, const Callable &Body) {
-    if (!Paths || !isInProgram())
+    if (!Paths || !isInProgram() || !HoldGate::pass())
       return Call.cancellably();
-    HoldGate::pass();
     PathCalls::Result Result;
     std::string Unexamined;
     withTracker([&](FileTracker &Files) {

@@ -99,6 +99,7 @@ void Coordinator::attend() {
       if (Run.State.isExiting())
         return;
       Run.Launches.attend();
+      Ways.weighJournal();
       // A library's work goes on unseen. After a long launch, the time may be
       // the host's, at the end of the job.
       if (!isRedoing(Run) && Run.Work.LongestLaunch < 1s)

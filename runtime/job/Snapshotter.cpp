@@ -160,6 +160,7 @@ std::optional<Obstacle> Snapshotter::take(Occasion Why) {
 
   const std::string NoImage = WantsImage ? addImage(*Next, Why) : "";
   if (IsRestored) {
+    Ways.noteImage();
     Run.Hooks.After(Serial);
     return std::nullopt;
   }
@@ -167,9 +168,12 @@ std::optional<Obstacle> Snapshotter::take(Occasion Why) {
     return Obstacle{Obstacle::Lasts,
                     (Found->Reason.empty() ? "" : Found->Reason + ", and ") +
                         "it has no image, since " + NoImage};
-  if (!Next->Saved.Image)
+  const bool HasImage = Next->Saved.Image.has_value();
+  if (!HasImage)
     addHistory(*Next);
   hand(Next);
+  if (HasImage && !pendingStop())
+    Ways.noteImage();
   return std::nullopt;
 }
 

@@ -63,6 +63,23 @@ void Strategies::loseImages(const std::string &Reason, bool IsForGood) {
     Advice.explainRedo();
 }
 
+bool Strategies::isJournalCostly() const {
+  return Run.State.isReplayable() && Marks.origin() == 0 &&
+         Run.Directory.journal().size(Tape::Answers) >
+             std::max<uint64_t>(256 << 20, Arena::totalBytes());
+}
+
+void Strategies::weighJournal() {
+  if (Image.isDue() && Run.Timing.interval() && isJournalCostly() &&
+      !std::exchange(HasAskedForImage, true))
+    Run.Timing.request();
+}
+
+void Strategies::noteImage() {
+  if (isJournalCostly())
+    endReplay("its journal has outgrown its device memory");
+}
+
 std::optional<Obstacle> Strategies::whyNoRerun(Occasion Why) {
   std::optional<Obstacle> Found = current().whyNotNow(Why);
   if (!Found || Found->Outlook != Obstacle::Lasts)

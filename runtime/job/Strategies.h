@@ -37,6 +37,12 @@ public:
   /// would lose now counts.
   void loseImages(const std::string &Reason, bool IsForGood) CUINT_LOCKED;
 
+  /// A job whose journal outgrows its state does better with images alone. This
+  /// asks for one, to learn whether it can have them.
+  void weighJournal() CUINT_LOCKED;
+  /// A save has got an image, or one has been restored.
+  void noteImage() CUINT_LOCKED;
+
   /// The program has done what a fast-forward could not repeat. This and the
   /// next throw Refusal if the saved run had not.
   void endReplay(const std::string &Reason) CUINT_LOCKED;
@@ -64,6 +70,7 @@ public:
 
 private:
   void lower(Replay Level, const std::string &Reason) CUINT_LOCKED;
+  bool isJournalCostly() const;
 
   Session &Run;
   MarkedLoop Marks{Run};
@@ -71,6 +78,7 @@ private:
   Redo Again{Run, Marks};
   ProcessImage Image{Run};
   Advisor Advice{Run, Marks, Again};
+  bool HasAskedForImage CUINT_GUARDED = false;
 };
 
 /// Refuses a fast-forward that the program has made impossible for that Reason.

@@ -2,6 +2,7 @@
 
 #include "host/KernelAction.h"
 #include "process/Identity.h"
+#include "process/ProcFiles.h"
 #include "support/Log.h"
 
 #include <filesystem>
@@ -72,6 +73,13 @@ std::string nameOfThread(pid_t Thread) {
       std::ifstream("/proc/self/task/" + std::to_string(Thread) + "/comm"),
       Name);
   return Name;
+}
+
+uint64_t signalsPendingFor(pid_t Thread) {
+  return numberAfter(contentsOfFile("/proc/self/task/" +
+                                    std::to_string(Thread) + "/status"),
+                     "SigPnd:", 16) &
+         ~bitOf(HoldSignal);
 }
 
 // The directory has a link for each thread.

@@ -21,6 +21,8 @@ bool signalThread(pid_t Thread, int Value);
 /// Lists the threads but for the calling one. Throws Failure.
 std::vector<pid_t> otherThreads();
 std::string nameOfThread(pid_t Thread);
+/// Returns those that have been sent to the thread, and not to the process.
+uint64_t signalsPendingFor(pid_t Thread);
 
 /// It is safe while other threads are stopped anywhere.
 size_t threadCount();

@@ -18,7 +18,6 @@ namespace cuint {
 namespace {
 
 struct RestoredThread {
-
   pid_t Shown;
   pid_t True;
 };

@@ -164,7 +164,8 @@ void InputLog::noteOpened(int Number, int At, const char *Path) {
   if (fstat(Number, &Status) == 0 &&
       (IsGiven || !startsWithAny(Whole, {"/proc/", "/sys/", "/run/"}))) {
     const std::lock_guard<std::mutex> Held(Lock);
-    if (S_ISFIFO(Status.st_mode) || Whole == "/dev/tty")
+    if ((S_ISFIFO(Status.st_mode) || Whole == "/dev/tty") &&
+        !isCalledByDriver())
       Obstacle = "it has read from " + inQuotes(Whole) +
                  ", where another run could get other input";
     else if (S_ISREG(Status.st_mode) &&

@@ -50,7 +50,7 @@ int become(void *Record) {
   prctl(PR_SET_NAME, Own.Name.data());
   noteNewThread(Own.ShownId);
   for (int Signal = 1; Signal < NSIG; ++Signal)
-    if ((Own.Pending & Own.Blocked & ~Kept.Pending & bitOf(Signal)) != 0)
+    if ((Own.Pending & bitOf(Signal)) != 0)
       syscall(SYS_tgkill, trueProcessId(), trueThreadId(), Signal);
   --Kept.Absent;
   return setcontext(&Own.Context);
@@ -135,7 +135,7 @@ std::pair<int64_t, unsigned> rseqArea() {
 void describeThread(ThreadRecord &Own) {
   syscall(SYS_arch_prctl, ARCH_GET_FS, &Own.Pointer);
   syscall(SYS_get_robust_list, 0, &Own.RobustList, &Own.RobustSize);
-  syscall(SYS_rt_sigpending, &Own.Pending, sizeof Own.Pending);
+
   prctl(PR_GET_TID_ADDRESS, &Own.ShownId);
   prctl(PR_GET_NAME, Own.Name.data());
   Own.IsMain = trueThreadId() == trueProcessId();
@@ -187,7 +187,9 @@ const void *takeHandover() {
   uint64_t Lasting = UINT64_MAX;
   for (const ThreadRecord *Each = Kept.Threads; Each; Each = Each->Next)
     Lasting &= Each->Blocked;
-  Kept.Pending &= Lasting | bitOf(SIGALRM) | bitOf(SIGVTALRM) | bitOf(SIGPROF);
+  const uint64_t RealTime = ~(bitOf(SIGRTMIN) - 1);
+  Kept.Pending &=
+      Lasting | RealTime | bitOf(SIGALRM) | bitOf(SIGVTALRM) | bitOf(SIGPROF);
   return std::exchange(Kept.Handover, nullptr);
 }
 

@@ -179,7 +179,7 @@ ThreadHold::ThreadHold(Duration Patience) {
   const Clock::time_point Deadline = Clock::now() + Patience;
   SealDeadline = Deadline + 1s;
   HoldSeal = Seal::Open;
-  HoldGate::setShut(true);
+  HoldGate::set(HoldGate::Shut);
   try {
     if (const pid_t Missing = holdProgram(Deadline))
       throw Failure(
@@ -192,6 +192,7 @@ ThreadHold::ThreadHold(Duration Patience) {
     if (Seal Open = Seal::Open;
         !HoldSeal.compare_exchange_strong(Open, Seal::Sealed))
       throw Failure("one of its threads keeps a lock of the C library");
+    HoldGate::set(HoldGate::Behind);
   } catch (const Failure &) {
     release();
     throw;
@@ -201,7 +202,7 @@ ThreadHold::ThreadHold(Duration Patience) {
 void ThreadHold::release() {
   if (IsForGood)
     return;
-  HoldGate::setShut(false);
+  HoldGate::set(HoldGate::Open);
   letGo(0, UsedSlots);
 }
 
@@ -230,6 +231,11 @@ const void *ThreadHold::freeze(ProcessState &Saved,
   const auto Thaw = [this] {
     letGo(ProgramSlots, std::exchange(UsedSlots, ProgramSlots));
   };
+  // A thread can get a signal from another that is held after it.
+  for (size_t Index = 0; Index < ProgramSlots; ++Index)
+    if (const ThreadSlot &Slot = ThreadSlots[Index];
+        Slot.Step == HoldStep::Held)
+      Slot.Record->Pending = signalsPendingFor(Slot.Thread);
   // A helper may have started another meanwhile.
   for (const Clock::time_point Deadline = Clock::now() + 2s;
        !stopHelpers(Deadline);) {

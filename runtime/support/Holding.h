@@ -50,19 +50,25 @@ public:
 /// files, could seldom be held. So it passes this gate on its way in.
 class HoldGate {
 public:
-  static void pass() {
-    while (IsShut && OutsideProgram::depth() == 0)
-      if (const uint32_t Ticket = Opened.ticket(); IsShut)
-        Opened.sleep(Ticket);
+  /// Once it is Behind, the program's threads are all held, and whoever comes
+  /// is a thread of the driver's, which a save or a restore is waiting for.
+  enum State : uint8_t { Open, Shut, Behind };
+
+  /// Returns false to a thread that is not the program's.
+  static bool pass() {
+    while (Current == Shut && Holdable::isThread())
+      if (const uint32_t Ticket = Changed.ticket(); Current == Shut)
+        Changed.sleep(Ticket);
+    return Current != Behind;
   }
-  static void setShut(bool Value) {
-    IsShut = Value;
-    Opened.wakeAll();
+  static void set(State Next) {
+    Current = Next;
+    Changed.wakeAll();
   }
 
 private:
-  static inline std::atomic<bool> IsShut{false};
-  static inline Wakeup Opened;
+  static inline std::atomic<State> Current{Open};
+  static inline Wakeup Changed;
 };
 
 } // namespace cuint

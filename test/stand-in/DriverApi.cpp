@@ -7,6 +7,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <thread>
 #include <unistd.h>
@@ -334,15 +335,27 @@ void addMemory(cuint::Driver &Api) {
 
 using ProcessStep = CUresult (*)(int, void *);
 
+/// The real driver has a thread of its own open its devices, and answer through
+/// a pipe.
+void askHelper() {
+  std::thread([] {
+    const int Device = open("/dev/null", O_RDWR);
+    if (write(Device, "", 1) != 1 || close(Device) != 0)
+      std::abort();
+  }).join();
+}
+
 ProcessStep stepOfParking(const std::string &Name) {
   if (Name == "Checkpoint")
     return [](int, void *) {
+      askHelper();
       const bool CanPark = !machine().hasAny(Memory::Managed) && Imports == 0;
       machine().park(CanPark);
       return CanPark ? Done : CUDA_ERROR_NOT_SUPPORTED;
     };
   if (Name == "Restore")
     return [](int, void *) {
+      askHelper();
       const char *const Sign = std::getenv("STAND_IN_TAKEN");
       const bool IsTaken = Sign && access(Sign, F_OK) == 0;
       machine().park(IsTaken);

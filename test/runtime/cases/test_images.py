@@ -227,6 +227,19 @@ class Gpu(ImageTest):
     def test_input_that_never_repeats(self):
         self.assert_carries("unrepeatable")
 
+    def test_images_take_over_from_a_large_journal(self):
+        with self.holding(60):
+            with self.holding(40):
+                job = self.start("downloads", CUINT_STRICT=1)
+                job.wait_for("written")
+            job.wait_for_line("^step 60$")
+            job.child.terminate()
+            run = job.finish()
+        self.assertEqual(run.status, STOPPED, run.err)
+        self.assertNotIn("warning", run.err)
+        self.assertFalse(self.ask("inspect")["image"]["can_replay"])
+        self.assert_as_plain(self.complete("downloads"), "downloads")
+
     def test_in_the_middle_of_a_kernel(self):
         for command, settings in (
             ("long-launch", {}),

@@ -34,7 +34,11 @@ class Library(JobTest):
     """A command is a line of Python."""
 
     def start(self, command, **settings):
-        defaults = {"CUINT_DIR": self.folder, "CUINT_LOG": "debug"}
+        defaults = {
+            "CUINT_DIR": self.folder,
+            "CUINT_LOG": "debug",
+            "CUINT_WAY": self.way,
+        }
         return python(command, defaults | settings)
 
     def assert_plain(self, run, command):
@@ -44,6 +48,19 @@ class Library(JobTest):
 
     def test_extension_module_resumes(self):
         self.assert_resumes("import module; module.run(1)")
+
+    def test_extension_module_resumes_from_an_image(self):
+        self.way = None
+        line = "import module; module.run(1)"
+        self.assertEqual(self.stop(line).status, STOPPED)
+        other = self.complete(line.replace("1", "2"))
+        self.assertEqual(other.status, REFUSED, other.err)
+        # The stand-in's variables count as the program's inputs.
+        same = self.pausing()
+        self.release()
+        run = self.complete(line, **same)
+        self.assertIn("as an image", run.err)
+        self.assert_plain(run, line)
 
     def test_other_input_is_refused(self):
         self.save("import module; module.run(1)")

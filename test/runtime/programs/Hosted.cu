@@ -57,6 +57,16 @@ static void someParts(Word Seed) {
 static void simple(Word) { runSteps({}); }
 static void large(Word) { runSteps({}, CellCount); }
 
+static void downloads(Word) {
+  Word *const Field = deviceZeros(1 << 20);
+  std::vector<Word> Copy(1 << 20);
+  runSteps({[&](Word Number) {
+    stirCell<<<1, 1>>>(Field, 7, Number);
+    CHECK(cudaMemcpy(Copy.data(), Field, 8 << 20, cudaMemcpyDefault));
+    return Copy[7];
+  }});
+}
+
 /// Its input comes from a file, a variable and standard input.
 static void inputs(Word) {
   Word Sum = numberFrom("FACTOR", 1), Next = 0;
@@ -147,6 +157,7 @@ int main(int Count, char **Words) {
   return runScenario({{"parts", someParts},
                       {"simple", simple},
                       {"large", large},
+                      {"downloads", downloads},
                       {"inputs", inputs},
                       {"unrepeatable", unrepeatable},
                       {"redirected", redirected},
