@@ -61,14 +61,11 @@ constexpr std::array<FindingInfo, 18> Table{{
      "reach the file by a plain #include from your own code, not by -include, "
      "#include_next or a system header"},
     {"static-local", Verdict::Interruptible, false,
-     "uses a static local variable, which checkpoints do not hold",
-     "make it a __device__ variable at namespace scope"},
+     "uses a static local variable, which only an image holds", ""},
     {"device-heap", Verdict::Interruptible, false,
-     "uses the device heap, which checkpoints do not hold",
-     "allocate with cudaMalloc on the host instead"},
+     "uses the device heap, which only an image holds", ""},
     {"textures", Verdict::Interruptible, false,
-     "uses a surface, which checkpoints do not hold",
-     "write the data through a pointer instead"},
+     "uses a surface, which only an image holds", ""},
 }};
 static_assert(Table.size() == static_cast<size_t>(FindingKind::Textures) + 1);
 

@@ -141,6 +141,8 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
   if (Next.Call.Obstacle || !Code.Obstacle.empty())
     throw Failure(Next.Call.Obstacle ? Next.Call.Obstacle : Code.Obstacle);
   const auto RequireRerunCanResume = [&] {
+    if (!Code.HiddenState.empty())
+      throw Failure(Code.HiddenState);
     if (!Next.Values.Obstacle.empty())
       throw Failure(Next.Values.Obstacle);
     if (!Run.State.isReplayable() && (Code.Uses & UsesTextures) != 0)

@@ -40,7 +40,7 @@ struct Kernel {
   std::string Obstacle;
   /// Why a fast-forward cannot skip the kernel; empty if it can.
   std::string NotSkippable;
-  /// How the kernel can change what no checkpoint holds; empty if it cannot.
+  /// How the kernel can change what only an image holds; empty if it cannot.
   std::string HiddenState;
   /// The kernel may leave the address of hidden state for others to follow.
   bool MayPublishHiddenState = false;

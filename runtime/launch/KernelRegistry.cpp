@@ -102,12 +102,12 @@ bool isFromToolkit(const std::string &Name) {
   return startsWithAny(Name, {"cub::", "thrust::", "cuda::"});
 }
 
-/// What the kernel can change that checkpoints do not hold.
+/// What the kernel can change that a rerun could not restore.
 std::string hiddenStateOf(const KernelRecord &Record) {
   if ((Record.UseBits & UsesStaticLocal) != 0)
-    return "it uses a static local variable, which checkpoints do not hold";
+    return "it uses a static local variable, which only an image holds";
   if ((Record.UseBits & UsesDeviceHeap) != 0)
-    return "it uses the device heap, which checkpoints do not hold";
+    return "it uses the device heap, which only an image holds";
   if (Record.LeftAloneBecause && (Record.UseBits & UsesOnlyKnownCode) == 0)
     return "it runs code, or stores addresses of code, that cuda-interruptify "
            "cannot follow";
@@ -141,9 +141,8 @@ void applyRecords(const std::vector<const KernelRecord *> &Records,
         std::string_view(Record->ParameterLayouts) == First.ParameterLayouts;
     if (Result.NotSkippable.empty())
       Result.NotSkippable = hiddenStateOf(*Record);
-    if (Result.Obstacle.empty())
-      Result.Obstacle = Record->LeftAloneBecause ? Record->LeftAloneBecause
-                                                 : Result.NotSkippable;
+    if (Result.Obstacle.empty() && Record->LeftAloneBecause)
+      Result.Obstacle = Record->LeftAloneBecause;
   }
   for (const uint64_t Hash : Hashes)
     Result.CodeHash += Hash;

@@ -19,6 +19,39 @@
 namespace cuint {
 namespace {
 
+struct Request {
+  Range Pages;
+  uint64_t IsReadable;
+};
+
+/// An answer begins with one of these, and goes on with the pages that it
+/// names.
+using PagesWithData = std::array<bool, PagesPerWindow>;
+
+/// Calls Action with the offsets of each run of such pages, while it succeeds.
+template <typename Callable>
+bool forEachRun(const PagesWithData &HasData, const Callable &Action) {
+  for (size_t First = 0, End = 0; First < HasData.size(); First = End + 1) {
+    for (End = First; End < HasData.size() && HasData[End];)
+      ++End;
+    if (End != First &&
+        !Action(Range{First * HostPageSize, (End - First) * HostPageSize}))
+      return false;
+  }
+  return true;
+}
+
+bool receive(int From, void *Out, uint64_t Size) {
+  for (uint64_t Done = 0; Done < Size;) {
+    const ssize_t Count =
+        recv(From, static_cast<char *>(Out) + Done, Size - Done, MSG_WAITALL);
+    if (Count == 0 || (Count < 0 && errno != EINTR))
+      return false;
+    Done += std::max<ssize_t>(Count, 0);
+  }
+  return true;
+}
+
 // The child's memory is the image. So it makes only plain system calls, which
 // write nothing but errno.
 
@@ -58,18 +91,38 @@ bool sendPages(int To, Range Pages) {
   return true;
 }
 
+// Most of what the driver has brought from the GPU is zeros.
+bool answer(int To, const Request &Asked) {
+  PagesWithData HasData{};
+  for (uint64_t Page = 0; Page < Asked.Pages.Size / HostPageSize; ++Page)
+    HasData[Page] =
+        Asked.IsReadable == 0 ||
+        !isZeroPage(pointerTo(Asked.Pages.Start + Page * HostPageSize));
+  return syscall(SYS_write, To, HasData.data(), sizeof HasData) ==
+             sizeof HasData &&
+         forEachRun(HasData, [&](const Range &Run) {
+           return sendPages(To, {Asked.Pages.Start + Run.Start, Run.Size});
+         });
+}
+
 [[noreturn]] __attribute__((noinline)) void servePages(int Connection) {
   closeAllBut(Connection);
   syscall(SYS_prctl, PR_SET_NAME, "cuint-copy");
-  for (Range Asked{}; syscall(SYS_recvfrom, Connection, &Asked, sizeof Asked,
-                              MSG_WAITALL, nullptr, nullptr) == sizeof Asked &&
-                      sendPages(Connection, Asked);) {
+  for (Request Asked{};
+       syscall(SYS_recvfrom, Connection, &Asked, sizeof Asked, MSG_WAITALL,
+               nullptr, nullptr) == sizeof Asked &&
+       answer(Connection, Asked);) {
   }
   syscall(SYS_exit_group, 0);
   __builtin_unreachable();
 }
 
 } // namespace
+
+bool isZeroPage(const void *Page) {
+  static constexpr std::array<char, HostPageSize> Zeros{};
+  return std::memcmp(Page, Zeros.data(), Zeros.size()) == 0;
+}
 
 ForkedCopy::ForkedCopy() {
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, Ends.data()) != 0)
@@ -109,17 +162,16 @@ std::string ForkedCopy::directory() const {
   return "/proc/" + std::to_string(Child);
 }
 
-void ForkedCopy::read(const Range &Pages, char *Out) {
+void ForkedCopy::read(const Range &Pages, bool IsReadable, char *Out) {
+  std::memset(Out, 0, Pages.Size);
+  const Request Asked{Pages, IsReadable};
+  PagesWithData HasData{};
   const std::lock_guard<std::mutex> Held(Lock);
-  bool IsAlive =
-      send(Ends[0], &Pages, sizeof Pages, MSG_NOSIGNAL) == sizeof Pages;
-  for (uint64_t Done = 0; IsAlive && Done < Pages.Size;) {
-    const ssize_t Count =
-        recv(Ends[0], Out + Done, Pages.Size - Done, MSG_WAITALL);
-    IsAlive = Count > 0 || (Count < 0 && errno == EINTR);
-    Done += std::max<ssize_t>(Count, 0);
-  }
-  if (!IsAlive)
+  if (send(Ends[0], &Asked, sizeof Asked, MSG_NOSIGNAL) != sizeof Asked ||
+      !receive(Ends[0], HasData.data(), sizeof HasData) ||
+      !forEachRun(HasData, [&](const Range &Run) {
+        return receive(Ends[0], Out + Run.Start, Run.Size);
+      }))
     throw Failure(
         "the process that kept a copy of the job's memory has been killed");
 }

@@ -13,6 +13,8 @@
 
 namespace cuint {
 
+bool isZeroPage(const void *Page);
+
 class ForkedCopy {
 public:
   /// Throws Failure.
@@ -28,9 +30,10 @@ public:
   /// failed.
   std::string directory() const;
 
-  /// Any thread may call it. Pages that cannot be read give zeros. Throws
-  /// Failure.
-  void read(const Range &Pages, char *Out);
+  /// Any thread may call it, for up to MaxBlobSize bytes. Pages that cannot be
+  /// read give zeros. It is faster if the caller knows that a load from them
+  /// cannot fault. Throws Failure.
+  void read(const Range &Pages, bool IsReadable, char *Out);
 
 private:
   /// The parent's end of a connection, and the child's.

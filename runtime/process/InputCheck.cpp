@@ -30,29 +30,41 @@ bool isOfScheduler(std::string_view Name) {
                                "PBS_ARRAY_INDEX", "PBS_ARRAYID", "LSB_JOBINDEX",
                                "SGE_TASK_ID"}))
     return false;
-  return startsWithAny(Name,
-                       {"CUINT_", "INTERRUPTIFY_", "SLURM", "PBS_", "LSB_",
-                        "LSF_", "SGE_", "FLUX_", "_CONDOR_", "KUBERNETES_",
-                        "NVIDIA_", "CUDA_VISIBLE_DEVICES", "XDG_", "SSH_"}) ||
-         isAmong(Name, std::array{"HOSTNAME", "HOST", "TMPDIR", "TMP", "TEMP",
-                                  "JOB_ID", "PATH", "LD_LIBRARY_PATH", "TERM",
-                                  "COLUMNS", "LINES", "DISPLAY", "OLDPWD",
-                                  "SHLVL", "_"});
-}
-
-/// An interpreter takes all variables at its start, so its script must tell
-/// which it uses.
-bool isNamedInScript(const std::string &Name) {
-  return !isOwnObject("") &&
-         anyOf(filesOnCommandLine(), [&](const std::string &Path) {
-           std::error_code Ignored;
-           const std::string Text =
-               std::filesystem::file_size(Path, Ignored) < (4 << 20)
-                   ? contentsOfFile(Path)
-                   : "";
-           return Text.find('"' + Name + '"') != std::string::npos ||
-                  Text.find('\'' + Name + '\'') != std::string::npos;
-         });
+  return startsWithAny(Name, {"CUINT_",   "INTERRUPTIFY_",
+                              "SLURM",    "SRUN_",
+                              "PMI",      "PBS_",
+                              "LSB_",     "LSF_",
+                              "SGE_",     "FLUX_",
+                              "_CONDOR_", "KUBERNETES_",
+                              "NVIDIA_",  "CUDA_VISIBLE_DEVICES",
+                              "XDG_",     "SSH_",
+                              "DBUS_",    "TERM_",
+                              "TMUX",     "VSCODE_",
+                              "SYSTEMD_"}) ||
+         isAmong(Name, std::array{"HOSTNAME",
+                                  "HOST",
+                                  "TMPDIR",
+                                  "TMP",
+                                  "TEMP",
+                                  "JOB_ID",
+                                  "PATH",
+                                  "LD_LIBRARY_PATH",
+                                  "TERM",
+                                  "COLUMNS",
+                                  "LINES",
+                                  "DISPLAY",
+                                  "OLDPWD",
+                                  "SHLVL",
+                                  "_",
+                                  "STY",
+                                  "WINDOW",
+                                  "WINDOWID",
+                                  "KRB5CCNAME",
+                                  "INVOCATION_ID",
+                                  "JOURNAL_STREAM",
+                                  "GPU_DEVICE_ORDINAL",
+                                  "ROCR_VISIBLE_DEVICES",
+                                  "ZE_AFFINITY_MASK"});
 }
 
 } // namespace
@@ -84,6 +96,8 @@ void requireSameInputs(const ProcessInputs &Saved) {
     if (!Each.IsOutput && !isSameFile(Each))
       throw Refusal{inQuotes(Each.Path) + " has changed since the job read it",
                     true};
+  // An interpreter takes them all at its start.
+  const bool HasAllBeenRead = !isOwnObject("");
   std::map<std::string, InputVariable> Variables;
   for (const InputVariable &Each : Saved.Variables)
     Variables[Each.Name] = Each;
@@ -95,7 +109,7 @@ void requireSameInputs(const ProcessInputs &Saved) {
     if (const auto Found = Now.find(Name);
         Then.Value !=
             (Found == Now.end() ? Digest{} : digestOf(Found->second)) &&
-        !isOfScheduler(Name) && (Then.WasRead || isNamedInScript(Name)))
+        !isOfScheduler(Name) && (Then.WasRead || HasAllBeenRead))
       throw Refusal{
           "the variable " + Name + " has changed since the job read it", true};
 }

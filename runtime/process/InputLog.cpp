@@ -6,6 +6,7 @@
 #include "host/OwnImports.h"
 #include "host/RuntimeCopies.h"
 #include "host/Signals.h"
+#include "process/EarlyInputs.h"
 #include "process/ProcFiles.h"
 #include "process/SafePlace.h"
 #include "support/Algorithms.h"
@@ -86,17 +87,6 @@ std::vector<std::string> loadedFiles() {
   return Paths;
 }
 
-std::vector<std::string> filesOnCommandLine() {
-  std::vector<std::string> Paths;
-  const std::vector<std::string> Words =
-      partsOf(contentsOfFile("/proc/self/cmdline"), '\0');
-  for (size_t Index = 1; Index < Words.size(); ++Index)
-    if (std::error_code Ignored;
-        std::filesystem::is_regular_file(Words[Index], Ignored))
-      Paths.push_back(std::filesystem::absolute(Words[Index], Ignored));
-  return Paths;
-}
-
 void absorb(Digest &SoFar, std::string &Bytes, bool IsEnd) {
   size_t Done = 0;
   for (; Bytes.size() - Done >= (IsEnd ? 1 : DigestBlock);
@@ -126,10 +116,9 @@ InputLog::InputLog()
   Basics.Directory = std::filesystem::current_path(Ignored);
   struct stat Status{};
 
-  // An interpreter has read its script before it loads the runtime.
   for (const auto &Paths :
        {loadedFiles(),
-        isOwnObject("") ? std::vector<std::string>() : filesOnCommandLine()})
+        isOwnObject("") ? std::vector<std::string>() : filesNamedByCommand()})
     for (const std::string &Path : Paths)
       if (stat(Path.c_str(), &Status) == 0)
         noteFile(Path, Status);
@@ -235,7 +224,10 @@ void InputLog::complete(ProcessInputs &Inputs,
       noteFile(Each.Path, Status);
       Inputs.Files.push_back(Files[Each.Path]);
     }
-  sortBy(Inputs.Files, [](const InputFile &Each) { return Each.Size; });
+  // The driver has another time on each machine, so only its digest can match.
+  sortBy(Inputs.Files, [](const InputFile &Each) {
+    return Each.Path.find("/libcuda.so") != std::string::npos ? 0 : Each.Size;
+  });
   for (InputFile &Each : Inputs.Files) {
     const auto IsUnchanged = [&] {
       return stat(Each.Path.c_str(), &Status) == 0 && isAsRead(Each, Status);

@@ -73,8 +73,7 @@ std::map<std::string, std::string>
 variablesIn(const std::vector<std::string> &Environment);
 /// Returns the paths of the executable and the libraries, without links.
 std::vector<std::string> loadedFiles();
-/// Lists the arguments that name regular files.
-std::vector<std::string> filesOnCommandLine();
+
 /// Returns a zero digest if the file cannot be read.
 Digest digestOfFile(const std::string &Path);
 

@@ -13,9 +13,11 @@
 namespace cuint {
 namespace {
 
-bool isZeros(const char *Page) {
-  static constexpr std::array<char, HostPageSize> Zeros{};
-  return std::memcmp(Page, Zeros.data(), Zeros.size()) == 0;
+/// A file may have been cut short under its mapping.
+bool isReadable(const SavedMapping &Mapping) {
+  return (Mapping.Access & PROT_READ) != 0 &&
+         (!startsWithAny(Mapping.Path, {"/"}) ||
+          startsWithAny(Mapping.Path, {"/dev/zero"}));
 }
 
 /// Goes by a page's entry in "pagemap": it is present or swapped, and no
@@ -47,7 +49,6 @@ MemorySnapshot::MemorySnapshot(const Range &Scratch)
   requireCarriable(Before);
   for (const FoundMapping &Each : Before) {
     advise(Each.Saved, MADV_DONTFORK, MADV_DOFORK);
-
     advise(Each.Saved, MADV_WIPEONFORK, MADV_KEEPONFORK);
   }
 }
@@ -102,22 +103,22 @@ void MemorySnapshot::settle() {
     std::unique_ptr<char, Unmap> Kept(static_cast<char *>(Start), {Saved.Size});
     for (uint64_t Done = 0; Done < Saved.Size; Done += MaxBlobSize) {
       const uint64_t Size = std::min<uint64_t>(MaxBlobSize, Saved.Size - Done);
-      Copy.read({Saved.Start + Done, Size}, Buffer.data());
+      Copy.read({Saved.Start + Done, Size}, isReadable(Saved), Buffer.data());
       for (uint64_t Page = 0; Page < Size; Page += HostPageSize)
-        if (!isZeros(&Buffer[Page]))
+        if (!isZeroPage(&Buffer[Page]))
           std::memcpy(Kept.get() + Done + Page, &Buffer[Page], HostPageSize);
     }
     Shared.emplace(Saved.Start, std::move(Kept));
   }
 }
 
-void MemorySnapshot::readPages(const Range &Pages, char *Out) {
+void MemorySnapshot::readPages(const Range &Pages, bool IsReadable, char *Out) {
   if (const auto *const Below = entryAtOrBelow(Shared, Pages.Start);
       Below && Pages.Start - Below->first < Below->second.get_deleter().Size)
     std::memcpy(Out, Below->second.get() + (Pages.Start - Below->first),
                 Pages.Size);
   else
-    Copy.read(Pages, Out);
+    Copy.read(Pages, IsReadable, Out);
 }
 
 std::vector<PageWindow> MemorySnapshot::candidatesIn(const FoundMapping &Found,
@@ -164,14 +165,14 @@ std::vector<SavedMapping> MemorySnapshot::addTo(BlobWriter &Out) {
 
   std::vector<Digest> Contents(Stored.size());
   withBounceBuffers(Stored.size(), [&](size_t Index, char *Slot) {
-    const bool DropsZeros =
-        Described[Owners[Index]].Kind != Backing::PrivateFile;
+    const SavedMapping &Owner = Described[Owners[Index]];
+    const bool DropsZeros = Owner.Kind != Backing::PrivateFile;
     char *End = Slot;
     forEachStretch(PageWindow(Stored[Index]), [&](const Range &Pages) {
       const char *const First = End;
-      readPages(Pages, End);
+      readPages(Pages, isReadable(Owner), End);
       for (uint64_t Offset = 0; Offset < Pages.Size; Offset += HostPageSize)
-        if (DropsZeros && isZeros(First + Offset))
+        if (DropsZeros && isZeroPage(First + Offset))
           setPage(Stored[Index], Pages.Start + Offset, false);
         else
           std::memmove(std::exchange(End, End + HostPageSize), First + Offset,
@@ -191,7 +192,7 @@ std::vector<SavedMapping> MemorySnapshot::addTo(BlobWriter &Out) {
 void MemorySnapshot::fetch(const std::vector<Range> &Pieces, char *Slot) {
   for (const Range &Piece : Pieces)
     forEachStretch(Stored[Piece.Start], [&](const Range &Pages) {
-      readPages(Pages, std::exchange(Slot, Slot + Pages.Size));
+      readPages(Pages, false, std::exchange(Slot, Slot + Pages.Size));
     });
 }
 

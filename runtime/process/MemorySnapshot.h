@@ -43,7 +43,7 @@ private:
     void operator()(char *Start) const;
   };
 
-  void readPages(const Range &Pages, char *Out);
+  void readPages(const Range &Pages, bool IsReadable, char *Out);
   /// Lists the pages that may be the mapping's own.
   std::vector<PageWindow> candidatesIn(const FoundMapping &Found,
                                        int PageMap) const;

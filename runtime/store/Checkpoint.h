@@ -362,8 +362,10 @@ struct ImageState {
   uint64_t FirstWindowBlob = 0;
   uint64_t WorkNanoseconds = 0;
   MarkedOutput Output;
+  /// The launches that it holds half done, for messages.
+  std::vector<LaunchProgress> Interrupted;
   CUINT_STORED(Process, Inputs, Gpus, Driver, DeviceBytes, FirstWindowBlob,
-               WorkNanoseconds, Output)
+               WorkNanoseconds, Output, Interrupted)
 };
 
 /// A rerun starts from the checkpoint's origin, and catches up from there. A

@@ -36,8 +36,12 @@ static std::string describeReplay(const Checkpoint &Saved) {
 std::string describe(const Checkpoint &Saved) {
   if (!Saved.Image)
     return describeReplay(Saved);
-  return (wayOf<std::monostate>(Saved) ? "the job" : describeReplay(Saved)) +
-         " as an image";
+  if (!wayOf<std::monostate>(Saved))
+    return describeReplay(Saved) + ", as an image";
+  std::string Text;
+  for (const LaunchProgress &Launch : Saved.Image->Interrupted)
+    Text += describe(Launch) + ", ";
+  return (Text.empty() ? "the job " : Text) + "as an image";
 }
 
 const char *nameOfWay(const Checkpoint &Saved) {

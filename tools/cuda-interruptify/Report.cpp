@@ -26,10 +26,8 @@ void print(const Location &Where, SourceMgr::DiagKind Kind,
 void diagnose(const Kernel &Subject, const Finding &Found) {
   const FindingInfo &Info = infoFor(Found.Kind);
   const bool IsError = Info.Result == Verdict::Rejected;
-  StringRef Outcome =
+  const StringRef Outcome =
       IsError ? "cannot be made interruptible" : "is left alone";
-  if (Info.Result == Verdict::Interruptible)
-    Outcome = "will run unprotected";
   print(Subject.Where, IsError ? SourceMgr::DK_Error : SourceMgr::DK_Warning,
         "kernel '" + Subject.Name + "' " + Outcome + ": it " + Info.Reason +
             " [" + Info.Name + "]");
@@ -114,7 +112,8 @@ bool diagnose(ArrayRef<Plan> Units) {
   bool Accepted = true;
   for (const auto &[Key, Subject] : summarise(Units).Kernels) {
     const Finding *Main = mainFinding(*Subject);
-    if (Main && Main->Kind != FindingKind::Excluded)
+    if (Main && Main->Kind != FindingKind::Excluded &&
+        verdictOn(*Subject) != Verdict::Interruptible)
       diagnose(*Subject, *Main);
     Accepted &= verdictOn(*Subject) != Verdict::Rejected;
   }

@@ -13,6 +13,8 @@ namespace cuint::tool {
 namespace {
 
 std::vector<LaunchProgress> launchesIn(const Checkpoint &Saved) {
+  if (Saved.Image && wayOf<std::monostate>(Saved))
+    return Saved.Image->Interrupted;
   if (const auto *Redo = wayOf<RedoState>(Saved))
     return {Redo->Progress};
   std::vector<LaunchProgress> All;

@@ -144,10 +144,12 @@ Action FastForward::beforeReplayed(Call &Next) {
     const Kernel &Code = *Next.Launch->Code;
     Run.Resume.steps().checkLaunch(*Next.Change, Next.Launch->Values.Digests,
                                    Saved.Progress);
-    if (!Code.Obstacle.empty())
-      throw Refusal{"the kernel " + nameOf(Code) +
-                    " is half done, but is not interruptible in this build: " +
-                    Code.Obstacle};
+    if (const std::string &Reason =
+            Code.Obstacle.empty() ? Code.HiddenState : Code.Obstacle;
+        !Reason.empty())
+      throw Refusal{
+          "the kernel " + nameOf(Code) +
+          " is half done, but is not interruptible in this build: " + Reason};
     Run.Launches.add(*Run.Devices.current(), *Next.Launch, Number,
                      Ownership::Detached);
   }

@@ -160,6 +160,9 @@ ProcessImage::capture(Capture &Next, const std::function<void()> &AddHistory,
   Image.Output = Run.Files.takeImage(Outputs);
   Image.Inputs = Inputs->describe(Outputs);
   Image.DeviceBytes = Arena::totalBytes();
+  for (const auto &Each : Run.Devices)
+    if (const InterruptibleLaunch *const Launch = Run.Launches.on(Each.get()))
+      Image.Interrupted.push_back(Launch->description().Progress);
   DeviceImages Gpus(Run.Devices, Out);
   Image.FirstWindowBlob = Out.count();
   if (IsLast || (!Run.State.isReplayable() && !Gpus.haveAmpleRoom()))

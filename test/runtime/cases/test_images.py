@@ -250,6 +250,8 @@ class Gpu(ImageTest):
             with self.subTest(command, **settings):
                 run = self.stop(command, **settings)
                 self.assertEqual(run.status, STOPPED, run.err)
+                done, total = self.blocks(run, "saved")
+                self.assertTrue(0 < done < total, run.err)
                 # The stand-in's variables count as the program's inputs.
                 same = self.pausing() | settings
                 self.release()
@@ -280,6 +282,21 @@ class Gpu(ImageTest):
         run = self.complete("large", STAND_IN_SERIAL=2)
         self.assert_from_image(run)
         self.assert_as_plain(run, "large")
+
+
+class HiddenState(JobTest):
+    way = None
+
+    def test_kernels_that_use_it_stop_in_their_middle(self):
+        for command in ("static-local", "heap-bins", "static-bins"):
+            with self.subTest(command):
+                self.save(command)
+                same = self.pausing()
+                self.release()
+                run = self.complete(command, **same)
+                self.assertIn("blocks done, as an image", run.err)
+                self.assertNotIn("warning", run.err)
+                self.assert_plain(run, command)
 
 
 class Misfits(ImageTest):

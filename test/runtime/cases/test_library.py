@@ -53,14 +53,54 @@ class Library(JobTest):
         self.way = None
         line = "import module; module.run(1)"
         self.assertEqual(self.stop(line).status, STOPPED)
-        other = self.complete(line.replace("1", "2"))
-        self.assertEqual(other.status, REFUSED, other.err)
         # The stand-in's variables count as the program's inputs.
         same = self.pausing()
         self.release()
+        other = self.complete(line.replace("1", "2"), **same)
+        self.assertEqual(other.status, REFUSED, other.err)
+        self.assertIn("variable LINE has changed", other.err)
         run = self.complete(line, **same)
         self.assertIn("as an image", run.err)
         self.assert_plain(run, line)
+
+    def test_an_image_is_tied_to_what_was_read_before_the_import(self):
+        work = self.folder.with_name("work")
+        texts = {
+            "main.py": "from setup.seeds import n; import module\n"
+            "module.run(n)",
+            "setup/seeds.py": "from . import base\n"
+            "n = base.n + int(open('my seed.txt').read())",
+            "setup/base.py": "n = 0",
+            "my seed.txt": "1",
+        }
+        (work / "setup").mkdir(parents=True)
+        for name, text in texts.items():
+            (work / name).write_text(text)
+        settings = self.pausing() | {
+            "CUINT_DIR": self.folder,
+            "CUINT_WAY": "image",
+            "PYTHONPATH": HERE,
+        }
+
+        def start():
+            words = [sys.executable, "-B", "main.py"]
+            return Process(words, settings, cwd=work)
+
+        job = start()
+        self.wait_for_launch(job)
+        job.child.terminate()
+        self.assertEqual(job.finish().status, STOPPED)
+        self.release()
+        for name, text in texts.items():
+            (work / name).write_text(text + " ")
+            run = start().finish()
+            self.assertEqual(run.status, REFUSED, run.err)
+            self.assertIn(f"{name}' has changed", run.err)
+            (work / name).write_text(text)
+        (work / "notes.txt").touch()
+        run = start().finish()
+        self.assertIn("as an image", run.err)
+        self.assert_plain(run, "import module; module.run(1)")
 
     def test_other_input_is_refused(self):
         self.save("import module; module.run(1)")

@@ -244,7 +244,7 @@ inline Step signals(Word) {
   };
 }
 
-/// All threads but one of signals() must block these.
+/// All threads but one of signals() must block these, the driver's too.
 inline void blockSignals() {
   sigset_t Blocked;
   sigemptyset(&Blocked);

@@ -43,7 +43,7 @@ static void runSteps(const std::vector<parts::Step> &Steps, size_t Count = 16) {
 
 /// Runs the parts that PARTS names, or else some that the seed chooses.
 static void someParts(Word Seed) {
-  parts::blockSignals();
+
   std::mt19937_64 Random(Seed);
   std::vector<parts::Step> Steps;
   for (const auto &[Name, SetUp] : parts::All)
@@ -154,6 +154,7 @@ static void handler(Word) {
 
 int main(int Count, char **Words) {
   std::fputs("main has begun\n", stderr);
+  parts::blockSignals();
   return runScenario({{"parts", someParts},
                       {"simple", simple},
                       {"large", large},
