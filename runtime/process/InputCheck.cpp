@@ -91,11 +91,7 @@ void requireSameProgram(const ProcessInputs &Saved,
       throw Refusal{"it was made with another " + inQuotes(Each.Path)};
 }
 
-void requireSameInputs(const ProcessInputs &Saved) {
-  for (const InputFile &Each : Saved.Files)
-    if (!Each.IsOutput && !isSameFile(Each))
-      throw Refusal{inQuotes(Each.Path) + " has changed since the job read it",
-                    true};
+void requireSameVariables(const ProcessInputs &Saved) {
   // An interpreter takes them all at its start.
   const bool HasAllBeenRead = !isOwnObject("");
   std::map<std::string, InputVariable> Variables;
@@ -114,8 +110,7 @@ void requireSameInputs(const ProcessInputs &Saved) {
           "the variable " + Name + " has changed since the job read it", true};
 }
 
-void requireSameOutputs(const ProcessInputs &Saved,
-                        const ProcessState &Process) {
+void requireSameFiles(const ProcessInputs &Saved, const ProcessState &Process) {
   // A rollback cannot know the time of a file that was being written.
   std::set<std::string> InUse;
   for (const SavedDescriptor &Each : Process.Descriptors)
@@ -127,8 +122,9 @@ void requireSameOutputs(const ProcessInputs &Saved,
       InUse.insert(Each.Path);
   for (const InputFile &Each : Saved.Files)
     if (std::error_code Ignored;
-        Each.IsOutput && !isSameFile(Each) &&
-        InUse.count(std::filesystem::weakly_canonical(Each.Path, Ignored)) == 0)
+        !isSameFile(Each) &&
+        (!Each.IsOutput || InUse.count(std::filesystem::weakly_canonical(
+                               Each.Path, Ignored)) == 0))
       throw Refusal{inQuotes(Each.Path) + " has changed since the job read it",
                     true};
 }

@@ -13,13 +13,11 @@ namespace cuint {
 void requireSameProgram(const ProcessInputs &Saved,
                         const ProcessState &Process);
 
-/// Checks the files that the job has only read, and its variables.
-void requireSameInputs(const ProcessInputs &Saved);
+void requireSameVariables(const ProcessInputs &Saved);
 
-/// Checks the files that the job has both read and changed, once they are put
-/// back.
-void requireSameOutputs(const ProcessInputs &Saved,
-                        const ProcessState &Process);
+/// Checks the files that the job has read. Those that it has changed since must
+/// have been put back.
+void requireSameFiles(const ProcessInputs &Saved, const ProcessState &Process);
 
 /// Takes as much from standard input as the saved run had taken, and checks it.
 void requireSameStandardInput(const ProcessInputs &Saved);

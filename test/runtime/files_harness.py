@@ -17,6 +17,8 @@ WAYS = {
     "start over": ("Files", {"NOT_REPLAYABLE": 1}),
     "marks": ("Files.marked", {}),
     "marks alone": ("Files.marked", {"NOT_REPLAYABLE": 1}),
+    "image": ("Files", {"NOT_REPLAYABLE": 1, "CUINT_WAY": "auto"}),
+    "image with marks": ("Files.marked", {"CUINT_WAY": "auto"}),
 }
 KILL = {"STOP_SIGNAL": int(signal.SIGKILL)}
 
@@ -87,7 +89,7 @@ class FilesTest(JobTest):
 
     def stop_at(self, command, point, **settings):
         run = self.complete(command, STOP_AT=point, **settings)
-        keeps = self.program != "Files" or not self.settings
+        keeps = (self.program, self.settings) != WAYS["start over"]
         # A stop within a launch cannot tell whether that will be a long one.
         keeps = keeps or "cuint: saved '" in run.err and run.status == STOPPED
         self.assertEqual(run.status, STOPPED if keeps else FAILED, run.err)
@@ -127,6 +129,8 @@ class FilesTest(JobTest):
                 self.assert_undisturbed(runs[-1], command, **settings)
                 for run in runs:
                     self.assertNotRegex(run.err, "someone else|cannot put")
+                if "CUINT_WAY" in self.settings:
+                    self.assertIn("as an image; restored", runs[-1].err)
 
     def edit(self, name, text):
         """Appends to a file as its user would, a moment after the job."""

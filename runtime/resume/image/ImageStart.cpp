@@ -59,7 +59,7 @@ void requireFit(const Options &Settings, const Generation &From,
   if (const std::string Reason = whyMachineDiffers(Image.Process.Machine);
       !Reason.empty())
     throw Refusal{Reason};
-  checkUnless(IsForced, [&] { requireSameInputs(Image.Inputs); });
+  checkUnless(IsForced, [&] { requireSameVariables(Image.Inputs); });
 }
 
 /// Returns a duplicate with a number above all of the image's, or -1.
@@ -162,13 +162,12 @@ void tryImage(Session &Run, const Generation &Newest, Checkpoint &Saved) {
   Given.Path = Run.Directory.root();
   Given.Generation = From->Number;
   try {
-    if (Settings.RollsBackFiles) {
+    if (Settings.RollsBackFiles)
       rollBackToImage({historyDirectoryIn(Given.Path), Image.Inputs.Directory,
                        Settings.FilesLimit},
                       Image.Output, IsForced());
-      checkUnless(IsForced(),
-                  [&] { requireSameOutputs(Image.Inputs, Image.Process); });
-    }
+    checkUnless(IsForced(),
+                [&] { requireSameFiles(Image.Inputs, Image.Process); });
     become(Settings, *From, Image, Given, IsForced());
   } catch (...) {
     undoImageRollback(Settings, Given.Path, Image.Inputs.Directory);

@@ -28,14 +28,16 @@ class Rollback(FilesTest):
         self.assert_survives("fortran-unit", **library)
 
     def test_names_that_differ_in_each_run(self):
-        self.assert_survives("temporary", "fast-forward", "marks")
+        self.assert_survives("temporary", "fast-forward", "marks", "image")
 
     def test_a_program_that_closes_all_descriptors(self):
         for command in ("closes-all 1", "closes-all 2"):
-            self.assert_survives(command, "fast-forward", "marks")
+            self.assert_survives(command, "fast-forward", "marks", "image")
 
     def test_a_writer_thread(self):
-        self.assert_survives("writer-thread 1", "marks", "marks alone")
+        self.assert_survives(
+            "writer-thread 1", "marks", "marks alone", "image"
+        )
 
     def test_a_writer_thread_that_polls(self):
         self.assert_survives("writer-thread 2", "marks alone")

@@ -184,6 +184,18 @@ class Host(ImageTest):
                 )
         self.assert_as_plain(run._replace(out=log.read_text()), "simple")
 
+    def test_an_input_that_the_job_overwrites_after_the_save(self):
+        settings = NO_RERUN | {"OVERWRITES": 1}
+        self.stop_at("inputs", 20, **settings)
+        with self.holding(40):
+            job = self.start("inputs", **settings)
+            job.wait_for_line("^step 40$")
+            job.child.kill()
+            job.finish()
+        run = self.complete("inputs", **settings)
+        self.assert_from_image(run)
+        self.assert_as_plain(run, "inputs", OVERWRITES=1)
+
     def test_redirected_output(self):
         self.assert_carries("redirected")
 

@@ -19,6 +19,15 @@
 static volatile sig_atomic_t IsToEnd = 0;
 static Word *Value;
 
+/// Reads a variable that differs between attempts. An image would count it as
+/// an input if it came from getenv().
+static long steering(const std::string &Name, long Default) {
+  for (char **Each = environ; *Each; ++Each)
+    if (std::string_view(*Each).rfind(Name + "=", 0) == 0)
+      return std::atol(*Each + Name.size() + 1);
+  return Default;
+}
+
 /// Calls Trip with each step's number and result.
 template <typename Callable> static void simulate(Callable Trip) {
   static long Step;
@@ -30,13 +39,13 @@ template <typename Callable> static void simulate(Callable Trip) {
   for (const long Steps = numberFrom("STEPS", 100); Step < Steps && !IsToEnd;
        ++Step) {
     // Only a mark serves the stop of a program that is not replayable.
-    if (Step == numberFrom("STOP_AT", -1))
-      std::raise(numberFrom("STOP_SIGNAL", SIGTERM));
+    if (Step == steering("STOP_AT", -1))
+      std::raise(steering("STOP_SIGNAL", SIGTERM));
 #ifdef WITH_MARKS
     // The tests' injected faults count from here to the end of the mark.
     if (has("FAULT_AT"))
       setenv("IN_MARK", "1", 1);
-    if (Step == numberFrom("SAVE_AT", -1))
+    if (Step == steering("SAVE_AT", -1))
       cuint_request_snapshot();
     cuint_mark();
     if (has("FAULT_AT"))

@@ -74,7 +74,11 @@ static void inputs(Word) {
     Sum = Sum * 31 + Next;
   while (has("FROM_STDIN") && std::cin >> Next)
     Sum = Sum * 31 + Next;
-  runSteps({[Sum](Word) { return Sum; }});
+  runSteps({[Sum](Word Number) {
+    if (Number == 30 && has("OVERWRITES"))
+      std::ofstream("input.txt") << Sum;
+    return Sum;
+  }});
 }
 
 /// No rerun has its input.
