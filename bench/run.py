@@ -2,9 +2,9 @@
 """Measures what protection costs on this GPU, beside its baselines.
 
 The usual groups take under four minutes, and need 20 GiB on the GPU, on the
-host and on the disk. The group "sizes" needs 61 GiB on the GPU and 63 on the
-disk. The status is 1 if a group could not be measured;
-a target that is missed only shows in the table.
+host and on the disk. The groups "sizes" and "large-image" need 61 GiB on the
+GPU and 63 on the disk. The status is 1 if a group could not be measured; a
+target that is missed only shows in the table.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 from typing import Callable, Iterator
 
+import images
 import overheads
 import snapshots
 from figures import Figure
@@ -32,6 +33,8 @@ USUAL: dict[str, Group] = {
     "tables": snapshots.tables,
 }
 GROUPS = USUAL | {
+    "images": images.eight_gib,
+    "large-image": images.sixty_gib,
     "sizes": snapshots.sizes,
     "counts": snapshots.counts,
     "full-card": snapshots.full_card,

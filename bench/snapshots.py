@@ -50,9 +50,10 @@ def take_snapshots(
     state: Sequence[object],
     changes: Sequence[float],
     delays: Sequence[int] = DELAYS,
+    way: str = "replay",
 ) -> Saves:
     command = ["Pause", *state, *actions(changes, delays)]
-    job = Job(command, DIR=folder, INTERVAL="off", KEEP=1)
+    job = Job(command, DIR=folder, INTERVAL="off", KEEP=1, WAY=way)
     for number, _ in enumerate(changes):
         job.wait_for("cuint: saved", number + 1)
         # By now the writer may go on to check the files that it shares.

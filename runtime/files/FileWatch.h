@@ -100,8 +100,7 @@ public:
       Action(*Tracker);
   }
   /// In a restored process: turns to the new run's records and standard
-  /// streams, and
-  /// forgets all descriptors.
+  /// streams, and forgets all descriptors.
   void rebind(FileTracker *Files, Transcript *Output,
               const std::string &Directory);
   /// Holds up all later changes for good. Returns the tracker, or null if there

@@ -133,9 +133,7 @@ struct InputFile {
   Digest Content;
   /// It was gone at the save, so it need not be there at a resume.
   bool WasGone = false;
-  /// The job has also changed it. It is described as at the save, and is
-  /// compared
-  /// after the rollback.
+  /// The job has also changed it. It is described as at the save.
   bool IsOutput = false;
   CUINT_STORED(Path, Size, Modified, Content, WasGone, IsOutput)
 };

@@ -19,7 +19,9 @@ endforeach()
 add_custom_target(tool-copies ALL DEPENDS ${tool_copies})
 
 function(link_for_both output host_kernels)
-  cuint_nvcc("${gpu_tests}/${output}" ${ARGN})
+  if(CUINT_GPU_VARIANTS)
+    cuint_nvcc("${gpu_tests}/${output}" ${ARGN})
+  endif()
   cuint_nvcc("${stand_in_tests}/${output}" ${ARGN} INPUTS "${host_kernels}"
              $<TARGET_OBJECTS:stand-in> FLAGS -cudart none DEPENDS stand-in)
 endfunction()

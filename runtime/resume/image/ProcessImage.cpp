@@ -14,6 +14,7 @@
 #include "process/ThreadHold.h"
 #include "resume/image/ImageStart.h"
 #include "resume/image/VisibleGpus.h"
+#include "resume/marks/MarkedLoop.h"
 #include "store/BounceBuffers.h"
 #include "store/Summary.h"
 #include "support/Report.h"
@@ -106,11 +107,13 @@ void ProcessImage::addDevice(DeviceState &Added) {
   Added.Gpu.arena().largeMappings().enable();
 }
 
-// A program that is on its way out would, once restored, end again at once.
+// A program that is on its way out would, once restored, end again at once. One
+// that has marks and stops itself, as after a time, learns of its new run only
+// from a jump.
 bool ProcessImage::isDue() const {
   return Run.State.images().areTried() && Run.State.phase() == Phase::Running &&
          Run.Directory.claim() == CheckpointDirectory::Claim::Held &&
-         !mayBeEndingOnSignal();
+         !mayBeEndingOnSignal() && !(programHasMarks() && isOwn(pendingStop()));
 }
 
 // Work on the GPU may be waiting for another process, and for a thread that

@@ -179,6 +179,11 @@ class Replayable(MarksTest):
     def test_event_of_a_trip_that_is_jumped_over(self):
         self.assert_jumps("timed")
 
+    def test_an_own_stop_leads_to_a_jump_where_images_are_allowed(self):
+        self.way = None
+        self.assertEqual(self.complete("own-stops").status, STOPPED)
+        self.assertEqual(self.ask("inspect")["resumes"], "marks")
+
     def test_own_stops_do_not_repeat(self):
         for _ in range(3):
             run = self.complete("own-stops")
