@@ -90,6 +90,8 @@ void CheckpointWriter::write(Capture &Next) {
     Directory.noteCheckpoint(true);
     report("saved " + wayAndWork(Next.Saved) + " " + std::to_string(Bytes));
   }
+  if (Next.Saved.Image && Next.Saved.Mark)
+    report("marked");
   Generations.collect();
   const std::string Text =
       "saved " + describe(Next.Saved) + ": " + describeBytes(Bytes) + " in " +

@@ -12,10 +12,18 @@ namespace cuint {
 
 class Schedule {
 public:
-  explicit Schedule(std::optional<Duration> Every) { setInterval(Every); }
+  explicit Schedule(std::optional<Duration> Every) {
+    setDefaultInterval(Every);
+  }
 
+  /// The program's own choice outlasts the settings of a later run.
   void setInterval(std::optional<Duration> Every) {
+    IsChosen = true;
     Interval = Every.value_or(Duration::zero());
+  }
+  void setDefaultInterval(std::optional<Duration> Every) {
+    if (!IsChosen)
+      Interval = Every.value_or(Duration::zero());
   }
   std::optional<Duration> interval() const {
     const Duration Every = Interval;
@@ -61,6 +69,7 @@ private:
   }
 
   std::atomic<Duration> Interval{};
+  std::atomic<bool> IsChosen{false};
   std::atomic<Duration> LeastGap{};
   std::atomic<bool> Requested{false};
   std::atomic<bool> AtSavePoint{false};

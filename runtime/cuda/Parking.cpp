@@ -67,13 +67,20 @@ uint64_t controlGroupLimit() {
 
 } // namespace
 
-void requireHostRoom(uint64_t Bytes) {
+uint64_t hostMemoryInUse() {
+  const uint64_t Bytes = kibibytesIn("/proc/self/status", "RssAnon:");
+  return Bytes == UINT64_MAX ? 0 : Bytes;
+}
+
+uint64_t hostRoom() {
   const uint64_t Limit = controlGroupLimit();
   const uint64_t Own = kibibytesIn("/proc/self/status", "VmRSS:");
-  const uint64_t Room =
-      std::min(kibibytesIn("/proc/meminfo", "MemAvailable:"),
-               Own == UINT64_MAX ? Limit : Limit - std::min(Limit, Own));
-  if (Bytes > Room)
+  return std::min(kibibytesIn("/proc/meminfo", "MemAvailable:"),
+                  Own == UINT64_MAX ? Limit : Limit - std::min(Limit, Own));
+}
+
+void requireHostRoom(uint64_t Bytes) {
+  if (const uint64_t Room = hostRoom(); Bytes > Room)
     throw Failure("the job has " + describeBytes(Bytes) +
                   " of device memory, and the host has room for " +
                   describeBytes(Room));

@@ -8,6 +8,10 @@
 
 namespace cuint {
 
+/// The memory that the process has written, and how much more it could have.
+uint64_t hostMemoryInUse();
+uint64_t hostRoom();
+
 /// Throws Failure unless the host has room for that much device memory, since
 /// running out would kill the process.
 void requireHostRoom(uint64_t Bytes);

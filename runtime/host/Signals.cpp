@@ -283,12 +283,34 @@ void changeStopSignals(const std::set<int> &StopSignals) {
   receiveStopSignals();
 }
 
+uint64_t ignoredSignals() {
+  uint64_t Bits = 0;
+  for (int Signal = 1; Signal <= SIGSYS; ++Signal)
+    if (struct sigaction Action{};
+        replacedSigaction(Signal, nullptr, &Action) == 0 &&
+        Action.sa_handler == SIG_IGN)
+      Bits |= bitOf(Signal);
+  return Bits;
+}
+
+void ignoreByDefault(uint64_t Signals) {
+  for (int Signal = 1; Signal <= SIGSYS; ++Signal)
+    if (struct sigaction Action{};
+        (Signals & bitOf(Signal)) != 0 && Signal != SIGCHLD &&
+        replacedSigaction(Signal, nullptr, &Action) == 0 &&
+        Action.sa_handler == SIG_DFL) {
+      Action.sa_handler = SIG_IGN;
+      replacedSigaction(Signal, &Action, nullptr);
+    }
+}
+
 bool stopHasFoundChild() { return HadChildAtStop; }
 
 bool mayBeEndingOnSignal() {
   return LastTaken != 0 &&
          (Watched[LastTaken].IsStop ||
-          Clock::now() - LastTakenAt.load() < TimeToObeySignal);
+          Clock::now() - LastTakenAt.load() <
+              (pendingStop() ? std::chrono::seconds(10) : TimeToObeySignal));
 }
 
 void watchSignals(const std::set<int> &StopSignals) {

@@ -22,10 +22,15 @@ void changeStopSignals(const std::set<int> &StopSignals);
 /// ended that child too.
 bool stopHasFoundChild();
 
+/// Returns those that the program ignores, as bits.
+uint64_t ignoredSignals();
+/// Ignores each of those for which the program has set no action.
+void ignoreByDefault(uint64_t Signals);
+
 /// A program that has been given a signal to end may take this long over it.
 constexpr Duration TimeToObeySignal = std::chrono::minutes(5);
 /// Whether the program has taken a stop signal, or lately another that may have
-/// told it to end.
+/// told it to end. A stop has more to lose, and so allows it less time.
 bool mayBeEndingOnSignal();
 
 /// Gives the signals back to the program, in a forked child.

@@ -4,6 +4,7 @@
 #include "host/LastingDescriptors.h"
 #include "host/Signals.h"
 #include "intercept/StartUp.h"
+#include "process/Identity.h"
 #include "process/InputLog.h"
 
 #include <climits>
@@ -29,16 +30,23 @@ long onPaths(const SystemCall &Call, const Callable &Body) {
 long onOpenAt(int At, const char *Path, int Flags, mode_t Mode) {
   const bool HasMode =
       (Flags & O_CREAT) != 0 || (Flags & O_TMPFILE) == O_TMPFILE;
+  const std::string Own = isInProgram() ? pathInOwnProcess(Path) : "";
+  Path = Own.empty() ? Path : Own.c_str();
   const SystemCall Call(SYS_openat, At, Path, Flags, HasMode ? Mode : 0);
   FileWatch *const Watch = ProgramFiles::watch();
   if (!Watch)
     return Call.cancellably();
   const long Number = Watch->open({At, Path}, Flags, Call);
-  if (InputLog *const Inputs = InputLog::active();
-      Inputs && Number >= 0 && (Flags & O_ACCMODE) != O_WRONLY &&
-      (Flags & (O_TRUNC | O_EXCL | O_DIRECTORY | O_PATH)) == 0 && isInProgram())
-    Inputs->noteOpened(static_cast<int>(Number), At, Path);
+  if (InputLog *const Inputs = InputLog::active())
+    Inputs->noteOpened(Number, At, Path, Flags);
   return Number;
+}
+// opendir() and glob() come here. So does the C library for its own files, with
+// its locks held.
+long onOwnOpen(const char *Path, int Flags, mode_t Mode) {
+  return (Flags & O_DIRECTORY) != 0
+             ? onOpenAt(AT_FDCWD, Path, Flags, Mode)
+             : syscall(SYS_openat, AT_FDCWD, Path, Flags, Mode);
 }
 long onOpen(const char *Path, int Flags, mode_t Mode) {
   return onOpenAt(AT_FDCWD, Path, Flags, Mode);
@@ -298,6 +306,7 @@ void interceptFiles(void (*Exiting)(int Status)) {
   // Libraries for MPI hook mmap() for themselves.
   hookLibc({{"open", onOpen},
             {"openat", onOpenAt},
+            {"__open_nocancel", onOwnOpen, true},
             {"creat", onCreat},
             {"close", onClose},
             {"__close_nocancel", onClose},

@@ -1,8 +1,10 @@
 #include "job/Snapshotter.h"
 
+#include "cuda/Parking.h"
 #include "host/Signals.h"
 #include "host/StopRequest.h"
 #include "job/PauseControl.h"
+#include "store/Summary.h"
 #include "support/Trace.h"
 
 #include <cerrno>
@@ -105,10 +107,13 @@ std::string Snapshotter::addImage(Capture &Next, Occasion Why) {
   // A redo may have staged its blobs, and the driver would copy the stage.
   if (Run.Devices.hasLeases())
     Next.Blobs->flush();
+  const Duration Work =
+      Run.Work.HasBegun ? Clock::now() - Run.Work.Began : Duration();
   try {
     IsRestored = Ways.image().capture(
                      Next, [&] { addHistory(Next); }, IsLast) ==
                  ProcessImage::Outcome::Restored;
+    WorkInImage = Work;
     Run.State.images().keep();
     return "";
   } catch (const Failure &Error) {
@@ -126,9 +131,18 @@ void Snapshotter::takeHostInputs() {
 }
 
 std::optional<Obstacle> Snapshotter::take(Occasion Why) {
+  const bool WantsImage = Ways.image().isDue();
+  // A large image may outlast the scheduler's grace, and a job that has none
+  // would then be left with nothing.
+  if (WantsImage && Why == Occasion::Stop && !WorkInImage &&
+      hostMemoryInUse() > uint64_t{1} << 30 && !Ways.whyNoRerun(Why))
+    take(Why, false);
+  return take(Why, WantsImage);
+}
+
+std::optional<Obstacle> Snapshotter::take(Occasion Why, bool WantsImage) {
   enterFirstGpu(Run);
   const auto Next = std::make_shared<Capture>();
-  const bool WantsImage = Ways.image().isDue();
   ResumeStrategy &Way = Ways.current();
   std::optional<Obstacle> Found =
       WantsImage ? Ways.whyNoRerun(Why) : std::nullopt;
@@ -169,6 +183,10 @@ std::optional<Obstacle> Snapshotter::take(Occasion Why) {
                     (Found->Reason.empty() ? "" : Found->Reason + ", and ") +
                         "it has no image, since " + NoImage};
   const bool HasImage = Next->Saved.Image.has_value();
+  if (!HasImage && wayOf<RedoState>(Next->Saved) &&
+      WorkInImage > Duration(workKept(Next->Saved)))
+    return Obstacle{Obstacle::Lasts, "it has no image now, and its last one "
+                                     "keeps more than this launch has done"};
   if (!HasImage)
     addHistory(*Next);
   hand(Next);

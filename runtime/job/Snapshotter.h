@@ -35,6 +35,7 @@ public:
   Clock::time_point idleSince() const { return Idle; }
 
 private:
+  std::optional<Obstacle> take(Occasion Why, bool WantsImage) CUINT_LOCKED;
   void drain() CUINT_LOCKED;
   /// Drains the GPUs for a strategy, which does its preparations too.
   std::optional<Obstacle> drainFor(ResumeStrategy &Way, Occasion Why,
@@ -52,6 +53,8 @@ private:
   Clock::time_point RequestTaken;
   Clock::time_point Idle;
   bool IsRestored = false;
+  /// The work in the last image that this process has taken or come from.
+  std::optional<Duration> WorkInImage;
 };
 
 } // namespace cuint

@@ -1,6 +1,7 @@
 #include "job/Strategies.h"
 
 #include "cuda/LoadedObjects.h"
+#include "host/Signals.h"
 #include "host/StopRequest.h"
 #include "support/Report.h"
 #include "support/Trace.h"
@@ -94,6 +95,10 @@ std::optional<Obstacle> Strategies::whyNoRerun(Occasion Why) {
             : Obstacle::Lasts,
         "no mark that could be saved came within " + describeTime(Waited)};
   }
+  if (Found->Reason.empty() && Run.State.images().areTried() &&
+      mayBeEndingOnSignal())
+    Found->Reason =
+        "the program has just been given a signal, and may be ending";
   if (Found->Reason.empty())
     Found->Reason = Why != Occasion::Stop && !Run.Work.HasBegun
                         ? "the job has not launched a kernel yet"

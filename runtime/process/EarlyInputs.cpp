@@ -2,11 +2,14 @@
 
 #include "process/ProcFiles.h"
 #include "support/Algorithms.h"
+#include "support/Clock.h"
 
 #include <algorithm>
 #include <climits>
 #include <filesystem>
 #include <set>
+#include <sys/stat.h>
+#include <unistd.h>
 
 namespace cuint {
 namespace {
@@ -49,14 +52,19 @@ public:
   void follow(const std::string &Text, const fs::path &Beside, bool IsGiven) {
     std::set<fs::path> Places = Roots;
     Places.insert(Beside);
-    for (const std::string &Name : namesIn(Text))
+    for (const std::string &Name : namesIn(Text)) {
+      if (std::getenv(Name.c_str()) || allOf(Name, [](unsigned char Each) {
+            return std::isupper(Each) || std::isdigit(Each) || Each == '_';
+          }))
+        Variables.insert(Name);
       for (const std::string &Path : pathsFor(Name))
         for (const fs::path &Place : Places)
           visit((Place / Path).lexically_normal(), IsGiven);
+    }
   }
   void addRoot(const fs::path &Place) { Roots.insert(Place); }
-  std::vector<std::string> found() const {
-    return {Found.begin(), Found.end()};
+  EarlyInputs found() const {
+    return {{Found.begin(), Found.end()}, {Variables.begin(), Variables.end()}};
   }
 
 private:
@@ -77,11 +85,12 @@ private:
 
   std::set<fs::path> Roots;
   std::set<std::string> Found;
+  std::set<std::string> Variables;
 };
 
 } // namespace
 
-std::vector<std::string> filesNamedByCommand() {
+EarlyInputs findEarlyInputs() {
   std::error_code Ignored;
   const fs::path Here = fs::current_path(Ignored);
   Search All;
@@ -94,6 +103,35 @@ std::vector<std::string> filesNamedByCommand() {
   for (size_t Index = 1; Index < Words.size(); ++Index)
     All.follow(Words[Index], Here, true);
   return All.found();
+}
+
+// Even where the time of access is seldom kept, it is after a change.
+std::string findFreshlyRead(uint64_t Date, const std::set<std::string> &Known) {
+  const std::string Status = contentsOfFile("/proc/self/stat");
+  // The 22nd field, in ticks since the boot.
+  const int64_t Started =
+      std::stoll(wordsOf(Status.substr(Status.rfind(')') + 1)).at(19)) *
+          (NanosPerSecond / sysconf(_SC_CLK_TCK)) +
+      systemTime(CLOCK_REALTIME) - systemTime(CLOCK_BOOTTIME);
+  std::error_code Error;
+  unsigned Left = 20000;
+  for (fs::recursive_directory_iterator
+           Each(fs::current_path(Error),
+                fs::directory_options::skip_permission_denied, Error),
+       End;
+       !Error && Each != End && Left-- != 0; Each.increment(Error)) {
+    const std::string Name = Each->path().filename();
+    if (Name[0] == '.' || startsWithAny(Name, {"__pycache__", "cuint"}) ||
+        Each.depth() > 3)
+      Each.disable_recursion_pending();
+    else if (struct stat File{};
+             stat(Each->path().c_str(), &File) == 0 && S_ISREG(File.st_mode) &&
+             static_cast<uint64_t>(nanosOf(File.st_ctim)) > Date &&
+             nanosOf(File.st_atim) > std::max(Started, nanosOf(File.st_mtim)) &&
+             Known.count(Each->path()) == 0)
+      return Each->path();
+  }
+  return "";
 }
 
 } // namespace cuint

@@ -245,6 +245,16 @@ void redirectIdentityCalls() {
       [&](const char *Name) { return valueOr(Replacements, Name); });
 }
 
+std::string pathInOwnProcess(const char *Path) {
+  constexpr std::string_view Root = "/proc/";
+  char *Rest = nullptr;
+  if (RestoredProcess == 0 || !Path || !startsWithAny(Path, {Root}) ||
+      std::strtol(Path + Root.size(), &Rest, 10) != ShownProcess ||
+      !isRestored())
+    return "";
+  return std::string("/proc/self") + Rest;
+}
+
 void noteNewProcess() {
   RestoredProcess = trueProcessId();
   RestoredCount = 0;

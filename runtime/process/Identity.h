@@ -7,6 +7,7 @@
 #define CUINT_PROCESS_IDENTITY_H
 
 #include <cstdint>
+#include <string>
 #include <sys/syscall.h>
 #include <sys/types.h>
 #include <unistd.h>
@@ -21,6 +22,10 @@ inline pid_t trueThreadId() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 /// Redirects those calls in all loaded objects, before an image is taken. They
 /// change nothing until it is restored. Throws Failure.
 void redirectIdentityCalls();
+
+/// Returns what a path in /proc that has the old ID stands for, or "" for any
+/// other path.
+std::string pathInOwnProcess(const char *Path);
 
 /// Is called first in a restored process. Then each thread calls the next, with
 /// the place where glibc has its ID.

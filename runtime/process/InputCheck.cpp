@@ -1,13 +1,16 @@
 #include "process/InputCheck.h"
 
 #include "host/RuntimeCopies.h"
-#include "process/InputLog.h"
+#include "host/StopRequest.h"
+#include "process/EarlyInputs.h"
+#include "process/InputDigests.h"
 #include "process/ProcFiles.h"
 #include "support/Algorithms.h"
 #include "support/Log.h"
 
 #include <fcntl.h>
 #include <filesystem>
+#include <poll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -91,9 +94,8 @@ void requireSameProgram(const ProcessInputs &Saved,
       throw Refusal{"it was made with another " + inQuotes(Each.Path)};
 }
 
-void requireSameVariables(const ProcessInputs &Saved) {
-  // An interpreter takes them all at its start.
-  const bool HasAllBeenRead = !isOwnObject("");
+std::string checkVariables(const ProcessInputs &Saved) {
+
   std::map<std::string, InputVariable> Variables;
   for (const InputVariable &Each : Saved.Variables)
     Variables[Each.Name] = Each;
@@ -101,49 +103,93 @@ void requireSameVariables(const ProcessInputs &Saved) {
       variablesIn(currentEnvironment());
   for (const auto &[Name, Value] : Now)
     Variables.try_emplace(Name);
-  for (const auto &[Name, Then] : Variables)
-    if (const auto Found = Now.find(Name);
-        Then.Value !=
-            (Found == Now.end() ? Digest{} : digestOf(Found->second)) &&
-        !isOfScheduler(Name) && (Then.WasRead || HasAllBeenRead))
-      throw Refusal{
-          "the variable " + Name + " has changed since the job read it", true};
+  std::string Doubt;
+  for (const auto &[Name, Then] : Variables) {
+    const auto Found = Now.find(Name);
+    if (Then.Value ==
+            (Found == Now.end() ? Digest{} : digestOf(Found->second)) ||
+        isOfScheduler(Name))
+      continue;
+    const std::string Text = "the variable " + Name + " has changed";
+    if (Then.WasRead)
+      throw Refusal{Text + " since the job read it", true};
+    // An interpreter takes them all at its start.
+    if (!isOwnObject(""))
+      Doubt = Text;
+  }
+  return Doubt;
 }
 
-void requireSameFiles(const ProcessInputs &Saved, const ProcessState &Process) {
+std::string checkEarlyReads(const ProcessInputs &Saved) {
+  std::set<std::string> Known;
+  for (const InputFile &Each : Saved.Files)
+    Known.insert(Each.Path);
+  const std::string Path =
+      isOwnObject("") ? "" : findFreshlyRead(Saved.Began, Known);
+  return Path.empty() ? ""
+                      : inQuotes(Path) + " has changed, and has just been read";
+}
+
+std::string checkFiles(const ProcessInputs &Saved,
+                       const ProcessState &Process) {
   // A rollback cannot know the time of a file that was being written.
-  std::set<std::string> InUse;
+  std::set<std::string> Open;
+  std::set<std::string> Mapped;
   for (const SavedDescriptor &Each : Process.Descriptors)
     if (Each.Kind == DescriptorKind::Named &&
         (Each.Flags & O_ACCMODE) != O_RDONLY)
-      InUse.insert(Each.Text);
+      Open.insert(Each.Text);
   for (const SavedMapping &Each : Process.Mappings)
-    if (Each.Kind == Backing::SharedFile)
-      InUse.insert(Each.Path);
-  for (const InputFile &Each : Saved.Files)
-    if (std::error_code Ignored;
-        !isSameFile(Each) &&
-        (!Each.IsOutput || InUse.count(std::filesystem::weakly_canonical(
-                               Each.Path, Ignored)) == 0))
-      throw Refusal{inQuotes(Each.Path) + " has changed since the job read it",
-                    true};
+    if (Each.Kind == Backing::SharedFile && (Each.Access & PROT_WRITE) != 0)
+      Mapped.insert(Each.Path);
+  std::string Doubt;
+  for (const InputFile &Each : Saved.Files) {
+    if (isSameFile(Each))
+      continue;
+    const std::string Path = withoutLinks(Each.Path);
+    const bool IsOpen = Open.count(Path) != 0;
+    if (Mapped.count(Path) != 0 || (Each.IsOutput && IsOpen))
+      continue;
+    const bool IsGone = access(Path.c_str(), F_OK) != 0;
+    Doubt = inQuotes(Each.Path) +
+            (IsGone ? " has been removed" : " has changed") +
+            " since the job read it";
+    if (!IsGone && !Each.IsPolled && !(IsOpen && Each.Content == Digest{}))
+      throw Refusal{Doubt, true};
+  }
+  for (const std::string &Path : Saved.Absent)
+    if (access(Path.c_str(), F_OK) == 0)
+      Doubt = inQuotes(Path) + ", which the job has looked for, is there now";
+  for (const InputFile &Each : Saved.Listings)
+    if (Each.Content != digestOfListing(Each.Path, true) &&
+        Each.Content != digestOfListing(Each.Path, false))
+      Doubt = inQuotes(Each.Path) + " has other files than the job has listed";
+  return Doubt;
+}
+
+/// Returns 0 at the end. A stop must not wait for a slow pipe.
+static size_t takeInput(char *Out, size_t Size) {
+  for (pollfd Input{STDIN_FILENO, POLLIN, 0}; poll(&Input, 1, 50) <= 0;)
+    if (pendingStop())
+      throw Refusal{"standard input has not come"};
+  return std::max<ssize_t>(0, read(STDIN_FILENO, Out, Size));
 }
 
 void requireSameStandardInput(const ProcessInputs &Saved) {
-  if (Saved.ReadSize == 0 && !Saved.HasReadToEnd)
+  // Nothing would prompt the user to type it again.
+  if ((Saved.ReadSize == 0 && !Saved.HasReadToEnd) || isatty(STDIN_FILENO))
     return;
   Digest Read;
   std::string Undigested;
   std::vector<char> Buffer(MaxBlobSize);
   uint64_t Left = Saved.ReadSize;
-  for (ssize_t Count = 1; Left != 0 && Count > 0; Left -= Count) {
-    Count = std::max<ssize_t>(0, read(STDIN_FILENO, Buffer.data(),
-                                      std::min<uint64_t>(Left, Buffer.size())));
+  for (size_t Count = 1; Left != 0 && Count != 0; Left -= Count) {
+    Count = takeInput(Buffer.data(), std::min<uint64_t>(Left, Buffer.size()));
     absorb(Read, Undigested.append(Buffer.data(), Count), false);
   }
   absorb(Read, Undigested, true);
   if (Left != 0 || Read != Saved.Read ||
-      (Saved.HasReadToEnd && read(STDIN_FILENO, Buffer.data(), 1) > 0))
+      (Saved.HasReadToEnd && takeInput(Buffer.data(), 1) != 0))
     throw Refusal{"standard input is not what the job has read", true};
 }
 

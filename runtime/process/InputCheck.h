@@ -1,4 +1,5 @@
 // Holds a new run against the inputs of an image. Each function throws Refusal.
+// Some also return a doubt, or "": a difference that may well not matter.
 #ifndef CUINT_PROCESS_INPUTCHECK_H
 #define CUINT_PROCESS_INPUTCHECK_H
 
@@ -13,11 +14,15 @@ namespace cuint {
 void requireSameProgram(const ProcessInputs &Saved,
                         const ProcessState &Process);
 
-void requireSameVariables(const ProcessInputs &Saved);
+std::string checkVariables(const ProcessInputs &Saved);
 
-/// Checks the files that the job has read. Those that it has changed since must
-/// have been put back.
-void requireSameFiles(const ProcessInputs &Saved, const ProcessState &Process);
+/// Looks for an input that an interpreter has read unseen. It must come before
+/// this run reads any file.
+std::string checkEarlyReads(const ProcessInputs &Saved);
+
+/// Checks the files that the job has read or looked for. Those that it has
+/// changed since must have been put back.
+std::string checkFiles(const ProcessInputs &Saved, const ProcessState &Process);
 
 /// Takes as much from standard input as the saved run had taken, and checks it.
 void requireSameStandardInput(const ProcessInputs &Saved);

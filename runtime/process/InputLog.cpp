@@ -7,9 +7,11 @@
 #include "host/RuntimeCopies.h"
 #include "host/Signals.h"
 #include "process/EarlyInputs.h"
+#include "process/InputDigests.h"
 #include "process/ProcFiles.h"
 #include "process/SafePlace.h"
 #include "support/Algorithms.h"
+#include "support/Clock.h"
 #include "support/Log.h"
 
 #include <cstring>
@@ -20,7 +22,9 @@
 namespace cuint {
 namespace {
 
-constexpr size_t DigestBlock = 64 << 10;
+/// A save looks at each of these again, so there are not too many.
+constexpr size_t MostSought = 4096;
+constexpr size_t MostListings = 64;
 
 char *onGetenv(const char *Name) {
   if (InputLog *const Log = InputLog::active(); Log && isInProgram())
@@ -49,78 +53,40 @@ uint64_t inodeOfStandardInput() {
   return Status.st_ino;
 }
 
-std::string withoutLinks(const std::string &Path) {
+std::string wholePath(int At, const char *Path) {
   std::error_code Ignored;
-  return std::filesystem::weakly_canonical(Path, Ignored);
+  return Path[0] == '/'   ? Path
+         : At == AT_FDCWD ? std::filesystem::absolute(Path, Ignored).string()
+                          : targetOf(pathOfDescriptor(At)) + "/" + Path;
+}
+
+bool isOfSystem(const std::string &Path) {
+  return startsWithAny(Path, {"/proc/", "/sys/", "/run/"});
+}
+
+bool isLibrary(const std::string &Path) {
+  return Path.find(".so", Path.rfind('/')) != std::string::npos;
+}
+
+/// It has another time on each machine, so only its digest can match.
+bool isDriver(const std::string &Path) {
+  return Path.find("/libcuda.so") != std::string::npos;
 }
 
 } // namespace
 
-Digest digestOfArguments() {
-  const std::string Words = contentsOfFile("/proc/self/cmdline");
-  return digestOf(Words.substr(std::min(Words.find('\0'), Words.size())));
-}
-
-std::vector<std::string> currentEnvironment() {
-  std::vector<std::string> All;
-  for (char **Each = environ; Each && *Each; ++Each)
-    All.emplace_back(*Each);
-  return All;
-}
-
-std::map<std::string, std::string>
-variablesIn(const std::vector<std::string> &Environment) {
-  std::map<std::string, std::string> Values;
-  for (const std::string &Each : Environment)
-    if (const size_t Sign = Each.find('='); Sign != std::string::npos)
-      Values.emplace(Each.substr(0, Sign), Each.substr(Sign + 1));
-  return Values;
-}
-
-std::vector<std::string> loadedFiles() {
-  std::vector<std::string> Paths{targetOf("/proc/self/exe")};
-  anyLoadedObject([&](const dl_phdr_info &Object) {
-    if (std::strchr(Object.dlpi_name, '/'))
-      Paths.push_back(withoutLinks(Object.dlpi_name));
-    return false;
-  });
-  return Paths;
-}
-
-void absorb(Digest &SoFar, std::string &Bytes, bool IsEnd) {
-  size_t Done = 0;
-  for (; Bytes.size() - Done >= (IsEnd ? 1 : DigestBlock);
-       Done += std::min(DigestBlock, Bytes.size() - Done))
-    SoFar = chain(SoFar,
-                  digestOf(std::string_view(Bytes).substr(Done, DigestBlock)));
-  Bytes.erase(0, Done);
-}
-
-Digest digestOfFile(const std::string &Path) {
-  Digest Content{1, 1};
-  std::ifstream File(Path, std::ios::binary);
-  for (std::string Bytes; File; absorb(Content, Bytes, true)) {
-    Bytes.resize(16 * DigestBlock);
-    Bytes.resize(
-        File.read(Bytes.data(), static_cast<std::streamsize>(Bytes.size()))
-            .gcount());
-  }
-  return File.eof() && !File.bad() ? Content : Digest{};
-}
-
-InputLog::InputLog()
-    : Given(variablesIn(currentEnvironment())),
+InputLog::InputLog(const std::atomic<bool> &Working)
+    : IsWorking(Working), Given(variablesIn(currentEnvironment())),
       GivenInput(inodeOfStandardInput()) {
   std::error_code Ignored;
   Basics.CommandLine = digestOfArguments();
   Basics.Directory = std::filesystem::current_path(Ignored);
-  struct stat Status{};
-
-  for (const auto &Paths :
-       {loadedFiles(),
-        isOwnObject("") ? std::vector<std::string>() : filesNamedByCommand()})
+  Basics.Began = systemTime(CLOCK_REALTIME);
+  const EarlyInputs Early = isOwnObject("") ? EarlyInputs() : findEarlyInputs();
+  Asked.insert(Early.Variables.begin(), Early.Variables.end());
+  for (const auto &Paths : {loadedFiles(), Early.Files})
     for (const std::string &Path : Paths)
-      if (stat(Path.c_str(), &Status) == 0)
+      if (struct stat Status{}; stat(Path.c_str(), &Status) == 0)
         noteFile(Path, Status);
   hookLibc({{"read", onRead}});
   redirectAllImports([](const char *Name) {
@@ -139,29 +105,45 @@ void InputLog::noteFile(const std::string &Path, const struct stat &Status) {
              {}};
 }
 
-void InputLog::noteOpened(int Number, int At, const char *Path) {
-  const int SavedErrno = errno;
-  const OutsideProgram Scope;
-  std::error_code Ignored;
-  const std::string Whole =
-      Path[0] == '/'   ? Path
-      : At == AT_FDCWD ? std::filesystem::absolute(Path, Ignored).string()
-                       : targetOf(pathOfDescriptor(At)) + "/" + Path;
+void InputLog::noteContents(int Number, const std::string &Path, int Flags) {
   struct stat Status{};
-  const bool IsGiven =
-      startsWithAny(Whole, {"/dev/stdin", "/dev/fd/", "/proc/self/fd/"});
-  if (fstat(Number, &Status) == 0 &&
-      (IsGiven || !startsWithAny(Whole, {"/proc/", "/sys/", "/run/"}))) {
+  if (fstat(Number, &Status) != 0)
+    return;
+  if ((S_ISFIFO(Status.st_mode) || Path == "/dev/tty") && !isCalledByDriver())
+    Obstacle = "it has read from " + inQuotes(Path) +
+               ", where another run could get other input";
+  // Fortran opens its output files for reading too.
+  if (!S_ISREG(Status.st_mode) ||
+      ((Flags & O_CREAT) != 0 && Status.st_size == 0) ||
+      (Files.count(Path) == 0 && isCalledByDriver()))
+    return;
+  noteFile(Path, Status);
+  if (IsWorking && !OpenedAtWork.insert(Path).second)
+    Files[Path].IsPolled = true;
+}
+
+void InputLog::noteOpened(long Number, int At, const char *Path, int Flags) {
+  const int Error = errno;
+  if ((Number < 0 && Error != ENOENT) || (Flags & O_ACCMODE) == O_WRONLY ||
+      (Flags & (O_TRUNC | O_EXCL | O_PATH)) != 0 || !isInProgram())
+    return;
+  const OutsideProgram Scope;
+  if (const std::string Whole = wholePath(At, Path);
+      !isOfSystem(Whole) || startsWithAny(Whole, {"/proc/self/fd/"})) {
     const std::lock_guard<std::mutex> Held(Lock);
-    if ((S_ISFIFO(Status.st_mode) || Whole == "/dev/tty") &&
-        !isCalledByDriver())
-      Obstacle = "it has read from " + inQuotes(Whole) +
-                 ", where another run could get other input";
-    else if (S_ISREG(Status.st_mode) &&
-             (Files.count(Whole) != 0 || !isCalledByDriver()))
-      noteFile(Whole, Status);
+    if (Number < 0) {
+      if (Sought.size() < MostSought && Sought.count(Whole) == 0 &&
+          !isCalledByDriver())
+        Sought.insert(Whole);
+    } else if ((Flags & O_DIRECTORY) == 0) {
+      noteContents(static_cast<int>(Number), Whole, Flags);
+    } else if (isOwnObject("") && Directories.size() < MostListings &&
+               !isCalledByDriver()) {
+      // An interpreter would list its script's directory for each import.
+      Directories.insert(withoutLinks(Whole));
+    }
   }
-  errno = SavedErrno;
+  errno = Error;
 }
 
 void InputLog::noteRead(std::string_view Bytes) {
@@ -190,17 +172,22 @@ ProcessInputs InputLog::describe(const std::set<std::string> &Outputs) {
   absorb(Inputs.Read, Rest, true);
   for (const auto &[Path, File] : Files) {
     InputFile &Next = Inputs.Files.emplace_back(File);
-    if (struct stat Status{};
-        !Outputs.empty() && Outputs.count(withoutLinks(Path)) != 0) {
-      Next.WasGone = stat(Path.c_str(), &Status) != 0;
+    if (Outputs.empty() || Outputs.count(withoutLinks(Path)) == 0)
+      continue;
+    struct stat Status{};
+    const bool IsGone = stat(Path.c_str(), &Status) != 0;
+    // It may only have been opened for writing.
+    if (IsGone || !isAsRead(File, Status))
       Next = {Path,
               static_cast<uint64_t>(Status.st_size),
               static_cast<uint64_t>(nanosOf(Status.st_mtim)),
               {},
-              Next.WasGone,
+              IsGone,
               true};
-    }
   }
+  Inputs.Absent.assign(Sought.begin(), Sought.end());
+  for (const std::string &Path : Directories)
+    Inputs.Listings.push_back({Path, 0, 0, digestOfListing(Path, true)});
   for (const auto &[Name, Value] : Given)
     Inputs.Variables.push_back({Name, digestOf(Value), Asked.count(Name) != 0});
   for (const std::string &Name : Asked)
@@ -211,7 +198,10 @@ ProcessInputs InputLog::describe(const std::set<std::string> &Outputs) {
 
 void InputLog::complete(ProcessInputs &Inputs,
                         const std::vector<SavedMapping> &Mapped,
-                        uint64_t Budget) {
+                        bool IsInHaste) {
+  eraseIf(Inputs.Absent, [](const std::string &Path) {
+    return access(Path.c_str(), F_OK) == 0;
+  });
   std::set<std::string> Listed;
   for (const InputFile &Each : Inputs.Files)
     Listed.insert(Each.Path);
@@ -224,10 +214,10 @@ void InputLog::complete(ProcessInputs &Inputs,
       noteFile(Each.Path, Status);
       Inputs.Files.push_back(Files[Each.Path]);
     }
-  // The driver has another time on each machine, so only its digest can match.
   sortBy(Inputs.Files, [](const InputFile &Each) {
-    return Each.Path.find("/libcuda.so") != std::string::npos ? 0 : Each.Size;
+    return isDriver(Each.Path) ? 0 : Each.Size;
   });
+  uint64_t Budget = uint64_t{IsInHaste ? 1U : 4U} << 30;
   for (InputFile &Each : Inputs.Files) {
     const auto IsUnchanged = [&] {
       return stat(Each.Path.c_str(), &Status) == 0 && isAsRead(Each, Status);
@@ -235,7 +225,11 @@ void InputLog::complete(ProcessInputs &Inputs,
     if (Each.IsOutput)
       continue;
     Each.WasGone = access(Each.Path.c_str(), F_OK) != 0;
-    if (Each.Content != Digest{} || Each.Size > Budget || !IsUnchanged())
+    // A large library keeps its time from machine to machine.
+    const bool CanWait = IsInHaste && Each.Size > (16 << 20) &&
+                         isLibrary(Each.Path) && !isDriver(Each.Path);
+    if (Each.Content != Digest{} || Each.Size > Budget || CanWait ||
+        !IsUnchanged())
       continue;
     Budget -= Each.Size;
     const Digest Content = digestOfFile(Each.Path);
@@ -267,7 +261,10 @@ void InputLog::resume(const std::vector<std::string> &Environment,
       Each = {Each.Path,
               static_cast<uint64_t>(Status.st_size),
               static_cast<uint64_t>(nanosOf(Status.st_mtim)),
-              {}};
+              {},
+              false,
+              false,
+              Each.IsPolled};
     Files[Each.Path] = Each;
   }
 }

@@ -17,27 +17,28 @@ namespace cuint {
 /// Any thread may call any member.
 class InputLog {
 public:
-  /// Begins to watch. Only one may exist, and it must last. Throws Failure.
-  InputLog();
+  /// Begins to watch. Only one may exist, and it must last. Working says
+  /// whether the program has come past its set-up. Throws Failure.
+  explicit InputLog(const std::atomic<bool> &Working);
   static InputLog *active() { return Active; }
   /// Stops watching, as a forked child must.
   static void disown() { Active = nullptr; }
 
-  /// The program has opened that descriptor, by a Path from the directory At.
-  void noteOpened(int Number, int At, const char *Path);
+  /// The program has opened a Path from the directory At, with those Flags.
+  /// Number is the descriptor, or negative with errno set.
+  void noteOpened(long Number, int At, const char *Path, int Flags);
   /// It has read Bytes from standard input, or with none has found its end.
   void noteRead(std::string_view Bytes);
   void noteVariable(const char *Name);
 
   /// Outputs are the paths that the job has changed. Throws Failure if the
-  /// program has
-  /// had an input that cannot be compared.
+  /// program has had an input that cannot be compared.
   ProcessInputs describe(const std::set<std::string> &Outputs);
 
-  /// Adds the files that are Mapped, and digests files of up to Budget bytes in
-  /// all.
+  /// Adds the files that are Mapped, and digests as many files as there is time
+  /// for.
   void complete(ProcessInputs &Inputs, const std::vector<SavedMapping> &Mapped,
-                uint64_t Budget);
+                bool IsInHaste);
 
   /// In a restored process: takes over the new run's variables, where they
   /// differ from those that the last run was given, and the digests that were
@@ -47,13 +48,19 @@ public:
 
 private:
   void noteFile(const std::string &Path, const struct stat &Status);
+  void noteContents(int Number, const std::string &Path, int Flags);
 
   static inline std::atomic<InputLog *> Active{nullptr};
 
+  const std::atomic<bool> &IsWorking;
   std::mutex Lock;
   /// All but its files and variables.
   ProcessInputs Basics;
   std::map<std::string, InputFile> Files;
+  /// Those that have been opened after the set-up.
+  std::set<std::string> OpenedAtWork;
+  std::set<std::string> Sought;
+  std::set<std::string> Directories;
   /// What the process was given at its start.
   std::map<std::string, std::string> Given;
   /// The inode of that standard input, which the program may replace.
@@ -63,22 +70,6 @@ private:
   std::string Undigested;
   std::string Obstacle;
 };
-
-// Both sides of a comparison need these.
-
-Digest digestOfArguments();
-/// Returns the process's variables as "NAME=VALUE".
-std::vector<std::string> currentEnvironment();
-std::map<std::string, std::string>
-variablesIn(const std::vector<std::string> &Environment);
-/// Returns the paths of the executable and the libraries, without links.
-std::vector<std::string> loadedFiles();
-
-/// Returns a zero digest if the file cannot be read.
-Digest digestOfFile(const std::string &Path);
-
-/// Moves all whole blocks, or with IsEnd all bytes, from Bytes into a digest.
-void absorb(Digest &SoFar, std::string &Bytes, bool IsEnd);
 
 } // namespace cuint
 

@@ -2,6 +2,7 @@
 
 #include "host/KernelAction.h"
 #include "process/Identity.h"
+#include "process/Placement.h"
 #include "process/ProcFiles.h"
 #include "support/Log.h"
 
@@ -30,6 +31,9 @@ struct ProcessRecord {
   std::pair<int64_t, unsigned> Rseq;
   mode_t Umask;
   ClockJumps Clocks;
+  /// The cores of all threads at the save, and those of the new run.
+  cpu_set_t OldCores;
+  cpu_set_t NewCores;
   const void *Handover;
   std::atomic<size_t> Absent;
 };
@@ -48,6 +52,8 @@ int become(void *Record) {
   if (const auto [Offset, Size] = Kept.Rseq; Size != 0)
     syscall(SYS_rseq, Own.Pointer + Offset, Size, 0, RseqSignature);
   prctl(PR_SET_NAME, Own.Name.data());
+  const cpu_set_t Cores = moveCores(Own.Cores, Kept.OldCores, Kept.NewCores);
+  syscall(SYS_sched_setaffinity, 0, sizeof Cores, &Cores);
   noteNewThread(Own.ShownId);
   for (int Signal = 1; Signal < NSIG; ++Signal)
     if ((Own.Pending & bitOf(Signal)) != 0)
@@ -89,6 +95,9 @@ void revive(const void *Handover) {
   clockJumps().Date += systemTime(CLOCK_REALTIME) - Kept.Clocks.Date;
   clockJumps().Uptime += systemTime(CLOCK_MONOTONIC) - Kept.Clocks.Uptime;
   umask(Kept.Umask);
+  restoreChangedLimits();
+  Kept.NewCores = {};
+  syscall(SYS_sched_getaffinity, 0, sizeof Kept.NewCores, &Kept.NewCores);
   if ((Kept.RegisterPermissions >> TileData & 1) != 0)
     syscall(SYS_arch_prctl, RequestRegisterPermission, TileData);
   for (int Signal = 1; Signal < NSIG; ++Signal)
@@ -138,6 +147,7 @@ void describeThread(ThreadRecord &Own) {
 
   prctl(PR_GET_TID_ADDRESS, &Own.ShownId);
   prctl(PR_GET_NAME, Own.Name.data());
+  syscall(SYS_sched_getaffinity, 0, sizeof Own.Cores, &Own.Cores);
   Own.IsMain = trueThreadId() == trueProcessId();
 }
 
@@ -156,14 +166,17 @@ void prepareRevival(ProcessState &Saved) {
   Kept.Pending = numberAfter(Status, "ShdPnd:", 16);
   Kept.Umask = numberAfter(Status, "Umask:", 8);
   Kept.Rseq = rseqArea();
+  noteChangedLimits();
   syscall(SYS_arch_prctl, GetRegisterPermissions, &Kept.RegisterPermissions);
 }
 
 void setRevivalPoint(ProcessState &Saved, ThreadRecord *First) {
   Kept.Threads = First;
   Kept.Absent = 0;
+  Kept.OldCores = {};
   for (const ThreadRecord *Each = First; Each; Each = Each->Next) {
     ++Kept.Absent;
+    CPU_OR(&Kept.OldCores, &Kept.OldCores, &Each->Cores);
     if (Each->IsMain) {
       Saved.Stack = spareStackOf(*Each);
       Saved.ThreadPointer = Each->Pointer;

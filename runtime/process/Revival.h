@@ -7,6 +7,7 @@
 #include "support/Wakeup.h"
 
 #include <array>
+#include <sched.h>
 #include <ucontext.h>
 
 namespace cuint {
@@ -22,6 +23,7 @@ struct ThreadRecord {
   uint64_t Pending;
   /// The signals that the program has the thread block.
   uint64_t Blocked;
+  cpu_set_t Cores;
   std::array<char, 16> Name;
   bool IsMain;
   ThreadRecord *Next;

@@ -21,6 +21,8 @@ struct SensitiveCode {
   Range Loader{};
   Range Driver{};
   Range Yield{};
+  /// qsort_r() has no lock while it calls out.
+  uint64_t Sort = 0;
 };
 
 SensitiveCode Sensitive;
@@ -46,6 +48,7 @@ SensitiveCode searchObjects() {
   SensitiveCode Found;
   size_t Count = 0;
   const uint64_t Allocator = addressOf(dlsym(RTLD_NEXT, "malloc"));
+  Found.Sort = addressOf(dlsym(RTLD_NEXT, "qsort_r"));
   Found.Yield = {addressOf(dlsym(RTLD_NEXT, "sched_yield")), 16};
   anyLoadedObject([&](const dl_phdr_info &Object) {
     const std::string_view Path = Object.dlpi_name;
@@ -92,6 +95,7 @@ Callers callersIn(const SensitiveCode &Code) {
         All.HasBegun |= IsInterrupted != 0;
         const bool IsSystem = Address == 0 || isSystemCode(All.Code, Address);
         All.HasCalledOut |= All.WasOutside && IsSystem;
+        All.HasCalledOut &= _Unwind_GetRegionStart(Frame) != All.Code.Sort;
         All.WasOutside |= All.HasBegun && !IsSystem;
         if (!IsSystem) {
           All.Beyond += All.HasCalledOut ? 1 : 0;

@@ -135,7 +135,9 @@ struct InputFile {
   bool WasGone = false;
   /// The job has also changed it. It is described as at the save.
   bool IsOutput = false;
-  CUINT_STORED(Path, Size, Modified, Content, WasGone, IsOutput)
+  /// The job opens it again and again as it works, and so expects changes.
+  bool IsPolled = false;
+  CUINT_STORED(Path, Size, Modified, Content, WasGone, IsOutput, IsPolled)
 };
 
 struct InputVariable {
@@ -157,9 +159,15 @@ struct ProcessInputs {
   Digest Read;
   uint64_t ReadSize = 0;
   bool HasReadToEnd = false;
-
+  /// The files that the job has looked for, and that were missing at the save.
+  std::vector<std::string> Absent;
+  /// The directories that it has listed, with a digest of their names at the
+  /// save.
+  std::vector<InputFile> Listings;
+  /// The date at which the runtime began to watch, in nanoseconds.
+  uint64_t Began = 0;
   CUINT_STORED(CommandLine, Directory, Files, Variables, Read, ReadSize,
-               HasReadToEnd)
+               HasReadToEnd, Absent, Listings, Began)
 };
 
 /// Calls Visit with each stretch of pages that the window holds, in order.

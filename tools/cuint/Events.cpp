@@ -15,7 +15,7 @@ constexpr double Nanosecond = 1e-9;
 // In the order of EventKind.
 constexpr std::array EventNames{"started", "opened",    "working", "saved",
                                 "resumed", "restarted", "warning", "error",
-                                "stopped", "unsaved",   "tail"};
+                                "stopped", "unsaved",   "tail",    "marked"};
 
 std::optional<Event> parseEvent(const std::string &Line) {
   std::istringstream Fields(Line);

@@ -20,7 +20,9 @@ enum class EventKind : uint8_t {
   Error,
   Stopped,
   Unsaved,
-  Tail
+  Tail,
+  /// A save has a mark beside its image.
+  Marked
 };
 
 /// Times are in seconds, and moments are on the clock of now().

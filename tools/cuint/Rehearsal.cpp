@@ -182,6 +182,10 @@ private:
     RunPlan Plan;
     Plan.Checkpoints = "killed";
     Plan.Interval = std::to_string(Interval);
+    // The job falls back to its marks when an image does not fit, and only a
+    // jump shows whether they name all its state.
+    for (const Attempt &Run : Found.Trials.front().Attempts)
+      Plan.Replays |= Run.first(EventKind::Marked) != nullptr;
     runTrial(
         {SIGKILL, "SIGKILL"}, Plan, [&](const Attempt &Run, double Worked) {
           return Worked >= (Run.first(EventKind::Saved) ? Slice : LongestWait);

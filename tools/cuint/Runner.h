@@ -37,6 +37,8 @@ struct RunPlan {
   /// The name of CUINT_DIR in the temporary directory. Empty leaves it unset.
   std::string Checkpoints;
   std::string Interval = "off";
+  /// Overrules CUINT_WAY.
+  bool Replays = false;
   /// Sent once, when IsDue first holds for the attempt so far.
   int Signal = 0;
   std::function<bool(const Attempt &)> IsDue;

@@ -28,6 +28,8 @@ public:
   const Generation &data() const { return *Data; }
   /// The number of the snapshot that was loaded, or 0.
   uint64_t serial() const { return Loaded.Serial; }
+  /// The process has been restored from the image of that snapshot.
+  void noteImage(uint64_t Serial) { Loaded.Serial = Serial; }
   DivergenceChecker &steps() { return Steps; }
 
   /// The run has made its set-up, and goes on from the checkpoint's mark.

@@ -16,6 +16,8 @@ struct Arrival {
   std::vector<std::string> Arguments;
   std::vector<std::string> Environment;
   uint64_t SignalMask = 0;
+  /// The signals that it ignores, as under nohup.
+  uint64_t Ignored = 0;
   std::vector<InheritedDescriptor> Inherited;
   /// One more than the number of a duplicate of its standard output, and error.
   uint64_t Output = 0;
@@ -28,8 +30,9 @@ struct Arrival {
   std::string GpuMoves;
   /// When the new run began to load the image, by the system's monotonic clock.
   uint64_t Began = 0;
-  CUINT_STORED(Executable, Arguments, Environment, SignalMask, Inherited,
-               Output, Errors, Name, Path, Generation, GpuMoves, Began)
+  CUINT_STORED(Executable, Arguments, Environment, SignalMask, Ignored,
+               Inherited, Output, Errors, Name, Path, Generation, GpuMoves,
+               Began)
 };
 
 } // namespace cuint

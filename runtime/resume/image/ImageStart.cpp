@@ -1,14 +1,16 @@
 #include "resume/image/ImageStart.h"
 
 #include "files/Disk.h"
+#include "host/Signals.h"
 #include "host/StopRequest.h"
 #include "process/DescriptorRestore.h"
 #include "process/HoldSignal.h"
 #include "process/Identity.h"
 #include "process/InputCheck.h"
-#include "process/InputLog.h"
+#include "process/InputDigests.h"
 #include "process/Machine.h"
 #include "process/MemoryRestore.h"
+#include "process/Placement.h"
 #include "process/ProcFiles.h"
 #include "resume/image/Arrival.h"
 #include "resume/image/VisibleGpus.h"
@@ -36,8 +38,20 @@ void checkUnless(bool IsForced, const Callable &Check) {
   }
 }
 
+/// A fast-forward compares all that reaches the GPU, and so settles a doubt.
+void heed(const std::string &Doubt, const Options &Settings,
+          const Checkpoint &Saved) {
+  if (Doubt.empty())
+    return;
+  if (Settings.Way == ResumeWay::Auto && wayOf<ForwardState>(Saved))
+    throw Refusal{Doubt};
+  warn("the job goes on from its image, with what it had read before, "
+       "although " +
+       Doubt);
+}
+
 void requireFit(const Options &Settings, const Generation &From,
-                const ImageState &Image, bool IsForced) {
+                const ImageState &Image) {
   if (const char *const Failed = secure_getenv(ImageFailureName)) {
     const Refusal Why{Failed};
     unsetenv(ImageFailureName);
@@ -59,7 +73,6 @@ void requireFit(const Options &Settings, const Generation &From,
   if (const std::string Reason = whyMachineDiffers(Image.Process.Machine);
       !Reason.empty())
     throw Refusal{Reason};
-  checkUnless(IsForced, [&] { requireSameVariables(Image.Inputs); });
 }
 
 /// Returns a duplicate with a number above all of the image's, or -1.
@@ -106,6 +119,8 @@ void checkStandardInput(const ProcessInputs &Inputs, bool IsForced) {
                                        Process.WorkingDirectory.size() + 1})));
   checkStandardInput(Image.Inputs, IsForced);
 
+  Given.Ignored = ignoredSignals();
+  widenAffinity();
   makeRoomForStack(Process);
   Given.Output = duplicateBeyond(Process, STDOUT_FILENO) + 1;
   Given.Errors = duplicateBeyond(Process, STDERR_FILENO) + 1;
@@ -132,7 +147,8 @@ void tryImage(Session &Run, const Generation &Newest, Checkpoint &Saved) {
   };
   Arrival Given;
   Given.Began = systemTime(CLOCK_MONOTONIC);
-  requireFit(Settings, Newest, Saved.Image.value(), IsForced());
+  const std::string EarlyDoubt = checkEarlyReads(Saved.Image.value().Inputs);
+  requireFit(Settings, Newest, Saved.Image.value());
   if (!Run.Directory.store().directory().tryLock())
     throw FinalRefusal{{Run.Directory.whyTaken()}};
 
@@ -146,7 +162,7 @@ void tryImage(Session &Run, const Generation &Newest, Checkpoint &Saved) {
       Saved = decodeCheckpoint(*From);
       if (!Saved.Image)
         return;
-      requireFit(Settings, *From, *Saved.Image, IsForced());
+      requireFit(Settings, *From, *Saved.Image);
     }
     Given.GpuMoves = pairGpus(Saved.Image.value(), Gpus.answer());
   }
@@ -154,6 +170,8 @@ void tryImage(Session &Run, const Generation &Newest, Checkpoint &Saved) {
     return;
 
   const ImageState &Image = Saved.Image.value();
+  checkUnless(IsForced(),
+              [&] { heed(checkVariables(Image.Inputs), Settings, Saved); });
   Given.Executable = targetOf("/proc/self/exe");
   Given.Arguments = partsOf(contentsOfFile("/proc/self/cmdline"), '\0');
   Given.Environment = currentEnvironment();
@@ -166,8 +184,10 @@ void tryImage(Session &Run, const Generation &Newest, Checkpoint &Saved) {
       rollBackToImage({historyDirectoryIn(Given.Path), Image.Inputs.Directory,
                        Settings.FilesLimit},
                       Image.Output, IsForced());
-    checkUnless(IsForced(),
-                [&] { requireSameFiles(Image.Inputs, Image.Process); });
+    checkUnless(IsForced(), [&] {
+      heed(checkFiles(Image.Inputs, Image.Process), Settings, Saved);
+    });
+    heed(EarlyDoubt, Settings, Saved);
     become(Settings, *From, Image, Given, IsForced());
   } catch (...) {
     undoImageRollback(Settings, Given.Path, Image.Inputs.Directory);

@@ -8,6 +8,7 @@
 #include "process/Identity.h"
 #include "process/Machine.h"
 #include "process/MemorySnapshot.h"
+#include "process/Placement.h"
 #include "process/ProcFiles.h"
 #include "process/Restorer.h"
 #include "process/Revival.h"
@@ -92,7 +93,8 @@ void ProcessImage::enable() {
     Inherited = inheritedDescriptors();
     Children = childProcesses();
     hookWaits();
-    Inputs = new InputLog;
+    noteGivenLimits();
+    Inputs = new InputLog(Run.Work.HasBegun);
     Status.keep();
   } catch (const Failure &Error) {
     Status.ruleOut(Error.what());
@@ -199,19 +201,28 @@ ProcessImage::capture(Capture &Next, const std::function<void()> &AddHistory,
     resume(Given, Gpus);
     return Outcome::Restored;
   }
-  if (IsLast) {
-    Hold.keepForGood();
-  } else {
-    Gpus.unpark();
+  // The job could change all its memory during the write, and be killed for
+  // having it twice.
+  const bool LacksRoom = !IsLast && hostRoom() < hostMemoryInUse();
+  IsLast ? Hold.keepForGood() : Gpus.unpark();
+  if (LacksRoom) {
+    debug("the job waits while its memory is written, since the host has no "
+          "room for a copy");
+    if (const std::string Error = Out.addOptional(
+            [&] { Image.Process.Mappings = Memory->addTo(Out); });
+        !Error.empty())
+      throw Failure(Error);
+    Memory.reset();
+  } else if (!IsLast) {
     Out.detach();
   }
   Next.Saved.Image = std::move(Image);
   Next.FinishImage = [Memory, Log = Inputs, IsLast](Checkpoint &Saved,
                                                     BlobWriter &Blobs) {
     ImageState &Own = Saved.Image.value();
-    Own.Process.Mappings = Memory->addTo(Blobs);
-    Log->complete(Own.Inputs, Own.Process.Mappings,
-                  uint64_t{IsLast ? 128U : 4096U} << 20);
+    if (Memory)
+      Own.Process.Mappings = Memory->addTo(Blobs);
+    Log->complete(Own.Inputs, Own.Process.Mappings, IsLast);
   };
   return Outcome::Taken;
 }
@@ -222,7 +233,7 @@ void ProcessImage::resume(const Arrival &Given, DeviceImages &Gpus) {
   Run.Settings = parseOptions(pointersTo(Environment).data()).Values;
   const Options &Settings = Run.Settings;
   setLogLevel(Settings.Log);
-  Run.Timing.setInterval(Settings.Interval);
+  Run.Timing.setDefaultInterval(Settings.Interval);
   Run.Timing.setLeastGap({});
 
   Checkpoint Loaded;
@@ -242,6 +253,7 @@ void ProcessImage::resume(const Arrival &Given, DeviceImages &Gpus) {
                      : Inherited.front().Inode,
                  Read);
   startReport();
+  ignoreByDefault(Given.Ignored);
   changeStopSignals(Settings.Signals);
   try {
     Gpus.restore(From.value(), Given.GpuMoves);
@@ -260,6 +272,7 @@ void ProcessImage::resume(const Arrival &Given, DeviceImages &Gpus) {
   Children = childProcesses();
   Run.Directory.owner().admitOthers();
   Run.Writer.noteLoaded(From.value(), Loaded);
+  Run.Resume.noteImage(Loaded.Serial);
 
   Run.State.images().keep();
   resumeSignals();

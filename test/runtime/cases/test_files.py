@@ -321,8 +321,7 @@ class Rehearsal(FilesTest):
 
     def test_a_file_that_differs_is_found_without_being_named(self):
         command = [HERE / "Files.marked", "counts"]
-        report = self.rehearse(command, 1, CUINT_WAY="replay")
-        self.assertRegex(report, "(?s)of 'count'.*FAIL")
+        self.assertRegex(self.rehearse(command, 1), "(?s)of 'count'.*FAIL")
 
     def test_a_file_that_never_repeats_is_left_out(self):
         report = self.rehearse([HERE / "Files.marked", "counts", "2"], 0)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -10,7 +11,8 @@ import time
 from pathlib import Path
 
 from harness import (
-    FAILED, HERE, ON_GPU, QUICK, REFUSED, STOPPED, JobTest, stand_in_only
+    FAILED, HERE, ON_GPU, QUICK, REFUSED, STOPPED, JobTest, is_long,
+    stand_in_only
 )
 from processes import environment, run_to_end
 
@@ -18,7 +20,7 @@ BEGUN = "main has begun"
 NO_RERUN = {"NOT_REPLAYABLE": 1}
 PARTS = (
     "locks threads memory libraries signals waits descriptors files children"
-    " openmp"
+    " itself openmp"
 )
 
 
@@ -196,6 +198,43 @@ class Host(ImageTest):
         self.assert_from_image(run)
         self.assert_as_plain(run, "inputs", OVERWRITES=1)
 
+    def test_in_the_middle_of_a_sort(self):
+        self.stop_at("sorts", 200, **NO_RERUN)
+        run = self.complete("sorts", **NO_RERUN)
+        self.assert_from_image(run)
+        self.assert_as_plain(run, "sorts")
+
+    def test_a_resume_under_nohup(self):
+        self.stop_at("simple", 20)
+        with self.holding(40):
+            job = self.start("simple", prefix=["nohup"])
+            job.wait_for_line("^step 40$")
+            job.child.send_signal(signal.SIGHUP)
+        self.assert_as_plain(job.finish(), "simple")
+
+    def test_a_first_stop_with_much_memory_saves_for_a_rerun_first(self):
+        run = self.stop_at("bulky", 20)
+        saves = re.findall("saved the job after 20 launches(.*):", run.err)
+        self.assertEqual(saves, ["", ", as an image"])
+
+    @stand_in_only
+    def test_a_host_without_room_for_a_copy(self):
+        figures = self.folder.with_name("meminfo")
+        figures.write_text("MemAvailable: 1000 kB\n")
+        script = 'mount --bind "$0" /proc/meminfo && exec "$@"'
+        tight = ["unshare", "-Urm", "sh", "-c", script, figures]
+        if run_to_end([*tight, "true"]).status != 0:
+            self.skipTest("namespaces are not allowed here")
+        with self.holding(20):
+            job = self.start("large", prefix=tight)
+            job.wait_for_line("^step 20$")
+            self.cuint("snapshot")
+            job.child.kill()
+            self.assertIn("no room for a copy", job.finish().err)
+        run = self.complete("large")
+        self.assert_from_image(run)
+        self.assert_as_plain(run, "large")
+
     def test_redirected_output(self):
         self.assert_carries("redirected")
 
@@ -333,6 +372,31 @@ class Misfits(ImageTest):
         self.assert_from_image(run)
         self.assert_as_plain(run, "inputs")
 
+    def test_an_input_that_is_open_for_writing(self):
+        (self.work / "control.txt").touch()
+        self.stop_at("sundry-inputs", 20, **NO_RERUN)
+        path = self.work / "input.txt"
+        path.write_text(path.read_text().replace("0", "7", 1))
+        self.assert_misfit("sundry-inputs", "input.txt' has", **NO_RERUN)
+
+    def test_a_doubt_leads_to_a_replay_or_else_to_a_warning(self):
+        for name, doubt, status in (
+            ("optional.txt", "optional.txt', which .* is there now", REFUSED),
+            ("more/one", "more' has other files", REFUSED),
+            ("control.txt", "control.txt' has changed", 0),
+        ):
+            for settings in ({}, NO_RERUN):
+                with self.subTest(name, **settings):
+                    self.begin_anew()
+                    (self.work / "more").mkdir()
+                    (self.work / "control.txt").touch()
+                    self.stop_at("sundry-inputs", 20, **settings)
+                    (self.work / name).write_text("5")
+                    run = self.complete("sundry-inputs", **settings)
+                    how = "warning: .* although" if settings else "by replay"
+                    self.assertRegex(run.err, f"{how}.*{doubt}")
+                    self.assertEqual(run.status, 0 if settings else status)
+
     def test_other_standard_input(self):
         def given(text):
             read, write = os.pipe()
@@ -466,6 +530,17 @@ class Obstacles(ImageTest):
                 run = job.finish()
                 self.assertIn(run.status, (STOPPED, FAILED), run.err)
                 self.assertRegex(run.err, "no image.*" + reasons[kind])
+
+    @stand_in_only
+    def test_a_launch_alone_does_not_replace_an_image(self):
+        command = "child-then-launch"
+        settings = NO_RERUN | self.pausing("fillBins") | {"SLURM_PACE": 20}
+        self.stop_at(command, 95, **settings)
+        job = self.start(command, **settings)
+        job.wait_for("supervising", is_long)
+        job.child.terminate()
+        self.assertIn("last one keeps more", job.finish().err)
+        self.assertEqual(self.ask("inspect")["resumes"], "image")
 
     @stand_in_only
     def test_an_old_driver(self):

@@ -98,9 +98,29 @@ class Library(JobTest):
             self.assertIn(f"{name}' has changed", run.err)
             (work / name).write_text(text)
         (work / "notes.txt").touch()
+        settings["UNNAMED"] = 1
         run = start().finish()
+        self.assertIn("although the variable UNNAMED", run.err)
         self.assertIn("as an image", run.err)
         self.assert_plain(run, "import module; module.run(1)")
+
+    def test_a_file_of_a_computed_name_that_was_read_before_the_import(self):
+        self.way = None
+        path = self.folder.with_name("seed")
+        line = (
+            f"os.chdir({str(path.parent)!r}); n = open('se' + 'ed').read();"
+            "import module; module.run(int(n))"
+        )
+        path.write_text("1")
+        same = self.pausing() | {"PYTHONPATH": HERE}
+        self.save(line, **same)
+        self.release()
+        path.write_text("2")
+        run = self.complete(line, **same)
+        if path.stat().st_atime_ns <= path.stat().st_mtime_ns:
+            self.skipTest("this file system keeps no times of access")
+        self.assertEqual(run.status, REFUSED, run.err)
+        self.assertIn("seed' has changed, and has just been read", run.err)
 
     def test_other_input_is_refused(self):
         self.save("import module; module.run(1)")

@@ -25,6 +25,7 @@
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
@@ -387,6 +388,34 @@ inline Step children(Word) {
   };
 }
 
+/// What the program has told the system about itself.
+inline Step itself(Word) {
+  static rlimit Files;
+  static cpu_set_t Given, One;
+  getrlimit(RLIMIT_NOFILE, &Files);
+  --Files.rlim_cur;
+  EXPECT(setrlimit(RLIMIT_NOFILE, &Files) == 0);
+  sched_getaffinity(0, sizeof Given, &Given);
+  for (int Core = CPU_SETSIZE - 1; CPU_COUNT(&One) == 0; --Core)
+    if (CPU_ISSET(Core, &Given))
+      CPU_SET(Core, &One);
+  static const pthread_t Bound = kept<std::thread>([] {
+                                   for (;;)
+                                     pause();
+                                 }).native_handle();
+  EXPECT(pthread_setaffinity_np(Bound, sizeof One, &One) == 0);
+  return [](Word) {
+    rlimit Now{};
+    cpu_set_t Cores;
+    EXPECT(getrlimit(RLIMIT_NOFILE, &Now) == 0 &&
+           Now.rlim_cur == Files.rlim_cur);
+    EXPECT(pthread_getaffinity_np(Bound, sizeof Cores, &Cores) == 0 &&
+           CPU_EQUAL(&Cores, &One));
+    EXPECT(std::ifstream("/proc/" + std::to_string(getpid()) + "/statm"));
+    return Word{0};
+  };
+}
+
 inline Step openMp(Word) {
   return [](Word Number) {
     Word Sum = 0;
@@ -407,6 +436,7 @@ inline const std::map<std::string, Step (*)(Word Seed)> All{
     {"descriptors", descriptors},
     {"files", files},
     {"children", children},
+    {"itself", itself},
     {"openmp", openMp}};
 
 } // namespace parts

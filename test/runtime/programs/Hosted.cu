@@ -7,6 +7,7 @@
 #include "Hosted.cuh"
 
 #include <filesystem>
+#include <glob.h>
 #include <iostream>
 #include <sys/socket.h>
 
@@ -79,6 +80,51 @@ static void inputs(Word) {
       std::ofstream("input.txt") << Sum;
     return Sum;
   }});
+}
+
+/// It has an input that it opens for writing too, as Fortran does, one that may
+/// be missing, a directory of more, and one that it reads in each step.
+static void sundryInputs(Word) {
+  Word Deck = 0, Extra = 0;
+  glob_t Found{};
+  std::fstream Kept("input.txt");
+  Kept >> Deck;
+  std::ifstream("optional.txt") >> Extra;
+  glob("more/*", 0, nullptr, &Found);
+  runSteps({[&](Word) {
+    EXPECT(std::ifstream("control.txt"));
+    return Deck + Extra + Found.gl_pathc;
+  }});
+}
+
+/// Waits for its turn in the middle of a sort, without a system call.
+static void sorts(Word) {
+  static std::atomic<bool> IsFree;
+  int Pair[2] = {};
+  deviceZeros(1);
+  std::thread Keeper([] { awaitTurn(200), IsFree = true; });
+  std::qsort(Pair, 2, sizeof *Pair, [](const void *, const void *) {
+    while (!IsFree) {
+    }
+    return 0;
+  });
+  Keeper.join();
+  runSteps({});
+}
+
+/// After some steps it starts a child, and then a long launch.
+static void childThenLaunch(Word Seed) {
+  Word *const Bins = deviceZeros(BinCount);
+  runSteps({});
+  FILE *const Child = popen("cat", "w");
+  fillBins<<<longGrid(), 4>>>(Bins, Seed);
+  printChecksum(Bins, BinCount);
+  pclose(Child);
+}
+
+static void bulky(Word) {
+  const std::vector<char> Host((1 << 30) + 1, 1);
+  runSteps({[&](Word Number) { return Host[Number % Host.size()]; }});
 }
 
 /// No rerun has its input.
@@ -164,6 +210,10 @@ int main(int Count, char **Words) {
                       {"large", large},
                       {"downloads", downloads},
                       {"inputs", inputs},
+                      {"sundry-inputs", sundryInputs},
+                      {"sorts", sorts},
+                      {"child-then-launch", childThenLaunch},
+                      {"bulky", bulky},
                       {"unrepeatable", unrepeatable},
                       {"redirected", redirected},
                       {"launchers", launchers},

@@ -1,0 +1,87 @@
+#include "process/InputDigests.h"
+
+#include "files/Disk.h"
+#include "host/ObjectFile.h"
+#include "process/ProcFiles.h"
+#include "support/Algorithms.h"
+
+#include <cstring>
+#include <filesystem>
+#include <unistd.h>
+
+namespace cuint {
+
+constexpr size_t DigestBlock = 64 << 10;
+
+std::string withoutLinks(const std::string &Path) {
+  std::error_code Ignored;
+  return std::filesystem::weakly_canonical(Path, Ignored);
+}
+
+Digest digestOfArguments() {
+  const std::string Words = contentsOfFile("/proc/self/cmdline");
+  return digestOf(Words.substr(std::min(Words.find('\0'), Words.size())));
+}
+
+std::vector<std::string> currentEnvironment() {
+  std::vector<std::string> All;
+  for (char **Each = environ; Each && *Each; ++Each)
+    All.emplace_back(*Each);
+  return All;
+}
+
+std::map<std::string, std::string>
+variablesIn(const std::vector<std::string> &Environment) {
+  std::map<std::string, std::string> Values;
+  for (const std::string &Each : Environment)
+    if (const size_t Sign = Each.find('='); Sign != std::string::npos)
+      Values.emplace(Each.substr(0, Sign), Each.substr(Sign + 1));
+  return Values;
+}
+
+std::vector<std::string> loadedFiles() {
+  std::vector<std::string> Paths{targetOf("/proc/self/exe")};
+  anyLoadedObject([&](const dl_phdr_info &Object) {
+    if (std::strchr(Object.dlpi_name, '/'))
+      Paths.push_back(withoutLinks(Object.dlpi_name));
+    return false;
+  });
+  return Paths;
+}
+
+void absorb(Digest &SoFar, std::string &Bytes, bool IsEnd) {
+  size_t Done = 0;
+  for (; Bytes.size() - Done >= (IsEnd ? 1 : DigestBlock);
+       Done += std::min(DigestBlock, Bytes.size() - Done))
+    SoFar = chain(SoFar,
+                  digestOf(std::string_view(Bytes).substr(Done, DigestBlock)));
+  Bytes.erase(0, Done);
+}
+
+Digest digestOfFile(const std::string &Path) {
+  Digest Content{1, 1};
+  std::ifstream File(Path, std::ios::binary);
+  for (std::string Bytes; File; absorb(Content, Bytes, true)) {
+    Bytes.resize(16 * DigestBlock);
+    Bytes.resize(
+        File.read(Bytes.data(), static_cast<std::streamsize>(Bytes.size()))
+            .gcount());
+  }
+  return File.eof() && !File.bad() ? Content : Digest{};
+}
+
+Digest digestOfListing(const std::string &Path, bool WithStreams) {
+  const std::array Streams{targetOf(pathOfDescriptor(STDOUT_FILENO)),
+                           targetOf(pathOfDescriptor(STDERR_FILENO))};
+  Digest Sum;
+  std::error_code Error;
+  for (std::filesystem::directory_iterator Each(Path, Error), End;
+       !Error && Each != End; Each.increment(Error))
+    if (const std::string Name = Each->path().filename();
+        Name[0] != '.' && Name != "__pycache__" &&
+        (WithStreams || !isAmong(Each->path().native(), Streams)))
+      Sum.Low += digestOf(Name).Low;
+  return Sum;
+}
+
+} // namespace cuint

@@ -1,0 +1,34 @@
+// What a save and a resume must both find out, in the same way, to compare
+// their inputs.
+#ifndef CUINT_PROCESS_INPUTDIGESTS_H
+#define CUINT_PROCESS_INPUTDIGESTS_H
+
+#include "support/Digest.h"
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace cuint {
+
+Digest digestOfArguments();
+/// Returns the process's variables as "NAME=VALUE".
+std::vector<std::string> currentEnvironment();
+std::map<std::string, std::string>
+variablesIn(const std::vector<std::string> &Environment);
+/// Returns the paths of the executable and the libraries, without links.
+std::vector<std::string> loadedFiles();
+std::string withoutLinks(const std::string &Path);
+
+/// Returns a zero digest if the file cannot be read.
+Digest digestOfFile(const std::string &Path);
+/// Covers the names in a directory but the hidden ones, and unless WithStreams
+/// those of this process's standard output and error.
+Digest digestOfListing(const std::string &Path, bool WithStreams);
+
+/// Moves all whole blocks, or with IsEnd all bytes, from Bytes into a digest.
+void absorb(Digest &SoFar, std::string &Bytes, bool IsEnd);
+
+} // namespace cuint
+
+#endif // CUINT_PROCESS_INPUTDIGESTS_H
