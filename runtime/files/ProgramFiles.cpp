@@ -301,7 +301,7 @@ MarkedOutput ProgramFiles::takeImage(std::set<std::string> &Changed) {
 
 void ProgramFiles::resume(const Options &Chosen, const std::string &Directory,
                           const Checkpoint &Saved, std::array<int, 2> Streams) {
-  const ImageState &Image = Saved.Image.value();
+  const ImageState &Image = imageOf(Saved);
   HistoryPlace &Place = Settings.Place;
   Place = {Directory, Place.Base, Chosen.FilesLimit};
   Settings.IsResuming = true;

@@ -207,9 +207,9 @@ void continueWait(ucontext_t &Context, const ClockJumps &Before) {
       Registers[REG_RAX] = CutShort;
     return;
   }
-  if (!(HasFailed ||
-        (willRestart(Registers) && Registers[REG_RAX] == SYS_futex)) ||
-      !isFutexWithDeadline(Registers))
+  const bool RestartsFutex =
+      willRestart(Registers) && Registers[REG_RAX] == SYS_futex;
+  if ((!HasFailed && !RestartsFutex) || !isFutexWithDeadline(Registers))
     return;
   const clockid_t Which = (Registers[REG_RSI] & FUTEX_CLOCK_REALTIME) != 0
                               ? CLOCK_REALTIME

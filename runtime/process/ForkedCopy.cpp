@@ -83,7 +83,9 @@ bool sendPages(int To, Range Pages) {
               PROT_READ);
       continue;
     }
-    if (Count < 0 && (Count = syscall(SYS_write, To, Zeros.data(), Rest)) < 0)
+    if (Count < 0)
+      Count = syscall(SYS_write, To, Zeros.data(), Rest);
+    if (Count < 0)
       return false;
     IsReadable = false;
     Pages = {Pages.Start + Count, Pages.Size - Count};

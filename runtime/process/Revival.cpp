@@ -38,7 +38,7 @@ struct ProcessRecord {
   std::atomic<size_t> Absent;
 };
 
-ProcessRecord Kept;
+ProcessRecord Kept{};
 
 /// Returns a stack below all that the thread's context needs.
 uint64_t spareStackOf(const ThreadRecord &Thread) {

@@ -43,7 +43,7 @@ Wakeup SlotsChanged;
 /// until the hold is sealed, the threads give it up by themselves at a
 /// deadline.
 std::atomic<Seal> HoldSeal;
-std::atomic<Clock::time_point> SealDeadline;
+std::atomic<Clock::time_point> SealDeadline{Clock::time_point()};
 
 bool moveOn(ThreadSlot &Slot, HoldStep From, HoldStep To) {
   return Slot.Step.compare_exchange_strong(From, To);

@@ -92,6 +92,12 @@ const ForwardState &gpusOf(const Checkpoint &Saved) {
   return Saved.Mark && Saved.Mark->Gpus ? *Saved.Mark->Gpus : *None;
 }
 
+const ImageState &imageOf(const Checkpoint &Saved) {
+  if (!Saved.Image)
+    throw Failure("it has no image");
+  return *Saved.Image;
+}
+
 size_t blobsOfNamedState(const MarkState &Mark) {
   size_t Count = 0;
   for (const StateName &Named : Mark.SetUp.Names)

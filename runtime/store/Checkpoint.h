@@ -397,6 +397,8 @@ template <typename Way> const Way *wayOf(const Checkpoint &Saved) {
 /// Returns the GPUs' state where a fast-forward ends, or else at the mark; or
 /// an empty one.
 const ForwardState &gpusOf(const Checkpoint &Saved);
+/// Throws Failure if it has none.
+const ImageState &imageOf(const Checkpoint &Saved);
 /// Whether a rerun gains anything from the checkpoint. Its image does not
 /// count.
 inline bool keepsWork(const Checkpoint &Saved) {

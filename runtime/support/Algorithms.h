@@ -50,8 +50,8 @@ inline bool startsWithAny(std::string_view Text,
 
 /// Returns the last entry of a map whose key is at most Key, or null.
 template <typename Map>
-const typename Map::value_type *entryAtOrBelow(const Map &Entries,
-                                               typename Map::key_type Key) {
+const typename Map::value_type *
+entryAtOrBelow(const Map &Entries, const typename Map::key_type &Key) {
   const auto Next = Entries.upper_bound(Key);
   return Next == Entries.begin() ? nullptr : &*std::prev(Next);
 }

@@ -110,7 +110,7 @@ Strings Runner::environment(const RunPlan &Plan,
     if (const std::string_view Text = *Entry;
         std::count(Overridden.begin(), Overridden.end(),
                    Text.substr(0, Text.find('='))) == 0 &&
-        !(Plan.Replays && Text.rfind("CUINT_WAY=", 0) == 0))
+        (!Plan.Replays || Text.rfind("CUINT_WAY=", 0) != 0))
       All.emplace_back(Text);
   if (Plan.Replays)
     All.emplace_back("CUINT_WAY=replay");

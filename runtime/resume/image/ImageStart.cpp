@@ -147,8 +147,8 @@ void tryImage(Session &Run, const Generation &Newest, Checkpoint &Saved) {
   };
   Arrival Given;
   Given.Began = systemTime(CLOCK_MONOTONIC);
-  const std::string EarlyDoubt = checkEarlyReads(Saved.Image.value().Inputs);
-  requireFit(Settings, Newest, Saved.Image.value());
+  const std::string EarlyDoubt = checkEarlyReads(imageOf(Saved).Inputs);
+  requireFit(Settings, Newest, imageOf(Saved));
   if (!Run.Directory.store().directory().tryLock())
     throw FinalRefusal{{Run.Directory.whyTaken()}};
 
@@ -164,12 +164,12 @@ void tryImage(Session &Run, const Generation &Newest, Checkpoint &Saved) {
         return;
       requireFit(Settings, *From, *Saved.Image);
     }
-    Given.GpuMoves = pairGpus(Saved.Image.value(), Gpus.answer());
+    Given.GpuMoves = pairGpus(imageOf(Saved), Gpus.answer());
   }
   if (pendingStop())
     return;
 
-  const ImageState &Image = Saved.Image.value();
+  const ImageState &Image = imageOf(Saved);
   checkUnless(IsForced(),
               [&] { heed(checkVariables(Image.Inputs), Settings, Saved); });
   Given.Executable = targetOf("/proc/self/exe");

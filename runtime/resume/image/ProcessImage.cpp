@@ -246,7 +246,7 @@ void ProcessImage::resume(const Arrival &Given, DeviceImages &Gpus) {
     // The files' records may be another job's by now.
     abandon(Given, Error.what());
   }
-  const ProcessInputs &Read = Loaded.Image.value().Inputs;
+  const ProcessInputs &Read = imageOf(Loaded).Inputs;
   Inputs->resume(Given.Environment,
                  Inherited.empty() || Inherited.front().Number != 0
                      ? 0
