@@ -199,7 +199,7 @@ endfunction()
 describe_folder("${stand_in_tests}" false ${left_out_for_both} ${gpu_only})
 describe_folder("${gpu_tests}" true ${left_out_for_both} ${left_out_for_gpu})
 
-add_test(NAME runtime COMMAND Python3::Interpreter "${stand_in_tests}/run.py" -j 2)
+add_test(NAME runtime COMMAND Python3::Interpreter "${stand_in_tests}/run.py" -j 3)
 add_test(NAME gpu COMMAND Python3::Interpreter "${gpu_tests}/run.py")
 set_tests_properties(gpu PROPERTIES SKIP_RETURN_CODE 77)
 # They send signals at chosen moments.
