@@ -11,6 +11,7 @@ cd "$root/runtime"
 clang++-22 -std=c++17 -O1 -g -fsanitize=fuzzer,address,undefined \
   -fno-sanitize-recover=all -I. ../test/fuzz/StoreFuzzer.cpp \
   resume/{forward/Answer,common/HostInputLog}.cpp store/*.cpp \
+  host/LastingDescriptors.cpp \
   support/{Clock,ThreadPool,Digest,Log,Report,Trace}.cpp -o "$work/StoreFuzzer"
 
 # Seeds: each kept manifest without its magic and checksum, and a last byte that

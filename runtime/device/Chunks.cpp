@@ -1,4 +1,5 @@
 #include "device/Chunks.h"
+#include "support/Algorithms.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,4 +1,5 @@
 #include "device/DeviceSet.h"
+#include "support/Algorithms.h"
 
 namespace cuint {
 

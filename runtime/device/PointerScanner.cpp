@@ -3,6 +3,7 @@
 #include "cuint/kernel.cuh"
 #include "device/Arena.h"
 #include "device/Words.h"
+#include "support/Algorithms.h"
 
 #include <algorithm>
 #include <cstring>

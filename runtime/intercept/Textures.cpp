@@ -1,5 +1,6 @@
 // The calls that make CUDA arrays and textures.
 #include "intercept/Wrap.h"
+#include "support/Algorithms.h"
 
 #include <cstddef>
 

@@ -2,6 +2,7 @@
 
 #include "cuda/Real.h"
 #include "job/Job.h"
+#include "support/Algorithms.h"
 
 #include <utility>
 

@@ -3,6 +3,7 @@
 #include "host/LastingDescriptors.h"
 #include "host/StopRequest.h"
 #include "process/Identity.h"
+#include "support/Algorithms.h"
 #include "support/Holding.h"
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "job/Calls.h"
 
 #include "cuda/LoadedObjects.h"
+#include "support/Algorithms.h"
 
 namespace cuint {
 namespace {

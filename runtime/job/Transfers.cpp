@@ -1,4 +1,5 @@
 #include "job/Calls.h"
+#include "support/Algorithms.h"
 
 #include <utility>
 

@@ -1,6 +1,7 @@
 #include "launch/PointerRebaser.h"
 
 #include "device/Words.h"
+#include "support/Algorithms.h"
 
 #include <algorithm>
 #include <map>

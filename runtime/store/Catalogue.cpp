@@ -1,4 +1,5 @@
 #include "store/Catalogue.h"
+#include "support/Algorithms.h"
 
 #include <algorithm>
 

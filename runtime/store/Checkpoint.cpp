@@ -1,6 +1,7 @@
 #include "store/Checkpoint.h"
 
 #include "store/Journal.h"
+#include "support/Algorithms.h"
 
 #include <algorithm>
 

@@ -2,6 +2,7 @@
 
 #include "store/BounceBuffers.h"
 #include "store/Encoding.h"
+#include "support/Algorithms.h"
 #include "support/Trace.h"
 
 #include <algorithm>

@@ -14,6 +14,7 @@
 #include "process/ProcFiles.h"
 #include "resume/image/Arrival.h"
 #include "resume/image/VisibleGpus.h"
+#include "support/Algorithms.h"
 #include "support/Report.h"
 #include "support/Trace.h"
 

@@ -18,6 +18,7 @@
 #include "resume/marks/MarkedLoop.h"
 #include "store/BounceBuffers.h"
 #include "store/Summary.h"
+#include "support/Algorithms.h"
 #include "support/Report.h"
 #include "support/Trace.h"
 

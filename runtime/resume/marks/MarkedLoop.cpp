@@ -2,6 +2,7 @@
 
 #include "cuda/LoadedObjects.h"
 #include "resume/marks/MarkedImage.h"
+#include "support/Algorithms.h"
 
 #include <fstream>
 #include <utility>

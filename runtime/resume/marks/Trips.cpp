@@ -1,4 +1,5 @@
 #include "resume/marks/Trips.h"
+#include "support/Algorithms.h"
 
 #include <algorithm>
 
