@@ -111,10 +111,11 @@ void ProgramFiles::begin(FileSettings Chosen) {
                             : removeHistory(Place.Directory);
       if (Settings.RollsBack && Settings.IsFirst) {
         auto Files = takeUpHistory(Place);
-        followFiles(Inherited, Files->history(), rollBackToStart(*Files), {});
-        if (!Settings.IsResuming)
-          bestEffort([&] { noteTakenFiles(*Files); });
+        const std::set<std::string> Changed = rollBackToStart(*Files);
         Tracker = std::move(Files);
+        followFiles(Inherited, Tracker->history(), Changed, {});
+        if (!Settings.IsResuming)
+          bestEffort([&] { noteTakenFiles(*Tracker); });
       }
       if (Settings.RollsBack && Settings.IsRank)
         Tracker = beginRankHistory(Place);
@@ -129,6 +130,8 @@ void ProgramFiles::begin(FileSettings Chosen) {
         Watch->adopt(Number);
     } catch (const Failure &Cause) {
       Refused = {Cause.what()};
+      if (Tracker && !Settings.IsRank)
+        bestEffort([&] { undo(*Tracker, false); });
     } catch (const Refusal &Why) {
       Refused = Why;
     }

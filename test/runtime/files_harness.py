@@ -17,7 +17,9 @@ WAYS = {
     "start over": ("Files", {"NOT_REPLAYABLE": 1}),
     "marks": ("Files.marked", {}),
     "marks alone": ("Files.marked", {"NOT_REPLAYABLE": 1}),
-    "image": ("Files", {"NOT_REPLAYABLE": 1, "CUINT_WAY": "auto"}),
+    "image": (
+        "Files", {"NOT_REPLAYABLE": 1, "CUINT_WAY": "auto", "STOP_WAITS": 1}
+    ),
     "image with marks": ("Files.marked", {"CUINT_WAY": "auto"}),
 }
 KILL = {"STOP_SIGNAL": int(signal.SIGKILL)}

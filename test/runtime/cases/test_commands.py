@@ -15,7 +15,7 @@ env -u STOP_AT "$0" prints >first || exit
 class Commands(FilesTest):
     def script(self, **settings):
         words = ["sh", "-c", SCRIPT, HERE / "Files"]
-        settings["CUINT_DIR"] = self.folder
+        settings |= {"CUINT_DIR": self.folder, "CUINT_WAY": self.way}
         return Process(words, settings, cwd=self.work).finish()
 
     def test_the_second_command_of_a_script(self):

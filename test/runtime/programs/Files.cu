@@ -41,6 +41,9 @@ template <typename Callable> static void simulate(Callable Trip) {
     // Only a mark serves the stop of a program that is not replayable.
     if (Step == steering("STOP_AT", -1))
       std::raise(steering("STOP_SIGNAL", SIGTERM));
+    // An image is taken wherever the program has got to.
+    while (has("STOP_WAITS") && Step == steering("STOP_AT", -1))
+      nap(20);
 #ifdef WITH_MARKS
     // The tests' injected faults count from here to the end of the mark.
     if (has("FAULT_AT"))
