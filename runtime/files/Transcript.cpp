@@ -55,11 +55,15 @@ Transcript::Transcript(std::string Where, bool OnlyNew, bool IsResuming)
   struct stat Output{};
   IsFile = fstat(STDOUT_FILENO, &Output) == 0 && S_ISREG(Output.st_mode);
   State.Id = randomNumber();
-  if (const auto Status = statusOf(Path);
-      Status && static_cast<uint64_t>(Status->st_size) >= TextOffset &&
-      bestEffort([&] {
-        Map.map(Descriptor(Path, O_RDWR | O_NOFOLLOW).keep().release());
-      }) &&
+  const auto Status = statusOf(Path);
+  // A disk that is read-only does not stop the job. After any other failure, a
+  // new transcript would take the place of a good one.
+  std::optional<Descriptor> Earlier;
+  if (Status && static_cast<uint64_t>(Status->st_size) >= TextOffset &&
+      access(Path.c_str(), R_OK | W_OK) == 0)
+    Earlier.emplace(Path, O_RDWR | O_NOFOLLOW);
+  if (Status && Earlier &&
+      bestEffort([&] { Map.map(Earlier->keep().release()); }) &&
       std::memcmp(Map.data(), State.Magic.data(), State.Magic.size()) == 0) {
     std::memcpy(&State, Map.data(), sizeof State);
     State.Stored = std::min(

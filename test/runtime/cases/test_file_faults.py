@@ -97,7 +97,14 @@ class EachOperation(SeededTest):
         # The run with the fault has said what it could not keep.
         if run.status == REFUSED or "cannot put back" in run.err:
             return self.assertRegex(faulty.err, "warning: .*Input/output")
-        self.assertEqual(run[:2], self.wanted[0][:2], faulty.err + run.err)
+        # What the disk would not take cannot be printed, and the run says so.
+        is_cut = "earlier output cannot be printed again" in run.err
+        if is_cut:
+            self.assertRegex(faulty.err, "cannot (?!open).*/output'.*Input")
+        count = 1 if is_cut else 2
+        self.assertEqual(
+            run[:count], self.wanted[0][:count], faulty.err + run.err
+        )
         self.assert_files(self.wanted[1], faulty.err + run.err)
 
     def setUp(self):
