@@ -48,6 +48,7 @@ pid_t Listener = 0;
 void (*Restorer)() = nullptr;
 
 std::atomic<int> LastTaken{0};
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is a constant
 std::atomic<Clock::time_point> LastTakenAt{Clock::time_point()};
 std::atomic<bool> HadChildAtStop{false};
 /// The depth of OutsideProgram at which the program's handler runs.

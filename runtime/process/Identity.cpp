@@ -154,10 +154,9 @@ int onPthreadSetname(pthread_t Thread, const char *Name) {
   const pid_t Id = otherIdOf(Thread);
   if (Id == 0 || Thread == pthread_self() || std::strlen(Name) > 15)
     return CUINT_ORIGINAL(pthread_setname_np)(Thread, Name);
-  return std::ofstream("/proc/self/task/" + std::to_string(Id) + "/comm")
-                 << Name
-             ? 0
-             : ESRCH;
+  std::ofstream File("/proc/self/task/" + std::to_string(Id) + "/comm");
+  File << Name;
+  return File ? 0 : ESRCH;
 }
 
 // A thread may show its true ID for as long as it takes no lock.

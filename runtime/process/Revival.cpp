@@ -38,6 +38,7 @@ struct ProcessRecord {
   std::atomic<size_t> Absent;
 };
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is a constant
 ProcessRecord Kept{};
 
 /// Returns a stack below all that the thread's context needs.

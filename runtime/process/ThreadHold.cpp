@@ -43,6 +43,7 @@ Wakeup SlotsChanged;
 /// until the hold is sealed, the threads give it up by themselves at a
 /// deadline.
 std::atomic<Seal> HoldSeal;
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is a constant
 std::atomic<Clock::time_point> SealDeadline{Clock::time_point()};
 
 bool moveOn(ThreadSlot &Slot, HoldStep From, HoldStep To) {
