@@ -107,12 +107,11 @@ EarlyInputs findEarlyInputs() {
 
 // Even where the time of access is seldom kept, it is after a change.
 std::string findFreshlyRead(uint64_t Date, const std::set<std::string> &Known) {
-  const std::string Status = contentsOfFile("/proc/self/stat");
-  // The 22nd field, in ticks since the boot.
-  const int64_t Started =
-      std::stoll(wordsOf(Status.substr(Status.rfind(')') + 1)).at(19)) *
-          (NanosPerSecond / sysconf(_SC_CLK_TCK)) +
-      systemTime(CLOCK_REALTIME) - systemTime(CLOCK_BOOTTIME);
+  // The field counts ticks since the boot.
+  const int64_t Started = static_cast<int64_t>(ownStatusField(22)) *
+                              (NanosPerSecond / sysconf(_SC_CLK_TCK)) +
+                          systemTime(CLOCK_REALTIME) -
+                          systemTime(CLOCK_BOOTTIME);
   std::error_code Error;
   unsigned Left = 20000;
   for (fs::recursive_directory_iterator

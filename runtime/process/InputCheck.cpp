@@ -21,10 +21,10 @@ bool isSameFile(const InputFile &Saved) {
   struct stat Status{};
   if (stat(Saved.Path.c_str(), &Status) != 0)
     return Saved.WasGone;
-  return Saved.Size == static_cast<uint64_t>(Status.st_size) &&
-         (Saved.Modified == static_cast<uint64_t>(nanosOf(Status.st_mtim)) ||
-          (Saved.Content != Digest{} &&
-           Saved.Content == digestOfFile(Saved.Path)));
+  return isAsRead(Saved, Status) ||
+         (Saved.Size == static_cast<uint64_t>(Status.st_size) &&
+          Saved.Content != Digest{} &&
+          Saved.Content == digestOfFile(Saved.Path));
 }
 
 /// These tell where and when a job runs, and not what it computes.

@@ -58,6 +58,11 @@ void absorb(Digest &SoFar, std::string &Bytes, bool IsEnd) {
   Bytes.erase(0, Done);
 }
 
+bool isAsRead(const InputFile &File, const struct stat &Status) {
+  return File.Size == static_cast<uint64_t>(Status.st_size) &&
+         File.Modified == static_cast<uint64_t>(nanosOf(Status.st_mtim));
+}
+
 Digest digestOfFile(const std::string &Path) {
   Digest Content{1, 1};
   std::ifstream File(Path, std::ios::binary);

@@ -3,10 +3,11 @@
 #ifndef CUINT_PROCESS_INPUTDIGESTS_H
 #define CUINT_PROCESS_INPUTDIGESTS_H
 
-#include "support/Digest.h"
+#include "store/ProcessState.h"
 
 #include <map>
 #include <string>
+#include <sys/stat.h>
 #include <vector>
 
 namespace cuint {
@@ -20,6 +21,8 @@ variablesIn(const std::vector<std::string> &Environment);
 std::vector<std::string> loadedFiles();
 std::string withoutLinks(const std::string &Path);
 
+/// Whether the file has the size and the time that the job found.
+bool isAsRead(const InputFile &File, const struct stat &Status);
 /// Returns a zero digest if the file cannot be read.
 Digest digestOfFile(const std::string &Path);
 /// Covers the names in a directory but the hidden ones, and unless WithStreams

@@ -42,9 +42,11 @@ long onRead(int From, char *Data, size_t Size) {
   return Count;
 }
 
-bool isAsRead(const InputFile &File, const struct stat &Status) {
-  return File.Size == static_cast<uint64_t>(Status.st_size) &&
-         File.Modified == static_cast<uint64_t>(nanosOf(Status.st_mtim));
+InputFile inputFileOf(const std::string &Path, const struct stat &Status) {
+  return {Path,
+          static_cast<uint64_t>(Status.st_size),
+          static_cast<uint64_t>(nanosOf(Status.st_mtim)),
+          {}};
 }
 
 uint64_t inodeOfStandardInput() {
@@ -99,10 +101,7 @@ InputLog::InputLog(const std::atomic<bool> &Working)
 void InputLog::noteFile(const std::string &Path, const struct stat &Status) {
   if (InputFile &Known = Files[Path];
       Known.Path.empty() || !isAsRead(Known, Status))
-    Known = {Path,
-             static_cast<uint64_t>(Status.st_size),
-             static_cast<uint64_t>(nanosOf(Status.st_mtim)),
-             {}};
+    Known = inputFileOf(Path, Status);
 }
 
 void InputLog::noteContents(int Number, const std::string &Path, int Flags) {
@@ -177,13 +176,11 @@ ProcessInputs InputLog::describe(const std::set<std::string> &Outputs) {
     struct stat Status{};
     const bool IsGone = stat(Path.c_str(), &Status) != 0;
     // It may only have been opened for writing.
-    if (IsGone || !isAsRead(File, Status))
-      Next = {Path,
-              static_cast<uint64_t>(Status.st_size),
-              static_cast<uint64_t>(nanosOf(Status.st_mtim)),
-              {},
-              IsGone,
-              true};
+    if (IsGone || !isAsRead(File, Status)) {
+      Next = inputFileOf(Path, Status);
+      Next.WasGone = IsGone;
+      Next.IsOutput = true;
+    }
   }
   Inputs.Absent.assign(Sought.begin(), Sought.end());
   for (const std::string &Path : Directories)
@@ -254,18 +251,14 @@ void InputLog::resume(const std::vector<std::string> &Environment,
         Old == Before.end() || Old->second != Value)
       setenv(Name.c_str(), Value.c_str(), 1);
   // The files have been found to be the same, or the user has said so.
-  for (InputFile Each : Saved.Files) {
+  for (const InputFile &Each : Saved.Files) {
+    InputFile &Known = Files[Each.Path] = Each;
     if (struct stat Status{}; !Each.IsOutput &&
                               stat(Each.Path.c_str(), &Status) == 0 &&
-                              !isAsRead(Each, Status))
-      Each = {Each.Path,
-              static_cast<uint64_t>(Status.st_size),
-              static_cast<uint64_t>(nanosOf(Status.st_mtim)),
-              {},
-              false,
-              false,
-              Each.IsPolled};
-    Files[Each.Path] = Each;
+                              !isAsRead(Each, Status)) {
+      Known = inputFileOf(Each.Path, Status);
+      Known.IsPolled = Each.IsPolled;
+    }
   }
 }
 

@@ -31,6 +31,14 @@ inline std::vector<std::string> partsOf(const std::string &Text,
   return Parts;
 }
 
+/// Returns a field of /proc/self/stat, by its number in proc(5). The third
+/// follows the process's name, which may hold any byte.
+inline uint64_t ownStatusField(size_t Number) {
+  const std::string Status = contentsOfFile("/proc/self/stat");
+  return std::stoull(
+      wordsOf(Status.substr(Status.rfind(')') + 1)).at(Number - 3));
+}
+
 /// Returns 0 if Text lacks the Label.
 inline uint64_t numberAfter(const std::string &Text, std::string_view Label,
                             int Base = 10) {

@@ -118,14 +118,10 @@ void revive(const void *Handover) {
 }
 
 std::vector<uint64_t> readLayout() {
-  const std::string Status = contentsOfFile("/proc/self/stat");
-  const std::vector<std::string> Words =
-      wordsOf(Status.substr(Status.rfind(')') + 1));
-  // proc(5) numbers the fields, and the third follows the name. 0 is the break.
+  // 0 stands for the break.
   std::vector<uint64_t> Layout;
   for (const size_t Field : {26, 27, 45, 46, 47, 0, 28, 48, 49, 50, 51})
-    Layout.push_back(Field == 0 ? syscall(SYS_brk, 0)
-                                : std::stoull(Words.at(Field - 3)));
+    Layout.push_back(Field == 0 ? syscall(SYS_brk, 0) : ownStatusField(Field));
   return Layout;
 }
 
