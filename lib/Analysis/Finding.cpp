@@ -37,13 +37,7 @@ constexpr std::array<FindingInfo, 18> Table{{
      "calls a function that is defined in another file", Vouch},
     {"indirect-call", Verdict::LeftAlone, true,
      "makes an indirect call whose target may be in another file", Vouch},
-    {"code-address", Verdict::LeftAlone, true,
-     "may store the address of a function or of a virtual table, which differs "
-     "from run to run",
-     "if no such address is put in global memory, pass "
-     "--assume-independent={0}; "
-     "if the kernel is a short set-up step, --exclude={0} silences the "
-     "warning"},
+
     {"read-differently", Verdict::LeftAlone, true,
      "is read differently by nvcc and by Clang, which analyses it",
      "choose that code by something that does not depend on the compiler, "
@@ -60,6 +54,10 @@ constexpr std::array<FindingInfo, 18> Table{{
      "is defined in a file that cannot be replaced by a copy",
      "reach the file by a plain #include from your own code, not by -include, "
      "#include_next or a system header"},
+    {"code-address", Verdict::Interruptible, true,
+     "may store the address of a function or of a virtual table, which only an "
+     "image keeps valid",
+     ""},
     {"static-local", Verdict::Interruptible, false,
      "uses a static local variable, which only an image holds", ""},
     {"device-heap", Verdict::Interruptible, false,

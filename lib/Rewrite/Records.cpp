@@ -14,14 +14,15 @@ namespace interruptify {
 namespace {
 
 std::string spellUses(unsigned Uses) {
-  constexpr std::array<std::pair<unsigned, StringLiteral>, 7> Names{
+  constexpr std::array<std::pair<unsigned, StringLiteral>, 8> Names{
       {{cuint::UsesStoredPointers, "cuint::UsesStoredPointers"},
        {cuint::UsesStaticLocal, "cuint::UsesStaticLocal"},
        {cuint::UsesDeviceHeap, "cuint::UsesDeviceHeap"},
        {cuint::UsesTextures, "cuint::UsesTextures"},
        {cuint::UsesPrintf, "cuint::UsesPrintf"},
        {cuint::UsesPointerDistances, "cuint::UsesPointerDistances"},
-       {cuint::UsesOnlyKnownCode, "cuint::UsesOnlyKnownCode"}}};
+       {cuint::UsesOnlyKnownCode, "cuint::UsesOnlyKnownCode"},
+       {cuint::UsesCodeAddresses, "cuint::UsesCodeAddresses"}}};
   SmallVector<StringRef> Present;
   for (const auto &[Bit, Name] : Names)
     if ((Uses & Bit) != 0)
@@ -43,8 +44,7 @@ std::string spellLayout(StringRef Bytes) {
 bool runsOnlyKnownCode(const Kernel &Subject) {
   return none_of(make_first_range(Subject.Findings), [](FindingKind Kind) {
     return is_contained({FindingKind::UnseenCode, FindingKind::IndirectCall,
-                         FindingKind::CodeAddress, FindingKind::ParseError,
-                         FindingKind::UnreadDefinition,
+                         FindingKind::ParseError, FindingKind::UnreadDefinition,
                          FindingKind::ReadDifferently,
                          FindingKind::DeviceLaunch},
                         Kind);
@@ -82,6 +82,8 @@ std::string spellRecord(const Kernel &Subject, StringRef Symbol,
                         const Instance &Concrete) {
   std::string LeftAlone = "nullptr";
   unsigned Uses = Concrete.Uses;
+  if (Subject.Findings.count(FindingKind::CodeAddress) != 0)
+    Uses |= cuint::UsesCodeAddresses;
   if (verdictOn(Subject) != Verdict::Interruptible) {
     LeftAlone =
         stringLiteral("it " + infoFor(mainFinding(Subject)->Kind).Reason.str());

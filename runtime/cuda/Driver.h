@@ -41,6 +41,7 @@
   X(MemAddressFree, cuMemAddressFree)                                          \
   X(MemAddressReserve, cuMemAddressReserve)                                    \
   X(MemAlloc, cuMemAlloc)                                                      \
+  X(MemAllocManaged, cuMemAllocManaged)                                        \
   X(MemCreate, cuMemCreate)                                                    \
   X(MemExport, cuMemExportToShareableHandle)                                   \
   X(MemFree, cuMemFree)                                                        \

@@ -97,7 +97,8 @@ void parkProcess() {
           "the driver has failed to park the process, and to let it go on");
   if (Result == CUDA_ERROR_NOT_SUPPORTED)
     throw Failure("the driver does not support that for this process, as when "
-                  "it has managed memory or shares memory with another");
+                  "it shares memory with another, or has managed memory that "
+                  "the runtime cannot move");
   check(Result, "have the driver take the GPU back");
 }
 

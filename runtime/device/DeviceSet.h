@@ -5,6 +5,7 @@
 #include "device/BlockingWork.h"
 #include "device/Chunks.h"
 #include "device/LowPointers.h"
+#include "device/ManagedHeap.h"
 #include "device/PointerScanner.h"
 #include "device/StreamPool.h"
 
@@ -19,6 +20,7 @@ struct DeviceState {
   SnapshotTools Tools{Gpu};
   BlockingWork Blocking{};
   StreamPool Pool{};
+  ManagedHeap Managed{Gpu.slot(), Gpu.side()};
   /// Allocations that were freed during a stream capture.
   std::set<uint64_t> Unreleased{};
   /// A counted call has used the GPU, so a rerun has it by then too.

@@ -44,7 +44,9 @@ cudaError_t release(void *Pointer, cudaStream_t Stream, const RealCall &Real) {
   Job *const TheJob = Pointer ? Job::active() : nullptr;
   if (!TheJob) {
     const Services *Owner =
-        Arena::contains(Address) ? otherActiveCopy() : nullptr;
+        Arena::contains(Address) || ManagedHeap::contains(Address)
+            ? otherActiveCopy()
+            : nullptr;
     return Owner ? Owner->Free(Pointer) : Real();
   }
   const std::optional<cudaError_t> Result = TheJob->enter([&]() CUINT_LOCKED {
@@ -135,9 +137,11 @@ cudaError_t reset(const RealCall &Real) {
 CUINT_WRAP_CALL(cudaMallocManaged,
                 (void **Pointer, size_t Size, unsigned Flags),
                 (Pointer, Size, Flags),
-                TheJob.ways().loseImages("it uses managed memory", true),
                 TheJob.endReplay("it uses managed memory"),
-                allocateOutside(TheJob, Pointer, Size, Unlocked))
+                allocateOutside(TheJob, Pointer, Size, [&]() CUINT_LOCKED {
+                  return TheJob.allocator().allocateManaged(Pointer, Size,
+                                                            Flags, Real);
+                }))
 
 CUINT_WRAP_CALL(cudaMallocHost, (void **Pointer, size_t Size), (Pointer, Size),
                 allocateOutside(TheJob, Pointer, Size, Unlocked))

@@ -2,6 +2,7 @@
 #include "files/OpenFiles.h"
 #include "files/ProgramFiles.h"
 #include "host/LastingDescriptors.h"
+#include "host/ReservationHint.h"
 #include "host/Signals.h"
 #include "intercept/StartUp.h"
 #include "process/Identity.h"
@@ -198,6 +199,8 @@ int onPosixFallocate(int Number, off_t Offset, off_t Size) {
 // malloc() comes here too, so memory without a file must take the short way.
 long onMmap(void *Place, size_t Size, int Access, int Flags, int Number,
             off_t Offset) {
+  if (!Place)
+    Place = ReservationHint::addressFor(Size, Access, Flags);
   const SystemCall Call(SYS_mmap, Place, Size, Access, Flags, Number, Offset);
   if ((Flags & MAP_ANONYMOUS) != 0 || (Flags & MAP_SHARED) == 0 ||
       (Access & PROT_WRITE) == 0)

@@ -18,6 +18,8 @@ enum class CallClass : uint8_t {
   Reserves,
   /// After these the program is not replayable.
   Managed,
+  Advice,
+  Attach,
   Graphs,
   GraphChange,
   /// These may also give it state that checkpoints do not hold.
@@ -38,6 +40,8 @@ const char *reasonFor(CallClass Class) {
   case CallClass::Surfaces:
     return "it uses a surface";
   case CallClass::Managed:
+  case CallClass::Advice:
+  case CallClass::Attach:
     return "it uses managed memory";
   case CallClass::Graphs:
   case CallClass::GraphChange:
@@ -69,8 +73,26 @@ void prepare(Job &TheJob, const std::string &Name,
   if (Class >= CallClass::Unmodelled)
     Ways.noteUnsavedState(Reason);
   TheJob.endReplay(Reason);
-  if (Class != CallClass::Managed)
+  if (Class >= CallClass::Graphs)
     Ways.endLeases();
+}
+
+/// Takes the arguments of cudaMemAdvise(), whose last was a device's number
+/// before CUDA 13.
+void noteAdvice(Job &TheJob, std::string_view Name,
+                const std::array<Word, 4> &Words) CUINT_LOCKED {
+  DeviceState *const Owner = TheJob.allocator().managerOf(Words[0]);
+  if (!Owner)
+    return;
+  const int First = static_cast<int>(Words[3]);
+  CUmemLocation Location{static_cast<CUmemLocationType>(First),
+                         static_cast<int>(Words[3] >> 32)};
+  if (Name == "cudaMemAdvise" && cudaRuntimeVersion() < 13000)
+    Location = {First == cudaCpuDeviceId ? CU_MEM_LOCATION_TYPE_HOST
+                                         : CU_MEM_LOCATION_TYPE_DEVICE,
+                First};
+  Owner->Managed.note(
+      {{Words[0], Words[1]}, static_cast<int>(Words[2]), Location});
 }
 
 } // namespace
@@ -105,7 +127,15 @@ forwardCall(CUINT_WORDS(Word), Word (*Real)(CUINT_WORDS(Word)),
           Class != CallClass::Harmless && OutsideProgram::depth() == 1
               ? Job::active()
               : nullptr)
-    TheJob->enter([&]() CUINT_LOCKED { prepare(*TheJob, Name, Class); });
+    TheJob->enter([&]() CUINT_LOCKED {
+      prepare(*TheJob, Name, Class);
+      if (Class == CallClass::Advice)
+        noteAdvice(*TheJob, Name, {A, B, C, D});
+    });
+  // CUDA attaches only whole allocations. On a GPU that has a heap, that is a
+  // mere hint.
+  if (Class == CallClass::Attach && ManagedHeap::contains(B))
+    return cudaSuccess;
   return Real(CUINT_WORDS());
 }
 

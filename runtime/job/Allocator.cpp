@@ -227,6 +227,52 @@ void Allocator::reallocate(const std::vector<ChangedAllocation> &Changes) {
   }
 }
 
+cudaError_t Allocator::allocateManaged(void **Pointer, uint64_t Size,
+                                       unsigned Flags, const RealCall &Real) {
+  if (!Pointer || Size == 0 ||
+      (Flags != cudaMemAttachGlobal && Flags != cudaMemAttachHost) ||
+      !Run.State.images().areTried())
+    return Run.Barrier.unlocked(Real);
+  std::string Obstacle = "it has managed memory that the runtime cannot move";
+  DeviceState *Here = TheJob.admit({});
+  if (Here = Here ? Here : Run.Devices.current();
+      Here && Here->Managed.isEnabled())
+    try {
+      *Pointer = pointerTo(Here->Managed.allocate(Size));
+      return cudaSuccess;
+    } catch (const Failure &Error) {
+      Obstacle = Error.what();
+    }
+  const cudaError_t Result = Run.Barrier.unlocked(Real);
+  if (Result == cudaSuccess)
+    TheJob.ways().loseImages(Obstacle, true);
+  return Result;
+}
+
+DeviceState *Allocator::managerOf(uint64_t Address) const {
+  return ManagedHeap::contains(Address)
+             ? Run.Devices.inSlot(ManagedHeap::slotOf(Address))
+             : nullptr;
+}
+
+// Any GPU may be using the memory. Other threads can launch during the wait,
+// but not on memory that is being freed.
+cudaError_t Allocator::releaseManaged(DeviceState &Owner, uint64_t Address) {
+  std::vector<CUcontext> Contexts;
+  for (const auto &Each : Run.Devices)
+    Contexts.push_back(Each->Gpu.context());
+  if (const cudaError_t Error = Run.Barrier.forward([&] {
+        for (CUcontext Each : Contexts)
+          drainContext(Each);
+        return real::cudaDeviceSynchronize();
+      }))
+    return Error;
+  const ContextScope Scope(Owner.Gpu.context());
+  // CUDA raises the error of a bad pointer, for one that it cannot accept.
+  return Owner.Managed.release(Address) ? cudaSuccess
+                                        : real::cudaFree(pointerTo(1));
+}
+
 void Allocator::addOutside(const Range &Bytes, bool CanBeSaved) {
   AddressSpace &Addresses = Run.Devices.addresses();
   Addresses.addOutsideMemory(Bytes);
@@ -251,7 +297,9 @@ cudaError_t Allocator::releaseOutside(uint64_t Start, const RealCall &Real) {
   // Another thread may get the same addresses as soon as they are free.
   const Range Gone = Addresses.regions().remove(Start);
   auto Owner = RegionDevices.extract(Start);
-  const cudaError_t Result = Run.Barrier.forward(Real);
+  DeviceState *const Manager = managerOf(Start);
+  const cudaError_t Result =
+      Manager ? releaseManaged(*Manager, Start) : Run.Barrier.forward(Real);
   if (Gone.Size != 0 && Result != cudaSuccess) {
     Addresses.regions().add(Gone, Start);
     RegionDevices.insert(std::move(Owner));

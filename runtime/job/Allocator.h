@@ -37,6 +37,12 @@ public:
   /// Makes the allocations as they were at a saved mark. Throws Failure.
   void reallocate(const std::vector<ChangedAllocation> &Changes) CUINT_LOCKED;
 
+  /// Takes managed memory from the GPU's heap for that, if the job has images.
+  cudaError_t allocateManaged(void **Pointer, uint64_t Size, unsigned Flags,
+                              const RealCall &Real) CUINT_LOCKED;
+  /// Returns the GPU whose heap of managed memory has that address, or null.
+  DeviceState *managerOf(uint64_t Address) const CUINT_LOCKED;
+
   /// The program has got pinned or managed memory.
   void addOutside(const Range &Bytes, bool CanBeSaved) CUINT_LOCKED;
   /// Real gives such memory back, or any other from outside the arena.
@@ -55,6 +61,7 @@ private:
   void giveToArena(DeviceState &Owner, uint64_t Address) CUINT_LOCKED;
   cudaError_t releaseWhenIdle(DeviceState &Owner, CUstream Stream) CUINT_LOCKED;
   void trimPool(DeviceState &Here) CUINT_LOCKED;
+  cudaError_t releaseManaged(DeviceState &Owner, uint64_t Address) CUINT_LOCKED;
   /// Allocate takes Size bytes from the arena, or throws Failure.
   void
   allocateDespiteLeases(DeviceState &Here, uint64_t Size,

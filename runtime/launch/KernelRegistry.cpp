@@ -108,9 +108,10 @@ std::string hiddenStateOf(const KernelRecord &Record) {
     return "it uses a static local variable, which only an image holds";
   if ((Record.UseBits & UsesDeviceHeap) != 0)
     return "it uses the device heap, which only an image holds";
+  if ((Record.UseBits & UsesCodeAddresses) != 0)
+    return "it stores addresses of code, which only an image keeps valid";
   if (Record.LeftAloneBecause && (Record.UseBits & UsesOnlyKnownCode) == 0)
-    return "it runs code, or stores addresses of code, that cuda-interruptify "
-           "cannot follow";
+    return "it runs code that cuda-interruptify cannot follow";
   return "";
 }
 

@@ -82,6 +82,8 @@ void addContexts(cuint::Driver &Api) {
     return later(Handle, [=] { Callback(Data); });
   };
   Api.DeviceGetAttribute = [](int *Value, CUdevice_attribute Which, CUdevice) {
+    if (Which == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)
+      return give(Value, 1);
     if (Which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
       return give(Value, ResidentBlocks);
     return give(
@@ -281,6 +283,9 @@ void addMemory(cuint::Driver &Api) {
   Api.MemHostAlloc = [](void **Start, size_t Size, auto) {
     return give(Start, machine().allocate(Size, Memory::Pinned));
   };
+  Api.MemAllocManaged = [](CUdeviceptr *Start, size_t Size, auto) {
+    return give<CUdeviceptr>(Start, addressOf(machine().reserveManaged(Size)));
+  };
   Api.MemFreeHost = [](void *Start) {
     return machine().release(Start) ? Done : CUDA_ERROR_INVALID_VALUE;
   };
@@ -370,6 +375,12 @@ void *driverFunction(const std::string &Name) {
   if (const std::string Family = "cuCheckpointProcess";
       Name.rfind(Family, 0) == 0)
     return reinterpret_cast<void *>(stepOfParking(Name.substr(Family.size())));
+  if (Name == "cuMemAdvise")
+    return reinterpret_cast<void *>(
+        +[](CUdeviceptr Start, size_t, int Kind, CUmemLocation) {
+          machine().advise(pointerTo(Start), Kind);
+          return Done;
+        });
   cuint::Driver Api{};
   addIdentity(Api);
   addContexts(Api);

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <driver_types.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <thread>
 #include <unistd.h>
@@ -227,12 +228,30 @@ void *Machine::allocate(size_t Size, Memory Kind) {
   return Pointer;
 }
 
+void *Machine::reserveManaged(size_t Size) {
+  void *const Start =
+      mmap(nullptr, Size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(Start, Size, PROT_READ | PROT_WRITE);
+  declare(Start, Size, Memory::Managed);
+  const std::lock_guard<std::mutex> Held(Lock);
+  Reservations[Start] = Size;
+  return Start;
+}
+
 bool Machine::release(void *Pointer) {
   synchronise();
   if (kindOf(Pointer) == Memory::Host)
     return false;
   forget(Pointer);
-  std::free(Pointer);
+  const std::lock_guard<std::mutex> Held(Lock);
+  if (const auto Gone = Reservations.extract(Pointer)) {
+    Advice.erase(
+        Advice.lower_bound(Pointer),
+        Advice.lower_bound(static_cast<char *>(Pointer) + Gone.mapped()));
+    munmap(Pointer, Gone.mapped());
+  } else {
+    std::free(Pointer);
+  }
   return true;
 }
 

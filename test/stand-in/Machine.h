@@ -133,7 +133,12 @@ public:
   static int elapsed(float *Milliseconds, const Event &Start, const Event &End);
 
   void *allocate(size_t Size, Memory Kind);
+  /// Finds its addresses as the real driver does.
+  void *reserveManaged(size_t Size);
   bool release(void *Pointer);
+  /// Keeps only the last advice for each address, until its memory is freed.
+  void advise(const void *Start, int Kind) { Advice[Start] = Kind; }
+  int adviceFor(const void *Start) { return Advice[Start]; }
   void declare(const void *Start, size_t Size, Memory Kind);
   void forget(const void *Start);
   Memory kindOf(const void *Pointer);
@@ -163,6 +168,8 @@ private:
   /// Keeps those that are destroyed, too, from the leak checker.
   std::vector<Stream *> AllStreams;
   std::map<const char *, std::pair<size_t, Memory>> Ranges;
+  std::map<void *, size_t> Reservations;
+  std::map<const void *, int> Advice;
   std::map<std::string, HostKernel> Kernels;
   std::map<std::string, void *> Variables;
   std::map<void *, void *> Views;

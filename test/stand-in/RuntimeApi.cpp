@@ -338,6 +338,29 @@ cudaError_t cudaMallocPitch(void **Pointer, size_t *Pitch, size_t Width,
   return allocate(Pointer, *Pitch * Height, Memory::Device);
 }
 
+cudaError_t cudaStreamAttachMemAsync(cudaStream_t, void *Start, size_t Size,
+                                     unsigned) {
+  const auto Whole = Machine::get().allocationOf(Start);
+  return Whole.first == Start && (Size == 0 || Size == Whole.second)
+             ? cudaSuccess
+             : cudaErrorInvalidValue;
+}
+
+#if CUDART_VERSION >= 13000
+cudaError_t cudaMemAdvise(const void *Start, size_t, cudaMemoryAdvise Kind,
+                          cudaMemLocation) {
+  Machine::get().advise(Start, Kind);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemRangeGetAttribute(void *Value, size_t, cudaMemRangeAttribute,
+                                     const void *Start, size_t) {
+  *static_cast<int *>(Value) =
+      Machine::get().adviceFor(Start) == cudaMemAdviseSetReadMostly ? 1 : 0;
+  return cudaSuccess;
+}
+#endif
+
 cudaError_t cudaMallocManaged(void **Pointer, size_t Size, unsigned) {
   return allocate(Pointer, Size, Memory::Managed);
 }

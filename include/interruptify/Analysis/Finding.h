@@ -32,11 +32,12 @@ enum class FindingKind : uint8_t {
   MayWait,
   UnseenCode,
   IndirectCall,
-  CodeAddress,
+
   ReadDifferently,
   SharedBrace,
   HeaderNotWritten,
   NotEditable,
+  CodeAddress,
   StaticLocal,
   DeviceHeap,
   Textures,

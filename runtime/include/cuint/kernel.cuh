@@ -43,6 +43,8 @@ enum KernelUse : unsigned char {
   UsesPointerDistances = 1U << 5,
   /// It is left alone, but the other bits and the hash cover all that it runs.
   UsesOnlyKnownCode = 1U << 6,
+  /// It may store the address of a function or of a virtual table.
+  UsesCodeAddresses = 1U << 7,
 };
 
 /// What the rewriter learned about one kernel, or one instance of a template.

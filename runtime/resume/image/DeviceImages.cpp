@@ -50,7 +50,10 @@ bool DeviceImages::haveAmpleRoom() const {
 
 void DeviceImages::takeBack() {
   try {
-    forEach([](const Part &, LargeMappings &Large) { Large.takeBack(); });
+    forEach([](const Part &Each, LargeMappings &Large) {
+      Large.takeBack();
+      Each.Owner.Managed.takeBack();
+    });
   } catch (const Failure &Error) {
     fatal(ExitStatus::Failed,
           std::string("the job cannot go on after taking its image: ") +
@@ -62,10 +65,13 @@ void DeviceImages::park() {
   const Traced Scope("park");
   uint64_t ForHost = Arena::totalBytes();
   for (const Part &Each : Parts)
-    ForHost -= Each.Bytes;
+    ForHost += Each.Owner.Managed.bytes() - Each.Bytes;
   requireHostRoom(ForHost);
   try {
-    forEach([](const Part &, LargeMappings &Large) { Large.setAside(); });
+    forEach([](const Part &Each, LargeMappings &Large) {
+      Each.Owner.Managed.setAside();
+      Large.setAside();
+    });
     parkProcess();
   } catch (const Failure &) {
     takeBack();
@@ -97,6 +103,7 @@ void DeviceImages::restore(const Generation &From,
   size_t Next = FirstBlob;
   forEach([&](const Part &Each, LargeMappings &Large) {
     Large.replace();
+    Each.Owner.Managed.takeBack();
     Each.Owner.Tools.restore(Each.Sources, Each.Chunks, From, Next);
   });
 }

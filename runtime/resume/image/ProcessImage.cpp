@@ -108,6 +108,11 @@ void ProcessImage::addDevice(DeviceState &Added) {
   if (driverVersion() < FirstParkingDriver)
     throw Failure("the driver is older than 570");
   Added.Gpu.arena().largeMappings().enable();
+  // Without that, managed memory can be attached to streams, one allocation at
+  // a time.
+  if (deviceAttribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
+                      Added.Gpu.ordinal()) != 0)
+    Added.Managed.enable();
 }
 
 // A program that is on its way out would, once restored, end again at once. One

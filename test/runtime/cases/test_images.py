@@ -266,6 +266,17 @@ class Gpu(ImageTest):
     def test_large_memory(self):
         self.assert_carries("large")
 
+    def test_managed_memory(self):
+        self.assert_carries("managed", CUINT_STRICT=1)
+
+    def test_managed_memory_after_saves_that_the_job_outlives(self):
+        with self.holding(99):
+            job = self.start("managed", SLURM_PACE=10)
+            for step in (10, 40):
+                job.wait_for_line(f"^step {step}$")
+                self.assertIn("as an image", self.cuint("snapshot"))
+        self.assert_as_plain(job.finish(), "managed")
+
     def test_graphs(self):
         self.assert_carries("graph", CUINT_STRICT=1)
 
@@ -520,8 +531,7 @@ class Obstacles(ImageTest):
                 self.assert_as_plain(run, "obstructed", OBSTACLE=kind)
 
     def test_any_other_runs_on_and_says_so(self):
-        reasons = self.REASONS | {"managed": "managed memory"}
-        for kind in ("pair", "managed"):
+        for kind in ("pair", "timer"):
             with self.subTest(kind), self.holding(50):
                 job = self.start("obstructed", OBSTACLE=kind, **NO_RERUN)
                 job.wait_for_line("^step 50$")
@@ -529,7 +539,7 @@ class Obstacles(ImageTest):
                 job.child.terminate()
                 run = job.finish()
                 self.assertIn(run.status, (STOPPED, FAILED), run.err)
-                self.assertRegex(run.err, "no image.*" + reasons[kind])
+                self.assertRegex(run.err, "no image.*" + self.REASONS[kind])
 
     @stand_in_only
     def test_a_launch_alone_does_not_replace_an_image(self):

@@ -58,6 +58,47 @@ static void someParts(Word Seed) {
 static void simple(Word) { runSteps({}); }
 static void large(Word) { runSteps({}, CellCount); }
 
+/// Replaces managed arrays of many sizes as it goes. The table of them is
+/// managed too, and both the host and the GPU write them.
+static void managed(Word) {
+  const std::vector<size_t> Counts{1, 70, 600, 150000, 2200000, 3, 1900000};
+  Word **Table = nullptr;
+  CHECK(cudaMallocManaged(&Table, Counts.size() * sizeof(Word *)));
+  std::fill_n(Table, Counts.size(), nullptr);
+  const auto Replace = [&](size_t Index) {
+    CHECK(cudaFree(Table[Index]));
+    const size_t Size = Counts[Index] * sizeof(Word);
+    CHECK(cudaMallocManaged(&Table[Index], Size));
+    Table[Index][Counts[Index] - 1] = Index;
+    CHECK(cudaStreamAttachMemAsync(nullptr, Table[Index], Size,
+                                   cudaMemAttachGlobal));
+#if CUDART_VERSION >= 13000
+    CHECK(cudaMemAdvise(Table[Index], Size, cudaMemAdviseSetReadMostly,
+                        {cudaMemLocationTypeDevice, 0}));
+#endif
+  };
+  for (size_t Index = 0; Index < Counts.size(); ++Index)
+    Replace(Index);
+  runSteps({[&](Word Number) {
+    Word Sum = 0;
+    for (size_t Index = 0; Index < Counts.size(); ++Index) {
+      stirCell<<<1, 1>>>(Table[Index], Counts[Index] - 1, Number);
+      CHECK(cudaDeviceSynchronize());
+      Sum = Sum * 31 + Table[Index][Counts[Index] - 1]++;
+    }
+    if (Number % 9 == 0)
+      Replace(Number % Counts.size());
+    return Sum;
+  }});
+#if CUDART_VERSION >= 13000
+  int IsReadMostly = 0;
+  CHECK(cudaMemRangeGetAttribute(&IsReadMostly, sizeof IsReadMostly,
+                                 cudaMemRangeAttributeReadMostly, Table[3],
+                                 Counts[3] * sizeof(Word)));
+  EXPECT(IsReadMostly != 0);
+#endif
+}
+
 static void downloads(Word) {
   Word *const Field = deviceZeros(1 << 20);
   std::vector<Word> Copy(1 << 20);
@@ -183,14 +224,14 @@ static void obstructed(Word) {
   const std::string Kind = std::getenv("OBSTACLE");
   int Ends[2];
   timer_t Timer;
-  void *Managed = nullptr;
+
   FILE *const Child = Kind == "child" ? popen("cat", "w") : nullptr;
   EXPECT(Kind != "network" || socket(AF_INET, SOCK_DGRAM, 0) >= 0);
   EXPECT(Kind != "pair" || socketpair(AF_UNIX, SOCK_STREAM, 0, Ends) == 0);
   EXPECT(Kind != "timer" ||
          timer_create(CLOCK_MONOTONIC, nullptr, &Timer) == 0);
   EXPECT(Kind != "device" || open("/dev/ptmx", O_RDWR | O_NOCTTY) >= 0);
-  EXPECT(Kind != "managed" || cudaMallocManaged(&Managed, 8) == cudaSuccess);
+
   runSteps({}, CellCount);
   EXPECT(!Child || pclose(Child) == 0);
 }
@@ -208,6 +249,7 @@ int main(int Count, char **Words) {
   return runScenario({{"parts", someParts},
                       {"simple", simple},
                       {"large", large},
+                      {"managed", managed},
                       {"downloads", downloads},
                       {"inputs", inputs},
                       {"sundry-inputs", sundryInputs},
