@@ -85,8 +85,8 @@ foreach(sanitizers address,undefined thread)
 endforeach()
 
 # The tools find the headers and the library relative to themselves.
-foreach(header cuint.h frame.cuh gate.cuh kernel.cuh safepoint.cuh state.cuh
-               suspend.cuh)
+foreach(header cache_key.h cuint.h frame.cuh gate.cuh kernel.cuh safepoint.cuh
+               state.cuh suspend.cuh)
   configure_file(include/cuint/${header}
                  "${CMAKE_BINARY_DIR}/include/cuint/${header}" COPYONLY)
 endforeach()

@@ -1,5 +1,6 @@
 import os
 import shlex
+import shutil
 import sys
 
 import lit.formats
@@ -27,6 +28,7 @@ for name in ("CPATH", "LIBRARY_PATH", "CMAKE_PREFIX_PATH", "HOME"):
         config.environment[name] = os.environ[name]
 if os.path.exists(os.path.join(config.test_source_root, "..", ".git")):
     config.available_features.add("git")
+config.available_features.update(filter(shutil.which, ("ccache", "meson")))
 if os.getenv("CI"):
     config.available_features.add("ci")
 

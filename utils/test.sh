@@ -12,5 +12,7 @@ if ! $use_conda && [[ ! $(command -v mpicc) || ! $(command -v mpirun) ]]; then
 fi
 # The tests of files also write them from Fortran.
 command -v gfortran >/dev/null || $use_conda || need_packages gfortran
+# Builds through these are tested where they are installed.
+$use_conda || need_packages ccache meson
 build_project all
 ctest --test-dir "$build" --output-on-failure "$@"

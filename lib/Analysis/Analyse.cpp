@@ -22,6 +22,7 @@ void merge(SourceFile &From, SourceFile &Into) {
         .first->second.Targets.merge(Directive.Targets);
   Into.OtherBraces.merge(From.OtherBraces);
   Into.Pinned |= From.Pinned;
+  Into.SearchNames.merge(From.SearchNames);
 }
 
 /// A byte counts if it does in any pass.
@@ -37,6 +38,7 @@ void mergeLayout(const std::string &From, std::string &Into) {
 void merge(Kernel &From, Kernel &Into) {
   Into.Name = From.Name;
   Into.Where = From.Where;
+  Into.IsLibrary = From.IsLibrary;
   Into.BodyStarts.merge(From.BodyStarts);
   Into.Findings.merge(From.Findings);
   merge(From.Stops, Into.Stops);
@@ -47,6 +49,7 @@ void merge(Kernel &From, Kernel &Into) {
       mergeLayout(Layout, MergedLayout);
     Merged.CodeHashes.merge(Read.CodeHashes);
     Merged.Uses |= Read.Uses;
+    Merged.Findings.merge(Read.Findings);
   }
 }
 
@@ -65,8 +68,8 @@ struct Outcome {
 
 /// Adds what some passes find to Merged, running them side by side.
 Expected<Variation> read(const Installation &Home, const NvccCommand &Command,
-                         const CudaSource &Source, ArrayRef<Pass> Passes,
-                         const std::string &Stem,
+                         const CudaSource &Source, EditRange Range,
+                         ArrayRef<Pass> Passes, const std::string &Stem,
                          std::shared_ptr<const Repairs> &Known, Plan &Merged) {
   std::vector<Outcome> Outcomes(Passes.size());
   ThreadPoolTaskGroup Tasks(parserThreads());
@@ -81,9 +84,9 @@ Expected<Variation> read(const Installation &Home, const NvccCommand &Command,
       Result.Problem =
           toString(parse(Home, Command, Source, Reading, Known.get(),
                          [&](const ParsedPass &Parsed) {
-                           Result.Found =
-                               planPass(Parsed, Nvcc.get(), Command,
-                                        Source.Path, Reading.Architecture);
+                           Result.Found = planPass(Parsed, Nvcc.get(), Command,
+                                                   Source.Path,
+                                                   Reading.Architecture, Range);
                            Result.Varies = Parsed.Varies;
                            Result.Learned = Parsed.Learned;
                          }));
@@ -110,8 +113,7 @@ void merge(Plan &From, Plan &Into) {
     merge(File, Into.Files[Path]);
   for (auto &[Key, Found] : From.Kernels)
     merge(Found, Into.Kernels[Key]);
-  for (auto &[Symbol, Found] : From.LibraryKernels)
-    merge(Found, Into.LibraryKernels[Symbol]);
+
   Into.Launches.merge(From.Launches);
   Into.ConstantMemoryIsFull |= From.ConstantMemoryIsFull;
   if (!Into.FirstError)
@@ -119,7 +121,8 @@ void merge(Plan &From, Plan &Into) {
 }
 
 Expected<Plan> analyse(const Installation &Home, const NvccCommand &Command,
-                       const CudaSource &Source, const std::string &Directory) {
+                       const CudaSource &Source, EditRange Range,
+                       const std::string &Directory) {
   if (const std::error_code Problem = sys::fs::create_directories(Directory))
     return createFileError(Directory, Problem);
   // The newest architecture sees the most of the toolkit.
@@ -132,8 +135,8 @@ Expected<Plan> analyse(const Installation &Home, const NvccCommand &Command,
 
   Plan Merged;
   std::shared_ptr<const Repairs> Known;
-  Expected<Variation> Varies =
-      read(Home, Command, Source, Newest, Directory + "/newest", Known, Merged);
+  Expected<Variation> Varies = read(Home, Command, Source, Range, Newest,
+                                    Directory + "/newest", Known, Merged);
   if (!Varies)
     return Varies.takeError();
   if (!Merged.FirstError)
@@ -141,8 +144,8 @@ Expected<Plan> analyse(const Installation &Home, const NvccCommand &Command,
       return *Varies < (Reading.Architecture == 0 ? Variation::BySide
                                                   : Variation::ByArchitecture);
     });
-  if (Error Problem = read(Home, Command, Source, Others, Directory + "/other",
-                           Known, Merged)
+  if (Error Problem = read(Home, Command, Source, Range, Others,
+                           Directory + "/other", Known, Merged)
                           .takeError())
     return Problem;
 

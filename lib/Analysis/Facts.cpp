@@ -308,6 +308,13 @@ private:
 
 } // namespace
 
+bool isStandard(const FunctionDecl &Function, const ParsedPass &Parsed) {
+  return isInSystemHeader(Function) &&
+         (isFromToolkit(Function, Parsed) ||
+          StringRef(qualifiedName(Function)).starts_with("std::") ||
+          plainName(Function).starts_with("__"));
+}
+
 bool holdsPointer(QualType Type) {
   return anyPartOf(
       Type, [](QualType Part) { return Part->isPointerOrReferenceType(); });

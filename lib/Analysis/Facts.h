@@ -47,6 +47,9 @@ struct Facts {
 bool isFromToolkit(const clang::FunctionDecl &Function,
                    const ParsedPass &Parsed);
 
+/// Whether Function is the toolkit's or the standard library's.
+bool isStandard(const clang::FunctionDecl &Function, const ParsedPass &Parsed);
+
 /// What the analysis of any function needs to know of its translation unit.
 struct Surroundings {
   const ParsedPass &Parsed;

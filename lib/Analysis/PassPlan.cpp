@@ -12,6 +12,8 @@
 #include "clang/AST/Mangle.h"
 #include "clang/Lex/Lexer.h"
 
+#include "Safepoints/Callees.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Support/xxhash.h"
 
 using namespace clang;
@@ -21,18 +23,27 @@ namespace {
 
 constexpr uint64_t ConstantMemorySize = 64 << 10;
 
-const FunctionDecl *definitionInSource(const FunctionDecl *Function) {
-  const FunctionDecl *Pattern = Function->getTemplateInstantiationPattern();
-  return Pattern ? Pattern : Function;
+/// Whether a system header's kernel is worth a gate. Most of the toolkit's wait
+/// for other blocks, or are soon over.
+bool deservesGate(const FunctionDecl &Function, const Reach &Reached,
+                  const ParsedPass &Parsed) {
+  static const llvm::Regex ElementWise(
+      "^cub::.*(for_each::|transform::)|^thrust::.*::_kernel_agent$");
+  return !isFromToolkit(Function, Parsed) ||
+         (ElementWise.match(qualifiedName(Function)) &&
+          llvm::any_of(Reached.Functions, [&](const FunctionDecl *Each) {
+            return !isStandard(*Each, Parsed);
+          }));
 }
 
 class Planner {
 public:
   Planner(const ParsedPass &Pass, const NvccCommand &Command,
-          StringRef MainName, unsigned Architecture)
+          StringRef MainName, unsigned Architecture, EditRange Range)
       : Parsed(Pass), Context(*Pass.Context),
         Sources(Context.getSourceManager()), MathOptions(Command.MathOptions),
         IsDevice(Architecture != 0),
+        EditsAnywhere(Range == EditRange::Anywhere),
         Unit{Pass, takeInventory(Context), CallTargets(Context),
              Command.Relocatable},
         Map(Pass, MainName, Result), Reachable(Unit, Map),
@@ -51,10 +62,18 @@ public:
     if (IsDevice)
       for (const FunctionDecl *Function : Found.LibraryKernels)
         addLibraryKernel(*Function);
+    // A kernel's key depends on whether its header has been adopted.
+    for (const auto &[Function, Reached] : Libraries) {
+      const FunctionDecl &Written = *definitionInSource(Function);
+      addInstance(*Function, Reached, enter(Written));
+      Instances[&Written].push_back(Function);
+    }
     for (const auto &[Index, Difference] : crossCheck(Read, Nvcc, Unit, Map))
       distrust(Read[Index], Difference);
     for (const auto &[Written, Each] : Instances)
       addSafepoints(*Written, Each);
+    if (EditsAnywhere && IsDevice)
+      followCalls();
     for (const KernelHead &Head : Parsed.KernelHeads)
       if (!KernelBraces.contains(Head.Brace))
         addLostKernel(Head);
@@ -111,16 +130,31 @@ private:
     return Symbol;
   }
 
-  void addKernel(const FunctionDecl &Function) {
-    const FunctionDecl &Written = *definitionInSource(&Function);
-    const std::string Name = qualifiedName(Written);
-    Kernel &Entry = Result.Kernels[keyFor(Written.getLocation(), Name)];
-    Entry.Name = Name;
+  /// A later adoption of the header must not change the answer.
+  Kernel &entryOf(const FunctionDecl &Written) {
+    Kernel *&Entry = ByDefinition[&Written];
+    if (!Entry)
+      Entry =
+          &Result
+               .Kernels[keyFor(Written.getLocation(), qualifiedName(Written))];
+    return *Entry;
+  }
+
+  Kernel &enter(const FunctionDecl &Written) {
+    Kernel &Entry = entryOf(Written);
+    Entry.Name = qualifiedName(Written);
     Entry.Where = Map.locate(Written.getLocation());
+    Entry.IsLibrary = isInSystemHeader(Written);
     const auto *Body = dyn_cast_or_null<CompoundStmt>(Written.getBody());
     Entry.BodyStarts.insert(Body ? Map.after(Body->getLBracLoc()) : Position{});
     if (Body)
       KernelBraces.insert(Body->getLBracLoc());
+    return Entry;
+  }
+
+  void addKernel(const FunctionDecl &Function) {
+    const FunctionDecl &Written = *definitionInSource(&Function);
+    Kernel &Entry = enter(Written);
 
     // The host pass reads branches that never run on the GPU, so only a grid
     // sync counts from it; it is there for code that the device pass loses.
@@ -135,14 +169,23 @@ private:
     }
   }
 
+  bool isInterruptible(const FunctionDecl &Function) const {
+    return verdictOn(Entries.at(&Function)->Instances.at(symbolOf(Function))) ==
+           Verdict::Interruptible;
+  }
+
   void addSafepoints(const FunctionDecl &Written,
                      ArrayRef<const FunctionDecl *> Each) {
-    Kernel &Entry =
-        Result.Kernels[keyFor(Written.getLocation(), qualifiedName(Written))];
+    Kernel &Entry = entryOf(Written);
+    if (isFromToolkit(Written, Parsed) || (Entry.IsLibrary && !getsGate(Entry)))
+      return;
     // --assume-independent vouches for blocks, not for the threads within one.
-    if (verdictOn(Entry) != Verdict::Interruptible) {
-      Entry.Stops =
-          noSafepoints("it " + infoFor(mainFinding(Entry)->Kind).Reason.str());
+    if (!llvm::all_of(Each, [&](const FunctionDecl *One) {
+          return isInterruptible(*One);
+        })) {
+      const Finding *Main = mainFinding(Entry);
+      Entry.Stops = noSafepoints(Main ? "it " + infoFor(Main->Kind).Reason.str()
+                                      : "some of its instances are left alone");
       return;
     }
     const auto Symbols = llvm::to_vector(llvm::map_range(
@@ -150,20 +193,47 @@ private:
     merge(Loops.analyse(Written, Each, Symbols), Entry.Stops);
   }
 
+  void followCalls() {
+    std::vector<Caller> Kernels;
+    for (const ReadKernel &Each : Read) {
+      Kernel &Entry = *Entries.at(Each.Function);
+      // A header that is read twice may make two kernels of one text.
+      const bool IsOwnText =
+          llvm::count_if(llvm::make_first_range(Instances),
+                         [&](const FunctionDecl *Written) {
+                           return &entryOf(*Written) == &Entry;
+                         }) == 1;
+      Kernels.push_back({Each.Function, Each.Symbol,
+                         isInterruptible(*Each.Function),
+                         Entry.Stops && IsOwnText ? &*Entry.Stops : nullptr});
+    }
+    addSafepointsInCallees(Kernels, Loops, Unit, Map);
+  }
+
+  // The record is the same with a gate as without, since checkpoints depend on
+  // it.
   void addLibraryKernel(const FunctionDecl &Function) {
-    Kernel &Entry = Result.LibraryKernels[symbolOf(Function)];
-    Entry.Name = qualifiedName(Function);
+    const FunctionDecl &Written = *definitionInSource(&Function);
     Reach Reached = Reachable.analyseLibrary(Function);
-    Entry.Findings.insert(Reached.Findings.begin(), Reached.Findings.end());
-    Entry.Findings.emplace(FindingKind::NotEditable,
-                           Finding{FindingKind::NotEditable, {}, "", {}});
-    addInstance(Function, Reached, Entry);
+    Reached.Findings.emplace(FindingKind::NotEditable,
+                             Finding{FindingKind::NotEditable, {}, "", {}});
+    if (EditsAnywhere && deservesGate(Function, Reached, Parsed)) {
+      Map.adopt(Written.getBody()->getBeginLoc());
+      Reach Whole = Reachable.analyse(Function);
+      if (Whole.Findings.empty() ||
+          infoFor(Whole.Findings.begin()->first).Result ==
+              Verdict::Interruptible)
+        Reached.Findings = std::move(Whole.Findings);
+    }
+    Libraries.emplace_back(&Function, std::move(Reached));
   }
 
   void addInstance(const FunctionDecl &Function, const Reach &Reached,
                    Kernel &Entry) {
     Instance &Concrete = Entry.Instances[symbolOf(Function)];
     Concrete.Uses = Reached.Uses;
+    for (const FindingKind Kind : llvm::make_first_range(Reached.Findings))
+      Concrete.Findings.insert(Kind);
     Concrete.CodeHashes.insert(Reached.CodeHash ^
                                llvm::xxh3_64bits(MathOptions));
     Concrete.ParameterLayouts = parameterLayouts(Function, Reached.Fields);
@@ -174,8 +244,10 @@ private:
   /// Code that the analysis has not read may do anything with its arguments.
   void distrust(ReadKernel &Subject, const Finding &Difference) {
     Kernel &Entry = *Entries.at(Subject.Function);
-    Entry.Findings.emplace(Difference.Kind, Difference);
+    if (!Entry.IsLibrary)
+      Entry.Findings.emplace(Difference.Kind, Difference);
     Instance &Concrete = Entry.Instances.at(Subject.Symbol);
+    Concrete.Findings.insert(Difference.Kind);
     Concrete.Uses |= cuint::UsesStoredPointers | cuint::UsesPointerDistances;
     Subject.Reached.Fields.assumeEverything();
     Concrete.ParameterLayouts =
@@ -222,6 +294,7 @@ private:
   const SourceManager &Sources;
   StringRef MathOptions;
   bool IsDevice;
+  bool EditsAnywhere;
   Plan Result;
   Surroundings Unit;
   SourceMap Map;
@@ -232,7 +305,9 @@ private:
       Instances;
   /// All instances, also of the system headers' kernels, and their entries.
   std::vector<ReadKernel> Read;
+  std::vector<std::pair<const FunctionDecl *, Reach>> Libraries;
   llvm::DenseMap<const FunctionDecl *, Kernel *> Entries;
+  llvm::DenseMap<const FunctionDecl *, Kernel *> ByDefinition;
   std::unique_ptr<MangleContext> Mangler;
   llvm::DenseSet<SourceLocation> KernelBraces;
 };
@@ -241,9 +316,9 @@ private:
 
 Plan planPass(const ParsedPass &Parsed, const NvccReading &Nvcc,
               const NvccCommand &Command, StringRef MainName,
-              unsigned Architecture) {
+              unsigned Architecture, EditRange Range) {
   forgetFunctions();
-  return Planner(Parsed, Command, MainName, Architecture).plan(Nvcc);
+  return Planner(Parsed, Command, MainName, Architecture, Range).plan(Nvcc);
 }
 
 } // namespace interruptify

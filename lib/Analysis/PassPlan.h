@@ -1,7 +1,7 @@
 #ifndef INTERRUPTIFY_LIB_ANALYSIS_PASSPLAN_H
 #define INTERRUPTIFY_LIB_ANALYSIS_PASSPLAN_H
 
-#include "interruptify/Analysis/Plan.h"
+#include "interruptify/Analysis/Analyse.h"
 #include "interruptify/Frontend/NvccReading.h"
 
 namespace interruptify {
@@ -10,7 +10,7 @@ namespace interruptify {
 /// Nvcc is the same pass as nvcc reads it.
 Plan planPass(const ParsedPass &Parsed, const NvccReading &Nvcc,
               const NvccCommand &Command, llvm::StringRef MainName,
-              unsigned Architecture);
+              unsigned Architecture, EditRange Range);
 
 } // namespace interruptify
 

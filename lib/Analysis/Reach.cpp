@@ -67,10 +67,7 @@ ReachAnalysis::summaryOf(const FunctionDecl &Function) {
   if (!IsNew)
     return Result;
   Result.Fields = FieldUse(Function);
-  if (!isInSystemHeader(Function) ||
-      !(isFromToolkit(Function, Unit.Parsed) ||
-        StringRef(qualifiedName(Function)).starts_with("std::") ||
-        plainName(Function).starts_with("__")))
+  if (!isStandard(Function, Unit.Parsed))
     Result.Hash = hashCode(Function);
   return Result;
 }

@@ -27,8 +27,8 @@ public:
       : Unit(Around), Map(Places), Graph(Around), Waits(Graph) {}
 
   Reach analyse(const clang::FunctionDecl &Kernel);
-  /// For a kernel that gets no gate anyway. It looks for no waits, and trusts
-  /// the toolkit's own code to use only what its arguments lead to.
+  /// For the record of a system header's kernel. It looks for no waits, and
+  /// trusts the toolkit's own code to use only what its arguments lead to.
   Reach analyseLibrary(const clang::FunctionDecl &Kernel);
 
 private:

@@ -39,6 +39,8 @@ bool opensOtherCode(ArrayRef<Plan> Units, const Position &BodyStart) {
 
 void addFinding(Kernel &Subject, FindingKind Kind) {
   Subject.Findings.emplace(Kind, Finding{Kind, Subject.Where, "", {}});
+  for (Instance &Each : make_second_range(Subject.Instances))
+    Each.Findings.insert(Kind);
 }
 
 void applyChoices(Kernel &Subject, const Choices &Chosen) {
@@ -47,16 +49,23 @@ void applyChoices(Kernel &Subject, const Choices &Chosen) {
     addFinding(Subject, FindingKind::Excluded);
   if (none_of(Chosen.AssumedIndependent, Names))
     return;
-  for (auto Next = Subject.Findings.begin(); Next != Subject.Findings.end();)
-    Next = infoFor(Next->first).IsDoubt ? Subject.Findings.erase(Next)
-                                        : std::next(Next);
+  for (const FindingKind Kind : to_vector(make_first_range(Subject.Findings)))
+    if (infoFor(Kind).IsDoubt) {
+      Subject.Findings.erase(Kind);
+      for (Instance &Each : make_second_range(Subject.Instances))
+        Each.Findings.erase(Kind);
+    }
 }
 
 void settleSafepoints(Kernel &Subject, const Plan &Unit,
                       const Choices &Chosen) {
-  if (safepointsIn(Subject) == 0)
+  if (!Subject.Stops || safepointsIn(Subject) == 0)
     return;
-  if (verdictOn(Subject) != Verdict::Interruptible)
+  std::set<Position> Pinned;
+  for (const Position &Start : make_first_range(Subject.Stops->Callees))
+    if (Unit.Files.at(Start.Path).Pinned)
+      Pinned.insert(Start);
+  if (!getsGate(Subject) && mainFinding(Subject))
     Subject.Stops =
         noSafepoints("it " + infoFor(mainFinding(Subject)->Kind).Reason.str());
   else if (modeFor(Subject, Chosen) == SafepointMode::None)
@@ -64,6 +73,9 @@ void settleSafepoints(Kernel &Subject, const Plan &Unit,
   else if (Subject.BodyStarts.size() != 1 ||
            Unit.Files.at(Subject.BodyStarts.begin()->Path).Pinned)
     Subject.Stops = noSafepoints("it is in a file that is not being written");
+  else if (!Pinned.empty())
+    dropCallees(*Subject.Stops, Pinned,
+                "its loop is in a file that is not being written");
 }
 
 } // namespace

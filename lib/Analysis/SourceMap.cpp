@@ -23,7 +23,7 @@ std::string joinPath(StringRef Directory, StringRef Name) {
 SourceMap::SourceMap(const ParsedPass &Parsed, StringRef MainName, Plan &Result)
     : Sources(Parsed.Context->getSourceManager()),
       Language(Parsed.Context->getLangOpts()), Originals(*Parsed.Originals),
-      Unit(Result) {
+      Inclusions(Parsed.Inclusions), Unit(Result) {
   if (const auto Main = Sources.getFileEntryRefForID(Sources.getMainFileID())) {
     enter(*Main, MainName.str());
     Unit.MainFile = Paths[&Main->getFileEntry()];
@@ -72,6 +72,11 @@ void SourceMap::enterInclusion(const Inclusion &Directive) {
     Target.Pinned = true;
     return;
   }
+  link(Directive, *Includer, Relative);
+}
+
+void SourceMap::link(const Inclusion &Directive, const std::string &Includer,
+                     bool IsRelative) {
 
   const CharSourceRange Range =
       Directive.NameRange.getBegin().isFileID()
@@ -80,19 +85,63 @@ void SourceMap::enterInclusion(const Inclusion &Directive) {
                 Sources.getExpansionRange(Directive.NameRange.getBegin()),
                 Sources, Language);
   Include &Entry =
-      Unit.Files[*Includer].Includes[Sources.getFileOffset(Range.getBegin())];
+      Unit.Files[Includer].Includes[Sources.getFileOffset(Range.getBegin())];
   Entry.End = Sources.getFileOffset(Range.getEnd());
   // The macro may stand for more than the name, as in HAS("a.h").
   if (Directive.OnlyAsks &&
-      !StringRef(Unit.Files[*Includer].Text)
+      !StringRef(Unit.Files[Includer].Text)
            .take_front(Sources.getFileOffset(Range.getBegin()))
            .rtrim(" \t(")
            .ends_with("__has_include"))
     Entry.End = 0;
   Entry.Written = Directive.Written;
   Entry.Angled = Directive.Angled;
-  Entry.Relative = Relative;
+  Entry.Relative = IsRelative;
   Entry.Targets.insert(Paths[&Directive.Target.getFileEntry()]);
+}
+
+void SourceMap::adopt(SourceLocation Where) {
+  if (const OptionalFileEntryRef File = Sources.getFileEntryRefForID(
+          Sources.getFileID(Sources.getSpellingLoc(Where))))
+    adopt(*File);
+}
+
+// The search path can be led to a copy. A header that finds File beside itself
+// must be copied too.
+void SourceMap::adopt(FileEntryRef File) {
+  if (Paths.count(&File.getFileEntry()) != 0)
+    return;
+  SourceFile &Entered = enter(File, File.getName().str());
+  Entered.IsLibrary = true;
+  Entered.Pinned = StringRef(Entered.Text).contains("include_next");
+  const auto NeighbourOf = [&](const Inclusion &Each) -> OptionalFileEntryRef {
+    const OptionalFileEntryRef Includer = Sources.getFileEntryRefForID(
+        Sources.getFileID(Sources.getExpansionLoc(Each.Directive)));
+    return Includer && !Each.Angled &&
+                   fs::equivalent(
+                       joinPath(path::parent_path(Includer->getName()),
+                                Each.Written),
+                       Each.Target.getName())
+               ? Includer
+               : std::nullopt;
+  };
+  for (const Inclusion &Each : Inclusions) {
+    if (Each.Target != File || Each.OnlyAsks)
+      continue;
+    if (const OptionalFileEntryRef Includer = NeighbourOf(Each)) {
+      adopt(*Includer);
+      link(Each, Paths[&Includer->getFileEntry()], true);
+    } else if (Each.IsIncludeNext || path::is_absolute(Each.Written) ||
+               StringRef(Each.Written).contains("..")) {
+      Entered.Pinned = true;
+    } else {
+      Entered.SearchNames.insert(Each.Written);
+    }
+  }
+  Entered.Pinned |= llvm::any_of(Inclusions, [&](const Inclusion &Each) {
+    return Each.Target != File &&
+           Entered.SearchNames.count(Each.Written) != 0 && !NeighbourOf(Each);
+  });
 }
 
 const std::string *SourceMap::pathOf(FileID File) const {

@@ -80,6 +80,11 @@ const FunctionDecl *calleeOf(const Stmt &Part) {
   return nullptr;
 }
 
+const FunctionDecl *definitionInSource(const FunctionDecl *Function) {
+  const FunctionDecl *Pattern = Function->getTemplateInstantiationPattern();
+  return Pattern ? Pattern : Function;
+}
+
 StringRef plainName(const NamedDecl &Named) {
   return Named.getIdentifier() ? Named.getName() : "";
 }

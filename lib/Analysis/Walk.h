@@ -31,6 +31,10 @@ bool anyPartOf(clang::QualType Type,
 /// The function or constructor that Part calls by name, or null.
 const clang::FunctionDecl *calleeOf(const clang::Stmt &Part);
 
+/// The template of an instance, or else Function itself.
+const clang::FunctionDecl *
+definitionInSource(const clang::FunctionDecl *Function);
+
 /// Empty for operators, constructors and the like.
 llvm::StringRef plainName(const clang::NamedDecl &Named);
 

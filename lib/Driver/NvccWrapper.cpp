@@ -8,6 +8,7 @@
 #include "interruptify/Driver/Occupancy.h"
 #include "interruptify/Rewrite/Rewrite.h"
 
+#include "Linked.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -51,6 +52,10 @@ Error substituteCopy(const Plan &Unit, StringRef Source, StringRef Directory,
           Directory))
     return Problem;
 
+  if (Copies->HasForwarders)
+    Command.insert(std::next(Command.begin()),
+                   ("-I" + Directory + "/" + ForwardingDirectory).str());
+
   // This keeps the copy out of __BASE_FILE__ and the debug information. nvcc
   // hands the flag to a shell unquoted, so an unusual path goes without.
   const std::string Mapping =
@@ -64,30 +69,49 @@ Error substituteCopy(const Plan &Unit, StringRef Source, StringRef Directory,
   return Error::success();
 }
 
-/// nvcc is the judge of the program: if the copies fail, the originals decide.
-Expected<int> compile(const Strings &WithCopies, const Strings &WithOriginals,
-                      const Reporter &User) {
-  Expected<ProcessResult> Run = runProcess(WithCopies, Capture::Errors);
-  if (!Run)
-    return Run.takeError();
-  if (Run->Status == 0) {
-    User.NvccErrors << Run->Output;
-    return 0;
-  }
-  Expected<int> Status = runForStatus(WithOriginals);
-  if (Status && *Status == 0)
-    User.Warn(Notice::UnprotectedFile,
-              "the rewritten code did not compile, so the original was built "
-              "and its kernels are unprotected; mend what nvcc says here, if "
-              "you can:\n" +
-                  StringRef(Run->Output).rtrim());
-  return Status;
-}
-
 bool hasRejectedKernel(const Plan &Unit) {
   return any_of(make_second_range(Unit.Kernels), [](const Kernel &Subject) {
     return verdictOn(Subject) == Verdict::Rejected;
   });
+}
+
+/// A command with copies in the place of its sources.
+struct Rewritten {
+  Strings Command;
+  std::vector<Plan> Units{};
+  Strings Warnings{};
+};
+
+Rewritten rewrite(const Installation &Home, const NvccCommand &Steps,
+                  const Strings &Command, const Choices &Chosen,
+                  EditRange Range) {
+  Rewritten Result{Command};
+  for (const auto &[Index, Source] : enumerate(Steps.Sources)) {
+    const std::string Name =
+        utostr(Index) + (Range == EditRange::Anywhere ? "" : "-own");
+    const std::string Trials = Scratch + "/trial" + Name;
+    Expected<Plan> Unit = analyse(Home, Steps, Source, Range, Trials);
+    Error Problem = Unit.takeError();
+    if (!Problem) {
+      settle(*Unit, Chosen);
+      fitSafepoints(Home, Steps, Source, Chosen, Trials, *Unit);
+      Result.Units.push_back(*Unit);
+      if (Unit->Kernels.empty() && Unit->Launches.empty())
+        continue;
+      Problem = substituteCopy(*Unit, Source.Path, Scratch + "/" + Name,
+                               Result.Command);
+    }
+    if (Problem)
+      Result.Warnings.push_back(
+          "the kernels of '" + Source.Path +
+          "' are unprotected: " + toString(std::move(Problem)));
+  }
+  return Result;
+}
+
+bool editsLibrary(const Plan &Unit) {
+  return any_of(make_second_range(Unit.Files),
+                [](const SourceFile &Each) { return Each.IsLibrary; });
 }
 
 } // namespace
@@ -115,8 +139,12 @@ Expected<int> wrapNvcc(const Installation &Home, const Strings &Command,
     User.Warn(Notice::UnprotectedFile,
               "this command's kernels are unprotected: its sources do not show "
               "in the output of nvcc --dryrun; try it with fewer options");
-  if (Steps->Sources.empty())
-    return runForStatus(WithOriginals);
+  if (Steps->Sources.empty()) {
+    Expected<int> Status = runForStatus(WithOriginals);
+    if (Status && *Status == 0 && Steps->Links)
+      warnIfNothingIsRewritten(Steps->Linked, User.Warn);
+    return Status;
+  }
 
   SmallString<128> Made;
   if (const std::error_code Problem =
@@ -134,48 +162,56 @@ Expected<int> wrapNvcc(const Installation &Home, const Strings &Command,
       User.Warn(Notice::CannotWrite, toString(std::move(Problem)));
   });
 
-  Strings WithCopies = WithOriginals;
-  Strings Warnings;
-  std::vector<Plan> Units;
-  for (const auto &[Index, Source] : enumerate(Steps->Sources)) {
-    const std::string Trials = (Scratch + "/trial" + Twine(Index)).str();
-    Expected<Plan> Unit = analyse(Home, *Steps, Source, Trials);
-    Error Problem = Unit.takeError();
-    if (!Problem) {
-      settle(*Unit, Chosen);
-      fitSafepoints(Home, *Steps, Source, Chosen, Trials, *Unit);
-      Units.push_back(*Unit);
-      if (Unit->Kernels.empty() && Unit->LibraryKernels.empty() &&
-          Unit->Launches.empty())
-        continue;
-      Problem = substituteCopy(
-          *Unit, Source.Path, (Scratch + "/" + Twine(Index)).str(), WithCopies);
-    }
-    if (Problem)
-      Warnings.push_back("the kernels of '" + Source.Path +
-                         "' are unprotected: " + toString(std::move(Problem)));
-  }
+  Rewritten Copies =
+      rewrite(Home, *Steps, WithOriginals, Chosen, EditRange::Anywhere);
   const auto Report = [&] {
-    User.Diagnose(Units);
-    for (const std::string &Message : Warnings)
+    User.Diagnose(Copies.Units);
+    for (const std::string &Message : Copies.Warnings)
       User.Warn(Notice::UnprotectedFile, Message);
   };
-  if (any_of(Units, hasRejectedKernel)) {
+  if (any_of(Copies.Units, hasRejectedKernel)) {
     Report();
     return 1;
   }
   // With -run, a failure may be the program's own, and must not run it twice.
-  if (Steps->RunsProgram)
+  if (Steps->RunsProgram) {
     Report();
-  Expected<int> Status = WithCopies == WithOriginals || Steps->RunsProgram
-                             ? runForStatus(WithCopies)
-                             : compile(WithCopies, WithOriginals, User);
-  // Of code that does not compile, the user needs only nvcc's account.
-  if (!Status || *Status != 0)
-    return Status;
-  if (!Steps->RunsProgram)
+    return runForStatus(Copies.Command);
+  }
+
+  Expected<ProcessResult> Run = runProcess(Copies.Command, Capture::Errors);
+  if (Run && Run->Status != 0 && Copies.Command != WithOriginals) {
+    // nvcc is the judge of the program: if the copies fail, the originals
+    // decide. Of code that does not compile, the user needs only nvcc's
+    // account.
+    if (Expected<int> Status = runForStatus(WithOriginals);
+        !Status || *Status != 0)
+      return Status;
+    const std::string Advice = "; mend what nvcc says here, if you can:\n" +
+                               StringRef(Run->Output).rtrim().str();
+    if (any_of(Copies.Units, editsLibrary)) {
+      Copies =
+          rewrite(Home, *Steps, WithOriginals, Chosen, EditRange::OwnKernels);
+      if (Run = runProcess(Copies.Command, Capture::Errors);
+          Run && Run->Status != 0)
+        consumeError(runProcess(WithOriginals, Capture::Errors).takeError());
+    }
+    User.Warn(Notice::UnprotectedFile,
+              (Run && Run->Status == 0
+                   ? "the rewritten system headers did not compile, so their "
+                     "kernels are left alone"
+                   : "the rewritten code did not compile, so the original was "
+                     "built and its kernels are unprotected") +
+                  Advice);
+    if (Run)
+      *Run = {};
+  }
+  if (!Run)
+    return Run.takeError();
+  User.NvccErrors << Run->Output;
+  if (Run->Status == 0)
     Report();
-  return 0;
+  return Run->Status;
 }
 
 } // namespace interruptify

@@ -15,6 +15,7 @@ namespace {
 constexpr unsigned WarpSize = 32;
 constexpr unsigned WarpsInLargestBlock = 32;
 constexpr unsigned MaxRegisters = 255;
+constexpr unsigned SineBytes = 40;
 
 /// A multiprocessor has four quarters of 512 registers for each lane, and hands
 /// them out in eights.
@@ -37,12 +38,29 @@ struct Build {
   Usage::key_type Key;
   /// Holds in its source.
   std::string Selector;
+  /// The callees in which it can stop, if it is known to have any.
+  std::set<Position> Callees{};
 };
 
 /// In warps or, where the size of a block is known, in blocks.
 unsigned occupancyOf(const Resources &Used, unsigned Architecture) {
   return warpsWith(Used.Registers, Architecture) /
          std::max<unsigned>(divideCeil(Used.MaxThreads, WarpSize), 1);
+}
+
+bool hasLessOccupancy(const Resources &Now, Resources Before,
+                      unsigned Architecture) {
+  Before.MaxThreads = Now.MaxThreads;
+  return occupancyOf(Now, Architecture) < occupancyOf(Before, Architecture);
+}
+
+// The slow path of a sine has an array, which costs nothing wherever it is.
+bool hasMoreSpills(const Resources &Now, const Resources &Before,
+                   unsigned /*Architecture*/) {
+  const unsigned Harmless =
+      Before.ArrayBytes <= SineBytes ? alignTo(Before.ArrayBytes, 8) : 0;
+  return Now.StackBytes > std::max(Before.StackBytes, Harmless) ||
+         Now.SpillBytes > Before.SpillBytes;
 }
 
 StringRef firstErrorIn(StringRef Output) {
@@ -97,7 +115,7 @@ public:
     if (all_of(candidates(), [&](Kernel *Each) { return isFree(*Each); }))
       return Error::success();
     if (Error Problem =
-            tryCompiling(Home, Command, Source, Source.Path, Directory)
+            tryCompiling(Home, Command, Source, Source.Path, {}, Directory)
                 .moveInto(Plain))
       return Problem;
 
@@ -109,6 +127,8 @@ public:
     // A toolkit before 12.4 has no __maxnreg__.
     if (AnyLimit && errorToBool(measure().moveInto(With)))
       return withoutLimits();
+    if (dropCostlyCallees())
+      return Error::success();
     std::vector<Kernel *> Costly;
     for (Kernel *Each : candidates())
       if (!isFree(*Each))
@@ -123,6 +143,9 @@ public:
     }
     return Error::success();
   }
+
+  /// Whether fit() has changed the edits, and must be tried again.
+  bool isUnsettled() const { return IsUnsettled; }
 
   std::vector<Kernel *> candidates() {
     std::vector<Kernel *> Found;
@@ -142,8 +165,12 @@ private:
   static constexpr StringLiteral Slower =
       "it would lose occupancy, or spill registers";
 
+  static std::string withRemedy(const Kernel &Subject, const Twine &Reason) {
+    return (Reason + "; --safepoints=" + Subject.Name + " accepts that").str();
+  }
+
   static void offer(Kernel &Subject, const Twine &Reason) {
-    drop(Subject, Reason + "; --safepoints=" + Subject.Name + " accepts that");
+    drop(Subject, withRemedy(Subject, Reason));
   }
 
   static Safepoints &stopsOf(Kernel &Subject) {
@@ -153,6 +180,30 @@ private:
 
   bool isForced(const Kernel &Subject) const {
     return modeFor(Subject, Chosen) == SafepointMode::All;
+  }
+
+  /// The instances of a library's kernel call different functions, so one need
+  /// not
+  /// cost the others their safepoints. Returns true if it has dropped any.
+  bool dropCostlyCallees() {
+    std::set<Position> Costly;
+    for (Kernel *Each : candidates())
+      for (const Build &One : buildsOf(*Each))
+        if (const auto Test =
+                [&](auto Which) {
+                  return Which(With[One.Key], Plain[One.Key], One.Key.first);
+                };
+            !isForced(*Each) && (Test(hasLessOccupancy) || Test(hasMoreSpills)))
+          Costly.insert(One.Callees.begin(), One.Callees.end());
+    if (Costly.empty())
+      return false;
+    for (Kernel *Each : candidates()) {
+      Safepoints &Stops = stopsOf(*Each);
+      Stops.Limits.clear();
+      if (!isForced(*Each) && !Stops.Callees.empty())
+        dropCallees(Stops, Costly, withRemedy(*Each, Slower));
+    }
+    return IsUnsettled = true;
   }
 
   Error withoutLimits() {
@@ -174,7 +225,8 @@ private:
     if (Error Problem = writeFiles(Copies->Files, Root, Unit))
       return Problem;
     return tryCompiling(Home, Command, Source,
-                        Root + "/" + Copies->MainFiles.front(), Directory);
+                        Root + "/" + Copies->MainFiles.front(),
+                        {"-I" + Root + "/" + ForwardingDirectory}, Directory);
   }
 
   /// The compilers may spell a lambda or a dependent type in other ways. Then
@@ -183,14 +235,17 @@ private:
     const auto [Entry, IsNew] = Builds.try_emplace(&Subject);
     if (!IsNew)
       return Entry->second;
-    std::map<std::string, std::string> Selectors;
+    std::map<std::string, FrameShape> Shapes;
+    // An instance without frames has the edits all the same.
+    for (const std::string &Symbol : make_first_range(Subject.Instances))
+      Shapes[demangleKernel(Symbol)].Selector = "true";
     for (const auto &[Symbol, Shape] : stopsOf(Subject).Frames)
-      Selectors[demangleKernel(Symbol)] = Shape.Selector;
+      Shapes[demangleKernel(Symbol)] = Shape;
     for (const Usage::key_type &Key : make_first_range(With)) {
       const std::string Here = "__CUDA_ARCH__ == " + utostr(Key.first);
-      if (const auto Found = Selectors.find(Key.second);
-          Found != Selectors.end())
-        Entry->second.push_back({Key, Here + " && " + Found->second});
+      if (const auto Found = Shapes.find(Key.second); Found != Shapes.end())
+        Entry->second.push_back({Key, Here + " && " + Found->second.Selector,
+                                 Found->second.Callees});
       else if (!isKnown(Key.second) &&
                (StringRef(Key.second)
                     .starts_with("void " + Subject.Name + "<") ||
@@ -217,23 +272,11 @@ private:
   }
 
   bool isFree(Kernel &Subject) {
-    return !losesOccupancy(Subject) && !spills(Subject);
+    return !losesOccupancy(Subject) && !anyBuild(Subject, hasMoreSpills);
   }
 
   bool losesOccupancy(Kernel &Subject) {
-    return anyBuild(Subject, [](const Resources &Now, Resources Before,
-                                unsigned Architecture) {
-      Before.MaxThreads = Now.MaxThreads;
-      return occupancyOf(Now, Architecture) < occupancyOf(Before, Architecture);
-    });
-  }
-
-  bool spills(Kernel &Subject) {
-    return anyBuild(
-        Subject, [](const Resources &Now, const Resources &Before, unsigned) {
-          return Now.StackBytes > Before.StackBytes ||
-                 Now.SpillBytes > Before.SpillBytes;
-        });
+    return anyBuild(Subject, hasLessOccupancy);
   }
 
   /// A launch that worked could then fail.
@@ -255,7 +298,7 @@ private:
         anyBuild(Subject, [](const Resources &Now, const Resources &,
                              unsigned) { return !Now.CanBeLimited; }))
       return false;
-    for (const auto &[Key, Selector] : buildsOf(Subject)) {
+    for (const auto &[Key, Selector, Callees] : buildsOf(Subject)) {
       const Resources &Before = Plain[Key];
       if (Stops.Bounds) {
         // More blocks than any multiprocessor holds would bring a warning.
@@ -284,6 +327,7 @@ private:
   Usage Plain;
   std::map<const Kernel *, std::vector<Build>> Builds;
   std::set<std::string> Known;
+  bool IsUnsettled = false;
 };
 
 } // namespace
@@ -294,6 +338,8 @@ void fitSafepoints(const Installation &Home, const NvccCommand &Command,
   while (any_of(make_second_range(Unit.Kernels), safepointsIn)) {
     Fitter Trials(Home, Command, Source, Chosen, Unit, Directory);
     Error Problem = Trials.fit();
+    if (!Problem && Trials.isUnsettled())
+      continue;
     if (!Problem)
       return;
     const std::string Output = toString(std::move(Problem));
@@ -304,10 +350,16 @@ void fitSafepoints(const Installation &Home, const NvccCommand &Command,
     for (Kernel *Each : Culprits)
       Fitter::drop(*Each, "it does not compile with safepoints: " +
                               complaintOf(*Each, Unit, Output));
-    if (Culprits.empty())
-      for (Kernel *Each : Trials.candidates())
-        Fitter::drop(*Each, "its file does not compile with safepoints: " +
-                                firstErrorIn(Output));
+    if (!Culprits.empty())
+      continue;
+    // The edits of a called function are the next to suspect.
+    copy_if(Trials.candidates(), std::back_inserter(Culprits),
+            [](const Kernel *Each) {
+              return Each->Stops && !Each->Stops->Callees.empty();
+            });
+    for (Kernel *Each : Culprits.empty() ? Trials.candidates() : Culprits)
+      Fitter::drop(*Each, "its file does not compile with safepoints: " +
+                              firstErrorIn(Output));
   }
 }
 

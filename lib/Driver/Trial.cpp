@@ -32,6 +32,9 @@ void readReport(StringRef Report, StringRef Ptx, unsigned Architecture,
       const StringRef Body = Rest.split(".entry ").first.split(".func ").first;
       Kernel->CanBeLimited = !Head.contains(".maxnreg") &&
                              !(IsRelocatable && Body.contains("// callseq"));
+      Body.split("__local_depot")
+          .second.split('[')
+          .second.consumeInteger(10, Kernel->ArrayBytes);
       Head.split(".maxntid ").second.consumeInteger(10, Kernel->MaxThreads);
     } else if (Line.contains("Function properties for")) {
       Described = Line.rsplit(' ').second;
@@ -45,17 +48,18 @@ void readReport(StringRef Report, StringRef Ptx, unsigned Architecture,
 
 Expected<Usage> tryPass(const Installation &Home, const NvccCommand &Command,
                         const Pass &Reading, const std::string &File,
-                        const std::string &Stem) {
+                        Strings Flags, const std::string &Stem) {
   const DeviceSteps &Steps = Command.Steps.at(Reading.Architecture);
+  Flags.push_back("-I" + Home.IncludeDirectory);
   for (const Strings &Step :
-       {preprocessingStep(Command, Reading, {"-I" + Home.IncludeDirectory},
-                          File, Stem),
+       {preprocessingStep(Command, Reading, Flags, File, Stem),
         compilingStep(Steps, Stem)})
     if (Error Problem = runStep(Command, Step, Stem).takeError())
       return Problem;
 
+  // For a virtual architecture, ptxas only checks the syntax.
   Strings Assemble = redirected(
-      !Steps.Assembler.empty()
+      is_contained(Steps.Assembler, "-o")
           ? Steps.Assembler
           : Strings{"ptxas", "-arch=sm_" + utostr(Reading.Architecture / 10),
                     Command.Relocatable ? "-c" : "-m64", ".ptx", "-o", ""},
@@ -79,6 +83,7 @@ Expected<Usage> tryPass(const Installation &Home, const NvccCommand &Command,
 Expected<Usage> tryCompiling(const Installation &Home,
                              const NvccCommand &Command,
                              const CudaSource &Source, const std::string &File,
+                             const Strings &Flags,
                              const std::string &Directory) {
   std::map<unsigned, std::optional<Expected<Usage>>> Results;
   DefaultThreadPool Threads;
@@ -88,7 +93,7 @@ Expected<Usage> tryCompiling(const Installation &Home,
           IsNew)
         Threads.async([&, Result = &Entry->second] {
           Result->emplace(
-              tryPass(Home, Command, Reading, File,
+              tryPass(Home, Command, Reading, File, Flags,
                       Directory + "/" + utostr(Reading.Architecture)));
         });
   Threads.wait();

@@ -11,6 +11,9 @@ struct Resources {
   /// Spills are part of it.
   unsigned StackBytes = 0;
   unsigned SpillBytes = 0;
+  /// The arrays that its PTX has in local memory. ptxas may put them in
+  /// registers.
+  unsigned ArrayBytes = 0;
   /// From its __launch_bounds__; 0 if it has none.
   unsigned MaxThreads = 0;
   /// False if the user has used __maxnreg__, or if it calls a function that is
@@ -24,11 +27,10 @@ using Usage = std::map<std::pair<unsigned, std::string>, Resources>;
 
 /// Compiles File as Command does Source, and leaves its files in Directory.
 /// Fails with the compiler's output.
-llvm::Expected<Usage> tryCompiling(const Installation &Home,
-                                   const NvccCommand &Command,
-                                   const CudaSource &Source,
-                                   const std::string &File,
-                                   const std::string &Directory);
+llvm::Expected<Usage>
+tryCompiling(const Installation &Home, const NvccCommand &Command,
+             const CudaSource &Source, const std::string &File,
+             const Strings &Flags, const std::string &Directory);
 
 } // namespace interruptify
 

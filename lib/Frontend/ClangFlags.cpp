@@ -142,6 +142,8 @@ ClangInvocation clangInvocation(const Installation &Home,
       "-Wno-everything", "-ferror-limit=0", "-fno-caret-diagnostics",
       "-DCUINT_ANALYSIS", "-D_CG_CLUSTER_INTRINSICS_AVAILABLE", "-include",
       PreamblePath};
+  if (!Command.Relocatable)
+    Flags.emplace_back("-U__CLANG_RDC__");
   if (IsDevice)
     Flags.insert(Flags.end(),
                  {"-U__CUDA_ARCH__",

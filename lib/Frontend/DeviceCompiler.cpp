@@ -64,6 +64,8 @@ Strings preprocessingStep(const NvccCommand &Command, const Pass &Reading,
 
 Strings compilingStep(const DeviceSteps &Steps, const std::string &Stem) {
   Strings Words = redirected(Steps.Compiler, Stem, ".ii", ".ptx");
+  // With this, the output would be for the linker, and no PTX.
+  erase(Words, "-lto");
   if (!is_contained(Words, "--gen_module_id_file"))
     Words.insert(Words.begin() + 1, "--gen_module_id_file");
   return Words;

@@ -95,6 +95,7 @@ NvccCommand readDryRun(StringRef Output) {
         Latest->Assembler = Words;
       } else if (is_contained(Words, "-Wl,--start-group")) {
         Result.Links = true;
+        Result.Linked = outputOf(Words);
       } else if (is_contained(Words, "-E")) {
         Result.HostCompiler = Words.front();
         if (is_contained(Words, "-D__CUDACC__"))

@@ -78,6 +78,9 @@ template <class _Tp, class _Up> __device__ void __stwt(_Tp *, _Up);
 #define __cuint_tg template <> __global__
 #define __cuint_td template <> __device__
 #define __cuint_tb template <> __host__ __device__
+#define __cuintg template __global__
+#define __cuintd template __device__
+#define __cuintb template __host__ __device__
 
 #undef __block_size__
 #define __block_size__(...) __attribute__((annotate("cuint_clusters")))

@@ -22,6 +22,12 @@ Strings splitWords(StringRef Text) {
   return {Words.begin(), Words.end()};
 }
 
+std::string outputOf(ArrayRef<std::string> Command) {
+  const ArrayRef<std::string> Rest =
+      Command.drop_until([](StringRef Word) { return Word == "-o"; });
+  return Rest.size() < 2 ? "" : Rest[1];
+}
+
 std::string fullPath(StringRef Path) {
   SmallString<128> Full(Path);
   return sys::fs::make_absolute(Full) ? Path.str() : Full.str().str();

@@ -2,6 +2,7 @@
 
 #include "clang/AST/Attr.h"
 #include "clang/Basic/DiagnosticAST.h"
+#include "clang/Basic/DiagnosticParse.h"
 #include "clang/Basic/DiagnosticSema.h"
 #include "clang/Lex/Preprocessor.h"
 #include "clang/Sema/Sema.h"
@@ -27,20 +28,23 @@ std::string wordAt(SourceLocation Where, const Sema &Actions) {
       .str();
 }
 
-/// The preamble's macro for `template <>` with the attributes of the template
-/// called Name. Empty if there is none, or it is for the host.
-StringRef specialisationHead(StringRef Name, const Sema &Actions) {
+/// The preamble's macros for `template <>` and for `template`, with the
+/// attributes of the template called Name. Empty if there is none, or it is for
+/// the host.
+std::pair<StringRef, StringRef> headsOf(StringRef Name, const Sema &Actions) {
   for (const NamedDecl *Found : Actions.CurContext->getRedeclContext()->lookup(
            &Actions.Context.Idents.get(Name))) {
     if (!isa<FunctionTemplateDecl>(Found))
       continue;
     const FunctionDecl &Function = *Found->getAsFunction();
     if (Function.hasAttr<CUDAGlobalAttr>())
-      return "__cuint_tg";
+      return {"__cuint_tg", "__cuintg"};
+    if (Function.hasAttr<CUDADeviceAttr>() && Function.hasAttr<CUDAHostAttr>())
+      return {"__cuint_tb", "__cuintb"};
     if (Function.hasAttr<CUDADeviceAttr>())
-      return Function.hasAttr<CUDAHostAttr>() ? "__cuint_tb" : "__cuint_td";
+      return {"__cuint_td", "__cuintd"};
   }
-  return "";
+  return {};
 }
 
 constexpr llvm::StringLiteral Blanks = "                ";
@@ -70,6 +74,39 @@ void Repairer::see(const Token &Next) {
     Current.Shared = Next.getLocation();
   }
   Previous = Next;
+  if (!Applied.BeforeTemplates.empty() &&
+      Next.isOneOf(tok::period, tok::arrow, tok::coloncolon))
+    addTemplateKeyword(Next);
+}
+
+/// Where is a member's name, or the start of its qualifier.
+void Repairer::noteTemplateName(SourceLocation Where) {
+  static const llvm::Regex Name(
+      "(\\.|->|::)[[:space:]]*[[:alnum:]_]+[[:space:]]*<");
+  const auto [File, Offset] = Actions.SourceMgr.getDecomposedSpellingLoc(Where);
+  const StringRef Text = Actions.SourceMgr.getBufferData(File);
+  const size_t Start =
+      std::max<size_t>(Text.take_front(Offset).rtrim().size(), 2) - 2;
+  SmallVector<StringRef, 2> Match;
+  if (const auto Entry = Actions.SourceMgr.getFileEntryRefForID(File);
+      Entry && Name.match(Text.slice(Start, Text.find(';', Offset)), &Match))
+    Wanted.BeforeTemplates.emplace(Entry->getUniqueID(),
+                                   Match[1].end() - Text.begin());
+}
+
+void Repairer::addTemplateKeyword(const Token &Last) {
+  const auto [File, Offset] =
+      Actions.SourceMgr.getDecomposedSpellingLoc(Last.getLocation());
+  const auto Entry = Actions.SourceMgr.getFileEntryRefForID(File);
+  if (!Entry || Applied.BeforeTemplates.count(
+                    {Entry->getUniqueID(), Offset + Last.getLength()}) == 0)
+    return;
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): the preprocessor takes one
+  auto Keyword = std::make_unique<Token[]>(1);
+  Keyword[0] = Last;
+  Keyword[0].setKind(tok::kw_template);
+  Keyword[0].setIdentifierInfo(Actions.PP.getIdentifierInfo("template"));
+  Actions.PP.EnterTokenStream(std::move(Keyword), 1, true, true);
 }
 
 void Repairer::respell(SourceLocation Where, StringRef Word) {
@@ -103,9 +140,11 @@ void Repairer::unshare(SourceLocation Name) {
     respell(Found.Static, Blanks.take_front(StringRef("static").size()));
 }
 
-/// To nvcc, a specialisation has the attributes of its template.
-void Repairer::inheritSides(SourceLocation Name) {
-  const StringRef Head = specialisationHead(wordAt(Name, Actions), Actions);
+/// To nvcc, a specialisation or an explicit instance has the attributes of its
+/// template.
+void Repairer::inheritSides(SourceLocation Name, bool IsInstance) {
+  const auto Heads = headsOf(wordAt(Name, Actions), Actions);
+  const StringRef Head = IsInstance ? Heads.second : Heads.first;
   const auto [File, Offset] = Actions.SourceMgr.getDecomposedLoc(Name);
   if (Head.empty() || Name.isMacroID())
     return;
@@ -113,7 +152,8 @@ void Repairer::inheritSides(SourceLocation Name) {
   const StringRef Declaration =
       Text.slice(Text.find_last_of(";}", Offset) + 1, Offset);
   SmallVector<StringRef, 1> Match;
-  if (!llvm::Regex("template {0,4}< {0,4}>").match(Declaration, &Match))
+  if (!llvm::Regex(IsInstance ? "template" : "template {0,4}< {0,4}>")
+           .match(Declaration, &Match))
     return;
   const SourceLocation Start =
       Actions.SourceMgr.getComposedLoc(File, Match[0].begin() - Text.begin());
@@ -138,7 +178,14 @@ bool Repairer::excuse(const Diagnostic &Error) {
   case diag::err_pragma_loop_compatibility:
   case diag::err_cuda_extern_shared:
   case diag::err_cuda_nonstatic_constdev:
+  case diag::err_attributes_not_allowed:
+  // And it reads on as if this keyword were there.
+  case diag::err_missing_dependent_template_keyword:
     return true;
+
+  case diag::err_template_kw_missing:
+    noteTemplateName(Where);
+    break;
 
   case diag::err_ref_bad_target:
     // One for a variable changes nothing, and nor does one that was put off
@@ -157,7 +204,9 @@ bool Repairer::excuse(const Diagnostic &Error) {
     break;
 
   case diag::err_function_template_spec_no_match:
-    inheritSides(Where);
+  case diag::err_explicit_instantiation_not_known:
+    inheritSides(Where,
+                 Error.getID() == diag::err_explicit_instantiation_not_known);
     break;
 
   case diag::err_cuda_ovl_target:
@@ -204,7 +253,8 @@ void Repairer::findTwins(const DeclContext &Scope) {
 std::optional<Repairs> Repairer::more() {
   findTwins(*Actions.Context.getTranslationUnitDecl());
   if (Wanted.Respelled == Applied.Respelled &&
-      Wanted.ForBothSides == Applied.ForBothSides)
+      Wanted.ForBothSides == Applied.ForBothSides &&
+      Wanted.BeforeTemplates == Applied.BeforeTemplates)
     return std::nullopt;
   return Wanted;
 }

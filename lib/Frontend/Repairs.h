@@ -21,6 +21,8 @@ struct Repairs {
   /// Functions whose declarations differ in __host__ and __device__. To nvcc
   /// they are one function for both sides, and to Clang they are two.
   std::set<std::string, std::less<>> ForBothSides;
+  /// The ends of the tokens such as "." after which nvcc needs no "template".
+  std::set<std::pair<llvm::sys::fs::UniqueID, unsigned>> BeforeTemplates;
 };
 
 /// Follows one parse. It applies the repairs known so far, and collects more.
@@ -45,8 +47,10 @@ private:
   };
 
   void unshare(clang::SourceLocation Name);
-  void inheritSides(clang::SourceLocation Name);
+  void inheritSides(clang::SourceLocation Name, bool IsInstance);
   void respell(clang::SourceLocation Where, llvm::StringRef Word);
+  void noteTemplateName(clang::SourceLocation Where);
+  void addTemplateKeyword(const clang::Token &Last);
   void joinSides(clang::SourceLocation Name);
   void findTwins(const clang::DeclContext &Scope);
 

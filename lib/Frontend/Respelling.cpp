@@ -21,8 +21,53 @@ bool mayHaveSplitChevrons(StringRef Text) {
   return false;
 }
 
+/// Follows the tokens between a launch's chevrons. Clang takes no braced list
+/// there, and its values mean nothing to the analysis, so it is shown
+/// in parentheses.
+class BracedSizes {
+public:
+  BracedSizes(StringRef Source, Patches &Into) : Text(Source), Result(Into) {}
+
+  /// End is the offset after the token.
+  void see(StringRef Before, StringRef Sign, unsigned End) {
+    if (Before == "<<" && Sign == "<") {
+      IsInside = ExpectsValue = true;
+      Depth = 0;
+      return;
+    }
+    if (!IsInside)
+      return;
+    if (Sign == "{" && ExpectsValue)
+      Opening = End - 1;
+    Depth += llvm::is_contained({"(", "[", "{"}, Sign) -
+             llvm::is_contained({")", "]", "}"}, Sign);
+    if (Opening && Depth == 0)
+      replace(*std::exchange(Opening, std::nullopt), End);
+    ExpectsValue = Depth == 0 && Sign == ",";
+    IsInside = Depth > 0 ||
+               (Depth == 0 && Sign != ";" && (Before != ">>" || Sign != ">"));
+  }
+
+private:
+  void replace(unsigned Start, unsigned End) {
+    const StringRef Values = Text.slice(Start + 1, End - 1).rtrim();
+
+    Result[Start] = Values.empty() ? "1" : "(";
+    Result[End - 1] = Values.empty() ? " " : ")";
+    if (Values.ends_with(","))
+      Result[Start + Values.size()] = " ";
+  }
+
+  StringRef Text;
+  Patches &Result;
+  std::optional<unsigned> Opening;
+  int Depth = 0;
+  bool IsInside = false;
+  bool ExpectsValue = false;
+};
+
 /// nvcc reads `<<` and `<` as two tokens, and Clang needs them as one.
-void joinChevrons(const std::string &Text, Patches &Result) {
+void respellLaunches(const std::string &Text, Patches &Result) {
   if (!mayHaveSplitChevrons(Text))
     return;
   LangOptions Language;
@@ -33,6 +78,7 @@ void joinChevrons(const std::string &Text, Patches &Result) {
   // A token's end, since one may begin with an escaped newline.
   std::array<std::pair<StringRef, unsigned>, 3> Last;
   bool InLaunch = false;
+  BracedSizes Sizes(Text, Result);
   Token Next;
   do {
     Tokens.LexFromRawLexer(Next);
@@ -42,6 +88,8 @@ void joinChevrons(const std::string &Text, Patches &Result) {
     if (Next.is(tok::raw_identifier))
       Last[2].first = Next.getRawIdentifier();
 
+    if (Last[0].first != "operator")
+      Sizes.see(Last[1].first, Last[2].first, End);
     const bool Opens = Last[1].first == "<<" && Last[2].first == "<";
     const bool Closes =
         InLaunch && Last[1].first == ">>" && Last[2].first == ">";
@@ -98,7 +146,7 @@ RespellingFileSystem::openFileForRead(const Twine &Path) {
   if (const auto Found = ByFile.find(Status->getUniqueID());
       Found != ByFile.end())
     All = Found->second;
-  joinChevrons(Text, All);
+  respellLaunches(Text, All);
   if (!All.empty()) {
     std::string Shown = Text;
     for (const auto &[Offset, Word] : All)

@@ -15,7 +15,8 @@ using Patches = std::map<unsigned, llvm::StringRef>;
 class RespellingFileSystem final : public llvm::vfs::ProxyFileSystem {
 public:
   /// Besides Wanted, which must outlive this, it closes up launches that are
-  /// written `k << <g, b>> >()`.
+  /// written `k << <g, b>> >()`, and takes the braces from `k<<<1, {8,
+  /// 8}>>>()`.
   explicit RespellingFileSystem(
       const std::map<llvm::sys::fs::UniqueID, Patches> &Wanted);
 

@@ -41,8 +41,8 @@ std::string spellLayout(StringRef Bytes) {
   return Text.empty() ? "?" : Text;
 }
 
-bool runsOnlyKnownCode(const Kernel &Subject) {
-  return none_of(make_first_range(Subject.Findings), [](FindingKind Kind) {
+bool runsOnlyKnownCode(const Instance &Concrete) {
+  return none_of(Concrete.Findings, [](FindingKind Kind) {
     return is_contained({FindingKind::UnseenCode, FindingKind::IndirectCall,
                          FindingKind::ParseError, FindingKind::UnreadDefinition,
                          FindingKind::ReadDifferently,
@@ -59,9 +59,10 @@ uint64_t sumOf(const std::set<uint64_t> &Readings) {
 std::string spellFrames(const Safepoints &Stops, const std::string &Symbol) {
   const auto Shape = Stops.Frames.find(Symbol);
   if (Shape == Stops.Frames.end())
-    return formatv(
-        "  {{{0}, {1}, 0, 0, 0, 0},", stringLiteral(Symbol),
-        stringLiteral(Stops.Misses.empty() ? "" : Stops.Misses.front().Reason));
+    return formatv("  {{{0}, {1}, 0, 0, 0, 0},", stringLiteral(Symbol),
+                   stringLiteral(Stops.Misses.empty()
+                                     ? "it has no long loop"
+                                     : Stops.Misses.front().Reason));
   return formatv("  {{{0}, nullptr, {1}, {2}, {3}, {4:x16}ULL},",
                  stringLiteral(Symbol), Shape->second.Bytes, Stops.PointerWords,
                  Stops.Shared, sumOf(Shape->second.Hashes));
@@ -82,18 +83,19 @@ std::string spellRecord(const Kernel &Subject, StringRef Symbol,
                         const Instance &Concrete) {
   std::string LeftAlone = "nullptr";
   unsigned Uses = Concrete.Uses;
-  if (Subject.Findings.count(FindingKind::CodeAddress) != 0)
+  if (Concrete.Findings.count(FindingKind::CodeAddress) != 0)
     Uses |= cuint::UsesCodeAddresses;
-  if (verdictOn(Subject) != Verdict::Interruptible) {
+  if (verdictOn(Concrete) != Verdict::Interruptible) {
     LeftAlone =
-        stringLiteral("it " + infoFor(mainFinding(Subject)->Kind).Reason.str());
-    if (runsOnlyKnownCode(Subject))
+        stringLiteral("it " + infoFor(*Concrete.Findings.begin()).Reason.str());
+    if (runsOnlyKnownCode(Concrete))
       Uses |= cuint::UsesOnlyKnownCode;
   }
   return formatv("  {{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7:x16}ULL},",
                  stringLiteral(Symbol), stringLiteral(Subject.Name),
-                 stringLiteral(Subject.Where.File), Subject.Where.Line,
-                 LeftAlone, spellUses(Uses),
+                 stringLiteral(Subject.IsLibrary ? "" : Subject.Where.File),
+                 Subject.IsLibrary ? 0 : Subject.Where.Line, LeftAlone,
+                 spellUses(Uses),
                  stringLiteral(join(
                      map_range(Concrete.ParameterLayouts, spellLayout), ",")),
                  sumOf(Concrete.CodeHashes));
@@ -122,13 +124,11 @@ std::string stringLiteral(StringRef Text) {
 std::vector<std::string> recordLines(const Plan &Unit) {
   std::vector<std::string> Kernels;
   std::vector<std::string> Frames;
-  for (const Kernel &Subject :
-       concat<const Kernel>(make_second_range(Unit.Kernels),
-                            make_second_range(Unit.LibraryKernels)))
+  for (const Kernel &Subject : make_second_range(Unit.Kernels))
     for (const auto &[Symbol, Concrete] : Subject.Instances) {
       Kernels.push_back(spellRecord(Subject, Symbol, Concrete));
       if (const auto &Stops = Subject.Stops;
-          Stops && verdictOn(Subject) == Verdict::Interruptible)
+          Stops && verdictOn(Concrete) == Verdict::Interruptible)
         Frames.push_back(spellFrames(*Stops, Symbol));
     }
   if (Kernels.empty())

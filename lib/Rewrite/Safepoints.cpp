@@ -82,13 +82,18 @@ Ends endsOfLoop(const Span &Loop) {
 Ends endsOf(const Span &Each) {
   const std::string Number = utostr(Each.Number);
   const std::string Close = macro("CLOSE");
+  const auto WithState = [&](StringRef Name) {
+    return macro(
+        Name, {Number, listOf(Each.State.Targets), listOf(Each.State.Early)});
+  };
+  const auto Returned = [&] { return macro("RETURNED", stopOf(Each)); };
   switch (Each.Is) {
   case Span::Guard:
     return {macro("UPTO", {Number}), macro("END")};
   case Span::Join:
-    return {macro("UPTO", {utostr(Each.Number - 1)}),
-            macro("JOIN", {Number, listOf(Each.State.Targets),
-                           listOf(Each.State.Early)})};
+    return {macro("UPTO", {utostr(Each.Number - 1)}), WithState("JOIN")};
+  case Span::BareJoin:
+    return {"", WithState("JOIN")};
   case Span::Branch:
     return {macro("BRANCH", {Number}), Close};
   case Span::Effect:
@@ -105,12 +110,55 @@ Ends endsOf(const Span &Each) {
     return {macro("DEFAULT", {Each.Name}), ""};
   case Span::Binding:
     return {macro("BIND", {Number, listOf(Each.State.Targets)}), Close};
+  case Span::Call:
+    return {macro("DO") + WithState("CALL"), Returned() + macro("END_BLOCK")};
+  case Span::AroundCall:
+    return {macro("DO") + WithState("CALL"), macro("END_BLOCK")};
+  case Span::Declaration:
+    return {WithState("CALL"),
+            macro("UPTO", {Number}) + Returned() + macro("END")};
+  case Span::JoinedDeclaration:
+    return {WithState("CALL"), macro("UPTO", {Number}) + Returned()};
+  case Span::Result:
+    return {macro("RESULT"), macro("END_RESULT", stopOf(Each))};
+  case Span::NoResult:
+    return {macro("NO_RESULT"), macro("END_NO_RESULT", stopOf(Each))};
+  case Span::CallValue:
+    return {macro("VALUE_UPTO", {Number}), Close};
   default:
     return endsOfLoop(Each);
   }
 }
 
+void addSpans(const std::vector<Span> &Spans,
+              std::map<unsigned, std::string> &Insertions) {
+  std::vector<std::pair<unsigned, std::string>> Open;
+  const auto CloseUpTo = [&](unsigned Offset) {
+    for (; !Open.empty() && Open.back().first <= Offset; Open.pop_back())
+      Insertions[Open.back().first] += Open.back().second;
+  };
+  for (const Span &Each : Spans) {
+    CloseUpTo(Each.Begin);
+    const auto [Opening, Closing] = endsOf(Each);
+    Insertions[Each.Begin] += Opening;
+    if (Each.Is == Span::MacroLoop)
+      Insertions[Each.Body] += macro("EACH_BODY", stopOf(Each));
+    Open.emplace_back(Each.End, Closing);
+  }
+  CloseUpTo(UINT_MAX);
+}
+
 } // namespace
+
+void addSafepoints(const Callee &Edits, unsigned BodyStart,
+                   std::map<unsigned, std::string> &Insertions) {
+  const auto [FirstByte, FirstPointer, Mark, Number] = Edits.Part;
+  Insertions[BodyStart] +=
+      macro("CALLEE", {Edits.Nothing, Edits.HasShared ? "true" : "false", "0",
+                       utostr(FirstByte), utostr(FirstPointer), utostr(Mark),
+                       utostr(Number)});
+  addSpans(Edits.Spans, Insertions);
+}
 
 void addSafepoints(const Safepoints &Stops, unsigned BodyStart,
                    std::map<unsigned, std::string> &Insertions) {
@@ -122,23 +170,12 @@ void addSafepoints(const Safepoints &Stops, unsigned BodyStart,
   else if (!Limit.empty())
     Insertions[Stops.Head] += macro("REGISTERS", {Limit + "255"});
 
-  Insertions[BodyStart] += (FrameText + (Stops.Shared != 0 ? "true" : "false") +
-                            ", " + Twine(Stops.PointerWords) + ") ")
-                               .str();
-  std::vector<std::pair<unsigned, std::string>> Open;
-  const auto CloseUpTo = [&](unsigned Offset) {
-    for (; !Open.empty() && Open.back().first <= Offset; Open.pop_back())
-      Insertions[Open.back().first] += Open.back().second;
-  };
-  for (const Span &Each : Stops.Spans) {
-    CloseUpTo(Each.Begin);
-    const auto [Opening, Closing] = endsOf(Each);
-    Insertions[Each.Begin] += Opening;
-    if (Each.Is == Span::MacroLoop)
-      Insertions[Each.Body] += macro("EACH_BODY", stopOf(Each));
-    Open.emplace_back(Each.End, Closing);
-  }
-  CloseUpTo(UINT_MAX);
+  Insertions[BodyStart] +=
+      (FrameText + (Stops.Shared != 0 ? "true" : "false") + ", " +
+       Twine(Stops.PointerWords) +
+       (Stops.FirstByte != 0 ? ", " + utostr(Stops.FirstByte) : "") + ") ")
+          .str();
+  addSpans(Stops.Spans, Insertions);
 }
 
 std::map<unsigned, unsigned> findSafepoints(StringRef Text) {

@@ -14,6 +14,8 @@ constexpr llvm::StringLiteral FrameText = " CUINT_GATE_AND_FRAME(";
 /// BodyStart.
 void addSafepoints(const Safepoints &Stops, unsigned BodyStart,
                    std::map<unsigned, std::string> &Insertions);
+void addSafepoints(const Callee &Edits, unsigned BodyStart,
+                   std::map<unsigned, std::string> &Insertions);
 
 /// The length of each piece that addSafepoints() has put in Text, by its
 /// offset.

@@ -52,6 +52,8 @@ Expected<std::string> editBody(const SourceFile &File, const FileEdits &Edits) {
     if (!Stops && Rest.starts_with(FrameText))
       Insertions[Offset] += " ";
   }
+  for (const auto &[Offset, Function] : Edits.Callees)
+    addSafepoints(*Function, Offset, Insertions);
   for (const auto &[Begin, End] : Edits.Launches)
     if (!Text.take_front(Begin).ends_with(SiteText)) {
       Insertions[Begin] += SiteText;
@@ -106,14 +108,16 @@ std::string withoutRecords(StringRef Text, StringRef Ending) {
 std::map<std::string, FileEdits> collectEdits(ArrayRef<Plan> Units) {
   std::map<std::string, FileEdits> Edits;
   for (const Plan &Unit : Units) {
-    if (!Unit.LibraryKernels.empty())
-      Edits[Unit.MainFile].RecordsOf = &Unit;
+
     for (const auto &[Key, Subject] : Unit.Kernels) {
       Edits[Unit.MainFile].RecordsOf = &Unit;
       const auto &Stops = Subject.Stops;
-      if (verdictOn(Subject) == Verdict::Interruptible)
+      if (Stops)
+        for (const auto &[Start, Function] : Stops->Callees)
+          Edits[Start.Path].Callees[Start.Offset] = &Function;
+      if (getsGate(Subject))
         for (const Position &Start : Subject.BodyStarts)
-          if (!Unit.Files.at(Start.Path).Pinned)
+          if (!Start.Path.empty() && !Unit.Files.at(Start.Path).Pinned)
             Edits[Start.Path].Gates[Start.Offset] =
                 Stops && safepointsIn(Subject) != 0 ? &*Stops : nullptr;
     }
@@ -141,12 +145,17 @@ Expected<std::string> applyEdits(const SourceFile &File,
   if (Body.consume_front(ByteOrderMark))
     Result = ByteOrderMark;
   const StringRef EarlierLine = dropPrologue(Body);
+  if (!Edits.Tag.empty())
+    AddLine("#define " + Edits.Tag);
+  if (File.IsLibrary)
+    AddLine("#pragma GCC system_header");
   if (Edits.RecordsOf && Edits.RecordsOf->ConstantMemoryIsFull)
     AddLine(FullConstantLine);
   // The main file has it first, in case a header is included in a namespace.
-  if (Edits.RecordsOf || Body.contains(GateText) || Body.contains(SiteText))
+  if (Edits.RecordsOf || Body.contains(GateText) || Body.contains(SiteText) ||
+      !Edits.Callees.empty())
     AddLine(IncludeLine);
-  if (Body.contains(FrameText) ||
+  if (Body.contains(FrameText) || !Edits.Callees.empty() ||
       (Edits.RecordsOf &&
        any_of(make_second_range(Edits.RecordsOf->Kernels), safepointsIn)))
     AddLine(SafepointsLine);

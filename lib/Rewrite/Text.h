@@ -13,12 +13,16 @@ struct FileEdits {
   /// Offsets just after the braces that get a gate, each with its safepoints or
   /// null.
   std::map<unsigned, const Safepoints *> Gates;
+  /// The same for the functions in which kernels can stop.
+  std::map<unsigned, const Callee *> Callees;
   /// The ends of launches that get a tag, by their beginnings.
   std::map<unsigned, unsigned> Launches;
   /// New paths for #include names, by the offset of the old name.
   std::map<unsigned, std::string> Includes;
   /// Set if this is the unit's main file and must carry its records.
   const Plan *RecordsOf = nullptr;
+  /// A macro to define first, if it is not empty.
+  std::string Tag;
 };
 
 /// By real path. A file without an entry needs no edits of its own.

@@ -5,8 +5,10 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Regex.h"
+#include "llvm/Support/xxhash.h"
 
 #include <filesystem>
 
@@ -80,8 +82,9 @@ void addCompanions(std::set<std::string> &Copied, FileMap &Files) {
         for (const std::string &Target : Directive.Targets) {
           if (Copied.count(Target) != 0 && !File.Pinned)
             Copied.insert(Path);
+          // The search path may lead to the neighbours of a system header.
           if (Copied.count(Path) != 0 && Directive.Relative &&
-              !Files.at(Target).Pinned)
+              !File.IsLibrary && !Files.at(Target).Pinned)
             Copied.insert(Target);
         }
   }
@@ -175,6 +178,20 @@ Expected<Tree> rewriteTree(ArrayRef<Plan> Units) {
   const std::map<std::string, fs::path> Places = placeCopies(Copied, Units);
 
   Tree Result;
+  const std::string Tag =
+      "CUINT_COPY_" + utohexstr(xxh3_64bits(Units.front().MainFile));
+  for (const auto &[Path, Place] : Places)
+    for (const std::string &Name : Files.at(Path).SearchNames) {
+      const fs::path Forwarder =
+          (fs::path(ForwardingDirectory) / Name).lexically_normal();
+      Result.Files[Forwarder] = formatv(
+          "#pragma GCC system_header\n#ifdef {0}\n#include "
+          "\"{1}\"\n#else\n#include_next <{2}>\n#endif\n",
+          Tag, Place.lexically_relative(Forwarder.parent_path()).string(),
+          Name);
+      Edits[Units.front().MainFile].Tag = Tag;
+      Result.HasForwarders = true;
+    }
   for (const auto &[Path, Place] : Places) {
     const SourceFile &File = Files.at(Path);
     if (Error Problem = redirectIncludes(Path, File, Places, Edits[Path]))
@@ -186,6 +203,7 @@ Expected<Tree> rewriteTree(ArrayRef<Plan> Units) {
       return createStringError("two files would be written to '" +
                                Place.string() + "'");
   }
+
   for (const Plan &Unit : Units)
     Result.MainFiles.push_back(Places.at(Unit.MainFile));
   return Result;

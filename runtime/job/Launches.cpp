@@ -135,8 +135,10 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
   Session &Run = TheJob.session();
   const Kernel &Code = *Next.Code;
   const bool IsAwaited = Run.Resume.steps().atPosition();
-  // Too many launches are Thrust's to throw for each.
-  if (Code.FromToolkit && !IsAwaited)
+  // A redo could not tell whether a library's kernel has been rebuilt.
+  const bool HasImages = Run.State.images().areKept() && !IsAwaited;
+  if (Code.FromLibrary && !IsAwaited &&
+      (!Code.Obstacle.empty() || !(HasImages || Run.State.isReplayable())))
     return std::nullopt;
   if (Next.Call.Obstacle || !Code.Obstacle.empty())
     throw Failure(Next.Call.Obstacle ? Next.Call.Obstacle : Code.Obstacle);
@@ -149,7 +151,6 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
       throw Failure("it uses a texture or surface, and a resume cannot skip "
                     "this program's launches");
   };
-  const bool HasImages = Run.State.images().areKept() && !IsAwaited;
   if (!HasImages)
     RequireRerunCanResume();
   if (Run.Calls.threads().HasManyLaunchers)
@@ -176,9 +177,10 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
   cudaError_t Result = cudaSuccess;
   try {
     RequireRerunCanResume();
-    Result = HasImages && Run.Settings.Way == ResumeWay::Image
-                 ? superviseForImage(Run, Here, Next)
-                 : TheJob.ways().redo().supervise(Here, Next);
+    Result =
+        HasImages && (Run.Settings.Way == ResumeWay::Image || Code.FromLibrary)
+            ? superviseForImage(Run, Here, Next)
+            : TheJob.ways().redo().supervise(Here, Next);
   } catch (const Failure &) {
     if (!HasImages)
       throw;

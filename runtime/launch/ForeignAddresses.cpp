@@ -1,5 +1,6 @@
 #include "launch/ForeignAddresses.h"
 
+#include "cuint/frame.cuh"
 #include "device/Words.h"
 
 namespace cuint {
@@ -12,6 +13,7 @@ ForeignAddresses::ForeignAddresses(const Device &Gpu, bool WithRegions)
 
 void ForeignAddresses::notePointer(uint64_t Pointer) {
   // Those to local and shared memory have a tag in their top bits.
+  Found |= Pointer >> PointerTagShift == InOtherFunction;
   if (Found || Pointer == 0 || Pointer >> 48 != 0 || Arena::contains(Pointer) ||
       Known.isAtOne(Pointer))
     return;

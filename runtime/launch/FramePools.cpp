@@ -111,8 +111,10 @@ Control FramePools::beginRound() {
       Owners.size() - std::count(Owners.begin(), Owners.end(), 0);
   const uint64_t Capacity =
       std::min(Blocks, Resident + std::max(Resident, Waiting) + 1);
-  if (Owners.empty())
+  if (Owners.empty()) {
     Held = 1;
+    Rounds.Resumed = {};
+  }
   try {
     Rounds.Suspended = provide(Pools[1 - Held], Capacity);
   } catch (const Failure &) {

@@ -32,8 +32,8 @@ struct Kernel {
   std::string Site;
   /// The kernel is one of the program's own, and the rewriter has seen it.
   bool HasRecord = false;
-  /// A kernel of Thrust or CUB: never supervised, and not worth a warning.
-  bool FromToolkit = false;
+  /// A kernel of a system header, which is not worth a warning.
+  bool FromLibrary = false;
   /// The kernel might not end until the host or a later launch does something.
   bool MayWait = true;
   /// Why the kernel's launches cannot be protected; empty if they can.

@@ -379,7 +379,8 @@ Kernel KernelRegistry::describe(const void *Stub) {
     applyRecords(Records, Result);
   else if (!ByHand)
     Result.Obstacle = Result.NotSkippable =
-        "cuda-interruptify has not seen its source";
+        "cuda-interruptify has not seen its source, or has warned at the build "
+        "that it could not read it";
   Result.HiddenState = Result.NotSkippable;
   Result.MayPublishHiddenState =
       !Result.HiddenState.empty() &&
@@ -396,10 +397,11 @@ Kernel KernelRegistry::describe(const void *Stub) {
   if (Records.empty() || Records.front()->SourceLine == 0) {
     const std::string Name = templateOf(Signature);
     Result.HasRecord = false;
-    Result.FromToolkit = isFromToolkit(Name);
+    const bool FromToolkit = isFromToolkit(Name);
+    Result.FromLibrary = FromToolkit || !Records.empty();
     // The toolkit's namespaces name the architectures of the build.
-    Result.Name = Result.FromToolkit ? Name.substr(Name.rfind(':') + 1) : Name;
-    Result.MayWait = !Result.FromToolkit && !ByHand;
+    Result.Name = FromToolkit ? Name.substr(Name.rfind(':') + 1) : Name;
+    Result.MayWait &= !FromToolkit && !ByHand;
     Result.Identity =
         std::exchange(Result.CodeHash, 0) + digestOfInstance(Instance);
     // Nothing else would tell that its code has changed.

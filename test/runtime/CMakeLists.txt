@@ -46,8 +46,8 @@ function(add_test_program source output)
   file(MAKE_DIRECTORY "${work}")
   add_custom_command(
     OUTPUT "${work}/Kernels.o"
-    COMMAND cuda-interruptify ${arg_OPTIONS} --output-dir "${work}" "${source}"
-            -- ${arg_FLAGS}
+    COMMAND cuda-interruptify ${arg_OPTIONS} --standalone --output-dir "${work}"
+            "${source}" -- ${arg_FLAGS}
     COMMAND "${CMAKE_CXX_COMPILER}" -std=c++17 -O1 -fPIC -c -x c++ -w
             "-I${CMAKE_BINARY_DIR}/include" "-I${CUINT_CUDA_INCLUDE}"
             "-I${programs}"

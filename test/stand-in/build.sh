@@ -5,7 +5,7 @@
 set -eu
 build=$1 source=$2 output=$3
 shift 3
-cuda-interruptify --output-dir "$output.kernels" "$source"
+cuda-interruptify --standalone --output-dir "$output.kernels" "$source"
 toolkit=$(sed -n 's/^CUINT_CUDA_INCLUDE:[A-Z]*=//p' "$build/CMakeCache.txt")
 g++ -x c++ -std=c++17 -c -w -fPIC "-I$build/include" "-I$toolkit" \
   -include "$(dirname "$0")/DeviceCode.h" "$output.kernels/${source}h" \

@@ -1,5 +1,5 @@
 add_executable(cuda-interruptify
-  CommandLine.cpp Locate.cpp Main.cpp Report.cpp Sources.cpp)
+  Caches.cpp CommandLine.cpp Locate.cpp Main.cpp Report.cpp Sources.cpp)
 target_link_libraries(cuda-interruptify PRIVATE interruptify)
 target_compile_definitions(cuda-interruptify PRIVATE
   CUINT_VERSION="${CUINT_VERSION}"

@@ -84,6 +84,8 @@ usage: cuda-interruptify [OPTIONS] nvcc ARGS...
 
 options:
   -p BUILD-DIR               take files and flags from its compile_commands.json
+  --standalone               with --output-dir: no other source will use the
+                             headers, so they may get all the edits of a compile
   --exclude=NAME             leave this kernel alone, even if it would be rejected
   --assume-independent=NAME  make it interruptible in spite of a doubt
   --safepoints=WHICH         where kernels can stop inside their loops: auto (the
@@ -134,6 +136,7 @@ Expected<Request> parseCommandLine(ArrayRef<const char *> Words) {
   const cl::list<std::string> Assumed("assume-independent", cl::CommaSeparated);
   const cl::list<std::string> Safepoints("safepoints", cl::CommaSeparated);
   const cl::opt<bool> Check("check");
+  const cl::opt<bool> Standalone("standalone");
   const cl::opt<bool> CompileFlags("cflags");
   const cl::opt<bool> LinkFlags("libs");
   const cl::opt<bool> Help("help");
@@ -178,6 +181,10 @@ Expected<Request> parseCommandLine(ArrayRef<const char *> Words) {
     return usageError("--format must be text or json, not '" + Format + "'");
   if (Format.getNumOccurrences() != 0 && !Check)
     return usageError("--format goes with --check");
+  if (Standalone && (!HasDirectory || Files.size() != 1))
+    return usageError("--standalone goes with --output-dir and one file");
+  Result.Range =
+      Standalone || Check ? EditRange::Anywhere : EditRange::OwnKernels;
   if (Result.Output.empty())
     return usageError("the output's name is empty");
   const bool HasDatabase = Database.getNumOccurrences() != 0;

@@ -26,6 +26,7 @@ struct Request {
   /// A file ("-" is standard output) or a directory.
   std::string Output;
   Choices Chosen;
+  EditRange Range = EditRange::OwnKernels;
   bool Json = false;
   bool CompileFlags = false;
   bool LinkFlags = false;

@@ -34,6 +34,10 @@ std::string variable(StringRef Name) {
 
 } // namespace
 
+std::string trueNameOf(const Twine &Program) {
+  return path::filename(realPath(Program)).str();
+}
+
 Installation findInstallation() {
   const std::string Prefix =
       path::parent_path(path::parent_path(ownPath())).str();
@@ -42,11 +46,15 @@ Installation findInstallation() {
 }
 
 Expected<std::string> findNvcc(StringRef Given) {
-  if (Given != "nvcc" && Given != "cuda-interruptify-nvcc" &&
-      !isThisTool(Given))
+  // A cache's link would call the tool again.
+  const auto StandsIn = [](const Twine &Program) {
+    return isThisTool(Program) ||
+           is_contained({"ccache", "sccache"}, trueNameOf(Program));
+  };
+  if (Given != "nvcc" && Given != "cuda-interruptify-nvcc" && !StandsIn(Given))
     return Given.str();
-  const auto Fits = [](const std::string &Program) {
-    return fs::can_execute(Program) && !isThisTool(Program);
+  const auto Fits = [&](const std::string &Program) {
+    return fs::can_execute(Program) && !StandsIn(Program);
   };
   if (std::string Chosen = variable("CUDA_INTERRUPTIFY_NVCC");
       !Chosen.empty()) {

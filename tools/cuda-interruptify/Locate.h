@@ -6,6 +6,9 @@
 
 namespace interruptify {
 
+/// Returns the name of the file to which Program's links lead.
+std::string trueNameOf(const llvm::Twine &Program);
+
 /// All paths are relative to the executable, so the tree can be moved.
 Installation findInstallation();
 

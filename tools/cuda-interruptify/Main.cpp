@@ -8,6 +8,7 @@
 #include "interruptify/Driver/NvccWrapper.h"
 #include "interruptify/Rewrite/Rewrite.h"
 
+#include "Caches.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
 
@@ -57,11 +58,13 @@ void warnOfMissingSafepoints(const Summary &All, const Choices &Chosen) {
 
 Expected<int> wrapCompiler(const Installation &Home, Request Asked) {
   if (Asked.What == Action::WrapHostCompiler)
-    return wrapHostCompiler(Home, Asked.Compiler);
+    return wrapHostCompiler(Home, Asked.Compiler, warn);
   Expected<std::string> Nvcc = findNvcc(Asked.Compiler.front());
   if (!Nvcc)
     return Nvcc.takeError();
   Asked.Compiler.front() = *Nvcc;
+  if (Error Problem = provideForCache(Home, Asked.Compiler))
+    return Problem;
   return wrapNvcc(Home, Asked.Compiler, Asked.Chosen,
                   {[&](ArrayRef<Plan> Units) {
                      diagnose(Units);

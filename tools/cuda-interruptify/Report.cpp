@@ -26,8 +26,10 @@ void print(const Location &Where, SourceMgr::DiagKind Kind,
 void diagnose(const Kernel &Subject, const Finding &Found) {
   const FindingInfo &Info = infoFor(Found.Kind);
   const bool IsError = Info.Result == Verdict::Rejected;
-  const StringRef Outcome =
-      IsError ? "cannot be made interruptible" : "is left alone";
+  const StringRef Outcome = IsError ? "cannot be made interruptible"
+                            : getsGate(Subject)
+                                ? "is left alone in some instances"
+                                : "is left alone";
   print(Subject.Where, IsError ? SourceMgr::DK_Error : SourceMgr::DK_Warning,
         "kernel '" + Subject.Name + "' " + Outcome + ": it " + Info.Reason +
             " [" + Info.Name + "]");
@@ -78,7 +80,7 @@ std::string reasonFor(const Kernel &Subject) {
 
 /// Each has a place. A kernel without a gate has none.
 std::vector<Miss> missesOf(const Kernel &Subject) {
-  if (!Subject.Stops || verdictOn(Subject) != Verdict::Interruptible)
+  if (!Subject.Stops || !getsGate(Subject))
     return {};
   std::vector<Miss> Misses = Subject.Stops->Misses;
   for (Miss &Each : Misses)
@@ -97,6 +99,8 @@ Summary summarise(ArrayRef<Plan> Units) {
   Summary All;
   for (const Plan &Unit : Units) {
     for (const auto &[Key, Subject] : Unit.Kernels) {
+      if (Subject.IsLibrary && !getsGate(Subject))
+        continue;
       const Kernel *&Worst = All.Kernels[Key];
       if (!Worst || !mainFinding(*Worst) ||
           verdictOn(Subject) > verdictOn(*Worst))

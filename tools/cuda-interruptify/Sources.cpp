@@ -183,6 +183,7 @@ Expected<std::vector<Plan>> analyseSources(const Installation &Home,
     Threads.async([&, Index] {
       const NvccCommand &Command = (*Commands)[Index];
       Results[Index].emplace(analyse(Home, Command, Command.Sources.front(),
+                                     Asked.Range,
                                      (Scratch + "/read" + Twine(Index)).str()));
     });
   Threads.wait();

@@ -7,12 +7,21 @@
 
 namespace interruptify {
 
+/// What an analysis may plan to edit.
+enum class EditRange : uint8_t {
+  /// Only the user's kernels, since other sources may share the copies.
+  OwnKernels,
+  /// Also called functions and system headers, for copies that serve one
+  /// compile.
+  Anywhere,
+};
+
 /// Runs those of Source's passes that can differ, and merges what they find.
 /// Makes Directory, and leaves files in it. Threads may call this at the same
 /// time.
 llvm::Expected<Plan> analyse(const Installation &Home,
                              const NvccCommand &Command,
-                             const CudaSource &Source,
+                             const CudaSource &Source, EditRange Range,
                              const std::string &Directory);
 
 /// For two readings of one source file.

@@ -4,6 +4,7 @@
 
 #include "interruptify/Analysis/Safepoints.h"
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -15,16 +16,6 @@ namespace interruptify {
 constexpr llvm::StringLiteral GateText = " CUINT_GATE";
 constexpr llvm::StringLiteral SiteText = "(CUINT_SITE, ";
 
-/// A byte in a file, which is known by its real path.
-struct Position {
-  std::string Path;
-  unsigned Offset = 0;
-};
-
-inline bool operator<(const Position &A, const Position &B) {
-  return std::tie(A.Path, A.Offset) < std::tie(B.Path, B.Offset);
-}
-
 /// A kernel that is not a template, or one instantiation of one.
 struct Instance {
   /// For each parameter, a letter of cuint::KernelRecord's for each byte; empty
@@ -34,7 +25,14 @@ struct Instance {
   std::set<uint64_t> CodeHashes;
   /// cuint::KernelUse bits.
   unsigned Uses = 0;
+  /// Those that hold for this instance.
+  std::set<FindingKind> Findings;
 };
+
+inline Verdict verdictOn(const Instance &Concrete) {
+  return Concrete.Findings.empty() ? Verdict::Interruptible
+                                   : infoFor(*Concrete.Findings.begin()).Result;
+}
 
 /// One definition in the source.
 struct Kernel {
@@ -46,8 +44,11 @@ struct Kernel {
   std::set<Position> BodyStarts;
   /// By mangled name.
   std::map<std::string, Instance> Instances;
-  /// The first of each kind.
+  /// The first of each kind, in any instance.
   std::map<FindingKind, Finding> Findings;
+  /// It is in a system header, and is reported only if it gets a gate. Its
+  /// instances' findings are not among the above.
+  bool IsLibrary = false;
   /// None if there is no instance to go by.
   std::optional<Safepoints> Stops;
 };
@@ -64,6 +65,18 @@ inline const Finding *mainFinding(const Kernel &Subject) {
 inline Verdict verdictOn(const Kernel &Subject) {
   const Finding *Main = mainFinding(Subject);
   return Main ? infoFor(Main->Kind).Result : Verdict::Interruptible;
+}
+
+/// The instances share one gate, which is never armed for those that are left
+/// alone.
+inline bool getsGate(const Kernel &Subject) {
+  return Subject.Instances.empty()
+             ? verdictOn(Subject) == Verdict::Interruptible
+             : std::any_of(Subject.Instances.begin(), Subject.Instances.end(),
+                           [](const auto &Each) {
+                             return verdictOn(Each.second) ==
+                                    Verdict::Interruptible;
+                           });
 }
 
 struct Launch {
@@ -86,7 +99,7 @@ struct Include {
   std::set<std::string> Targets;
 };
 
-/// One of the user's files: any that is not a system header.
+/// One of the user's files, or a system header that may need edits.
 struct SourceFile {
   /// As in __FILE__.
   std::string Name;
@@ -97,6 +110,11 @@ struct SourceFile {
   std::set<unsigned> OtherBraces;
   /// The compiler will read the original, whatever is done to copies.
   bool Pinned = false;
+  /// It is a system header. Its includes are listed only where they lead to
+  /// another such file beside it.
+  bool IsLibrary = false;
+  /// The names by which the search path leads to a system header.
+  std::set<std::string> SearchNames;
 };
 
 /// Kernels and launches are keyed by where they are, in the order of the
@@ -110,10 +128,7 @@ struct Plan {
   /// By real path.
   std::map<std::string, SourceFile> Files;
   std::map<SourceKey, Kernel> Kernels;
-  /// Instances of the system headers' kernels, by mangled name. They get
-  /// records, so that a resume can check their launches, but no gate and no
-  /// report.
-  std::map<std::string, Kernel> LibraryKernels;
+
   std::map<SourceKey, Launch> Launches;
   bool ConstantMemoryIsFull = false;
   /// Clang's first error, wherever it is.

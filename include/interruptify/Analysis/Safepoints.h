@@ -13,6 +13,16 @@
 
 namespace interruptify {
 
+/// A byte in a file, which is known by its real path.
+struct Position {
+  std::string Path;
+  unsigned Offset = 0;
+};
+
+inline bool operator<(const Position &A, const Position &B) {
+  return std::tie(A.Path, A.Offset) < std::tie(B.Path, B.Offset);
+}
+
 /// One thing in a thread's frame.
 struct Saved {
   enum Part : uint8_t { Bytes, Pointer, Address };
@@ -73,6 +83,19 @@ struct Span {
     Do,
     /// From before a header that is in a macro. Body is after that.
     MacroLoop,
+    /// A statement with the call of position Number: one that is only the call,
+    /// one that has more, a declaration, and a declaration that a BareJoin
+    /// wraps.
+    Call,
+    AroundCall,
+    Declaration,
+    JoinedDeclaration,
+    /// A Join whose statements are not passed over.
+    BareJoin,
+    /// The call itself, in an AroundCall and in a declaration.
+    Result,
+    NoResult,
+    CallValue,
   };
 
   Role Is = Guard;
@@ -90,6 +113,24 @@ struct Span {
   std::optional<std::string> Unroll{};
 };
 
+/// One function's part of a frame. cuint::Frames explains the fields.
+struct FramePart {
+  unsigned FirstByte = 0;
+  unsigned FirstPointer = 0;
+  unsigned Mark = 0;
+  unsigned Number = 0;
+};
+
+/// A function in which a kernel can stop.
+struct Callee {
+  /// The type of what it returns for a thread that has stopped.
+  std::string Nothing;
+  bool HasShared = false;
+  FramePart Part;
+  unsigned Loops = 0;
+  std::vector<Span> Spans;
+};
+
 /// The frames of one instance of a kernel.
 struct FrameShape {
   unsigned Bytes = 0;
@@ -97,6 +138,8 @@ struct FrameShape {
   std::set<uint64_t> Hashes;
   /// A constant expression that holds in this instance, and in few others.
   std::string Selector;
+  /// The callees whose edits it needs.
+  std::set<Position> Callees{};
 };
 
 /// Why a loop, or the whole kernel, has no safepoint.
@@ -114,6 +157,7 @@ struct LaunchBounds {
 };
 
 struct Safepoints {
+  /// With those of its callees.
   unsigned Count = 0;
   /// Outer ones first, and otherwise in the order of the text. They are in the
   /// file of the kernel's opening brace.
@@ -121,8 +165,12 @@ struct Safepoints {
   /// A cuint::SharedLayout.
   unsigned Shared = 0;
   unsigned PointerWords = 0;
-  /// By mangled name.
+  /// By mangled name. With callees, some instances may have none.
   std::map<std::string, FrameShape> Frames;
+  /// By the position after their opening braces.
+  std::map<Position, Callee> Callees;
+  /// Where its own bytes begin in a frame, if it has callees.
+  unsigned FirstByte = 0;
   std::vector<Miss> Misses;
 
   /// Where an attribute can go; 0 if nowhere.
@@ -138,6 +186,10 @@ inline Safepoints noSafepoints(std::string Reason, Location Where = {}) {
   None.Misses.push_back({std::move(Reason), std::move(Where)});
   return None;
 }
+
+/// Takes the frames from the instances that need one of those callees.
+void dropCallees(Safepoints &Stops, const std::set<Position> &Gone,
+                 const std::string &Reason);
 
 /// For two readings of one kernel, which must agree on every edit.
 void merge(const std::optional<Safepoints> &From,

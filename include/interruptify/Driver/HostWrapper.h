@@ -2,6 +2,7 @@
 #ifndef INTERRUPTIFY_DRIVER_HOSTWRAPPER_H
 #define INTERRUPTIFY_DRIVER_HOSTWRAPPER_H
 
+#include "interruptify/Driver/Notice.h"
 #include "interruptify/Frontend/Parse.h"
 
 namespace interruptify {
@@ -10,7 +11,8 @@ namespace interruptify {
 bool namesHostCompiler(llvm::StringRef Program);
 
 /// Runs Command, with the runtime if it links. Returns the exit status.
-llvm::Expected<int> wrapHostCompiler(const Installation &Home, Strings Command);
+llvm::Expected<int> wrapHostCompiler(const Installation &Home, Strings Command,
+                                     WarningSink Warn);
 
 } // namespace interruptify
 

@@ -2,7 +2,9 @@
 #ifndef INTERRUPTIFY_DRIVER_NOTICE_H
 #define INTERRUPTIFY_DRIVER_NOTICE_H
 
+#include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/StringRef.h"
+#include "llvm/ADT/Twine.h"
 
 namespace interruptify {
 
@@ -22,6 +24,8 @@ enum class Notice : uint8_t {
 
 /// Stable; shared by the message, the tests and docs/diagnostics.md.
 llvm::StringRef nameOf(Notice Kind);
+
+using WarningSink = llvm::function_ref<void(Notice, const llvm::Twine &)>;
 
 } // namespace interruptify
 

@@ -37,6 +37,8 @@ struct NvccCommand {
   bool CompilesCuda = false;
   bool CompilesHostCode = false;
   bool Links = false;
+  /// The file that it links.
+  std::string Linked;
   bool RunsProgram = false;
   /// Its device code can be linked with other files' (-rdc, -dc).
   bool Relocatable = false;

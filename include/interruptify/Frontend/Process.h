@@ -34,6 +34,9 @@ llvm::Expected<ProcessResult> runProcess(llvm::ArrayRef<std::string> Command,
 /// The same with nothing captured.
 llvm::Expected<int> runForStatus(llvm::ArrayRef<std::string> Command);
 
+/// Returns the word after a command's -o, or "".
+std::string outputOf(llvm::ArrayRef<std::string> Command);
+
 } // namespace interruptify
 
 #endif // INTERRUPTIFY_FRONTEND_PROCESS_H

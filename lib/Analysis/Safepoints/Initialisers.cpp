@@ -5,19 +5,6 @@ using namespace clang;
 namespace interruptify {
 namespace {
 
-/// Whether zeros can stand for one, and be copied.
-bool canBeBlank(QualType Type) {
-  const CXXRecordDecl *Class = Type->getAsCXXRecordDecl();
-  if (!Class)
-    return Type->isScalarType();
-  // __half2 and its kin have constructors that only copy.
-  if (isInSystemHeader(*Class) && plainName(*Class).starts_with("__"))
-    return !holdsPointer(Type);
-  return Class->hasDefinition() && Class->hasTrivialCopyConstructor() &&
-         !Class->hasNonTrivialCopyConstructor() &&
-         !Class->hasNonTrivialMoveConstructor() && !Class->isLambda();
-}
-
 const InitListExpr *asWritten(const Expr *Value) {
   const auto *List = dyn_cast<InitListExpr>(Value->IgnoreImplicit());
   return List && List->getSyntacticForm() ? List->getSyntacticForm() : List;
@@ -80,6 +67,18 @@ bool bindsDirectly(const VarDecl &Reference) {
 }
 
 } // namespace
+
+bool canBeBlank(QualType Type) {
+  const CXXRecordDecl *Class = Type->getAsCXXRecordDecl();
+  if (!Class)
+    return Type->isScalarType();
+  // __half2 and its kin have constructors that only copy.
+  if (isInSystemHeader(*Class) && plainName(*Class).starts_with("__"))
+    return !holdsPointer(Type);
+  return Class->hasDefinition() && Class->hasTrivialCopyConstructor() &&
+         !Class->hasNonTrivialCopyConstructor() &&
+         !Class->hasNonTrivialMoveConstructor() && !Class->isLambda();
+}
 
 bool keepsTemporary(const VarDecl &Variable) {
   int Count =

@@ -15,6 +15,9 @@ bypassInitialiser(const clang::VarDecl &Written,
                   llvm::ArrayRef<const clang::VarDecl *> Each, bool IsInFor,
                   const KernelText &Text, Toolbox &Tools);
 
+/// Whether zeros can stand for one, and be copied.
+bool canBeBlank(clang::QualType Type);
+
 /// Whether a temporary that has no name of its own lives as long as Variable.
 bool keepsTemporary(const clang::VarDecl &Variable);
 

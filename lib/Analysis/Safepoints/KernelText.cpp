@@ -85,6 +85,13 @@ Gap KernelText::before(SourceLocation Last,
              : std::nullopt;
 }
 
+Gap KernelText::before(SourceLocation First) const {
+  return First.isFileID() || Lexer::isAtStartOfMacroExpansion(First, Sources,
+                                                              Language, &First)
+             ? offsetOf(First)
+             : std::nullopt;
+}
+
 std::optional<std::string> KernelText::spelling(const Expr &Value) const {
   const StringRef Text = Lexer::getSourceText(
       CharSourceRange::getTokenRange(Value.getSourceRange()), Sources,

@@ -23,6 +23,10 @@ public:
   /// Just after Last, if the file has one of Wanted next.
   Gap before(clang::SourceLocation Last,
              llvm::ArrayRef<clang::tok::TokenKind> Wanted) const;
+  /// Just before First, which is in the file or begins a macro that is.
+  Gap before(clang::SourceLocation First) const;
+  /// Just after Last, likewise.
+  Gap behind(clang::SourceLocation Last) const { return after(inFile(Last)); }
   /// The token that the file has after Last, or after the macro that it ends.
   std::optional<clang::Token> tokenAfter(clang::SourceLocation Last) const;
   /// None unless it is one plain line, which can be repeated elsewhere.

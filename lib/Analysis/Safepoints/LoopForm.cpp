@@ -68,7 +68,8 @@ std::optional<Strips> stripsOf(const Twin &Loop, const Scope &Around,
   const std::optional<std::string> StepText =
       Count->Step ? Text.spelling(*Count->Step) : "1";
   if (!BoundText || !StepText || !Index.hasLocalStorage() || isShared(Index) ||
-      plainName(Index).empty() || Index.getType().isVolatileQualified() ||
+      isCaptured(Index, *Loop.Kernel) || plainName(Index).empty() ||
+      Index.getType().isVolatileQualified() ||
       !isOnlyStepped(*Count, Loop, Tools) ||
       !isFixed(Bound, Loop, Around, ByLoop, Tools) ||
       (Count->Step && !isFixed(*Count->Step, Loop, Around, ByLoop, Tools)))

@@ -29,8 +29,12 @@ struct Node {
   Gap Begin;
   Gap End;
 
-  /// For a loop with a safepoint. Positions rise in the order of the text.
+  /// For a loop with a safepoint, or a statement with a call that leads to one.
+  /// Positions rise in the order of the text.
   unsigned Position = 0;
+  /// For such a call: its callee, and not this function, sees to the other
+  /// threads.
+  bool CalleeMeets = false;
   Stopping Stops = Stopping::Alone;
   /// The position of the join that follows it, if one does.
   unsigned Join = 0;

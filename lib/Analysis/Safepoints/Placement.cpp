@@ -35,15 +35,35 @@ SourceLocation findFarJump(const Stmt &Code) {
 }
 
 unsigned countLoops(const Node &Whole) {
-  unsigned Count = Whole.Position != 0 ? 1 : 0;
+  unsigned Count = Whole.Position != 0 && Whole.Is == Node::Loop ? 1 : 0;
   for (const Node &Part : Whole.Parts)
     Count += countLoops(Part);
   return Count;
 }
 
-/// Sets how the variables' places are decided, and gives their order.
-std::string describeShared(const SyncEffects &Seen, const FunctionDecl &Kernel,
-                           bool IsRelocatable, unsigned &Layout) {
+Entrance entranceOf(const CallTwin &Site, const FunctionDecl &Target,
+                    Selection &Chosen) {
+  Entrance Gives;
+  Gives.IsCallee = true;
+  for (const bool TrustsLoads : {false, true}) {
+    const Uniformity &Known = Chosen.uniformityIn(*Site.Caller, TrustsLoads);
+    Entrance::Parameters &Varying = Gives.Varying[TrustsLoads ? 1 : 0];
+    for (const auto [Argument, Parameter] :
+         llvm::zip(argumentsOf(*Site.Call), Target.parameters()))
+      if (!Known.isUniformArgument(*Argument))
+        Varying.insert(Parameter->getLocation());
+    if (const Expr *Object = objectOf(*Site.Call);
+        Object && !Known.isUniformArgument(*Object))
+      Varying.emplace();
+  }
+  return Gives;
+}
+
+} // namespace
+
+std::string SafepointAnalysis::describeShared(const FunctionDecl &Kernel,
+                                              unsigned &Layout) {
+  const SyncEffects &Seen = Tools.Syncs.of(Kernel);
   std::vector<const VarDecl *> Fixed;
   llvm::copy_if(
       Seen.Shared, std::back_inserter(Fixed),
@@ -56,7 +76,7 @@ std::string describeShared(const SyncEffects &Seen, const FunctionDecl &Kernel,
   // Dynamic shared memory follows the rest.
   if (Fixed.size() <= 1)
     Own = Seen.Shared.empty() ? cuint::NoSharedMemory : cuint::OneSharedObject;
-  else if (IsRelocatable && llvm::any_of(Fixed, [&](const VarDecl *Each) {
+  else if (Unit.Relocatable && llvm::any_of(Fixed, [&](const VarDecl *Each) {
              return Each->getDeclContext() != &Kernel;
            }))
     Own = cuint::SharedLayoutOfLinker;
@@ -67,9 +87,9 @@ std::string describeShared(const SyncEffects &Seen, const FunctionDecl &Kernel,
   return Order;
 }
 
-std::string selectorOf(const FunctionDecl &Written,
-                       const FunctionDecl &Kernel) {
-  const FunctionTemplateDecl *Template = Written.getDescribedFunctionTemplate();
+std::string selectorOf(const FunctionDecl &Kernel) {
+  const FunctionTemplateDecl *Template =
+      definitionInSource(&Kernel)->getDescribedFunctionTemplate();
   const TemplateArgumentList *Arguments =
       Kernel.getTemplateSpecializationArgs();
   if (!Template || !Arguments)
@@ -102,8 +122,9 @@ std::string selectorOf(const FunctionDecl &Written,
   return Tests.empty() ? "true" : llvm::join(Tests, " && ");
 }
 
-void findHead(const FunctionDecl &Written, const KernelText &Text,
-              Safepoints &Result) {
+void findHead(const FunctionDecl &Written, Safepoints &Result) {
+  const KernelText Text(Written.getASTContext(),
+                        Written.getBody()->getBeginLoc());
   Result.Head = Text.offsetOf(Written.getQualifier()
                                   ? Written.getQualifierLoc().getBeginLoc()
                                   : Written.getLocation())
@@ -122,14 +143,12 @@ void findHead(const FunctionDecl &Written, const KernelText &Text,
     Result.Bounds->End = Text.offsetOf(Close).value_or(0);
 }
 
-} // namespace
-
 SafepointAnalysis::SafepointAnalysis(Surroundings &Around,
                                      const SourceMap &Places,
                                      unsigned Architecture)
     : Unit(Around), Map(Places), HasThreadBarriers(Architecture >= 700),
       Graph(Around), Waits(Graph),
-      Tools{*Around.Parsed.Context, {Graph, Around.Parsed}} {}
+      Tools{*Around.Parsed.Context, {Graph, Around.Parsed}, Around.Parsed} {}
 
 Miss SafepointAnalysis::missOf(const Obstacle &Why) const {
   const SourceManager &Sources = Tools.Context.getSourceManager();
@@ -141,21 +160,30 @@ Miss SafepointAnalysis::missOf(const Obstacle &Why) const {
 }
 
 std::optional<Obstacle>
-SafepointAnalysis::obstacleIn(const FunctionDecl &Kernel) {
+SafepointAnalysis::obstacleIn(const FunctionDecl &Kernel,
+                              ArrayRef<const FunctionDecl *> Functions) {
   const SyncEffects &Seen = Tools.Syncs.of(Kernel);
   if (!HasThreadBarriers)
     return Obstacle{"it is built for an architecture before sm_70", {}};
   if (Seen.Blocked)
     return Seen.Blocked;
-  if (const SourceLocation Jump = findFarJump(*Kernel.getBody());
-      Jump.isValid())
-    return Obstacle{"it has a goto that is not within one loop", Jump};
-  for (const ParmVarDecl *Each : Kernel.parameters())
-    if (const CXXRecordDecl *Class = Each->getType()->getAsCXXRecordDecl();
-        !Tools.Purity.endsQuietly(Each->getType()) &&
-        Class->getDestructor()->hasAttr<CUDADeviceAttr>())
-      return Obstacle{"it has a parameter with a destructor",
-                      Each->getLocation()};
+  SmallVector<const FunctionDecl *> All{&Kernel};
+  llvm::append_range(All, Functions);
+  bool WatchesLocal = false;
+  for (const FunctionDecl *Function : All) {
+    if (const SourceLocation Jump = findFarJump(*Function->getBody());
+        Jump.isValid())
+      return Obstacle{"it has a goto that is not within one loop", Jump};
+    for (const ParmVarDecl *Each : Function->parameters())
+      // The device never destroys the parameters of a kernel.
+      if (Function != &Kernel && !Tools.Purity.endsQuietly(Each->getType()))
+        return Obstacle{"it has a parameter with a destructor",
+                        Each->getLocation()};
+    WatchesLocal |= llvm::any_of(
+        Tools.Uses.in(Function->getBody(), *Function), [](const auto &Entry) {
+          return Entry.second.IsWatched && !isAlias(*Entry.first);
+        });
+  }
 
   // Only the pointers in variables are found, and corrected, at a resume.
   constexpr const char *StoresPointer =
@@ -164,12 +192,7 @@ SafepointAnalysis::obstacleIn(const FunctionDecl &Kernel) {
   for (const VarDecl *Each : Seen.Shared)
     if (holdsPointer(Each->getType()))
       return Obstacle{StoresPointer, Each->getLocation()};
-  if (Seen.StoresPointer.isValid() &&
-      (!Seen.Shared.empty() ||
-       llvm::any_of(Tools.Uses.in(Kernel.getBody(), Kernel),
-                    [](const auto &Entry) {
-                      return Entry.second.IsWatched && !isAlias(*Entry.first);
-                    })))
+  if (Seen.StoresPointer.isValid() && (!Seen.Shared.empty() || WatchesLocal))
     return Obstacle{StoresPointer, Seen.StoresPointer};
   if (Seen.StoresPointer.isValid())
     if (std::optional<Obstacle> Why = findUnlistedAddress(Kernel, Tools))
@@ -185,10 +208,54 @@ SafepointAnalysis::obstacleIn(const FunctionDecl &Kernel) {
   return std::nullopt;
 }
 
+Placed SafepointAnalysis::place(const FunctionDecl &Written,
+                                ArrayRef<const FunctionDecl *> Instances,
+                                const Entrance &Given, bool HasShared,
+                                bool FollowsCalls) {
+  const KernelText Text(Tools.Context, Written.getBody()->getBeginLoc());
+  Node Body = outlineOf(Written, Instances, Text);
+  Selection Chosen(Tools, Given, HasShared, FollowsCalls);
+  Route Way;
+  for (Chosen.choose(Body); Body.Last != 0; Chosen.choose(Body)) {
+    Way = findRoute(Body, Given, Text, Tools);
+    if (Way.Lost.empty())
+      break;
+    for (const auto &[Loop, Why] : Way.Lost)
+      Chosen.refuse(*Loop, Why);
+  }
+  Placed Result;
+  for (const auto &[Number, Why] : Chosen.refusals())
+    Result.Misses.push_back(missOf(Why));
+  if (Body.Last == 0)
+    return Result;
+
+  Result.Loops = countLoops(Body);
+  Result.Spans = std::move(Way.Spans);
+  Result.Layouts = std::move(Way.Layouts);
+  for (const auto &[Position, Layout] : Result.Layouts)
+    Result.PointerWords = std::max(Result.PointerWords, Layout.PointerWords);
+  for (const auto &[Statement, Form] : Way.Calls)
+    for (const CallTwin &Each : Form.Each)
+      if (const FunctionDecl *Target = Tools.Calls.targetOf(*Each.Call)) {
+        Entrance Gives = entranceOf(Each, *Target, Chosen);
+        Gives.MayMeet = Statement->CalleeMeets;
+
+        // A bypass is in the text, and so in all instances.
+        for (const auto [Argument, Parameter] :
+             llvm::zip(argumentsOf(*Each.Call), Target->parameters()))
+          if (llvm::any_of(
+                  Form.Bypasses,
+                  [&, Begin = Text.before(Argument->getBeginLoc())](
+                      const Span &Bypass) { return Bypass.Begin == Begin; }))
+            Gives.Stale.insert(Parameter->getLocation());
+        Result.Calls.push_back({Each.Caller, Target, std::move(Gives)});
+      }
+  return Result;
+}
+
 Safepoints SafepointAnalysis::analyse(const FunctionDecl &Written,
                                       ArrayRef<const FunctionDecl *> Instances,
                                       ArrayRef<std::string> Symbols) {
-  const KernelText Text(Tools.Context, Written.getBody()->getBeginLoc());
   if (llvm::none_of(Instances, [](const FunctionDecl *Each) {
         return anyStmt(Each->getBody(), [](const Stmt &Part) {
           return asLoop(Part).has_value();
@@ -199,12 +266,10 @@ Safepoints SafepointAnalysis::analyse(const FunctionDecl &Written,
   Safepoints Result;
   Strings SharedOrders;
   for (const FunctionDecl *Each : Instances)
-    SharedOrders.push_back(describeShared(Tools.Syncs.of(*Each), *Each,
-                                          Unit.Relocatable, Result.Shared));
-  Node Body = outlineOf(Written, Instances, Text);
-  Selection Chosen(Tools, Result.Shared != cuint::NoSharedMemory);
-  Chosen.choose(Body);
-  if (Body.Last == 0 && Chosen.refusals().empty())
+    SharedOrders.push_back(describeShared(*Each, Result.Shared));
+  Placed Own = place(Written, Instances, {},
+                     Result.Shared != cuint::NoSharedMemory, false);
+  if (Own.Loops == 0 && Own.Misses.empty())
     return noSafepoints(
         "its outermost loops have small constant bounds, or scale their index");
   for (const FunctionDecl *Each : Instances)
@@ -213,30 +278,19 @@ Safepoints SafepointAnalysis::analyse(const FunctionDecl &Written,
       return noSafepoints(std::move(Found.Reason), std::move(Found.Where));
     }
 
-  Route Way;
-  for (; Body.Last != 0; Chosen.choose(Body)) {
-    Way = findRoute(Body, Text, Tools);
-    if (Way.Lost.empty())
-      break;
-    for (const auto &[Loop, Why] : Way.Lost)
-      Chosen.refuse(*Loop, Why);
-  }
-  for (const auto &[Number, Why] : Chosen.refusals())
-    Result.Misses.push_back(missOf(Why));
-  Result.Count = countLoops(Body);
+  Result.Misses = std::move(Own.Misses);
+  Result.Count = Own.Loops;
   if (Result.Count == 0)
     return Result;
-
-  Result.Spans = std::move(Way.Spans);
-  for (const auto &[Position, Layout] : Way.Layouts)
-    Result.PointerWords = std::max(Result.PointerWords, Layout.PointerWords);
+  Result.Spans = std::move(Own.Spans);
+  Result.PointerWords = Own.PointerWords;
   for (const auto [Each, Symbol, Order] :
        llvm::zip(Instances, Symbols, SharedOrders)) {
     FrameShape &Shape = Result.Frames[Symbol] =
-        shapeOf(*Each, Result.PointerWords, Way.Layouts, Order);
-    Shape.Selector = selectorOf(Written, *Each);
+        shapeOf(*Each, Result.PointerWords, Own.Layouts, Order);
+    Shape.Selector = selectorOf(*Each);
   }
-  findHead(Written, Text, Result);
+  findHead(Written, Result);
   return Result;
 }
 

@@ -4,9 +4,26 @@
 
 #include "../SourceMap.h"
 #include "../Verdict/Waits.h"
-#include "Toolbox.h"
+#include "Route.h"
 
 namespace interruptify {
+
+/// A call in which a thread can stop, in one instance of its caller.
+struct RoutedCall {
+  const clang::FunctionDecl *Caller;
+  const clang::FunctionDecl *Target;
+  Entrance Gives;
+};
+
+/// The positions of one function in the source.
+struct Placed {
+  std::vector<Span> Spans;
+  std::map<unsigned, PositionLayout> Layouts;
+  std::vector<RoutedCall> Calls;
+  std::vector<Miss> Misses;
+  unsigned Loops = 0;
+  unsigned PointerWords = 0;
+};
 
 class SafepointAnalysis {
 public:
@@ -20,10 +37,24 @@ public:
                      llvm::ArrayRef<const clang::FunctionDecl *> Instances,
                      llvm::ArrayRef<std::string> Symbols);
 
-private:
-  std::optional<Obstacle> obstacleIn(const clang::FunctionDecl &Kernel);
+  /// For a kernel or a function that one calls. It does not ask obstacleIn().
+  Placed place(const clang::FunctionDecl &Written,
+               llvm::ArrayRef<const clang::FunctionDecl *> Instances,
+               const Entrance &Given, bool HasShared, bool FollowsCalls);
+  /// Functions are those of its callees that have positions.
+  std::optional<Obstacle>
+  obstacleIn(const clang::FunctionDecl &Kernel,
+             llvm::ArrayRef<const clang::FunctionDecl *> Functions = {});
+  /// Raises Layout, a cuint::SharedLayout, to what Kernel needs, and returns
+  /// the order of its variables.
+  std::string describeShared(const clang::FunctionDecl &Kernel,
+                             unsigned &Layout);
   Miss missOf(const Obstacle &Why) const;
 
+  Toolbox &tools() { return Tools; }
+  CallGraph &graph() { return Graph; }
+
+private:
   Surroundings &Unit;
   const SourceMap &Map;
   bool HasThreadBarriers;
@@ -31,6 +62,11 @@ private:
   WaitFinder Waits;
   Toolbox Tools;
 };
+
+/// Sets where a kernel's registers can be limited.
+void findHead(const clang::FunctionDecl &Written, Safepoints &Result);
+/// Returns a FrameShape's selector.
+std::string selectorOf(const clang::FunctionDecl &Kernel);
 
 } // namespace interruptify
 

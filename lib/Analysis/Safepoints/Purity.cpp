@@ -2,6 +2,7 @@
 
 #include "../Verdict/Library.h"
 
+#include "Uses.h"
 #include "clang/AST/ASTLambda.h"
 #include "clang/AST/Attr.h"
 #include "llvm/ADT/Sequence.h"
@@ -22,6 +23,8 @@ bool isOwn(const VarDecl &Variable, Need Access, const Frame &Context) {
     return Parameter != nullptr &&
            hasBit(Context.Private, *Parameter, *Context.Function);
   }
+  if (isCaptured(Variable, *Context.Function))
+    return Access == Need::Read && isFixedCapture(Variable, *Context.Function);
   return Variable.hasLocalStorage() ||
          (Access == Need::Read && (Variable.hasAttr<CUDAConstantAttr>() ||
                                    Variable.getType().isConstantStorage(

@@ -4,6 +4,7 @@
 #include "Liveness.h"
 #include "LoopForm.h"
 #include "Pointers.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace clang;
 
@@ -24,8 +25,10 @@ public:
   Router(const KernelText &Source, Toolbox &Shared)
       : Text(Source), Tools(Shared) {}
 
-  Route find(const Node &Body) {
-    enter(Body, Scope(Tools, Body.Each));
+  Route find(const Node &Body, const Entrance &Given) {
+    IsInCallee = Given.IsCallee;
+    Scope Around(Tools, Body.Each, Given);
+    enter(Body, Around);
     return std::move(Result);
   }
 
@@ -187,6 +190,10 @@ private:
       return lose(Loop, {InMacro, {}});
     if (Form->Is == Span::For || Form->Is == Span::While)
       Form->Cut = stripsOf(Loop, AtHeader, Text, Tools);
+    // A caller's variables are restored before the loop, so only this keeps a
+    // product from fusing across the test.
+    if (IsInCallee && !Form->Cut && !IsInMacro)
+      Form->Unroll = "1";
 
     std::vector<Kept> Contents;
     for (const auto &[Index, Each] : llvm::enumerate(AtHeader.locals())) {
@@ -225,6 +232,51 @@ private:
     Result.Spans.push_back(std::move(*Form));
   }
 
+  void enterCall(const Node &Statement, Scope &Around) {
+    CallForm Form = formOfCall(Statement, Around, Text, Tools);
+    if (Form.Refusal || !Statement.Begin || !Statement.End)
+      return lose(Statement, {Form.Refusal ? Form.Refusal : InMacro, {}});
+    const UsesByPlace ByStatement = Around.usesIn(Statement.Each);
+    std::vector<Kept> Contents;
+    for (const Local &Each : Around.locals()) {
+      Kept Item{&Each, changesTo(Each, ByStatement)};
+      Item.Which.add(Each.Stale);
+      if (!Item.Which.empty() &&
+          (ByStatement.count(placeOf(Each)) != 0 || isLive(Each)))
+        Contents.push_back(std::move(Item));
+    }
+    Span Whole{Form.Is == Span::Declaration && Statement.Join != 0
+                   ? Span::JoinedDeclaration
+                   : Form.Is,
+               *Statement.Begin, *Statement.End, Statement.Position};
+    Whole.State = keep(Contents, Around, Statement.Position, Statement);
+    Whole.Stops = Statement.Stops;
+    Whole.JoinsAt = Statement.Stops == Stopping::Joined ? NextJoin : 0;
+    Result.Spans.push_back(Whole);
+    if (Form.Wrapper) {
+      Whole.Is = Form.Wrapper->Is;
+      Whole.Begin = Form.Wrapper->Begin;
+      Whole.End = Form.Wrapper->End;
+      Result.Spans.push_back(Whole);
+    }
+    llvm::append_range(Result.Spans, Form.Bypasses);
+    if (Form.Is == Span::Declaration) {
+      const auto Same =
+          llvm::map_to_vector(Statement.Each, [](const Twin &Each) {
+            return cast<VarDecl>(cast<DeclStmt>(Each.Code)->getSingleDecl());
+          });
+      if (llvm::any_of(Same, [&](const VarDecl *Each) {
+            return !Tools.Purity.endsQuietly(Each->getType()) ||
+                   Tools.Uses.pointsAtItself(*Each);
+          }))
+        return lose(Statement,
+                    {describe(*Same.front()) + " cannot be copied", {}});
+      Around.hide(plainName(*Same.front()));
+      Around.declare(Same, false);
+    }
+    Result.Calls.emplace_back(&Statement, std::move(Form));
+  }
+
   void enterBranch(const Node &Branch, Scope Around) {
     const auto &If = *cast<IfStmt>(Branch.Written);
     const Twins Conditions = partOfEach<IfStmt>(
@@ -237,7 +289,9 @@ private:
       Around.passOver(Conditions);
     }
     for (const Node &Arm : Branch.Parts)
-      if (Scope Within = Around; Arm.Last != 0)
+      if (Scope Within = Around; Arm.Last != 0 && isa<DeclStmt>(Arm.Written))
+        lose(Arm, {InMacro, {}});
+      else if (Arm.Last != 0)
         visit(Arm, Within, {});
   }
 
@@ -272,24 +326,29 @@ private:
     }
   }
 
-  void enter(const Node &Whole, const Scope &Around) {
+  void enter(const Node &Whole, Scope &Around) {
     if (Whole.Is == Node::Loop)
       enterLoop(Whole, Around);
     else if (Whole.Is == Node::Branch)
       enterBranch(Whole, Around);
-    else
+    else if (Whole.Is == Node::Block)
       enterBlock(Whole, Around);
+    else
+      enterCall(Whole, Around);
   }
 
   /// For a statement with positions, which Rest follows in its block.
   void visit(const Node &Whole, Scope &Around, ArrayRef<Node> Rest) {
     const size_t Index = Result.Spans.size();
+    // Braces would end the scope of a variable.
+    const bool Declares = isa<DeclStmt>(Whole.Written);
     if (Whole.Join != 0) {
-      add(Span::Join, Whole.Begin, Whole.End, Whole.Join, *Whole.Written,
-          Whole);
+      add(Declares ? Span::BareJoin : Span::Join, Whole.Begin, Whole.End,
+          Whole.Join, *Whole.Written, Whole);
       NextJoin = Whole.Join;
-    } else if (llvm::any_of(Rest,
-                            [](const Node &Each) { return Each.Last != 0; })) {
+    } else if (!Declares && llvm::any_of(Rest, [](const Node &Each) {
+                 return Each.Last != 0;
+               })) {
       add(Span::Guard, Whole.Begin, Whole.End, Whole.Last, *Whole.Written,
           Rest);
     }
@@ -309,6 +368,7 @@ private:
   /// What follows in each block around the statement at hand, outermost first.
   std::vector<ArrayRef<Node>> Continuation;
   unsigned NextJoin = 0;
+  bool IsInCallee = false;
   Route Result;
 };
 
@@ -324,8 +384,9 @@ std::optional<Obstacle> findUnlistedAddress(const FunctionDecl &Kernel,
   return std::nullopt;
 }
 
-Route findRoute(const Node &Body, const KernelText &Text, Toolbox &Tools) {
-  return Router(Text, Tools).find(Body);
+Route findRoute(const Node &Body, const Entrance &Given, const KernelText &Text,
+                Toolbox &Tools) {
+  return Router(Text, Tools).find(Body, Given);
 }
 
 } // namespace interruptify

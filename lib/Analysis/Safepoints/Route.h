@@ -3,6 +3,7 @@
 #ifndef INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_ROUTE_H
 #define INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_ROUTE_H
 
+#include "CallForm.h"
 #include "FrameLayout.h"
 
 namespace interruptify {
@@ -10,13 +11,15 @@ namespace interruptify {
 struct Route {
   std::vector<Span> Spans;
   std::map<unsigned, PositionLayout> Layouts;
+  std::vector<std::pair<const Node *, CallForm>> Calls;
   /// The loops that it cannot reach or restore. If there are any, the rest is
   /// of no use.
   std::vector<std::pair<const Node *, Obstacle>> Lost;
 };
 
 /// Body has its positions.
-Route findRoute(const Node &Body, const KernelText &Text, Toolbox &Tools);
+Route findRoute(const Node &Body, const Entrance &Given, const KernelText &Text,
+                Toolbox &Tools);
 
 /// Where Kernel takes an address that it must neither save nor store.
 std::optional<Obstacle> findUnlistedAddress(const clang::FunctionDecl &Kernel,

@@ -39,7 +39,8 @@ Parts everRead(const Local &Variable, const Parts &Which) {
              : Which.within(Variable.Overall.Reads);
 }
 
-Scope::Scope(Toolbox &Shared, const Twins &Bodies) : Tools(&Shared) {
+Scope::Scope(Toolbox &Shared, const Twins &Bodies, const Entrance &Given)
+    : Tools(&Shared) {
   Overall = std::make_shared<const UsesByPlace>(usesIn(Bodies));
   std::map<SourceLocation, SmallVector<const VarDecl *>> Parameters;
   for (const Twin &Body : Bodies)
@@ -49,7 +50,8 @@ Scope::Scope(Toolbox &Shared, const Twins &Bodies) : Tools(&Shared) {
   for (const Twin &Body : Bodies)
     for (const ParmVarDecl *Each : Body.Kernel->parameters())
       if (Seen.insert(Each->getLocation()).second)
-        declare(Parameters[Each->getLocation()], true);
+        declare(Parameters[Each->getLocation()],
+                Given.Stale.count(Each->getLocation()) == 0);
 }
 
 UsesByPlace Scope::usesIn(const Twins &Code) const {

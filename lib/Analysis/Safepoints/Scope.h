@@ -24,7 +24,7 @@ using UsesByPlace = std::map<clang::SourceLocation, Use>;
 
 class Scope {
 public:
-  Scope(Toolbox &Shared, const Twins &Bodies);
+  Scope(Toolbox &Shared, const Twins &Bodies, const Entrance &Given);
 
   UsesByPlace usesIn(const Twins &Code) const;
   /// Whether running Code again would do just what it did the first time.

@@ -18,8 +18,7 @@ const SyncEffects &Selection::syncEffectsOf(const Node &Whole) {
 const Uniformity &Selection::uniformityIn(const FunctionDecl &Kernel,
                                           bool TrustsLoads) {
   return Uniform
-      .try_emplace({&Kernel, TrustsLoads}, Kernel, Tools.Syncs, Tools.Uses,
-                   TrustsLoads)
+      .try_emplace({&Kernel, TrustsLoads}, Kernel, Tools, Given, TrustsLoads)
       .first->second;
 }
 
@@ -75,10 +74,28 @@ void Selection::refuse(const Node &Loop, Obstacle Why) {
   Refused.emplace(Numbers.lookup(&Loop), std::move(Why));
 }
 
+/// To a callee that waits for other threads, those that return must be as good
+/// as gone.
+std::optional<Obstacle> Selection::whyCannotMeet(ArrayRef<Node *> Path) {
+  if (othersMeetAfter(Path))
+    return Obstacle{"it has a barrier, a warp collective or a volatile read "
+                    "both in a function with a long loop and after its call",
+                    {}};
+  return whyNotAllReach(Path);
+}
+
 void Selection::chooseLoop(ArrayRef<Node *> Path) {
   Node &Loop = *Path.back();
   Loop.Stops = Stopping::Alone;
-  if (meetsOthers(syncEffectsOf(Loop))) {
+  const bool Meets = meetsOthers(syncEffectsOf(Loop));
+  if (IsSealed || (!Given.MayMeet && (Meets || othersMeetAfter(Path))))
+    return refuse(Loop,
+                  {"it waits for other threads in several functions", {}});
+  if (Meets && Loop.Is != Node::Loop) {
+    if (std::optional<Obstacle> Why = whyCannotMeet(Path))
+      return refuse(Loop, std::move(*Why));
+    Loop.CalleeMeets = IsSealed = true;
+  } else if (Meets) {
     Loop.Stops = Stopping::Together;
     if (!isUniform(Loop))
       return refuse(
@@ -104,6 +121,7 @@ void Selection::chooseLoop(ArrayRef<Node *> Path) {
 void Selection::visit(SmallVectorImpl<Node *> &Path) {
   Node &Here = *Path.back();
   Here.Position = Here.Join = Here.Last = 0;
+  Here.CalleeMeets = false;
   for (Node &Part : Here.Parts) {
     Path.push_back(&Part);
     visit(Path);
@@ -124,12 +142,20 @@ void Selection::visit(SmallVectorImpl<Node *> &Path) {
     refuse(Here, {"its loop is in a switch, an expression, or an if that "
                   "declares a variable",
                   {}});
+  } else if (Here.Is == Node::Other && FollowsCalls &&
+             llvm::any_of(Here.Each, [&](const Twin &Each) {
+               return Tools.Calls.anyIn(Each.Code);
+             })) {
+    Numbers[&Here] = ++LoopsSeen;
+    if (Refused.count(LoopsSeen) == 0)
+      chooseLoop(Path);
   }
   Here.Last = std::max({Here.Last, Here.Position, Here.Join});
 }
 
 void Selection::choose(Node &Body) {
   SmallVector<Node *> Path{&Body};
+  IsSealed = false;
   LoopsSeen = 0;
   visit(Path);
 }

@@ -11,8 +11,11 @@ namespace interruptify {
 
 class Selection {
 public:
-  Selection(Toolbox &Shared, bool UsesSharedMemory)
-      : Tools(Shared), HasShared(UsesSharedMemory) {}
+  /// With WithCalls, a statement with a long call can have a position too.
+  Selection(Toolbox &Shared, const Entrance &Start, bool UsesSharedMemory,
+            bool WithCalls)
+      : Tools(Shared), Given(Start),
+        HasShared(UsesSharedMemory && Start.MayMeet), FollowsCalls(WithCalls) {}
 
   /// Sets the positions in Body, afresh. Loops that are refused get none.
   void choose(Node &Body);
@@ -21,19 +24,27 @@ public:
   /// In the order of the text.
   const std::map<unsigned, Obstacle> &refusals() const { return Refused; }
 
-private:
-  const SyncEffects &syncEffectsOf(const Node &Whole);
   const Uniformity &uniformityIn(const clang::FunctionDecl &Kernel,
                                  bool TrustsLoads);
+
+private:
+  const SyncEffects &syncEffectsOf(const Node &Whole);
+
   bool isUniform(const Node &Control);
   bool isShort(const Node &Loop);
   bool othersMeetAfter(llvm::ArrayRef<Node *> Path);
   std::optional<Obstacle> whyNotAllReach(llvm::ArrayRef<Node *> Path);
   void chooseLoop(llvm::ArrayRef<Node *> Path);
+  std::optional<Obstacle> whyCannotMeet(llvm::ArrayRef<Node *> Path);
   void visit(llvm::SmallVectorImpl<Node *> &Path);
 
   Toolbox &Tools;
+  const Entrance &Given;
   bool HasShared;
+  bool FollowsCalls;
+  /// A callee that waits for other threads has been chosen, and must be the
+  /// last.
+  bool IsSealed = false;
   /// Loops are counted whether or not they get a position.
   unsigned LoopsSeen = 0;
   llvm::DenseMap<const Node *, unsigned> Numbers;

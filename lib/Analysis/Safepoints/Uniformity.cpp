@@ -6,11 +6,17 @@ using namespace clang;
 
 namespace interruptify {
 
-Uniformity::Uniformity(const FunctionDecl &Kernel, SyncEffectFinder &Syncs,
-                       UseFinder &Uses, bool TrustsLoads)
-    : Function(Kernel), Finder(Syncs), Touches(Uses), LoadsAgree(TrustsLoads) {
+Uniformity::Uniformity(const FunctionDecl &Kernel, Toolbox &Tools,
+                       const Entrance &Given, bool TrustsLoads)
+    : Function(Kernel), Finder(Tools.Syncs), Touches(Tools.Uses),
+      Calls(Tools.Calls), LoadsAgree(TrustsLoads),
+      ObjectVaries(Given.Varying[TrustsLoads ? 1 : 0].count({}) != 0) {
+  for (const ParmVarDecl *Each : Kernel.parameters())
+    if (Given.Varying[TrustsLoads ? 1 : 0].count(Each->getLocation()) != 0)
+      (isAlias(*Each) ? Escaped : Varying).insert(Each);
   for (const auto &[Variable, How] : Touches.in(Kernel.getBody(), Kernel))
-    if (How.Escapes)
+    if (How.Escapes || (isCaptured(*Variable, Kernel) &&
+                        (ObjectVaries || !isFixedCapture(*Variable, Kernel))))
       Escaped.insert(Variable);
   walk(Kernel.getBody(), {});
 }
@@ -24,11 +30,25 @@ bool Uniformity::varies(const Stmt *Value) {
     const VarDecl *Variable = variableNamedBy(*Part);
     const SyncEffects Own = Finder.ofNode(*Part, Function);
     if (Own.Varies || (Own.ReadsMemory && !LoadsAgree) ||
-        Varying.contains(Variable) || Escaped.contains(Variable))
+        Varying.contains(Variable) || Escaped.contains(Variable) ||
+        (ObjectVaries && isa<CXXThisExpr>(Part)))
       return true;
     llvm::append_range(Pending, partsOf(*Part));
   }
   return false;
+}
+
+// This follows the writes of Code, since a callee sees those that it makes.
+void Uniformity::noteArguments(const Stmt &Code) {
+  forEachStmt(&Code, [&](const Stmt &Part) {
+    if (!Calls.targetOf(Part))
+      return;
+    SmallVector<const Expr *> Given(argumentsOf(Part));
+    Given.push_back(objectOf(cast<CallExpr>(Part)));
+    for (const Expr *Each : Given)
+      if (varies(Each))
+        VaryingArguments.insert(Each);
+  });
 }
 
 bool Uniformity::evaluate(const Stmt *Code, const Place &Here) {
@@ -48,6 +68,7 @@ bool Uniformity::evaluate(const Stmt *Code, const Place &Here) {
   for (const auto &[Variable, How] : Touches.in(Code, Function))
     if (!How.Writes.empty() && (Variable == Set ? Differs : Spreads))
       Varying.insert(Variable);
+  noteArguments(*Code);
   if (Set && !Differs && Here.IsAtTop)
     Varying.erase(Set);
   const bool IsConditional = anyStmt(Code, [&](const Stmt &Part) {

@@ -58,6 +58,13 @@ bool isConstant(const VarDecl &Variable) {
          !(Class && Class->hasDefinition() && Class->hasMutableFields());
 }
 
+/// Whether Part is the default value of a member, and names the member's
+/// object.
+bool namesOwnObject(const Stmt &Part) {
+  return isa<CXXDefaultInitExpr>(Part) &&
+         anyStmt(&Part, llvm::IsaPred<CXXThisExpr>);
+}
+
 void loseTrack(Use &Result) {
   Result.Reads.add(FieldPath());
   Result.IsWatched = Result.Escapes = true;
@@ -291,6 +298,14 @@ bool UseFinder::step(Trail &Way, const Stmt &Parent, Outcome &Result) {
     Result.IsReturned = true;
     Result.IsReturnedAstray |= Way.IsAstray;
     return false;
+  } else if (const auto *Declared = dyn_cast<DeclStmt>(&Parent);
+             Declared && isa<clang::StringLiteral>(Way.At) &&
+             Declared->isSingleDecl() &&
+             cast<VarDecl>(Declared->getSingleDecl())
+                 ->getType()
+                 ->isArrayType()) {
+    // The array gets a copy.
+    return false;
   } else if (isa<DeclStmt, InitListExpr>(Parent)) {
     Result.IsWatched = Result.Escapes = true;
     return false;
@@ -428,10 +443,7 @@ bool UseFinder::pointsAtItself(const VarDecl &Variable) {
         !Value->getType()->isRecordType() || !holdsPointer(Value->getType()))
       return false;
     if (isa<InitListExpr>(Part))
-      return anyStmt(&Part, [](const Stmt &Inner) {
-        return isa<CXXDefaultInitExpr>(Inner) &&
-               anyStmt(&Inner, llvm::IsaPred<CXXThisExpr>);
-      });
+      return anyStmt(&Part, namesOwnObject);
     // A function builds its result in the caller's variable.
     if (!Callee || !Callee->hasBody(Callee))
       return Callee == nullptr;
@@ -444,7 +456,7 @@ bool UseFinder::pointsAtItself(const VarDecl &Variable) {
   for (size_t Next = 0; Next < Pending.size(); ++Next)
     if (anyStmt(Pending[Next], KeepsAddress))
       return true;
-  return anyStmt(Variable.getInit(), llvm::IsaPred<CXXThisExpr>);
+  return anyStmt(Variable.getInit(), namesOwnObject);
 }
 
 const VarDecl *variableSetBy(const Stmt *Statement) {
@@ -459,8 +471,24 @@ const VarDecl *variableSetBy(const Stmt *Statement) {
              : nullptr;
 }
 
+bool isFixedCapture(const VarDecl &Variable, const FunctionDecl &Function) {
+  const auto *Operator = dyn_cast<CXXMethodDecl>(&Function);
+  const CXXRecordDecl *Class =
+      Variable.getType()->getBaseElementTypeUnsafe()->getAsCXXRecordDecl();
+  return !Variable.getType()->isReferenceType() &&
+         (isConstant(Variable) ||
+          (isLambdaCallOperator(&Function) && Operator->isConst() &&
+           !(Class && Class->hasMutableFields()) &&
+           llvm::any_of(Operator->getParent()->captures(),
+                        [&](const LambdaCapture &Each) {
+                          return Each.getCaptureKind() == LCK_ByCopy &&
+                                 Each.getCapturedVar()->getLocation() ==
+                                     Variable.getLocation();
+                        })));
+}
+
 bool isAlias(const VarDecl &Variable) {
-  const Expr *Value = Variable.getInit();
+  const Expr *Value = isa<ParmVarDecl>(Variable) ? nullptr : Variable.getInit();
   if (const auto *Whole = dyn_cast_or_null<FullExpr>(Value))
     Value = Whole->getSubExpr();
   return Variable.getType()->isReferenceType() &&

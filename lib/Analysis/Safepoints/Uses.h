@@ -86,6 +86,18 @@ private:
 /// The variable that Statement, as a whole, assigns a value to; or null.
 const clang::VarDecl *variableSetBy(const clang::Stmt *Statement);
 
+/// Whether Function is a lambda, and Variable lies outside it or in its
+/// closure.
+inline bool isCaptured(const clang::VarDecl &Variable,
+                       const clang::FunctionDecl &Function) {
+  return Variable.hasLocalStorage() &&
+         (Variable.isInitCapture() || Variable.getDeclContext() != &Function);
+}
+
+/// For such a variable: whether the lambda always sees the same value of it.
+bool isFixedCapture(const clang::VarDecl &Variable,
+                    const clang::FunctionDecl &Function);
+
 /// Whether Variable is a reference to something other than its own temporary.
 bool isAlias(const clang::VarDecl &Variable);
 

@@ -126,8 +126,10 @@ public:
       if (All.Polls || All.HasAtomic || All.HasBarrier || All.SyncsGrid)
         forEachStmt(*Function, [&](const Stmt &Part) { account(Part, Known); });
     }
-    // A system header's kernel gets no gate, and so may wait.
-    if (isInSystemHeader(Kernel))
+    // A system header's kernel that gets no gate may wait.
+    if (llvm::all_of(Candidates, [](const ReadKernel *Each) {
+          return Each->Reached.Findings.count(FindingKind::NotEditable) != 0;
+        }))
       return std::nullopt;
     if (All.SyncsGrid && !Known.GridSync)
       return differs(Head, "for nvcc, it synchronises the grid");

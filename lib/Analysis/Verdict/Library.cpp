@@ -63,7 +63,12 @@ Role roleByName(StringRef Name) {
 Role roleOf(const FunctionDecl &Function) {
   if (Function.isReplaceableGlobalAllocationFunction())
     return Role::DeviceHeap;
-  if (llvm::none_of(Function.redecls(),
+  // Libraries declare these for themselves.
+  const bool IsOfDriver =
+      Function.isExternC() && !Function.isDefined() &&
+      llvm::is_contained({"__assertfail", "vprintf"}, plainName(Function));
+  if (!IsOfDriver &&
+      llvm::none_of(Function.redecls(),
                     [](const Decl *Each) { return isInSystemHeader(*Each); }) &&
       Function.getBuiltinID() == 0)
     return Role::Ordinary;

@@ -5,10 +5,49 @@ using namespace clang;
 namespace interruptify {
 namespace {
 
-/// Looks through casts, and the likes of __float_as_int.
+/// Takes a member for its union, if all members are numbers that fill that.
+const Expr *wholeOf(const Expr *Value) {
+  Value = Value->IgnoreParens();
+  const auto *Member = dyn_cast<MemberExpr>(Value);
+  const auto *Field =
+      Member ? dyn_cast<FieldDecl>(Member->getMemberDecl()) : nullptr;
+  if (!Field || Member->isArrow() || !Field->getParent()->isUnion())
+    return Value;
+  const ASTContext &Context = Field->getASTContext();
+  const auto Fills = [&](const FieldDecl *Each) {
+    return Each->getType()->isArithmeticType() && !Each->isBitField() &&
+           Context.getTypeSize(Each->getType()) ==
+               Context.getTypeSize(Member->getBase()->getType());
+  };
+  return llvm::all_of(Field->getParent()->fields(), Fills)
+             ? Member->getBase()->IgnoreParenImpCasts()
+             : Value;
+}
+
+/// Like forEachWrite(), but also with the writes to a member of such a union.
+void forEachWholeWrite(
+    const Stmt *Code,
+    llvm::function_ref<void(const VarDecl &, const Expr *)> Visit) {
+  forEachWrite(Code, Visit);
+  forEachStmt(Code, [&](const Stmt &Part) {
+    const auto *Set = dyn_cast<BinaryOperator>(&Part);
+    const auto *Step = dyn_cast<UnaryOperator>(&Part);
+    const Expr *Target = Set && Set->isAssignmentOp() ? Set->getLHS()
+                         : Step && Step->isIncrementDecrementOp()
+                             ? Step->getSubExpr()
+                             : nullptr;
+    if (!Target || !isa<MemberExpr>(Target->IgnoreParens()))
+      return;
+    if (const VarDecl *Variable = variableNamedBy(*wholeOf(Target)))
+      Visit(*Variable,
+            Set && Set->getOpcode() == BO_Assign ? Set->getRHS() : nullptr);
+  });
+}
+
+/// Looks through casts, such unions, and the likes of __float_as_int.
 const Expr *sameBits(const Expr *Value) {
   for (;;) {
-    Value = Value->IgnoreParenCasts();
+    Value = wholeOf(Value->IgnoreParenCasts());
     // As in *(int *)&x.
     if (const auto *Load = dyn_cast<UnaryOperator>(Value);
         Load && Load->getOpcode() == UO_Deref)
@@ -31,6 +70,42 @@ const VarDecl *variableIn(const Expr *Operand) {
       Address && Address->getOpcode() == UO_AddrOf)
     Operand = sameBits(Address->getSubExpr());
   return variableNamedBy(*Operand);
+}
+
+/// Also takes a call of a function that does nothing but return a swap of its
+/// three parameters.
+std::optional<AtomicAccess> asSwap(const Stmt &Part) {
+  if (const std::optional<AtomicAccess> Access = asAtomic(Part))
+    return Access->Does == AtomicAccess::CompareAndSwap &&
+                   Access->Operands.size() >= 2
+               ? Access
+               : std::nullopt;
+  const auto *Call = dyn_cast<CallExpr>(&Part);
+  const FunctionDecl *Callee = Call ? Call->getDirectCallee() : nullptr;
+  const auto *Body =
+      Callee ? dyn_cast_or_null<CompoundStmt>(Callee->getBody(Callee))
+             : nullptr;
+  const auto *Return = Body && Body->size() == 1
+                           ? dyn_cast<ReturnStmt>(Body->body_front())
+                           : nullptr;
+  if (!Return || !Return->getRetValue() || Call->getNumArgs() != 3 ||
+      Callee->getNumParams() != 3 || isa<CXXOperatorCallExpr>(Call))
+    return std::nullopt;
+  std::optional<AtomicAccess> Inner =
+      asAtomic(*sameBits(Return->getRetValue()));
+  if (!Inner || Inner->Does != AtomicAccess::CompareAndSwap ||
+      Inner->SetsOperand || Inner->Operands.size() != 2 ||
+      !Inner->Memory.Value || !Inner->Memory.IsPointer)
+    return std::nullopt;
+  for (const auto [Operand, Parameter] :
+       llvm::zip(std::array{Inner->Memory.Value, Inner->Operands[0],
+                            Inner->Operands[1]},
+                 Callee->parameters()))
+    if (variableNamedBy(*sameBits(Operand)) != Parameter)
+      return std::nullopt;
+  Inner->Memory.Value = Call->getArg(0);
+  Inner->Operands = {Call->getArgs() + 1, 2};
+  return Inner;
 }
 
 bool contains(const Stmt *Whole, const Stmt &Wanted) {
@@ -74,7 +149,7 @@ private:
           Now = State::Lost;
       }
     });
-    forEachWrite(Code, [&](const VarDecl &Variable, const Expr *) {
+    forEachWholeWrite(Code, [&](const VarDecl &Variable, const Expr *) {
       Values.erase(&Variable);
     });
   }
@@ -126,7 +201,7 @@ private:
                  : False;
     }
     if (Binary && Binary->getOpcode() == BO_Assign)
-      if (const VarDecl *Target = variableNamedBy(*Binary->getLHS())) {
+      if (const VarDecl *Target = variableNamedBy(*wholeOf(Binary->getLHS()))) {
         const unsigned Assigned = valueOf(Binary->getRHS());
         return Values[Target] = Assigned;
       }
@@ -199,7 +274,7 @@ public:
                      !isDeclaredInLoop(Variable);
     bool Computed = false;
     for (const Stmt *Code : {Loop.Condition, Loop.Increment, Loop.Body})
-      forEachWrite(Code, [&](const VarDecl &Target, const Expr *Value) {
+      forEachWholeWrite(Code, [&](const VarDecl &Target, const Expr *Value) {
         if (&Target == &Variable)
           (Value && isFresh(sameBits(Value)) ? Refreshed : Computed) = true;
       });
@@ -229,7 +304,7 @@ private:
                Value->getType().isConstQualified())
         Excuse(Value);
       else if (Set && Set->isAssignmentOp() &&
-               (variableNamedBy(*Set->getLHS()) || !InLoop(Part)))
+               (variableNamedBy(*wholeOf(Set->getLHS())) || !InLoop(Part)))
         Excuse(Set->getLHS());
       else if (Access && Access->SetsOperand &&
                (&Part == &Swap || !InLoop(Part)))
@@ -274,9 +349,8 @@ private:
 
 Retry retryBy(const Stmt &Part, const LoopParts &Loop,
               const FunctionDecl &Function) {
-  const std::optional<AtomicAccess> Swap = asAtomic(Part);
-  if (!Swap || Swap->Does != AtomicAccess::CompareAndSwap ||
-      Swap->Operands.size() < 2)
+  const std::optional<AtomicAccess> Swap = asSwap(Part);
+  if (!Swap)
     return Retry::No;
   const Expr *Operand = sameBits(Swap->Operands[0]);
   // As in atomicCAS(p, assumed = old, next).

@@ -41,6 +41,9 @@ enum : unsigned { FrameWord = 8, FrameAlignment = 16 };
 enum PointerTag : unsigned short {
   /// The rest is an offset in the block's shared memory, plus PointerBias.
   InSharedMemory = 0xc001,
+  /// The rest is an address in local memory, outside the variables of the
+  /// function that has saved it. It holds only in this process.
+  InOtherFunction = 0xc002,
   /// The low 32 bits are a signed offset from the variable whose number is
   /// added to this tag.
   InLocalVariable = 0xc100,

@@ -15,11 +15,11 @@
 // What a thread does once it has saved itself. Join is a position. The kinds
 // are 0 alone, 1 joined and 2 together.
 #define CUINT_IN_STEP_0 false
-#define CUINT_THEN_0(Join) return;
+#define CUINT_THEN_0(Join) return cuint_nothing();
 #define CUINT_IN_STEP_1 false
 #define CUINT_THEN_1(Join) cuint_stopped = true; goto cuint_join_##Join;
 #define CUINT_IN_STEP_2 true
-#define CUINT_THEN_2(Join) cuint_frames::finishBlock(); return;
+#define CUINT_THEN_2(Join) cuint_frames::finishBlock(); return cuint_nothing();
 
 // Among, Early and Late are lists in parentheses: the variables that pointers
 // may lead to, and the two parts of the state.
@@ -41,12 +41,36 @@
 
 /// cuint_at is the position that a resumed thread is heading for, and 0 from
 /// there on.
-#define CUINT_GATE_AND_FRAME(Shared, Pointers) \
+#define CUINT_FRAME(Nothing, ...) \
+  typedef Nothing cuint_nothing; \
+  typedef ::cuint::Frames<__VA_ARGS__> cuint_frames; \
+  bool cuint_stopped __attribute__((unused)) = false;
+#define CUINT_GATE_AND_FRAME(Shared, ...) \
   enum { cuint_has_gate = 1 }; \
-  typedef ::cuint::Frames<Shared, Pointers> cuint_frames; \
-  bool cuint_stopped __attribute__((unused)) = false; \
+  CUINT_FRAME(void, Shared, __VA_ARGS__) \
   unsigned cuint_at = 0; \
   if (!::cuint::admit<Shared>(cuint_at)) { return; }
+
+/// The same for a function that a kernel calls. A thread that stops in it returns
+/// a value of the type Nothing.
+#define CUINT_SP_CALLEE(...) CUINT_FRAME(__VA_ARGS__) unsigned cuint_at = cuint_frames::position();
+
+/// Before a statement with a call in which a thread can stop, and after that
+/// call. A stopped thread saves each function's variables on its way out.
+#define CUINT_SP_CALL(Position, Among, Live) \
+  if (cuint_at == Position) { cuint_frames::saved().among Among.template copy<::cuint::Restore> Live; }
+#define CUINT_SP_RETURNED(Position, Kind, Join, Among, Live, Late) cuint_at = 0; \
+  if (char *const cuint_slot = ::cuint::slotIfStopped()) { \
+    cuint_frames::begin(cuint_slot, Position).among Among.template copy<::cuint::Save> Live; \
+    CUINT_THEN_##Kind(Join) \
+  }
+/// Around a call that is only a part of its statement.
+#define CUINT_SP_RESULT ({ auto cuint_result =
+#define CUINT_SP_END_RESULT(...) ; CUINT_SP_RETURNED(__VA_ARGS__) cuint_result; })
+#define CUINT_SP_NO_RESULT ({
+#define CUINT_SP_END_NO_RESULT(...) ; CUINT_SP_RETURNED(__VA_ARGS__) })
+/// Around a call that initialises a variable.
+#define CUINT_SP_VALUE_UPTO(Last) cuint_at > Last ? ::cuint::AnyBlank() : ::cuint::copyOf((
 
 /// Statements that a thread passes over unless its position is among them.
 #define CUINT_SP_UPTO(Last) { if (cuint_at <= Last) {
@@ -108,7 +132,7 @@
   if (cuint_at == 0) { cuint_join_##Position: \
   if (::cuint::isArmed() && __syncthreads_or(cuint_stopped)) { \
   if (!cuint_stopped) { cuint_frames::begin(::cuint::slotOfBlock<true>(), Position).among Among.template copy<::cuint::Save> Live; } \
-  cuint_frames::finishBlock(); return; } } }
+  cuint_frames::finishBlock(); return cuint_nothing(); } } }
 
 /// Keeps the kernel's occupancy.
 #define CUINT_SP_REGISTERS(...) __maxnreg__((__VA_ARGS__))
@@ -117,6 +141,14 @@
 #else
 
 #define CUINT_GATE_AND_FRAME(...)
+#define CUINT_SP_CALLEE(...)
+#define CUINT_SP_CALL(...)
+#define CUINT_SP_RETURNED(...)
+#define CUINT_SP_RESULT
+#define CUINT_SP_END_RESULT(...)
+#define CUINT_SP_NO_RESULT
+#define CUINT_SP_END_NO_RESULT(...)
+#define CUINT_SP_VALUE_UPTO(...)
 #define CUINT_SP_UPTO(...)
 #define CUINT_SP_END
 #define CUINT_SP_BRANCH(...)

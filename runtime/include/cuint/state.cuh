@@ -100,8 +100,13 @@ template <typename... T> CUINT_HELPER bool isAny(T &&...) {
 
 enum Direction { Save, Restore, PassOver };
 
+/// What a function's frame must allow for.
+enum FrameTrait { WithShared = 1, WithCalls = 2 };
+
 /// A place in a thread's frame. All its offsets are folded into constants.
-template <bool HasShared, unsigned Count> struct Cursor {
+template <unsigned Traits, unsigned Count> struct Cursor {
+  enum : bool { HasShared = (Traits & WithShared) != 0 };
+
   char *Frame;
   unsigned NextPointer;
   unsigned NextByte;
@@ -109,9 +114,9 @@ template <bool HasShared, unsigned Count> struct Cursor {
 
   CUINT_INLINE Cursor among() const { return *this; }
   template <typename T, typename... Rest>
-  CUINT_INLINE Cursor<HasShared, Count + 1 + sizeof...(Rest)>
+  CUINT_INLINE Cursor<Traits, Count + 1 + sizeof...(Rest)>
   among(T &First, Rest &...Others) const {
-    return Cursor<HasShared, Count + 1>{
+    return Cursor<Traits, Count + 1>{
         Frame, NextPointer, NextByte, {bytesOf(First), sizeof(T), Known}}
         .among(Others...);
   }
@@ -124,8 +129,10 @@ template <bool HasShared, unsigned Count> struct Cursor {
     return Next.template copy<Way>(static_cast<Rest &&>(Others)...);
   }
 
-  CUINT_INLINE char *pointer(unsigned Number) const {
-    const unsigned long long Word = word(Number);
+  CUINT_INLINE char *pointer(unsigned Ahead) const {
+    const unsigned long long Word = word(NextPointer + Ahead);
+    if ((Traits & WithCalls) != 0 && Word >> PointerTagShift == InOtherFunction)
+      return reinterpret_cast<char *>(Word << 16 >> 16);
     return HasShared && Word >> PointerTagShift == InSharedMemory
                ? sharedMemory() + static_cast<int>(Word - PointerBias)
                : Known.decode(Word);
@@ -141,6 +148,10 @@ private:
         reinterpret_cast<unsigned long long>(Pointer);
     // Code that counts from 1 keeps a pointer just before its array.
     const Match Local = Known.nearest(Address);
+    // Where other functions have variables too, a stray one could be theirs.
+    if ((Traits & WithCalls) != 0 && Local.Distance != 0 &&
+        liesInLocalWindow(Address))
+      return (0ULL + InOtherFunction) << PointerTagShift | Address;
     if (Count != 0 && (Local.Distance <= 1 || liesInLocalWindow(Address)))
       return Local.Word;
     if (!HasShared)
@@ -178,7 +189,7 @@ private:
       for (unsigned At = 0; At < FrameWord; ++At)
         Frame[NextByte - Held.CopyFromEnd + At] = 0;
     if (Way == Restore)
-      Live = pointer(NextPointer);
+      Live = pointer(0);
     ++NextPointer;
   }
   CUINT_INLINE void copyOne(Direction Way, AddressOf &&Bound) {
@@ -188,19 +199,42 @@ private:
   }
 };
 
-/// The frames of one kernel.
-template <bool HasShared, unsigned PointerWords> struct Frames {
-  static CUINT_INLINE Cursor<HasShared, 0> in(char *Slot) {
-    return {frameIn(Slot), 0, (1 + PointerWords) * FrameWord, {}};
+/// The frames of one kernel, or one function's part of them.
+///
+/// If a kernel stops in the functions that it calls, each has pointers and
+/// bytes of its own. A called function keeps its position, with its Number in
+/// the top half, in the word at the offset Mark. Functions that never run at
+/// the same time share all three.
+template <bool HasShared, unsigned PointerWords, unsigned FirstByte = 0,
+          unsigned FirstPointer = 0, unsigned Mark = 0, unsigned Number = 0>
+struct Frames {
+  typedef Cursor<
+      (HasShared ? WithShared : 0) | (FirstByte != 0 ? WithCalls : 0), 0>
+      Start;
+
+  static CUINT_INLINE Start in(char *Slot) {
+    return {frameIn(Slot),
+            FirstPointer,
+            FirstByte != 0 ? FirstByte : (1 + PointerWords) * FrameWord,
+            {}};
   }
-  static CUINT_INLINE Cursor<HasShared, 0> saved() {
-    return in(slotOfBlock<false>());
+  static CUINT_INLINE Start saved() { return in(slotOfBlock<false>()); }
+  /// In a called function, returns the position that the thread is heading for,
+  /// or 0.
+  static CUINT_INLINE unsigned position() {
+    char *const Slot = isArmed() ? findSlot(control().Resumed) : nullptr;
+    const unsigned Word =
+        Slot ? *reinterpret_cast<unsigned *>(frameIn(Slot) + Mark) : 0;
+    return Word >> 16 == Number ? Word & 0xffff : 0;
   }
-  static CUINT_INLINE Cursor<HasShared, 0> begin(char *Slot,
-                                                 unsigned Position) {
-    const Cursor<HasShared, 0> Start = in(Slot);
-    *reinterpret_cast<unsigned *>(Start.Frame) = Position;
-    return Start;
+  /// The first word tells the callers that the thread has stopped.
+  static CUINT_INLINE Start begin(char *Slot, unsigned Position) {
+    const Start First = in(Slot);
+    *reinterpret_cast<unsigned *>(First.Frame) = Position;
+    if (Mark != 0)
+      *reinterpret_cast<unsigned *>(First.Frame + Mark) =
+          Number << 16 | Position;
+    return First;
   }
   static CUINT_INLINE void finishBlock() {
     if (HasShared)

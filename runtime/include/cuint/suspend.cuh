@@ -75,17 +75,26 @@ CUINT_HELPER char *sharedMemory() {
   return endOfStaticShared() - control().StaticSharedBytes;
 }
 
+// A launch with frames has fewer than 2^32 blocks.
+CUINT_HELPER unsigned keyOfBlock() {
+  return static_cast<unsigned>(blockNumber()) + 1;
+}
+
+/// Where the search for a block's slot begins.
+CUINT_HELPER unsigned homeOf(unsigned Key, const FramePool &Pool) {
+  return Key <= Pool.Capacity
+             ? Key - 1
+             : static_cast<unsigned>(
+                   1ULL * (Key * 0x9e3779b9U) * Pool.Capacity >> 32);
+}
+
 /// No entry is freed during a round, so all of a block's threads get the same
 /// answer. Null if the pool is full.
 template <bool Claims> CUINT_HELPER char *slotOfBlock() {
   const Control &All = control();
   const FramePool &Pool = Claims ? All.Suspended : All.Resumed;
-  // A launch with frames has fewer than 2^32 blocks.
-  const unsigned Key = static_cast<unsigned>(blockNumber()) + 1;
-  unsigned Index = Key <= Pool.Capacity
-                       ? Key - 1
-                       : static_cast<unsigned>(
-                             1ULL * (Key * 0x9e3779b9U) * Pool.Capacity >> 32);
+  const unsigned Key = keyOfBlock();
+  unsigned Index = homeOf(Key, Pool);
   const unsigned First = Index;
 #pragma unroll 1
   for (;;) {
@@ -98,6 +107,23 @@ template <bool Claims> CUINT_HELPER char *slotOfBlock() {
     if (Claims && Index == First)
       return nullptr;
   }
+}
+
+/// Returns the block's slot in Pool, or null if it has none.
+CUINT_HELPER char *findSlot(const FramePool &Pool) {
+  const unsigned Key = keyOfBlock();
+  unsigned Index = homeOf(Key, Pool);
+#pragma unroll 1
+  for (unsigned Left = Pool.Capacity; Left != 0; --Left) {
+    const unsigned Owner =
+        *static_cast<volatile unsigned *>(global(Pool.Owners + Index));
+    if (Owner == Key)
+      return global(Pool.Slots + 1ULL * Index * control().SlotBytes);
+    if (Owner == 0)
+      break;
+    Index = Index + 1 == Pool.Capacity ? 0 : Index + 1;
+  }
+  return nullptr;
 }
 
 CUINT_HELPER char *frameIn(char *Slot) {
@@ -148,12 +174,24 @@ template <bool HasShared> CUINT_HELPER bool admit(unsigned &Position) {
   return Position != 0;
 }
 
+CUINT_HELPER bool isAskedToSuspend() {
+  return static_cast<const volatile int &>(control().SuspendFlag) != 0;
+}
+
+/// Returns the block's slot if this thread has stopped in the function that it
+/// has just called, and null otherwise.
+CUINT_HELPER char *slotIfStopped() {
+  char *const Slot =
+      isArmed() && isAskedToSuspend() ? findSlot(control().Suspended) : nullptr;
+  return Slot && *reinterpret_cast<unsigned *>(frameIn(Slot)) != 0 ? Slot
+                                                                   : nullptr;
+}
+
 /// The block's slot if it is to stop, or null.
 template <bool InStep> CUINT_HELPER char *askToStop() {
   if (!isArmed())
     return nullptr;
-  const bool Raised =
-      static_cast<const volatile int &>(control().SuspendFlag) != 0;
+  const bool Raised = isAskedToSuspend();
   return (InStep ? __syncthreads_or(Raised) != 0 : Raised) ? slotOfBlock<true>()
                                                            : nullptr;
 }

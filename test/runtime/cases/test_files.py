@@ -32,7 +32,10 @@ class Rollback(FilesTest):
 
     def test_a_program_that_closes_all_descriptors(self):
         for command in ("closes-all 1", "closes-all 2"):
-            self.assert_survives(command, "fast-forward", "marks", "image")
+            # The way "image" starts the driver first, whose descriptors count.
+            self.assert_survives(
+                command, "fast-forward", "marks", "image with marks"
+            )
 
     def test_a_writer_thread(self):
         self.assert_survives(

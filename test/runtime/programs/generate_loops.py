@@ -3,6 +3,8 @@
 
 usage: generate_loops.py STEM FIRST-SEED COUNT
 
+In every second kernel, the loops are in functions that it calls.
+
 The kernels have no races. Their integers never depend on their reals, so a
 plain build must give the same integers, whatever the compiler fuses.
 """
@@ -68,20 +70,25 @@ int main() {{
 """
 
 
-class Kernel:
-    def __init__(self, seed):
-        self.random = random.Random(seed)
-        self.name = f"k{seed}"
-        self.template = self.chance(0.25)
-        self.real = "Real" if self.template else self.pick("float", "double")
-        self.shared = self.chance(0.6)
-        # A shuffle must not read a lane that has returned.
-        self.returns = self.chance(0.4)
-        self.shuffles = not self.returns and self.chance(0.7)
-        blocks = ["64", "32, 2", "32, 1, 3", "128"]
-        ragged = [] if self.shuffles else ["40", "1"]
-        self.block = self.pick(*blocks, *ragged)
-        self.wide = self.chance(0.2)
+PLACE = """const unsigned Lanes = blockDim.x * blockDim.y * blockDim.z;
+const unsigned Block = blockIdx.x + gridDim.x * blockIdx.y;
+const unsigned Lane = threadIdx.x +
+    blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+const unsigned Id = Block * Lanes + Lane;
+unsigned *const Mine = Out + 2 * Id;
+unsigned *const MyReal = Mine + 256 * gridDim.x * gridDim.y;
+MyReal[1] += In[Salt & 255];"""
+
+
+class Function:
+    """A subclass sets the source of chance, and what the kernel may do."""
+
+    def __init__(self, name, share_of_calls):
+        self.name = name
+        self.share_of_calls = share_of_calls
+        self.leaving = "return"
+        # The functions that it calls, and its own text.
+        self.before = []
         self.lines = []
         self.count = self.loops = 0
         # What can be read, what can be written, and what the results fold in.
@@ -90,7 +97,6 @@ class Kernel:
         self.reals = []
         self.factors = []
         self.actions = []
-        self.write()
 
     def chance(self, share):
         return self.random.random() < share
@@ -317,7 +323,7 @@ class Kernel:
             self.pick(
                 f"if ({index} % 5 == 1) continue;",
                 f"if ({rarely}) break;",
-                f"if ({rarely}) {'return' if self.returns else 'break'};",
+                f"if ({rarely}) {self.leaving if self.returns else 'break'};",
             )
         )
 
@@ -330,9 +336,12 @@ class Kernel:
             if may_meet and self.chance(0.3):
                 self.meet()
             if self.returns and self.chance(0.4):
-                self.say(f"if (Lane % 11 == {self.pick(3, 5)}) return;")
+                few = f"Lane % 11 == {self.pick(3, 5)}"
+                self.say(f"if ({few}) {self.leaving};")
             if depth < 2 and self.chance(0.35):
                 self.branch(may_meet, depth)
+            elif self.chance(self.share_of_calls):
+                self.call(False)
             else:
                 self.loop(may_meet and self.chance(0.4))
             if may_meet and self.chance(0.5):
@@ -353,20 +362,104 @@ class Kernel:
             self.statements(uniform, depth + 1)
         self.say("}")
 
+    def call(self, may_meet):
+        self.loops += 1
+        v, w, result = self.fresh(), self.fresh(), self.fresh()
+        self.say(
+            f"unsigned {v} = {self.value()};",
+            f"Walker {w};",
+            f"setUp(&{w}, {self.value()});",
+        )
+        callee = Callee(self, may_meet)
+        common = ", Common" if self.shared else ""
+        call = f"{callee.declare_in(self)}(Out, In, N, {self.value()}, "
+        call += f"{v}, &{w}{common})"
+        if callee.result == "void":
+            self.say(f"{call};")
+        elif self.chance(0.5):
+            self.say(f"const {self.pick('auto', 'long')} {result} = {call};")
+            self.add(f"unsigned({result})", False)
+        else:
+            form = self.pick("Mine[0] += {};", "Mine[1] = mix(Id + {});")
+            self.say(form.format(call))
+        self.add(v)
+        self.add(f"{w}.Place", False)
+        self.reals.append(f"{w}.Weight")
+
+
+class Callee(Function):
+    """A function, a functor or a lambda, which changes its caller's state."""
+
+    def __init__(self, caller, may_meet):
+        self.random = caller.random
+        self.real = self.pick("float", "double")
+        self.shared, self.shuffles = caller.shared, caller.shuffles
+        self.returns = caller.returns
+        share = 0.3 if caller.share_of_calls == 1 else 0
+        super().__init__(caller.name + caller.fresh(), share)
+        self.kind = self.pick("function", "functor", "lambda")
+        self.result = self.pick("void", "unsigned")
+        if self.result != "void":
+            self.leaving = "return Salt"
+        self.say(PLACE)
+        self.add("Theirs")
+        self.actions.append("Mine[0] += walk(*Far);")
+        if self.kind == "functor":
+            self.add("Member")
+        if self.shared:
+            self.add("Common[Lane]")
+        self.statements(may_meet, 1)
+        self.say(f"{self.leaving};")
+
+    def declare_in(self, caller):
+        """Gives the name to call it by."""
+        head = (
+            "(unsigned *Out, const unsigned *In, int N, unsigned Salt, "
+            "unsigned &Theirs, Walker *Far"
+            + (", unsigned *Common)" if self.shared else ")")
+        )
+        caller.before += self.before
+        if self.kind == "lambda":
+            start = f"const auto {self.name} = []{head} -> {self.result} {{"
+            caller.say(start, *self.lines, "};")
+        elif self.kind == "function":
+            start = f"__device__ inline {self.result} {self.name}{head} {{"
+            caller.before += [start, *self.lines, "}"]
+        else:
+            caller.before += [
+                f"struct Type{self.name} {{ unsigned Member;",
+                f"__device__ {self.result} operator(){head} {{",
+                *self.lines,
+                "} };",
+            ]
+            caller.say(f"Type{self.name} {self.name} = {{{caller.value()}}};")
+            caller.add(f"{self.name}.Member")
+        return self.name
+
+
+class Kernel(Function):
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.template = self.chance(0.25)
+        self.real = "Real" if self.template else self.pick("float", "double")
+        self.shared = self.chance(0.6)
+        # A shuffle must not read a lane that has returned.
+        self.returns = self.chance(0.4)
+        self.shuffles = not self.returns and self.chance(0.7)
+        blocks = ["64", "32, 2", "32, 1, 3", "128"]
+        ragged = [] if self.shuffles else ["40", "1"]
+        self.block = self.pick(*blocks, *ragged)
+        self.wide = self.chance(0.2)
+        super().__init__(f"k{seed}", seed % 2)
+        self.write()
+
     def write(self):
         if self.template:
             self.say("template <typename Real>")
         self.say(
             f"__global__ void {self.name}(unsigned *Out, const unsigned *In, "
             "int N, unsigned Salt) {",
-            "const unsigned Lanes = blockDim.x * blockDim.y * blockDim.z;",
-            "const unsigned Block = blockIdx.x + gridDim.x * blockIdx.y;",
-            "const unsigned Lane = threadIdx.x + blockDim.x * "
-            "(threadIdx.y + blockDim.y * threadIdx.z);",
-            "const unsigned Id = Block * Lanes + Lane;",
-            "unsigned *const Mine = Out + 2 * Id;",
-            "unsigned *const MyReal = Mine + 256 * gridDim.x * gridDim.y;",
-            "MyReal[1] += In[Salt];",
+            PLACE,
         )
         if self.shared:
             self.say(
@@ -377,7 +470,13 @@ class Kernel:
                 "__syncthreads();",
             )
             self.add("Common[Lane]")
-        self.statements(True, 0)
+        if not self.share_of_calls or self.chance(0.7):
+            self.statements(True, 0)
+        # Only the last callee may wait for other threads.
+        if self.share_of_calls and (self.loops == 0 or self.chance(0.4)):
+            scope = self.scope()
+            self.call(True)
+            self.leave(scope)
         if self.shared:
             self.say("Mine[1] += Common[Lane];")
         self.say(f"}} // {self.loops} loops")
@@ -389,7 +488,8 @@ class Kernel:
 def main():
     stem, first, count = Path(sys.argv[1]), *map(int, sys.argv[2:])
     kernels = [Kernel(seed) for seed in range(first, first + count)]
-    text = [PREAMBLE, *("\n".join(each.lines) + "\n" for each in kernels)]
+    text = [PREAMBLE]
+    text += ["\n".join(each.before + each.lines) + "\n" for each in kernels]
     text += ["#ifdef STAND_IN", "STAND_IN_DEVICE_CODE {"]
     text += [f"STAND_IN_BLOCK_KERNEL({each.instance()});" for each in kernels]
     stem.with_suffix(".cuh").write_text("\n".join([*text, "}", "#endif", ""]))
