@@ -125,6 +125,14 @@ std::vector<std::string> recordLines(const Plan &Unit) {
   std::vector<std::string> Kernels;
   std::vector<std::string> Frames;
   for (const Kernel &Subject : make_second_range(Unit.Kernels))
+    for (const FindingKind Kind :
+         {FindingKind::ParseError, FindingKind::UnreadDefinition})
+      if (Subject.Instances.empty() && Subject.Findings.count(Kind) != 0)
+        Kernels.push_back(
+            formatv("  {{\"\", {0}, \"\", 0, {1}, 0, \"\", 0},",
+                    stringLiteral(Subject.Name),
+                    stringLiteral("it " + infoFor(Kind).Reason.str())));
+  for (const Kernel &Subject : make_second_range(Unit.Kernels))
     for (const auto &[Symbol, Concrete] : Subject.Instances) {
       Kernels.push_back(spellRecord(Subject, Symbol, Concrete));
       if (const auto &Stops = Subject.Stops;

@@ -2,6 +2,7 @@
 
 #include "cuda/Driver.h"
 #include "device/Arena.h"
+#include "device/ManagedHeap.h"
 #include "host/Mappings.h"
 #include "support/Algorithms.h"
 #include "support/Log.h"
@@ -164,7 +165,10 @@ MemoryKind AddressSpace::kindOf(uint64_t Address) const {
     return MemoryKind::Unknown;
   if (variableAt(Address))
     return MemoryKind::Variable;
-  return askDriver(Address);
+  // The driver takes too long to ask for each argument of each launch.
+  return ManagedHeap::contains(Address) && regions().contains(Address)
+             ? MemoryKind::Managed
+             : askDriver(Address);
 }
 
 uint64_t AddressSpace::stableValue(uint64_t Address) const {

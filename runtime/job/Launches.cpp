@@ -135,7 +135,7 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
   Session &Run = TheJob.session();
   const Kernel &Code = *Next.Code;
   const bool IsAwaited = Run.Resume.steps().atPosition();
-  // A redo could not tell whether a library's kernel has been rebuilt.
+
   const bool HasImages = Run.State.images().areKept() && !IsAwaited;
   if (Code.FromLibrary && !IsAwaited &&
       (!Code.Obstacle.empty() || !(HasImages || Run.State.isReplayable())))
@@ -177,10 +177,12 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
   cudaError_t Result = cudaSuccess;
   try {
     RequireRerunCanResume();
-    Result =
-        HasImages && (Run.Settings.Way == ResumeWay::Image || Code.FromLibrary)
-            ? superviseForImage(Run, Here, Next)
-            : TheJob.ways().redo().supervise(Here, Next);
+    if (Code.FromLibrary && !IsAwaited)
+      throw Failure(
+          "a redo could not tell whether a library's kernel has been rebuilt");
+    Result = HasImages && Run.Settings.Way == ResumeWay::Image
+                 ? superviseForImage(Run, Here, Next)
+                 : TheJob.ways().redo().supervise(Here, Next);
   } catch (const Failure &) {
     if (!HasImages)
       throw;
@@ -233,11 +235,12 @@ cudaError_t perform(Job &TheJob, DeviceState &Here,
     if (Steps.atPosition())
       Run.Resume.startLaunchOver(Obstacle.what());
     // It may be a short one, so not even a strict job ends for it.
-    warnOnce(nameOf(Code) +
-             (Run.State.images().areKept()
-                  ? " cannot be interrupted, so a save waits for it: "
-                  : " runs unprotected: ") +
-             Obstacle.what());
+    if (!Code.FromLibrary)
+      warnOnce(nameOf(Code) +
+               (Run.State.images().areKept()
+                    ? " cannot be interrupted, so a save waits for it: "
+                    : " runs unprotected: ") +
+               Obstacle.what());
   }
   return runFree(TheJob, Examined.Call, Code.MayWait);
 }

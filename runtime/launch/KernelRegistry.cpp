@@ -98,6 +98,10 @@ bool isGatedByHand(const void *Stub, const std::string &Symbol) {
   return Found;
 }
 
+std::string unqualified(const std::string &Name) {
+  return Name.substr(Name.rfind(':') + 1);
+}
+
 bool isFromToolkit(const std::string &Name) {
   return startsWithAny(Name, {"cub::", "thrust::", "cuda::"});
 }
@@ -351,6 +355,7 @@ Kernel KernelRegistry::describe(const void *Stub) {
   std::vector<const NamedRecord *> Exact;
   // Compilers may spell a template's dependent parameter types differently.
   std::vector<const NamedRecord *> SameInstance;
+  const char *WhyUnread = "cuda-interruptify has not seen its source";
   for (const VariableEntry &Gate : Variables) {
     if (Gate.Name != GateName || Entry.Owners.count(Gate.Owner) == 0)
       continue;
@@ -361,6 +366,10 @@ Kernel KernelRegistry::describe(const void *Stub) {
       else if (Instance.back() == '>' &&
                instanceOf(Candidate.Signature) == Instance)
         SameInstance.push_back(&Candidate);
+      else if (Candidate.Signature.empty() &&
+               unqualified(Candidate.Record->SourceName) ==
+                   unqualified(templateOf(Signature)))
+        WhyUnread = Candidate.Record->LeftAloneBecause;
     }
   }
 
@@ -378,9 +387,7 @@ Kernel KernelRegistry::describe(const void *Stub) {
   if (!Records.empty())
     applyRecords(Records, Result);
   else if (!ByHand)
-    Result.Obstacle = Result.NotSkippable =
-        "cuda-interruptify has not seen its source, or has warned at the build "
-        "that it could not read it";
+    Result.Obstacle = Result.NotSkippable = WhyUnread;
   Result.HiddenState = Result.NotSkippable;
   Result.MayPublishHiddenState =
       !Result.HiddenState.empty() &&
@@ -400,7 +407,7 @@ Kernel KernelRegistry::describe(const void *Stub) {
     const bool FromToolkit = isFromToolkit(Name);
     Result.FromLibrary = FromToolkit || !Records.empty();
     // The toolkit's namespaces name the architectures of the build.
-    Result.Name = FromToolkit ? Name.substr(Name.rfind(':') + 1) : Name;
+    Result.Name = FromToolkit ? unqualified(Name) : Name;
     Result.MayWait &= !FromToolkit && !ByHand;
     Result.Identity =
         std::exchange(Result.CodeHash, 0) + digestOfInstance(Instance);

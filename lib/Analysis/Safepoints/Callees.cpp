@@ -64,6 +64,13 @@ bool isWellFormed(const FunctionDecl *Function) {
          !anyStmt(Function->getBody(), llvm::IsaPred<RecoveryExpr>);
 }
 
+void addMiss(const Miss &Next, std::vector<Miss> &Into) {
+  if (llvm::none_of(Into, [&](const Miss &Each) {
+        return Each.Reason == Next.Reason && Each.Where.Line == Next.Where.Line;
+      }))
+    Into.push_back(Next);
+}
+
 class CallFollower {
 public:
   CallFollower(SafepointAnalysis &Parts, const Surroundings &Around,
@@ -247,13 +254,7 @@ private:
 
   /// Adds why the calls on a root's route lead to no safepoint.
   void addMisses(const Launched &From, std::vector<Miss> &Into) {
-    const auto Add = [&](const Miss &Next) {
-      if (llvm::none_of(Into, [&](const Miss &Each) {
-            return Each.Reason == Next.Reason &&
-                   Each.Where.Line == Next.Where.Line;
-          }))
-        Into.push_back(Next);
-    };
+    const auto Add = [&](const Miss &Next) { addMiss(Next, Into); };
     for (const FunctionDecl *Function : From.Route) {
       const Placed &Own = Definitions[textOf(*Function)].Own;
       llvm::for_each(Own.Misses, Add);
@@ -316,15 +317,15 @@ private:
     for (const Launched &From : Roots) {
       if (From.Kernel->Stops != First.Stops)
         continue;
-      addMisses(From, Result.Misses);
-      if (llvm::none_of(ArrayRef(From.Route).drop_front(),
-                        [&](const FunctionDecl *Each) {
-                          return Definitions[textOf(*Each)].Own.Loops != 0;
-                        }))
+      if (const std::optional<Obstacle> Why = obstacleOn(From)) {
+        addMiss(Analysis.missOf(*Why), Result.Misses);
         continue;
-      if (const std::optional<Obstacle> Why = obstacleOn(From))
-        Result.Misses.insert(Result.Misses.begin(), Analysis.missOf(*Why));
-      else
+      }
+      addMisses(From, Result.Misses);
+      if (llvm::any_of(ArrayRef(From.Route).drop_front(),
+                       [&](const FunctionDecl *Each) {
+                         return Definitions[textOf(*Each)].Own.Loops != 0;
+                       }))
         addFrames(From, Result);
     }
     if (Result.Frames.empty()) {

@@ -58,6 +58,21 @@ class Features(JobTest):
 
 
 @unittest.skipUnless(ON_GPU, "it needs a GPU")
+class WithImages(JobTest):
+    program = "GpuOnly"
+    way = None
+
+    def test_kernels_stop_in_their_middle(self):
+        for command in ("for-each", "stored-object"):
+            with self.subTest(command):
+                self.save(command)
+                run = self.complete(command)
+                self.assertIn("blocks done, as an image", run.err)
+                self.assertNotIn("warning", run.err)
+                self.assert_plain(run, command)
+
+
+@unittest.skipUnless(ON_GPU, "it needs a GPU")
 class ManyLaunches(SteppingTest):
     program = "GpuOnly"
 

@@ -94,6 +94,20 @@ static void storedObject(Word) {
   printChecksum(Bins, BinCount);
 }
 
+struct Contribute {
+  Word *Bins;
+  __device__ void operator()(Word Index) const {
+    atomicAdd(&Bins[Index % BinCount], contribution(Index, 10 * Slow));
+  }
+};
+
+static void forEach(Word) {
+  Word *Bins = deviceZeros(BinCount);
+  thrust::for_each_n(thrust::device, thrust::counting_iterator<Word>(0),
+                     1 << 25, Contribute{Bins});
+  printChecksum(Bins, BinCount);
+}
+
 static void barriers(Word Seed) {
   Word *Bins = deviceZeros(BinCount);
   reduceBlocks<<<longGrid().x * 10, 64>>>(Bins, Seed);
@@ -298,6 +312,7 @@ int main(int Count, char **Words) {
                       {"table", launchOnBins<throughTable>},
                       {"local-objects", launchOnBins<throughLocalObjects>},
                       {"stored-object", storedObject},
+                      {"for-each", forEach},
                       {"block-barrier", launchOnBins<meetInBlock>},
                       {"texture", texture},
                       {"from-pool", fromPool},
