@@ -233,6 +233,8 @@ class Function:
         elif kind == 5 and depth == 0 and self.chance(0.5):
             v = self.fresh()
             bound = self.pick("3", "(Id & 3) + 1")
+            # A kernel with a safepoint of its own does not follow calls.
+            bound = "3" if self.share_of_calls == 1 else bound
             self.say(f"for (unsigned {v} = 0; {v} < {bound}; ++{v}) {{")
             body = f"{target} += {v};" if bound == "3" else "Mine[1]++;"
             self.say(body, "}")
