@@ -88,8 +88,10 @@ void Repairer::noteTemplateName(SourceLocation Where) {
   const size_t Start =
       std::max<size_t>(Text.take_front(Offset).rtrim().size(), 2) - 2;
   SmallVector<StringRef, 2> Match;
-  if (const auto Entry = Actions.SourceMgr.getFileEntryRefForID(File);
-      Entry && Name.match(Text.slice(Start, Text.find(';', Offset)), &Match))
+  const auto Entry = Actions.SourceMgr.getFileEntryRefForID(File);
+  for (StringRef Rest = Text.slice(Start, Text.find_first_of("(;", Offset));
+       Entry && Name.match(Rest, &Match);
+       Rest = Rest.substr(Match[0].end() - Rest.begin()))
     Wanted.BeforeTemplates.emplace(Entry->getUniqueID(),
                                    Match[1].end() - Text.begin());
 }
@@ -184,6 +186,8 @@ bool Repairer::excuse(const Diagnostic &Error) {
     return true;
 
   case diag::err_template_kw_missing:
+  case diag::err_ovl_unresolvable:
+  case diag::err_bound_member_function:
     noteTemplateName(Where);
     break;
 
