@@ -6,7 +6,7 @@ import sys
 
 # Untyped pointers that are not the program's data, or are only given back.
 NO_DATA = r"attr\w+|extra_state|user_data|baseptr|buffer_addr|obj_handle"
-NOT_WRAPPED = r"MPI_T_\w+|MPI_Free_mem|MPI_Win_detach|MPI_Buffer_detach"
+NOT_WRAPPED = r"MPI_(T_\w+|Abi_\w+|Free_mem|Win_detach|Buffer_detach)"
 
 
 def letter(name, parameter):
@@ -15,7 +15,8 @@ def letter(name, parameter):
         return "b"
     if re.search("hindexed|_struct", name) and "displacements" in parameter:
         return "d"
-    if parameter == "int source" and re.search("(?i)recv|probe", name):
+    # A partitioned receive cannot be from any source.
+    if parameter == "int source" and re.search("(?i)(?<!p)recv|probe", name):
         return "s"
     return "t" if re.match(r"MPI_Status ?\*", parameter) else "."
 

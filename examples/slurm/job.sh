@@ -16,8 +16,16 @@ export CUINT_OUTPUT=new
 ended_by_slurm=false
 trap 'ended_by_slurm=true' TERM
 
+# Slurm may requeue a job that it has chosen to preempt even after its end. The
+# checkpoint is gone by then, so the program would start over.
+if [[ -e $CUINT_DIR.done ]]; then
+  echo "This job has finished. To run it again, remove $CUINT_DIR.done." >&2
+  exit 0
+fi
+
 srun "$@"
 status=$?
+((status != 0)) || touch "$CUINT_DIR.done"
 if ((status == 85)) && ! $ended_by_slurm; then
   scontrol requeue "$SLURM_JOB_ID"
 fi

@@ -100,6 +100,14 @@ void SourceMap::link(const Inclusion &Directive, const std::string &Includer,
   Entry.Targets.insert(Paths[&Directive.Target.getFileEntry()]);
 }
 
+static bool isBeforeMainFile(SourceLocation Where,
+                             const SourceManager &Sources) {
+  FileID File;
+  for (; Where.isValid(); Where = Sources.getIncludeLoc(File))
+    File = Sources.getFileID(Sources.getExpansionLoc(Where));
+  return File != Sources.getMainFileID();
+}
+
 void SourceMap::adopt(SourceLocation Where) {
   if (const OptionalFileEntryRef File = Sources.getFileEntryRefForID(
           Sources.getFileID(Sources.getSpellingLoc(Where))))
@@ -128,6 +136,9 @@ void SourceMap::adopt(FileEntryRef File) {
   for (const Inclusion &Each : Inclusions) {
     if (Each.Target != File || Each.OnlyAsks)
       continue;
+    // As by -include. The search path leads to copies only from the main file
+    // on.
+    Entered.Pinned |= isBeforeMainFile(Each.Directive, Sources);
     if (const OptionalFileEntryRef Includer = NeighbourOf(Each)) {
       adopt(*Includer);
       link(Each, Paths[&Includer->getFileEntry()], true);

@@ -165,9 +165,15 @@ Expected<std::string> applyEdits(const SourceFile &File,
     AddLine(EarlierLine);
 
   Result += withoutRecords(Body, Ending);
-  const std::vector<std::string> Records = Edits.RecordsOf
-                                               ? recordLines(*Edits.RecordsOf)
-                                               : std::vector<std::string>();
+  std::vector<std::string> Records = Edits.RecordsOf
+                                         ? recordLines(*Edits.RecordsOf)
+                                         : std::vector<std::string>();
+  for (const std::string &Needed : Edits.NeededTags)
+    Records.insert(
+        Records.end(),
+        {"#if defined __CUDA_ARCH__ && !defined " + Needed,
+         "#error a system header was read in place of its rewritten copy",
+         "#endif"});
   if (!Records.empty())
     AddLine(Ending + RecordsBegin + Ending + join(Records, Ending) + Ending +
             RecordsEnd);

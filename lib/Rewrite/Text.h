@@ -18,11 +18,15 @@ struct FileEdits {
   /// The ends of launches that get a tag, by their beginnings.
   std::map<unsigned, unsigned> Launches;
   /// New paths for #include names, by the offset of the old name.
+
+#include <set>
   std::map<unsigned, std::string> Includes;
   /// Set if this is the unit's main file and must carry its records.
   const Plan *RecordsOf = nullptr;
   /// A macro to define first, if it is not empty.
   std::string Tag;
+  /// The tags of copies without which the unit's safepoints would be wrong.
+  std::set<std::string> NeededTags;
 };
 
 /// By real path. A file without an entry needs no edits of its own.

@@ -192,6 +192,12 @@ Expected<Tree> rewriteTree(ArrayRef<Plan> Units) {
       Edits[Units.front().MainFile].Tag = Tag;
       Result.HasForwarders = true;
     }
+  for (auto &[Path, Own] : Edits)
+    if (Files.at(Path).IsLibrary &&
+        (!Own.Callees.empty() || !Own.Gates.empty())) {
+      Own.Tag = Tag + "_" + utohexstr(xxh3_64bits(Path));
+      Edits.at(Units.front().MainFile).NeededTags.insert(Own.Tag);
+    }
   for (const auto &[Path, Place] : Places) {
     const SourceFile &File = Files.at(Path);
     if (Error Problem = redirectIncludes(Path, File, Places, Edits[Path]))

@@ -198,6 +198,8 @@ __attribute__((constructor(101))) void atStart() {
   TheJob = new Job(Settings, willSeeMpiInit());
   if (const char *const Reason = whyUnprotectable())
     TheJob->enter([&]() CUINT_LOCKED { TheJob->ways().giveUp(Reason); });
+  else
+    turnOffIpcInMpi();
   watchLoader(afterLoading);
   pthread_atfork(nullptr, nullptr, afterFork);
   if (!IsKeeping)

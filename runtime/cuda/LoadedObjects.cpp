@@ -95,6 +95,8 @@ struct LoadedObject {
   /// unreadable.
   bool UsesGpu = false;
   bool IsUnreadable = false;
+  /// The object is MPI's library, or its binding for Fortran, by any name.
+  bool DefinesMpi = false;
   bool IsOfMpi = false;
   /// The result of callsMpiUnseen(), which is asked only once MPI has started.
   std::optional<bool> CallsMpiUnseen{};
@@ -117,6 +119,9 @@ LoadedObject examine(const ObjectImage &Image) {
     Object.UsesGpu = importsDriverApi(readOwnImports());
   } else if (!isCudaItself(Object.Name)) {
     ObjectFile File(Image);
+    Object.DefinesMpi = File.anyExport([](std::string_view Name) {
+      return Name == "PMPI_Init" || Name == "pmpi_init_";
+    });
     Object.UsesGpu = usesGpu(File) || !File.isReadable();
     Object.IsUnreadable = !File.isReadable();
     Object.IsOfMpi = MpiHasStarted && isComponentOfMpi(Object.Name);
@@ -208,15 +213,14 @@ void attributeToMpi(const std::function<void()> &Start) {
         !Object.IsOwn &&
         (Before.count(Key) == 0
              ? !startsWithAny(Object.Name, {"libnccl", "libnvshmem"})
-             : startsWithAny(Object.Name,
-                             {"libmpi.",        "libmpi_cxx.",  "libmpi_mpifh.",
-                              "libmpi_usempi",  "libmpi_gtl_",  "libmpi_gnu",
-                              "libmpi_cray",    "libmpich",     "libmpicxx.",
-                              "libmpifort",     "libopen-pal.", "libopen-rte.",
-                              "libmca_common_", "libpmi",       "libhwloc",
-                              "libhcoll.",      "libfabric.",   "libpsm2.",
-                              "libucc.",        "libucm.",      "libucp.",
-                              "libucs.",        "libuct."}));
+             : Object.DefinesMpi ||
+                   startsWithAny(Object.Name,
+                                 {"libmpi_cxx.", "libmpi_usempi", "libmpi_gtl_",
+                                  "libmpichcxx", "libmpicxx", "libopen-pal.",
+                                  "libopen-rte.", "libmca_common_", "libpmi",
+                                  "libhwloc", "libhcoll.", "libfabric.",
+                                  "libpsm2.", "libucc.", "libucm.", "libucp.",
+                                  "libucs.", "libuct."}));
   MpiHasStarted = true;
 }
 
@@ -244,7 +248,8 @@ std::string unseenStateOnGpu() {
 
 std::string libraryThatJoinsProcesses() {
   for (const auto &[Key, Object] : loadedObjects())
-    if (startsWithAny(Object.Name, {"libmpi", "libnccl", "libnvshmem"}))
+    if (Object.DefinesMpi ||
+        startsWithAny(Object.Name, {"libnccl", "libnvshmem"}))
       return Object.Name;
   return "";
 }
@@ -253,8 +258,7 @@ std::string unseenUseDuringLaunch() {
   // MPI has no kernels, but it can receive into device memory.
   const std::string Caller = unseenCallerOfMpi();
   for (const auto &[Key, Object] : loadedObjects())
-    if (!Object.IsOwn &&
-        (Object.UsesGpu || startsWithAny(Object.Name, {"libmpi"}))) {
+    if (!Object.IsOwn && (Object.UsesGpu || Object.DefinesMpi)) {
       if (!Caller.empty())
         return Caller + " may call MPI directly, and so have " + Object.Name +
                " use the GPU at the same time";

@@ -139,8 +139,8 @@ bool ManagedHeap::release(uint64_t Address) {
 
 uint64_t ManagedHeap::bytes() const {
   uint64_t Sum = 0;
-  for (const auto &[Address, Size] : Live)
-    Sum += Size;
+  for (const auto &[Start, Own] : Slabs)
+    Sum += Own.Used;
   return Sum;
 }
 

@@ -30,7 +30,7 @@ public:
   uint64_t allocate(uint64_t Size);
   /// Frees an idle allocation. Returns false if none starts at Address.
   bool release(uint64_t Address);
-  /// The size of all allocations.
+  /// How much setAside() would copy to the host.
   uint64_t bytes() const;
 
   /// The arguments of a call of cuMemAdvise().

@@ -286,14 +286,23 @@ void ProgramFiles::jump(const MarkedOutput &Mark, const OutputState &Saved) {
     Output->jump(Saved.Transcript, Mark.PrintedInSetUp, Mark.Printed);
 }
 
-MarkedOutput ProgramFiles::takeImage(std::set<std::string> &Changed) {
+std::set<std::string> ProgramFiles::changedPaths() {
+  std::set<std::string> Changed;
+  if (Watch)
+    Watch->withTracker([&](FileTracker &Files) {
+      for (const auto &[Name, Path] : Files.history().paths())
+        Changed.insert(Files.history().absolute(Name));
+    });
+  return Changed;
+}
+
+MarkedOutput ProgramFiles::takeImage() {
   MarkedOutput Now;
   markFiles(*Watch, Now);
   Now.Offsets.clear();
   Watch->withTracker([&](FileTracker &Files) {
     FileHistory &History = Files.history();
-    for (const auto &[Name, Path] : History.paths())
-      Changed.insert(History.absolute(Name));
+
     if (Now.Epoch != 0)
       History.keepEpochs(
           [&](KeptEpochs &Epochs) { Epochs.Images.push_back(Now.Epoch); });

@@ -76,10 +76,10 @@ public:
   void jump(const MarkedOutput &Mark, const OutputState &Saved);
 
   /// Makes this the moment to which the restore of an image puts the files
-  /// back. The
-  /// program's threads must be held. Changed gets the paths that the job has
-  /// changed.
-  MarkedOutput takeImage(std::set<std::string> &Changed);
+  /// back. The program's threads must be held.
+  MarkedOutput takeImage();
+  /// Returns the absolute paths that the job has changed.
+  std::set<std::string> changedPaths();
   /// In a restored process, whose files have been put back: takes up the
   /// records in Directory. Streams are descriptors of the new run's standard
   /// output and error. Throws Failure or Refusal.

@@ -157,14 +157,14 @@ std::optional<bool> ObjectFile::contains(std::string_view Name) {
   return Size == 0 ? std::nullopt : std::optional(Found);
 }
 
-bool ObjectFile::anyImport(const Test &Holds) {
+bool ObjectFile::anySymbol(bool IsDefined, const Test &Holds) {
   if (!hasSection(".dynsym") || !hasSection(".dynstr"))
     return false;
   const std::string Names = contents(Sections.at(".dynstr"));
   const auto Symbols = asTable<Elf64_Sym>(contents(Sections.at(".dynsym")));
   return anyOf(Symbols, [&](const auto &Symbol) {
-    return Symbol.st_shndx == SHN_UNDEF && Symbol.st_name < Names.size() &&
-           Holds(&Names[Symbol.st_name]);
+    return (Symbol.st_shndx != SHN_UNDEF) == IsDefined &&
+           Symbol.st_name < Names.size() && Holds(&Names[Symbol.st_name]);
   });
 }
 

@@ -60,9 +60,11 @@ public:
   std::optional<bool> contains(std::string_view Name);
   /// Tests each imported symbol. A search of the strings would not do, since
   /// the linker lets a name be the end of a longer one.
-  bool anyImport(const Test &Holds);
+  bool anyImport(const Test &Holds) { return anySymbol(false, Holds); }
+  bool anyExport(const Test &Holds) { return anySymbol(true, Holds); }
 
 private:
+  bool anySymbol(bool IsDefined, const Test &Holds);
   bool tryFile(const std::string &Path, const ObjectImage &Image);
   /// Returns "" if the file ends before those bytes do.
   std::string bytesAt(uint64_t Offset, uint64_t Count);

@@ -8,6 +8,7 @@
 #include "support/Algorithms.h"
 
 #include <array>
+#include <climits>
 #include <dlfcn.h>
 
 namespace cuint {
@@ -181,7 +182,7 @@ void startMpi(Job &TheJob, const std::function<bool()> &Initialise) {
 }
 
 /// The level of threads that the program has asked for.
-int RequiredLevel = MpiThreadMultiple;
+int RequiredLevel = INT_MAX;
 
 int mpiInitThread(int *Count, char ***Words, int Required, int *Provided) {
   auto *const Real = realMpi<decltype(mpiInitThread)>("MPI_Init_thread");
@@ -189,11 +190,12 @@ int mpiInitThread(int *Count, char ***Words, int Required, int *Provided) {
   if (!TheJob || !Provided)
     return Real(Count, Words, Required, Provided);
   const OutsideProgram Scope;
+  const int Multiple = mpiInterface()->ThreadMultiple;
   startMpi(*TheJob, [&] {
-    if (Real(Count, Words, MpiThreadMultiple, Provided) != 0)
+    if (Real(Count, Words, Multiple, Provided) != 0)
       fatal(ExitStatus::BadSetting,
             "MPI does not start with MPI_THREAD_MULTIPLE; set CUINT_MPI=0");
-    return *Provided == MpiThreadMultiple;
+    return *Provided == Multiple;
   });
   RequiredLevel = Required;
   *Provided = std::min(*Provided, Required);

@@ -1,6 +1,7 @@
 #include "job/Calls.h"
 
 #include "cuda/LoadedObjects.h"
+#include "process/InputCheck.h"
 #include "support/Algorithms.h"
 
 namespace cuint {
@@ -126,6 +127,10 @@ void jump(Job &TheJob, const Checkpoint &Saved,
           const MarkState &Mark) CUINT_LOCKED {
   Strategies &Ways = TheJob.ways();
   Ways.marks().checkSetUp(Mark.SetUp);
+  if (TheJob.session().Settings.Resume != ResumeMode::Force)
+    requireSameFiles(Mark.Read);
+  if (InputLog *const Inputs = InputLog::active())
+    Inputs->inherit(Mark.Read);
   if (!wayOf<ForwardState>(Saved))
     Ways.endReplay(Mark.WhyNotReplayable);
   else if (!TheJob.session().State.isReplayable())

@@ -172,6 +172,8 @@ std::optional<Obstacle> Snapshotter::take(Occasion Why, bool WantsImage) {
     Ways.redo().keepBase(Next->Saved, *Next->Blobs);
   }
 
+  if (InputLog *const Inputs = InputLog::active(); Inputs && Next->Saved.Mark)
+    Next->Saved.Mark->Read = Inputs->dataFiles(Run.Files.changedPaths());
   const std::string NoImage = WantsImage ? addImage(*Next, Why) : "";
   if (IsRestored) {
     Ways.noteImage();

@@ -2,6 +2,7 @@
 
 #include "support/Range.h"
 
+#include <cstdlib>
 #include <dlfcn.h>
 
 namespace cuint {
@@ -11,9 +12,22 @@ uintptr_t findSymbol(const char *Name) {
   return addressOf(dlsym(RTLD_DEFAULT, Name));
 }
 
+bool hasStandardInterface() {
+  // Another interface gives a version of -1.
+  int Major = 0, Minor = 0;
+  const uintptr_t Ask = findSymbol("PMPI_Abi_get_version");
+  return Ask != 0 &&
+         reinterpret_cast<int (*)(int *, int *)>(pointerTo(Ask))(&Major,
+                                                                 &Minor) == 0 &&
+         Major == 1;
+}
+
 std::optional<MpiInterface> findInterface() {
   if (findSymbol("PMPI_Iallreduce") == 0)
     return std::nullopt;
+  if (hasStandardInterface())
+    return MpiInterface{0x101, 0x102, 0x258,          0x23, 0,
+                        -1,    0,     sizeof(void *), 4096};
   if (const uintptr_t World = findSymbol("ompi_mpi_comm_world"))
     return MpiInterface{World,
                         findSymbol("ompi_mpi_comm_self"),
@@ -22,10 +36,11 @@ std::optional<MpiInterface> findInterface() {
                         0,
                         -1,
                         0,
-                        sizeof(void *)};
+                        sizeof(void *),
+                        3};
   if (findSymbol("MPIR_Dup_fn") != 0)
-    return MpiInterface{0x44000000, 0x44000001, 0x4c00083a, 0x58000001,
-                        1,          -2,         2,          sizeof(int)};
+    return MpiInterface{0x44000000, 0x44000001, 0x4c00083a,  0x58000001, 1,
+                        -2,         2,          sizeof(int), 3};
   return std::nullopt;
 }
 
@@ -53,6 +68,18 @@ const Functions &functions() {
 const MpiInterface *mpiInterface() {
   static const std::optional<MpiInterface> Found = findInterface();
   return Found ? &*Found : nullptr;
+}
+
+void turnOffIpcInMpi() {
+  if (findSymbol("PMPI_Init") == 0)
+    return;
+  // UCX finds out by itself. MPICH takes the threshold for an unsigned number.
+  for (const auto &[Name, Value] :
+       {std::pair{"OMPI_MCA_btl_smcuda_use_cuda_ipc", "0"},
+        {"MPIR_CVAR_CH4_IPC_GPU_P2P_THRESHOLD", "-1"},
+        {"MPIR_CVAR_CH4_IPC_MAP_REPEAT_ADDR", "0"},
+        {"MPICH_GPU_IPC_ENABLED", "0"}})
+    setenv(Name, Value, 1);
 }
 
 std::optional<uint64_t> launchersRank() {

@@ -1,8 +1,9 @@
 // The runtime's own line to the other ranks.
 //
 // It is built without mpi.h, so that one build serves whichever MPI a program
-// is linked to. It knows two binary interfaces: Open MPI's, and the one that
-// MPICH shares with its derivatives. A handle of either fits a word.
+// is linked to. It knows three binary interfaces: that of the MPI standard,
+// Open MPI's, and the one that MPICH shares with its derivatives. Each one's
+// handles fit a word.
 #ifndef CUINT_MPI_LINK_H
 #define CUINT_MPI_LINK_H
 
@@ -16,9 +17,6 @@
 
 namespace cuint {
 
-/// MPI_THREAD_MULTIPLE, which is the same in both interfaces.
-constexpr int MpiThreadMultiple = 3;
-
 struct MpiInterface {
   uintptr_t World;
   uintptr_t Self;
@@ -29,10 +27,16 @@ struct MpiInterface {
   /// Which int of a status is its source.
   unsigned SourceField;
   unsigned RequestSize;
+  int ThreadMultiple;
 };
 
 /// Returns the loaded MPI's interface, or null if the runtime knows none.
 const MpiInterface *mpiInterface();
+
+/// Has a CUDA-aware MPI copy device memory between the ranks of a node. By
+/// default it would map that memory through cuIpcGetMemHandle, which fails for
+/// the arena's. Call it before MPI_Init.
+void turnOffIpcInMpi();
 
 /// Returns the launcher's word on the rank, before MPI_Init; none without MPI.
 std::optional<uint64_t> launchersRank();

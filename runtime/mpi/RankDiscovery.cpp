@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstring>
 #include <fcntl.h>
+#include <filesystem>
 #include <thread>
 #include <unistd.h>
 
@@ -17,6 +18,9 @@ uint64_t byteOf(uint64_t Rank) { return Rank + 1; }
 /// Added to a byte: a process that is in MPI_Init expects to take it.
 constexpr uint64_t Expected = uint64_t{1} << 32;
 
+/// How far apart ranks may come out of MPI_Init.
+constexpr std::chrono::seconds Patience(1);
+
 void waitAMoment() {
   std::this_thread::sleep_for(std::chrono::milliseconds(5));
 }
@@ -25,7 +29,7 @@ void waitAMoment() {
 
 RankDiscovery::RankDiscovery(const std::string &Directory,
                              std::optional<uint64_t> LikelyRank)
-    : Path(Directory + "/cuint.ranks"),
+    : Path(std::filesystem::path(Directory) / "cuint.ranks"),
       Descriptor(moveAboveStandardStreams(::open(
           Path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600))) {
   if (Descriptor < 0)
@@ -35,6 +39,7 @@ RankDiscovery::RankDiscovery(const std::string &Directory,
 }
 
 RankDiscovery::~RankDiscovery() {
+  unlink(Sign.c_str());
   if (Descriptor < 0)
     return;
   // The last to leave removes the file.
@@ -62,7 +67,7 @@ bool RankDiscovery::awaitLock(uint64_t Byte) {
     if (isLocked(Byte + Expected))
       Began = Clock::now();
     HasCompany = HasCompany || isLocked(0, 0);
-    if (Clock::now() - Began > std::chrono::seconds(HasCompany ? 5 : 1))
+    if (Clock::now() - Began > (HasCompany ? 5 : 1) * Patience)
       return false;
   }
 }
@@ -88,12 +93,40 @@ bool RankDiscovery::awaitVerdict(uint64_t Rank) {
   return true;
 }
 
+bool RankDiscovery::seesOtherSign() const {
+  namespace fs = std::filesystem;
+  std::error_code Error;
+  const auto Own = fs::last_write_time(Sign, Error);
+  for (const auto &Entry :
+       fs::directory_iterator(fs::path(Path).parent_path(), Error))
+    // An old one is of a job that was killed as it started.
+    if (Entry.path() != Sign &&
+        Entry.path().string().rfind(Path + ".", 0) == 0 &&
+        Entry.last_write_time(Error) + std::chrono::seconds(30) > Own)
+      return true;
+  return false;
+}
+
 RankDiscovery::Outcome RankDiscovery::take(uint64_t Rank, uint64_t Size) {
+  Sign = Path + "." + std::to_string(Rank);
+  unlink(Sign.c_str());
+  close(::open(Sign.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  const Outcome Found = takeByLocks(Rank, Size);
+  if (Found != Outcome::Alone || !seesOtherSign())
+    return Found;
+  // The others must find this one's sign too.
+  std::this_thread::sleep_for(Patience);
+  return Outcome::Some;
+}
+
+RankDiscovery::Outcome RankDiscovery::takeByLocks(uint64_t Rank,
+                                                  uint64_t Size) {
   if (!setLock(byteOf(Rank), F_WRLCK)) {
     if (errno == EACCES || errno == EAGAIN)
       return Outcome::AnotherJob;
     warn("cannot lock " + inQuotes(Path) + ": " +
          std::strerror(Descriptor < 0 ? OpenError : errno));
+    std::this_thread::sleep_for(Patience);
     return Outcome::Alone;
   }
   setLock(Expected, F_UNLCK, 0);

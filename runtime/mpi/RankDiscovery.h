@@ -4,6 +4,8 @@
 //
 // Each rank locks a byte of one file, since locks are never stale. Rank 0 locks
 // another once it has seen them all, and else gives up its own.
+// Where each node has locks of its own, or none, ranks would take themselves to
+// be alone. So each also leaves an empty file, its sign, while it looks.
 #ifndef CUINT_MPI_RANKDISCOVERY_H
 #define CUINT_MPI_RANKDISCOVERY_H
 
@@ -29,6 +31,8 @@ public:
   Outcome take(uint64_t Rank, uint64_t Size);
 
 private:
+  Outcome takeByLocks(uint64_t Rank, uint64_t Size);
+  bool seesOtherSign() const;
   /// Locks or unlocks bytes of the file. A Length of 0 reaches to the end.
   bool setLock(uint64_t Byte, short Kind, uint64_t Length = 1) const;
   /// Whether another process has a lock on those bytes.
@@ -38,6 +42,7 @@ private:
   bool awaitVerdict(uint64_t Rank);
 
   std::string Path;
+  std::string Sign;
   int Descriptor;
   int OpenError = 0;
   bool HasCompany = false;

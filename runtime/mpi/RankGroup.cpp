@@ -207,7 +207,8 @@ const char *RankGroup::join(RankDiscovery &Present, bool HasThreads,
     fatal(ExitStatus::Refused, Run.Directory.whyTaken());
   if (Found == RankDiscovery::Outcome::Some)
     return "only some of its ranks are seen in CUINT_DIR. All must be built "
-           "with cuda-interruptify, and share a file system with locks; "
+           "with cuda-interruptify, and share a file system whose locks all "
+           "nodes see; "
            "'mpirun -x CUINT_DIR' passes the setting on";
   if (Found == RankDiscovery::Outcome::Alone) {
     info("no other rank is seen in " + inQuotes(Run.Directory.name()) +

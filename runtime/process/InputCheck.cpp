@@ -130,6 +130,12 @@ std::string checkEarlyReads(const ProcessInputs &Saved) {
                       : inQuotes(Path) + " has changed, and has just been read";
 }
 
+void requireSameFiles(const std::vector<InputFile> &Saved) {
+  ProcessInputs Inputs;
+  Inputs.Files = Saved;
+  checkFiles(Inputs, {});
+}
+
 std::string checkFiles(const ProcessInputs &Saved,
                        const ProcessState &Process) {
   // A rollback cannot know the time of a file that was being written.

@@ -24,6 +24,9 @@ std::string checkEarlyReads(const ProcessInputs &Saved);
 /// changed since must have been put back.
 std::string checkFiles(const ProcessInputs &Saved, const ProcessState &Process);
 
+/// Checks those of the files that are still there.
+void requireSameFiles(const std::vector<InputFile> &Saved);
+
 /// Takes as much from standard input as the saved run had taken, and checks it.
 void requireSameStandardInput(const ProcessInputs &Saved);
 

@@ -237,6 +237,30 @@ void InputLog::complete(ProcessInputs &Inputs,
   }
 }
 
+std::vector<InputFile>
+InputLog::dataFiles(const std::set<std::string> &Outputs) {
+  const std::string Executable = targetOf("/proc/self/exe");
+  ProcessInputs Inputs;
+  {
+    const std::lock_guard<std::mutex> Held(Lock);
+    for (const auto &[Path, File] : Files)
+      // The system's files differ from machine to machine.
+      if (!File.IsPolled && Path != Executable && !isLibrary(Path) &&
+          !startsWithAny(Path, {"/etc/", "/usr/", "/proc/"}) &&
+          Outputs.count(withoutLinks(Path)) == 0)
+        Inputs.Files.push_back(File);
+  }
+  complete(Inputs, {}, true);
+  return Inputs.Files;
+}
+
+void InputLog::inherit(const std::vector<InputFile> &Saved) {
+  const std::lock_guard<std::mutex> Held(Lock);
+  for (const InputFile &Each : Saved)
+    if (struct stat Status{}; stat(Each.Path.c_str(), &Status) == 0)
+      noteFile(Each.Path, Status);
+}
+
 void InputLog::resume(const std::vector<std::string> &Environment,
                       uint64_t InputInode, const ProcessInputs &Saved) {
   const std::lock_guard<std::mutex> Held(Lock);

@@ -40,6 +40,13 @@ public:
   void complete(ProcessInputs &Inputs, const std::vector<SavedMapping> &Mapped,
                 bool IsInHaste);
 
+  /// Lists the files of data that the program has read, less its Outputs and
+  /// those that it polls.
+  std::vector<InputFile> dataFiles(const std::set<std::string> &Outputs);
+  /// Takes over those that an earlier run has read, in work that this one
+  /// skips.
+  void inherit(const std::vector<InputFile> &Saved);
+
   /// In a restored process: takes over the new run's variables, where they
   /// differ from those that the last run was given, and the digests that were
   /// Saved.

@@ -309,8 +309,10 @@ struct MarkState {
   /// The GPUs at the mark, unless a fast-forward follows and holds later ones.
   std::optional<ForwardState> Gpus;
   MarkedOutput Output;
+  /// The files that the job has read, and not changed.
+  std::vector<InputFile> Read;
   CUINT_STORED(SetUp, Number, Reached, Past, EventsRecorded, WorkNanoseconds,
-               WhyNotReplayable, Allocations, Relocations, Gpus, Output)
+               WhyNotReplayable, Allocations, Relocations, Gpus, Output, Read)
 };
 
 /// One of the program's clocks, in nanoseconds.

@@ -336,4 +336,11 @@ int moveAboveStandardStreams(int Descriptor) {
   return Moved;
 }
 
+void refreshNames(const std::string &Directory) {
+  if (const int Descriptor =
+          open(Directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+      Descriptor >= 0)
+    close(Descriptor);
+}
+
 } // namespace cuint

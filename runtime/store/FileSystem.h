@@ -94,6 +94,10 @@ flock lockOfBytes(short Kind, uint64_t First = 0, uint64_t Count = 0);
 /// file of the runtime's. Takes and gives a descriptor, or -1.
 int moveAboveStandardStreams(int Descriptor);
 
+/// Has NFS ask its server which names Directory has. It would otherwise take a
+/// name that it has once missed to be missing for half a minute or more.
+void refreshNames(const std::string &Directory);
+
 } // namespace cuint
 
 #endif // CUINT_STORE_FILESYSTEM_H

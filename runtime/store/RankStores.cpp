@@ -42,6 +42,7 @@ void noteRankStarted(const std::string &Root, uint64_t Rank) {
 }
 
 bool hasRankEnded(const std::string &Root, uint64_t Rank) {
+  refreshNames(rankDirectory(Root, Rank));
   return access(endedFile(Root, Rank).c_str(), F_OK) == 0;
 }
 

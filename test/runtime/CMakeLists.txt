@@ -174,6 +174,10 @@ else()
   list(APPEND left_out_for_both libtracer.so)
 endif()
 
+add_library(network-disk MODULE programs/NetworkDisk.cpp)
+set_target_properties(network-disk PROPERTIES
+                      LIBRARY_OUTPUT_DIRECTORY "${stand_in_tests}")
+
 set(module_flags -shared -Xcompiler -fPIC)
 foreach(folder ${Python3_INCLUDE_DIRS})
   list(APPEND module_flags -isystem "${folder}")

@@ -3,6 +3,7 @@
 #include "Events.h"
 #include "Process.h"
 #include "Text.h"
+#include "store/FileSystem.h"
 #include "store/RankStores.h"
 
 #include <algorithm>
@@ -23,6 +24,7 @@ constexpr double AnswerTime = 5;
 JobProcess processIn(std::string Directory, std::optional<uint64_t> Rank) {
   JobProcess Found{std::move(Directory), Rank, std::nullopt, std::nullopt};
   const std::string Path = lockIn(Found.Directory);
+  refreshNames(Found.Directory);
   struct stat Lock{};
   if (lstat(Path.c_str(), &Lock) != 0) {
     if (errno != ENOENT && errno != ENOTDIR)
@@ -67,6 +69,7 @@ public:
   bool follow(std::optional<ControlMessage> &Answer) {
     if (Answer || !Whom.Owner)
       return true;
+    refreshNames(Whom.Directory);
     // In this order, since a job answers just before it ends.
     const bool WasAlive = holderOf(Whom).has_value();
     const bool WasSent = Place.isIn(RequestState::Request);

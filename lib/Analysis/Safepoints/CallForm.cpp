@@ -80,6 +80,9 @@ public:
     return isa<DeclRefExpr>(Object);
   }
 
+  /// Whether an overloaded assignment evaluates its left side last.
+  bool assignsRightToLeft() const { return Caller.getLangOpts().CPlusPlus17; }
+
   /// Whether Part, which may load from anywhere, changes nothing.
   bool onlyReads(const Stmt *Part) {
     const auto *Unary = dyn_cast<UnaryOperator>(Part);
@@ -153,7 +156,9 @@ bool leadsOnlyTo(const Stmt &Outer, const Stmt *Inner, Repetition &Again) {
   if (Binary && Binary->isAssignmentOp() && Binary->getRHS() == Inner)
     return Again.onlyReads(Binary->getLHS());
   if (Operator && Operator->isAssignmentOp() && Operator->getArg(1) == Inner)
-    return Again.onlyReads(Operator->getArg(0));
+    return Again.onlyReads(Operator->getArg(0)) &&
+           (Again.assignsRightToLeft() ||
+            Again.hasSameAddress(Operator->getArg(0)));
   if (Binary ? Binary->isLogicalOp()
              : !isInvisible(&Outer) &&
                    !isa<ParenExpr, CastExpr, UnaryOperator, MemberExpr,

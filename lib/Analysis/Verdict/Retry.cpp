@@ -1,5 +1,7 @@
 #include "Retry.h"
 
+#include <map>
+
 using namespace clang;
 
 namespace interruptify {
@@ -103,6 +105,14 @@ std::optional<AtomicAccess> asSwap(const Stmt &Part) {
                  Callee->parameters()))
     if (variableNamedBy(*sameBits(Operand)) != Parameter)
       return std::nullopt;
+  const ASTContext &Context = Callee->getASTContext();
+  for (const QualType Type :
+       {Callee->getReturnType(), Callee->getParamDecl(1)->getType(),
+        Callee->getParamDecl(2)->getType()})
+    if (Type->isVoidType() ||
+        Context.getTypeSize(Type.getNonReferenceType()) <
+            Context.getTypeSize(Inner->Operands[0]->getType()))
+      return std::nullopt;
   Inner->Memory.Value = Call->getArg(0);
   Inner->Operands = {Call->getArgs() + 1, 2};
   return Inner;
@@ -112,13 +122,20 @@ bool contains(const Stmt *Whole, const Stmt &Wanted) {
   return anyStmt(Whole, [&](const Stmt &Part) { return &Part == &Wanted; });
 }
 
+bool endsByLeaving(const Stmt *Code) {
+  const auto *Block = dyn_cast<CompoundStmt>(Code);
+  return isa_and_nonnull<BreakStmt, ReturnStmt>(Block ? Block->body_back()
+                                                      : Code);
+}
+
 /// Follows one trip of a loop in which the swap succeeds, or else finds what an
 /// earlier success has left. Equal numbers stand for equal values.
 class SuccessfulTrip {
 public:
   SuccessfulTrip(const Stmt &Call, const AtomicAccess &Access,
-                 const LoopParts &Loop, bool Earlier)
-      : Swap(Call), Operation(Access), SucceededEarlier(Earlier) {
+                 const LoopParts &Loop, bool Earlier, const ASTContext &Tree)
+      : Swap(Call), Operation(Access), Context(Tree),
+        SucceededEarlier(Earlier) {
     run(Loop.Body);
     run(Loop.Increment);
     if (Now == State::Running && Loop.Condition &&
@@ -172,13 +189,13 @@ private:
       const unsigned Compared = valueOf(Operation.Operands[0]);
       return SucceededEarlier ? valueOf(Operation.Operands[1]) : Compared;
     }
+    if (Expr::EvalResult Known;
+        !Value->isValueDependent() && Value->EvaluateAsInt(Known, Context))
+      if (const std::optional<int64_t> Number =
+              Known.Val.getInt().tryExtValue())
+        return Constants.try_emplace(*Number, unknown()).first->second;
     if (const VarDecl *Variable = variableNamedBy(*Value))
       return Values.try_emplace(Variable, unknown()).first->second;
-    if (const auto *Truth = dyn_cast<CXXBoolLiteralExpr>(Value))
-      return Truth->getValue() ? True : False;
-    if (const auto *Number = dyn_cast<IntegerLiteral>(Value);
-        Number && Number->getValue().ule(True))
-      return Number->getValue().getZExtValue();
     if (const auto *Not = dyn_cast<UnaryOperator>(Value);
         Not && Not->getOpcode() == UO_LNot)
       return negate(valueOf(Not->getSubExpr()));
@@ -222,7 +239,7 @@ private:
       }
     if (Taken > True) {
       skip(If.getThen());
-      skip(If.getElse());
+      endsByLeaving(If.getThen()) ? run(If.getElse()) : skip(If.getElse());
     }
   }
 
@@ -250,7 +267,9 @@ private:
 
   const Stmt &Swap;
   const AtomicAccess &Operation;
+  const ASTContext &Context;
   bool SucceededEarlier;
+  std::map<uint64_t, unsigned> Constants{{0, False}, {1, True}};
   llvm::DenseMap<const VarDecl *, unsigned> Values;
   unsigned LastValue = True;
   State Now = State::Running;
@@ -345,6 +364,49 @@ private:
   llvm::SmallPtrSet<const VarDecl *, 4> Seen;
 };
 
+/// How the address of a swap changes after it has failed.
+enum class Move : uint8_t {
+  None,
+  /// It is computed from the last one, as in a hash table with open addressing.
+  Probes,
+  /// It is what a swap has found, as in a linked list or in union-find.
+  Follows,
+};
+
+Move moveOf(const AtomicAccess &Swap, const LoopParts &Loop) {
+  llvm::DenseMap<const VarDecl *, SmallVector<const Expr *>> Writes;
+  for (const Stmt *Code : {Loop.Condition, Loop.Increment, Loop.Body})
+    forEachWrite(Code, [&](const VarDecl &Target, const Expr *Value) {
+      Writes[&Target].push_back(Value);
+    });
+  const auto Names = [](const Expr *Code, const VarDecl *Variable) {
+    return anyStmt(Code, [&](const Stmt &Part) {
+      return variableNamedBy(Part) == Variable;
+    });
+  };
+  const auto IsSwap = [](const Expr *Value) {
+    return Value && asSwap(*sameBits(Value));
+  };
+  const auto IsFound = [&](const Expr *Value) {
+    const auto Copied =
+        Writes.find(Value ? variableNamedBy(*sameBits(Value)) : nullptr);
+    return IsSwap(Value) ||
+           (Copied != Writes.end() && llvm::all_of(Copied->second, IsSwap));
+  };
+  Move Found = Move::None;
+  for (const auto &[Variable, Values] : Writes) {
+    if (!Names(Swap.Memory.Value, Variable))
+      continue;
+    if (llvm::all_of(Values, IsFound))
+      return Move::Follows;
+    if (llvm::all_of(Values, [&, Own = Variable](const Expr *Value) {
+          return !Value || Names(Value, Own);
+        }))
+      Found = Move::Probes;
+  }
+  return Found;
+}
+
 } // namespace
 
 Retry retryBy(const Stmt &Part, const LoopParts &Loop,
@@ -358,12 +420,20 @@ Retry retryBy(const Stmt &Part, const LoopParts &Loop,
       Set && Set->getOpcode() == BO_Assign)
     Operand = Set->getLHS();
   const VarDecl *Compared = variableIn(Operand);
-  if (!Compared || !Freshness(Part, *Swap, Loop, Function).holds(*Compared))
-    return Retry::No;
-  for (const bool Earlier : {false, true})
-    if (const SuccessfulTrip Trip(Part, *Swap, Loop, Earlier); Trip.leaves())
-      return Trip.maySkipSwap() ? Retry::Sometimes : Retry::EveryTrip;
-  return Retry::No;
+  const SuccessfulTrip Now(Part, *Swap, Loop, false, Function.getASTContext());
+  const SuccessfulTrip Earlier(Part, *Swap, Loop, true,
+                               Function.getASTContext());
+  if (Compared && Freshness(Part, *Swap, Loop, Function).holds(*Compared))
+    for (const SuccessfulTrip *Trip : {&Now, &Earlier})
+      if (Trip->leaves())
+        return Trip->maySkipSwap() ? Retry::Sometimes : Retry::EveryTrip;
+  // A search for a free slot of a pool or a queue may wait. Unlike an insertion
+  // into a set, it does not end on finding its own value.
+  const Move Next = moveOf(*Swap, Loop);
+  return Now.leaves() && (Next == Move::Follows ||
+                          (Next == Move::Probes && Earlier.leaves()))
+             ? Retry::Sometimes
+             : Retry::No;
 }
 
 } // namespace interruptify

@@ -1,6 +1,7 @@
 // A compare-and-swap that compares with what it last saw fails only when
 // another thread has just made progress. If success ends the loop, the loop
-// waits for no one.
+// waits for no one. Nor does one that goes on to another word after a failure,
+// as lock-free sets and lists do.
 #ifndef INTERRUPTIFY_LIB_ANALYSIS_VERDICT_RETRY_H
 #define INTERRUPTIFY_LIB_ANALYSIS_VERDICT_RETRY_H
 

@@ -23,6 +23,7 @@
 #include "support/Trace.h"
 
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <sys/socket.h>
 
 namespace cuint {
@@ -85,6 +86,9 @@ std::vector<char *> pointersTo(std::vector<std::string> &Words) {
 void ProcessImage::enable() {
   ImageStatus &Status = Run.State.images();
   try {
+    // A mark, too, is tied to the files that the job has read.
+    if (programHasMarks() && !Run.Launcher.IsRank && getauxval(AT_SECURE) == 0)
+      Inputs = new InputLog(Run.Work.HasBegun);
     if (Run.Settings.Way == ResumeWay::Replay)
       return;
     if (Run.Launcher.IsRank)
@@ -95,7 +99,8 @@ void ProcessImage::enable() {
     Children = childProcesses();
     hookWaits();
     noteGivenLimits();
-    Inputs = new InputLog(Run.Work.HasBegun);
+    if (!Inputs)
+      Inputs = new InputLog(Run.Work.HasBegun);
     Status.keep();
   } catch (const Failure &Error) {
     Status.ruleOut(Error.what());
@@ -167,9 +172,9 @@ ProcessImage::capture(Capture &Next, const std::function<void()> &AddHistory,
     throw Failure("the GPU has faulted");
   const Clock::time_point CutAt = Clock::now();
   AddHistory();
-  std::set<std::string> Outputs;
-  Image.Output = Run.Files.takeImage(Outputs);
-  Image.Inputs = Inputs->describe(Outputs);
+
+  Image.Output = Run.Files.takeImage();
+  Image.Inputs = Inputs->describe(Run.Files.changedPaths());
   Image.DeviceBytes = Arena::totalBytes();
   for (const auto &Each : Run.Devices)
     if (const InterruptibleLaunch *const Launch = Run.Launches.on(Each.get()))

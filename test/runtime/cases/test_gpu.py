@@ -67,7 +67,7 @@ class WithImages(JobTest):
             with self.subTest(command):
                 self.save(command)
                 run = self.complete(command)
-                self.assertIn("blocks done, as an image", run.err)
+                self.assertRegex(run.err, "blocks done, .*as an image")
                 self.assertNotIn("warning", run.err)
                 self.assert_plain(run, command)
 

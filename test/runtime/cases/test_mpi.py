@@ -38,6 +38,7 @@ OPEN_MPI = {
     # Otherwise mpirun takes two seconds to end a job.
     "OMPI_MCA_odls_base_sigkill_timeout": 0,
 }
+NETWORK_DISK = HERE / "libnetwork-disk.so"
 
 
 @functools.cache
@@ -407,6 +408,23 @@ class NotReplayable(RanksTest):
             blamed = "libnear.so may call MPI directly" in run.err
             self.assertEqual(blamed, calls_mpi, run.err)
 
+    @stand_in_only
+    def test_mpi_is_known_by_its_symbols_and_told_not_to_share_memory(self):
+        source = r"""
+            #include <stdio.h>
+            #include <stdlib.h>
+            const char cuda[] = "libcuda.so.1";
+            int PMPI_Init() { abort(); }
+            __attribute__((destructor)) static void tell() {
+              fprintf(stderr, "ipc=%s\n",
+                      getenv("OMPI_MCA_btl_smcuda_use_cuda_ipc"));
+            }"""
+        wrapper = ["env", f"LD_PRELOAD={self.library('libvendor.so', source)}"]
+        run = self.stopped("halo", wrapper=wrapper, STOP_AT=20)
+        self.assertNotIn("warning", run.err)
+        run = self.assert_resumes("halo", wrapper=wrapper)
+        self.assertIn("ipc=0", run.err)
+
     def test_one_rank_has_work_to_keep(self):
         self.not_replayable = 1
         self.assertEqual(self.stop_in_launch("blocked"), ["redo", "start"])
@@ -511,6 +529,27 @@ class Directory(RanksTest):
         run = self.complete("halo", wrapper=wrapper, CUINT_MPI=0)
         self.assertIn("cuint: resuming", run.err)
         self.assert_plain(run, "halo")
+
+    @stand_in_only
+    def test_locks_that_other_nodes_do_not_see(self):
+        self.ranks = 2
+        wrapper = ["env", f"LD_PRELOAD={NETWORK_DISK}"]
+        for locks in ("local", "none"):
+            run = self.complete("halo", wrapper=wrapper, STAND_IN_LOCKS=locks)
+            self.assertEqual(run.err.count("locks all nodes see"), 2, run.err)
+            self.assert_plain(run, "halo")
+            self.assertEqual(self.files(), {})
+
+    @stand_in_only
+    def test_a_disk_that_remembers_missing_names(self):
+        self.ranks = 2
+        wrapper = ["env", f"LD_PRELOAD={NETWORK_DISK}"]
+        job = self.start("noisy 100000", wrapper, CUINT_INTERVAL=0.05)
+        job.wait_for("saved")
+        options = {"env": environment({"LD_PRELOAD": NETWORK_DISK})}
+        self.assertNotIn("unresponsive", self.cuint("status", **options))
+        self.cuint("stop", **options)
+        self.assertEqual(job.finish().status, STOPPED)
 
     def test_a_rank_lacks_the_directory(self):
         script = (
