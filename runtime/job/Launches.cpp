@@ -180,12 +180,7 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
     if (Code.FromLibrary && !IsAwaited)
       throw Failure(
           "a redo could not tell whether a library's kernel has been rebuilt");
-    // Beside an image a redo is only a fallback, which short launches cannot
-    // pay for.
-    const bool IsWorthIt = Run.Settings.Way != ResumeWay::Image &&
-                           (TheJob.ways().redo().isAffordable() ||
-                            Run.Launches.isKnownToBeLong(Next));
-    Result = HasImages && !IsWorthIt
+    Result = HasImages && Run.Settings.Way == ResumeWay::Image
                  ? superviseForImage(Run, Here, Next)
                  : TheJob.ways().redo().supervise(Here, Next);
   } catch (const Failure &) {

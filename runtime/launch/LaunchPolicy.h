@@ -30,9 +30,6 @@ public:
                        Clock::time_point Now);
   /// Predicts a launch's time; zero if no launch of its kernel was measured.
   Duration expected(const Candidate &Launch) const;
-  bool isKnownToBeLong(const Candidate &Launch) const {
-    return expected(Launch) >= Latency;
-  }
   void measured(const Candidate &Launch, Duration Work, Duration Overhead);
 
 private:

@@ -34,9 +34,6 @@ public:
 
   /// Asks the policy whether the launch is worth supervising.
   bool shouldSupervise(const ExaminedLaunch &Next);
-  bool isKnownToBeLong(const ExaminedLaunch &Next) const {
-    return Policy.isKnownToBeLong(Next.Kind);
-  }
   /// Tells the policy that the program has waited for the GPU.
   void noteWait() { HasWaited = true; }
   /// Tells the throttle of work that runs free: a launch, or with null a copy.

@@ -301,7 +301,6 @@ cudaError_t Redo::supervise(DeviceState &Here, const ExaminedLaunch &Next) {
                    Next.Values.UnknownWords},
                   hasBase()),
       Next.Values.InRegions};
-  Digesting.spend(Began);
   if (Now.Memory.holdsRegions())
     Now.Others.emplace();
   if (Marks.isServing())

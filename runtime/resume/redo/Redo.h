@@ -32,8 +32,6 @@ public:
   /// saved.
   cudaError_t supervise(DeviceState &Here,
                         const ExaminedLaunch &Next) CUINT_LOCKED;
-  /// Whether supervise() has lately spent little time on digesting memory.
-  bool isAffordable() CUINT_LOCKED { return Digesting.allows(Clock::now()); }
   /// Waits while the coordinator saves the mark that has just been taken.
   void saveAtMark() CUINT_LOCKED;
   /// Has a checkpoint that holds only an image keep the last mark that was
@@ -92,7 +90,6 @@ private:
   /// generation.
   std::optional<MarkState> Base;
   std::string MarkFault;
-  TimeBudget Digesting CUINT_GUARDED{std::chrono::milliseconds(500)};
 };
 
 } // namespace cuint
