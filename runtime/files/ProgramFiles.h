@@ -78,6 +78,7 @@ public:
   /// Makes this the moment to which the restore of an image puts the files
   /// back. The program's threads must be held.
   MarkedOutput takeImage();
+  bool tracksChanges() const { return Tracker != nullptr; }
   /// Returns the absolute paths that the job has changed.
   std::set<std::string> changedPaths();
   /// In a restored process, whose files have been put back: takes up the

@@ -172,7 +172,11 @@ std::optional<Obstacle> Snapshotter::take(Occasion Why, bool WantsImage) {
     Ways.redo().keepBase(Next->Saved, *Next->Blobs);
   }
 
-  if (InputLog *const Inputs = InputLog::active(); Inputs && Next->Saved.Mark)
+  // An input cannot be told from a file that the job changes unrecorded, as a
+  // callback does.
+  if (InputLog *const Inputs = InputLog::active();
+      Inputs && Next->Saved.Mark && Run.Files.tracksChanges() &&
+      !Run.Hooks.Before.isSet() && !Run.Hooks.After.isSet())
     Next->Saved.Mark->Read = Inputs->dataFiles(Run.Files.changedPaths());
   const std::string NoImage = WantsImage ? addImage(*Next, Why) : "";
   if (IsRestored) {

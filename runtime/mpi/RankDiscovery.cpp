@@ -39,7 +39,6 @@ RankDiscovery::RankDiscovery(const std::string &Directory,
 }
 
 RankDiscovery::~RankDiscovery() {
-  unlink(Sign.c_str());
   if (Descriptor < 0)
     return;
   // The last to leave removes the file.
@@ -93,7 +92,7 @@ bool RankDiscovery::awaitVerdict(uint64_t Rank) {
   return true;
 }
 
-bool RankDiscovery::seesOtherSign() const {
+bool RankDiscovery::seesOtherSign(const std::string &Sign) const {
   namespace fs = std::filesystem;
   std::error_code Error;
   const auto Own = fs::last_write_time(Sign, Error);
@@ -108,15 +107,17 @@ bool RankDiscovery::seesOtherSign() const {
 }
 
 RankDiscovery::Outcome RankDiscovery::take(uint64_t Rank, uint64_t Size) {
-  Sign = Path + "." + std::to_string(Rank);
+  const std::string Sign = Path + "." + std::to_string(Rank);
   unlink(Sign.c_str());
   close(::open(Sign.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  const Outcome Found = takeByLocks(Rank, Size);
-  if (Found != Outcome::Alone || !seesOtherSign())
-    return Found;
-  // The others must find this one's sign too.
-  std::this_thread::sleep_for(Patience);
-  return Outcome::Some;
+  Outcome Found = takeByLocks(Rank, Size);
+  if (Found == Outcome::Alone && seesOtherSign(Sign)) {
+    Found = Outcome::Some;
+    // The others must find this one's sign too.
+    std::this_thread::sleep_for(Patience);
+  }
+  unlink(Sign.c_str());
+  return Found;
 }
 
 RankDiscovery::Outcome RankDiscovery::takeByLocks(uint64_t Rank,

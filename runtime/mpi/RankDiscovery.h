@@ -32,7 +32,7 @@ public:
 
 private:
   Outcome takeByLocks(uint64_t Rank, uint64_t Size);
-  bool seesOtherSign() const;
+  bool seesOtherSign(const std::string &Sign) const;
   /// Locks or unlocks bytes of the file. A Length of 0 reaches to the end.
   bool setLock(uint64_t Byte, short Kind, uint64_t Length = 1) const;
   /// Whether another process has a lock on those bytes.
@@ -42,7 +42,7 @@ private:
   bool awaitVerdict(uint64_t Rank);
 
   std::string Path;
-  std::string Sign;
+
   int Descriptor;
   int OpenError = 0;
   bool HasCompany = false;

@@ -189,10 +189,10 @@ if(CUINT_GPU_VARIANTS)
     cuint_add_program("${gpu_tests}/${name}.rdc" programs/${name}.cu
                       DEPENDS ${headers} FLAGS -rdc=true -default-stream per-thread -lgomp)
   endforeach()
+  cuint_add_program("${gpu_tests}/GpuOnly" programs/GpuOnly.cu WITH_PLAIN
+                    FLAGS --extended-lambda DEPENDS ${headers})
   include(NotReplayablePrograms.cmake)
 endif()
-cuint_add_program("${gpu_tests}/GpuOnly" programs/GpuOnly.cu WITH_PLAIN
-                  FLAGS --extended-lambda DEPENDS ${headers})
 
 function(describe_folder folder is_for_gpu)
   list(TRANSFORM ARGN REPLACE ".+" "\"\\0\"")

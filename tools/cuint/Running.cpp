@@ -69,9 +69,9 @@ public:
   bool follow(std::optional<ControlMessage> &Answer) {
     if (Answer || !Whom.Owner)
       return true;
-    refreshNames(Whom.Directory);
     // In this order, since a job answers just before it ends.
     const bool WasAlive = holderOf(Whom).has_value();
+    refreshNames(Whom.Directory);
     const bool WasSent = Place.isIn(RequestState::Request);
     Answer = Place.read(RequestState::Answer, *Whom.Owner);
     if (Answer || !WasAlive)

@@ -77,6 +77,25 @@ class WithEarlierFiles(Rollback):
         (folder / "log").write_text("first\n")
 
 
+class Inputs(FilesTest):
+    def lay_out(self, folder):
+        (folder / "parameters").write_text("5")
+
+    def test_a_mark_is_tied_to_a_file_that_a_skipped_trip_has_read(self):
+        for way in self.each_way("marks", "marks alone", "image with marks"):
+            with way:
+                self.stop_at("parameters", 25)
+                self.stop_at("parameters", 50)
+                (self.work / "parameters").write_text("6")
+                run = self.complete("parameters")
+                self.assertEqual(run.status, REFUSED, run.err)
+                self.assertIn("has changed since the job read it", run.err)
+                self.lay_out(self.work)
+                run = self.complete("parameters")
+                self.assertIn("resuming", run.err)
+                self.assert_undisturbed(run, "parameters")
+
+
 class Special(FilesTest):
     def lay_out(self, folder):
         (folder / "elsewhere").mkdir()

@@ -73,18 +73,6 @@ class Replayable(MarksTest):
         self.assert_plain(run, "loop 1")
 
     @stand_in_only
-    def test_a_file_that_a_skipped_trip_has_read(self):
-        path = self.folder.with_name("parameters")
-        path.write_text("5")
-        self.stop_at("loop", 24, PARAMETERS=path)
-        self.stop_at("loop", 50, PARAMETERS=path)
-        path.write_text("6")
-        self.assert_refused("loop", "has changed since", PARAMETERS=path)
-        path.write_text("5")
-        run = self.complete("loop", PARAMETERS=path)
-        self.assertIn(self.jumped_to(run), (50, 51))
-        self.assert_plain(run, "loop", PARAMETERS=path)
-
     def test_other_initial_value_is_refused(self):
         self.stop_at("loop", 50)
         self.assert_refused("loop", "other", STAND_IN_Carried=5)

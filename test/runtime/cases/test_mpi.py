@@ -543,8 +543,7 @@ class Directory(RanksTest):
     @stand_in_only
     def test_a_disk_that_remembers_missing_names(self):
         self.ranks = 2
-        wrapper = ["env", f"LD_PRELOAD={NETWORK_DISK}"]
-        job = self.start("noisy 100000", wrapper, CUINT_INTERVAL=0.05)
+        job = self.start("noisy 100000", CUINT_INTERVAL=0.05)
         job.wait_for("saved")
         options = {"env": environment({"LD_PRELOAD": NETWORK_DISK})}
         self.assertNotIn("unresponsive", self.cuint("status", **options))

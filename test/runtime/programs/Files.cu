@@ -262,6 +262,15 @@ static void special(Word) {
   });
 }
 
+/// One step reads a file, and the later ones use what it has held.
+static void parameters(Word) {
+  simulate([&](long Step, Word Result) {
+    if (Word Start = 0; Step == 3 && std::ifstream("parameters") >> Start)
+      CHECK(cudaMemcpy(Value, &Start, sizeof Start, cudaMemcpyDefault));
+    std::printf("%llu\n", Result);
+  });
+}
+
 /// With 5 it draws a progress bar. With 2 the device prints too. With 3 each
 /// line has the process's ID, and with 4 cout has a buffer of its own.
 static void prints(Word How) {
@@ -352,6 +361,7 @@ int main(int Count, char **Words) {
                       {"seeded", seeded},
                       {"special", special},
                       {"prints", prints},
+                      {"parameters", parameters},
                       {"parent", parent},
                       {"ends-on-signal", endsOnSignal},
                       {"sets-up", setsUp}},

@@ -6,7 +6,6 @@
 #include <atomic>
 #include <chrono>
 #include <cuint/cuint.h>
-#include <fstream>
 #include <random>
 #include <thread>
 #include <utility>
@@ -69,9 +68,6 @@ static void loop(Word Seed) {
   mix<<<BinCount, 1>>>(Main.State.From, Main.State.To, numberFrom("FIRST", 0));
   std::swap(Main.State.From, Main.State.To);
   Main.run([&] {
-    if (Word Extra = 0; has("PARAMETERS") && Main.State.Trip == 3 &&
-                        std::ifstream(std::getenv("PARAMETERS")) >> Extra)
-      mix<<<1, 1>>>(Main.State.From, Main.State.To + 8, Extra);
     mix<<<1, 1>>>(Main.State.From, Main.State.To + 7, Seed);
     nap(numberFrom("NAP", 0));
   });

@@ -1,8 +1,8 @@
 // A library to preload, which makes every disk behave as a network's may.
 //
-// A name that was missing stays so until its directory is opened, as on NFS.
-// With STAND_IN_LOCKS=local no process sees another's locks, as if each had a
-// node of its own, and with STAND_IN_LOCKS=none there are no locks.
+// A job's answer that was missing stays so until its directory is opened, as on
+// NFS. With STAND_IN_LOCKS=local no process sees another's locks, as if each
+// had a node of its own, and with STAND_IN_LOCKS=none there are no locks.
 #include <cerrno>
 #include <cstdarg>
 #include <cstdlib>
@@ -27,11 +27,11 @@ int lookUp(const std::string &Path, int Flags, Call Real) {
   if ((Flags & O_DIRECTORY) != 0)
     Missing.erase(Missing.lower_bound(Path + '/'),
                   Missing.lower_bound(Path + '0'));
-  if ((Flags & O_CREAT) != 0)
-    Missing.erase(Path);
+
   errno = ENOENT;
   const int Result = Missing.count(Path) != 0 ? -1 : Real();
-  if (Result < 0 && errno == ENOENT)
+  if (Result < 0 && errno == ENOENT &&
+      Path.find(".answer") != std::string::npos)
     Missing.insert(Path);
   return Result;
 }
@@ -61,7 +61,8 @@ extern "C" int fcntl(int Descriptor, int Command, ...) {
   va_end(Rest);
   const char *const Locks = std::getenv("STAND_IN_LOCKS");
   const bool Asks = Command == F_GETLK || Command == F_OFD_GETLK;
-  if (!Locks || !(Asks || Command == F_SETLK || Command == F_OFD_SETLK))
+  if (!Locks || !(Asks || Command == F_SETLK || Command == F_SETLKW ||
+                  Command == F_OFD_SETLK))
     return next<int(int, int, ...)>("fcntl")(Descriptor, Command, Argument);
   if (Asks)
     static_cast<flock *>(Argument)->l_type = F_UNLCK;
