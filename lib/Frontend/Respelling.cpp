@@ -41,8 +41,10 @@ public:
       Opening = End - 1;
     Depth += llvm::is_contained({"(", "[", "{"}, Sign) -
              llvm::is_contained({")", "]", "}"}, Sign);
-    if (Opening && Depth == 0)
-      replace(*std::exchange(Opening, std::nullopt), End);
+    if (Opening && Depth == 0) {
+      replace(*Opening, End);
+      Opening.reset();
+    }
     ExpectsValue = Depth == 0 && Sign == ",";
     IsInside = Depth > 0 ||
                (Depth == 0 && Sign != ";" && (Before != ">>" || Sign != ">"));

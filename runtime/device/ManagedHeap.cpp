@@ -62,8 +62,10 @@ ManagedHeap::ManagedHeap(unsigned Slot, const SideStream &Stream)
 }
 
 ManagedHeap::~ManagedHeap() {
-  for (const auto &[Start, Own] : Slabs)
-    driver().MemFree(Start);
+  bestEffort([&] {
+    for (const auto &[Start, Own] : Slabs)
+      driver().MemFree(Start);
+  });
 }
 
 ManagedHeap::SlabMap::iterator ManagedHeap::slabUnder(uint64_t Address) {

@@ -128,24 +128,21 @@ void Selection::visit(SmallVectorImpl<Node *> &Path) {
     Path.pop_back();
     Here.Last = std::max(Here.Last, Part.Last);
   }
-  if (Here.Is == Node::Loop && !isShort(Here)) {
-    Numbers[&Here] = ++LoopsSeen;
-    if (Refused.count(LoopsSeen) == 0)
-      chooseLoop(Path);
-  } else if (Here.Is == Node::Other &&
-             llvm::any_of(Here.Each, [&](const Twin &Each) {
-               return anyStmt(Each.Code, [&](const Stmt &Part) {
-                 return asLoop(Part) && !Tools.Costs.isShort(Part);
-               });
-             })) {
+  const bool IsOther = Here.Is == Node::Other;
+  if (IsOther && llvm::any_of(Here.Each, [&](const Twin &Each) {
+        return anyStmt(Each.Code, [&](const Stmt &Part) {
+          return asLoop(Part) && !Tools.Costs.isShort(Part);
+        });
+      })) {
     Numbers[&Here] = ++LoopsSeen;
     refuse(Here, {"its loop is in a switch, an expression, or an if that "
                   "declares a variable",
                   {}});
-  } else if (Here.Is == Node::Other && FollowsCalls &&
-             llvm::any_of(Here.Each, [&](const Twin &Each) {
-               return Tools.Calls.anyIn(Each.Code);
-             })) {
+  } else if ((Here.Is == Node::Loop && !isShort(Here)) ||
+             (IsOther && FollowsCalls &&
+              llvm::any_of(Here.Each, [&](const Twin &Each) {
+                return Tools.Calls.anyIn(Each.Code);
+              }))) {
     Numbers[&Here] = ++LoopsSeen;
     if (Refused.count(LoopsSeen) == 0)
       chooseLoop(Path);

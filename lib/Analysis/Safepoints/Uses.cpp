@@ -298,16 +298,13 @@ bool UseFinder::step(Trail &Way, const Stmt &Parent, Outcome &Result) {
     Result.IsReturned = true;
     Result.IsReturnedAstray |= Way.IsAstray;
     return false;
-  } else if (const auto *Declared = dyn_cast<DeclStmt>(&Parent);
-             Declared && isa<clang::StringLiteral>(Way.At) &&
-             Declared->isSingleDecl() &&
-             cast<VarDecl>(Declared->getSingleDecl())
-                 ->getType()
-                 ->isArrayType()) {
-    // The array gets a copy.
-    return false;
   } else if (isa<DeclStmt, InitListExpr>(Parent)) {
-    Result.IsWatched = Result.Escapes = true;
+    // An array gets a copy of a string.
+    const auto *Declared = dyn_cast<DeclStmt>(&Parent);
+    if (!Declared || !isa<clang::StringLiteral>(Way.At) ||
+        !Declared->isSingleDecl() ||
+        !cast<VarDecl>(Declared->getSingleDecl())->getType()->isArrayType())
+      Result.IsWatched = Result.Escapes = true;
     return false;
   } else if (isa<GCCAsmStmt>(Parent) && !Way.IsPointer) {
     Way.read(Result);

@@ -61,8 +61,9 @@ extern "C" int fcntl(int Descriptor, int Command, ...) {
   va_end(Rest);
   const char *const Locks = std::getenv("STAND_IN_LOCKS");
   const bool Asks = Command == F_GETLK || Command == F_OFD_GETLK;
-  if (!Locks || !(Asks || Command == F_SETLK || Command == F_SETLKW ||
-                  Command == F_OFD_SETLK))
+  const bool Sets =
+      Command == F_SETLK || Command == F_SETLKW || Command == F_OFD_SETLK;
+  if (!Locks || (!Asks && !Sets))
     return next<int(int, int, ...)>("fcntl")(Descriptor, Command, Argument);
   if (Asks)
     static_cast<flock *>(Argument)->l_type = F_UNLCK;
