@@ -248,8 +248,9 @@ std::string unseenStateOnGpu() {
 
 std::string libraryThatJoinsProcesses() {
   for (const auto &[Key, Object] : loadedObjects())
+    // A library whose file cannot be read shows no symbols.
     if (Object.DefinesMpi ||
-        startsWithAny(Object.Name, {"libnccl", "libnvshmem"}))
+        startsWithAny(Object.Name, {"libmpi", "libnccl", "libnvshmem"}))
       return Object.Name;
   return "";
 }

@@ -67,7 +67,7 @@ bool isOfSystem(const std::string &Path) {
 }
 
 bool isLibrary(const std::string &Path) {
-  return Path.find(".so", Path.rfind('/')) != std::string::npos;
+  return (Path + ".").find(".so.", Path.rfind('/')) != std::string::npos;
 }
 
 /// It has another time on each machine, so only its digest can match.

@@ -79,14 +79,14 @@ class WithEarlierFiles(Rollback):
 
 class Inputs(FilesTest):
     def lay_out(self, folder):
-        (folder / "parameters").write_text("5")
+        (folder / "input.solver").write_text("5")
 
     def test_a_mark_is_tied_to_a_file_that_a_skipped_trip_has_read(self):
         for way in self.each_way("marks", "marks alone", "image with marks"):
             with way:
                 self.stop_at("parameters", 25)
                 self.stop_at("parameters", 50)
-                (self.work / "parameters").write_text("6")
+                (self.work / "input.solver").write_text("6")
                 run = self.complete("parameters")
                 self.assertEqual(run.status, REFUSED, run.err)
                 self.assertIn("has changed since the job read it", run.err)

@@ -265,7 +265,7 @@ static void special(Word) {
 /// One step reads a file, and the later ones use what it has held.
 static void parameters(Word) {
   simulate([&](long Step, Word Result) {
-    if (Word Start = 0; Step == 3 && std::ifstream("parameters") >> Start)
+    if (Word Start = 0; Step == 3 && std::ifstream("input.solver") >> Start)
       CHECK(cudaMemcpy(Value, &Start, sizeof Start, cudaMemcpyDefault));
     std::printf("%llu\n", Result);
   });
