@@ -183,8 +183,7 @@ private:
   }
 
   /// The instances of a library's kernel call different functions, so one need
-  /// not
-  /// cost the others their safepoints. Returns true if it has dropped any.
+  /// not cost the others their safepoints. Returns true if it has dropped any.
   bool dropCostlyCallees() {
     std::set<Position> Costly;
     for (Kernel *Each : candidates())

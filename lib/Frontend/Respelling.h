@@ -15,8 +15,7 @@ using Patches = std::map<unsigned, llvm::StringRef>;
 class RespellingFileSystem final : public llvm::vfs::ProxyFileSystem {
 public:
   /// Besides Wanted, which must outlive this, it closes up launches that are
-  /// written `k << <g, b>> >()`, and takes the braces from `k<<<1, {8,
-  /// 8}>>>()`.
+  /// written `k << <g, b>> >()`, and takes the braces from their sizes.
   explicit RespellingFileSystem(
       const std::map<llvm::sys::fs::UniqueID, Patches> &Wanted);
 

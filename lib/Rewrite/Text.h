@@ -18,8 +18,6 @@ struct FileEdits {
   /// The ends of launches that get a tag, by their beginnings.
   std::map<unsigned, unsigned> Launches;
   /// New paths for #include names, by the offset of the old name.
-
-#include <set>
   std::map<unsigned, std::string> Includes;
   /// Set if this is the unit's main file and must carry its records.
   const Plan *RecordsOf = nullptr;

@@ -302,7 +302,6 @@ MarkedOutput ProgramFiles::takeImage() {
   Now.Offsets.clear();
   Watch->withTracker([&](FileTracker &Files) {
     FileHistory &History = Files.history();
-
     if (Now.Epoch != 0)
       History.keepEpochs(
           [&](KeptEpochs &Epochs) { Epochs.Images.push_back(Now.Epoch); });

@@ -42,7 +42,6 @@ private:
   bool awaitVerdict(uint64_t Rank);
 
   std::string Path;
-
   int Descriptor;
   int OpenError = 0;
   bool HasCompany = false;

@@ -108,7 +108,7 @@ EarlyInputs findEarlyInputs() {
 // Even where the time of access is seldom kept, it is after a change.
 std::string findFreshlyRead(uint64_t Date, const std::set<std::string> &Known) {
   // The field counts ticks since the boot.
-  const int64_t Started = static_cast<int64_t>(ownStatusField(22)) *
+  const int64_t Started = static_cast<int64_t>(OwnStatus().field(22)) *
                               (NanosPerSecond / sysconf(_SC_CLK_TCK)) +
                           systemTime(CLOCK_REALTIME) -
                           systemTime(CLOCK_BOOTTIME);

@@ -31,13 +31,22 @@ inline std::vector<std::string> partsOf(const std::string &Text,
   return Parts;
 }
 
-/// Returns a field of /proc/self/stat, by its number in proc(5). The third
-/// follows the process's name, which may hold any byte.
-inline uint64_t ownStatusField(size_t Number) {
-  const std::string Status = contentsOfFile("/proc/self/stat");
-  return std::stoull(
-      wordsOf(Status.substr(Status.rfind(')') + 1)).at(Number - 3));
-}
+/// The fields of /proc/self/stat, as they are when this is made.
+class OwnStatus {
+public:
+  OwnStatus() {
+    const std::string Text = contentsOfFile("/proc/self/stat");
+    Words = wordsOf(Text.substr(Text.rfind(')') + 1));
+  }
+  /// Number is as in proc(5). The third field follows the process's name, which
+  /// may hold any byte.
+  uint64_t field(size_t Number) const {
+    return std::stoull(Words.at(Number - 3));
+  }
+
+private:
+  std::vector<std::string> Words;
+};
 
 /// Returns 0 if Text lacks the Label.
 inline uint64_t numberAfter(const std::string &Text, std::string_view Label,

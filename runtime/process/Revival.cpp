@@ -118,10 +118,11 @@ void revive(const void *Handover) {
 }
 
 std::vector<uint64_t> readLayout() {
+  const OwnStatus Status;
   // 0 stands for the break.
   std::vector<uint64_t> Layout;
   for (const size_t Field : {26, 27, 45, 46, 47, 0, 28, 48, 49, 50, 51})
-    Layout.push_back(Field == 0 ? syscall(SYS_brk, 0) : ownStatusField(Field));
+    Layout.push_back(Field == 0 ? syscall(SYS_brk, 0) : Status.field(Field));
   return Layout;
 }
 

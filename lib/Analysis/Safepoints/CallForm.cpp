@@ -262,7 +262,6 @@ private:
                                   Type->getPointeeType().isConstQualified()))
           return false;
       } else if (!Again.hasSameValue(Argument)) {
-
         Bypassed.emplace(Argument->getBeginLoc(), Argument->getEndLoc());
       }
     }
