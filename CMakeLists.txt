@@ -14,7 +14,7 @@ add_subdirectory(runtime)
 add_subdirectory(lib)
 add_subdirectory(tools/cuda-interruptify)
 add_subdirectory(tools/cuint)
-add_subdirectory(tools/mark-scratch)
+add_subdirectory(tools/host-pass)
 include(cmake/Install.cmake)
 
 option(CUINT_BUILD_TESTS "Build the tests and benchmarks" ON)

@@ -11,15 +11,15 @@ set(private_dir lib/cuda-interruptify)
 # called lib because LLVM's libraries look in $ORIGIN/../lib.
 set_target_properties(cuda-interruptify PROPERTIES
   INSTALL_RPATH "$ORIGIN/../${private_dir}/lib")
-set_target_properties(mark-scratch PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
-foreach(tool cuda-interruptify mark-scratch)
+set_target_properties(host-pass PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+foreach(tool cuda-interruptify host-pass)
   target_link_options(${tool} PRIVATE LINKER:--disable-new-dtags)
 endforeach()
 
 install(TARGETS cuda-interruptify RUNTIME_DEPENDENCY_SET libraries
         RUNTIME DESTINATION bin)
 install(FILES "${CMAKE_BINARY_DIR}/bin/cuda-interruptify-nvcc" DESTINATION bin)
-install(TARGETS mark-scratch RUNTIME DESTINATION ${private_dir}/gcc)
+install(TARGETS host-pass RUNTIME DESTINATION ${private_dir}/gcc)
 install(PROGRAMS "${CMAKE_BINARY_DIR}/${private_dir}/gcc/cc1"
                  "${CMAKE_BINARY_DIR}/${private_dir}/gcc/cc1plus"
         DESTINATION ${private_dir}/gcc)

@@ -50,6 +50,7 @@ void merge(Kernel &From, Kernel &Into) {
     Merged.CodeHashes.merge(Read.CodeHashes);
     Merged.Uses |= Read.Uses;
     Merged.Findings.merge(Read.Findings);
+    Merged.Imports.merge(Read.Imports);
   }
 }
 
@@ -113,7 +114,11 @@ void merge(Plan &From, Plan &Into) {
     merge(File, Into.Files[Path]);
   for (auto &[Key, Found] : From.Kernels)
     merge(Found, Into.Kernels[Key]);
-
+  for (auto &[Symbol, Found] : From.Exports) {
+    Export &Merged = Into.Exports[Symbol];
+    Merged.IsHarmless &= Found.IsHarmless;
+    Merged.Imports.merge(Found.Imports);
+  }
   Into.Launches.merge(From.Launches);
   Into.ConstantMemoryIsFull |= From.ConstantMemoryIsFull;
   if (!Into.FirstError)

@@ -189,7 +189,12 @@ private:
     else if (isDeclaredForDevice(*Callee) && !isIntrinsic(*Callee) &&
              !Callee->isPureVirtual() &&
              !(Function.isTemplated() && Callee->isImplicitlyInstantiable()))
-      observe(FindingKind::UnseenCode, Where, Detail());
+      callUnseen({Callee, Where, Site}, Detail());
+  }
+
+  void callUnseen(const CallSite &Call, std::string Detail) {
+    observe(FindingKind::UnseenCode, Call.Where, std::move(Detail));
+    Result.UnseenCalls.push_back(Call);
   }
 
   void destroy(QualType Type, SourceLocation Where) {

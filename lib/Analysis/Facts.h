@@ -11,7 +11,7 @@
 namespace interruptify {
 
 struct CallSite {
-  /// A definition.
+  /// A definition, if there is one.
   const clang::FunctionDecl *Callee;
   clang::SourceLocation Where;
   /// The expression with the arguments, if there is one.
@@ -29,6 +29,8 @@ struct Facts {
   std::vector<CallSite> Calls;
   /// Those whose targets are found in the rest of the translation unit.
   std::vector<CallSite> IndirectCalls;
+  /// Those of functions that are only declared.
+  std::vector<CallSite> UnseenCalls;
   /// The virtual function that each indirect call names; null for a pointer.
   std::vector<const clang::FunctionDecl *> CalledIndirectly;
   std::vector<Observation> Observations;

@@ -12,7 +12,7 @@ constexpr llvm::StringLiteral Vouch =
     "uses no static locals, device heap or surfaces, pass "
     "--assume-independent={0}";
 
-constexpr std::array<FindingInfo, 18> Table{{
+constexpr std::array<FindingInfo, 19> Table{{
     {"excluded", Verdict::LeftAlone, false, "is named by --exclude", ""},
     {"grid-sync", Verdict::Rejected, false, "synchronises the grid",
      "a stopped grid would wait for blocks that never start; pass "
@@ -54,6 +54,9 @@ constexpr std::array<FindingInfo, 18> Table{{
      "is defined in a file that cannot be replaced by a copy",
      "reach the file by a plain #include from your own code, not by -include, "
      "#include_next or a system header"},
+    {"linked-code", Verdict::Interruptible, false,
+     "calls a function in another file, so only an image holds its progress",
+     ""},
     {"code-address", Verdict::Interruptible, true,
      "may store the address of a function or of a virtual table, which only an "
      "image keeps valid",

@@ -74,6 +74,9 @@ public:
       addSafepoints(*Written, Each);
     if (EditsAnywhere && IsDevice)
       followCalls();
+    if (IsDevice && Unit.Relocatable)
+      for (const FunctionDecl *Function : Found.Defined)
+        addIfExported(*Function);
     for (const KernelHead &Head : Parsed.KernelHeads)
       if (!KernelBraces.contains(Head.Brace))
         addLostKernel(Head);
@@ -169,6 +172,31 @@ private:
     }
   }
 
+  std::set<std::string> importsOf(const Reach &Reached) {
+    std::set<std::string> Symbols;
+    for (const FunctionDecl *Each : Reached.Imports)
+      Symbols.insert(Names.getName(Each));
+    return Symbols;
+  }
+
+  void addIfExported(const FunctionDecl &Function) {
+    if (!Function.hasAttr<CUDADeviceAttr>() || Function.isTemplated() ||
+        Function.isInvalidDecl() ||
+        !llvm::is_contained({GVA_StrongExternal, GVA_StrongODR},
+                            Context.GetGVALinkageForFunction(&Function)))
+      return;
+    const Reach Reached = Reachable.analyse(Function);
+    Result.Exports[Names.getName(&Function)] = {
+        !Reached.SyncsAnyGroup &&
+            llvm::all_of(llvm::make_first_range(Reached.Findings),
+                         [](FindingKind Kind) {
+                           return Kind == FindingKind::UnseenCode ||
+                                  infoFor(Kind).Result ==
+                                      Verdict::Interruptible;
+                         }),
+        importsOf(Reached)};
+  }
+
   bool isInterruptible(const FunctionDecl &Function) const {
     return verdictOn(Entries.at(&Function)->Instances.at(symbolOf(Function))) ==
            Verdict::Interruptible;
@@ -232,6 +260,8 @@ private:
                    Kernel &Entry) {
     Instance &Concrete = Entry.Instances[symbolOf(Function)];
     Concrete.Uses = Reached.Uses;
+    if (Unit.Relocatable)
+      Concrete.Imports = importsOf(Reached);
     for (const FindingKind Kind : llvm::make_first_range(Reached.Findings))
       Concrete.Findings.insert(Kind);
     Concrete.CodeHashes.insert(Reached.CodeHash ^
@@ -309,6 +339,7 @@ private:
   llvm::DenseMap<const FunctionDecl *, Kernel *> Entries;
   llvm::DenseMap<const FunctionDecl *, Kernel *> ByDefinition;
   std::unique_ptr<MangleContext> Mangler;
+  ASTNameGenerator Names{Context};
   llvm::DenseSet<SourceLocation> KernelBraces;
 };
 

@@ -146,12 +146,15 @@ Reach ReachAnalysis::analyse(const FunctionDecl &Kernel) {
       Tree.insert({Site.Callee, {Function, Site.Where}});
     for (const Observation &Seen : Own.Observations)
       Note(Seen, Function);
+    for (const CallSite &Site : Own.UnseenCalls)
+      Result.Imports.insert(Site.Callee);
     Result.Uses |= Own.Uses;
     HidesGrid |= Own.HidesGridInGroup;
     HandlesCodeAddresses |= Own.HandlesCodeAddresses;
     if (!SyncsAnyGroup && Own.AnyGroupSync.isValid())
       SyncsAnyGroup = Function;
   }
+  Result.SyncsAnyGroup = SyncsAnyGroup != nullptr;
   if (SyncsAnyGroup && HidesGrid)
     Note({FindingKind::GridSync, Graph.factsOn(*SyncsAnyGroup).AnyGroupSync,
           "this group can be the grid"},

@@ -14,6 +14,10 @@ struct Reach {
   unsigned Uses = 0;
   uint64_t CodeHash = 0;
   FieldUse Fields;
+  /// The functions that it calls in other files.
+  llvm::SetVector<const clang::FunctionDecl *> Imports;
+  /// It synchronises a group that may be the grid, if a caller says so.
+  bool SyncsAnyGroup = false;
   /// The kernel and all that it can call.
   std::vector<const clang::FunctionDecl *> Functions;
   /// Those of them that it can call through a pointer or a virtual table.

@@ -1,6 +1,7 @@
 #include "interruptify/Analysis/Analyse.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetVector.h"
 
 using namespace llvm;
 
@@ -55,6 +56,47 @@ void applyChoices(Kernel &Subject, const Choices &Chosen) {
       for (Instance &Each : make_second_range(Subject.Instances))
         Each.Findings.erase(Kind);
     }
+}
+
+/// Whether Units define all those functions and all that they call, and each is
+/// harmless.
+bool areHarmless(const std::set<std::string> &Symbols, ArrayRef<Plan> Units) {
+  SetVector<StringRef> Reached(Symbols.begin(), Symbols.end());
+  for (size_t Next = 0; Next < Reached.size(); ++Next) {
+    bool IsDefined = false;
+    for (const Plan &Unit : Units)
+      if (const auto Found = Unit.Exports.find(Reached[Next].str());
+          Found != Unit.Exports.end()) {
+        if (!Found->second.IsHarmless)
+          return false;
+        IsDefined = true;
+        Reached.insert_range(Found->second.Imports);
+      }
+    if (!IsDefined)
+      return false;
+  }
+  return true;
+}
+
+/// Gives a gate to a kernel that calls into other files. The runtime arms it
+/// only if the functions that the linker has chosen are harmless.
+void linkCalls(Kernel &Subject, ArrayRef<Plan> Units, const Choices &Chosen) {
+  const auto IsUnseen = [](const Instance &Each) {
+    return Each.Findings.count(FindingKind::UnseenCode) != 0;
+  };
+  auto Instances = make_second_range(Subject.Instances);
+  for (Instance &Each : Instances)
+    if (IsUnseen(Each) && !Each.Imports.empty() &&
+        (Chosen.IsPartOfProgram || areHarmless(Each.Imports, Units))) {
+      Each.Findings.erase(FindingKind::UnseenCode);
+      Each.Findings.insert(FindingKind::LinkedCode);
+    }
+  if (Subject.Instances.empty() || any_of(Instances, IsUnseen))
+    return;
+  if (auto Found = Subject.Findings.extract(FindingKind::UnseenCode)) {
+    Found.key() = Found.mapped().Kind = FindingKind::LinkedCode;
+    Subject.Findings.insert(std::move(Found));
+  }
 }
 
 void settleSafepoints(Kernel &Subject, const Plan &Unit,
@@ -120,6 +162,7 @@ void settle(MutableArrayRef<Plan> Units, const Choices &Chosen) {
     for (auto &[Key, Subject] : Unit.Kernels) {
       Subject.Where = Places.try_emplace(Key, Subject.Where).first->second;
       applyChoices(Subject, Chosen);
+      linkCalls(Subject, Units, Chosen);
       for (const Position &Start : Subject.BodyStarts) {
         if (opensOtherCode(Units, Start))
           addFinding(Subject, FindingKind::SharedBrace);

@@ -29,23 +29,24 @@ std::string escapeForNvcc(StringRef Flag) {
 
 } // namespace
 
-Strings zeroingFlags(const Installation &Home,
-                     const std::string &HostCompiler) {
+Strings hostFlags(const Installation &Home, const std::string &HostCompiler) {
   // GCC has it from version 12.
   const std::string Zero = "-ftrivial-auto-var-init=zero";
-  if (!takesFlags(HostCompiler, {Zero}))
-    return {};
+  const std::string Pass =
+      "-B" + Home.LibraryDirectory + "/cuda-interruptify/gcc/";
   // Clang runs no cc1 that -B could replace, but has a limit from version 18.
-  Strings UpToLimit{Zero, "-ftrivial-auto-var-init-max-size=4096"};
-  if (takesFlags(HostCompiler, UpToLimit))
-    return UpToLimit;
-  return {Zero, "-B" + Home.LibraryDirectory + "/cuda-interruptify/gcc/"};
+  for (const Strings &Flags :
+       {Strings{Zero, "-ftrivial-auto-var-init-max-size=4096"},
+        Strings{Zero, Pass}, Strings{Pass}})
+    if (takesFlags(HostCompiler, Flags))
+      return Flags;
+  return {};
 }
 
 Strings compileFlags(const Installation &Home,
                      const std::string &HostCompiler) {
   Strings Flags{"-I" + Home.IncludeDirectory};
-  for (const std::string &Flag : zeroingFlags(Home, HostCompiler))
+  for (const std::string &Flag : hostFlags(Home, HostCompiler))
     Flags.insert(Flags.end(), {"-Xcompiler", escapeForNvcc(Flag)});
   return Flags;
 }

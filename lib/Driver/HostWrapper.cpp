@@ -97,7 +97,7 @@ Expected<int> wrapHostCompiler(const Installation &Home, Strings Command,
     // For the C API. The prefix's other headers must not hide the system's.
     Command.insert(std::next(Command.begin()),
                    {"-idirafter", Home.IncludeDirectory});
-    const Strings Flags = zeroingFlags(Home, Command.front());
+    const Strings Flags = hostFlags(Home, Command.front());
     Command.insert(std::next(Command.begin()), Flags.begin(), Flags.end());
   }
   if (Planned.Links) {

@@ -83,8 +83,8 @@ struct Rewritten {
 };
 
 Rewritten rewrite(const Installation &Home, const NvccCommand &Steps,
-                  const Strings &Command, const Choices &Chosen,
-                  EditRange Range) {
+                  const Strings &Command, Choices Chosen, EditRange Range) {
+  Chosen.IsPartOfProgram = true;
   Rewritten Result{Command};
   for (const auto &[Index, Source] : enumerate(Steps.Sources)) {
     const std::string Name =
@@ -96,7 +96,8 @@ Rewritten rewrite(const Installation &Home, const NvccCommand &Steps,
       settle(*Unit, Chosen);
       fitSafepoints(Home, Steps, Source, Chosen, Trials, *Unit);
       Result.Units.push_back(*Unit);
-      if (Unit->Kernels.empty() && Unit->Launches.empty())
+      if (Unit->Kernels.empty() && Unit->Launches.empty() &&
+          Unit->Exports.empty())
         continue;
       Problem = substituteCopy(*Unit, Source.Path, Scratch + "/" + Name,
                                Result.Command);

@@ -43,12 +43,25 @@ std::string spellLayout(StringRef Bytes) {
 
 bool runsOnlyKnownCode(const Instance &Concrete) {
   return none_of(Concrete.Findings, [](FindingKind Kind) {
-    return is_contained({FindingKind::UnseenCode, FindingKind::IndirectCall,
-                         FindingKind::ParseError, FindingKind::UnreadDefinition,
+    return is_contained({FindingKind::UnseenCode, FindingKind::LinkedCode,
+                         FindingKind::IndirectCall, FindingKind::ParseError,
+                         FindingKind::UnreadDefinition,
                          FindingKind::ReadDifferently,
                          FindingKind::DeviceLaunch},
                         Kind);
   });
+}
+
+bool isLinked(const Instance &Concrete) {
+  return Concrete.Findings.count(FindingKind::LinkedCode) != 0 &&
+         verdictOn(Concrete) == Verdict::Interruptible;
+}
+
+std::string spellLink(StringRef Symbol, const Export &Function) {
+  return formatv("  {{{0}, {1}},", stringLiteral(Symbol),
+                 Function.IsHarmless
+                     ? stringLiteral(join(Function.Imports, " "))
+                     : "nullptr");
 }
 
 /// Equal readings count once, so adding an architecture is no change.
@@ -85,7 +98,9 @@ std::string spellRecord(const Kernel &Subject, StringRef Symbol,
   unsigned Uses = Concrete.Uses;
   if (Concrete.Findings.count(FindingKind::CodeAddress) != 0)
     Uses |= cuint::UsesCodeAddresses;
-  if (verdictOn(Concrete) != Verdict::Interruptible) {
+  if (isLinked(Concrete)) {
+    LeftAlone = stringLiteral(CUINT_AWAITS_LINKS);
+  } else if (verdictOn(Concrete) != Verdict::Interruptible) {
     LeftAlone =
         stringLiteral("it " + infoFor(*Concrete.Findings.begin()).Reason.str());
     if (runsOnlyKnownCode(Concrete))
@@ -124,6 +139,9 @@ std::string stringLiteral(StringRef Text) {
 std::vector<std::string> recordLines(const Plan &Unit) {
   std::vector<std::string> Kernels;
   std::vector<std::string> Frames;
+  std::vector<std::string> Links;
+  for (const auto &[Symbol, Function] : Unit.Exports)
+    Links.push_back(spellLink(Symbol, Function));
   for (const Kernel &Subject : make_second_range(Unit.Kernels))
     for (const FindingKind Kind :
          {FindingKind::ParseError, FindingKind::UnreadDefinition})
@@ -135,17 +153,21 @@ std::vector<std::string> recordLines(const Plan &Unit) {
   for (const Kernel &Subject : make_second_range(Unit.Kernels))
     for (const auto &[Symbol, Concrete] : Subject.Instances) {
       Kernels.push_back(spellRecord(Subject, Symbol, Concrete));
+      if (isLinked(Concrete))
+        Links.push_back(spellLink(Symbol, {true, Concrete.Imports}));
       if (const auto &Stops = Subject.Stops;
           Stops && verdictOn(Concrete) == Verdict::Interruptible)
         Frames.push_back(spellFrames(*Stops, Symbol));
     }
-  if (Kernels.empty())
+  if (Kernels.empty() && Links.empty())
     return {};
   std::vector<std::string> Lines{"#if CUINT_IN_MAIN_FILE"};
   addTable(Kernels, "KernelRecord cuint_records",
            "CUINT_REGISTER(cuint_records)", Lines);
   addTable(Frames, "FrameRecord cuint_frame_records",
            "CUINT_REGISTER_FRAMES(cuint_frame_records)", Lines);
+  addTable(Links, "LinkRecord cuint_link_records",
+           "CUINT_REGISTER_LINKS(cuint_link_records)", Lines);
   Lines.emplace_back("#endif");
   return Lines;
 }

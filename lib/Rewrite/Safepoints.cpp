@@ -49,10 +49,28 @@ Words stopOf(const Span &Loop) {
           listOf(Loop.State.Early), listOf(Loop.State.Late)};
 }
 
+Ends endsOfBursts(const Span &Loop, const Bursts &Grouping,
+                  const std::string &Entry) {
+  Words Arguments{utostr(Grouping.Trips)};
+  append_range(Arguments, stopOf(Loop));
+  const std::string Head = Entry + macro("BURSTS", Arguments) +
+                           macro("UNROLL", {utostr(Grouping.Unroll)});
+  const std::string End = macro("END_STRIPS");
+  if (Loop.Is == Span::Do)
+    return {macro("DO") + Head + macro("BURST_DO"), End + macro("END_DO")};
+  const std::string Keyword = Loop.Is == Span::While ? "WHILE" : "FOR";
+  return {macro(Keyword) + Head +
+              macro(Loop.Is == Span::Forever ? "BURST_FOREVER"
+                                             : "BURST_" + Keyword),
+          End + macro("END_LOOP")};
+}
+
 Ends endsOfLoop(const Span &Loop) {
   const std::string Entry =
       macro("ENTER", {listOf(Loop.State.Targets), listOf(Loop.State.Early),
                       Loop.State.Late.empty() ? "false" : "true"});
+  if (Loop.Grouping)
+    return endsOfBursts(Loop, *Loop.Grouping, Entry);
   // How trips are grouped must not depend on the clock, or rounding could.
   const std::optional<std::string> Count =
       Loop.Cut && Loop.Cut->Trips == 0 ? "1" : Loop.Unroll;
@@ -143,6 +161,12 @@ void addSpans(const std::vector<Span> &Spans,
     Insertions[Each.Begin] += Opening;
     if (Each.Is == Span::MacroLoop)
       Insertions[Each.Body] += macro("EACH_BODY", stopOf(Each));
+    if (const Bursts Grouping = Each.Grouping.value_or(Bursts());
+        Grouping.ConditionEnd != 0) {
+      Insertions[Grouping.ConditionBegin] += macro("CONDITION");
+      Insertions[Grouping.ConditionEnd] +=
+          macro(Each.Is == Span::Do ? "AND_IN_BURST" : "CLOSE");
+    }
     Open.emplace_back(Each.End, Closing);
   }
   CloseUpTo(UINT_MAX);

@@ -108,6 +108,8 @@ std::string withoutRecords(StringRef Text, StringRef Ending) {
 std::map<std::string, FileEdits> collectEdits(ArrayRef<Plan> Units) {
   std::map<std::string, FileEdits> Edits;
   for (const Plan &Unit : Units) {
+    if (!Unit.Exports.empty())
+      Edits[Unit.MainFile].RecordsOf = &Unit;
     for (const auto &[Key, Subject] : Unit.Kernels) {
       Edits[Unit.MainFile].RecordsOf = &Unit;
       const auto &Stops = Subject.Stops;

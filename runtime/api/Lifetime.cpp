@@ -1,5 +1,6 @@
 // Starts the job before the program's constructors, and ends it after its
 // destructors.
+#include "host/ProgramHeap.h"
 #include "host/RuntimeCopies.h"
 #include "host/Signals.h"
 #include "host/StopRequest.h"
@@ -208,6 +209,8 @@ __attribute__((constructor(101))) void atStart() {
   TheJob->takeImage();
   watchFiles();
   zeroHeapFromNowOn();
+  if (programHasMarks() && !bestEffort(watchProgramHeap))
+    TheJob->ways().marks().end("its use of the heap cannot be seen");
   TheJob->session().Inputs.activate();
   TheJob->start();
 }

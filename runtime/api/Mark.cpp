@@ -6,14 +6,25 @@ namespace cuint {
 extern const bool ProgramHasMarks;
 const bool ProgramHasMarks = true;
 
-} // namespace cuint
-
-// NOLINTNEXTLINE(readability-identifier-naming): as in the header
-int cuint_mark_at(const char *file, unsigned line) {
+static int mark(const MarkSite &Site) {
   bool Jumped = false;
-  const void *const Frame = __builtin_frame_address(0);
-  cuint::changeCheckpoints(__func__, [&](cuint::Job &TheJob) CUINT_LOCKED {
-    Jumped = passMark(TheJob, file ? file : "", line, Frame);
+  changeCheckpoints("cuint_mark", [&](Job &TheJob) CUINT_LOCKED {
+    Jumped = passMark(TheJob, Site);
   });
   return Jumped ? 1 : 0;
 }
+
+} // namespace cuint
+
+// NOLINTBEGIN(readability-identifier-naming): as in the header
+
+int cuint_mark_at(const char *file, unsigned line) {
+  return cuint::mark({file ? file : "", line});
+}
+
+int cuint_mark_with(const cuint_local *locals, const void *callers,
+                    char *entered, const char *file, unsigned line) {
+  return cuint::mark({file ? file : "", line, locals, callers, entered});
+}
+
+// NOLINTEND(readability-identifier-naming)

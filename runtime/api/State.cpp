@@ -58,7 +58,7 @@ void excludeMemory(Job &TheJob, Range Bytes, Exclusion When) CUINT_LOCKED {
   DeviceSet &Devices = TheJob.session().Devices;
   const std::optional<Range> Whole = Devices.savedAllocationAt(Bytes.Start);
   if (!Whole)
-    return;
+    return TheJob.ways().marks().unnamed().exclude(Bytes);
   if (!holds(*Whole, Bytes))
     fatal(ExitStatus::BadSetting,
           "cuint_exclude_memory is given more bytes than were allocated");
@@ -81,6 +81,11 @@ void cuint_state(const char *name, void *start, size_t size) {
     nameState(TheJob.ways().marks(), name ? name : "",
               {addressOf(start), size});
   });
+}
+
+void cuint_assume_named() {
+  withCheckpoints(
+      [](Job &TheJob) { TheJob.ways().marks().unnamed().assumeNamed(); });
 }
 
 void cuint_assume_stateless() {

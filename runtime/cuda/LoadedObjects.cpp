@@ -177,7 +177,17 @@ std::map<std::string, LoadedObject> &loadedObjects() {
   return *Known;
 }
 
-/// Names an object that may call MPI unseen after MPI_Init, or returns "".
+/// Says, for a message, why an object counts as using the GPU.
+std::string blame(const LoadedObject &Object, const char *Clause) {
+  if (Object.IsUnreadable)
+    return "the file of " + Object.Name +
+           " cannot be read to see whether it uses the GPU";
+  return Object.IsOwn ? "it calls the CUDA driver API"
+                      : "it has loaded " + Object.Name + ", which " + Clause;
+}
+
+} // namespace
+
 std::string unseenCallerOfMpi() {
   if (!MpiHasStarted)
     return "";
@@ -191,17 +201,6 @@ std::string unseenCallerOfMpi() {
   }
   return "";
 }
-
-/// Says, for a message, why an object counts as using the GPU.
-std::string blame(const LoadedObject &Object, const char *Clause) {
-  if (Object.IsUnreadable)
-    return "the file of " + Object.Name +
-           " cannot be read to see whether it uses the GPU";
-  return Object.IsOwn ? "it calls the CUDA driver API"
-                      : "it has loaded " + Object.Name + ", which " + Clause;
-}
-
-} // namespace
 
 void noteMpiLookup() { MpiIsLookedUp = true; }
 
@@ -235,13 +234,19 @@ std::string unseenRouteToGpu() {
 }
 
 std::string unseenStateOnGpu() {
-  // Between calls, these keep only plans, code and scratch space.
+  static const bool NcclAllocates =
+      anyImport(readOwnImports(),
+                [](std::string_view Name) { return Name == "ncclMemAlloc"; });
+  if (NcclAllocates)
+    return "it has NCCL allocate device memory";
+  // Between calls, these keep only plans, code, connections and scratch space.
   for (const auto &[Key, Object] : loadedObjects())
-    if (Object.UsesGpu &&
+    if (Object.UsesGpu && !Object.IsOfMpi &&
         !startsWithAny(Object.Name,
                        {"libcublas.", "libcublasLt.", "libcufft.", "libcufftw.",
                         "libcusolver.", "libcusparse.", "libcutensor.",
-                        "libnpp", "libnvblas.", "libnvJitLink.", "libnvrtc"}))
+                        "libnccl.", "libnpp", "libnvblas.", "libnvJitLink.",
+                        "libnvrtc"}))
       return blame(Object, "may keep state of its own");
   return unknownCudaCalls();
 }

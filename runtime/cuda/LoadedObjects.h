@@ -26,6 +26,9 @@ void noteMpiLookup();
 /// Names a loaded library such as MPI or NCCL, or returns "".
 std::string libraryThatJoinsProcesses();
 
+/// Names an object that may call MPI unseen after MPI_Init, or returns "".
+std::string unseenCallerOfMpi();
+
 /// How a shared library could change device memory in the middle of a
 /// supervised launch, as when a second thread calls it; empty if none could.
 std::string unseenUseDuringLaunch();

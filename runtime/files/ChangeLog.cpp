@@ -131,6 +131,23 @@ LogContents readLog(const std::string &Path) {
   return Log;
 }
 
+uint64_t lastEpochOf(const LogContents &Log) {
+  const KeptEpochs &Kept = Log.Epochs;
+  uint64_t Last = std::max(Kept.Found, Kept.Saving);
+  for (const auto &List : {Kept.Saved, Kept.Images})
+    for (const uint64_t Epoch : List)
+      Last = std::max(Last, Epoch);
+  for (const auto &[Id, Stored] : Log.Files) {
+    const FileRecord &File = Stored.first;
+    Last = std::max(
+        {Last, File.Born, File.Past.empty() ? 0 : File.Past.back().Epoch});
+  }
+  for (const auto &[Name, Path] : Log.Paths)
+    for (const PastEntry &Each : Path.Past)
+      Last = std::max(Last, Each.Epoch);
+  return Last;
+}
+
 bool mayLackRecords(const LogHeader &Header) {
   return Header.IsSealed == 0 && Header.Boot != thisBoot();
 }

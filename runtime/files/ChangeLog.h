@@ -42,6 +42,9 @@ struct LogContents {
   std::map<uint64_t, std::pair<FileRecord, FileStamp>> Files;
 };
 
+/// Returns the last epoch that the log tells of, or 0.
+uint64_t lastEpochOf(const LogContents &Log);
+
 /// Throws Failure if the log is damaged, or if another user could have written
 /// it.
 LogContents readLog(const std::string &Path);

@@ -15,7 +15,7 @@ namespace cuint {
 namespace {
 
 constexpr const char *MainLog = "log";
-/// While this exists, it stands for the ranks' logs.
+/// While this exists, it stands for the main log and those of the ranks.
 constexpr const char *MergedLog = "log.merged";
 constexpr const char *RankLogPrefix = "log-";
 constexpr const char *FinishedName = "/finished";
@@ -97,8 +97,9 @@ std::unique_ptr<FileTracker> trackerFor(const HistoryPlace &Place,
          "written twice");
   FileHistory &History = Files->history();
   History.beginEpoch();
-  History.keepEpochs(
-      [&](KeptEpochs &Epochs) { Epochs.Found = History.current(); });
+  if (!Place.IsRunning)
+    History.keepEpochs(
+        [&](KeptEpochs &Epochs) { Epochs.Found = History.current(); });
   Files->stash().OnlyForgets = false;
   return Files;
 }
@@ -169,10 +170,13 @@ void keepUnrepeated(const std::string &Directory) {
          "; remove it if it is of no use");
 }
 
-/// Returns false if no rank has left a log.
+/// Adds the logs that ranks have left to the main one. Returns false if there
+/// are none.
 bool mergeRanks(const HistoryPlace &Place) {
   const std::vector<std::string> Paths = logsIn(Place.Directory, true);
-  if (!statusOf(Place.Directory + "/" + MergedLog)) {
+  const std::string Main = Place.Directory + "/" + MainLog;
+  const std::string Merged = Place.Directory + "/" + MergedLog;
+  if (!statusOf(Merged)) {
     if (Paths.empty())
       return false;
     std::vector<LogContents> Logs;
@@ -183,7 +187,15 @@ bool mergeRanks(const HistoryPlace &Place) {
       if (KeptEpochs &Epochs = Logs.emplace_back(readLog(Path)).Epochs;
           Epochs.Directory != Place.Directory && Place.MayHaveMoved)
         Epochs.Base = Place.Base;
-    const auto Files = trackerFor(Place, MergedLog, mergeLogs(Logs));
+    LogContents Whole;
+    Whole.Epochs = Logs.front().Epochs;
+    if (statusOf(Main)) {
+      Whole = readLog(Main);
+      Whole.Epochs.Base = chooseBase(Whole, Place.Base, Place.Directory);
+      Whole.Epochs.Directory = Place.Directory;
+    }
+    appendEpoch(Whole, mergeLogs(Logs));
+    const auto Files = trackerFor(Place, MergedLog, std::move(Whole));
     Files->history().rewrite();
     if (!Files->history().fault().empty())
       throw Failure(Files->history().fault());
@@ -191,6 +203,7 @@ bool mergeRanks(const HistoryPlace &Place) {
   for (const std::string &Path : Paths)
     require(unlink(Path.c_str()) == 0, "remove", Path);
   syncPaths({Place.Directory});
+  require(std::rename(Merged.c_str(), Main.c_str()) == 0, "rename", Merged);
   return true;
 }
 
@@ -220,12 +233,7 @@ std::string describePaths(const std::vector<std::string> &Paths) {
 
 std::unique_ptr<FileTracker> takeUpHistory(const HistoryPlace &Place) {
   bestEffort([&] { updateTakenFiles(Place.Directory); });
-  // The ranks began from a finished rollback, so the log of that has served.
-  if (const std::string Merged = Place.Directory + "/" + MergedLog;
-      mergeRanks(Place))
-    require(std::rename(Merged.c_str(),
-                        (Place.Directory + "/" + MainLog).c_str()) == 0,
-            "rename", Merged);
+  mergeRanks(Place);
   auto Files = resumeLog(Place, MainLog);
   std::set<std::string> Needed;
   for (const auto &[Id, File] : Files->history().files()) {
@@ -266,27 +274,20 @@ std::unique_ptr<FileTracker> beginRankHistory(const HistoryPlace &Place) {
       Place.Base, Place.Limit, true);
 }
 
-void undoAttempt(const HistoryPlace &Place) {
-  std::set<std::string> Undone;
-  if (mergeRanks(Place)) {
-    Undone = rollBack(*resumeLog(Place, MergedLog), FirstEpoch).Changed;
-    const std::string Merged = Place.Directory + "/" + MergedLog;
-    require(unlink(Merged.c_str()) == 0, "remove", Merged);
-  }
+void undoAttempt(HistoryPlace Place) {
+  Place.IsRunning = true;
+  Place.NeedsMark = false;
+  const bool HasRanks = mergeRanks(Place);
   const std::string Path = Place.Directory + "/" + MainLog;
   if (!statusOf(Path))
     return;
   FileTracker Files(Place.Directory, MainLog, Place.Base, Place.Limit, false);
   LogContents Earlier = readLog(Path);
-  // No rank need have seen a shared file's first time, so those are known by
-  // their size alone.
   Earlier.Header.Heartbeat = wallClock();
-  for (const auto &[Name, Each] : Earlier.Paths)
-    if (const auto File = Earlier.Files.find(Each.Now.File);
-        File != Earlier.Files.end() && Undone.count(Name) != 0)
-      File->second.second.Inode = File->second.second.Modified = 0;
   reconcile(Files, std::move(Earlier));
-  rollBack(Files, Files.history().epochs().Found);
+  if (const uint64_t Found = Files.history().epochs().Found;
+      Found != 0 || HasRanks)
+    rollBack(Files, std::max(FirstEpoch, Found));
 }
 
 bool hasLogOfGoneRank(const std::string &Directory, const std::string &OwnLog) {

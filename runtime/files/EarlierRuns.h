@@ -23,6 +23,8 @@ struct HistoryPlace {
   bool NeedsMark = false;
   /// Or it will take an image, and must find the output before that epoch.
   uint64_t NeededEpoch = 0;
+  /// The attempt has made its rollback, so the epoch that it found stays.
+  bool IsRunning = false;
 };
 
 /// Returns the directory of records that belongs to the checkpoint in
@@ -41,12 +43,12 @@ std::unique_ptr<FileTracker> takeUpHistory(const HistoryPlace &Place);
 void noteTakenFiles(FileTracker &Files);
 
 /// Returns a tracker with a new log, for one of several processes. The next
-/// takeUpHistory() joins their logs.
+/// takeUpHistory() adds their logs to the job's.
 std::unique_ptr<FileTracker> beginRankHistory(const HistoryPlace &Place);
 
 /// Puts the files back as they were before this attempt's rollback. All ranks
 /// must have ceased to change them. Throws Failure.
-void undoAttempt(const HistoryPlace &Place);
+void undoAttempt(HistoryPlace Place);
 
 /// Whether a rank's log is of a process that has gone. OwnLog is not looked at.
 bool hasLogOfGoneRank(const std::string &Directory, const std::string &OwnLog);

@@ -34,6 +34,7 @@ FileHistory::FileHistory(Stash &Kept, const std::string &LogName,
 }
 
 void FileHistory::load(LogContents Earlier) {
+  Current = std::max(Current, lastEpochOf(Earlier)) + 1;
   Earlier.Epochs.Base = Epochs.Base;
   Earlier.Epochs.Directory = Epochs.Directory;
   Earlier.Epochs.HasGap |= Earlier.Header.IsCutShort != 0;
@@ -42,16 +43,9 @@ void FileHistory::load(LogContents Earlier) {
   if (Epochs.Saving != 0 && !isAmong(Epochs.Saving, Epochs.Saved))
     Epochs.Saved.push_back(Epochs.Saving);
   Epochs.Saving = 0;
-  Current = std::max(Current, Epochs.Found);
-  for (const auto &List : {Epochs.Saved, Epochs.Images})
-    for (const uint64_t Epoch : List)
-      Current = std::max(Current, Epoch);
   for (auto &[Id, Stored] : Earlier.Files) {
     TrackedFile &File = Files[Id];
     std::tie(File.Record, File.Stamp) = std::move(Stored);
-    Current = std::max(
-        {Current, File.Record.Born,
-         File.Record.Past.empty() ? 0 : File.Record.Past.back().Epoch});
     Copies.adopt(File.Record.Link);
     for (const Piece &Each : File.Record.Pieces)
       Copies.adopt(Each.Copy);
@@ -61,21 +55,10 @@ void FileHistory::load(LogContents Earlier) {
     PathRecord &Path = Paths[Name] = std::move(Stored);
     if (TrackedFile *const File = file(Path.Now.File))
       File->Names.push_back(&Path);
-    for (const PastEntry &Each : Path.Past) {
+    for (const PastEntry &Each : Path.Past)
       count(Each.Was, 1);
-      Current = std::max(Current, Each.Epoch);
-    }
     Doubtful.Paths.push_back(Name);
   }
-  ++Current;
-}
-
-std::string FileHistory::relative(std::string Path) const {
-  const std::string &Base = Epochs.Base;
-  if (Path.size() > Base.size() && Path[Base.size()] == '/' &&
-      Path.compare(0, Base.size(), Base) == 0)
-    Path.erase(0, Base.size() + 1);
-  return Path;
 }
 
 TrackedFile *FileHistory::file(uint64_t Id) {

@@ -49,8 +49,9 @@ public:
   std::string absolute(const std::string &Path) const {
     return absoluteIn(Epochs.Base, Path);
   }
-  /// The inverse of absolute().
-  std::string relative(std::string Path) const;
+  std::string relative(const std::string &Path) const {
+    return relativeTo(Epochs.Base, Path);
+  }
 
   std::unordered_map<std::string, PathRecord> &paths() { return Paths; }
   std::unordered_map<uint64_t, TrackedFile> &files() { return Files; }

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <thread>
 
 namespace cuint {
 
@@ -277,6 +278,31 @@ std::vector<TrackedFile *> FileWatch::openFiles() {
         File->Descriptors.front() == Number)
       Open.push_back(File);
   return Open;
+}
+
+void FileWatch::replaceTracker(const std::function<FileTracker *()> &Replace) {
+  const auto IsBeingWritten = [](const auto &Each) {
+    return Each.second.Writers != 0;
+  };
+  std::vector<int> Open;
+  for (bool IsDone = false; !IsDone; std::this_thread::yield())
+    withTracker([&](FileTracker &Files) {
+      IsDone = !anyOf(Files.history().files(), IsBeingWritten);
+      if (!IsDone)
+        return;
+      const std::string Directory = parentOf(Files.stash().directory());
+      const std::string Before = Files.history().logPath();
+      if (Tracker = Replace(); Tracker->history().logPath() == Before)
+        return;
+      Paths = std::make_unique<PathCalls>(*Tracker, Directory);
+      for (int Number = 0; Number <= HighestFile; ++Number)
+        if (Slots[Number].Use == Role::File) {
+          Slots[Number].Use = Role::Unknown;
+          Open.push_back(Number);
+        }
+    });
+  for (const int Number : Open)
+    adopt(Number);
 }
 
 FileTracker *FileWatch::freeze() {

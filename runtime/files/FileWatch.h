@@ -103,6 +103,9 @@ public:
   /// streams, and forgets all descriptors.
   void rebind(FileTracker *Files, Transcript *Output,
               const std::string &Directory);
+  /// Runs Replace with the lock, once no write is in progress, and turns to the
+  /// tracker that it returns. The last one may be gone by then.
+  void replaceTracker(const std::function<FileTracker *()> &Replace);
   /// Holds up all later changes for good. Returns the tracker, or null if there
   /// is none or its lock cannot be had.
   FileTracker *freeze();

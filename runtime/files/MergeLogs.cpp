@@ -1,4 +1,5 @@
-// Joins the logs of the ranks of an MPI job. They have only the first epoch.
+// Joins the logs of the ranks of an MPI job, which have only the first epoch,
+// and adds them to the job's.
 #include "files/Disk.h"
 #include "files/Reconcile.h"
 #include "support/Algorithms.h"
@@ -119,7 +120,81 @@ PathRecord mergePath(const std::vector<PathRecord> &Views,
   return Whole;
 }
 
+/// Adds what has been done to a file in one more epoch to its Earlier records.
+void extend(StoredFile &Earlier, const StoredFile &Later) {
+  auto &[Record, Stamp] = Earlier;
+  const auto &[Next, NextStamp] = Later;
+  const bool IsForeign =
+      (Next.Past.empty() ? NextStamp.Size : Next.Past[0].Size) != Stamp.Size;
+  for (const PastContents &Last : Next.Past) {
+    for (PastContents &Each : Record.Past)
+      Each.Lost = std::max(Each.Lost, Last.Lost);
+    Record.Past.push_back(Last);
+  }
+  Record.Pieces.insert(Record.Pieces.end(), Next.Pieces.begin(),
+                       Next.Pieces.end());
+  Record.Mode = Next.Mode;
+  if (!Next.Link.Name.empty())
+    Record.Link = Next.Link;
+  const FileStamp Before = std::exchange(Stamp, NextStamp);
+  Stamp.IsOngoing = Before.IsOngoing != 0 || !Next.Past.empty() ? 1 : 0;
+  Stamp.IsShared = Before.IsShared != 0 || IsForeign ? 1 : 0;
+}
+
+/// Adds the files to History, and returns the Id that each has there.
+std::map<uint64_t, uint64_t> appendFiles(LogContents &History,
+                                         LogContents &Later, uint64_t Epoch) {
+  std::map<uint64_t, uint64_t> IdByInode;
+  for (const auto &[Name, Path] : History.Paths)
+    if (const auto File = History.Files.find(Path.Now.File);
+        File != History.Files.end())
+      IdByInode[File->second.second.Inode] = File->first;
+  std::map<uint64_t, uint64_t> Ids;
+  for (auto &[Id, File] : Later.Files) {
+    FileRecord &Record = File.first;
+    for (PastContents &Each : Record.Past)
+      Each.Epoch = Epoch;
+    for (Piece &Each : Record.Pieces)
+      Each.Epoch = Epoch;
+    const uint64_t Known =
+        Record.Born == 0 ? valueOr(IdByInode, File.second.Inode) : 0;
+    Record.Born = Record.Born == 0 ? 0 : Epoch;
+    Ids[Id] = Known != 0 ? Known : Id;
+    if (Known != 0)
+      extend(History.Files[Known], File);
+    else
+      History.Files[Id] = File;
+  }
+  return Ids;
+}
+
+void renumber(PathRecord &Path, const std::map<uint64_t, uint64_t> &Ids) {
+  Path.Now.File = valueOr(Ids, Path.Now.File);
+  Path.Before.File = valueOr(Ids, Path.Before.File);
+  for (PastEntry &Each : Path.Past)
+    Each.Was.File = valueOr(Ids, Each.Was.File);
+}
+
 } // namespace
+
+void appendEpoch(LogContents &History, LogContents Later) {
+  const uint64_t Epoch = lastEpochOf(History) + 1;
+  History.Header = Later.Header;
+  History.Epochs.HasGap |= Later.Epochs.HasGap;
+  const std::map<uint64_t, uint64_t> Ids = appendFiles(History, Later, Epoch);
+  for (auto &[Absolute, Next] : Later.Paths) {
+    renumber(Next, Ids);
+    Next.Path = relativeTo(History.Epochs.Base, Absolute);
+    PathRecord &Path = History.Paths[Next.Path];
+    // What someone else has put there meanwhile stays.
+    if (!isSameEntry(entryAt(Next, FirstEpoch), Path.Now))
+      Path.Past.clear();
+    for (PastEntry &Each : Next.Past)
+      Each.Epoch = Epoch;
+    Next.Past.insert(Next.Past.begin(), Path.Past.begin(), Path.Past.end());
+    Path = Next;
+  }
+}
 
 LogContents mergeLogs(const std::vector<LogContents> &Logs) {
   LogContents Merged;
@@ -140,10 +215,7 @@ LogContents mergeLogs(const std::vector<LogContents> &Logs) {
       const std::string Absolute = absoluteIn(Log.Epochs.Base, Name);
       PathRecord &Path = Views[Absolute].emplace_back(Stored);
       Path.Path = Absolute;
-      Path.Now.File = valueOr(Ids, Path.Now.File);
-      Path.Before.File = valueOr(Ids, Path.Before.File);
-      for (PastEntry &Each : Path.Past)
-        Each.Was.File = valueOr(Ids, Each.Was.File);
+      renumber(Path, Ids);
     }
   }
   for (auto &[Name, List] : Views) {

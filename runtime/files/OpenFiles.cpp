@@ -49,6 +49,17 @@ bool writesAtOffset(int Flags) {
 
 } // namespace
 
+std::vector<FileOffset> offsetsOfOpenFiles(FileWatch &Watch) {
+  std::vector<FileOffset> Offsets;
+  for (const TrackedFile *const File : Watch.openFiles())
+    if (const int Number = File->Descriptors.front();
+        !File->Names.empty() && writesAtOffset(fcntl(Number, F_GETFL)))
+      if (const uint64_t Offset = lseek(Number, 0, SEEK_CUR);
+          Offset != File->Stamp.Size)
+        Offsets.push_back({File->Names.front()->Path, Offset});
+  return Offsets;
+}
+
 void markFiles(FileWatch &Watch, MarkedOutput &Mark) {
   Watch.withTracker([&](FileTracker &Files) {
     FileHistory &History = Files.history();
@@ -60,12 +71,7 @@ void markFiles(FileWatch &Watch, MarkedOutput &Mark) {
     // Nothing tells when a mapping is written.
     for (TrackedFile *const File : mappedFiles(Files))
       Files.beforeChange(*File, {0, UINT64_MAX});
-    for (const TrackedFile *const File : Watch.openFiles())
-      if (const int Number = File->Descriptors.front();
-          !File->Names.empty() && writesAtOffset(fcntl(Number, F_GETFL)))
-        if (const uint64_t Offset = lseek(Number, 0, SEEK_CUR);
-            Offset != File->Stamp.Size)
-          Mark.Offsets.push_back({File->Names.front()->Path, Offset});
+    Mark.Offsets = offsetsOfOpenFiles(Watch);
   });
 }
 

@@ -8,6 +8,10 @@
 
 namespace cuint {
 
+/// Lists the files that the program is writing elsewhere than at their end. The
+/// caller has the tracker's lock.
+std::vector<FileOffset> offsetsOfOpenFiles(FileWatch &Watch);
+
 /// Begins an epoch for a mark, and describes the files in Mark. The program's
 /// streams must be flushed.
 void markFiles(FileWatch &Watch, MarkedOutput &Mark);

@@ -22,6 +22,12 @@ PathResolver::PathResolver(std::string Base, const std::string &Own)
   if (const std::string Cache = realPathOf(std::getenv("CUDA_CACHE_PATH"));
       !Cache.empty() && !startsWithAny(Within, {Cache + "/"}))
     Private.push_back(Cache + "/");
+  // Open MPI keeps files of its own in the directory of its session.
+  if (const char *const OfLauncher = std::getenv("OMPI_FILE_LOCATION"))
+    if (const std::string Session =
+            realPathOf(parentOf(parentOf(OfLauncher)).c_str());
+        Session.size() > 1 && !startsWithAny(Within, {Session + "/"}))
+      Private.push_back(Session + "/");
   const std::string Home = realPathOf(std::getenv("HOME"));
   Private.push_back(Home + "/.nv");
   UserCache = Home + "/.cache/";

@@ -39,6 +39,47 @@ rollBackAndWarn(FileTracker &Files, uint64_t Epoch,
   return std::move(Result.Changed);
 }
 
+/// Puts the files back as they were at the Mark, under the names that this
+/// run's set-up has Made. Returns the paths that have changed.
+std::set<std::string> rollBackToMark(FileTracker &Files, MarkedOutput &Mark,
+                                     const std::vector<std::string> &Made,
+                                     const FileSettings &Settings) {
+  FileHistory &History = Files.history();
+  if (History.epochs().History != Mark.History ||
+      !History.keeps(Mark.Epoch - 1, Mark.Epoch)) {
+    if (!Settings.IsForced)
+      throw Refusal{"the record of the files that the job had written by its "
+                    "mark is gone from " +
+                        inQuotes(Settings.Place.Directory),
+                    true};
+    Mark.Offsets.clear();
+    return {};
+  }
+  requireWhole(History, Mark.Epoch, Settings.IsForced);
+  const NewNames Names = pairNames(Mark.MadeInSetUp, Made);
+  std::set<std::string> Changed =
+      rollBackAndWarn(Files, Mark.Epoch, Names.Unpaired);
+  giveNewNames(Files, Names, Mark.Offsets);
+  History.keepEpochs([&](KeptEpochs &Epochs) {
+    eraseIf(Epochs.Saved, [&](uint64_t Each) { return Each == Mark.Epoch; });
+    Epochs.Saved.push_back(Mark.Epoch);
+  });
+  return Changed;
+}
+
+/// Returns the Paths of all ranks in order, as they count from Base.
+std::vector<std::string> gatherPaths(Peers &Ranks, const std::string &Base,
+                                     const std::vector<std::string> &Paths) {
+  std::string Own;
+  for (const std::string &Each : Paths)
+    Own += absoluteIn(Base, Each) + '\0';
+  std::set<std::string> All;
+  for (const std::string &Text : Ranks.gather(Own))
+    for (size_t At = 0; At < Text.size(); At = Text.find('\0', At) + 1)
+      All.insert(relativeTo(Base, &Text[At]));
+  return {All.begin(), All.end()};
+}
+
 } // namespace
 
 void rollBackToImage(HistoryPlace Place, const MarkedOutput &Saved,
@@ -247,36 +288,77 @@ MarkedOutput ProgramFiles::takeMark() {
   return Mark;
 }
 
-void ProgramFiles::jump(const MarkedOutput &Mark, const OutputState &Saved) {
+MarkedOutput ProgramFiles::takeMark(Peers &Ranks, bool IsLastSaved) {
+  MarkedOutput Mark = SetUp;
+  Mark.Printed = Output ? Output->position() : 0;
+  if (!Tracker)
+    return Mark;
+  onAllOrNone(Ranks, [&] {
+    syncRecords(true);
+    Watch->withTracker([&](FileTracker &Files) {
+      checkOpenFiles(*Watch, Files, false);
+      if (!Files.Mapped.empty())
+        throw Failure("a rank has a file mapped for writing");
+      Mark.Offsets = offsetsOfOpenFiles(*Watch);
+    });
+  });
+  ChangedBefore = changedPaths();
+  const std::lock_guard<std::mutex> Held(Syncing);
+  withJobHistory(
+      Ranks, *Watch, Tracker, Settings.Place,
+      [&](FileTracker &Files) {
+        FileHistory &History = Files.history();
+        if (History.paths().empty())
+          return;
+        Mark.History = History.epochs().History;
+        Mark.Epoch = History.current();
+        History.keepEpochs([&](KeptEpochs &Epochs) {
+          if (IsLastSaved && Epochs.Saved.size() > 2)
+            Epochs.Saved.erase(Epochs.Saved.begin(), Epochs.Saved.end() - 2);
+          Epochs.Saved.push_back(Mark.Epoch);
+        });
+      },
+      [](FileHistory & /*Next*/) {});
+  for (uint64_t *const Number : {&Mark.History, &Mark.Epoch})
+    *Number = std::stoull(Ranks.gather(std::to_string(*Number)).front());
+  return Mark;
+}
+
+void ProgramFiles::jumpWith(Peers &Ranks, const MarkedOutput &Mark) {
+  const std::string &Base = Settings.Place.Base;
+  const std::map<int, std::string> Open = pathsOfDescriptors();
+  MarkedOutput Whole = Mark;
+  Whole.MadeInSetUp = gatherPaths(Ranks, Base, Mark.MadeInSetUp);
+  const std::vector<std::string> Made =
+      gatherPaths(Ranks, Base, SetUp.MadeInSetUp);
+  ChangedBefore = changedPaths();
+  const std::lock_guard<std::mutex> Held(Syncing);
+  withJobHistory(
+      Ranks, *Watch, Tracker, Settings.Place,
+      [&](FileTracker &Files) { rollBackToMark(Files, Whole, Made, Settings); },
+      [&](FileHistory &Next) {
+        std::set<std::string> Written;
+        for (const std::string &Path : ChangedBefore)
+          Written.insert(Next.relative(Path));
+        followFiles(Open, Next, Written, Whole.Offsets);
+      });
+}
+
+void ProgramFiles::jump(const MarkedOutput &Mark, const OutputState &Saved,
+                        Peers &Ranks) {
   if (!Watch)
     return;
-  const std::map<int, std::string> Open = pathsOfDescriptors();
   std::vector<int> Replaced;
-  if (Mark.Epoch != 0)
+  if (Mark.Epoch != 0 && Settings.IsRank && Tracker)
+    jumpWith(Ranks, Mark);
+  else if (Mark.Epoch != 0)
     Watch->withTracker([&](FileTracker &Files) {
-      FileHistory &History = Files.history();
-      if (History.epochs().History != Mark.History ||
-          !History.keeps(Mark.Epoch - 1, Mark.Epoch)) {
-        if (Settings.IsForced)
-          return;
-        throw Refusal{"the record of the files that the job had written by its "
-                      "mark is gone from " +
-                          inQuotes(Settings.Place.Directory),
-                      true};
-      }
-      requireWhole(History, Mark.Epoch, Settings.IsForced);
+      const std::map<int, std::string> Open = pathsOfDescriptors();
       checkOpenFiles(*Watch, Files, false);
-      const NewNames Names = pairNames(Mark.MadeInSetUp, SetUp.MadeInSetUp);
-      std::set<std::string> Changed =
-          rollBackAndWarn(Files, Mark.Epoch, Names.Unpaired);
-      std::vector<FileOffset> Offsets = Mark.Offsets;
-      giveNewNames(Files, Names, Offsets);
-      Replaced = followFiles(Open, History, Changed, Offsets);
-      History.keepEpochs([&](KeptEpochs &Epochs) {
-        eraseIf(Epochs.Saved,
-                [&](uint64_t Each) { return Each == Mark.Epoch; });
-        Epochs.Saved.push_back(Mark.Epoch);
-      });
+      MarkedOutput Renamed = Mark;
+      const std::set<std::string> Changed =
+          rollBackToMark(Files, Renamed, SetUp.MadeInSetUp, Settings);
+      Replaced = followFiles(Open, Files.history(), Changed, Renamed.Offsets);
     });
   for (const int Number : Replaced)
     Watch->adopt(Number);
@@ -287,7 +369,7 @@ void ProgramFiles::jump(const MarkedOutput &Mark, const OutputState &Saved) {
 }
 
 std::set<std::string> ProgramFiles::changedPaths() {
-  std::set<std::string> Changed;
+  std::set<std::string> Changed = ChangedBefore;
   if (Watch)
     Watch->withTracker([&](FileTracker &Files) {
       for (const auto &[Name, Path] : Files.history().paths())
@@ -389,7 +471,9 @@ void ProgramFiles::capture(Checkpoint &Saved) {
     Saved.Output.Printed = Output->position() + bufferedOutput();
     Saved.Output.AtLastCall = std::min(PrintedAtLastCall, Saved.Output.Printed);
   }
-  if (const uint64_t Epoch = Saved.Mark ? Saved.Mark->Output.Epoch : 0)
+  // The first rank has kept the epoch, in the job's history.
+  if (const uint64_t Epoch =
+          Saved.Mark && !Settings.IsRank ? Saved.Mark->Output.Epoch : 0)
     Watch->withTracker([&](FileTracker &Files) {
       Files.history().keepEpochs(
           [&](KeptEpochs &Epochs) { Epochs.Saving = Epoch; });

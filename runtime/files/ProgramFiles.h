@@ -3,8 +3,7 @@
 #ifndef CUINT_FILES_PROGRAMFILES_H
 #define CUINT_FILES_PROGRAMFILES_H
 
-#include "files/EarlierRuns.h"
-#include "files/FileWatch.h"
+#include "files/RankHistory.h"
 #include "files/Streams.h"
 #include "files/WriterThreads.h"
 #include "support/Options.h"
@@ -71,9 +70,12 @@ public:
   /// Makes this the moment to which a jump puts the files back. It must follow
   /// flushForMark().
   MarkedOutput takeMark();
-  /// Makes the files and the output what they were at the checkpoint's mark.
-  /// Throws Refusal.
-  void jump(const MarkedOutput &Mark, const OutputState &Saved);
+  /// The same for ranks. IsLastSaved: their last mark has become durable.
+  /// Throws Failure on all.
+  MarkedOutput takeMark(Peers &Ranks, bool IsLastSaved);
+  /// Makes the files and the output what they were at the checkpoint's mark. A
+  /// rank does that with the others. Throws Refusal or Failure.
+  void jump(const MarkedOutput &Mark, const OutputState &Saved, Peers &Ranks);
 
   /// Makes this the moment to which the restore of an image puts the files
   /// back. The program's threads must be held.
@@ -130,6 +132,7 @@ public:
 private:
   std::set<std::string> rollBackToStart(FileTracker &Files) const;
   void undo(FileTracker &Files, bool SparesChanges) const;
+  void jumpWith(Peers &Ranks, const MarkedOutput &Mark);
   void syncRecords(bool WithOutput);
   void attend();
 
@@ -143,6 +146,8 @@ private:
   TimeBudget Marking{std::chrono::milliseconds(50)};
   /// What each mark has of the first one.
   MarkedOutput SetUp;
+  /// The paths of a rank's earlier logs.
+  std::set<std::string> ChangedBefore;
   uint64_t PrintedAtLastCall = 0;
   /// The epoch of the last image that is durable, or 0.
   uint64_t ImageEpoch = 0;

@@ -34,6 +34,9 @@ ForeignChanges reconcile(FileTracker &Tracker, LogContents Earlier);
 /// directories.
 LogContents mergeLogs(const std::vector<LogContents> &Logs);
 
+/// Adds what mergeLogs() has returned to the job's History, as its last epoch.
+void appendEpoch(LogContents &History, LogContents Later);
+
 } // namespace cuint
 
 #endif // CUINT_FILES_RECONCILE_H

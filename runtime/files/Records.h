@@ -46,6 +46,14 @@ inline std::string absoluteIn(const std::string &Base,
   return Path[0] == '/' ? Path : Base + "/" + Path;
 }
 
+/// The inverse of absoluteIn().
+inline std::string relativeTo(const std::string &Base, std::string Path) {
+  if (Path.size() > Base.size() && Path[Base.size()] == '/' &&
+      Path.compare(0, Base.size(), Base) == 0)
+    Path.erase(0, Base.size() + 1);
+  return Path;
+}
+
 struct PathRecord {
   /// It is relative if it lies in the directory in which the job started, so
   /// that the job can be moved with that.

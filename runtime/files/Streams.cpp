@@ -165,6 +165,15 @@ bool flushStreams() {
   return IsDone;
 }
 
+FILE *streamOf(int Descriptor) {
+  FILE *Found = nullptr;
+  forEachStream([&](FILE *Each) {
+    if (fileno_unlocked(Each) == Descriptor)
+      Found = Each;
+  });
+  return Found;
+}
+
 void forgetStreamOffsets() {
   forEachStream([](FILE *Each) {
     if (__fwriting(Each) != 0 && ftrylockfile(Each) == 0) {

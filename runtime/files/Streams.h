@@ -3,6 +3,7 @@
 #define CUINT_FILES_STREAMS_H
 
 #include <cstdint>
+#include <cstdio>
 
 namespace cuint {
 
@@ -19,6 +20,8 @@ bool flushStreams();
 void flushStandardOutput();
 /// Returns the bytes that wait in the C library's buffer for standard output.
 uint64_t bufferedOutput();
+/// Returns the C library's stream on that descriptor, or null.
+FILE *streamOf(int Descriptor);
 /// Has the C library's streams forget where in their files they are. They must
 /// be flushed.
 void forgetStreamOffsets();

@@ -5,7 +5,9 @@
 #include "support/Range.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <set>
 #include <sys/auxv.h>
 #include <utility>
 
@@ -18,6 +20,8 @@ template <typename T> std::vector<T> asTable(const std::string &Bytes) {
     std::memcpy(Table.data(), Bytes.data(), Table.size() * sizeof(T));
   return Table;
 }
+
+} // namespace
 
 ObjectImage imageOf(const dl_phdr_info &Object) {
   ObjectImage Image;
@@ -39,15 +43,13 @@ ObjectImage imageOf(const dl_phdr_info &Object) {
   return Image;
 }
 
-bool hasBuildId(const ObjectImage &Image) {
+static bool hasBuildId(const ObjectImage &Image) {
   // The note's type and its owner.
   constexpr std::string_view Tag{"\3\0\0\0GNU\0", 8};
   return anyOf(Image.Notes, [&](const auto &Note) {
     return Note.second.find(Tag) != std::string::npos;
   });
 }
-
-} // namespace
 
 std::vector<ObjectImage> imagesIfChanged() {
   static uint64_t Loads = 0;
@@ -166,6 +168,32 @@ bool ObjectFile::anySymbol(bool IsDefined, const Test &Holds) {
     return (Symbol.st_shndx != SHN_UNDEF) == IsDefined &&
            Symbol.st_name < Names.size() && Holds(&Names[Symbol.st_name]);
   });
+}
+
+std::vector<ObjectFile::Variable> ObjectFile::variables() {
+  std::set<uint64_t> Copies;
+  for (const Elf64_Rela &Entry :
+       asTable<Elf64_Rela>(contents(valueOr(Sections, ".rela.dyn"))))
+    if (ELF64_R_TYPE(Entry.r_info) == R_X86_64_COPY)
+      Copies.insert(Entry.r_offset);
+  const auto IsWritable = [&](uint64_t Address) {
+    return anyOf(std::array{".data", ".bss", ".ldata", ".lbss"},
+                 [&](const char *Name) {
+                   const Elf64_Shdr Section = valueOr(Sections, Name);
+                   return holds({Section.sh_addr, Section.sh_size}, Address);
+                 });
+  };
+  const std::string Names = contents(valueOr(Sections, ".strtab"));
+  std::vector<Variable> Found;
+  for (const Elf64_Sym &Each :
+       asTable<Elf64_Sym>(contents(valueOr(Sections, ".symtab"))))
+    if (const int Type = ELF64_ST_TYPE(Each.st_info);
+        Each.st_shndx != SHN_UNDEF && Each.st_name < Names.size() &&
+        (Type == STT_TLS || (Type == STT_OBJECT && IsWritable(Each.st_value) &&
+                             Copies.count(Each.st_value) == 0)))
+      Found.push_back(
+          {&Names[Each.st_name], Each.st_value, Each.st_size, Type == STT_TLS});
+  return Found;
 }
 
 } // namespace cuint

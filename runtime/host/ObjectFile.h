@@ -38,6 +38,7 @@ struct ObjectImage {
   bool MayBeReplacement = false;
 };
 
+ObjectImage imageOf(const dl_phdr_info &Object);
 /// Lists the loaded objects, or none if nothing was loaded since the last call.
 /// Calls must not overlap.
 std::vector<ObjectImage> imagesIfChanged();
@@ -62,6 +63,17 @@ public:
   /// the linker lets a name be the end of a longer one.
   bool anyImport(const Test &Holds) { return anySymbol(false, Holds); }
   bool anyExport(const Test &Holds) { return anySymbol(true, Holds); }
+
+  struct Variable {
+    std::string Symbol;
+    /// From the object's base, or from the start of its thread-local block.
+    uint64_t Offset;
+    uint64_t Size;
+    bool IsThreadLocal;
+  };
+  /// Lists the writable variables that the object defines, less its copies of
+  /// those of shared libraries. A stripped file shows none.
+  std::vector<Variable> variables();
 
 private:
   bool anySymbol(bool IsDefined, const Test &Holds);

@@ -2,8 +2,9 @@
 
 #include "host/ObjectFile.h"
 #include "host/RuntimeCopies.h"
-
 #include "support/Log.h"
+
+#include <dlfcn.h>
 #include <link.h>
 #include <map>
 #include <sys/mman.h>
@@ -77,6 +78,12 @@ OwnImports readOwnImports() {
     return Own.dlpi_phdr != nullptr;
   });
   return importsOf(Own);
+}
+
+// An executable that is not PIE answers for its imports with stubs, which lead
+// to the wrappers.
+void *importedFunction(const char *Name) {
+  return dlsym(isOwnObject("") ? RTLD_NEXT : RTLD_DEFAULT, Name);
 }
 
 static void setAccess(const Range &Pages, int Access) {

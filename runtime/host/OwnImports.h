@@ -27,6 +27,9 @@ struct OwnImports {
 
 OwnImports readOwnImports();
 
+/// Returns the function that an import of that Name stands for, or null.
+void *importedFunction(const char *Name);
+
 /// Redirects each import to the function that Choose gives for its name, unless
 /// that is null. Unlike --wrap, this changes nothing about the link, so it
 /// suits functions that a program may take from an archive. No other thread may

@@ -140,6 +140,10 @@ void warnIfPassive() {
              " run unprotected: " + WhyPassive);
 }
 
+bool hasRuntimeCopy(const dl_phdr_info &Object) {
+  return publishedIn(Object) != nullptr;
+}
+
 bool isOwnObject(const char *Path) {
   const link_map *Own = ownObject();
   return Own != nullptr && std::strcmp(Own->l_name, Path) == 0;

@@ -5,6 +5,7 @@
 #define CUINT_HOST_RUNTIMECOPIES_H
 
 #include <cuda_runtime_api.h>
+#include <link.h>
 
 namespace cuint {
 
@@ -27,6 +28,8 @@ const char *whyNoCopyIsActive();
 
 /// Warns, once, if this copy is passive and so leaves its kernels unprotected.
 void warnIfPassive();
+
+bool hasRuntimeCopy(const dl_phdr_info &Object);
 
 /// Whether the loader knows the object that holds this copy by that path.
 bool isOwnObject(const char *Path);

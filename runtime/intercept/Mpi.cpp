@@ -24,6 +24,8 @@ enum class MpiKind : uint8_t {
   Fetching,
   /// It takes the one request that is done first.
   Choosing,
+  /// It is only counted, for marks.
+  Dataless,
 };
 
 using MpiFunction = Word(CUINT_WORDS(Word));
@@ -43,14 +45,12 @@ constexpr MpiCall MpiCalls[] = {
 };
 constexpr size_t MpiCallCount = std::size(MpiCalls);
 std::array<MpiFunction *, MpiCallCount> RealMpiCalls{};
+std::array<TrafficRole, MpiCallCount> TrafficRoles;
 
 /// The library's, or that of a profiler in front of it.
 template <typename Function> Function *realMpi(const char *Name) {
   const OutsideProgram Scope;
-  // An executable that is not PIE answers for its imports with stubs, which
-  // lead to the wrappers.
-  return reinterpret_cast<Function *>(
-      dlsym(isOwnObject("") ? RTLD_NEXT : RTLD_DEFAULT, Name));
+  return reinterpret_cast<Function *>(importedFunction(Name));
 }
 
 int asInt(Word Value) { return static_cast<int>(static_cast<unsigned>(Value)); }
@@ -134,13 +134,9 @@ void noteBuffer(Job &TheJob, uint64_t Address, bool Lasts) {
   Messages.noteNotReplayable();
 }
 
-__attribute__((noinline)) Word forwardMpi(CUINT_WORDS(Word), size_t Which) {
+Word makeCall(Job *TheJob, size_t Which, const MpiArguments &Values) {
   const MpiCall &Call = MpiCalls[Which];
   MpiFunction &Real = *RealMpiCalls[Which];
-  Job *const TheJob = Job::active();
-  if (!TheJob)
-    return Real(CUINT_WORDS());
-  const MpiArguments Values{CUINT_WORDS()};
   MessageOrderLog &Messages = TheJob->group().messages();
   const bool Lasts =
       Call.Kind == MpiKind::Lasting || Call.Kind == MpiKind::Fetching;
@@ -164,7 +160,19 @@ __attribute__((noinline)) Word forwardMpi(CUINT_WORDS(Word), size_t Which) {
   if (IsFromAny || Call.Kind == MpiKind::Racing ||
       Call.Kind == MpiKind::Fetching)
     Messages.noteRace(Call.Name);
-  return Real(CUINT_WORDS());
+  return std::apply(Real, Values);
+}
+
+__attribute__((noinline)) Word forwardMpi(CUINT_WORDS(Word), size_t Which) {
+  Job *const TheJob = Job::active();
+  if (!TheJob)
+    return RealMpiCalls[Which](CUINT_WORDS());
+  const MpiArguments Values{CUINT_WORDS()};
+  if (!programHasMarks())
+    return makeCall(TheJob, Which, Values);
+  return TheJob->group().traffic().count(
+      TrafficRoles[Which], Values.data(),
+      [&] { return asInt(makeCall(TheJob, Which, Values)); });
 }
 
 template <size_t Which> Word mpiWrapper(CUINT_WORDS(Word)) {
@@ -266,6 +274,7 @@ void *mpiWrapperFor(const char *Import) {
   for (size_t Which = 0; Which < MpiCallCount; ++Which)
     if (Name == MpiCalls[Which].Name) {
       RealMpiCalls[Which] = Real;
+      TrafficRoles[Which] = trafficRoleOf(Name, MpiCalls[Which].Parameters);
       return reinterpret_cast<void *>(Wrappers[Which]);
     }
   return Name == "MPI_Init"           ? reinterpret_cast<void *>(mpiInit)

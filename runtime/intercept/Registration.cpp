@@ -87,4 +87,14 @@ int registerFrames(const void *HostGate, const FrameRecord *Records,
   return 0;
 }
 
+decltype(cuint_v1_links_needs_cuda_interruptify_libs)
+    registerLinks asm("__wrap_cuint_v1_links_needs_cuda_interruptify_libs");
+int registerLinks(const LinkRecord *Records, unsigned Count) {
+  update([&](KernelRegistry &Known) {
+    for (unsigned Index = 0; Index < Count; ++Index)
+      Known.links().add(Records[Index]);
+  });
+  return 0;
+}
+
 } // namespace cuint

@@ -15,8 +15,7 @@ constexpr const char *MarkTheLoop =
 } // namespace
 
 const char *ifMarksWouldHelp(const char *Advice) {
-  return programHasMarks() || !libraryThatJoinsProcesses().empty() ? ""
-                                                                   : Advice;
+  return programHasMarks() ? "" : Advice;
 }
 
 void Advisor::noteWork() {
@@ -42,8 +41,8 @@ void Advisor::explainRedo() {
     return;
   const std::string Reason = Run.State.whyNotReplayable();
   if (Marks.mayBeUsed())
-    return info("checkpoints fall at marks and within long launches: " +
-                Reason);
+    return (Run.Launcher.IsRank ? debug : info)(
+        "checkpoints fall at marks and within long launches: " + Reason);
   const char *const Advice = ifMarksWouldHelp(MarkTheLoop);
 
   if (!Run.Kernels.hasKernels())
@@ -103,10 +102,9 @@ std::string Advisor::whyNoRerunGains() {
   if (Run.State.isReplayable() || Run.State.phase() != Phase::Running)
     return "";
   if (Marks.mayBeUsed())
-    return Marks.whyPassedOver()
-               ? std::string("its marks are passed over while ") +
-                     Marks.whyPassedOver()
-               : Again.markFault();
+    return Marks.whyPassedOver().empty()
+               ? Again.markFault()
+               : "its marks are passed over while " + Marks.whyPassedOver();
   const std::string Advice =
       ifMarksWouldHelp("; mark its main loop with cuint_state and cuint_mark");
   if (!Run.Kernels.hasKernels())

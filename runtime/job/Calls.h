@@ -16,10 +16,8 @@ cudaError_t transfer(Job &TheJob, const Transfer &Shape, Timing When,
                      CUstream Stream, const RealCall &Real) CUINT_LOCKED;
 
 /// The first mark checks the set-up and may jump, and later ones become places
-/// that a rerun can jump to. Frame is that of the function that the program has
-/// called. Returns true if the run has jumped.
-bool passMark(Job &TheJob, const char *File, unsigned Line,
-              const void *Frame) CUINT_LOCKED;
+/// that a rerun can jump to. Returns true if the run has jumped.
+bool passMark(Job &TheJob, const MarkSite &Site) CUINT_LOCKED;
 
 } // namespace cuint
 

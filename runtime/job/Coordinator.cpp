@@ -49,6 +49,10 @@ struct Coordinator::Vote {
   /// The program does not take the stop's signal itself.
   int64_t LacksHandler;
   int64_t KeepsNothing;
+  /// The rank is not running a marked loop with the others.
+  int64_t LacksMarks;
+  int64_t IsMarkDue;
+  int64_t IsAwayFromJump;
 };
 
 StopOutcome Coordinator::run() {
@@ -132,6 +136,9 @@ Coordinator::Vote Coordinator::vote(const MaybeStop &Stop,
   Own.LacksHandler =
       !Stop || !programTakes(Stop->Signal) || Run.State.isExiting();
   Own.KeepsNothing = Stop && !Board.WhyNotKept.get().empty();
+  Own.LacksMarks = !canMeet();
+  Own.IsMarkDue = Clock::now() >= Run.Timing.nextDueAtMark();
+  Own.IsAwayFromJump = !Group.meeting().awaitsJump();
   return Own;
 }
 
@@ -182,6 +189,8 @@ std::optional<StopOutcome> Coordinator::turn() {
 // look.
 void Coordinator::concludeStop(const Vote &All, StopOutcome &Outcome) {
   const bool IsAlone = !Group.isTogether();
+  const bool HasSavedMark =
+      All.LacksMarks == 0 && Outcome.Result == StopOutcome::Saved;
   Outcome.GoesToProgram =
       IsAlone ? programTakes(Outcome.Request.Signal) && !Run.State.isExiting()
               : All.LacksHandler == 0;
@@ -189,7 +198,7 @@ void Coordinator::concludeStop(const Vote &All, StopOutcome &Outcome) {
     Run.Barrier.tryLocked([&]() CUINT_LOCKED { judgeProgress(); });
   if (const std::string Own = Board.WhyNotKept.get();
       Outcome.Result != StopOutcome::Failed &&
-      (IsAlone || All.KeepsNothing != 0))
+      (IsAlone || (All.KeepsNothing != 0 && !HasSavedMark)))
     Outcome.WhyFutile =
         Own.empty() && !IsAlone ? "another rank keeps none" : Own;
 }
@@ -205,15 +214,23 @@ Coordinator::act(const Vote &All, const std::optional<Obstacle> &Why) {
   const int Signal = static_cast<int>(All.Stop) - VoteOffset;
   if (All.Stop != 0)
     requestStop(Signal);
-  if (Uncommitted) {
+  const bool WaitsForMark = All.LacksMarks == 0 && All.IsAble == 0;
+  if (All.IsAwayFromJump == 0) {
+    Group.meeting().lend();
+  } else if (Uncommitted) {
     if (All.IsWriting == 0) {
       commit(*Uncommitted);
       Uncommitted.reset();
     }
   } else if (All.Stop != 0) {
     const StopRequest Request{Signal, Clock::now() - timeSinceStop()};
-    if (All.LacksStop != 0 || (All.ExpectsChance != 0 && All.IsParked == 0))
+    if (All.LacksStop != 0)
       return std::nullopt;
+    if (All.ExpectsChance != 0 && All.IsParked == 0 &&
+        (All.LacksMarks != 0 || All.IsAble == 0))
+      return WaitsForMark && meet() == Meeting::Taken
+                 ? save(Request, All.IsRequested != 0)
+                 : std::nullopt;
     if (All.IsAble != 0 && All.IsBehind == 0)
       return save(Request, All.IsRequested != 0);
     return missStop(
@@ -231,11 +248,70 @@ Coordinator::act(const Vote &All, const std::optional<Obstacle> &Why) {
     if (All.IsParked != 0 && std::exchange(IsRequestDeferred, false))
       Group.noteResult(
           {Clock::now(), false, "a rank is parked; continue it first"});
+  } else if (WaitsForMark && All.IsWriting == 0 &&
+             (All.IsMarkDue != 0 || All.IsRequested != 0)) {
+    return saveAtNextMark();
   } else if (All.IsWriting == 0 &&
              (All.IsDue != 0 || (All.IsRequested != 0 && All.IsAble != 0))) {
     // A disk that is slower than the interval has delayed this snapshot.
     return save(std::nullopt, All.IsRequested != 0);
   }
+  return std::nullopt;
+}
+
+bool Coordinator::canMeet() const {
+  return Group.isTogether() && !Group.isLeaving() && !Group.isRefusing() &&
+         Ways.marks().isServing() && Run.State.phase() == Phase::Running &&
+         Run.State.run() == RunState::Running;
+}
+
+// The ranks choose the first mark that none has passed.
+Coordinator::Meeting Coordinator::meet() {
+  struct Attendance {
+    int64_t IsAway;
+    int64_t IsOverdue;
+    int64_t HasOtherPlans;
+  };
+  MarkMeeting &Own = Group.meeting();
+  Own.aim(Group.poll(static_cast<int64_t>(Own.propose())));
+  const Clock::time_point Began = Clock::now();
+  for (;; std::this_thread::sleep_for(1ms)) {
+    const Attendance All = Group.poll(
+        Attendance{!Own.hasArrived(),
+                   Clock::now() - Began > Ways.marks().trips().patience(),
+                   !canMeet() || Board.Wanted != RunState::Running ||
+                       !Ways.whyNotNow(occasion(pendingStop()))});
+    if (All.IsAway == 0)
+      return Own.lend() ? Meeting::Taken : Meeting::PassedOver;
+    if (All.IsOverdue != 0 || All.HasOtherPlans != 0) {
+      Own.cancel();
+      return All.IsOverdue != 0 ? Meeting::Missed : Meeting::CalledOff;
+    }
+    attend();
+  }
+}
+
+std::optional<StopOutcome> Coordinator::saveAtNextMark() {
+  constexpr int MostTries = 8;
+  Meeting Result = Meeting::PassedOver;
+  for (int Tries = 0; Tries < MostTries && Result == Meeting::PassedOver;
+       ++Tries)
+    Result = meet();
+  if (Result == Meeting::Taken)
+    return save(std::nullopt, true);
+  if (Result == Meeting::CalledOff)
+    return std::nullopt;
+  const std::string Reason =
+      Result == Meeting::Missed
+          ? "the ranks have not all come to the same mark; each must pass "
+            "every mark without waiting for one that has"
+          : "the marks have been passed over";
+  if (Result == Meeting::Missed && Group.rank() == 0)
+    warnOnce("no checkpoint was saved: " + Reason);
+  Run.Timing.takeRequest();
+  IsRequestDeferred = false;
+  Run.Timing.postponeMark();
+  Group.noteResult({Clock::now(), false, Reason});
   return std::nullopt;
 }
 
@@ -273,9 +349,9 @@ std::optional<StopOutcome> Coordinator::save(const MaybeStop &Stop,
   return std::nullopt;
 }
 
-// A rerun sends all messages again, so none is saved. But no rank's position
-// may depend on what another has learned and not journaled. So all are held
-// before any saves.
+// A rerun sends all messages since its origin again, so none is saved. But no
+// rank's position may depend on what another has learned and not journaled. So
+// all are held before any saves.
 std::optional<StopOutcome> Coordinator::saveQuiesced(const MaybeStop &Stop,
                                                      bool IsRequested) {
   struct Readiness {

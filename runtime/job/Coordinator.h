@@ -52,6 +52,8 @@ private:
     std::string Error{};
     std::optional<Obstacle> Obstruction{};
   };
+  /// How the ranks' wait for a common mark has ended.
+  enum class Meeting : uint8_t { Taken, PassedOver, Missed, CalledOff };
   using MaybeStop = std::optional<StopRequest>;
 
   Occasion occasion(const MaybeStop &Stop) const;
@@ -62,6 +64,10 @@ private:
   std::optional<StopOutcome> act(const Vote &All,
                                  const std::optional<Obstacle> &Why);
   Duration napAfter(const Vote &All, const std::optional<Obstacle> &Why) const;
+
+  bool canMeet() const;
+  Meeting meet();
+  std::optional<StopOutcome> saveAtNextMark();
 
   std::optional<StopOutcome> save(const MaybeStop &Stop, bool IsRequested);
   std::optional<StopOutcome> saveQuiesced(const MaybeStop &Stop,

@@ -144,7 +144,11 @@ void Job::open(DeviceState *First) {
 void Job::startMpi(const std::function<bool()> &Initialise) {
   bool HasThreads = false;
   RankDiscovery Present(Run.Directory.root(), Run.Launcher.Number);
-  attributeToMpi([&] { HasThreads = Initialise(); });
+  attributeToMpi([&] {
+    // The files of MPI's session are not the job's.
+    const Unwatched Scope;
+    HasThreads = Initialise();
+  });
   if (const char *Reason =
           Group.join(Present, HasThreads, [this] { Server.open(); })) {
     standAside(Reason);

@@ -234,8 +234,9 @@ cudaError_t perform(Job &TheJob, DeviceState &Here,
   } catch (const Failure &Obstacle) {
     if (Steps.atPosition())
       Run.Resume.startLaunchOver(Obstacle.what());
-    // It may be a short one, so not even a strict job ends for it.
-    if (!Code.FromLibrary)
+    // It may be a short one, so not even a strict job ends for it. Ranks with
+    // marks are saved between launches.
+    if (!Code.FromLibrary && !(Run.Launcher.IsRank && Ways.marks().mayBeUsed()))
       warnOnce(nameOf(Code) +
                (Run.State.images().areKept()
                     ? " cannot be interrupted, so a save waits for it: "

@@ -64,63 +64,145 @@ void restartJournal(Job &TheJob, Clock::time_point Now) CUINT_LOCKED {
       return;
     Record->harvest();
   }
-  // A save meanwhile may hold a thread that still has output to write.
-  const uint32_t Before = Run.State.changes().ticket();
   const bool IsNeeded =
       Log.size(Tape::Answers) >=
       std::min(8 * LargeJournal, Run.Settings.JournalLimit / 2);
+  if (!IsNeeded && !Marks.unnamed().isCheap())
+    return;
+  // A save meanwhile may hold a thread that still has output to write.
+  const uint32_t Before = Run.State.changes().ticket();
   // The first mark has flushed with the set-up.
   if ((Marks.count() != 1 && !flushOutput(TheJob, IsNeeded)) ||
       Before != Run.State.changes().ticket() || !Run.State.isReplayable())
     return;
   Record = TheJob.ways().forward().recorder();
-  auto Changes =
-      Record->isSettled() && !Log.isLost() ? Marks.findChanges() : std::nullopt;
+  auto Changes = Record->isSettled() && !Log.isLost() ? Marks.findChanges(true)
+                                                      : std::nullopt;
   if (!Changes)
     return;
   TheJob.allocator().emptyPools();
   const bool IsCostly =
       Marks.journalRate().isTooHigh(Log.size(Tape::Answers), Now);
   Marks.state().copy();
-  Marks.take(std::move(*Changes), Record->lateInputs(), Now);
+  Marks.take(std::move(*Changes), Record->lateInputs(), Run.Files.takeMark());
   // Without replay, a program with several GPUs is not protected.
   if (IsCostly && Run.Devices.size() == 1)
     throw NotReplayable(
         "its loop downloads so much that a journal would slow it");
 }
 
-/// Saves the mark of a program that is not replayable, if that is due.
-void saveIfDue(Job &TheJob) CUINT_LOCKED {
+/// Lets the GPU catch up, and looks for what would keep a rerun from jumping
+/// here. Returns the changed allocations if nothing does.
+std::optional<std::vector<ChangedAllocation>>
+examineMark(Job &TheJob, const std::function<bool()> &IsDueNow) CUINT_LOCKED {
   Session &Run = TheJob.session();
-  Strategies &Ways = TheJob.ways();
-  MarkedLoop &Marks = Ways.marks();
-  // The interval gives way to a slow disk, but a request does not.
-  const auto IsDueAt = [&](Clock::time_point Time) {
-    return pendingStop() || Run.Timing.isRequested() ||
-           (Time >= Run.Timing.nextDueAtMark() && !Run.Writer.isWriting());
-  };
-  if (const Clock::time_point Now = Clock::now();
-      !Marks.trips().pass(Now, latencyOf(Run)) && !IsDueAt(Now))
-    return;
+  MarkedLoop &Marks = TheJob.ways().marks();
   drain(Run);
   Marks.trips().caughtUp(latencyOf(Run));
-  const bool IsDue = IsDueAt(Clock::now());
+  const bool IsDue = IsDueNow();
   // The user learns of an obstacle long before a checkpoint is due.
   if (Marks.count() <= 2 || IsDue) {
     Marks.lookForUnsavedState();
-    Ways.endLeasesIfBlind();
+    TheJob.ways().endLeasesIfBlind();
   }
-  const bool MayBeUsed = !Run.Resume.awaited() && Marks.checkUsable();
-  if (MayBeUsed && IsDue && !flushOutput(TheJob, true))
-    return Run.Timing.postponeMark();
-  auto Changes = MayBeUsed ? Marks.findChanges() : std::nullopt;
-  if (!Changes || !IsDue || Run.Barrier.hasCallsInProgress())
+  if (Run.Resume.awaited() || !Marks.checkUsable())
+    return std::nullopt;
+  if (IsDue && !flushOutput(TheJob, true)) {
+    Run.Timing.postponeMark();
+    return std::nullopt;
+  }
+  auto Changes = Marks.findChanges(IsDue);
+  // The look at the state that is not named is too costly for each trip.
+  if (IsDue && !Changes && !pendingStop() && !Marks.unnamed().isCheap()) {
+    Run.Timing.postponeMark();
+    Run.Timing.takeRequest();
+  }
+  return IsDue && !Run.Barrier.hasCallsInProgress() ? Changes : std::nullopt;
+}
+
+/// Returns false if the mark has to be passed over. That is common to all
+/// ranks.
+bool takeForSave(Job &TheJob,
+                 std::optional<std::vector<ChangedAllocation>> Changes)
+    CUINT_LOCKED {
+  Session &Run = TheJob.session();
+  MarkedLoop &Marks = TheJob.ways().marks();
+  RankGroup &Group = TheJob.group();
+  try {
+    Group.requireNothingInFlight();
+    if (Group.poll<int64_t>(Changes ? 0 : 1) != 0 || !Changes)
+      return false;
+    MarkedOutput Output =
+        Run.Launcher.IsRank
+            ? Run.Files.takeMark(Group, Group.lastResult().IsDurable)
+            : Run.Files.takeMark();
+    TheJob.allocator().emptyPools();
+    Marks.take(std::move(*Changes), {}, std::move(Output));
+    return true;
+  } catch (const Failure &Obstacle) {
+    if (Group.rank() == 0)
+      Marks.passOver(Obstacle.what());
+    return false;
+  }
+}
+
+void awaitSave(Job &TheJob) CUINT_LOCKED {
+  TheJob.ways().redo().saveAtMark();
+  TheJob.session().Timing.postponeMark();
+  TheJob.ways().endLeasesIfBlind();
+}
+
+/// Saves the mark of a program that is not replayable, if that is due.
+void saveIfDue(Job &TheJob) CUINT_LOCKED {
+  Session &Run = TheJob.session();
+  MarkedLoop &Marks = TheJob.ways().marks();
+  // The interval gives way to a slow disk, but a request does not.
+  const auto IsDue = [&] {
+    return pendingStop() || Run.Timing.isRequested() ||
+           (Clock::now() >= Run.Timing.nextDueAtMark() &&
+            !Run.Writer.isWriting());
+  };
+  if (!Marks.trips().pass(Clock::now(), latencyOf(Run)) && !IsDue())
     return;
-  TheJob.allocator().emptyPools();
-  Marks.take(std::move(*Changes), {}, Clock::now());
-  Ways.redo().saveAtMark();
-  Run.Timing.postponeMark();
-  Ways.endLeasesIfBlind();
+  if (auto Changes = examineMark(TheJob, IsDue);
+      Changes && takeForSave(TheJob, std::move(Changes)))
+    awaitSave(TheJob);
+}
+
+/// Does the same for a rank, if the ranks have chosen this mark.
+void saveIfMet(Job &TheJob) CUINT_LOCKED {
+  Session &Run = TheJob.session();
+  MarkedLoop &Marks = TheJob.ways().marks();
+  RankGroup &Group = TheJob.group();
+  const bool IsAhead = Marks.trips().pass(Clock::now(), latencyOf(Run));
+  const uint64_t Number = Marks.count();
+  const bool HasMet =
+      Run.Barrier.unlocked([&] { return Group.meeting().pass(Number); });
+  if (!HasMet && !IsAhead)
+    return;
+  auto Changes = examineMark(TheJob, [&] { return HasMet; });
+  if (!HasMet)
+    return;
+  const bool IsTaken = takeForSave(TheJob, std::move(Changes));
+  Group.meeting().leave(IsTaken);
+  if (IsTaken)
+    awaitSave(TheJob);
+}
+
+void jumpFiles(Job &TheJob, const Checkpoint &Saved,
+               const MarkState &Mark) CUINT_LOCKED {
+  Session &Run = TheJob.session();
+  RankGroup &Group = TheJob.group();
+  if (!Group.hasJoined())
+    return Run.Files.jump(Mark.Output, Saved.Output, Group);
+  Run.Barrier.unlocked([&] { Group.meeting().awaitJump(); });
+  try {
+    Run.Files.jump(Mark.Output, Saved.Output, Group);
+  } catch (...) {
+    Group.meeting().leave(false);
+    throw;
+  }
+  Group.meeting().leave(false);
 }
 
 void jump(Job &TheJob, const Checkpoint &Saved,
@@ -137,6 +219,7 @@ void jump(Job &TheJob, const Checkpoint &Saved,
     throw unlikeSavedRun(TheJob.session().State.whyNotReplayable());
   try {
     Ways.marks().jump(Saved, Mark, [&]() CUINT_LOCKED {
+      jumpFiles(TheJob, Saved, Mark);
       TheJob.allocator().reallocate(Mark.Allocations);
     });
     Ways.current().restore(Saved);
@@ -151,6 +234,9 @@ void takeSetUp(Job &TheJob) CUINT_LOCKED {
   Ways.marks().lookForUnsavedState();
   Ways.endLeasesIfBlind();
   count(TheJob);
+  // A save may have fallen within this mark, and then that call has arrived.
+  if (Ways.forward().isCatchingUp())
+    Ways.marks().end("the run that was saved did not use them");
   if (!Ways.marks().checkUsable())
     return;
   if (!drain(Run))
@@ -173,14 +259,18 @@ bool passFirstMark(Job &TheJob) CUINT_LOCKED {
   MarkedLoop &Marks = Ways.marks();
   if (!TheJob.admit({}))
     Marks.end("there is no GPU that it can protect");
-  if (const std::string Library = libraryThatJoinsProcesses(); !Library.empty())
+  RankGroup &Group = TheJob.group();
+  if (const std::string Library = libraryThatJoinsProcesses();
+      !Library.empty() && !Group.hasJoined() && !Group.isOnlyRank())
     Marks.end("it has loaded " + Library +
-              ", and its processes would not all jump to the same mark");
+              ", and is not a rank that saves with the others, so its "
+              "processes would not all jump to the same mark");
+  if (Run.Launcher.IsRank && Run.Devices.size() > 1)
+    Marks.end("it is a rank with several GPUs");
+  Group.noteFirstMark();
   if (Run.State.whySuspended())
     Marks.end("it has cancelled a kernel in its set-up, which a rerun could "
               "not repeat");
-  if (Ways.forward().isCatchingUp())
-    Marks.end("the run that was saved did not use them");
   try {
     takeSetUp(TheJob);
   } catch (const Failure &Error) {
@@ -197,22 +287,28 @@ bool passFirstMark(Job &TheJob) CUINT_LOCKED {
   const bool Jumps = Saved && Saved->Mark;
   if (Jumps)
     jump(TheJob, *Saved, *Saved->Mark);
+  // No meeting is proposed before the marks serve, so this only notes the
+  // number.
+  Group.meeting().pass(Marks.count());
+  Marks.beginServing();
+  if (Jumps || !Marks.mayBeUsed())
+    return Jumps;
+  if (Run.Launcher.IsRank)
+    Ways.endReplay("its ranks save at a common mark");
   else if (Run.Devices.size() == 1 && Marks.hasLoosePinnedMemory())
     Ways.endReplay("it has pinned memory that is not named");
   if (!Saved && Run.State.isReplayable())
     Ways.orEndReplay([&]() CUINT_LOCKED { restartJournal(TheJob, Now); });
-
-  Marks.beginServing();
-  return Jumps;
+  return false;
 }
 
 } // namespace
 
-bool passMark(Job &TheJob, const char *File, unsigned Line, const void *Frame) {
+bool passMark(Job &TheJob, const MarkSite &Site) {
   Session &Run = TheJob.session();
   Strategies &Ways = TheJob.ways();
   if (!Run.State.isProtected() || Run.Devices.captures() != 0 ||
-      !Ways.marks().pass(File, Line, Frame))
+      !Ways.marks().pass(Site))
     return false;
   // A rerun that jumps here could not resume a launch from before.
   Ways.forward().arriveIfDue(true);
@@ -225,7 +321,9 @@ bool passMark(Job &TheJob, const char *File, unsigned Line, const void *Frame) {
   count(TheJob);
   if (WasCatchingUp || !Ways.marks().checkUsable())
     return false;
-  if (!Run.State.isReplayable())
+  if (TheJob.group().hasJoined())
+    saveIfMet(TheJob);
+  else if (!Run.State.isReplayable())
     saveIfDue(TheJob);
   else if (!Run.Resume.awaited())
     Ways.orEndReplay(

@@ -129,7 +129,7 @@ uint64_t digestOfInstance(std::string Name) {
 
 /// There are several records when files share a name; believe the worst.
 void applyRecords(const std::vector<const KernelRecord *> &Records,
-                  Kernel &Result) {
+                  const DeviceLinks &Links, Kernel &Result) {
   const KernelRecord &First = *Records.front();
   Result.HasRecord = true;
   Result.Name = First.SourceName;
@@ -139,15 +139,20 @@ void applyRecords(const std::vector<const KernelRecord *> &Records,
   bool SameLayouts = true;
   std::set<uint64_t> Hashes;
   for (const KernelRecord *Record : Records) {
-    Result.MayWait |= Record->LeftAloneBecause != nullptr;
+    const std::string LeftAlone =
+        !Record->LeftAloneBecause ? ""
+        : Record->LeftAloneBecause == std::string_view(CUINT_AWAITS_LINKS)
+            ? Links.obstacleFor(Record->SymbolName)
+            : Record->LeftAloneBecause;
+    Result.MayWait |= !LeftAlone.empty();
     Result.Uses |= Record->UseBits;
     Hashes.insert(Record->CodeHash);
     SameLayouts &=
         std::string_view(Record->ParameterLayouts) == First.ParameterLayouts;
     if (Result.NotSkippable.empty())
       Result.NotSkippable = hiddenStateOf(*Record);
-    if (Result.Obstacle.empty() && Record->LeftAloneBecause)
-      Result.Obstacle = Record->LeftAloneBecause;
+    if (Result.Obstacle.empty())
+      Result.Obstacle = LeftAlone;
   }
   for (const uint64_t Hash : Hashes)
     Result.CodeHash += Hash;
@@ -385,7 +390,7 @@ Kernel KernelRegistry::describe(const void *Stub) {
                       isGatedByHand(Stub, Entry.Symbol);
   const bool HasSizes = CudaGaveSizes || takeSizesFrom(Records, Result);
   if (!Records.empty())
-    applyRecords(Records, Result);
+    applyRecords(Records, Links, Result);
   else if (!ByHand)
     Result.Obstacle = Result.NotSkippable = WhyUnread;
   Result.HiddenState = Result.NotSkippable;

@@ -5,6 +5,7 @@
 
 #include "cuint/kernel.cuh"
 #include "device/AddressSpace.h"
+#include "launch/DeviceLinks.h"
 #include "launch/Kernel.h"
 
 #include "device/Arena.h"
@@ -33,6 +34,7 @@ public:
                   unsigned Count);
   void addFrames(const void *GateShadow, const FrameRecord *Records,
                  unsigned Count, unsigned Compiler);
+  DeviceLinks &links() { return Links; }
 
   /// Looks up the variables on the current device, which has that slot, and
   /// tells Addresses, unless nothing has been registered since the last time.
@@ -79,6 +81,7 @@ private:
   Kernel describe(const void *Stub);
 
   std::bitset<Arena::Slots> Resolved;
+  DeviceLinks Links;
   std::unordered_map<const void *, FunctionEntry> Functions;
   std::unordered_map<const void *, const void *> StubByHandle;
   std::vector<VariableEntry> Variables;

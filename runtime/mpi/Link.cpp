@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <dlfcn.h>
+#include <tuple>
 
 namespace cuint {
 namespace {
@@ -90,6 +91,16 @@ std::optional<uint64_t> launchersRank() {
   return std::nullopt;
 }
 
+std::pair<int, int> placeIn(uintptr_t Communicator) {
+  const auto Ask = [&](uintptr_t Function) {
+    int Answer = 0;
+    reinterpret_cast<int (*)(uintptr_t, int *)>(pointerTo(Function))(
+        Communicator, &Answer);
+    return Answer;
+  };
+  return {Ask(functions().CommRank), Ask(functions().CommSize)};
+}
+
 template <typename... Words>
 int MpiLink::call(uintptr_t Function, Words... Values) {
   const std::lock_guard<std::recursive_mutex> Held(InUse);
@@ -97,8 +108,7 @@ int MpiLink::call(uintptr_t Function, Words... Values) {
 }
 
 MpiLink::MpiLink() : Mpi(*mpiInterface()) {
-  call(functions().CommRank, Mpi.World, &Rank);
-  call(functions().CommSize, Mpi.World, &Size);
+  std::tie(Rank, Size) = placeIn(Mpi.World);
 }
 
 // MPI's own waits spin, and would take a core from the program.

@@ -41,6 +41,9 @@ void turnOffIpcInMpi();
 /// Returns the launcher's word on the rank, before MPI_Init; none without MPI.
 std::optional<uint64_t> launchersRank();
 
+/// Returns this process's rank in a communicator, and the size of that.
+std::pair<int, int> placeIn(uintptr_t Communicator);
+
 /// A communicator for one thread at a time. MPI ends the job on any error.
 class MpiLink {
 public:

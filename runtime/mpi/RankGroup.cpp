@@ -5,6 +5,7 @@
 #include "support/Report.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace cuint {
 namespace {
@@ -15,19 +16,38 @@ MpiLink::Persists forAtMost(Duration Time) {
 
 } // namespace
 
+// The link only takes maxima, so each rank fills places of its own.
+std::vector<std::string> RankGroup::gather(const std::string &Own) {
+  if (!Link || Link->size() == 1)
+    return {Own};
+  std::vector<int64_t> Sizes(Link->size());
+  Sizes[rank()] = static_cast<int64_t>(Own.size());
+  Link->agree(Sizes, nullptr);
+  std::vector<int64_t> Characters(
+      std::accumulate(Sizes.begin(), Sizes.end(), size_t{0}));
+  std::transform(Own.begin(), Own.end(),
+                 Characters.begin() + std::accumulate(Sizes.begin(),
+                                                      Sizes.begin() + rank(),
+                                                      int64_t{0}),
+                 [](unsigned char Character) { return Character; });
+  if (!Characters.empty())
+    Link->agree(Characters, nullptr);
+  std::vector<std::string> All;
+  auto Next = Characters.begin();
+  for (const int64_t Size : Sizes) {
+    All.emplace_back(Next, Next + Size);
+    Next += Size;
+  }
+  return All;
+}
+
 std::pair<std::string, unsigned> RankGroup::firstOf(const std::string &Text) {
   const auto Later =
       exchange<int64_t>(Text.empty() ? 0 : Link->size() - Link->rank());
   if (Later == 0)
     return {};
   const unsigned First = Link->size() - Later;
-  const std::string Own = First == Link->rank() ? Text : "";
-  std::vector<int64_t> Characters(
-      exchange<int64_t>(static_cast<int64_t>(Own.size())));
-  std::transform(Own.begin(), Own.end(), Characters.begin(),
-                 [](unsigned char Character) { return Character; });
-  Link->agree(Characters, nullptr);
-  return {{Characters.begin(), Characters.end()}, First};
+  return {gather(First == rank() ? Text : "")[First], First};
 }
 
 // A rank that has ended may not have sent its last message.
@@ -257,6 +277,17 @@ void RankGroup::disconnect(bool AnyHasWorked) {
   Current = Membership::Alone;
 }
 
+void RankGroup::requireNothingInFlight() {
+  for (const Traffic::Balance &Own : {AtFirstMark, Counts.balance()}) {
+    int64_t Unreceived = 0;
+    for (const std::string &Each : gather(std::to_string(Own.Unreceived)))
+      Unreceived += std::stoll(Each);
+    if (poll(Own.Open) != 0 || Unreceived != 0)
+      throw Failure("a message is in flight across them, or a file or window "
+                    "of MPI is open. End those within one trip");
+  }
+}
+
 void RankGroup::pin(uint64_t Offered) {
   std::set<uint64_t> Others = ListedBefore;
   Others.insert(Offered);
@@ -300,7 +331,10 @@ SaveResult RankGroup::commit(const std::string &Error, Clock::time_point Began,
   const LatestGeneration Own = Run.Writer.latest();
   pin(Own.Part.Number);
   uint64_t Bytes = 0;
-  auto [Fault, First] = firstOf(Error);
+  const auto Mark = static_cast<int64_t>(Own.BaseMark);
+  const bool IsBehind = exchange(Mark) != Mark;
+  auto [Fault, First] = firstOf(
+      Error.empty() && IsBehind ? "the mark has not been saved" : Error);
   if (Fault.empty())
     std::tie(Fault, First) = firstOf(writeList(Own, HasRaces, Bytes));
   SaveResult Outcome{Began, false,

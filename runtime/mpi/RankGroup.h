@@ -5,8 +5,10 @@
 #define CUINT_MPI_RANKGROUP_H
 
 #include "mpi/Link.h"
+#include "mpi/MarkMeeting.h"
 #include "mpi/MessageOrderLog.h"
 #include "mpi/RankDiscovery.h"
+#include "mpi/Traffic.h"
 #include "resume/common/Session.h"
 
 #include <cstring>
@@ -17,7 +19,7 @@ inline constexpr const char *NotJoined =
     "its ranks share CUINT_DIR, and it uses the GPU before MPI_Init; call that "
     "first, or give each rank a directory";
 
-class RankGroup {
+class RankGroup final : public Peers {
 public:
   explicit RankGroup(Session &Owner) : Run(Owner) {}
 
@@ -28,6 +30,8 @@ public:
   const char *join(RankDiscovery &Present, bool HasThreads,
                    const std::function<void()> &Claimed) CUINT_LOCKED;
   bool hasSeenInit() const { return Link != nullptr; }
+  bool isOnlyRank() const { return Link && Link->size() == 1; }
+  bool hasJoined() const { return Current != Membership::Alone; }
   /// Returns once all ranks have come to MPI_Finalize.
   void leave();
   /// The process is exiting, with or without MPI_Finalize.
@@ -41,6 +45,9 @@ public:
   /// going to end all ranks for that.
   bool announceRefusal();
   MessageOrderLog &messages() { return Messages; }
+  Traffic &traffic() { return Counts; }
+  void noteFirstMark() { AtFirstMark = Counts.balance(); }
+  MarkMeeting &meeting() { return Meeting; }
   /// The result of the whole job's last save. Any thread may ask.
   SaveResult lastResult() const {
     return Run.Directory.rankCount() != 0 ? Result.get()
@@ -48,7 +55,8 @@ public:
   }
   void noteResult(SaveResult Next) { Result.set(std::move(Next)); }
 
-  // The members below are the coordinator's. All ranks call those that are not
+  // The members below are the coordinator's, or of the thread that it has lent
+  // the link to. All ranks call those that are not
   // const in the same order.
 
   /// The group changes only here, so that a turn is taken alone or together.
@@ -56,7 +64,8 @@ public:
   bool isTogether() const { return IsTogether; }
   bool isLeaving() const { return Current == Membership::Leaving; }
   bool isRefusing() const { return IsRefusing; }
-  unsigned rank() const { return Link ? Link->rank() : 0; }
+  unsigned rank() const override { return Link ? Link->rank() : 0; }
+  std::vector<std::string> gather(const std::string &Own) override;
   /// Ballot is a struct of int64_t. Returns each field's greatest value, or
   /// nothing once KeepWaiting has returned false.
   template <typename Ballot>
@@ -66,6 +75,9 @@ public:
   template <typename Ballot> Ballot poll(Ballot Own) {
     return IsTogether ? exchange(Own) : Own;
   }
+  /// Throws Failure on all ranks if a message is in flight across this mark, or
+  /// was across the first, where a rerun jumps.
+  void requireNothingInFlight();
   /// Lists each rank's latest generation, unless any has an Error, and returns
   /// the result on all of them. Began is when they were held.
   SaveResult commit(const std::string &Error, Clock::time_point Began,
@@ -109,6 +121,9 @@ private:
   Session &Run;
   std::unique_ptr<MpiLink> Link;
   MessageOrderLog Messages;
+  Traffic Counts;
+  Traffic::Balance AtFirstMark;
+  MarkMeeting Meeting;
   std::atomic<Membership> Current{Membership::Alone};
   std::atomic<bool> IsTogether{false};
   bool HasNotWorked = false;

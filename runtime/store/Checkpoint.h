@@ -290,6 +290,18 @@ struct OutputState {
   CUINT_STORED(Transcript, AtLastCall, Printed)
 };
 
+/// What the C and C++ libraries keep for the program at a mark.
+struct LibraryState {
+  /// The generators of rand() and of drand48().
+  std::string Random;
+  std::string Random48;
+  /// The places in the files that the loop has read on in.
+  std::vector<FileOffset> Reading;
+  /// The flags and precision of each output stream.
+  std::vector<uint64_t> Formats;
+  CUINT_STORED(Random, Random48, Reading, Formats)
+};
+
 /// The mark that a rerun jumps to. The named state is in the first blobs.
 struct MarkState {
   SetUpState SetUp;
@@ -311,8 +323,10 @@ struct MarkState {
   MarkedOutput Output;
   /// The files that the job has read, and not changed.
   std::vector<InputFile> Read;
+  LibraryState Libraries;
   CUINT_STORED(SetUp, Number, Reached, Past, EventsRecorded, WorkNanoseconds,
-               WhyNotReplayable, Allocations, Relocations, Gpus, Output, Read)
+               WhyNotReplayable, Allocations, Relocations, Gpus, Output, Read,
+               Libraries)
 };
 
 /// One of the program's clocks, in nanoseconds.

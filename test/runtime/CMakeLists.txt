@@ -111,12 +111,14 @@ add_test_program(Loops.cu Loops WITH_PLAIN OPTIONS --safepoints=all)
 
 # Adds NAME.marked, the same program with its loops marked.
 function(add_marked_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FLAGS;LIBRARIES;OPTIONS")
   set(work "${CMAKE_CURRENT_BINARY_DIR}/${name}")
-  cuint_nvcc("${work}/Marked.o" INPUTS "${programs}/${name}.cu"
-             FLAGS -c -DWITH_MARKS OPTIONS ${ARGN} DEPENDS ${headers})
-  link_for_both(${name}.marked "${work}/Kernels.o" INPUTS "${work}/Marked.o")
+  cuint_nvcc("${work}/Marked.o" INPUTS "${programs}/${name}.cu" DEPENDS ${headers}
+             FLAGS -c -DWITH_MARKS ${arg_FLAGS} OPTIONS ${arg_OPTIONS})
+  link_for_both(${name}.marked "${work}/Kernels.o" INPUTS "${work}/Marked.o"
+                FLAGS ${arg_LIBRARIES})
 endfunction()
-add_marked_program(Bulk --safepoints=none)
+add_marked_program(Bulk OPTIONS --safepoints=none)
 add_marked_program(Files)
 
 set(loops "${CMAKE_CURRENT_BINARY_DIR}/Loops")
@@ -137,6 +139,7 @@ if(MPI_FOUND)
   set(mpi_libraries ${MPI_C_LIBRARIES})
   add_test_program(Ranks.cu Ranks WITH_PLAIN SANITIZERS thread FLAGS ${mpi_flags}
                    LIBRARIES ${mpi_libraries})
+  add_marked_program(Ranks FLAGS ${mpi_flags} LIBRARIES ${mpi_libraries})
   add_test_program(../fixtures/format-6/FrozenRanks.cu FrozenRanks
                    FLAGS ${mpi_flags} LIBRARIES ${mpi_libraries})
   if(CUINT_GPU_VARIANTS)

@@ -5,7 +5,7 @@
 #include <cuda_runtime_api.h>
 #include <utility>
 
-using standin::Machine;
+using cuint_stand_in::Machine;
 
 namespace {
 
@@ -17,20 +17,21 @@ cudaError_t run(cudaStream_t Stream, bool Wait,
                 const std::function<void()> &Task) {
   Machine &Stand = Machine::get();
   Stand.enqueue(Stream == Now ? nullptr : Stream, Task);
-  return static_cast<cudaError_t>(
-      standin::report(Wait || Stream == Now
-                          ? Stand.synchronise(Stream == Now ? nullptr : Stream)
-                          : 0));
+  return static_cast<cudaError_t>(cuint_stand_in::report(
+      Wait || Stream == Now
+          ? Stand.synchronise(Stream == Now ? nullptr : Stream)
+          : 0));
 }
 
 bool isPageable(const void *Pointer) {
-  return Machine::get().kindOf(Pointer) == standin::Memory::Host;
+  return Machine::get().kindOf(Pointer) == cuint_stand_in::Memory::Host;
 }
 
 cudaError_t copy(void *To, size_t ToPitch, const void *From, size_t FromPitch,
                  size_t Width, size_t Height, cudaStream_t Stream) {
   if (!To || !From || Width > ToPitch || Width > FromPitch)
-    return static_cast<cudaError_t>(standin::report(cudaErrorInvalidValue));
+    return static_cast<cudaError_t>(
+        cuint_stand_in::report(cudaErrorInvalidValue));
   // Pageable memory is read at the call, and written before it returns.
   const auto *Source = static_cast<const char *>(From);
   const auto Staged = isPageable(From) && Stream != Now
@@ -59,8 +60,8 @@ char *sliceOf(const cudaPitchedPtr &Volume, const cudaPos &At, size_t Slice) {
          (At.y + (At.z + Slice) * Volume.ysize) * Volume.pitch;
 }
 
-standin::Texture &arrayOf(cudaArray_t Array) {
-  return *reinterpret_cast<standin::Texture *>(Array);
+cuint_stand_in::Texture &arrayOf(cudaArray_t Array) {
+  return *reinterpret_cast<cuint_stand_in::Texture *>(Array);
 }
 
 } // namespace
@@ -80,10 +81,10 @@ cudaError_t cudaMemcpyAsync(void *To, const void *From, size_t Size,
 
 cudaError_t cudaMemcpyPeer(void *To, int, const void *From, int FromDevice,
                            size_t Size) {
-  standin::Device *const Before = std::exchange(
-      standin::currentDevice(), &Machine::get().device(FromDevice));
+  cuint_stand_in::Device *const Before = std::exchange(
+      cuint_stand_in::currentDevice(), &Machine::get().device(FromDevice));
   Machine::get().synchronise();
-  standin::currentDevice() = Before;
+  cuint_stand_in::currentDevice() = Before;
   return copy(To, From, Size, Now);
 }
 
@@ -110,12 +111,12 @@ cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms *Copy,
 
 cudaError_t cudaMemcpyToSymbol(const void *Shadow, const void *From,
                                size_t Size, size_t Offset, cudaMemcpyKind) {
-  return copy(standin::variableFor(Shadow) + Offset, From, Size, Now);
+  return copy(cuint_stand_in::variableFor(Shadow) + Offset, From, Size, Now);
 }
 
 cudaError_t cudaMemcpyFromSymbol(void *To, const void *Shadow, size_t Size,
                                  size_t Offset, cudaMemcpyKind) {
-  return copy(To, standin::variableFor(Shadow) + Offset, Size, Now);
+  return copy(To, cuint_stand_in::variableFor(Shadow) + Offset, Size, Now);
 }
 
 cudaError_t cudaMemset(void *To, int Value, size_t Size) {
@@ -136,7 +137,7 @@ cudaChannelFormatDesc cudaCreateChannelDesc(int X, int Y, int Z, int W,
 cudaError_t cudaMallocArray(cudaArray_t *Array, const cudaChannelFormatDesc *,
                             size_t Width, size_t Height, unsigned) {
   *Array = reinterpret_cast<cudaArray_t>(
-      new standin::Texture{new int[Width * Height](), Width});
+      new cuint_stand_in::Texture{new int[Width * Height](), Width});
   return cudaSuccess;
 }
 

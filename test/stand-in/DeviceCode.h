@@ -30,27 +30,28 @@
 // GCC drops the section in a template, which must use the dynamic part.
 #define __shared__ static __attribute__((section("standin_shared")))
 #define DYNAMIC_SHARED(Type, Name)                                             \
-  Type *const Name = reinterpret_cast<Type *>(standin::dynamicSharedMemory())
+  Type *const Name =                                                           \
+      reinterpret_cast<Type *>(cuint_stand_in::dynamicSharedMemory())
 #define __global__ static
 #define __device__
 #define __host__
 #define __forceinline__ inline
-#define threadIdx (standin::position().Thread)
-#define blockIdx (standin::position().Block)
-#define blockDim (standin::position().BlockSize)
-#define gridDim (standin::position().GridSize)
+#define threadIdx (cuint_stand_in::position().Thread)
+#define blockIdx (cuint_stand_in::position().Block)
+#define blockDim (cuint_stand_in::position().BlockSize)
+#define gridDim (cuint_stand_in::position().GridSize)
 
 inline void __syncthreads(int Site = __builtin_LINE()) {
-  standin::meetBlock(false, Site);
+  cuint_stand_in::meetBlock(false, Site);
 }
 
 inline int __syncthreads_count(int Vote, int Site = __builtin_LINE()) {
-  return standin::meetBlock(Vote, Site);
+  return cuint_stand_in::meetBlock(Vote, Site);
 }
 
 inline int __syncthreads_or(int Vote, int Site = __builtin_LINE()) {
-  if (standin::isInFiber())
-    return standin::meetBlock(Vote, Site) != 0;
+  if (cuint_stand_in::isInFiber())
+    return cuint_stand_in::meetBlock(Vote, Site) != 0;
   // In the gate, only the first thread has anything to say.
   thread_local int FirstVote;
   if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0)
@@ -58,13 +59,13 @@ inline int __syncthreads_or(int Vote, int Site = __builtin_LINE()) {
   return FirstVote;
 }
 
-inline long long clock64() { return standin::deviceTicks(); }
+inline long long clock64() { return cuint_stand_in::deviceTicks(); }
 
-inline void __trap() { standin::currentDevice()->Faulted = true; }
+inline void __trap() { cuint_stand_in::currentDevice()->Faulted = true; }
 
 template <typename T> T tex2D(unsigned long long Handle, float X, float Y) {
-  const standin::Texture &Source =
-      standin::Machine::get().textures()[Handle - 1];
+  const cuint_stand_in::Texture &Source =
+      cuint_stand_in::Machine::get().textures()[Handle - 1];
   return Source.Values[int(Y) * Source.Width + int(X)];
 }
 
@@ -87,7 +88,7 @@ inline unsigned standInThread() {
 template <typename T> T __shfl_sync(unsigned, T Value, unsigned Lane) {
   uint64_t Bits = 0;
   std::memcpy(&Bits, &Value, sizeof Value);
-  Bits = standin::meetWarp(Bits, Lane);
+  Bits = cuint_stand_in::meetWarp(Bits, Lane);
   std::memcpy(&Value, &Bits, sizeof Value);
   return Value;
 }
@@ -119,18 +120,21 @@ inline unsigned cycles() {
   return Now += 1 << 18;
 }
 inline unsigned stripLength(unsigned) { return 3; }
-inline char *endOfStaticShared() { return standin::dynamicSharedMemory(); }
+inline char *endOfStaticShared() {
+  return cuint_stand_in::dynamicSharedMemory();
+}
 inline bool liesInSharedWindow(unsigned long long Address) {
-  return Address - reinterpret_cast<uintptr_t>(standin::staticSharedMemory()) <=
-         endOfStaticShared() - standin::staticSharedMemory() +
-             standin::DynamicSharedBytes;
+  return Address - reinterpret_cast<uintptr_t>(
+                       cuint_stand_in::staticSharedMemory()) <=
+         endOfStaticShared() - cuint_stand_in::staticSharedMemory() +
+             cuint_stand_in::DynamicSharedBytes;
 }
 inline bool liesInLocalWindow(unsigned long long Address) {
-  return standin::liesInStack(Address);
+  return cuint_stand_in::liesInStack(Address);
 }
 template <typename T> T *global(T *Pointer) { return Pointer; }
 template <typename T> T *afresh(T *Pointer) {
-  standin::pauseThread();
+  cuint_stand_in::pauseThread();
   return Pointer;
 }
 } // namespace cuint
@@ -138,7 +142,7 @@ template <typename T> T *afresh(T *Pointer) {
 #include <cuint/safepoint.cuh>
 #undef __CUDA_ARCH__
 
-namespace standin {
+namespace cuint_stand_in {
 
 using GridRunner = void (*)(dim3, dim3, Pause, const std::function<void()> &);
 
@@ -166,17 +170,17 @@ void addKernel(const char *Name, void (*Function)(Parameters...),
       Name, Function, Run, std::index_sequence_for<Parameters...>());
 }
 
-} // namespace standin
+} // namespace cuint_stand_in
 
 /// Stands for a rebuild with another initialiser.
 #define STAND_IN_INITIAL_VALUE(Name)                                           \
-  Name = standin::setting("STAND_IN_" #Name, Name)
+  Name = cuint_stand_in::setting("STAND_IN_" #Name, Name)
 #define STAND_IN_DEVICE_CODE                                                   \
   __attribute__((constructor)) static void listDeviceCode()
-#define STAND_IN_KERNEL(Name) standin::addKernel(#Name, Name)
+#define STAND_IN_KERNEL(Name) cuint_stand_in::addKernel(#Name, Name)
 #define STAND_IN_BLOCK_KERNEL(Name)                                            \
-  standin::addKernel(#Name, Name, standin::runGridInFibers)
+  cuint_stand_in::addKernel(#Name, Name, cuint_stand_in::runGridInFibers)
 #define STAND_IN_VARIABLE(Name)                                                \
-  standin::Machine::get().variables()[#Name] = (void *)&(Name)
+  cuint_stand_in::Machine::get().variables()[#Name] = (void *)&(Name)
 
 #endif // CUINT_TEST_STANDIN_DEVICECODE_H

@@ -8,7 +8,7 @@
 
 extern "C" int fsync(int) {
   const auto Delay =
-      static_cast<long>(standin::setting("STAND_IN_SYNC_DELAY", 0));
+      static_cast<long>(cuint_stand_in::setting("STAND_IN_SYNC_DELAY", 0));
   // The runtime wraps the library's sleeps.
   timespec Left{Delay / 1000, Delay % 1000 * 1000000};
   while (Delay != 0 && syscall(SYS_nanosleep, &Left, &Left) != 0) {

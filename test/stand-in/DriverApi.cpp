@@ -15,7 +15,7 @@
 using cuint::addressOf;
 using cuint::pointerTo;
 
-namespace standin {
+namespace cuint_stand_in {
 namespace {
 
 constexpr CUresult Done = CUDA_SUCCESS;
@@ -394,4 +394,4 @@ void *driverFunction(const std::string &Name) {
   return nullptr;
 }
 
-} // namespace standin
+} // namespace cuint_stand_in

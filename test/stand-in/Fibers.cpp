@@ -10,7 +10,7 @@
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" char __start_standin_shared[];
 
-namespace standin {
+namespace cuint_stand_in {
 namespace {
 
 // The stand-in is linked after the kernels, so this ends the section.
@@ -205,4 +205,4 @@ void runGridInFibers(dim3 Grid, dim3 Block, Pause Point,
   }
 }
 
-} // namespace standin
+} // namespace cuint_stand_in

@@ -6,7 +6,7 @@
 
 #include "Machine.h"
 
-namespace standin {
+namespace cuint_stand_in {
 
 constexpr int ResidentBlocks = 3;
 
@@ -30,6 +30,6 @@ char *staticSharedMemory();
 char *dynamicSharedMemory();
 constexpr size_t DynamicSharedBytes = 4096;
 
-} // namespace standin
+} // namespace cuint_stand_in
 
 #endif // CUINT_TEST_STANDIN_FIBERS_H

@@ -3,8 +3,8 @@
 
 #include <cuda_runtime_api.h>
 
-using standin::Graph;
-using standin::Machine;
+using cuint_stand_in::Graph;
+using cuint_stand_in::Machine;
 
 // The names are CUDA's.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -19,7 +19,7 @@ cudaError_t cudaStreamEndCapture(cudaStream_t Stream, cudaGraph_t *Result) {
   *Result = reinterpret_cast<cudaGraph_t>(
       Machine::get().stream(Stream).capture().exchange(nullptr));
   return static_cast<cudaError_t>(
-      standin::report(*Result ? cudaSuccess : cudaErrorIllegalState));
+      cuint_stand_in::report(*Result ? cudaSuccess : cudaErrorIllegalState));
 }
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t *Result, cudaGraph_t Source,

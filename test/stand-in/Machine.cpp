@@ -10,7 +10,7 @@
 #include <thread>
 #include <unistd.h>
 
-namespace standin {
+namespace cuint_stand_in {
 namespace {
 
 template <typename Visit>
@@ -309,4 +309,4 @@ void runGrid(dim3 Grid, dim3 Block, Pause Point,
   });
 }
 
-} // namespace standin
+} // namespace cuint_stand_in

@@ -31,7 +31,7 @@
 #include <vector>
 #include <vector_types.h>
 
-namespace standin {
+namespace cuint_stand_in {
 
 size_t setting(const char *Name, size_t Default);
 inline size_t deviceCapacity() {
@@ -199,6 +199,6 @@ char *variableFor(const void *Shadow);
 /// The driver function of that name, or null.
 void *driverFunction(const std::string &Name);
 
-} // namespace standin
+} // namespace cuint_stand_in
 
 #endif // CUINT_TEST_STANDIN_MACHINE_H

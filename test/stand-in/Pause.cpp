@@ -9,7 +9,7 @@
 #include <thread>
 #include <unistd.h>
 
-namespace standin {
+namespace cuint_stand_in {
 namespace {
 
 struct PauseSettings {
@@ -80,4 +80,4 @@ void Pause::wait() {
     std::this_thread::sleep_for(std::chrono::microseconds(200));
 }
 
-} // namespace standin
+} // namespace cuint_stand_in

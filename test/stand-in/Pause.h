@@ -14,7 +14,7 @@
 
 #include <cstdint>
 
-namespace standin {
+namespace cuint_stand_in {
 
 /// The pause of one launch.
 class Pause {
@@ -37,6 +37,6 @@ private:
   uint64_t BlocksRun = 0;
 };
 
-} // namespace standin
+} // namespace cuint_stand_in
 
 #endif // CUINT_TEST_STANDIN_PAUSE_H

@@ -9,8 +9,8 @@
 #include <sys/mman.h>
 #include <utility>
 
-using standin::Machine;
-using standin::Memory;
+using cuint_stand_in::Machine;
+using cuint_stand_in::Memory;
 
 namespace {
 
@@ -21,8 +21,11 @@ struct Configuration {
   cudaStream_t Stream;
 };
 
+// The check of marks leaves out a variable with such a name.
+inline namespace cuint_state_of_cuda {
 thread_local cudaError_t LastError = cudaSuccess;
 thread_local std::vector<Configuration> Configurations;
+std::atomic<unsigned> Launches{0};
 
 /// By host stub and by host shadow.
 std::map<const void *, std::pair<std::string, size_t>> &symbols() {
@@ -30,23 +33,22 @@ std::map<const void *, std::pair<std::string, size_t>> &symbols() {
       new std::map<const void *, std::pair<std::string, size_t>>;
   return *Known;
 }
+} // namespace cuint_state_of_cuda
 
 cudaError_t fail(int Error) {
-  return static_cast<cudaError_t>(standin::report(Error));
+  return static_cast<cudaError_t>(cuint_stand_in::report(Error));
 }
 
-standin::Event &eventOf(cudaEvent_t Handle) {
-  return *reinterpret_cast<standin::Event *>(Handle);
+cuint_stand_in::Event &eventOf(cudaEvent_t Handle) {
+  return *reinterpret_cast<cuint_stand_in::Event *>(Handle);
 }
-
-std::atomic<unsigned> Launches{0};
 
 __attribute__((destructor)) void reportLaunches() {
-  if (standin::setting("STAND_IN_COUNT", 0) != 0)
+  if (cuint_stand_in::setting("STAND_IN_COUNT", 0) != 0)
     std::fprintf(stderr, "stand-in: %u launches\n", Launches.load());
 }
 
-const standin::HostKernel &kernelFor(const void *Stub) {
+const cuint_stand_in::HostKernel &kernelFor(const void *Stub) {
   return Machine::get().kernels().at(symbols().at(Stub).first);
 }
 
@@ -63,8 +65,8 @@ cudaError_t describeParameter(const void *Stub, size_t Index, size_t *Offset,
 /// One of the driver's functions, or null if STAND_IN_DRIVER is too old for it.
 void *findFunction(const std::string &Name) {
   if (Name != "cuFuncGetParamInfo")
-    return standin::driverFunction(Name);
-  return standin::setting("STAND_IN_DRIVER", 580) < 550
+    return cuint_stand_in::driverFunction(Name);
+  return cuint_stand_in::setting("STAND_IN_DRIVER", 580) < 550
              ? nullptr
              : reinterpret_cast<void *>(describeParameter);
 }
@@ -77,7 +79,7 @@ char *variableOf(const void *Shadow) {
 }
 
 cudaError_t allocate(void **Pointer, size_t Size, Memory Kind) {
-  if (Size > standin::deviceCapacity())
+  if (Size > cuint_stand_in::deviceCapacity())
     return fail(cudaErrorMemoryAllocation);
   *Pointer = Machine::get().allocate(Size, Kind);
   return cudaSuccess;
@@ -96,9 +98,11 @@ cudaError_t launch(const void *Stub, dim3 Grid, dim3 Block, void **Arguments,
 
 } // namespace
 
-char *standin::variableFor(const void *Shadow) { return variableOf(Shadow); }
+char *cuint_stand_in::variableFor(const void *Shadow) {
+  return variableOf(Shadow);
+}
 
-int standin::report(int Error) {
+int cuint_stand_in::report(int Error) {
   if (Error != cudaSuccess && Error != cudaErrorNotReady)
     LastError = static_cast<cudaError_t>(Error);
   return Error;
@@ -197,7 +201,8 @@ cudaError_t cudaGetDriverEntryPoint(const char *, void **Function,
 }
 
 cudaError_t cudaRuntimeGetVersion(int *Version) {
-  *Version = static_cast<int>(standin::setting("STAND_IN_TOOLKIT", 13000));
+  *Version =
+      static_cast<int>(cuint_stand_in::setting("STAND_IN_TOOLKIT", 13000));
   return cudaSuccess;
 }
 
@@ -216,20 +221,20 @@ cudaError_t cudaGetDevice(int *Ordinal) {
 }
 
 cudaError_t cudaGetDeviceCount(int *Count) {
-  *Count = static_cast<int>(standin::setting("STAND_IN_DEVICES", 1));
+  *Count = static_cast<int>(cuint_stand_in::setting("STAND_IN_DEVICES", 1));
   return cudaSuccess;
 }
 
 cudaError_t cudaSetDevice(int Ordinal) {
-  standin::currentDevice() = &Machine::get().device(Ordinal);
+  cuint_stand_in::currentDevice() = &Machine::get().device(Ordinal);
   return cudaSuccess;
 }
 
 cudaError_t cudaMemGetInfo(size_t *Free, size_t *Total) {
-  *Total = standin::deviceCapacity();
+  *Total = cuint_stand_in::deviceCapacity();
   // As on a GPU that others use too.
-  *Free = standin::freeMemory();
-  *Free -= std::min<size_t>(*Free, standin::deviceTime() % 1000000);
+  *Free = cuint_stand_in::freeMemory();
+  *Free -= std::min<size_t>(*Free, cuint_stand_in::deviceTime() % 1000000);
   return cudaSuccess;
 }
 
@@ -277,12 +282,12 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t Stream, cudaEvent_t Event,
 }
 
 cudaError_t cudaEventCreate(cudaEvent_t *Event) {
-  *Event = reinterpret_cast<cudaEvent_t>(new standin::Event);
+  *Event = reinterpret_cast<cudaEvent_t>(new cuint_stand_in::Event);
   return cudaSuccess;
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *Event, unsigned) {
-  *Event = reinterpret_cast<cudaEvent_t>(new standin::Event);
+  *Event = reinterpret_cast<cudaEvent_t>(new cuint_stand_in::Event);
   return cudaSuccess;
 }
 

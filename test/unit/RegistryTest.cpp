@@ -14,7 +14,7 @@ Digest codeDigestWith(const char *Kernel) {
   const int Gate = 0;
   // Any address in the executable's constants serves as the stub.
   const char *const Stub = Kernel;
-  standin::Machine::get().kernels()[Kernel] = {};
+  cuint_stand_in::Machine::get().kernels()[Kernel] = {};
   __cudaRegisterFunction(&Module, Stub, nullptr, Kernel, 0, nullptr, nullptr,
                          nullptr, nullptr, nullptr);
   KernelRegistry Known;

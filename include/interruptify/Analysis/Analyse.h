@@ -37,6 +37,9 @@ struct Choices {
   Strings WithSafepoints;
   SafepointMode Mode = SafepointMode::Auto;
   bool WritesHeaders = true;
+  /// The program's other files are rewritten by other commands, so only the
+  /// runtime can tell what their functions do.
+  bool IsPartOfProgram = false;
 };
 
 bool namesKernel(llvm::StringRef Name, const Kernel &Subject);

@@ -37,6 +37,7 @@ enum class FindingKind : uint8_t {
   SharedBrace,
   HeaderNotWritten,
   NotEditable,
+  LinkedCode,
   CodeAddress,
   StaticLocal,
   DeviceHeap,

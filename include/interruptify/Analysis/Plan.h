@@ -27,6 +27,15 @@ struct Instance {
   unsigned Uses = 0;
   /// Those that hold for this instance.
   std::set<FindingKind> Findings;
+  /// The symbols of the functions that it calls in other files.
+  std::set<std::string> Imports;
+};
+
+/// A device function that other files can call, under -rdc.
+struct Export {
+  /// Nothing in its own file's code would keep a kernel from getting a gate.
+  bool IsHarmless = true;
+  std::set<std::string> Imports;
 };
 
 inline Verdict verdictOn(const Instance &Concrete) {
@@ -128,7 +137,8 @@ struct Plan {
   /// By real path.
   std::map<std::string, SourceFile> Files;
   std::map<SourceKey, Kernel> Kernels;
-
+  /// By symbol.
+  std::map<std::string, Export> Exports;
   std::map<SourceKey, Launch> Launches;
   bool ConstantMemoryIsFull = false;
   /// Clang's first error, wherever it is.

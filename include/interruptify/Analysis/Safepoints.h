@@ -53,6 +53,16 @@ struct Strips {
   unsigned Trips = 0;
 };
 
+/// A loop with quick trips and no count of its own. It is given one, so that
+/// the test is between bursts of trips.
+struct Bursts {
+  unsigned Trips = 0;
+  unsigned Unroll = 1;
+  /// The ends of its condition, or 0 if it has none.
+  unsigned ConditionBegin = 0;
+  unsigned ConditionEnd = 0;
+};
+
 /// How a block's threads stop.
 enum class Stopping : uint8_t { Alone, Joined, Together };
 
@@ -109,6 +119,7 @@ struct Span {
   unsigned JoinsAt = 0;
   unsigned Body = 0;
   std::optional<Strips> Cut{};
+  std::optional<Bursts> Grouping{};
   /// The argument of its #pragma unroll.
   std::optional<std::string> Unroll{};
 };

@@ -6,9 +6,10 @@
 
 namespace interruptify {
 
-/// The host compiler's flags for zeroing unset locals, if it can. They would
-/// otherwise look like other inputs to a rerun. Scratch arrays are left out.
-Strings zeroingFlags(const Installation &Home, const std::string &HostCompiler);
+/// The host compiler's flags for the host pass, and for zeroing unset locals if
+/// it can. Those would otherwise look like other inputs to a rerun. Scratch
+/// arrays are left out.
+Strings hostFlags(const Installation &Home, const std::string &HostCompiler);
 
 Strings compileFlags(const Installation &Home, const std::string &HostCompiler);
 

@@ -19,6 +19,7 @@ enum class Notice : uint8_t {
   NoKernels,
   UnusedName,
   NoSafepoint,
+  UnnamedState,
   UnprotectedFile,
 };
 

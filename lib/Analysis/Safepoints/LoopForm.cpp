@@ -142,4 +142,37 @@ std::optional<Strips> stripsOf(const Node &Loop, const Scope &Around,
   return Shortest;
 }
 
+std::optional<Bursts> burstsOf(const Node &Loop, const KernelText &Text,
+                               Toolbox &Tools) {
+  // The test takes about ten instructions, and the count two.
+  constexpr uint64_t CostOfBurst = 4096;
+  constexpr uint64_t CostOfUnrolled = 128;
+  uint64_t Cost = 1;
+  for (const Twin &Each : Loop.Each) {
+    const LoopParts Whole = asLoop(*Each.Code).value_or(LoopParts());
+    uint64_t Sum = 0;
+    for (const Stmt *Part : {Whole.Condition, Whole.Increment, Whole.Body})
+      Sum += std::min(Tools.Costs.of(Part).value_or(CostOfBurst), CostOfBurst);
+    Cost = std::max(Cost, Sum);
+  }
+  const auto Fitting = [&](uint64_t Total, uint64_t Most) {
+    return static_cast<unsigned>(
+        llvm::bit_floor(std::clamp<uint64_t>(Total / Cost, 1, Most)));
+  };
+  Bursts Result{Fitting(CostOfBurst, 256), Fitting(CostOfUnrolled, 16)};
+  if (Result.Trips < 4)
+    return std::nullopt;
+  if (const Stmt *Condition =
+          asLoop(*Loop.Written).value_or(LoopParts()).Condition) {
+    const Gap Begin = Text.before(Condition->getBeginLoc());
+    const Gap End =
+        Text.before(Condition->getEndLoc(), {tok::semi, tok::r_paren});
+    if (!Begin || !End)
+      return std::nullopt;
+    Result.ConditionBegin = *Begin;
+    Result.ConditionEnd = *End;
+  }
+  return Result;
+}
+
 } // namespace interruptify

@@ -14,6 +14,10 @@ std::optional<Span> formOf(const Node &Loop, const KernelText &Text);
 std::optional<Strips> stripsOf(const Node &Loop, const Scope &Around,
                                const KernelText &Text, Toolbox &Tools);
 
+/// None if a trip takes so long that a test on each costs little.
+std::optional<Bursts> burstsOf(const Node &Loop, const KernelText &Text,
+                               Toolbox &Tools);
+
 } // namespace interruptify
 
 #endif // INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_LOOPFORM_H

@@ -14,7 +14,7 @@ bool areAlike(const std::vector<Saved> &First,
   });
 }
 
-/// The length of strips is no matter.
+/// The length of strips or bursts is no matter.
 bool areAlike(const Span &First, const Span &Second) {
   const auto Rest = [](const Span &Each) {
     const Strips Cut = Each.Cut.value_or(Strips());

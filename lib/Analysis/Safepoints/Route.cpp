@@ -190,6 +190,8 @@ private:
       return lose(Loop, {InMacro, {}});
     if (Form->Is == Span::For || Form->Is == Span::While)
       Form->Cut = stripsOf(Loop, AtHeader, Text, Tools);
+    if (!Form->Cut && !IsInMacro && !Form->Unroll)
+      Form->Grouping = burstsOf(Loop, Text, Tools);
     // A caller's variables are restored before the loop, so only this keeps a
     // product from fusing across the test.
     if (IsInCallee && !Form->Cut && !IsInMacro)

@@ -25,6 +25,15 @@ bool readsOnlyPrivateMemory(const GCCAsmStmt &Assembly, const Frame &Context) {
   return Found;
 }
 
+/// Tests each object that Value may be, as both arms of `c ? a[i] : a[j]` are.
+bool anyObjectOf(const Expr &Value,
+                 llvm::function_ref<bool(const Root &)> Test) {
+  if (const auto *Choice = dyn_cast<ConditionalOperator>(Value.IgnoreParens()))
+    return anyObjectOf(*Choice->getTrueExpr(), Test) ||
+           anyObjectOf(*Choice->getFalseExpr(), Test);
+  return Test(rootOfObject(Value));
+}
+
 /// What Part copies as a whole, with no load in the AST.
 Place copiedBy(const Stmt &Part) {
   const FunctionDecl *Callee = calleeOf(Part);
@@ -73,7 +82,7 @@ Effects EffectFinder::ownOf(const Stmt &Part, const Frame &Context) {
     return !isPrivateToBlock(Memory, Context);
   };
   if (const Expr *Loaded = loadedBy(Part)) {
-    Result.ReadsGlobal = IsOutside(rootOfObject(*Loaded));
+    Result.ReadsGlobal = anyObjectOf(*Loaded, IsOutside);
     Result.ReadsAfresh =
         Result.ReadsGlobal && Loaded->getType().isVolatileQualified();
   } else if (const auto *Assembly = dyn_cast<GCCAsmStmt>(&Part)) {
@@ -99,6 +108,10 @@ Effects EffectFinder::ownOf(const Stmt &Part, const Frame &Context) {
     Result.ReadsGlobal = IsOutside(rootOf(Source));
   } else if (const FunctionDecl *Callee = calleeOf(Part)) {
     Result.Fences = roleOf(*Callee) == Role::Fence;
+    // Another file's function may read anything, and does so on each call.
+    Result.ReadsGlobal = Result.ReadsAfresh =
+        llvm::any_of(Graph.factsOn(*Context.Function).UnseenCalls,
+                     [&](const CallSite &Each) { return Each.Site == &Part; });
   }
   return Result;
 }

@@ -63,6 +63,24 @@ bool waits(const Stmt &Whole, const LoopParts &Loop, const Frame &Context,
          Influence(Loop, IsSource).decidesExit();
 }
 
+/// Whether a store to memory always follows Call in its function. Recursion
+/// through such a call fills the stack, so it cannot wait.
+bool precedesStore(const Stmt &Call, const Frame &Context) {
+  const auto *Body = dyn_cast<CompoundStmt>(Context.Function->getBody());
+  bool HasCalled = false;
+  for (const Stmt *Each :
+       Body ? partsOf(*Body) : SmallVector<const Stmt *, 4>()) {
+    const auto *Set = dyn_cast<BinaryOperator>(Each);
+    if (HasCalled && Set && Set->isAssignmentOp() &&
+        rootOfObject(*Set->getLHS()).Indirect)
+      return true;
+    HasCalled |= Each == &Call;
+    if (HasCalled && anyStmt(Each, llvm::IsaPred<ReturnStmt, GotoStmt>))
+      break;
+  }
+  return false;
+}
+
 /// As in `do { ... } while (0)`.
 bool runsOnce(const LoopParts &Loop, const ASTContext &Context) {
   const auto *Condition = cast_or_null<Expr>(Loop.Condition);
@@ -101,7 +119,7 @@ bool WaitFinder::waitsAt(const Stmt &Part, const Frame &Context) {
     return Access->Does == AtomicAccess::Wait &&
            !isPrivateToBlock(rootOf(Access->Memory), Context);
   return isa<CallExpr>(Part) && Finder.of(Context).ReadsAfresh &&
-         recurses(Part, Context);
+         !precedesStore(Part, Context) && recurses(Part, Context);
 }
 
 SourceLocation WaitFinder::findWait(const Frame &Context) {

@@ -30,6 +30,10 @@ CUINT_FUNCTION(void cuint_state(const char *name, void *start, size_t size),
 CUINT_FUNCTION(int cuint_mark_at(const char *file, unsigned line),
                return ((void)file, (void)line, 0))
 
+/* A promise that all host state which outlives a trip is named. It turns off
+ * the check of that, for a loop that changes memory which does not matter. */
+CUINT_FUNCTION(void cuint_assume_named(void), return)
+
 /* A promise that no trip depends on what an earlier one left where checkpoints
  * cannot see: in a library, the device heap, a static local or a CUDA array. */
 CUINT_FUNCTION(void cuint_assume_stateless(void), return)
@@ -80,6 +84,30 @@ CUINT_FUNCTION(void cuint_on_durable(cuint_callback callback, void *data),
 CUINT_FUNCTION(unsigned long long cuint_resumed_snapshot(void), return 0)
 
 #undef CUINT_FUNCTION
+
+/* The rest is for the tool, which has each mark list the variables in scope. */
+
+typedef enum cuint_local_use {
+  /* The code after the mark sets it before it reads it. */
+  CUINT_DEAD,
+  /* It is read, but what it points to is set first. */
+  CUINT_LEADS_TO_SCRATCH,
+  CUINT_LIVE
+} cuint_local_use;
+
+typedef struct cuint_local {
+  const char *name;
+  const void *start;
+  size_t size;
+  cuint_local_use use;
+} cuint_local;
+
+#ifndef CUINT_DISABLE
+/* A null name ends the locals. The stack of the function's callers begins at
+ * callers. The function clears *entered each time that it is called. */
+int cuint_mark_with(const cuint_local *locals, const void *callers,
+                    char *entered, const char *file, unsigned line);
+#endif
 
 #ifdef __cplusplus
 }

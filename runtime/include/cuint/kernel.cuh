@@ -81,6 +81,18 @@ struct FrameRecord {
   unsigned long long LayoutHash;
 };
 
+/// The LeftAloneBecause of a kernel that has a gate, and a LinkRecord.
+#define CUINT_AWAITS_LINKS "it calls a function in another file"
+
+/// A device function that other files can call, or a kernel that calls such
+/// functions.
+struct LinkRecord {
+  const char *SymbolName;
+  /// The symbols that it calls in other files, joined by spaces. Null if it may
+  /// wait for another block, or cannot have a gate for another reason.
+  const char *ImportedSymbols;
+};
+
 struct LaunchSite {
   const char *SourceFile;
   unsigned SourceLine;
@@ -97,6 +109,8 @@ int cuint_v1_register_needs_cuda_interruptify_libs(
 int cuint_v1_frames_needs_cuda_interruptify_libs(
     const void *HostGate, const cuint::FrameRecord *FrameRecords,
     unsigned RecordCount, unsigned DeviceCompiler);
+int cuint_v1_links_needs_cuda_interruptify_libs(
+    const cuint::LinkRecord *LinkRecords, unsigned RecordCount);
 /// Sets the site of this thread's next launches; returns the previous one.
 const cuint::LaunchSite *
 cuint_v1_site_needs_cuda_interruptify_libs(const cuint::LaunchSite *NewSite);
@@ -187,6 +201,10 @@ enum { cuint_has_gate = 0 };
   static const int cuint_registered __attribute__((unused)) =                  \
       cuint_v1_register_needs_cuda_interruptify_libs(                          \
           &cuint_gate, Records, sizeof(Records) / sizeof((Records)[0]));
+#define CUINT_REGISTER_LINKS(Records)                                          \
+  static const int cuint_links_registered __attribute__((unused)) =            \
+      cuint_v1_links_needs_cuda_interruptify_libs(                             \
+          Records, sizeof(Records) / sizeof((Records)[0]));
 #define CUINT_RELEASE                                                          \
   ((__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__) * 1000 +                \
    __CUDACC_VER_BUILD__)

@@ -127,6 +127,17 @@
 #define CUINT_SP_END_DO } while (false);
 #define CUINT_SP_END_BLOCK }
 
+/// A test between bursts of that many trips. It falls where one on each trip would.
+#define CUINT_SP_BURSTS(Trips, ...) CUINT_SP_UNROLL(1) for (; CUINT_TEST(__VA_ARGS__), true;) { \
+  int cuint_left = Trips; \
+  bool cuint_broke = true;
+#define CUINT_SP_BURST_FOREVER for (; (cuint_left-- != 0 || ::cuint::clear(cuint_broke))
+#define CUINT_SP_BURST_FOR CUINT_SP_BURST_FOREVER &&
+#define CUINT_SP_BURST_WHILE while ((cuint_left-- != 0 || ::cuint::clear(cuint_broke)) &&
+#define CUINT_SP_BURST_DO do
+#define CUINT_SP_CONDITION static_cast<bool>((
+#define CUINT_SP_AND_IN_BURST )) && (--cuint_left != 0 || ::cuint::clear(cuint_broke))
+
 /// Ends an UPTO. No thread passes while another of its block has stopped.
 #define CUINT_SP_JOIN(Position, Among, Live) } if (cuint_at == Position) { cuint_frames::saved().among Among.template copy<::cuint::Restore> Live; cuint_at = 0; } \
   if (cuint_at == 0) { cuint_join_##Position: \
@@ -177,6 +188,13 @@
 #define CUINT_SP_END_LOOP
 #define CUINT_SP_END_DO
 #define CUINT_SP_END_BLOCK
+#define CUINT_SP_BURSTS(...)
+#define CUINT_SP_BURST_FOREVER
+#define CUINT_SP_BURST_FOR
+#define CUINT_SP_BURST_WHILE
+#define CUINT_SP_BURST_DO
+#define CUINT_SP_CONDITION
+#define CUINT_SP_AND_IN_BURST
 #define CUINT_SP_JOIN(...)
 #define CUINT_SP_REGISTERS(...)
 #define CUINT_SP_BLOCKS(...)

@@ -87,7 +87,7 @@ void ProcessImage::enable() {
   ImageStatus &Status = Run.State.images();
   try {
     // A mark, too, is tied to the files that the job has read.
-    if (programHasMarks() && !Run.Launcher.IsRank && getauxval(AT_SECURE) == 0)
+    if (programHasMarks() && getauxval(AT_SECURE) == 0)
       Inputs = new InputLog(Run.Work.HasBegun);
     if (Run.Settings.Way == ResumeWay::Replay)
       return;
@@ -266,8 +266,20 @@ void ProcessImage::resume(const Arrival &Given, DeviceImages &Gpus) {
   startReport();
   ignoreByDefault(Given.Ignored);
   changeStopSignals(Settings.Signals);
+  // A save would only repeat the image.
+  const auto EndIfStopped = [&] {
+    if (const std::optional<StopRequest> Stop = pendingStop()) {
+      undoImageRollback(Settings, Given.Path, Read.Directory);
+      info("stopped by " + signalName(Stop->Signal) +
+           " while restoring; the checkpoint is kept");
+      report("unsaved the resume had not caught up");
+      syscall(SYS_exit_group, Settings.ExitCode);
+    }
+  };
   try {
+    EndIfStopped();
     Gpus.restore(From.value(), Given.GpuMoves);
+    EndIfStopped();
   } catch (const Failure &Error) {
     undoImageRollback(Settings, Given.Path, Read.Directory);
     startAgain(Given, Read, Error.what());

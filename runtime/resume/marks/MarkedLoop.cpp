@@ -79,6 +79,9 @@ void MarkedLoop::lookForUnsavedState() {
     note(Unsaved, "it has several GPUs, and pinned memory that is not named");
   if (IsAssumedStateless || Run.State.isReplayable())
     return;
+  if (const std::string Caller = unseenCallerOfMpi();
+      !Caller.empty() && Run.Directory.rankCount() != 0)
+    note(Unsaved, Caller + " may leave messages of MPI in flight unseen");
   note(Unsaved, unseenStateOnGpu());
   // Nothing tells what a graph will run.
   if (!Unsaved.UsesGraphs)
@@ -105,23 +108,26 @@ bool MarkedLoop::checkUsable() {
   return mayBeUsed();
 }
 
-bool MarkedLoop::pass(const char *File, unsigned Line, const void *Frame) {
-  if (Count == 0) {
-    Place = {File, Line, pthread_self(), {}};
-    Place.Callers.take(Frame);
-  } else if (mayBeUsed() && (Line != Place.Line || File != Place.File)) {
-    end("it has marks in two places, " + Place.File + ":" +
-        std::to_string(Place.Line) + " and " + File + ":" +
-        std::to_string(Line));
-  }
-  if (pthread_self() != Place.Thread) {
+bool MarkedLoop::pass(const MarkSite &Here) {
+  const auto PlaceOf = [](const MarkSite &Mark) {
+    return std::string(Mark.File) + ":" + std::to_string(Mark.Line);
+  };
+  if (Count == 0)
+    Thread = pthread_self();
+  else if (mayBeUsed() &&
+           (Here.Line != Site.Line || std::strcmp(Here.File, Site.File) != 0))
+    end("it has marks in two places, " + PlaceOf(Site) + " and " +
+        PlaceOf(Here));
+  if (pthread_self() != Thread) {
     end("it has marks in two threads");
     return false;
   }
-  if (mayBeUsed() && !Place.Callers.isCurrent())
-    end("the function that has its mark is called from two places, perhaps by "
-        "the optimiser's doing. Put the mark in the loop itself, and enter "
-        "that once");
+  Site = Here;
+  // The counter of a loop around the call may be in a register.
+  if (Here.Entered && std::exchange(*Here.Entered, 1) == 0 && Count != 0 &&
+      !Unnamed.isAssumedNamed())
+    end("the function that has its mark has been called again. Put all loops "
+        "around the mark in that function");
   if (Count == 1 && mayBeUsed() && Named.digest() == First->NamedBytes)
     end("no named state has changed in the first trip. Name the loop's "
         "counter, or else count the trips");
@@ -167,7 +173,20 @@ void MarkedLoop::takeSetUp(std::optional<Digest> LateInputs) {
             {Taken->RegionPrint, 0});
   Taken->NamedBytes = Named.digest();
   First = std::move(Taken);
+  WhyUnchecked = Unnamed.take(Site, Named, [&](uint64_t Address) CUINT_LOCKED {
+    return Devices.addresses().kindOf(Address) != MemoryKind::Unknown;
+  });
+  Libraries.begin(Unnamed.streams());
   LastTaken = Clock::now();
+}
+
+// A checkpoint that is at a mark already has been jumped to by now.
+void MarkedLoop::beginServing() {
+  if (!WhyUnchecked.empty())
+    end(WhyUnchecked + ", so state that is not named cannot be found. If all "
+                       "is named, call cuint_assume_named()");
+  Stage Expected = Stage::SettingUp;
+  Current.compare_exchange_strong(Expected, Stage::Serving);
 }
 
 Reply MarkedLoop::keepIfInSetUp(Reply Given) {
@@ -184,9 +203,10 @@ Reply MarkedLoop::keepIfInSetUp(Reply Given) {
   return Given;
 }
 
-std::optional<std::vector<ChangedAllocation>> MarkedLoop::findChanges() {
+std::optional<std::vector<ChangedAllocation>>
+MarkedLoop::findChanges(bool IsNeeded) {
   std::vector<ChangedAllocation> Changes;
-  const char *Obstacle = nullptr;
+  std::string Obstacle;
   if (!First->Allocations.compare(Run.Devices, Named, Changes))
     Obstacle = "device memory has been allocated or freed since the first "
                "mark, and no named state points to it. Do that before the "
@@ -195,31 +215,38 @@ std::optional<std::vector<ChangedAllocation>> MarkedLoop::findChanges() {
            First->RegionPrint)
     Obstacle = "managed or pinned memory has been allocated or freed since the "
                "first mark. Do that before the loop";
+  else if (const std::string Changed =
+               IsNeeded || Unnamed.isCheap() ? Unnamed.findChange(Site) : "";
+           !Changed.empty())
+    Obstacle = "the loop changes " + Changed +
+               ", which is not named. Name it with cuint_state, or if it does "
+               "not matter, call cuint_exclude_memory or cuint_assume_named";
   else
     return Changes;
   passOver(Obstacle);
   return std::nullopt;
 }
 
-void MarkedLoop::passOver(const char *Obstacle) {
+void MarkedLoop::passOver(const std::string &Obstacle) {
   if (Obstacle == std::exchange(LastObstacle, Obstacle))
     return;
-  const std::string Text =
-      std::string("marks are passed over while ") + Obstacle;
+  const std::string Text = "marks are passed over while " + Obstacle;
   Run.State.isReplayable() ? warnOnce(Text) : reportLoss(Run, Text);
 }
 
 void MarkedLoop::take(std::vector<ChangedAllocation> Changes,
-                      const Digest &LateInputs, Clock::time_point Now) {
+                      const Digest &LateInputs, MarkedOutput Output) {
+  const Clock::time_point Now = Clock::now();
   const History &Past = Run.Resume.steps().history();
-  LastObstacle = nullptr;
+  LastObstacle.clear();
   Last.Number = Count;
   Last.Reached = Run.Calls.position();
   Last.Past = {Past.Length, {}, Past.AllSteps, Past.Hints};
   Last.EventsRecorded = Run.Events.records();
   Last.WorkNanoseconds = (Now - Run.Work.Began).count();
   Last.Allocations = std::move(Changes);
-  Last.Output = Run.Files.takeMark();
+  Last.Output = std::move(Output);
+  Last.Libraries = Libraries.describe();
   LastTaken = Now;
   Origin.store(Count, std::memory_order_release);
   Run.Calls.restartAt(Last.Reached);
@@ -287,11 +314,11 @@ void MarkedLoop::checkSetUp(const SetUpState &Then) const {
 }
 
 void MarkedLoop::jump(const Checkpoint &Saved, const MarkState &Mark,
-                      const std::function<void()> &Reallocate) {
+                      const std::function<void()> &PutBack) {
   checkBindings(gpusOf(Saved), First->Bindings);
   First->Addresses.lookUp(Mark.Relocations, gpusOf(Saved).Devices);
-  Run.Files.jump(Mark.Output, Saved.Output);
-  Reallocate();
+  PutBack();
+  Libraries.restore(Mark.Libraries);
   Named.restore(First->Addresses, Run.Resume.data(), Mark.Relocations);
   SetUpState Ours = std::exchange(Last, Mark).SetUp;
   Last.SetUp = std::move(Ours);

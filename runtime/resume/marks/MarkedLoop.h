@@ -3,9 +3,10 @@
 #ifndef CUINT_RESUME_MARKS_MARKEDLOOP_H
 #define CUINT_RESUME_MARKS_MARKEDLOOP_H
 
-#include "host/CallChain.h"
 #include "resume/common/Session.h"
+#include "resume/marks/StandardLibraries.h"
 #include "resume/marks/Trips.h"
+#include "resume/marks/UnnamedState.h"
 
 namespace cuint {
 
@@ -29,6 +30,7 @@ public:
   /// How many marks the program has passed, in all runs.
   uint64_t count() const { return Count; }
   NamedState &state() { return Named; }
+  UnnamedState &unnamed() { return Unnamed; }
   TripTimes &trips() { return Trips; }
   JournalRate &journalRate() { return Rate; }
   /// The last mark that a rerun can jump to, and when it was taken.
@@ -51,31 +53,30 @@ public:
   bool checkUsable() CUINT_LOCKED;
 
   /// Counts a mark, and ends the marks if it is not where the first one was.
-  /// Frame is that of the function that the program has called. Returns false,
-  /// and does not count it, if it is in another thread.
-  bool pass(const char *File, unsigned Line, const void *Frame);
+  /// Returns false, and does not count it, if it is in another thread.
+  bool pass(const MarkSite &Here);
   /// Takes the first mark as the check of a rerun's set-up. LateInputs are the
   /// fast-forward's, if one is being recorded. Throws Failure.
   void takeSetUp(std::optional<Digest> LateInputs) CUINT_LOCKED;
-  /// The first mark has been dealt with, and later ones can be used.
-  void beginServing() {
-    Stage Expected = Stage::SettingUp;
-    Current.compare_exchange_strong(Expected, Stage::Serving);
-  }
+  /// The first mark has been dealt with. Later ones can be used, if they can be
+  /// checked.
+  void beginServing();
   /// Keeps a reply from the set-up, which is not fast-forwarded but may size
   /// its arrays by it. Returns the reply that the saved run got in its place.
   Reply keepIfInSetUp(Reply Given);
 
   /// Returns the allocations that have changed since the first mark, or nothing
-  /// if a rerun could not jump here.
-  std::optional<std::vector<ChangedAllocation>> findChanges() CUINT_LOCKED;
+  /// if a rerun could not jump here. Unless IsNeeded, it leaves out the look at
+  /// the state that is not named, while that is costly.
+  std::optional<std::vector<ChangedAllocation>>
+  findChanges(bool IsNeeded) CUINT_LOCKED;
   /// Warns that this mark cannot be used, for that reason.
-  void passOver(const char *Obstacle);
-  /// Returns that reason until a mark is taken, and else null.
-  const char *whyPassedOver() const { return LastObstacle; }
+  void passOver(const std::string &Obstacle);
+  /// Returns that reason until a mark is taken, and else "".
+  const std::string &whyPassedOver() const { return LastObstacle; }
   /// Makes this mark the origin, and restarts the journal.
   void take(std::vector<ChangedAllocation> Changes, const Digest &LateInputs,
-            Clock::time_point Now) CUINT_LOCKED;
+            MarkedOutput Output) CUINT_LOCKED;
   /// Adds the named state and the GPUs' memory to Out, and returns the mark
   /// that goes with them. Throws NotReplayable if a rerun could not use them.
   MarkState capture(ForwardState &Gpus, BlobWriter &Out) CUINT_LOCKED;
@@ -83,22 +84,15 @@ public:
   /// Throws Refusal unless the saved run's set-up was this one's.
   void checkSetUp(const SetUpState &Then) const;
   /// Restores the named state and the position of the checkpoint's mark.
-  /// Reallocate is to make the allocations as they were there.
+  /// PutBack is to make the files and allocations as they were there.
   void jump(const Checkpoint &Saved, const MarkState &Mark,
-            const std::function<void()> &Reallocate) CUINT_LOCKED;
+            const std::function<void()> &PutBack) CUINT_LOCKED;
   /// Restores the GPUs after a jump. Returns the number of the next blob.
   size_t restoreGpus(const Checkpoint &Saved) CUINT_LOCKED;
 
 private:
   enum class Stage : uint8_t { SettingUp, Serving, Ended };
 
-  /// Where the program's mark is.
-  struct Site {
-    std::string File;
-    unsigned Line = 0;
-    pthread_t Thread{};
-    CallChain Callers;
-  };
   /// The job as it was at the first mark.
   struct FirstMark {
     RelocationTable Addresses;
@@ -111,7 +105,13 @@ private:
 
   Session &Run;
   NamedState Named;
-  Site Place;
+  UnnamedState Unnamed;
+  StandardLibraries Libraries;
+  /// The mark that is being passed, and the thread of all marks.
+  MarkSite Site{};
+  pthread_t Thread{};
+  /// Why the state that is not named cannot be checked, or "".
+  std::string WhyUnchecked;
   /// Null before the first mark, and if that could not be used.
   std::unique_ptr<FirstMark> First;
   TripTimes Trips;
@@ -121,7 +121,7 @@ private:
   std::atomic<Stage> Current{Stage::SettingUp};
   std::atomic<uint64_t> Origin{0};
   uint64_t Count = 0;
-  const char *LastObstacle = nullptr;
+  std::string LastObstacle;
   const char *Unrepeatable = nullptr;
   std::atomic<bool> IsAssumedStateless{false};
 };

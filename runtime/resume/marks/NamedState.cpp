@@ -28,6 +28,14 @@ std::vector<StateName> NamedState::names() const {
   return Names;
 }
 
+std::vector<Range> NamedState::ranges() const {
+  std::vector<Range> All;
+  All.reserve(Pieces.size());
+  for (const Piece &Each : Pieces)
+    All.push_back(Each.Bytes);
+  return All;
+}
+
 std::string NamedState::nameAt(uint64_t Address) const {
   for (const Piece &Each : Pieces)
     if (holds(Each.Bytes, Address))

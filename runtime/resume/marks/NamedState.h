@@ -11,6 +11,7 @@ public:
   /// Adds a piece. Throws Failure for bad Bytes, or a Name that is taken.
   void add(const std::string &Name, const Range &Bytes);
   std::vector<StateName> names() const;
+  std::vector<Range> ranges() const;
   /// Returns the name of the piece that holds Address, or "".
   std::string nameAt(uint64_t Address) const;
   bool covers(const Range &Bytes) const;

@@ -157,6 +157,33 @@ class Replayable(MarksTest):
         self.assertIn("no named state has changed", first.err)
         self.assert_plain(self.complete("shadowed"), "shadowed")
 
+    def test_scratch_and_the_state_of_libraries_need_no_names(self):
+        self.assert_jumps("carries 0")
+
+    def test_state_that_is_not_named_is_not_jumped_over(self):
+        for kind, name in enumerate(
+            (
+                "'Sum'",
+                "'Global'",
+                "'countCalls.*Calls'",
+                "memory that 'History' leads to",
+                "a local of a calling function",
+                "'carry.*OfThread'",
+            ),
+            1,
+        ):
+            command = f"carries {kind}"
+            run = self.complete(command, CUINT_INTERVAL="1ms")
+            self.assertRegex(run.err, f"passed over .* changes {name}")
+            self.assertNotRegex(run.err, r"saved .*mark (?!1\b)")
+            self.assert_plain(run, command)
+
+    def test_the_program_can_vouch_for_it(self):
+        for promise in ("ASSUME", "EXCLUDE"):
+            self.stop_at("carries 2", 50, **{promise: 1})
+            run = self.complete("carries 2", **{promise: 1})
+            self.assertGreaterEqual(self.jumped_to(run), 50)
+
     def test_own_stop_that_cannot_save_is_dropped(self):
         run = self.complete("own-stops", STRAY=1)
         self.assertIn("cuint_request_stop is ignored", run.err)
@@ -173,7 +200,7 @@ class Replayable(MarksTest):
 
     def test_loop_that_is_called_twice(self):
         first = self.complete("warm-up", STOP_AT=50)
-        self.assertIn("called from two places", first.err)
+        self.assertIn("has been called again", first.err)
         self.assert_plain(self.complete("warm-up"), "warm-up")
 
     def test_event_of_a_trip_that_is_jumped_over(self):

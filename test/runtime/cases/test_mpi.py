@@ -335,7 +335,7 @@ class NotReplayable(RanksTest):
         self.assertEqual(self.stop_in_launch("direct"), ["redo"] * 2)
         run = self.assert_resumes("direct")
         self.assertRegex(run.err, "cannot skip .*hands device memory to MPI")
-        self.assertNotIn("cuint_mark", run.err)
+        self.assertIn("cuint_mark", run.err)
 
     @stand_in_only
     def test_and_could_be_written_at_any_time(self):
@@ -628,3 +628,105 @@ class Files(RanksTest):
         self.assertIn("saved all 4 ranks", run(STOP_AT=30).err)
         self.assertEqual(run().err.count("resuming"), 4)
         self.assertEqual(tree(self.work), self.wanted)
+
+
+class Marks(RanksTest):
+    program = "Ranks.marked"
+
+    def setUp(self):
+        super().setUp()
+        self.work = self.lay_out("work")
+
+    def lay_out(self, name):
+        folder = self.folder.with_name(name)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        (folder / "log").write_text("first\n")
+        (folder / "parameters").write_text("7\n")
+        return folder
+
+    def start(self, command, **settings):
+        return super().start(command, ["-wdir", self.work], **settings)
+
+    def stop_at(self, trip, **settings):
+        settings = {"STOP_AT": trip, "STOP_GOES_ON": 1, "NAP": 3} | settings
+        return self.complete("marked", **settings)
+
+    def jumps(self, run):
+        return [int(n) for n in re.findall(r"jumped to trip (\d+)", run.err)]
+
+    def assert_ends_as_plain(self, **traits):
+        reference = self.lay_out("plain")
+        words = [LAUNCHER, "-n", str(self.ranks), HERE / "Ranks.plain"]
+        settings = environment(OPEN_MPI | traits)
+        wanted = run_to_end(words + ["marked"], cwd=reference, env=settings)
+        run = self.complete("marked", **traits)
+        self.assertEqual(run[:2], (0, wanted.out), run.err)
+        self.assertEqual(tree(self.work), tree(reference), run.err)
+        self.assertEqual(self.files(), {})
+        return run
+
+    def assert_jumps(self, **traits):
+        for trip in (15, 55):
+            run = self.stop_at(trip, STOP_RANK=self.ranks - 1, **traits)
+            self.assertEqual(run.status, STOPPED, run.err)
+        last = self.assert_ends_as_plain(**traits)
+        jumps = self.jumps(last)
+        self.assertEqual(jumps, jumps[:1] * self.ranks, last.err)
+        self.assertGreater(jumps[0], 55)
+        return run, last
+
+    def test_all_jump_to_one_trip(self):
+        for run in self.assert_jumps():
+            self.assertNotIn("warning", run.err)
+
+    def test_a_single_rank(self):
+        self.ranks = 1
+        self.assert_jumps()
+
+    def test_kills(self):
+        dice = random.Random(3)
+        traits = {"STEPS": 150}
+        reached = []
+        for _ in range(6):
+            job = self.start(
+                "marked", CUINT_INTERVAL="10ms", NAP=3, **BRIEF_SYNC, **traits
+            )
+            job.wait_for("saved")
+            victim = dice.choice(self.pids())
+            time.sleep(dice.uniform(0, 0.08))
+            os.kill(victim, signal.SIGKILL)
+            run = job.finish()
+            self.assertNotIn(run.status, (0, REFUSED), run.err)
+            reached += self.jumps(run)[:1]
+        reached += self.jumps(self.assert_ends_as_plain(**traits))[:1]
+        self.assertEqual(len(set(reached)), 6, reached)
+
+    def test_a_mark_with_a_message_in_flight_is_passed_over(self):
+        self.assert_jumps(LATE=2)
+        self.work = self.lay_out("work")
+        run = self.complete("marked", LATE=1, NAP=3, CUINT_INTERVAL="10ms")
+        self.assertIn("passed over while a message is in flight", run.err)
+        self.assertNotIn("saved all", run.err)
+
+    def test_state_that_is_not_named(self):
+        # The sum changes at once, the pointers on every other trip, and the
+        # outer counter half way.
+        kill = {"STOP_SIGNAL": int(signal.SIGKILL), "CUINT_INTERVAL": "10ms"}
+        for name in ("sum", "edges", "round"):
+            self.work = self.lay_out("work")
+            run = self.stop_at(95, MISTAKE=name, **kill, **BRIEF_SYNC)
+            if name != "edges":
+                self.assertIn(f"changes '{name.title()}'", run.err)
+            self.assert_ends_as_plain(MISTAKE=name)
+
+    def test_an_edited_parameter_file_is_refused(self):
+        self.stop_at(15)
+        before = tree(self.work)
+        (self.work / "parameters").write_text("8\n")
+        run = self.complete("marked")
+        self.assertEqual(run.status, REFUSED, run.err)
+        self.assertIn("parameters", run.err)
+        (self.work / "parameters").write_text("7\n")
+        self.assertEqual(tree(self.work), before)
+        self.assertTrue(self.jumps(self.assert_ends_as_plain()))

@@ -24,6 +24,6 @@ STAND_IN_DEVICE_CODE {
   STAND_IN_KERNEL(grow);
   STAND_IN_VARIABLE(Table);
   STAND_IN_VARIABLE(Chosen);
-  Chosen.Rate = standin::setting("STAND_IN_RATE", Chosen.Rate);
+  Chosen.Rate = cuint_stand_in::setting("STAND_IN_RATE", Chosen.Rate);
 }
 #endif

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <cuint/cuint.h>
+#include <iostream>
 #include <random>
 #include <thread>
 #include <utility>
@@ -147,6 +148,8 @@ static void lazy(Word) {
 static void staticLocal(Word) {
   Loop Main;
   Word *Unused = deviceZeros(1);
+  // On the stand-in, the kernel's variable is one of the host's.
+  cuint_assume_named();
   if (has("ASSUME"))
     cuint_assume_stateless();
   Main.run([&] { count<<<1, 1>>>(has("ASSUME") ? Unused : Main.State.To); });
@@ -316,6 +319,7 @@ static void cursor(Word) {
   std::vector<Word> Elsewhere(100);
   Log.Next = has("STRAY") ? Elsewhere.data() : Log.History;
   cuint_state("log", &Log, sizeof Log);
+  cuint_exclude_memory(Elsewhere.data(), 100 * sizeof(Word), CUINT_AT_MARKS);
   Loop Main;
   Main.run([&] { *Log.Next++ = Main.State.Drive; });
   std::printf("%llx %llx\n", Log.History[10], Log.History[90]);
@@ -346,6 +350,53 @@ static void warmUp(Word) {
   solve(Bins, Trip, 10);
   solve(Bins, Trip, 100);
   printChecksum(Bins, BinCount);
+}
+
+static Word Global;
+
+static Word countCalls() {
+  static Word Calls;
+  return ++Calls;
+}
+
+/// With the Kind 1 to 6, the loop carries something that is not named. Its
+/// scratch space, generators and place in a file need no names.
+__attribute__((noinline)) static void carry(Word Kind, Word *Outer) {
+  Word *Bins = newBins();
+  std::vector<Word> Copy(BinCount), History(100);
+  static thread_local Word OfThread;
+  FILE *Numbers = std::fopen("/bin/sh", "r");
+  Word Trip = 0, Sum = 0, Scratch = 0;
+  const auto Keep = [](const char *Name, Word &Value) {
+    cuint_state(Name, &Value, sizeof Value);
+  };
+  Keep("trip", Trip);
+  for (; Trip < 100; ++Trip) {
+    if (cuint_mark())
+      std::fprintf(stderr, "jumped to trip %llu\n", Trip);
+    Scratch = std::rand() + lrand48() + std::fgetc(Numbers);
+    mix<<<1, 1>>>(Bins, Bins, Scratch);
+    CHECK(cudaMemcpy(Copy.data(), Bins, BinBytes, cudaMemcpyDefault));
+    Sum += Kind == 1 ? Copy[0] : 0;
+    Global += Kind == 2 ? Copy[0] : 0;
+    Scratch = Kind == 3 ? countCalls() : 0;
+    History[Trip] = Kind == 4 ? Copy[0] : 0;
+    *Outer += Kind == 5 ? Copy[0] : 0;
+    OfThread += Kind == 6 ? Copy[0] : 0;
+    std::cout << Scratch + Trip << std::hex << ' ' << Copy[0] << '\n';
+    stopPoint(Trip);
+  }
+  std::cout << Sum + Global + History[7] + OfThread << '\n';
+}
+
+static void carries(Word Kind) {
+  Word Outer = 0;
+  if (has("ASSUME"))
+    cuint_assume_named();
+  if (has("EXCLUDE"))
+    cuint_exclude_memory(&Global, sizeof Global, CUINT_AT_MARKS);
+  carry(Kind, &Outer);
+  std::cout << Outer << '\n';
 }
 
 /// It asks CUDA questions in its set-up, and times all but its first trips.
@@ -569,6 +620,7 @@ int main(int Count, char **Words) {
                       {"halo", halo},
                       {"cursor", cursor},
                       {"shadowed", shadowed},
+                      {"carries", carries},
                       {"includes-part", includesPart},
                       {"warm-up", warmUp},
                       {"timed", timed},

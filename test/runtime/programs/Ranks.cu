@@ -6,10 +6,12 @@
 #include <cuint/cuint.h>
 #include <dlfcn.h>
 #include <fstream>
+#include <iomanip>
 #include <mpi.h>
 #include <numeric>
 #include <random>
 #include <sys/stat.h>
+#include <utility>
 
 static int Rank, Size;
 static Word BeforeInit;
@@ -255,6 +257,74 @@ static void outputs(Word Seed) {
   printTotal(checksumOf(Bins, BinCount));
 }
 
+#ifndef WITH_MARKS
+#undef cuint_mark
+#define cuint_mark() 0
+#endif
+
+/// Names Value, unless that is the MISTAKE.
+template <typename T> static void keep(const char *Name, T &Value) {
+  if (!has("MISTAKE") || std::getenv("MISTAKE") != std::string(Name))
+    cuint_state(Name, &Value, sizeof Value);
+}
+
+static void writeFrame(int Step, Word Value) {
+  const std::string Name = "frame-" + std::to_string(Step);
+  MPI_File Frame;
+  MPI_File_open(MPI_COMM_WORLD, Name.c_str(), MPI_MODE_CREATE | MPI_MODE_WRONLY,
+                MPI_INFO_NULL, &Frame);
+  MPI_File_write_at(Frame, Rank * 8L, &Value, 8, MPI_BYTE, MPI_STATUS_IGNORE);
+  MPI_File_close(&Frame);
+}
+
+/// Two rounds of a loop with nonblocking calls on device memory. The ranks
+/// share a log and frames, and each has a file of its own. Every LATE trips, a
+/// message is received only after the next mark.
+static void marked(Word Seed) {
+  const int Late = numberFrom("LATE", 0), Steps = numberFrom("STEPS", 50);
+  std::ifstream("parameters") >> Seed;
+  std::ofstream Own("rank-" + std::to_string(Rank));
+  Own << "header" << std::endl;
+  Word *Bins = deviceZeros(BinCount);
+  Word *Edges = deviceZeros(2), *Other = deviceZeros(2);
+  Word Sum = 0, Note = 0;
+  int Round = 0, Step = 0;
+  MPI_Request Requests[2];
+  keep("sum", Sum);
+  keep("round", Round);
+  keep("step", Step);
+  keep("edges", Edges);
+  keep("other", Other);
+  for (; Round < 2; ++Round)
+    for (Step = 0; Step < Steps; ++Step) {
+      if (cuint_mark())
+        std::fprintf(stderr, "jumped to trip %d\n", Round * Steps + Step);
+      if (Late != 0 && Step != 0 && (Step - 1) % Late == 0)
+        MPI_Recv(&Note, 1, MPI_UNSIGNED_LONG_LONG, left(), 1, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
+      step(Round * Steps + Step);
+      advance<<<2, 4>>>(Bins, Edges, Seed + Step + Rank + std::rand(), 0);
+      CHECK(cudaDeviceSynchronize());
+      MPI_Irecv(Other, 1, MPI_UNSIGNED_LONG_LONG, left(), 0, MPI_COMM_WORLD,
+                &Requests[0]);
+      MPI_Isend(Edges + 1, 1, MPI_UNSIGNED_LONG_LONG, right(), 0,
+                MPI_COMM_WORLD, &Requests[1]);
+      MPI_Waitall(2, Requests, MPI_STATUSES_IGNORE);
+      std::swap(Edges, Other);
+      Sum += checksumOf(Bins, BinCount) + std::exchange(Note, 0);
+      if (Late != 0 && Step % Late == 0 && Step + 1 < Steps)
+        MPI_Send(&Sum, 1, MPI_UNSIGNED_LONG_LONG, right(), 1, MPI_COMM_WORLD);
+      Own << Sum << std::setprecision(12) << ' ' << Step / 7.0 << '\n';
+      if (Step % Size == Rank)
+        std::ofstream("log", std::ios::app) << Step << '\n';
+      if (Step % 10 == 0)
+        writeFrame(Step, Sum);
+      nap(numberFrom("NAP", 0));
+      MPI_Barrier(MPI_COMM_WORLD);
+    }
+  printTotal(Sum);
+}
+
 int main(int Count, char **Words) {
   HadResult = access("result", F_OK) == 0;
   BeforeInit = std::chrono::steady_clock::now().time_since_epoch().count();
@@ -278,6 +348,7 @@ int main(int Count, char **Words) {
                {"reloaded", reloaded},
                {"file", file},
                {"outputs", outputs},
+               {"marked", marked},
                {"direct", direct}},
               Count, Words);
   if (has("NO_FINALIZE"))

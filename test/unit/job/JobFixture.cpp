@@ -30,7 +30,7 @@ JobFixture::JobFixture() {
     return [Target = *static_cast<unsigned **>(Values[0]),
             Step = *static_cast<unsigned *>(Values[1])] {
       Gate Armed{};
-      std::memcpy(&Armed, &standin::currentDevice()->Gate, sizeof Armed);
+      std::memcpy(&Armed, &cuint_stand_in::currentDevice()->Gate, sizeof Armed);
       for (unsigned Block = 0; Block < Blocks; ++Block) {
         if (Block == HeldAfter && HoldsLaunch.exchange(false))
           while (*Armed.StopFlag == 0)
@@ -44,7 +44,7 @@ JobFixture::JobFixture() {
       }
     };
   };
-  standin::Machine::get().kernels()[KernelName] = {{8, 4}, Bind};
+  cuint_stand_in::Machine::get().kernels()[KernelName] = {{8, 4}, Bind};
   real::__cudaRegisterFunction(&Module, KernelName, nullptr, KernelName, 0,
                                nullptr, nullptr, nullptr, nullptr, nullptr);
   real::__cudaRegisterVar(&Module, reinterpret_cast<char *>(&HostGate), nullptr,

@@ -103,15 +103,14 @@ TEST_F(Redoing, RefusesARerunWithOtherArguments) {
 class Jumping : public JobFixture {
 protected:
   /// Runs the marked loop up to trip End. Returns whether it has jumped.
-  __attribute__((noinline)) bool runTrips(unsigned End) {
+  bool runTrips(unsigned End) {
     Trip = 0;
     TheJob->ways().marks().state().add("trip", {addressOf(&Trip), sizeof Trip});
     bool HasJumped = false;
-    for (const void *const Frame = __builtin_frame_address(0); Trip < End;
-         ++Trip) {
-      HasJumped |= call([&]() CUINT_LOCKED {
-        return passMark(*TheJob, "loop.cu", 1, Frame);
-      });
+    TheJob->ways().marks().unnamed().assumeNamed();
+    for (; Trip < End; ++Trip) {
+      HasJumped |= call(
+          [&]() CUINT_LOCKED { return passMark(*TheJob, {"loop.cu", 1}); });
       add(1);
     }
     return HasJumped;

@@ -1,7 +1,7 @@
 // Follows the bytes of a local, and pointers to them, through one file's code.
 // A number that is read from it counts as set, and is not followed.
-#ifndef INTERRUPTIFY_MARK_SCRATCH_FLOW_H
-#define INTERRUPTIFY_MARK_SCRATCH_FLOW_H
+#ifndef INTERRUPTIFY_HOST_PASS_FLOW_H
+#define INTERRUPTIFY_HOST_PASS_FLOW_H
 
 #include "clang/AST/Decl.h"
 #include "llvm/ADT/DenseMap.h"
@@ -17,6 +17,10 @@ enum class Reach : uint8_t {
   /// To CUDA, or into a copy of a whole array, which costs as much as clearing.
   GpuOrCopy,
 };
+
+/// Whether Callee is of CUDA, of one of its libraries, or of the code that nvcc
+/// and the tool add for launches and lambdas.
+bool isOfCuda(const clang::FunctionDecl &Callee);
 
 /// Whether Type is an array, or has one among its members at any depth.
 bool holdsArray(clang::QualType Type);
@@ -47,4 +51,4 @@ private:
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_MARK_SCRATCH_FLOW_H
+#endif // INTERRUPTIFY_HOST_PASS_FLOW_H

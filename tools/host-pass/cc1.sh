@@ -1,6 +1,6 @@
 #!/bin/bash -p
 # With -B and this folder, GCC runs this script as cc1 and cc1plus, its compilers
-# for C and C++. It has them clear no scratch arrays; mark-scratch finds those.
+# for C and C++. It has them compile the text that host-pass makes of the source.
 # If any step of that fails, the source is compiled as it is.
 # The -p keeps bash from running BASH_ENV, whose output would join the code.
 
@@ -12,7 +12,7 @@ else
 fi
 
 # The options, less those for the output and for the depfile.
-options=() output=- source=
+options=() output=- source= job=marks
 words=("$@")
 for ((at = 0; at < $#; ++at)); do
   case ${words[at]} in
@@ -23,6 +23,7 @@ for ((at = 0; at < $#; ++at)); do
   -o) output=${words[++at]} ;;
   -MD | -MMD | -MF | -MT | -MQ) ((++at)) ;;
   -MP) ;;
+  -ftrivial-auto-var-init=zero) job=scratch options+=("${words[at]}") ;;
   -std=*) dialect+=("${words[at]}") options+=("${words[at]}") ;;
   *) options+=("${words[at]}") ;;
   esac
@@ -31,21 +32,25 @@ done
 folder=$(mktemp -d) || exec "$compiler" "$@"
 trap 'rm -rf "$folder"' EXIT
 
-# Writes the marked text, and puts it in the source's place among the options.
-mark() {
+# Writes the edited text, and puts it in the source's place among the options.
+edit() {
   "$compiler" -E "${options[@]}" -o "$folder/plain" || return
-  "${0%/*}/mark-scratch" "$folder/plain" "${dialect[@]}" >"$folder/marked" || return
+  "${0%/*}/host-pass" "$folder/plain" "$job" "${dialect[@]}" \
+    >"$folder/edited" 2>"$folder/warnings" || return
   [[ $source ]] || IFS='"' read -r _ source _ <"$folder/plain"
   for at in "${!options[@]}"; do
     if [[ ${options[at]} == "$source" ]]; then
-      options[at]=$folder/marked
+      options[at]=$folder/edited
       return 0
     fi
   done
   return 1
 }
 
-if ! mark 2>/dev/null; then
+edit 2>/dev/null
+status=$?
+((status > 1)) || [[ ! -s $folder/warnings || " $* " == *" -w "* ]] || cat "$folder/warnings" >&2
+if ((status != 0)); then
   "$compiler" "$@"
   exit
 fi
@@ -53,9 +58,9 @@ fi
 # text has lost its macros and comments.
 "$compiler" "$@" >"$folder/output" || exit
 if "$compiler" "${options[@]}" -fpreprocessed -finput-charset=UTF-8 -w \
-  -o "$folder/faster" 2>/dev/null; then
+  -o "$folder/second" 2>/dev/null; then
   [[ $output == - ]] || exec >"$output"
-  cat "$folder/faster"
+  cat "$folder/second"
 else
   cat "$folder/output"
 fi

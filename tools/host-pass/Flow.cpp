@@ -12,15 +12,6 @@ namespace {
 
 using Holders = SmallVectorImpl<const Decl *>;
 
-/// Whether Callee is of CUDA, of one of its libraries, or of nvcc's own code
-/// for launches and lambdas.
-bool isOfCuda(const FunctionDecl &Callee) {
-  static const llvm::Regex Names(
-      "^thrust::|(^|::)__nv_|__device_stub|^(__)?(cu|cuda|nccl|cublas|cudnn|"
-      "cufft|curand|cusolver|cusparse|cutensor)[A-Z]");
-  return Names.match(Callee.getQualifiedNameAsString());
-}
-
 bool hasPadding(QualType Type, const ASTContext &Context) {
   const RecordDecl *Record =
       Context.getBaseElementType(Type)->getAsRecordDecl();
@@ -165,6 +156,13 @@ SmallVector<const Stmt *> partsOf(const Stmt &Code) {
 }
 
 } // namespace
+
+bool isOfCuda(const FunctionDecl &Callee) {
+  static const llvm::Regex Names(
+      "^(thrust|cuint)::|(^|::)__nv_|__device_stub|^(__)?(cu|cuda|nccl|cublas|"
+      "cudnn|cufft|curand|cusolver|cusparse|cutensor)[A-Z]");
+  return Names.match(Callee.getQualifiedNameAsString());
+}
 
 bool holdsArray(QualType Type) {
   if (Type->isArrayType())

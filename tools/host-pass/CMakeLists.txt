@@ -1,12 +1,13 @@
 # The folder that GCC is given with -B.
 set(folder "${CMAKE_BINARY_DIR}/lib/cuda-interruptify/gcc")
 
-add_executable(mark-scratch Flow.cpp Main.cpp Scratch.cpp)
+add_executable(host-pass Flow.cpp Liveness.cpp Main.cpp Marks.cpp Scratch.cpp
+                         Unnamed.cpp)
 # For Clang's libraries and the options that go with them.
-target_link_libraries(mark-scratch PRIVATE interruptify)
-set_target_properties(mark-scratch PROPERTIES
+target_link_libraries(host-pass PRIVATE interruptify)
+set_target_properties(host-pass PROPERTIES
   UNITY_BUILD ON RUNTIME_OUTPUT_DIRECTORY "${folder}")
-add_dependencies(cuda-interruptify mark-scratch)
+add_dependencies(cuda-interruptify host-pass)
 
 foreach(compiler cc1 cc1plus)
   configure_file(cc1.sh "${folder}/${compiler}" COPYONLY)

@@ -5,8 +5,8 @@
 // GPU.
 //
 // A wrong verdict costs time or a refused resume, and never a wrong result.
-#ifndef INTERRUPTIFY_MARK_SCRATCH_SCRATCH_H
-#define INTERRUPTIFY_MARK_SCRATCH_SCRATCH_H
+#ifndef INTERRUPTIFY_HOST_PASS_SCRATCH_H
+#define INTERRUPTIFY_HOST_PASS_SCRATCH_H
 
 #include <set>
 
@@ -22,4 +22,4 @@ std::set<unsigned> findScratch(clang::ASTContext &Context);
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_MARK_SCRATCH_SCRATCH_H
+#endif // INTERRUPTIFY_HOST_PASS_SCRATCH_H

@@ -1,0 +1,137 @@
+#include "host/ProgramHeap.h"
+
+#include "host/OwnImports.h"
+#include "support/Clock.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <pthread.h>
+#include <unordered_map>
+#include <utility>
+
+namespace cuint {
+namespace {
+
+enum class HeapUse : uint8_t {
+  Sized,
+  Counted,
+  Aligned,
+  Placed,
+  Resizes,
+  Frees
+};
+
+struct HeapCall {
+  const char *Name;
+  HeapUse Use;
+};
+
+constexpr std::array<HeapCall, 19> HeapCalls{
+    {{"malloc", HeapUse::Sized},
+     {"_Znwm", HeapUse::Sized},
+     {"_Znam", HeapUse::Sized},
+     {"_ZnwmSt11align_val_t", HeapUse::Sized},
+     {"_ZnamSt11align_val_t", HeapUse::Sized},
+     {"calloc", HeapUse::Counted},
+     {"aligned_alloc", HeapUse::Aligned},
+     {"memalign", HeapUse::Aligned},
+     {"posix_memalign", HeapUse::Placed},
+     {"realloc", HeapUse::Resizes},
+     {"free", HeapUse::Frees},
+     {"_ZdlPv", HeapUse::Frees},
+     {"_ZdlPvm", HeapUse::Frees},
+     {"_ZdaPv", HeapUse::Frees},
+     {"_ZdaPvm", HeapUse::Frees},
+     {"_ZdlPvSt11align_val_t", HeapUse::Frees},
+     {"_ZdlPvmSt11align_val_t", HeapUse::Frees},
+     {"_ZdaPvSt11align_val_t", HeapUse::Frees},
+     {"_ZdaPvmSt11align_val_t", HeapUse::Frees}}};
+
+using HeapFunction = uint64_t(uint64_t, uint64_t, uint64_t);
+std::array<HeapFunction *, HeapCalls.size()> RealHeapCalls{};
+
+std::atomic<bool> IsNotingBlocks{false};
+std::mutex BlocksLock;
+std::unordered_map<uint64_t, uint64_t> *BlockSizes = nullptr;
+/// Sorted.
+std::atomic<const std::vector<uint64_t> *> WatchedStarts{nullptr};
+std::atomic<uint64_t> FreedStart{0};
+
+/// A Size of 0 forgets the block.
+void noteBlock(uint64_t Start, uint64_t Size) {
+  if (!IsNotingBlocks || Start == 0 || OutsideProgram::depth() != 0)
+    return;
+  const OutsideProgram Scope;
+  const std::lock_guard<std::mutex> Held(BlocksLock);
+  if (Size == 0)
+    BlockSizes->erase(Start);
+  else
+    (*BlockSizes)[Start] = Size;
+}
+
+void noteFree(uint64_t Start) {
+  noteBlock(Start, 0);
+  if (const std::vector<uint64_t> *const Starts = WatchedStarts;
+      Starts && std::binary_search(Starts->begin(), Starts->end(), Start))
+    FreedStart = Start;
+}
+
+template <size_t Which>
+uint64_t heapWrapper(uint64_t First, uint64_t Second, uint64_t Third) {
+  constexpr HeapUse Use = HeapCalls[Which].Use;
+  if (Use == HeapUse::Resizes || Use == HeapUse::Frees)
+    noteFree(First);
+  const uint64_t Result = RealHeapCalls[Which](First, Second, Third);
+  if (Use == HeapUse::Placed && static_cast<int>(Result) == 0)
+    noteBlock(*pointerTo<uint64_t>(First), Third);
+  else if (Use != HeapUse::Placed && Use != HeapUse::Frees)
+    noteBlock(Result, Use == HeapUse::Sized     ? First
+                      : Use == HeapUse::Counted ? First * Second
+                                                : Second);
+  return Result;
+}
+
+template <size_t... Which>
+void redirectHeapCalls(std::index_sequence<Which...> /*All*/) {
+  constexpr std::array Wrappers{heapWrapper<Which>...};
+  redirectImports([&](const char *Import) -> void * {
+    for (size_t Index = 0; Index < HeapCalls.size(); ++Index)
+      if (std::string_view(Import) == HeapCalls[Index].Name) {
+        RealHeapCalls[Index] =
+            reinterpret_cast<HeapFunction *>(importedFunction(Import));
+        return reinterpret_cast<void *>(Wrappers[Index]);
+      }
+    return nullptr;
+  });
+}
+
+} // namespace
+
+void watchProgramHeap() {
+  BlockSizes = new std::unordered_map<uint64_t, uint64_t>;
+  redirectHeapCalls(std::make_index_sequence<HeapCalls.size()>());
+  // Another thread may have had the lock.
+  pthread_atfork(nullptr, nullptr, [] { IsNotingBlocks = false; });
+  IsNotingBlocks = true;
+}
+
+std::vector<Range> takeProgramHeap() {
+  std::vector<Range> Blocks;
+  if (!IsNotingBlocks.exchange(false))
+    return Blocks;
+  const std::lock_guard<std::mutex> Held(BlocksLock);
+  for (const auto &[Start, Size] : std::exchange(*BlockSizes, {}))
+    Blocks.push_back({Start, Size});
+  return Blocks;
+}
+
+void watchFrees(std::vector<uint64_t> Starts) {
+  std::sort(Starts.begin(), Starts.end());
+  WatchedStarts = new std::vector<uint64_t>(std::move(Starts));
+}
+
+uint64_t freedBlock() { return FreedStart; }
+
+} // namespace cuint

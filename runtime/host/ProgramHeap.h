@@ -1,0 +1,25 @@
+// The blocks that the program's own code has taken from the heap in its set-up.
+// Those that shared libraries take for themselves are not among them.
+#ifndef CUINT_HOST_PROGRAMHEAP_H
+#define CUINT_HOST_PROGRAMHEAP_H
+
+#include "support/Range.h"
+
+#include <vector>
+
+namespace cuint {
+
+/// Begins to note them. No other thread may be running. Throws Failure.
+void watchProgramHeap();
+/// Ends that, and returns those that have not been freed.
+std::vector<Range> takeProgramHeap();
+
+/// From now on, looks out for the end of the blocks that have those Starts.
+/// Call it once.
+void watchFrees(std::vector<uint64_t> Starts);
+/// Returns the start of such a block that has been freed, or 0.
+uint64_t freedBlock();
+
+} // namespace cuint
+
+#endif // CUINT_HOST_PROGRAMHEAP_H

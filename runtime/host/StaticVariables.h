@@ -1,0 +1,25 @@
+// The program's globals, static locals and thread-local variables.
+#ifndef CUINT_HOST_STATICVARIABLES_H
+#define CUINT_HOST_STATICVARIABLES_H
+
+#include "support/Range.h"
+
+#include <string>
+#include <vector>
+
+namespace cuint {
+
+struct StaticVariable {
+  std::string Symbol;
+  Range Bytes;
+};
+
+/// Lists those of each loaded object that has a copy of the runtime, as the
+/// calling thread sees them. Those of the runtime, of CUDA and of the usual
+/// header libraries are left out. Throws Failure if the object that runs the
+/// job has no table of symbols.
+std::vector<StaticVariable> programStatics();
+
+} // namespace cuint
+
+#endif // CUINT_HOST_STATICVARIABLES_H

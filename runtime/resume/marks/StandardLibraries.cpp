@@ -1,0 +1,114 @@
+#include "resume/marks/StandardLibraries.h"
+
+#include "files/OpenFiles.h"
+#include "files/Streams.h"
+#include "host/OwnImports.h"
+#include "support/Algorithms.h"
+
+#include <fcntl.h>
+#include <iostream>
+
+namespace cuint {
+namespace {
+
+/// Runs Action on the state of rand(). setstate() writes the generator's place
+/// and kind into the first word of the state that it puts aside.
+template <typename Callable> void withRandomState(Callable Action) {
+  constexpr std::array<size_t, 5> SizeByKind{8, 32, 64, 128, 256};
+  alignas(int32_t) static std::array<char, 8> Spare{};
+  char *const State = setstate(Spare.data());
+  uint32_t First = 0;
+  std::memcpy(&First, State, sizeof First);
+  Action(State, SizeByKind[First % SizeByKind.size()]);
+  setstate(State);
+}
+
+template <typename Callable> void withRandom48State(Callable Action) {
+  std::array<unsigned short, 3> State{};
+  std::copy_n(seed48(State.data()), State.size(), State.begin());
+  Action(reinterpret_cast<char *>(State.data()), sizeof State);
+  seed48(State.data());
+}
+
+uint64_t placeOf(int Descriptor) {
+  FILE *const Stream = streamOf(Descriptor);
+  return Stream ? ftello(Stream) : lseek(Descriptor, 0, SEEK_CUR);
+}
+
+} // namespace
+
+void StandardLibraries::begin(std::vector<std::ostream *> Own) {
+  Streams = std::move(Own);
+  Streams.insert(Streams.begin(), &std::cout);
+  const OwnImports Imports = readOwnImports();
+  const auto Uses = [&](std::initializer_list<std::string_view> Names) {
+    return anyOf(Imports.Uses, [&](const OwnImports::Use &Each) {
+      return startsWithAny(Each.Name, Names);
+    });
+  };
+  // seed48() would undo the choice of another multiplier.
+  UsesRandom48 = Uses({"drand48", "lrand48", "mrand48"}) && !Uses({"lcong48"});
+  for (const auto &[Number, Path] : pathsOfDescriptors())
+    if (struct stat Status{};
+        fstat(Number, &Status) == 0 && S_ISREG(Status.st_mode) &&
+        (fcntl(Number, F_GETFL) & O_ACCMODE) == O_RDONLY &&
+        !startsWithAny(Path, {"/proc/", "/sys/"}))
+      Inputs.push_back({Number,
+                        Status.st_ino,
+                        {Path.substr(Path.rfind('/') + 1), placeOf(Number)}});
+}
+
+LibraryState StandardLibraries::describe() const {
+  LibraryState Now;
+  withRandomState(
+      [&](const char *State, size_t Size) { Now.Random.assign(State, Size); });
+  if (UsesRandom48)
+    withRandom48State([&](const char *State, size_t Size) {
+      Now.Random48.assign(State, Size);
+    });
+  for (const auto &[Number, Inode, Start] : Inputs)
+    if (struct stat Status{}; fstat(Number, &Status) == 0 &&
+                              Status.st_ino == Inode &&
+                              placeOf(Number) != Start.Offset)
+      Now.Reading.push_back({Start.Path, placeOf(Number)});
+  for (const std::ostream *Each : Streams)
+    Now.Formats.push_back(static_cast<uint64_t>(Each->precision()) << 40 |
+                          uint64_t{static_cast<uint8_t>(Each->fill())} << 32 |
+                          static_cast<uint32_t>(Each->flags()));
+  return Now;
+}
+
+void StandardLibraries::restore(const LibraryState &Saved) const {
+  const auto From = [](const std::string &Bytes) {
+    return [&Bytes](char *State, size_t Size) {
+      if (Size == Bytes.size())
+        Bytes.copy(State, Size);
+    };
+  };
+  withRandomState(From(Saved.Random));
+  if (UsesRandom48)
+    withRandom48State(From(Saved.Random48));
+  auto Next = Inputs.begin();
+  for (const FileOffset &Place : Saved.Reading) {
+    Next = std::find_if(Next, Inputs.end(), [&](const Input &Each) {
+      return Each.Start.Path == Place.Path;
+    });
+    if (Next == Inputs.end())
+      throw Refusal{"the loop was reading " + inQuotes(Place.Path) +
+                    ", which this run has not opened"};
+    const int Number = Next++->Descriptor;
+    const auto Offset = static_cast<off_t>(Place.Offset);
+    FILE *const Stream = streamOf(Number);
+    Stream ? fseeko(Stream, Offset, SEEK_SET) : lseek(Number, Offset, SEEK_SET);
+  }
+  for (size_t Index = 0; Index < std::min(Streams.size(), Saved.Formats.size());
+       ++Index) {
+    const uint64_t Format = Saved.Formats[Index];
+    Streams[Index]->precision(static_cast<std::streamsize>(Format >> 40));
+    Streams[Index]->fill(static_cast<char>(Format >> 32));
+    Streams[Index]->flags(
+        static_cast<std::ios::fmtflags>(static_cast<uint32_t>(Format)));
+  }
+}
+
+} // namespace cuint
