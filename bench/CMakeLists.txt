@@ -11,7 +11,7 @@ if(NOT CUINT_GPU_VARIANTS)
   return()
 endif()
 set(example "${PROJECT_SOURCE_DIR}/examples/snp/snp.cu")
-foreach(name Files Loops Marks Snp Steps Tally Transfer)
+foreach(name Files Loops Marks Snp Stepper Steps Tally Transfer)
   cuint_add_program("${folder}/${name}" ${name}.cu WITH_PLAIN
                     DEPENDS ${headers} "${example}")
 endforeach()

@@ -1,10 +1,11 @@
 """What it takes to save a job as an image, and to resume from that."""
 
+import os
 from typing import Iterator
 
 from baselines import disk_rates, drop_from_cache, nvidia_checkpoint
 from figures import Figure
-from jobs import Bench, Job, require_same_results
+from jobs import STOPPED, Bench, Job, require_same_results, run
 from snapshots import take_snapshots
 
 CHANGES = [100, 1, 1, 1]
@@ -14,9 +15,9 @@ def measure(bench: Bench, gib: int) -> Iterator[Figure]:
     size, state = gib << 30, [gib << 10, 1]
     with bench.folder() as folder:
         _, read_rate = disk_rates(folder, 2 << 30)
-        saves = take_snapshots(folder, state, CHANGES, way="image")
+        saves = take_snapshots(folder, state, CHANGES, way="auto")
         drop_from_cache(folder)
-        job = Job(saves.command, DIR=folder, INTERVAL="off", WAY="image")
+        job = Job(saves.command, DIR=folder, INTERVAL="off")
         # An image is tied to what the job has read from standard input.
         for _ in CHANGES:
             job.go_on()
@@ -45,3 +46,18 @@ def eight_gib(bench: Bench) -> Iterator[Figure]:
 
 def sixty_gib(bench: Bench) -> Iterator[Figure]:
     return measure(bench, 60)
+
+
+def ages(bench: Bench) -> Iterator[Figure]:
+    """A resume takes no longer for a job that has done ten times the work."""
+    for steps in (50000, 500000):
+        command, times = ["Stepper", "managed", steps + 1000], []
+        with bench.folder() as folder:
+            # Another command line would be another job.
+            os.environ["STOP_AT"] = str(steps)
+            run(command, STOPPED, DIR=folder)
+            for _ in bench.rounds(5):
+                resumed = run(command, DIR=folder, KEEP=1)
+                times += resumed.logged("restored in")
+            del os.environ["STOP_AT"]
+        yield Figure(f"restore after {steps:,} launches", "ms", times)

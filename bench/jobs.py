@@ -48,14 +48,10 @@ class Run:
 
 
 class Job:
-    """A program that is running. Settings lack their CUINT_ prefix.
-
-    Its saves hold no image unless WAY says so.
-    """
+    """A program that is running. Settings lack their CUINT_ prefix."""
 
     def __init__(self, command: Sequence[object], **settings: object) -> None:
         clean = {k: v for k, v in os.environ.items() if k[:6] != "CUINT_"}
-        settings.setdefault("WAY", "replay")
         self.began = time.monotonic()
         self.child = subprocess.Popen(
             [str(HERE / str(command[0])), *map(str, command[1:])],

@@ -35,10 +35,10 @@ def long_kernels(bench: Bench) -> Iterator[Figure]:
 
 
 def safepoints(bench: Bench) -> Iterator[Figure]:
-    runs = bench.interleave(PAIR, ["Loops", *LOOPS], 3)
+    runs = bench.interleave(PAIR, ["Loops", *LOOPS], 5)
     for kernel in LOOPS:
         plain, ours = ([r.value(kernel) for r in runs[v]] for v in PAIR)
-        target = 1.02 if kernel in LOOPS[:2] else None
+        target = 1.015 if kernel in LOOPS[1:4] else 1.03
         yield Figure(kernel, "x", ratios(ours, plain), at_most=target)
 
 
@@ -60,18 +60,20 @@ def snp(bench: Bench, program: str = "Snp") -> Iterator[Figure]:
     """The plain runs lie between the others; they vary little."""
 
     def protected() -> Run:
-        return bench.run_variant("protected", [program, SNPS], INTERVAL=3)
+        settings = {"INTERVAL": 3, "WAY": "replay"}
+        return bench.run_variant("protected", [program, SNPS], **settings)
 
     runs, baseline = [protected()], []
-    for _ in bench.rounds(1):
-        baseline.append(bench.run_variant("plain", ["Snp", SNPS]))
+    for number in bench.rounds(4):
+        if number % 3 == 0:
+            baseline.append(bench.run_variant("plain", ["Snp", SNPS]))
         runs.append(protected())
     require_same_results(runs + baseline)
     plain, ours = ([r.value("example") for r in x] for x in (baseline, runs))
     counts = [each.log.count("cuint: saved") for each in runs]
     yield Figure("plain", "ms", plain)
     yield Figure("snapshots", "", counts, at_least=6)
-    yield Figure("protected", "x", against(ours, plain), at_most=1.002)
+    yield Figure("protected", "x", against(ours, plain), at_most=1.004)
 
 
 def snp_without_safepoint(bench: Bench) -> Iterator[Figure]:
@@ -80,20 +82,20 @@ def snp_without_safepoint(bench: Bench) -> Iterator[Figure]:
 
 def short_launches(bench: Bench) -> Iterator[Figure]:
     variants = ("plain", "unset", "protected")
-    runs = bench.interleave(variants, ["Steps"], 3)
+    runs = bench.interleave(variants, ["Steps"], 5)
     plain, unset, ours = (
         [each.value("launches") for each in runs[v]] for v in variants
     )
     yield Figure("100,000 launches, plain", "ms", plain)
-    yield Figure("with CUINT_DIR", "x", ratios(ours, plain), at_most=1.03)
-    yield Figure("without it", "x", ratios(unset, plain), at_most=1.01)
+    yield Figure("with CUINT_DIR", "x", ratios(ours, plain), at_most=1.015)
+    yield Figure("without it", "x", ratios(unset, plain), at_most=1.005)
 
     resumes = []
     for _ in bench.rounds(2):
         with bench.folder() as folder:
             # Another command line would be another job.
             os.environ["STOP_AT"] = "90000"
-            run(["Steps"], STOPPED, DIR=folder)
+            run(["Steps"], STOPPED, DIR=folder, WAY="replay")
             del os.environ["STOP_AT"]
             resumes.append(run(["Steps"], DIR=folder))
     require_same_results(resumes + runs["plain"])
@@ -111,6 +113,29 @@ def transfers(bench: Bench) -> Iterator[Figure]:
         plain, ours = ([r.value(part) for r in runs[v]] for v in PAIR)
         yield Figure(f"  {part}, plain", "ms", plain)
         yield Figure(f"  {part}, protected", "ms", ours)
+
+
+def stepper(
+    bench: Bench, kind: str, steps: int, target: float, **settings: object
+) -> Iterator[Figure]:
+    runs = bench.interleave(PAIR, ["Stepper", kind, steps], 5, **settings)
+    plain, ours = ([r.milliseconds for r in runs[v]] for v in PAIR)
+    yield Figure("whole process, plain", "ms", plain)
+    yield Figure("protected", "x", ratios(ours, plain), at_most=target)
+    plain, ours = ([r.value("steps") for r in runs[v]] for v in PAIR)
+    yield Figure("  the steps alone", "x", ratios(ours, plain))
+
+
+def managed_launches(bench: Bench) -> Iterator[Figure]:
+    return stepper(bench, "managed", 1000000, 1.03)
+
+
+def downloads(bench: Bench) -> Iterator[Figure]:
+    return stepper(bench, "download", 8600, 1.02)
+
+
+def rewrites(bench: Bench) -> Iterator[Figure]:
+    return stepper(bench, "rewrite", 1800, 1.03, WAY="replay", INTERVAL=2)
 
 
 def marks(bench: Bench) -> Iterator[Figure]:

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures what protection costs on this GPU, beside its baselines.
 
-The usual groups take under four minutes, and need 20 GiB on the GPU, on the
+The usual groups take under five minutes, and need 20 GiB on the GPU, on the
 host and on the disk. The groups "sizes" and "large-image" need 61 GiB on the
 GPU and 63 on the disk. The status is 1 if a group could not be measured; a
 target that is missed only shows in the table.
@@ -25,15 +25,19 @@ Group = Callable[[Bench], Iterator[Figure]]
 USUAL: dict[str, Group] = {
     "kernels": overheads.long_kernels,
     "safepoints": overheads.safepoints,
-    "snp": overheads.snp,
     "launches": overheads.short_launches,
-    "transfers": overheads.transfers,
+    "managed": overheads.managed_launches,
     "interrupts": snapshots.interrupts,
-    "snapshots": snapshots.eight_gib,
-    "tables": snapshots.tables,
+    "images": images.eight_gib,
+    "ages": images.ages,
 }
 GROUPS = USUAL | {
-    "images": images.eight_gib,
+    "snp": overheads.snp,
+    "downloads": overheads.downloads,
+    "rewrites": overheads.rewrites,
+    "transfers": overheads.transfers,
+    "snapshots": snapshots.eight_gib,
+    "tables": snapshots.tables,
     "large-image": images.sixty_gib,
     "sizes": snapshots.sizes,
     "counts": snapshots.counts,

@@ -84,7 +84,9 @@ def interrupts(bench: Bench) -> Iterator[Figure]:
     for number in bench.rounds(4):
         with bench.folder() as folder:
             stop = ["Pause", 0, 1, f"stop={DELAYS[number % len(DELAYS)]}"]
-            stops += run(stop, STOPPED, DIR=folder).logged("idle after")
+            stops += run(stop, STOPPED, DIR=folder, WAY="replay").logged(
+                "idle after"
+            )
     # Its launch takes more than ten times as long.
     later = [f"snapshot={10 * delay}" for delay in DELAYS[:4]]
     paper = bench.run_variant("paper", ["Pause", 0, 1, *later])
@@ -146,14 +148,15 @@ def tables(bench: Bench) -> Iterator[Figure]:
 
     limit = (OUTPUT + 0.02 * TABLES) / 1e6
     with bench.folder() as folder:
-        run(["Transfer", TABLES, OUTPUT, 1, "stop"], STOPPED, DIR=folder)
+        command: list[object] = ["Transfer", TABLES, OUTPUT, 1, "stop"]
+        run(command, STOPPED, DIR=folder, WAY="replay")
         label = "tables and output of XSBench's sizes"
         yield Figure(label, "MB", size_of(folder), at_most=limit)
     if not bench.xsbench:
         return
     with bench.folder() as folder:
         command = [bench.xsbench, "-m", "event"]
-        job = Job(command, DIR=folder, LOG="debug")
+        job = Job(command, DIR=folder, LOG="debug", WAY="replay")
         job.wait_for("supervising .*xs_lookup")
         time.sleep(0.03)
         job.child.terminate()

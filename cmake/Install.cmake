@@ -31,6 +31,9 @@ file(REAL_PATH "${CUINT_CLANG_RESOURCE_DIR}/include" clang_headers)
 install(DIRECTORY "${clang_headers}/" DESTINATION ${private_dir}/clang/include)
 install(FILES README.md DESTINATION share/doc/cuda-interruptify)
 install(DIRECTORY docs DESTINATION share/doc/cuda-interruptify)
+# utils/tarball.sh puts those of the bundled libraries there.
+install(DIRECTORY "${CMAKE_BINARY_DIR}/licences" DESTINATION share/doc/cuda-interruptify
+        OPTIONAL)
 
 set(CPACK_GENERATOR TGZ)
 set(CPACK_PACKAGE_VERSION ${CUINT_VERSION})

@@ -8,7 +8,7 @@ build_project cuda-interruptify
 PATH=$build/bin:$PATH
 demo=$build/demo
 mkdir -p "$demo"
-cp "$root"/examples/snp/{snp.cu,stop-and-resume.sh} "$demo"
+cp "$root"/examples/walk/{walk.cu,stop-and-resume.sh} "$demo"
 cd "$demo"
 
 show() {
@@ -23,11 +23,9 @@ if nvidia-smi -L 2>/dev/null | grep -q '^GPU'; then
   architecture=native
 fi
 
-show cuda-interruptify --check snp.cu
-show cuda-interruptify snp.cu -o snp.rewritten.cu
-show diff snp.cu snp.rewritten.cu || (($? == 1))
-show nvcc -O2 -arch=$architecture snp.cu -o snp.plain
-show cuda-interruptify nvcc -O2 -arch=$architecture snp.cu -o snp
+show cuda-interruptify --check walk.cu -- -arch=$architecture
+show nvcc -O2 -arch=$architecture walk.cu -lcublas -o walk.plain
+show cuda-interruptify nvcc -O2 -arch=$architecture walk.cu -lcublas -o walk
 echo
 
 if $have_gpu; then
@@ -41,7 +39,6 @@ Copy $demo to a machine with one, and there run
 
 or do the same by hand:
 
-  CUINT_DIR=ckpt timeout --preserve-status 2 ./snp   # saves, and exits with 85
-  CUINT_DIR=ckpt ./snp                               # resumes
-  ./snp.plain                                        # prints the same
+  CUINT_DIR=ckpt timeout --preserve-status 3 ./walk   # saves, and exits with 85
+  CUINT_DIR=ckpt ./walk                               # resumes, and ends walk.csv
 TEXT

@@ -58,7 +58,8 @@ from_conda_forge() {
 need_nvcc() {
   local toolkit=$build/toolkit folder
   local packages=(cuda-version=13.0 cuda-nvcc-impl cuda-cudart-dev
-    cuda-cudart-static cuda-driver-dev cuda-cccl cuda-nvtx-dev libcurand-dev)
+    cuda-cudart-static cuda-driver-dev cuda-cccl cuda-nvtx-dev libcurand-dev
+    libcublas-dev)
   command -v nvcc >/dev/null && return
   for folder in "${CUDA_HOME:-/usr/local/cuda}" "$toolkit"; do
     if [[ -x $folder/bin/nvcc ]]; then

@@ -162,7 +162,9 @@ void Advisor::checkLoss() {
                  ifMarksWouldHelp(MarkTheLoop));
 }
 
-void Advisor::reportUnprotected(const std::string &Text) {
+void Advisor::reportUnprotected(const char *Text) {
+  if (std::exchange(LastUnprotected, Text) == Text)
+    return;
   // With replay or marks, checkpoints fall between such launches.
   Run.State.isReplayable() || Marks.mayBeUsed() ? warnOnce(Text)
                                                 : reportLoss(Run, Text);

@@ -32,7 +32,7 @@ public:
   std::string whyNothingIsKept() CUINT_LOCKED;
 
   /// Warns of a graph, which cannot be interrupted.
-  void reportUnprotected(const std::string &Text);
+  void reportUnprotected(const char *Text);
 
 private:
   std::string whyNoRerunGains() CUINT_LOCKED;
@@ -47,6 +47,7 @@ private:
   unsigned SeenBusy = 0;
   bool HasExplained = false;
   bool HasReportedLoss = false;
+  const char *LastUnprotected = nullptr;
 };
 
 } // namespace cuint

@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <clocale>
 #include <cmath>
 #include <numeric>
 
@@ -54,16 +55,26 @@ bool parseInteger(string_view Text, int &Value) {
   return Error == std::errc() && Text.substr(Stop - Text.data()).empty();
 }
 
+/// Takes a number that is not negative off the start of Text, whatever the
+/// program's locale.
+bool takeNumber(string_view &Text, double &Number) {
+  static const locale_t Plain = newlocale(LC_ALL_MASK, "C", nullptr);
+  const std::string Digits(
+      Text.substr(0, Text.find_first_not_of("0123456789.eE+-")));
+  char *Stop = nullptr;
+  Number = strtod_l(Digits.c_str(), &Stop, Plain);
+  Text.remove_prefix(Stop - Digits.c_str());
+  return Stop != Digits.c_str() && Digits[0] != '+' && Number >= 0;
+}
+
 bool parseDuration(string_view Text, Duration &Value) {
   constexpr double OneYear = 365 * 24 * 3600.0;
   double Number = 0;
   double Unit = 0;
-  const auto [Stop, Error] =
-      std::from_chars(Text.data(), Text.data() + Text.size(), Number);
-  if (Error != std::errc() ||
-      !choose(Text.substr(Stop - Text.data()), Unit,
+  if (!takeNumber(Text, Number) ||
+      !choose(Text, Unit,
               {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}}) ||
-      std::isnan(Number) || Number < 0 || Number * Unit > OneYear)
+      Number * Unit > OneYear)
     return false;
   Value = Duration(std::llround(Number * Unit * 1e9));
   return true;
@@ -72,18 +83,17 @@ bool parseDuration(string_view Text, Duration &Value) {
 template <uint64_t Options::*Field>
 bool parseSize(string_view Text, Options &Into) {
   double Number = 0;
-  const auto [Stop, Error] =
-      std::from_chars(Text.data(), Text.data() + Text.size(), Number);
-  const string_view Suffix = Text.substr(Stop - Text.data());
+  string_view Suffix = Text;
+  const bool IsNumber = takeNumber(Suffix, Number);
   int Shift = 0;
   const string_view Rest = Suffix.substr(Suffix.empty() ? 0 : 1);
-  if (Error != std::errc() ||
+  if (!IsNumber ||
       !(Rest.empty() || sameWord(Rest, "B") || sameWord(Rest, "iB")) ||
       !choose(Suffix.substr(0, 1), Shift,
               {{"", 0}, {"K", 10}, {"M", 20}, {"G", 30}, {"T", 40}}))
     return false;
   Number = std::ldexp(Number, Shift);
-  if (std::isnan(Number) || Number < 0 || Number > 0x1p50)
+  if (Number > 0x1p50)
     return false;
   Into.*Field = static_cast<uint64_t>(Number);
   return true;
