@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <fstream>
 #include <optional>
 #include <sstream>
 #include <utility>
@@ -51,12 +52,12 @@ double now() {
 }
 
 void EventReader::readInto(std::vector<Event> &Events) {
-  File.clear();
-  for (std::string Piece; std::getline(File, Piece);) {
-    Unfinished += Piece;
-    if (File.eof())
-      return;
-    if (std::optional<Event> Parsed = parseEvent(std::exchange(Unfinished, {})))
+  // The file is closed in between, so that no job inherits it.
+  std::ifstream File(Path);
+  File.seekg(static_cast<std::streamoff>(Offset));
+  for (std::string Line; std::getline(File, Line) && !File.eof();) {
+    Offset += Line.size() + 1;
+    if (std::optional<Event> Parsed = parseEvent(Line))
       Events.push_back(std::move(*Parsed));
   }
 }

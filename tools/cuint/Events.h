@@ -3,7 +3,6 @@
 #define CUINT_TOOL_EVENTS_H
 
 #include <cstdint>
-#include <fstream>
 #include <string>
 #include <vector>
 
@@ -44,14 +43,15 @@ double now();
 /// Follows a file that exists and is growing.
 class EventReader {
 public:
-  explicit EventReader(const std::string &Path) : File(Path) {}
+  explicit EventReader(std::string Path) : Path(std::move(Path)) {}
 
   /// Appends the events whose lines are complete. Unknown ones are skipped.
   void readInto(std::vector<Event> &Events);
 
 private:
-  std::ifstream File;
-  std::string Unfinished;
+  std::string Path;
+  /// The end of the last complete line.
+  uint64_t Offset = 0;
 };
 
 } // namespace cuint::tool

@@ -30,6 +30,12 @@ uint64_t tableOfFileStreams() {
   return *pointerTo<uint64_t>(addressOf(&Sample));
 }
 
+/// What begins as a file stream may be the remains of one, or just that word.
+bool isOpenStream(uint64_t Address) {
+  const std::ofstream &Stream = *pointerTo<std::ofstream>(Address);
+  return Stream.std::ios::rdbuf() == Stream.rdbuf() && Stream.is_open();
+}
+
 std::vector<Range> without(Range Bytes, const std::vector<Range> &SortedHoles) {
   std::vector<Range> Parts;
   const uint64_t End = Bytes.Start + Bytes.Size;
@@ -96,13 +102,14 @@ private:
     }
   }
 
-  /// Returns the file streams among the Bytes.
+  /// Returns the open file streams among the Bytes.
   std::vector<Range> scan(const Range &Bytes) {
     std::vector<Range> Streams;
     const uint64_t End = Bytes.Start + Bytes.Size;
     for (uint64_t At = roundUp(Bytes.Start, 8); At + 8 <= End; At += 8)
       if (const uint64_t Word = *pointerTo<uint64_t>(At);
-          Word == StreamTable && At + sizeof(std::ofstream) <= End)
+          Word == StreamTable && At + sizeof(std::ofstream) <= End &&
+          isOpenStream(At))
         Streams.push_back({At, sizeof(std::ofstream)});
       else
         reach(Word);

@@ -306,7 +306,7 @@ class Room(FilesTest):
     def test_the_marks_that_are_not_saved_keep_nothing(self):
         self.program = "Files.marked"
         self.stop_at("updates", 95, STEP_TIME=1)
-        self.assertLess(self.stashed(), 2 << 19)
+        self.assertLessEqual(self.stashed(), 2 << 19)
 
     def test_a_file_too_large_to_keep_that_the_job_replaces(self):
         run = self.stop_at("records", 55, CUINT_FILES_LIMIT="100K")

@@ -707,7 +707,9 @@ class Marks(RanksTest):
         self.work = self.lay_out("work")
         run = self.complete("marked", LATE=1, NAP=3, CUINT_INTERVAL="10ms")
         self.assertIn("passed over while a message is in flight", run.err)
-        self.assertNotIn("saved all", run.err)
+        # No message crosses the first mark of a round.
+        saved = set(re.findall(r"saved the job at mark (\d+)", run.err))
+        self.assertLessEqual(saved, {"1", "51"})
 
     def test_state_that_is_not_named(self):
         # The sum changes at once, the pointers on every other trip, and the

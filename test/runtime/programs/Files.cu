@@ -28,6 +28,12 @@ static long steering(const std::string &Name, long Default) {
   return Default;
 }
 
+static void vouch() {
+#ifdef WITH_MARKS
+  cuint_assume_named();
+#endif
+}
+
 /// Calls Trip with each step's number and result.
 template <typename Callable> static void simulate(Callable Trip) {
   static long Step;
@@ -153,6 +159,7 @@ static void updates(Word Maps) {
 /// 2, writes its process's ID.
 static void counts(Word How) {
   long Count = 0;
+  vouch();
   simulate([&](long, Word) { ++Count; });
   std::ofstream("count") << (How == 2 ? getpid() : Count) << '\n';
   std::puts("done");
@@ -209,6 +216,8 @@ static void writerThread(Word Polls) {
   std::condition_variable Changed;
   std::deque<Word> Queue;
   bool IsOver = false;
+  // The queue is empty at a mark, but moves through the heap.
+  vouch();
   std::thread Writer([&] {
     FILE *const Out = std::fopen("frames", "w");
     for (std::unique_lock Held(Lock); !IsOver || !Queue.empty();) {

@@ -90,12 +90,10 @@ inline long numberFrom(const char *Variable, long Default) {
   return Text ? std::atol(Text) : Default;
 }
 
-inline const long StopAt = numberFrom("STOP_AT", -1);
-
 /// At the point STOP_AT, waits STOP_DELAY ms and sends itself STOP_SIGNAL. With
 /// STOP_GOES_ON it then races with the runtime's thread.
 inline void stopPoint(long Point) {
-  if (Point != StopAt)
+  if (Point != numberFrom("STOP_AT", -1))
     return;
   nap(numberFrom("STOP_DELAY", 0));
   std::raise(numberFrom("STOP_SIGNAL", SIGTERM));

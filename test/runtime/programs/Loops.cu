@@ -60,7 +60,7 @@ void odd(Word) {
 
 void types(Word) {
   Word *Out = deviceZeros(Lanes);
-  oddTypes<<<1, Lanes>>>(Out, trips(16000000, 12000));
+  oddTypes<<<1, Lanes>>>(Out, trips(16000000, 60000));
   printChecksum(Out, Lanes);
 }
 
@@ -175,7 +175,7 @@ void carriedBesideOthers(Word Local) {
 }
 
 void measured(Word) {
-  const std::vector<char> Host(trips(20000000, 4000));
+  const std::vector<char> Host(trips(20000000, 400000));
   Word *Out = deviceZeros(1);
   measure<<<1, 1>>>(Out, &Host.front(), &Host.back());
   printChecksum(Out, 1);
