@@ -56,8 +56,8 @@ void cuint_set_interval(double seconds) {
   withCheckpoints([&](Job &TheJob) {
     constexpr double OneYear = 365 * 24 * 3600.0;
     if (std::isnan(seconds) || seconds < 0 || seconds > OneYear) {
-      warnOnce("cuint_set_interval takes from 0 seconds to a year; the "
-               "interval stays as it is");
+      warn("cuint_set_interval takes from 0 seconds to a year; the "
+           "interval stays as it is");
       return;
     }
     TheJob.session().Timing.setInterval(

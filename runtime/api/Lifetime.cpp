@@ -226,7 +226,7 @@ void beginExitBeforeCuda() {
 Job *Job::evenInCallback() {
   if (!InForkedChild)
     return TheJob;
-  warnOnce("a forked child's use of the GPU is not protected");
+  warn("a forked child's use of the GPU is not protected");
   return nullptr;
 }
 

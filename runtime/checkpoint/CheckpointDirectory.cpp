@@ -49,8 +49,8 @@ bool CheckpointDirectory::tryClaim() {
     if (Owner.isDuplicate() || !Generations.directory().tryLock())
       return false;
   } catch (const Failure &Error) {
-    warnOnce(std::string(Error.what()) +
-             "; the job runs on, but can save nothing while that lasts");
+    warn(std::string(Error.what()) +
+         "; the job runs on, but can save nothing while that lasts");
   }
   Current = Claim::Held;
   return true;

@@ -71,7 +71,7 @@ void CheckpointWriter::write(Capture &Next) {
       // The disk may still have room for a rerun's checkpoint.
       if (wayOf<std::monostate>(Next.Saved) || IsCancelled)
         throw Failure(Error);
-      warnOnce("a checkpoint is saved without its image: " + Error);
+      warn("a checkpoint is saved without its image: " + Error);
       Next.Saved.Image.reset();
     }
   Directory.journal().sync(Tapes);
@@ -120,7 +120,7 @@ void CheckpointWriter::writeInBackground(std::shared_ptr<Capture> Next) {
       const std::string Text =
           std::string("no checkpoint was saved: ") + Error.what();
       IsCancelled             ? debug(Text)
-      : isAtMark(Next->Saved) ? warnOnce(Text)
+      : isAtMark(Next->Saved) ? warn(Text)
                               : warn(Text);
     }
   });

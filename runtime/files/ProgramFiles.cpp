@@ -465,8 +465,8 @@ void ProgramFiles::capture(Checkpoint &Saved) {
     Saved.Output.Transcript = Output->idForCheckpoint();
   if (Output && SkipsOutput) {
     if (Settings.RollsBack && !Watch->isOutput(STDOUT_FILENO))
-      warnOnce("the program has reopened its standard output, so a resume does "
-               "not repeat what finished kernels have printed there");
+      warn("the program has reopened its standard output, so a resume does "
+           "not repeat what finished kernels have printed there");
     flushProgramOutput();
     Saved.Output.Printed = Output->position() + bufferedOutput();
     Saved.Output.AtLastCall = std::min(PrintedAtLastCall, Saved.Output.Printed);

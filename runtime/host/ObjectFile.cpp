@@ -170,18 +170,23 @@ bool ObjectFile::anySymbol(bool IsDefined, const Test &Holds) {
   });
 }
 
+std::vector<Range> ObjectFile::data() const {
+  std::vector<Range> Found;
+  for (const char *Name : {".data", ".bss", ".ldata", ".lbss"})
+    if (const Elf64_Shdr Section = valueOr(Sections, Name);
+        Section.sh_size != 0)
+      Found.push_back({Section.sh_addr, Section.sh_size});
+  return Found;
+}
+
 std::vector<ObjectFile::Variable> ObjectFile::variables() {
   std::set<uint64_t> Copies;
   for (const Elf64_Rela &Entry :
        asTable<Elf64_Rela>(contents(valueOr(Sections, ".rela.dyn"))))
     if (ELF64_R_TYPE(Entry.r_info) == R_X86_64_COPY)
       Copies.insert(Entry.r_offset);
-  const auto IsWritable = [&](uint64_t Address) {
-    return anyOf(std::array{".data", ".bss", ".ldata", ".lbss"},
-                 [&](const char *Name) {
-                   const Elf64_Shdr Section = valueOr(Sections, Name);
-                   return holds({Section.sh_addr, Section.sh_size}, Address);
-                 });
+  const auto IsWritable = [Data = data()](uint64_t Address) {
+    return anyOf(Data, [&](const Range &Each) { return holds(Each, Address); });
   };
   const std::string Names = contents(valueOr(Sections, ".strtab"));
   std::vector<Variable> Found;

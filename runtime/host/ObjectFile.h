@@ -2,6 +2,8 @@
 #ifndef CUINT_HOST_OBJECTFILE_H
 #define CUINT_HOST_OBJECTFILE_H
 
+#include "support/Range.h"
+
 #include <cstdint>
 #include <fstream>
 #include <functional>
@@ -74,6 +76,8 @@ public:
   /// Lists the writable variables that the object defines, less its copies of
   /// those of shared libraries. A stripped file shows none.
   std::vector<Variable> variables();
+  /// Lists the sections that hold such variables, from the object's base.
+  std::vector<Range> data() const;
 
 private:
   bool anySymbol(bool IsDefined, const Test &Holds);

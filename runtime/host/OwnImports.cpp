@@ -5,7 +5,6 @@
 #include "support/Log.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <map>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -110,6 +109,13 @@ void redirectImports(const std::function<void *(const char *)> &Choose) {
   redirect(Own, Choose);
 }
 
+void redirectImportsOf(const dl_phdr_info &Object,
+                       const std::function<void *(const char *)> &Choose) {
+  if (const OwnImports Imports = importsOf(Object);
+      !Imports.HasRelocationsInCode)
+    redirect(Imports, Choose);
+}
+
 void redirectAllImports(const std::function<void *(const char *)> &Choose) {
   std::vector<dl_phdr_info> Objects;
   anyLoadedObject([&](const dl_phdr_info &Object) {
@@ -117,9 +123,7 @@ void redirectAllImports(const std::function<void *(const char *)> &Choose) {
     return false;
   });
   for (const dl_phdr_info &Object : Objects)
-    if (const OwnImports Imports = importsOf(Object);
-        !Imports.HasRelocationsInCode)
-      redirect(Imports, Choose);
+    redirectImportsOf(Object, Choose);
 }
 
 } // namespace cuint

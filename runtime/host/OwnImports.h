@@ -6,6 +6,7 @@
 #include "support/Range.h"
 
 #include <functional>
+#include <link.h>
 #include <string_view>
 #include <vector>
 
@@ -35,6 +36,10 @@ void *importedFunction(const char *Name);
 /// suits functions that a program may take from an archive. No other thread may
 /// be running. Throws Failure.
 void redirectImports(const std::function<void *(const char *)> &Choose);
+
+/// Does that for another object, unless it has relocations in its code.
+void redirectImportsOf(const dl_phdr_info &Object,
+                       const std::function<void *(const char *)> &Choose);
 
 /// Does that for all loaded objects that have no relocations in their code. No
 /// other thread may be in the loader.

@@ -1,13 +1,18 @@
 #include "host/ProgramHeap.h"
 
+#include "host/ObjectFile.h"
 #include "host/OwnImports.h"
+#include "host/ProgramLibraries.h"
+#include "support/Algorithms.h"
 #include "support/Clock.h"
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstring>
 #include <mutex>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <unordered_map>
 #include <utility>
 
@@ -19,6 +24,9 @@ enum class HeapUse : uint8_t {
   Counted,
   Aligned,
   Placed,
+  ForMpi,
+  Text,
+  Mapped,
   Resizes,
   Frees
 };
@@ -28,7 +36,7 @@ struct HeapCall {
   HeapUse Use;
 };
 
-constexpr std::array<HeapCall, 19> HeapCalls{
+constexpr std::array<HeapCall, 28> HeapCalls{
     {{"malloc", HeapUse::Sized},
      {"_Znwm", HeapUse::Sized},
      {"_Znam", HeapUse::Sized},
@@ -38,6 +46,15 @@ constexpr std::array<HeapCall, 19> HeapCalls{
      {"aligned_alloc", HeapUse::Aligned},
      {"memalign", HeapUse::Aligned},
      {"posix_memalign", HeapUse::Placed},
+     {"valloc", HeapUse::Sized},
+     {"fftw_malloc", HeapUse::Sized},
+     {"fftwf_malloc", HeapUse::Sized},
+     {"MPI_Alloc_mem", HeapUse::ForMpi},
+     {"strdup", HeapUse::Text},
+     {"mmap", HeapUse::Mapped},
+     {"mmap64", HeapUse::Mapped},
+     {"munmap", HeapUse::Frees},
+     {"MPI_Free_mem", HeapUse::Frees},
      {"realloc", HeapUse::Resizes},
      {"free", HeapUse::Frees},
      {"_ZdlPv", HeapUse::Frees},
@@ -49,7 +66,8 @@ constexpr std::array<HeapCall, 19> HeapCalls{
      {"_ZdaPvSt11align_val_t", HeapUse::Frees},
      {"_ZdaPvmSt11align_val_t", HeapUse::Frees}}};
 
-using HeapFunction = uint64_t(uint64_t, uint64_t, uint64_t);
+using HeapFunction = uint64_t(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t,
+                              uint64_t);
 std::array<HeapFunction *, HeapCalls.size()> RealHeapCalls{};
 
 std::atomic<bool> IsNotingBlocks{false};
@@ -79,32 +97,59 @@ void noteFree(uint64_t Start) {
 }
 
 template <size_t Which>
-uint64_t heapWrapper(uint64_t First, uint64_t Second, uint64_t Third) {
+uint64_t heapWrapper(uint64_t First, uint64_t Second, uint64_t Third,
+                     uint64_t Fourth, uint64_t Fifth, uint64_t Sixth) {
   constexpr HeapUse Use = HeapCalls[Which].Use;
   if (Use == HeapUse::Resizes || Use == HeapUse::Frees)
     noteFree(First);
-  const uint64_t Result = RealHeapCalls[Which](First, Second, Third);
-  if (Use == HeapUse::Placed && static_cast<int>(Result) == 0)
+  const uint64_t Result =
+      RealHeapCalls[Which](First, Second, Third, Fourth, Fifth, Sixth);
+  const bool IsGood = static_cast<int>(Result) == 0;
+  if (Use == HeapUse::Sized)
+    noteBlock(Result, First);
+  else if (Use == HeapUse::Counted)
+    noteBlock(Result, First * Second);
+  else if (Use == HeapUse::Aligned || Use == HeapUse::Resizes ||
+           (Use == HeapUse::Mapped && pointerTo(Result) != MAP_FAILED &&
+            (Third & PROT_WRITE) != 0 &&
+            (Fourth & (MAP_ANONYMOUS | MAP_PRIVATE)) != 0))
+    noteBlock(Result, Second);
+  else if (Use == HeapUse::Placed && IsGood)
     noteBlock(*pointerTo<uint64_t>(First), Third);
-  else if (Use != HeapUse::Placed && Use != HeapUse::Frees)
-    noteBlock(Result, Use == HeapUse::Sized     ? First
-                      : Use == HeapUse::Counted ? First * Second
-                                                : Second);
+  else if (Use == HeapUse::ForMpi && IsGood)
+    noteBlock(*pointerTo<uint64_t>(Third), First);
+  else if (Use == HeapUse::Text)
+    noteBlock(Result, std::strlen(pointerTo<char>(First)) + 1);
   return Result;
 }
 
 template <size_t... Which>
 void redirectHeapCalls(std::index_sequence<Which...> /*All*/) {
   constexpr std::array Wrappers{heapWrapper<Which>...};
-  redirectImports([&](const char *Import) -> void * {
+  // An allocator within the program maps its own memory, under its own locks.
+  const bool HasAllocator =
+      !anyOf(readOwnImports().Uses, [](const OwnImports::Use &Each) {
+        return std::string_view(Each.Name) == "free";
+      });
+  const auto Choose = [&](const char *Import) -> void * {
     for (size_t Index = 0; Index < HeapCalls.size(); ++Index)
-      if (std::string_view(Import) == HeapCalls[Index].Name) {
+      if (std::string_view(Import) == HeapCalls[Index].Name &&
+          !(HasAllocator && HeapCalls[Index].Use == HeapUse::Mapped)) {
         RealHeapCalls[Index] =
             reinterpret_cast<HeapFunction *>(importedFunction(Import));
         return reinterpret_cast<void *>(Wrappers[Index]);
       }
     return nullptr;
+  };
+  std::vector<dl_phdr_info> Libraries = programLibraries();
+  anyLoadedObject([&](const dl_phdr_info &Object) {
+    if (std::strstr(Object.dlpi_name, "/libstdc++.so"))
+      Libraries.push_back(Object);
+    return false;
   });
+  redirectImports(Choose);
+  for (const dl_phdr_info &Each : Libraries)
+    redirectImportsOf(Each, Choose);
 }
 
 } // namespace

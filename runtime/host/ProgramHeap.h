@@ -1,5 +1,5 @@
-// The blocks that the program's own code has taken from the heap in its set-up.
-// Those that shared libraries take for themselves are not among them.
+// The blocks of memory that the program has taken in its set-up: in its own
+// code, in its libraries (see ProgramLibraries.h) or by the C++ library.
 #ifndef CUINT_HOST_PROGRAMHEAP_H
 #define CUINT_HOST_PROGRAMHEAP_H
 

@@ -136,8 +136,8 @@ const char *whyNoCopyIsActive() {
 
 void warnIfPassive() {
   if (WhyPassive)
-    warnOnce("the kernels of " + inQuotes(ownObject()->l_name) +
-             " run unprotected: " + WhyPassive);
+    warn("the kernels of " + inQuotes(ownObject()->l_name) +
+         " run unprotected: " + WhyPassive);
 }
 
 bool hasRuntimeCopy(const dl_phdr_info &Object) {

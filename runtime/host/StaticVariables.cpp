@@ -1,6 +1,7 @@
 #include "host/StaticVariables.h"
 
 #include "host/ObjectFile.h"
+#include "host/ProgramLibraries.h"
 #include "host/RuntimeCopies.h"
 #include "support/Algorithms.h"
 #include "support/Log.h"
@@ -50,6 +51,15 @@ std::vector<StaticVariable> programStatics() {
         Found.push_back(
             {Symbol, {(IsThreadLocal ? ThreadBlock : Base) + Offset, Size}});
   }
+  return Found;
+}
+
+std::vector<StaticVariable> libraryStatics() {
+  std::vector<StaticVariable> Found;
+  for (const dl_phdr_info &Each : programLibraries())
+    for (const Range &Part : ObjectFile(imageOf(Each)).data())
+      Found.push_back(
+          {Each.dlpi_name, {Each.dlpi_addr + Part.Start, Part.Size}});
   return Found;
 }
 

@@ -19,6 +19,8 @@ struct StaticVariable {
 /// header libraries are left out. Throws Failure if the object that runs the
 /// job has no table of symbols.
 std::vector<StaticVariable> programStatics();
+/// Lists all that its libraries have, in pieces that bear their names.
+std::vector<StaticVariable> libraryStatics();
 
 } // namespace cuint
 

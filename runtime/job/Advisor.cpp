@@ -147,7 +147,7 @@ void Advisor::checkLoss() {
     // Not even a strict job is ended for this, since it may be nearly done.
     if ((Marks.count() != 0 || Launches >= ManyLaunches) &&
         Lost > Marks.trips().patience())
-      warnOnce(
+      warn(
           "marks are not coming, and without them only a long launch keeps its "
           "progress; a stop now would lose all work since the last checkpoint");
     return;
@@ -162,11 +162,28 @@ void Advisor::checkLoss() {
                  ifMarksWouldHelp(MarkTheLoop));
 }
 
+// The launch may be a short one, so not even a strict job ends for it.
+void Advisor::reportUninterruptible(const Kernel &Code, const char *Reason) {
+  constexpr size_t MostNamed = 2;
+  const bool HasImages = Run.State.images().areKept();
+  if (!Uninterruptible.insert({Code.Stub, HasImages}).second)
+    return;
+  const std::string Text =
+      nameOf(Code) +
+      (HasImages ? " cannot be interrupted, so a save waits for it: "
+                 : " runs unprotected: ") +
+      Reason;
+  warn(Uninterruptible.size() <= MostNamed || debugging()
+           ? Text
+           : "further kernels cannot be interrupted either; CUINT_LOG=debug "
+             "names them");
+}
+
 void Advisor::reportUnprotected(const char *Text) {
   if (std::exchange(LastUnprotected, Text) == Text)
     return;
   // With replay or marks, checkpoints fall between such launches.
-  Run.State.isReplayable() || Marks.mayBeUsed() ? warnOnce(Text)
+  Run.State.isReplayable() || Marks.mayBeUsed() ? warn(Text)
                                                 : reportLoss(Run, Text);
 }
 

@@ -31,6 +31,8 @@ public:
   /// would or if that cannot be told yet.
   std::string whyNothingIsKept() CUINT_LOCKED;
 
+  /// Warns of the first few kernels that a save must wait for.
+  void reportUninterruptible(const Kernel &Code, const char *Reason);
   /// Warns of a graph, which cannot be interrupted.
   void reportUnprotected(const char *Text);
 
@@ -47,6 +49,8 @@ private:
   unsigned SeenBusy = 0;
   bool HasExplained = false;
   bool HasReportedLoss = false;
+  /// Kernels, each with whether the job had images then.
+  std::set<std::pair<const void *, bool>> Uninterruptible;
   const char *LastUnprotected = nullptr;
 };
 

@@ -128,8 +128,8 @@ cudaError_t Allocator::allocate(void **Pointer, uint64_t Size, CUstream Stream,
     if (ThreadRoles &Threads = Run.Calls.threads();
         std::this_thread::get_id() != Threads.Main &&
         !isOnlyIn(Threads.Allocator))
-      warnOnce("several threads allocate device memory; a rerun in which they "
-               "do so in another order is refused");
+      warn("several threads allocate device memory; a rerun in which they "
+           "do so in another order is refused");
     try {
       if (IsInArena) {
         Next.Form = {Size, takeFromArena(*Here, Size, Stream)};

@@ -93,8 +93,8 @@ void ControlServer::serve() {
       if (MayHaveMail && !IsClosed)
         takeRequests();
     } catch (const std::exception &Error) {
-      warnOnce(std::string("cannot take cuint's requests for now: ") +
-               Error.what());
+      warn(std::string("cannot take cuint's requests for now: ") +
+           Error.what());
       HasFailed = true;
     }
     if (!MayWatch())
@@ -126,7 +126,7 @@ void ControlServer::takeRequests() {
     if (Run.State.settled() != RunState::Running)
       Run.Directory.store().directory().requireLock();
   } catch (const Failure &Error) {
-    warnOnce(Error.what());
+    warn(Error.what());
   }
   for (const RequestFile &Place :
        RequestFile::allIn(Directory, RequestState::Request)) {

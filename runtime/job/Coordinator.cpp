@@ -307,7 +307,7 @@ std::optional<StopOutcome> Coordinator::saveAtNextMark() {
             "every mark without waiting for one that has"
           : "the marks have been passed over";
   if (Result == Meeting::Missed && Group.rank() == 0)
-    warnOnce("no checkpoint was saved: " + Reason);
+    warn("no checkpoint was saved: " + Reason);
   Run.Timing.takeRequest();
   IsRequestDeferred = false;
   Run.Timing.postponeMark();
@@ -375,8 +375,8 @@ std::optional<StopOutcome> Coordinator::saveQuiesced(const MaybeStop &Stop,
   Attempts.end(All.IsBusy == 0, Stop.has_value());
   Run.Timing.setStopBlocked(Stop && All.IsBusy != 0);
   if (All.IsBusy != 0 && timeSinceStop() > 2s)
-    warnOnce("stopping; a kernel that is left alone, or a host function, must "
-             "end first");
+    warn("stopping; a kernel that is left alone, or a host function, must "
+         "end first");
   if (All.IsBusy != 0)
     return std::nullopt;
   if (All.IsNew == 0) {
@@ -456,7 +456,7 @@ Coordinator::Cut Coordinator::captureOwnPart(bool IsAble, Occasion Why) {
                                             : Made.Error);
   if (!Made.Error.empty() && Why != Occasion::Stop && !Group.isTogether()) {
     const std::string Text = "no checkpoint was saved: " + Made.Error;
-    Run.Devices.hasFaulted() || Run.Timing.isAtSavePoint() ? warnOnce(Text)
+    Run.Devices.hasFaulted() || Run.Timing.isAtSavePoint() ? warn(Text)
                                                            : warn(Text);
   }
   return Made;
@@ -487,8 +487,8 @@ std::optional<StopOutcome> Coordinator::missStop(const StopRequest &Request,
                        "the disk would not take the journal"};
   if (!isOwn(Request))
     return StopOutcome{Request, StopOutcome::NothingNew, Reason};
-  warnOnce("cuint_request_stop is ignored, since nothing could be saved: " +
-           Reason);
+  warn("cuint_request_stop is ignored, since nothing could be saved: " +
+       Reason);
   withdrawOwnStop();
   Run.State.changes().wakeAll();
   return std::nullopt;

@@ -63,7 +63,7 @@ void noteReach(Job &TheJob, DeviceState &Here,
   if (Run.Unsaved.Reason.empty() &&
       (!Code.HiddenState.empty() || Values.ReachesUnheld))
     TheJob.ways().noteUnsavedState(
-        "of the kernel " + nameOf(Code) + ", " +
+        "the kernel " + nameOf(Code) + " may keep state of its own, as " +
         (Code.HiddenState.empty() ? Values.Obstacle : Code.HiddenState));
   if (Code.MayPublishHiddenState && !Run.Unsaved.Publisher)
     Run.Unsaved.Publisher = Next.Code;
@@ -128,6 +128,30 @@ cudaError_t superviseForImage(Session &Run, DeviceState &Here,
   return cudaSuccess;
 }
 
+/// Returns null if a rerun could go on from the middle of the launch.
+const char *whyRerunCannotResume(Session &Run,
+                                 const ExaminedLaunch &Next) CUINT_LOCKED {
+  if (!Next.Code->HiddenState.empty())
+    return Next.Code->HiddenState.c_str();
+  if (!Next.Values.Obstacle.empty())
+    return Next.Values.Obstacle.c_str();
+  return !Run.State.isReplayable() && (Next.Code->Uses & UsesTextures) != 0
+             ? "it uses a texture or surface, and a resume cannot skip this "
+               "program's launches"
+             : nullptr;
+}
+
+void noteUnsupervised(Job &TheJob, const Kernel &Code,
+                      const char *Reason) CUINT_LOCKED {
+  Session &Run = TheJob.session();
+  if (Run.Resume.steps().atPosition())
+    Run.Resume.startLaunchOver(Reason);
+  // Ranks with marks are saved between launches.
+  if (!Code.FromLibrary &&
+      !(Run.Launcher.IsRank && TheJob.ways().marks().mayBeUsed()))
+    TheJob.ways().advisor().reportUninterruptible(Code, Reason);
+}
+
 /// Returns nothing if the launch should run free. Throws Failure if it cannot
 /// be protected, before it has begun.
 std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
@@ -140,19 +164,15 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
   if (Code.FromLibrary && !IsAwaited &&
       (!Code.Obstacle.empty() || !(HasImages || Run.State.isReplayable())))
     return std::nullopt;
-  if (Next.Call.Obstacle || !Code.Obstacle.empty())
-    throw Failure(Next.Call.Obstacle ? Next.Call.Obstacle : Code.Obstacle);
-  const auto RequireRerunCanResume = [&] {
-    if (!Code.HiddenState.empty())
-      throw Failure(Code.HiddenState);
-    if (!Next.Values.Obstacle.empty())
-      throw Failure(Next.Values.Obstacle);
-    if (!Run.State.isReplayable() && (Code.Uses & UsesTextures) != 0)
-      throw Failure("it uses a texture or surface, and a resume cannot skip "
-                    "this program's launches");
-  };
-  if (!HasImages)
-    RequireRerunCanResume();
+  // These hold for each launch, so an exception would take too long.
+  if (const char *const Obstacle =
+          Next.Call.Obstacle       ? Next.Call.Obstacle
+          : !Code.Obstacle.empty() ? Code.Obstacle.c_str()
+          : HasImages              ? nullptr
+                                   : whyRerunCannotResume(Run, Next)) {
+    noteUnsupervised(TheJob, Code, Obstacle);
+    return std::nullopt;
+  }
   if (Run.Calls.threads().HasManyLaunchers)
     return std::nullopt;
   if (!IsAwaited &&
@@ -176,7 +196,8 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
         "one-sided operation, and could write it at any time");
   cudaError_t Result = cudaSuccess;
   try {
-    RequireRerunCanResume();
+    if (const char *const Obstacle = whyRerunCannotResume(Run, Next))
+      throw Failure(Obstacle);
     if (Code.FromLibrary && !IsAwaited)
       throw Failure(
           "a redo could not tell whether a library's kernel has been rebuilt");
@@ -232,16 +253,8 @@ cudaError_t perform(Job &TheJob, DeviceState &Here,
             supervise(TheJob, Here, Examined))
       return *Result;
   } catch (const Failure &Obstacle) {
-    if (Steps.atPosition())
-      Run.Resume.startLaunchOver(Obstacle.what());
-    // It may be a short one, so not even a strict job ends for it. Ranks with
-    // marks are saved between launches.
-    if (!Code.FromLibrary && !(Run.Launcher.IsRank && Ways.marks().mayBeUsed()))
-      warnOnce(nameOf(Code) +
-               (Run.State.images().areKept()
-                    ? " cannot be interrupted, so a save waits for it: "
-                    : " runs unprotected: ") +
-               Obstacle.what());
+    Run.Launches.noteRefused(Examined);
+    noteUnsupervised(TheJob, Code, Obstacle.what());
   }
   return runFree(TheJob, Examined.Call, Code.MayWait);
 }
@@ -262,7 +275,7 @@ cudaError_t launch(Job &TheJob, const LaunchCall &Request,
   if (TheJob.isCapturing(Request.Stream))
     return runFree(TheJob, Request, true);
   if (Run.Devices.captures() != 0) {
-    warnOnce("launches run unprotected while a stream is being captured");
+    warn("launches run unprotected while a stream is being captured");
     return runFree(TheJob, Request, true);
   }
   Call Next{CallKind::Launch, Here->Gpu.slot(), Request.Stream};

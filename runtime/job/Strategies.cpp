@@ -53,8 +53,7 @@ void Strategies::loseImages(const std::string &Reason, bool IsForGood) {
   report("no-image " + Reason);
   const std::string Text =
       "the job's checkpoints hold no image, since " + Reason;
-  Run.Settings.Way == ResumeWay::Image || !IsForGood ? warnOnce(Text)
-                                                     : debug(Text);
+  Run.Settings.Way == ResumeWay::Image || !IsForGood ? warn(Text) : debug(Text);
   if (pendingStop())
     return;
   if (!Run.State.isProtected())

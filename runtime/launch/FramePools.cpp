@@ -118,10 +118,10 @@ Control FramePools::beginRound() {
   try {
     Rounds.Suspended = provide(Pools[1 - Held], Capacity);
   } catch (const Failure &) {
-    warnOnce("the GPU has no room for the " +
-             describeBytes(Capacity * Rounds.SlotBytes) +
-             " that the safepoints of " + inQuotes(KernelName) +
-             " need, so a stop must wait for its running blocks to end");
+    warn("the GPU has no room for the " +
+         describeBytes(Capacity * Rounds.SlotBytes) +
+         " that the safepoints of " + inQuotes(KernelName) +
+         " need, so a stop must wait for its running blocks to end");
   }
   return Rounds;
 }

@@ -210,10 +210,10 @@ bool GateControl::mustGoOn(
   }
   Respite = Found ? std::min(2 * Respite, LongestRespite) : TimeToEnd;
   if (Respite >= NoticeableRespite)
-    warnOnce("threads of " + inQuotes(Frames.kernelName()) +
-             " hold an address that a resume could not correct, such as a "
-             "pointer to host memory, so a checkpoint must wait until they "
-             "drop it or their blocks end; keep an index in its place");
+    warn("threads of " + inQuotes(Frames.kernelName()) +
+         " hold an address that a resume could not correct, such as a "
+         "pointer to host memory, so a checkpoint must wait until they "
+         "drop it or their blocks end; keep an index in its place");
   return Found;
 }
 

@@ -10,6 +10,8 @@ std::string siteOf(const ExaminedLaunch &Next) {
   if (Next.Site)
     return Next.Site->SourceFile +
            (":" + std::to_string(Next.Site->SourceLine));
+  if (Next.Code->FromLibrary)
+    return "of a library";
   return Next.Code->Site.empty() ? "gated by hand" : Next.Code->Site;
 }
 
@@ -104,8 +106,8 @@ void InterruptibleLaunch::endRound() {
   if (HasTrueMask = Gate.gateWasPassed(); !HasTrueMask && HadEarlierRound)
     throw Failure("it was compiled without its gate");
   if (!HasTrueMask)
-    return warnOnce(inQuotes(Progress.Kernel) +
-                    " runs unprotected: it was compiled without its gate");
+    return warn(inQuotes(Progress.Kernel) +
+                " runs unprotected: it was compiled without its gate");
   HadEarlierRound = true;
   if (IsFlagRaised)
     Progress.BlocksDone = Gate.endRound(Owner.Tools);

@@ -86,4 +86,9 @@ void LaunchPolicy::measured(const Candidate &Launch, Duration Work,
   Known.Overhead = Overhead;
 }
 
+void LaunchPolicy::refused(const Candidate &Launch) {
+  if (Kernels[Launch.Kernel].Blocks == 0)
+    measured(Launch, {}, std::chrono::microseconds(100));
+}
+
 } // namespace cuint

@@ -31,6 +31,9 @@ public:
   /// Predicts a launch's time; zero if no launch of its kernel was measured.
   Duration expected(const Candidate &Launch) const;
   void measured(const Candidate &Launch, Duration Work, Duration Overhead);
+  /// The launch could not be supervised. Like a short one, it is soon tried
+  /// only now and then.
+  void refused(const Candidate &Launch);
 
 private:
   struct Experience {

@@ -63,10 +63,10 @@ void SlowBlocks::look(const std::function<uint64_t()> &Count) {
     return;
   IsWatched = false;
   HasExplained |= Raised.has_value();
-  warnOnce(
-      "blocks of " + inQuotes(Name) + " run for over " + describeTime(TooLong) +
-      ", and a stop must wait for them, perhaps past the scheduler's grace: " +
-      advice());
+  warn("blocks of " + inQuotes(Name) + " run for over " +
+       describeTime(TooLong) +
+       ", and a stop must wait for them, perhaps past the scheduler's grace: " +
+       advice());
 }
 
 } // namespace cuint

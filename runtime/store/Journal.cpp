@@ -247,8 +247,7 @@ void Journal::trySpill() {
         (!(WasRefused || SpillsLate) || Unwritten.size() > MaxUnwritten))
       spill();
   } catch (const Failure &Error) {
-    warnOnce(std::string("the journal is held in memory for now: ") +
-             Error.what());
+    warn(std::string("the journal is held in memory for now: ") + Error.what());
     retreat();
   }
   for (size_t Which = 0; Unwritten.size() > MaxUnwritten; ++Which)

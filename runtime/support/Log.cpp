@@ -80,17 +80,15 @@ void info(const std::string &Text) {
 }
 
 void warn(const std::string &Text) {
-  report("warning " + Text);
-  info("warning: " + Text);
-}
-
-void warnOnce(const std::string &Text) {
   // Never destroyed: the program's exit handlers may still call CUDA.
   static auto *const Said = new std::set<std::string>;
   static std::mutex Lock;
-  const std::lock_guard<std::mutex> Guard(Lock);
-  if (Said->insert(Text).second)
-    warn(Text);
+  // No image may hold this thread while it has the lock.
+  const OutsideProgram Scope;
+  if (const std::lock_guard Guard(Lock); !Said->insert(Text).second)
+    return;
+  report("warning " + Text);
+  info("warning: " + Text);
 }
 
 void flushProgramOutput() {

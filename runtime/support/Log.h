@@ -41,8 +41,8 @@ void setLogRank(int Rank);
 bool debugging();
 void debug(const std::string &Text);
 void info(const std::string &Text);
+/// Prints each text only once.
 void warn(const std::string &Text);
-void warnOnce(const std::string &Text);
 /// Prints an error, at every log level.
 void logError(const std::string &Text);
 

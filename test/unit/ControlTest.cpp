@@ -133,6 +133,18 @@ TEST_F(Policy, ShortLaunchesCostUnderOnePercent) {
   EXPECT_LT(Now.time_since_epoch(), Launches * 10us * 1.003);
 }
 
+TEST_F(Policy, AKernelThatCannotBeSupervisedIsSeldomTried) {
+  const LaunchPolicy::Candidate Launch{this, 1, 1};
+  int Tries = 0;
+  for (int Step = 0; Step < 100000; ++Step, Now += 10us)
+    if (Rules.shouldSupervise(Launch, {}, false, Now)) {
+      Rules.refused(Launch);
+      ++Tries;
+    }
+  EXPECT_GT(Tries, 20);
+  EXPECT_LT(Tries, 50);
+}
+
 TEST_F(Policy, ChangeAfterManyRepeatsIsSupervised) {
   for (int Step = 0; Step < 100000; ++Step)
     launch(1);

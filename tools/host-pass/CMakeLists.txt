@@ -1,7 +1,7 @@
 # The folder that GCC is given with -B.
 set(folder "${CMAKE_BINARY_DIR}/lib/cuda-interruptify/gcc")
 
-add_executable(host-pass Flow.cpp Liveness.cpp Main.cpp Marks.cpp Scratch.cpp
+add_executable(host-pass Flow.cpp Liveness.cpp Main.cpp Marks.cpp Outputs.cpp Scratch.cpp
                          Unnamed.cpp)
 # For Clang's libraries and the options that go with them.
 target_link_libraries(host-pass PRIVATE interruptify)

@@ -21,22 +21,17 @@ bool isContainer(QualType Type) {
   return Class && Names.match(Class->getQualifiedNameAsString());
 }
 
-/// Whether Call only writes what its Argument points to.
-bool isOutput(const CallExpr &Call, const Expr *Argument) {
-  static const llvm::Regex Writers(
-      "^(cudaMemcpy.*|cudaEventElapsedTime|cudaMemGetInfo|"
-      "cublas(.+(dot|nrm2|asum).*|Get(Vector|Matrix).*)|"
-      "MPI_(Recv|Irecv|Sendrecv|Reduce|Gatherv?|(All|Iall)(reduce|gatherv?))|"
-      "memset|memcpy|strcpy|sn?printf|fread|gettimeofday|clock_gettime)$");
+/// Whether Call cannot write through its Argument.
+bool isInput(const CallExpr &Call, const Expr *Argument) {
   const FunctionDecl *Callee = Call.getDirectCallee();
   const size_t Index =
       std::find(Call.arg_begin(), Call.arg_end(), Argument) - Call.arg_begin();
-  if (!Writers.match(calleeOf(Call)) || Index >= Callee->getNumParams())
-    return false;
-  const QualType Type = Callee->getParamDecl(Index)->getType();
-  // MPI_IN_PLACE is a number that is cast to a pointer.
-  return Type->isPointerType() && !Type->getPointeeType().isConstQualified() &&
-         !Call.getArg(0)->IgnoreParenCasts()->getType()->isIntegerType();
+  if (!Callee || isa<CXXOperatorCallExpr>(Call) ||
+      Index >= Callee->getNumParams())
+    return calleeOf(Call).ends_with("printf");
+  const QualType Target =
+      Callee->getParamDecl(Index)->getType()->getPointeeType();
+  return !Target.isNull() && Target.isConstQualified();
 }
 
 /// Returns the method's name and its call, if User calls one on Object.
@@ -71,18 +66,14 @@ void forEachOwnStmt(const Stmt *Code,
       forEachOwnStmt(Child, Visit);
 }
 
-StringRef calleeOf(const CallExpr &Call) {
-  const FunctionDecl *Callee = Call.getDirectCallee();
-  return Callee && Callee->getIdentifier() ? Callee->getName() : "";
-}
-
 Liveness::Liveness(const FunctionDecl &Function, const CallExpr &Call,
                    bool IsWhole)
     : Owner(Function), Mark(Call), Parents(Function.getBody()) {
+  CFG::BuildOptions Options;
+  Options.setAllAlwaysAdd().AddEHEdges = true;
   if (IsWhole)
-    Graph =
-        CFG::buildCFG(&Function, Function.getBody(), &Function.getASTContext(),
-                      CFG::BuildOptions().setAllAlwaysAdd());
+    Graph = CFG::buildCFG(&Function, Function.getBody(),
+                          &Function.getASTContext(), Options);
   forEachOwnStmt(Function.getBody(), [&](const Stmt &Code) {
     if (const auto *Name = dyn_cast<DeclRefExpr>(&Code))
       Mentions[Name->getDecl()].push_back(Name);
@@ -124,35 +115,41 @@ Liveness::Effect Liveness::effectOnObject(const Expr *Object,
   if (const auto *Assignment = dyn_cast_if_present<BinaryOperator>(User);
       Assignment && Assignment->isAssignmentOp() &&
       Assignment->getLHS() == Object)
-    return Assignment->getOpcode() == BO_Assign ? Sets : Effect{Effect::Reads};
+    return Assignment->getOpcode() == BO_Assign ? Sets : Effect{Effect::Uses};
   if (const auto *Address = dyn_cast_if_present<UnaryOperator>(User);
       Address && Address->getOpcode() == UO_AddrOf)
     return effectThrough(Address, IsAll);
   if (const auto *Cast = dyn_cast_if_present<CastExpr>(User);
       Cast && Cast->getCastKind() == CK_ArrayToPointerDecay)
     return effectThrough(Cast, IsAll);
+  if (const auto *Load = dyn_cast_if_present<CastExpr>(User);
+      (Load && Load->getCastKind() == CK_LValueToRValue) ||
+      Object->getType().isConstQualified())
+    return {Effect::Reads};
   if (const auto [Method, Call] = methodOn(Object, User, Parents); Call) {
     const bool Replaces =
         isContainer(Object->IgnoreParenImpCasts()->getType())
             ? llvm::is_contained({"=", "assign", "clear"}, StringRef(Method))
             : Method == "=" && Call->getDirectCallee() &&
                   Call->getDirectCallee()->isTrivial();
-    return Replaces ? Effect{Sets.What, Call} : Effect{Effect::Reads};
+    return Replaces ? Effect{Sets.What, Call} : Effect{Effect::Uses};
   }
   if (const auto *Member = dyn_cast_if_present<MemberExpr>(User);
       Member && !Member->getMemberDecl()->getType()->isReferenceType())
     return effectOnObject(Member, false);
   return {isa_and_present<UnaryExprOrTypeTraitExpr>(User) ? Effect::None
-                                                          : Effect::Reads};
+                                                          : Effect::Uses};
 }
 
 Liveness::Effect Liveness::effectThrough(const Expr *Pointer,
                                          bool IsAtStart) const {
   const Stmt *User = userOf(Pointer);
   if (const auto *Call = dyn_cast_if_present<CallExpr>(User)) {
-    if (isOutput(*Call, Pointer))
-      return {IsAtStart ? Effect::SetsAll : Effect::SetsPart, Call};
-    return {calleeOf(*Call) == "free" ? Effect::None : Effect::Reads};
+    if (const std::optional<Output> Writer = Output::find(*Call, Pointer))
+      return {IsAtStart ? Effect::SetsStart : Effect::SetsPart, Call, Writer};
+    return {calleeOf(*Call) == "free" ? Effect::None
+            : isInput(*Call, Pointer) ? Effect::Reads
+                                      : Effect::Uses};
   }
   if (const auto *Element = dyn_cast_if_present<ArraySubscriptExpr>(User)) {
     const auto *Address =
@@ -163,7 +160,7 @@ Liveness::Effect Liveness::effectThrough(const Expr *Pointer,
   if (const auto *Sum = dyn_cast_if_present<BinaryOperator>(User);
       Sum && Sum->isAdditiveOp())
     return effectThrough(Sum, false);
-  return {isa_and_present<CXXDeleteExpr>(User) ? Effect::None : Effect::Reads};
+  return {isa_and_present<CXXDeleteExpr>(User) ? Effect::None : Effect::Uses};
 }
 
 Liveness::Effect Liveness::effectOnVariable(const Expr *Name) const {
@@ -176,7 +173,7 @@ Liveness::Effect Liveness::effectOnElements(const Expr *Holder) const {
   if (IsPointer)
     return isa_and_present<ImplicitCastExpr>(User)
                ? effectThrough(cast<Expr>(User), true)
-               : Effect{Effect::Reads};
+               : Effect{Effect::Uses};
   const auto [Method, Call] = methodOn(Holder, User, Parents);
   if (Method == "data")
     return effectThrough(Call, true);
@@ -184,25 +181,47 @@ Liveness::Effect Liveness::effectOnElements(const Expr *Holder) const {
     return effectOnObject(
         Call, isZero(Call->getArg(1)) &&
                   isa_and_present<UnaryOperator>(Parents.getParent(Call)));
-  return {Method == "size" ? Effect::None : Effect::Reads};
+  return {Method == "size"                       ? Effect::None
+          : Holder->getType().isConstQualified() ? Effect::Reads
+                                                 : Effect::Uses};
+}
+
+std::array<llvm::DenseSet<const Stmt *>, 2>
+Liveness::readsAndSets(const VarDecl &Local, Judge EffectOf) const {
+  llvm::DenseSet<const Stmt *> Reads;
+  llvm::DenseSet<const Stmt *> Sets;
+  // A call that may fill only the start of a buffer sets all that changes, if
+  // nothing else writes further. A halo is received in that way.
+  std::vector<Effect> Starts;
+  std::optional<Output> First;
+  bool MayWriteFurther = false;
+  for (const Expr *Name : Mentions.lookup(&Local)) {
+    const auto [What, At, Writer] = (this->*EffectOf)(Name);
+    if (What == Effect::Reads || What == Effect::Uses)
+      Reads.insert(Name);
+    if (What == Effect::SetsAll || (What == Effect::SetsStart && Writer &&
+                                    (EffectOf == &Liveness::effectOnVariable
+                                         ? Writer->coversVariable(Local)
+                                         : Writer->coversElements(Local))))
+      Sets.insert(At);
+    else if (What == Effect::SetsStart)
+      Starts.push_back({What, At, Writer});
+    if (!isInLoop(Name))
+      continue;
+    if (!First)
+      First = Writer;
+    MayWriteFurther |= What == Effect::Uses || What == Effect::SetsPart ||
+                       What == Effect::SetsAll ||
+                       (Writer && First && !Writer->hasSameSize(*First));
+  }
+  for (const auto &[What, At, Writer] : Starts)
+    if (!MayWriteFurther && Writer && First && Writer->hasSameSize(*First))
+      Sets.insert(At);
+  return {std::move(Reads), std::move(Sets)};
 }
 
 bool Liveness::isReadFirst(const VarDecl &Local, Judge EffectOf) const {
-  llvm::DenseSet<const Stmt *> Reads;
-  llvm::DenseSet<const Stmt *> Sets;
-  bool SetsPart = false;
-  for (const Expr *Name : Mentions.lookup(&Local)) {
-    const Effect Found = (this->*EffectOf)(Name);
-    if (Found.What == Effect::Reads)
-      Reads.insert(Name);
-    else if (Found.What == Effect::SetsAll)
-      Sets.insert(Found.At);
-    SetsPart |= Found.What == Effect::SetsPart && isInLoop(Name);
-  }
-  // A call that is given an array's start may fill only its first row.
-  if (SetsPart)
-    Sets.clear();
-
+  const auto [Reads, Sets] = readsAndSets(Local, EffectOf);
   const auto CodeOf = [](const CFGElement &Element) {
     const std::optional<CFGStmt> Code = Element.getAs<CFGStmt>();
     return Code ? Code->getStmt() : nullptr;
@@ -246,7 +265,9 @@ LocalUse Liveness::useOf(const VarDecl &Local) const {
     return LocalUse::Live;
   if (!isReadFirst(Local, &Liveness::effectOnVariable))
     return LocalUse::Dead;
+  // The caller may read what a parameter points to.
   if ((!Type->isPointerType() && !isContainer(Type)) ||
+      isa<ParmVarDecl>(Local) ||
       isReadFirst(Local, &Liveness::effectOnElements))
     return LocalUse::Live;
   // A std::array is its elements.

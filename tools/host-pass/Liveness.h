@@ -3,7 +3,8 @@
 #ifndef INTERRUPTIFY_HOST_PASS_LIVENESS_H
 #define INTERRUPTIFY_HOST_PASS_LIVENESS_H
 
-#include "clang/AST/Expr.h"
+#include "Outputs.h"
+
 #include "clang/AST/ParentMap.h"
 #include "clang/Analysis/CFG.h"
 
@@ -15,9 +16,6 @@ enum class LocalUse : uint8_t { Dead, LeadsToScratch, Live };
 /// Visits Code and all within it, but for the bodies of lambdas.
 void forEachOwnStmt(const clang::Stmt *Code,
                     llvm::function_ref<void(const clang::Stmt &)> Visit);
-
-/// Returns the plain name of the function that is called, or "".
-llvm::StringRef calleeOf(const clang::CallExpr &Call);
 
 class Liveness {
 public:
@@ -38,10 +36,12 @@ public:
 private:
   /// What one mention of a variable does to it, or to what it points to.
   struct Effect {
-    enum Kind : uint8_t { None, Reads, SetsPart, SetsAll };
+    /// What Uses it may both read and write it. What SetsStart is a Writer.
+    enum Kind : uint8_t { None, Reads, Uses, SetsPart, SetsStart, SetsAll };
     Kind What;
     /// The statement by which it has happened.
     const clang::Stmt *At = nullptr;
+    std::optional<Output> Writer{};
   };
 
   const clang::Stmt *userOf(const clang::Expr *&Value) const;
@@ -50,6 +50,9 @@ private:
   Effect effectOnElements(const clang::Expr *Holder) const;
   using Judge = Effect (Liveness::*)(const clang::Expr *) const;
   Effect effectOnVariable(const clang::Expr *Name) const;
+  /// Returns the statements that read it, and those that set all of it.
+  std::array<llvm::DenseSet<const clang::Stmt *>, 2>
+  readsAndSets(const clang::VarDecl &Local, Judge EffectOf) const;
   bool isReadFirst(const clang::VarDecl &Local, Judge EffectOf) const;
   bool isInLoop(const clang::Stmt *Code) const;
 

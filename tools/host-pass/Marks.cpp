@@ -203,7 +203,8 @@ TextEdits describeMarks(ASTContext &Context, const std::set<unsigned> &Errors) {
         printWarning(Sources, At,
                      "the marked loop carries '" + Name +
                          "' from trip to trip, so its marks will not be used; "
-                         "name it with cuint_state");
+                         "name it with cuint_state, or if each trip sets all "
+                         "that it reads of it, call cuint_exclude_memory");
       if (!Place.Obstacle.empty())
         printWarning(Sources, Place.Call->getBeginLoc(),
                      "this mark will not be used, since " + Place.Obstacle);

@@ -28,7 +28,7 @@ void reportLoss(const Session &Run, const std::string &Text) {
   if (Run.State.images().areKept())
     return debug("a rerun alone would lose progress: " + Text);
   if (!Run.Settings.Strict)
-    return warnOnce(Text);
+    return warn(Text);
   Run.Writer.await();
   endStrictJob(Text);
 }

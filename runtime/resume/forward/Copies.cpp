@@ -111,9 +111,9 @@ void recordUpload(Session &Run, Recorder &Record,
   if (!isLateUpload(Copy)) {
     if (examineUpload(Copy.Shape, false, Pointers, Copy.Scan) &&
         !canSetAsideAddresses(Copy.Shape) && !addressesStayPut())
-      warnOnce("an upload of over 1 MiB, or of several rows, holds addresses "
-               "that differ from run to run, so a rerun will be refused; run "
-               "the job under 'setarch -R'");
+      warn("an upload of over 1 MiB, or of several rows, holds addresses "
+           "that differ from run to run, so a rerun will be refused; run "
+           "the job under 'setarch -R'");
   } else if (Copy.When != Timing::Later) {
     examineUpload(Copy.Shape, true, Pointers, Copy.Scan);
     Record.upload(Copy.Content);

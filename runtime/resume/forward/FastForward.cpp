@@ -55,7 +55,8 @@ void FastForward::requireSkippable(const ExaminedLaunch &Next) {
   if (const std::string &Reason =
           Code.NotSkippable.empty() ? Next.Values.Obstacle : Code.NotSkippable;
       !Reason.empty())
-    throw NotReplayable("of the kernel " + nameOf(Code) + ", " + Reason);
+    throw NotReplayable("the kernel " + nameOf(Code) +
+                        " cannot be skipped, as " + Reason);
   if (Next.Values.InRegions != Digest{})
     throw NotReplayable("the kernel " + nameOf(Code) +
                         " reaches pinned host memory");

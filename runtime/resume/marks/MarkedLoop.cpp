@@ -90,8 +90,8 @@ void MarkedLoop::lookForUnsavedState() {
     note(Unsaved, "a graph may write a CUDA array");
   if (const auto Code = Run.Kernels.findOwn(
           [](const Kernel &Each) { return !Each.HiddenState.empty(); }))
-    note(Unsaved, "of the kernel " + inQuotes(Code->Name) +
-                      ", which a graph may run, " + Code->HiddenState);
+    note(Unsaved, "a graph may run the kernel " + inQuotes(Code->Name) +
+                      ", and " + Code->HiddenState);
 }
 
 bool MarkedLoop::checkUsable() {
@@ -173,9 +173,10 @@ void MarkedLoop::takeSetUp(std::optional<Digest> LateInputs) {
             {Taken->RegionPrint, 0});
   Taken->NamedBytes = Named.digest();
   First = std::move(Taken);
-  WhyUnchecked = Unnamed.take(Site, Named, [&](uint64_t Address) CUINT_LOCKED {
-    return Devices.addresses().kindOf(Address) != MemoryKind::Unknown;
-  });
+  WhyUnchecked = Unnamed.take(
+      Site, Named, !IsAssumedStateless, [&](uint64_t Address) CUINT_LOCKED {
+        return Devices.addresses().kindOf(Address) != MemoryKind::Unknown;
+      });
   Libraries.begin(Unnamed.streams());
   LastTaken = Clock::now();
 }
@@ -231,7 +232,7 @@ void MarkedLoop::passOver(const std::string &Obstacle) {
   if (Obstacle == std::exchange(LastObstacle, Obstacle))
     return;
   const std::string Text = "marks are passed over while " + Obstacle;
-  Run.State.isReplayable() ? warnOnce(Text) : reportLoss(Run, Text);
+  Run.State.isReplayable() ? warn(Text) : reportLoss(Run, Text);
 }
 
 void MarkedLoop::take(std::vector<ChangedAllocation> Changes,

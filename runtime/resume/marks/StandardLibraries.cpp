@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <iostream>
+#include <stdio_ext.h>
 
 namespace cuint {
 namespace {
@@ -36,6 +37,20 @@ uint64_t placeOf(int Descriptor) {
 }
 
 } // namespace
+
+std::vector<Range> placesThatCannotBeSet() {
+  // After its table, a stream buffer has the three pointers by which it reads.
+  std::vector<Range> Places{{addressOf(std::cin.rdbuf()), 4 * sizeof(char *)}};
+  for (const auto &[Number, Path] : pathsOfDescriptors())
+    if (FILE *const Stream = streamOf(Number);
+        Stream && __freadable(Stream) != 0 && lseek(Number, 0, SEEK_CUR) < 0) {
+      Places.push_back({addressOf(&Stream->_IO_read_ptr), sizeof(char *)});
+      Places.push_back(
+          {addressOf(Stream->_IO_buf_base),
+           addressOf(Stream->_IO_buf_end) - addressOf(Stream->_IO_buf_base)});
+    }
+  return Places;
+}
 
 void StandardLibraries::begin(std::vector<std::ostream *> Own) {
   Streams = std::move(Own);

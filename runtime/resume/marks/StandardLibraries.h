@@ -10,6 +10,10 @@
 
 namespace cuint {
 
+/// Returns the memory that changes as the program reads from a pipe, or through
+/// a buffer of std::cin's own. A jump could not skip that input.
+std::vector<Range> placesThatCannotBeSet();
+
 class StandardLibraries {
 public:
   /// Call it at the first mark, with the program's own output streams.

@@ -3,6 +3,7 @@
 #include "cuda/SymbolName.h"
 #include "host/ProgramHeap.h"
 #include "host/StaticVariables.h"
+#include "resume/marks/StandardLibraries.h"
 #include "support/Algorithms.h"
 
 #include <fstream>
@@ -11,17 +12,30 @@
 namespace cuint {
 namespace {
 
-/// Returns the end of the outermost frame of the calling thread.
-uint64_t endOfFrames() {
-  uint64_t End = 0;
+/// The functions that have called the one with the mark.
+struct Callers {
+  Range Frames;
+  /// What they keep in registers across that call.
+  std::vector<uint64_t> Registers{};
+};
+
+Callers callersFrom(uint64_t Start) {
+  Callers Found{{Start, 0}};
   _Unwind_Backtrace(
-      [](_Unwind_Context *Frame, void *Found) {
-        uint64_t &Highest = *static_cast<uint64_t *>(Found);
-        Highest = std::max<uint64_t>(Highest, _Unwind_GetCFA(Frame));
+      [](_Unwind_Context *Frame, void *Into) {
+        auto &[Frames, Registers] = *static_cast<Callers *>(Into);
+        // This is where the frame of the function that it has called ends.
+        const uint64_t Inner = _Unwind_GetCFA(Frame);
+        if (Inner == Frames.Start)
+          // These are rbx, rbp and r12 to r15.
+          for (const int Number : {3, 6, 12, 13, 14, 15})
+            Registers.push_back(_Unwind_GetGR(Frame, Number));
+        Frames.Size =
+            std::max(Frames.Start + Frames.Size, Inner) - Frames.Start;
         return _URC_NO_REASON;
       },
-      &End);
-  return End;
+      &Found);
+  return Found;
 }
 
 /// An object with virtual functions begins with the address of its table.
@@ -109,10 +123,12 @@ private:
     for (uint64_t At = roundUp(Bytes.Start, 8); At + 8 <= End; At += 8)
       if (const uint64_t Word = *pointerTo<uint64_t>(At);
           Word == StreamTable && At + sizeof(std::ofstream) <= End &&
-          isOpenStream(At))
+          isOpenStream(At)) {
         Streams.push_back({At, sizeof(std::ofstream)});
-      else
+        At += sizeof(std::ofstream) - 8;
+      } else {
         reach(Word);
+      }
     return Streams;
   }
 
@@ -155,6 +171,7 @@ private:
 };
 
 std::string UnnamedState::take(const MarkSite &Site, const NamedState &Named,
+                               bool WithLibraries,
                                const std::function<bool(uint64_t)> &IsSaved) {
   std::vector<Range> Blocks = takeProgramHeap();
   if (IsAssumedNamed)
@@ -187,9 +204,15 @@ std::string UnnamedState::take(const MarkSite &Site, const NamedState &Named,
   for (const auto &[Symbol, Bytes] : Statics)
     if (!IsSaved(Bytes.Start))
       From.addRoot(Bytes, inQuotes(signatureOf(Symbol)));
-  const uint64_t Callers = addressOf(Site.Callers);
-  From.addRoot({Callers, std::max(endOfFrames(), Callers) - Callers},
-               "a local of a calling function");
+  for (const auto &[Path, Bytes] :
+       WithLibraries ? libraryStatics() : std::vector<StaticVariable>())
+    From.addRoot(Bytes, "a variable of " + inQuotes(Path));
+  for (const Range &Bytes : placesThatCannotBeSet())
+    From.addRoot(Bytes, "its place in a pipe or in std::cin");
+  const auto [Frames, Registers] = callersFrom(addressOf(Site.Callers));
+  From.addRoot(Frames, "a local of a calling function");
+  From.addNamed({addressOf(Registers.data()), Registers.size() * 8},
+                "a local of a calling function");
 
   std::vector<uint64_t> Starts;
   Starts.reserve(BlockLabels.size());

@@ -2,8 +2,8 @@
 // After a jump it is as the set-up has left it, so a mark can be used only
 // while it is that way.
 //
-// It is the live locals, the frames of the callers, the static variables, and
-// whatever those lead to on the heap. Any word may be a pointer.
+// It is the live locals, the frames and registers of the callers, the static
+// variables, and whatever those lead to on the heap. Any word may be a pointer.
 #ifndef CUINT_RESUME_MARKS_UNNAMEDSTATE_H
 #define CUINT_RESUME_MARKS_UNNAMEDSTATE_H
 
@@ -35,6 +35,7 @@ public:
   /// Looks at the memory at the first mark. IsSaved tells of an address whether
   /// checkpoints hold it anyway. Returns why that cannot be done, or "".
   std::string take(const MarkSite &Site, const NamedState &Named,
+                   bool WithLibraries,
                    const std::function<bool(uint64_t)> &IsSaved);
   /// Whether findChange() has lately taken little of the job's time.
   bool isCheap() const { return Budget.allows(Clock::now()); }

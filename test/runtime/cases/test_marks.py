@@ -178,6 +178,29 @@ class Replayable(MarksTest):
             self.assertNotRegex(run.err, r"saved .*mark (?!1\b)")
             self.assert_plain(run, command)
 
+    def test_state_that_the_function_does_not_show(self):
+        library = self.library(
+            "libgenerator.so",
+            """long Shared, *calloc(long, long);
+            long *newGenerator() { return calloc(1, 8); }
+            long draw(long *Own) { return ++*(Own ? Own : &Shared); }""",
+        )
+        settings = {"CUINT_INTERVAL": "1ms", "LD_PRELOAD": library}
+        names = (
+            "'Results' 'Halo' 'Text' 'Mapped' 'Best' pipe std::cin "
+            "libgenerator 'Generator'"
+        )
+        for kind, name in enumerate(["", *names.split()]):
+            with self.subTest(name), open("/bin/sh") as text:
+                run = self.complete(
+                    f"carries-unseen {kind}", options={"stdin": text}, **settings
+                )
+                self.assertEqual(run.status, 0, run.err)
+                saved = re.search(r"saved .*mark (?!1\b)", run.err)
+                self.assertEqual(saved is None, kind != 0, run.err)
+                if name:
+                    self.assertRegex(run.err, f"passed over .* changes .*{name}")
+
     def test_the_program_can_vouch_for_it(self):
         for promise in ("ASSUME", "EXCLUDE"):
             self.stop_at("carries 2", 50, **{promise: 1})

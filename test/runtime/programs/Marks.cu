@@ -8,6 +8,7 @@
 #include <cuint/cuint.h>
 #include <iostream>
 #include <random>
+#include <sys/mman.h>
 #include <thread>
 #include <utility>
 
@@ -389,6 +390,55 @@ __attribute__((noinline)) static void carry(Word Kind, Word *Outer) {
   std::cout << Sum + Global + History[7] + OfThread << '\n';
 }
 
+extern "C" __attribute__((weak)) Word *newGenerator();
+extern "C" __attribute__((weak)) Word draw(Word *);
+
+/// With the Kind 1 to 9, it carries what a look at the function alone would
+/// miss. The last two need a library that has those functions.
+__attribute__((noinline)) static void carryUnseen(Word Kind, Word *Results) {
+  Word *Bins = newBins();
+  Word *Generator = Kind == 9 ? newGenerator() : nullptr;
+  std::vector<Word> Halo(2);
+  std::string Text(100, '.');
+  auto *Mapped = static_cast<Word *>(mmap(nullptr, 4096, PROT_READ | PROT_WRITE,
+                                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  FILE *Pipe = popen("seq 999", "r");
+  Word Trip = 0, Best = 0;
+  cuint_state("trip", &Trip, sizeof Trip);
+  try {
+    for (;; ++Trip) {
+      cuint_mark();
+      const Word Input = Kind == 6   ? std::fgetc(Pipe)
+                         : Kind >= 8 ? draw(Generator)
+                                     : 0;
+      mix<<<1, 1>>>(Bins, Bins, Input);
+      const Word Edge = Kind == 2;
+      std::memcpy(Halo.data(), &Edge, sizeof Edge);
+      Halo[1] += Halo[0];
+      Results[Trip] = Kind == 1;
+      Text.at(Trip) = Kind == 3 ? 'x' : '.';
+      Mapped[Trip] = Kind == 4;
+      if (Kind == 5 && Trip == 0)
+        Best = 7;
+      if (Kind == 7)
+        std::cin.get();
+      nap(1);
+    }
+  } catch (const std::out_of_range &) {
+    std::cout << Best + Mapped[9] + Halo[1] << Text << '\n';
+  }
+  pclose(Pipe);
+  printChecksum(Bins, BinCount);
+}
+
+static void carriesUnseen(Word Kind) {
+  std::ios::sync_with_stdio(Kind != 7);
+  auto *const Results = static_cast<Word *>(std::calloc(101, sizeof(Word)));
+  carryUnseen(Kind, Results);
+  std::cout << Results[9] << std::endl;
+  std::free(Results);
+}
+
 static void carries(Word Kind) {
   Word Outer = 0;
   if (has("ASSUME"))
@@ -621,6 +671,7 @@ int main(int Count, char **Words) {
                       {"cursor", cursor},
                       {"shadowed", shadowed},
                       {"carries", carries},
+                      {"carries-unseen", carriesUnseen},
                       {"includes-part", includesPart},
                       {"warm-up", warmUp},
                       {"timed", timed},
