@@ -1,4 +1,10 @@
 // The device functions of one translation unit, and who calls whom.
+//
+// A call through a pointer is taken to reach every function of the file whose
+// address is taken and whose parameters fit. A virtual call reaches every
+// overrider. The kernel gets the worst of their verdicts. With relocatable
+// device code, which CMake calls separable compilation, other files can add
+// targets, so the call is a doubt.
 #ifndef INTERRUPTIFY_LIB_ANALYSIS_CALLGRAPH_H
 #define INTERRUPTIFY_LIB_ANALYSIS_CALLGRAPH_H
 

@@ -1,5 +1,5 @@
-// The file that holds the records of the job's changes. docs/format.md has its
-// bytes.
+// The file that holds the records of the job's changes. docs/internals.md has
+// its bytes.
 #ifndef CUINT_FILES_CHANGELOG_H
 #define CUINT_FILES_CHANGELOG_H
 

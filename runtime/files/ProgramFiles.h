@@ -1,5 +1,46 @@
 // The program's files and standard output, as the rest of the runtime sees
-// them. docs/files.md says what the user gets.
+// them. docs/running.md says what the user gets.
+//
+// Before main, the runtime puts a jump at the entry of each function of the C
+// library that changes a file. Unlike a symbol of the same name, that also
+// catches the calls which the library makes itself.
+//
+// Each change is recorded before it is made, in a log that is mapped into
+// memory, so a record costs no system call and outlives a kill. It is synced at
+// once while that takes under 1% of the job's time, and else within three
+// seconds. A rollback's own changes are recorded in the same way. That is why
+// it can be undone after a refusal, go forward to a mark, or be killed at any
+// moment.
+//
+// Each MPI rank has a log of its own. The first rank to start joins them and
+// makes the rollback, while the others wait before their main.
+//
+// - What a rollback takes away stays in cuint.files, under names that end with
+//   the file's own, until the job has ended. That of earlier rollbacks is
+//   removed once it passes CUINT_FILES_LIMIT. If there is no room for it, the
+//   run exits 65 and changes nothing.
+// - A run that starts over may have other inputs. A file that it takes away and
+//   does not write again goes to cuint.kept when the job ends. So do copies of
+//   all files, if the last attempt ended with status 0 after a signal that may
+//   only have asked for a report. A warning says so, and you remove that
+//   directory yourself.
+// - A file that someone else has changed is left as it is, with a warning. That
+//   may be its user, another job that appends to the same log, or a child
+//   process. The job's earlier lines then stay in it, and may be written twice.
+//   Such a change is known by the file's size and time. In a file that was open
+//   when the job was killed, an edit that keeps the size is missed if it comes
+//   within a minute.
+// - If the machine has failed, the last three seconds of records may be
+//   missing. A file that has changed within a minute of the job's last sign of
+//   life then counts as the job's. A copy of it goes to cuint.kept. A file that
+//   was first changed in those seconds is not rolled back.
+//
+// Creating a file or appending to it costs no copy. A file that the job removes
+// is kept by a hard link, or by a copy if the checkpoint is on another file
+// system. The bytes that it overwrites are copied first: once, and once more
+// for each image or mark that is taken. Those links and copies may hold
+// CUINT_FILES_LIMIT, which is 4 GiB by default. Beyond that, or on a full disk,
+// the job warns and runs on.
 #ifndef CUINT_FILES_PROGRAMFILES_H
 #define CUINT_FILES_PROGRAMFILES_H
 

@@ -3,6 +3,12 @@
 // A rerun's output is held against it. Lines that the destination has already
 // are not printed again, and lines that the rerun jumps over or skips are
 // printed from here. A position counts bytes from the job's first.
+//
+// A line may differ from the one that an earlier attempt printed there, as by a
+// time. Before the checkpoint, a log that has the old line keeps it. After the
+// checkpoint, the old lines are cut off from there, unless anyone else has
+// written to the file since, as standard error does with 2>&1. Then they stay,
+// and each line that differs is printed again.
 #ifndef CUINT_FILES_TRANSCRIPT_H
 #define CUINT_FILES_TRANSCRIPT_H
 

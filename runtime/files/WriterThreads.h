@@ -1,5 +1,10 @@
 // Waits at a mark for the program's other threads to write what they have been
 // handed. A jump to the mark would lose a frame that is still on its way.
+//
+// At a mark, the runtime waits until the program's other threads are waiting
+// for work, so that a writer thread's frame is not lost. A thread that sleeps
+// and polls counts as done after a second without a write. If one is still
+// writing after 10 s, the mark is passed over.
 #ifndef CUINT_FILES_WRITERTHREADS_H
 #define CUINT_FILES_WRITERTHREADS_H
 

@@ -1,5 +1,20 @@
 // How a wrapper of a CUDA function is defined. It has the job take the call,
 // and makes the call itself if there is no job.
+//
+// To model another CUDA call:
+//
+// 1. Move its row from intercept/OtherCalls.def to intercept/Calls.def. The
+//    link then expects a wrapper.
+// 2. Define that with CUINT_WRAP, beside similar calls. A copy or a fill needs
+//    only its Transfer, as in Copy.cpp.
+// 3. For a new kind of call, add a CallKind. Then call Job::admit, fill in a
+//    Call, and hand it to Job::run with the real call, as createResource in
+//    Textures.cpp does. The Form must cover all that a rerun has to repeat, and
+//    hold no address that moves. A new kind is made for real during a
+//    fast-forward, when device memory is stale. If it reads that memory, it
+//    must be skipped or answered in FastForward::beforeReplayed.
+// 4. Give the stand-in the function, and resume through it in a scenario of
+//    test/runtime/programs/Stepping.cu.
 #ifndef CUINT_INTERCEPT_WRAP_H
 #define CUINT_INTERCEPT_WRAP_H
 

@@ -1,4 +1,19 @@
 // Tells the user when the job is not keeping its progress, and what would help.
+//
+// CUINT_STRICT=1 ends a job without images in these cases:
+//
+// - The whole program runs unprotected, or a library does and can see no other
+//   part that is protected.
+// - It is not replayable, and has no kernel of its own and no marks.
+// - It is not replayable, has no marks that can be used, and runs a graph.
+// - It is not replayable, has no such marks, and has made 100 launches or spent
+//   10 s outside its longest one. A shorter CUINT_INTERVAL lowers that time, to
+//   2 s at least. The host's time after a single launch does not count, unless
+//   a library may be using the GPU.
+// - It is not replayable, and its marks are passed over or cannot be saved.
+// - An interrupted launch has to start over, with no mark saved before it.
+// - It is stopped, and would exit 74 since it keeps no progress.
+// - A checkpoint is due after cuint_cancel_kernel, and no mark can come.
 #ifndef CUINT_JOB_ADVISOR_H
 #define CUINT_JOB_ADVISOR_H
 

@@ -1,5 +1,54 @@
 // The steps of one save, from a quiesced job to the writer. It runs on the
 // coordinator's thread.
+//
+// Memory is cut into chunks of 1 MiB, and a save goes in these steps. The GPU
+// waits for the middle three, and for the first too at the mark of a program
+// that is not replayable.
+//
+// - prepare: the journal is written, tables are made, and spare device memory
+//   is borrowed.
+// - digest: one kernel reads all chunks. It also tells which are zeros, and
+//   which may hold an address.
+// - compare: a chunk needs no writing if it is zeros, if the rerun will make
+//   it, or if the last generation or another chunk has its digest.
+// - stage: one kernel copies the others to the spare memory. Those that do not
+//   fit are written now.
+// - write: eight threads each take 4 MiB to a pinned bounce buffer, checksum
+//   it, and write it with direct I/O. Then comes the commit.
+//
+// One save is written at a time. A stop stages nothing, since nothing is to run
+// after it.
+//
+// A chunk's digest has 128 bits. Each of 256 lanes takes MurmurHash3_x64_128 of
+// every 256th block of 16 bytes, seeded with its number, and the hashes are
+// added. It is proof against accidents, not against data that is made to
+// collide.
+//
+// A resume must verify a generation before it can choose it, long before the
+// program has allocated its memory. So a replayable program on one GPU keeps
+// the blobs in spare memory until then, and reads the disk once. What does not
+// fit, and all of it if the first CUDA call asks for the free memory, is read
+// again, from the system's cache if that still has it. The GPU then digests
+// what it has received, and that too is compared.
+//
+// Borrowed memory and the bounce buffers lie inside the fixed range, where no
+// search for addresses looks. The helper threads start before main, so that
+// they move no mapping under setarch -R.
+//
+// These cases differ:
+//
+// - the disk is slower than the interval: the next save begins when this one
+//   has ended.
+// - the GPU has too little spare memory: it also waits while the rest is
+//   written. A 32nd of the card is never borrowed.
+// - the program needs the borrowed memory: its call waits until that has been
+//   written, and then succeeds. cudaMemGetInfo counts the memory as free.
+// - a library or a graph could allocate unseen: the job waits for the write at
+//   a mark, and at the end of a long launch.
+// - a stop comes during a write: that write ends, and then what has changed
+//   since is saved. So allow a stop the time of two writes.
+// - the program ends during a write: it waits for the write, unless its status
+//   is 0 and it has an earlier checkpoint.
 #ifndef CUINT_JOB_SNAPSHOTTER_H
 #define CUINT_JOB_SNAPSHOTTER_H
 

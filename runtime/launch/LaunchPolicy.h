@@ -1,6 +1,23 @@
 // Which launches are worth supervising. Supervising drains the GPU and scans
 // its memory, which a stream of short launches cannot afford; but a long launch
 // often follows short ones of the same kernel.
+//
+// A supervised launch waits for its GPU, arms the gate and starts. A checkpoint
+// raises the flag, lets the grid drain, saves the mask, and launches again.
+// Nothing may run behind a half-done kernel, so the next call on that GPU
+// waits; an event recorded meanwhile is recorded again behind each relaunch.
+//
+// A kernel's first launch is supervised, and so is any that is expected to be
+// long. Since a long launch often follows short ones, these are too, on a
+// budget of 100 ms and 1% of the run's time:
+//
+// - one in which an argument changes that has been steady;
+// - since the kernel's last long launch, 64 with new arguments, 64 more that
+//   follow a wait for the GPU, and 16 repeats;
+// - beyond those, as many as cost 0.25%.
+//
+// The rest are free, and are queued in batches of a quarter of CUINT_LATENCY,
+// two at a time.
 #ifndef CUINT_LAUNCH_LAUNCHPOLICY_H
 #define CUINT_LAUNCH_LAUNCHPOLICY_H
 

@@ -1,6 +1,23 @@
 // The processes that save as one: the ranks of an MPI job, or else this one
 // alone. Each rank writes generations in a directory of its own. They count
 // once rank 0 has listed one of each, in the job's.
+//
+// Without marks, a rerun sends all messages again, so none is saved. What must
+// hold is that no rank's position depends on something that another has learned
+// from its GPU or its clocks and not journaled. So each rank's coordinator
+// first holds its program at its next GPU call, and all pass a barrier before
+// any saves. The coordinators decide everything from the same reductions, and
+// so stay in step without a leader. A rank that is not replayable saves only if
+// it is in a launch then. Otherwise the list takes its latest generation, which
+// is sound since a redo is checked against its own memory.
+//
+// But for its clock, MPI's functions are not wrapped at the link, which would
+// take them out of a program's own archive of stubs. With CUINT_DIR set, the
+// runtime redirects its object's imports as it starts.
+//
+// After MPI_Finalize the ranks cannot talk, and one may still be writing
+// results. So each leaves a file as it ends, and the last removes the
+// checkpoint.
 #ifndef CUINT_MPI_RANKGROUP_H
 #define CUINT_MPI_RANKGROUP_H
 

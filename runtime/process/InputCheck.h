@@ -1,5 +1,38 @@
 // Holds a new run against the inputs of an image. Each function throws Refusal.
 // Some also return a doubt, or "": a difference that may well not matter.
+//
+// - A file is compared by its size and time, and if the time differs, by a
+//   digest. A periodic save digests up to 4 GiB of files, and a stop 1 GiB and
+//   no large library but the driver. A file with a new time and no digest
+//   counts as changed.
+// - Variables that tell only where a job runs are not compared, such as
+//   SLURM_JOB_ID, HOSTNAME, TMPDIR and CUDA_VISIBLE_DEVICES. The resumed job
+//   sees the new run's variables, and takes its CUINT_ settings from there, but
+//   for CUINT_LATENCY.
+// - An interpreter has read things before it loads a protected module. So the
+//   files and variables that its command line names are inputs too, and so are
+//   those that its Python scripts name or import in turn.
+// - What was typed at a terminal is not compared.
+//
+// Some differences may well not matter. For these the run fast-forwards if it
+// can, since that compares all that reaches the GPU. Otherwise it warns, and
+// goes on from the image.
+//
+// - A file that the job has read is gone, or one that it could not open is
+//   there now.
+// - A directory that it has listed has other names in it.
+// - A file has changed that the job opens again and again as it works.
+// - Under an interpreter, another variable has changed, or a file below the
+//   working directory has changed and has been read before the import. The
+//   latter needs a file system that keeps times of access.
+//
+// An image does not notice a change in what a child process has read for the
+// job, in a file that the job has only looked at with stat or access, in a file
+// below /proc, /sys or /run, or in a variable that it has taken from environ or
+// by secure_getenv. It follows the first 4,096 missing files and the first 64
+// listed directories, and passes over hidden names in those. Under an
+// interpreter it also misses listings, and the files of installed packages that
+// were imported first.
 #ifndef CUINT_PROCESS_INPUTCHECK_H
 #define CUINT_PROCESS_INPUTCHECK_H
 

@@ -1,6 +1,40 @@
 // The job's one mutex, and the barrier that admits the program's calls or holds
 // them all. The mutex is recursive, since a signal handler may call exit(), and
 // so CUDA. Such a call is known by its depth, and never waits in the barrier.
+//
+// These threads run:
+//
+// - The program's threads make its calls, and restore. They never save.
+// - cuint-watch is the coordinator. It interrupts launches, captures, votes
+//   with the other ranks and ends a stopped job.
+// - cuint-write and seven cuint-help threads own a Capture until it is durable.
+// - cuint-control posts cuint's requests, and answers from the StatusBoard.
+// - cuint-files makes the rollback before main, and then syncs its records.
+//
+// Only the first two kinds take the job's mutex. A signal handler only sets an
+// atomic and wakes the coordinator, or calls the program's handler. The rules
+// are these:
+//
+// 1. One mutex, in CallBarrier, guards the job. Its fields are marked
+//    CUINT_GUARDED, and functions that need it CUINT_LOCKED.
+// 2. The program's threads release it for a CUDA call that may block, and while
+//    they wait for a launch. Across such a call they keep values and shared
+//    owners.
+// 3. The coordinator holds it from quiescence until the capture is handed over,
+//    which includes the snapshot's callbacks. At a stop, or with a
+//    cuint_on_durable callback, it also writes the checkpoint itself. The
+//    program is held then anyway.
+// 4. Whoever changes something that the barrier waits for calls
+//    State.changes().wakeAll(). Only GPUs, MPI and the calls in progress are
+//    polled.
+// 5. Locks are taken in the order job, host inputs, journal, store, files, log.
+// 6. A call from a signal handler that has interrupted the runtime is known by
+//    OutsideProgram::depth(), and never waits.
+// 7. For an image, the coordinator holds every other thread but the driver's
+//    and the store's. It cannot hold one that is inside the runtime, unless
+//    that waits in a Holdable scope.
+// 8. Failure means that an operation has failed, and Refusal that the
+//    checkpoint does not fit. Job::enter lets neither reach the program.
 #ifndef CUINT_STATE_CALLBARRIER_H
 #define CUINT_STATE_CALLBARRIER_H
 

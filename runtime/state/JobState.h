@@ -1,6 +1,25 @@
 // The job's state, as three values. Any thread may read them. Each has one
-// setter, which checks the transition and wakes all waiters. docs/internals.md
-// has the diagrams.
+// setter, which checks the transition and wakes all waiters.
+//
+//   Phase      Starting -> CatchingUp -> Running -> Exiting -> Ended
+//
+//   Replay     Replayable -> RedoOnly -> None   (it only falls)
+//
+//   RunState   Running <-> Quiescing -> Capturing -> Running
+//                              `------> Paused ----> Running
+//                                       Paused <-> Capturing
+//                                       Paused <-> Parked
+//
+// Phase is how far the program has come; any may be skipped. Of the threads
+// that want to end the job, only the one that makes it Ended does. Replay
+// chooses the strategy, and keeps the reason for its first fall. ImageStatus
+// says beside it whether images are kept, have last failed, or are ruled out.
+// Only the coordinator changes RunState, and the program's calls wait in all
+// but Running. Whether the job can be saved is not stored: the coordinator asks
+// whyNotNow() in each turn. That also looks at a suspension, which JobState
+// keeps from a cancelled kernel or MPI_Finalize until the next mark. Schedule
+// tells whether a thread waits at a save point, and whether blocking work holds
+// up a stop.
 #ifndef CUINT_STATE_JOBSTATE_H
 #define CUINT_STATE_JOBSTATE_H
 

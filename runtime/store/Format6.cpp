@@ -1,5 +1,49 @@
 // Reads checkpoints in format 6. A struct is its first fields in the order of
 // CUINT_STORED, and the later ones follow in sections at the end.
+//
+// Only its description differs. That has no tags, and its values are written as
+// in the manifest.
+//
+// - first: way (1 redo, 2 fast-forward, 3 jump, 4 ranks, 5 start), program, the
+//   number of steps, their chained digest, a digest of hints, nanoseconds of
+//   work, an unused number, a list of clocks (origin, last).
+// - redo: a launch; a digest of the layout; the digests of all chunks before
+//   the launch; moving words (place, value, meaning); the stored chunks'
+//   indices; bound addresses.
+// - fast-forward or jump: a position; a list of devices; a list of (call,
+//   launch); a list of events (serial or place in the set-up, age); a list of
+//   variables' first values (digest of the name, digest of the bytes with
+//   addresses made stable); bound addresses.
+// - ranks: a list of (generation, the low half of its description's XXH3-128
+//   shifted right by one); whether a choice among messages has gone
+//   unjournaled.
+// - then: the snapshot's number; whether a redo holds managed and pinned
+//   memory; a digest of its arguments' places there; 0, or 1 and a mark.
+// - next: for the redo's launch, or each interrupted one, its suspended blocks.
+// - after that: an unused number; for a fast-forward without a mark, a number
+//   for each chunk of each device: the call that a rerun must repeat to upload
+//   it, or 0.
+// - last: an unused number.
+// - suspended blocks: a digest of their layout; a list with, for each slot, 0
+//   or one more than its block; a list of (key, start, size) of what their
+//   pointers are near.
+// - a mark: the set-up; the mark's number; a position; the steps' number,
+//   digest and hints; events recorded; nanoseconds of work; why the program is
+//   not replayable; a list of changed allocations (address, size, pooled size);
+//   the named state's relocations; for a redo, the part of a jump; each
+//   device's relocations.
+// - the set-up: digests of its calls, inputs, layout, command line and code; a
+//   list of (name, size); a list of chunks' digests (whole, without addresses);
+//   its tape of readings; a list of its replies.
+// - relocations: a list of (place, source).
+// - a position: calls, launches, and the digests of their form, inputs and late
+//   inputs.
+// - a launch: kernel, site, its step, a digest for each argument, blocks,
+//   blocks done.
+// - a device: slot; a digest of the layout; for each chunk its source (0 a
+//   blob, 1 zeros, 2 the rerun, 3 left out) and the digest that a rerun must
+//   have there; the places of moving words.
+// - a step: kind, size, target, code, and a digest of the content.
 #include "store/Checkpoint.h"
 #include "store/Encoding.h"
 

@@ -1,5 +1,15 @@
 // The data files of the last good generation, which the next one may share.
 // They are watched for damage, so that it does not spread.
+//
+// A data file is not written again; on a full disk, holes are punched where no
+// generation has a blob. A new generation takes blobs from an earlier file only
+// if
+//
+// - that spares it at least 1 MiB, and it uses at most 100 such files;
+// - the replaced bytes in those files are no more than its own size;
+// - the disk would still have room for a generation that shares nothing.
+//
+// Otherwise it writes them again, beginning with those of the emptiest file.
 #ifndef CUINT_STORE_SHAREDDATA_H
 #define CUINT_STORE_SHAREDDATA_H
 

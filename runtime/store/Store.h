@@ -1,5 +1,30 @@
-// A directory of numbered generations. docs/format.md gives the order of a
+// A directory of numbered generations. docs/internals.md gives the order of a
 // commit.
+//
+// This is what becomes of a checkpoint when something fails:
+//
+// - a kill or power loss, at any moment: the last checkpoint that was logged as
+//   saved loads, or a later one.
+// - the newest generation is damaged: a warning, and the one before it is used.
+//   If none is good, as when the damage is in a file that both share, status
+//   65.
+// - a shared file is removed or damaged while the job runs: the next save
+//   writes its chunks again; if they are a mark's, saves within a launch fail
+//   until the next mark. A file with a new time is read again, by a stop too.
+//   Other damage is found by reading 128 MiB of those files after a save, at
+//   most every 10 s.
+// - the journal's file is damaged while the job runs: each save reads 16 MiB of
+//   it, and fails if that is bad. The job then ceases to be replayable or saves
+//   no more, and its checkpoints may be lost.
+// - the disk is full or read-only: a warning; the job resumes if it can and
+//   runs on. A stop then exits 74.
+// - there is room for two generations but not three: the older one is removed
+//   before the new one is complete. Where only a sync tells of the lack, as on
+//   NFS, that save fails and the next one fits.
+// - a restore fails, as for lack of device memory: status 65; run the job again
+//   when the cause is gone.
+// - the same command is running in the directory: status 65. The lock ends with
+//   its process, so a requeued job gets it.
 #ifndef CUINT_STORE_STORE_H
 #define CUINT_STORE_STORE_H
 

@@ -1,4 +1,4 @@
-// Writes and reads structs with tagged fields. docs/format.md has the bytes.
+// Writes and reads structs with tagged fields. docs/internals.md has the bytes.
 #ifndef CUINT_STORE_TAGGED_H
 #define CUINT_STORE_TAGGED_H
 

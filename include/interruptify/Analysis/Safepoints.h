@@ -1,4 +1,4 @@
-// Where one kernel can stop inside its loops, as plain data. docs/safepoints.md
+// Where one kernel can stop inside its loops, as plain data. safepoint.cuh
 // explains the terms.
 #ifndef INTERRUPTIFY_ANALYSIS_SAFEPOINTS_H
 #define INTERRUPTIFY_ANALYSIS_SAFEPOINTS_H

@@ -1,4 +1,33 @@
 // Reads a CUDA source with Clang, the way that one of nvcc's passes would.
+//
+// nvcc --dryrun gives the flags of the host pass and of each architecture's.
+// The newest architecture is read first. The others follow, side by side, only
+// if code outside the toolkit uses __CUDA_ARCH__ or a macro that depends on it,
+// or if Clang met an error.
+//
+// Clang is brought to accept nvcc's dialect in three ways, none of which
+// reaches the output:
+//
+// - a preamble declares what nvcc has built in;
+// - some words are shown to Clang in another spelling of the same length, such
+//   as <<<  for << <, so that offsets hold for the original;
+// - an error that has a known repair, such as declarations that differ in
+//   __device__, leads to another parse.
+//
+// After any other error Clang may have dropped code, so a kernel that can reach
+// the place is left alone. Definitions are also counted among the tokens, so
+// that one which is missing from the AST is still reported.
+//
+// Clang and nvcc can still choose different code without any error, as through
+// a compiler's macro. So nvcc also compiles the file to PTX with a line table,
+// and a kernel in which it has code that the analysis has not reached is left
+// alone.
+//
+// Of the code that nvcc accepts, Clang is known to stumble on variable-length
+// arrays with initialisers, structured bindings of threadIdx, and passing that
+// to a function overloaded for both uint3 and dim3. It has a stack of 1 GiB,
+// which holds brackets that nest 60,000 deep and templates that nest 10,000
+// deep.
 #ifndef INTERRUPTIFY_FRONTEND_PARSE_H
 #define INTERRUPTIFY_FRONTEND_PARSE_H
 

@@ -1,4 +1,10 @@
 // From the instances of one kernel to its safepoints.
+//
+// In a loop without barriers or warp collectives, each thread stops at its own
+// trip. If the kernel has shared memory, or its threads meet later, those that
+// have finished wait at a join after the loop, and are saved there. In any
+// other loop all threads of a block must take the same trips, and the block
+// votes.
 #ifndef INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_PLACEMENT_H
 #define INTERRUPTIFY_LIB_ANALYSIS_SAFEPOINTS_PLACEMENT_H
 

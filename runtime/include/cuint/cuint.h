@@ -1,6 +1,7 @@
-/* The runtime's interface for C and C++; docs/api.md has the details. All of it
- * is optional. With CUINT_DISABLE defined, the calls do nothing and need no
- * library. */
+/* The runtime's interface for C and C++; docs/marks.md explains marks. All of
+ * it is optional. Without CUINT_DIR, only cuint_cancel_kernel and
+ * cuint_progress do anything. With CUINT_DISABLE defined, the calls do nothing
+ * and need no library. */
 #ifndef CUINT_CUINT_H
 #define CUINT_CUINT_H
 
@@ -20,7 +21,10 @@ extern "C" {
 #endif
 
 /* Names host memory that one trip of the marked loop hands to the next. Call it
- * before the first mark. */
+ * before the first mark, and use each name once. Pointers in it may lead into
+ * device memory or named state, or to anything that it pointed to at the first
+ * mark. In a piece of over 64 KiB, a pointer to host memory is recognised only
+ * if it was one at the first mark. */
 CUINT_FUNCTION(void cuint_state(const char *name, void *start, size_t size),
                ((void)name, (void)start, (void)size))
 
@@ -35,26 +39,37 @@ CUINT_FUNCTION(int cuint_mark_at(const char *file, unsigned line),
 CUINT_FUNCTION(void cuint_assume_named(void), return)
 
 /* A promise that no trip depends on what an earlier one left where checkpoints
- * cannot see: in a library, the device heap, a static local or a CUDA array. */
+ * cannot see: in a library, the device heap, a static local or a CUDA array.
+ * That is untrue of a cuRAND host generator, unless each trip sets its offset.
+ */
 CUINT_FUNCTION(void cuint_assume_stateless(void), return)
 
-/* 1 while a resumed run has yet to reach its checkpoint. */
+/* 1 while a resumed run has yet to reach its checkpoint. Use it to skip side
+ * effects, never GPU calls. A program that calls it sees to its own files: they
+ * are not rolled back, and it gets no image. */
 CUINT_FUNCTION(int cuint_is_catching_up(void), return 0)
 
 /* These return at once, and any thread may call them. An interval of 0 seconds
- * turns periodic checkpoints off. */
+ * turns periodic checkpoints off. A resumed run passes over the request that
+ * stopped it. A stop that a program with marks asks for holds no image, so a
+ * mark that returns 1 tells it of the new run. */
 CUINT_FUNCTION(void cuint_request_snapshot(void), return)
 CUINT_FUNCTION(void cuint_request_stop(void), return)
 CUINT_FUNCTION(void cuint_set_interval(double seconds), (void)seconds)
 
-/* Keeps the running kernel from starting more blocks. 1 if there was one. */
+/* Keeps the running kernel from starting more blocks. 1 if there was one.
+ * Nothing more is saved until the next mark. In a program that is not
+ * replayable a launch returns only when it has ended, so call this and the next
+ * from another thread. */
 CUINT_FUNCTION(int cuint_cancel_kernel(void), return 0)
 
 /* The share of the running kernel's blocks that have started, from 0 to 1, or
  * -1 if no interruptible launch is running. */
 CUINT_FUNCTION(double cuint_progress(void), return -1)
 
-/* Adds memory that the runtime did not see being allocated. */
+/* Adds memory that the runtime did not see being allocated, as by cuMemAlloc.
+ * A part stands for its whole allocation, and the program is no longer
+ * replayable. Host memory becomes named state. */
 CUINT_FUNCTION(void cuint_include_memory(void *start, size_t size),
                ((void)start, (void)size))
 
@@ -65,7 +80,10 @@ typedef enum cuint_exclusion {
   CUINT_DISPOSABLE = 2
 } cuint_exclusion;
 
-/* Leaves memory out of checkpoints, until it is freed. */
+/* Leaves memory out of checkpoints, until it is freed. That is done in whole
+ * pieces of 1 MiB, counted from the start of its allocation. Device memory that
+ * is left out at marks makes the program not replayable. Ordinary host memory
+ * is left out of the check for unnamed state. */
 CUINT_FUNCTION(void cuint_exclude_memory(const void *start, size_t size,
                                          cuint_exclusion when),
                ((void)start, (void)size, (void)when))
@@ -74,13 +92,21 @@ CUINT_FUNCTION(void cuint_exclude_memory(const void *start, size_t size,
 typedef void (*cuint_callback)(unsigned long long snapshot, void *data);
 
 /* The first is called before each snapshot, with the GPU idle, and the second
- * once that snapshot is on the disk. Null removes a callback. */
+ * once that snapshot is on the disk. Null removes a callback. Keep your files
+ * of the last two durable snapshots, since a damaged checkpoint falls back by
+ * one. With the second callback, the GPU waits for the disk at each save.
+ *
+ * A callback may run on the runtime's thread. The program's GPU calls wait for
+ * it, so it must not take a lock that is held across one. It may copy from the
+ * GPU, but must not launch, mark or name state. The files that it opens are not
+ * rolled back. */
 CUINT_FUNCTION(void cuint_on_snapshot(cuint_callback callback, void *data),
                ((void)callback, (void)data))
 CUINT_FUNCTION(void cuint_on_durable(cuint_callback callback, void *data),
                ((void)callback, (void)data))
 
-/* The snapshot that this run resumes from, or 0. */
+/* The snapshot that this run resumes from, or 0. A replay repeats the host's
+ * work up to there, so load that snapshot's file only once it has caught up. */
 CUINT_FUNCTION(unsigned long long cuint_resumed_snapshot(void), return 0)
 
 #undef CUINT_FUNCTION

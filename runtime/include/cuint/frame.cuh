@@ -1,5 +1,5 @@
 // What the rewriter, the kernels and the runtime agree on about frames, where
-// suspended blocks keep their state. docs/safepoints.md explains the whole.
+// suspended blocks keep their state. safepoint.cuh explains the whole.
 #ifndef CUINT_FRAME_CUH
 #define CUINT_FRAME_CUH
 

@@ -1,6 +1,16 @@
 // For a project that cannot run the rewriter: CUINT_INTERRUPTIBLE, as a
-// kernel's first statement, gates it by hand. docs/api.md says what that
-// promises.
+// kernel's first statement, gates it by hand.
+//
+// Build with: nvcc -forward-unknown-to-host-compiler sim.cu $(pkg-config
+// --cflags --libs cuint)
+//
+// You vouch for what the tool would have checked: no block waits for another,
+// and the kernel uses no static locals, device heap, textures or surfaces, and
+// stores no function pointers.
+//
+// The program is not replayable. A resume is refused after any rebuild, and if
+// any byte of the interrupted launch's arguments differs, so clear a struct
+// that has padding with memset.
 #ifndef CUINT_GATE_CUH
 #define CUINT_GATE_CUH
 

@@ -1,6 +1,23 @@
 // All that rewritten code sees of the runtime. It includes nothing and is valid
 // C++11. Only the rewriter's output should use these names: they can change
 // with the version in the functions' names.
+//
+// Blocks start in waves, so a block can check a flag as it starts and decline
+// to run. The gate's first thread reads the stop flag and the block's entry in
+// a mask, and __syncthreads_or gives the whole block one answer.
+//
+// - The flag is in device memory, and is raised by a copy on a side stream. A
+//   flag in mapped host memory would be read over PCIe, one block at a time.
+// - A block marks itself done on entry. It ends before a snapshot, or stops at
+//   a safepoint and is marked again, so early returns need no edits.
+// - One unfinished block in each round ignores the flag, so a job advances
+//   however short the interval.
+// - The gate's pointers are in a __constant__ variable, null when unarmed, so
+//   signatures do not change. The price is that no other kernel may run while
+//   it is armed. It uses no shared memory.
+// - An armed gate is a call, which ends the thread itself. A return in the
+//   kernel would change how ptxas schedules its loops more often. With -rdc, -G
+//   or an architecture such as sm_90a, it is inlined.
 #ifndef CUINT_KERNEL_CUH
 #define CUINT_KERNEL_CUH
 

@@ -1,6 +1,34 @@
 // The macros that the rewriter inserts for safepoints. They are valid C++11,
 // and empty but in device code, so all other readers see the user's text.
-// docs/safepoints.md shows them at work.
+//
+// Each loop and join has a position. A resumed thread runs the kernel from its
+// start, and passes over each statement that has an effect, reads memory, or
+// reads a variable that is not yet right. So constants, references, lambdas and
+// groups are rebuilt, and the compiler still knows them. At its position it
+// restores what is live and was passed over or changed by the loop. That is
+// decided field by field, through calls: a cuRAND state's key stays a constant,
+// which saves 26 registers in a typical sampler.
+//
+// A loop whose every trip counts towards a fixed bound is cut into strips, with
+// the test between them. If the cost of a trip is known, strips have a fixed
+// length of about a millisecond; then the compiler may unroll them, and
+// rounding cannot depend on timing. Otherwise the clock sets their length, and
+// they are not unrolled. A loop with quick trips and no count runs in bursts,
+// with the test between them. Other loops count down on each trip, at most 256
+// between looks at the clock, and restore their reals within the test, where no
+// product can fuse across it.
+//
+// A statement with a call has a position too. Each function on the way has its
+// own part of the frame, and reads its position there when it is entered. A
+// thread that stops returns through its callers, and each saves its variables.
+//
+// A stop first turns new blocks away, and half a millisecond later asks running
+// ones to suspend themselves. Each claims a slot in a table that has room for
+// twice the blocks that can be resident, whatever the grid. The runtime marks
+// those blocks as suspended in the mask; they always run in the next round,
+// which reads one table and fills another. The first is allocated for each
+// supervised launch, and given back after it if it is over 16 MiB. Without room
+// for it, a stop waits for whole blocks, with a warning.
 #ifndef CUINT_SAFEPOINT_CUH
 #define CUINT_SAFEPOINT_CUH
 

@@ -2,6 +2,23 @@
 // progress. The reads of one thread, which makes the GPU calls, are journaled.
 // A rerun gets them again, and after the checkpoint all clocks carry on from
 // where they were.
+//
+// Queries, clocks and random numbers are journaled for the thread that makes
+// the GPU calls, in the code that was linked with the runtime. If that is not
+// the main thread, they are journaled from its first GPU call on. Those in a
+// handler of SIGALRM, SIGVTALRM, SIGPROF, SIGUSR1 or SIGUSR2 are not.
+//
+// Time carries on from the checkpoint. Clocks and events leave out the time
+// that the job was stopped. If the program had read the date before the
+// checkpoint, its date is behind by that much from then on. Deadlines for
+// mutexes, condition variables, semaphores, futures, timers and sleeps are
+// translated; times that pass to or from a shared library are not.
+//
+// Polling takes little room. A run of equal answers is one record. A loop that
+// spins on a clock, with no GPU call between its reads, gets values that rise
+// evenly and lag by at most 10 ms: after 16 reads if a trip takes under 10 us,
+// and otherwise after 4,096. A resume repeats such loops trip for trip, but
+// skips the sleep between two queries.
 #ifndef CUINT_RESUME_COMMON_HOSTINPUTS_H
 #define CUINT_RESUME_COMMON_HOSTINPUTS_H
 

@@ -1,5 +1,19 @@
 // A way of resuming: what it needs to know of each call, when it can be saved,
 // and how it captures and restores the job.
+//
+// To add a way of resuming:
+//
+// 1. Describe what it saves in a struct with CUINT_STORED, in
+//    store/Checkpoint.h, and append that to Checkpoint::CatchUp. Name it in
+//    store/Summary.cpp.
+// 2. Implement ResumeStrategy in a folder of resume/, and list the folder in
+//    test/check_layers.py.
+// 3. Make it a field of Strategies. Have current() choose it, and begin()
+//    restore its checkpoints. ResumePoint::takeUp decides what becomes of the
+//    journal, and holdsCaller whether the program waits for a save that is
+//    owed.
+// 4. Test it in test/unit/job/StrategyTest.cpp. The coordinator, the writer and
+//    the ranks need no change.
 #ifndef CUINT_RESUME_COMMON_RESUMESTRATEGY_H
 #define CUINT_RESUME_COMMON_RESUMESTRATEGY_H
 

@@ -1,5 +1,37 @@
 // The way of resuming that needs no rerun: a save holds the whole process. It
 // sees none of the program's calls, and can join any other way's checkpoint.
+//
+// A save goes in these steps.
+//
+// 1. It interrupts the kernel, and waits for the GPU.
+// 2. It holds each thread of the program in a handler of signal 33, which glibc
+//    lets nobody block. A thread that is inside the C library, the loader or
+//    the driver is asked again until it is out, since it may have a lock that
+//    the next steps need.
+// 3. It digests the large allocations and sets them aside: each is exported as
+//    a descriptor and unmapped. So the pause does not grow with them. Managed
+//    memory is copied to the host and freed, so the pause does grow with that.
+// 4. NVIDIA's checkpoint API parks the process: it moves the rest of the GPU's
+//    state to the host's memory, and closes the device.
+// 5. It stops the driver's threads for an instant, and forks.
+// 6. It unparks, maps the allocations again, and lets the threads go. The
+//    forked memory is written in the background. A stop stays parked, and
+//    writes at once.
+//
+// A resume begins before main. It verifies the image, rolls the files back, and
+// builds the memory and descriptors beside its own. A list of system calls,
+// which runs from a place that neither process uses, then swaps them in. The
+// threads start again in their handlers, and the driver unparks the process.
+//
+// Managed memory must come back at its old addresses. The driver reserves those
+// with mmap, which the runtime steers to a fixed range. Only whole reservations
+// can be steered, so cudaMallocManaged cuts allocations of up to 16 MiB from
+// larger ones. Advice from cudaMemAdvise is given again after each save. The
+// pages then start on the GPU, or where that advice puts them.
+//
+// The driver takes a new process ID for a fork, and locks name their owners by
+// thread ID. That is why the process keeps showing its old IDs, and why no new
+// thread may get one of those.
 #ifndef CUINT_RESUME_IMAGE_PROCESSIMAGE_H
 #define CUINT_RESUME_IMAGE_PROCESSIMAGE_H
 

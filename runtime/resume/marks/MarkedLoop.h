@@ -1,5 +1,36 @@
 // A checkpoint's origin at a mark: the named state, the check of a rerun's
 // set-up, and what a jump restores.
+//
+// Every run passes its first mark with the same memory, but for addresses. So
+// that point is both the check of a rerun's set-up and a dictionary between
+// runs: a saved word that was at some place then becomes the word that the
+// rerun has at that place. A number that only looks like an address is the same
+// in both runs, and stays.
+//
+// At a later mark, a replayable program copies its named state and empties its
+// journal; a checkpoint is that copy and a fast-forward from there. A mark with
+// asynchronous copies or pool memory outstanding would have to wait for the
+// GPU, so it is taken only once in CUINT_LATENCY or 32 MiB of journal.
+//
+// In any other program a mark only looks at the clock, and waits for the GPU
+// about once in CUINT_LATENCY, since a library can queue minutes of work
+// unseen. A save within a launch holds the last saved mark too; its resume
+// jumps there, and redoes the trips up to the launch.
+//
+// The rerun's set-up is checked: its kernels' code, GPU calls and allocations,
+// and the named state's first contents. So are all memory in a program that is
+// not replayable, and pinned memory that a jump will restore. So is each file
+// that the job has read by the time of the save, and has not changed itself.
+// That leaves out the files below /etc and /usr, and those that it opens again
+// and again. No file is checked in a job that has a snapshot's callback, or
+// whose files are not rolled back at all. A variable of the environment that
+// only the loop reads is not checked, unless you name its value too.
+//
+// A replayable program is saved at any time, and fast-forwards from the last
+// mark; the journal starts again at each. One on a single GPU is treated as not
+// replayable if it has pinned memory that is neither named nor left out, or
+// once its loop downloads more than 256 MiB in a second. With several GPUs,
+// such pinned memory ends marks.
 #ifndef CUINT_RESUME_MARKS_MARKEDLOOP_H
 #define CUINT_RESUME_MARKS_MARKEDLOOP_H
 

@@ -267,8 +267,10 @@ bool Redo::resume(Supervised &Now, InterruptibleLaunch &Launch) {
 
 // The end of a launch is saved too if its middle was, unless that would take
 // longer than redoing it. Otherwise a job that is stopped just after the launch
-// could repeat its last part again and again.
+// could repeat its last part again and again. An image can be saved then too.
 bool Redo::isEndWorthSaving(const Supervised &Now) {
+  if (Run.State.images().areKept() && !pendingStop())
+    return false;
   if (Now.HasCheckpoint && !pendingStop())
     Run.Barrier.unlocked([&] { Run.Writer.await(); });
   const InterruptibleLaunch *const Launch = Run.Launches.on(&Now.Here);

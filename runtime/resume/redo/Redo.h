@@ -1,6 +1,22 @@
 // Resumes a program that is not replayable: the rerun does all the GPU's work
 // again, from its start or from a mark, but for what one interrupted launch had
 // done. So such a program can be saved only within a launch, and at a mark.
+//
+// In a program that is not replayable, a supervised launch returns only when it
+// has ended. All device memory is digested before it, and a checkpoint stores
+// the chunks that the launch has changed. If its middle was saved, so is its
+// end, unless that takes longer than redoing the rest.
+//
+// A launch's result depends on its code, shape and arguments, and on the memory
+// that it can reach. A resume compares the first three, and the digest of every
+// chunk of memory before the launch. It does not matter which calls produced
+// that memory, so calls that the runtime does not see cannot mislead it. The
+// comparison of earlier steps only tells other inputs (refuse) from
+// unrepeatable work (start over).
+//
+// If the launch can reach any managed or pinned memory, all of it counts as
+// that memory. It moves between runs, so each piece has a key that depends only
+// on the order of the calls.
 #ifndef CUINT_RESUME_REDO_REDO_H
 #define CUINT_RESUME_REDO_REDO_H
 

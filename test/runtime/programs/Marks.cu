@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstring>
 #include <cuint/cuint.h>
 #include <iostream>
 #include <random>
