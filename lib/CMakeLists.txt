@@ -26,7 +26,9 @@ group_sources(text Rewrite Records Safepoints Text Tree)
 target_include_directories(interruptify PUBLIC ../include
                            PRIVATE ../runtime ../runtime/include)
 target_include_directories(interruptify SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
-target_link_libraries(interruptify PUBLIC "${CUINT_CLANG_LIBRARY}" LLVM)
+find_package(Threads REQUIRED GLOBAL)
+target_link_libraries(interruptify PUBLIC "${CUINT_CLANG_LIBRARY}" LLVM
+                                          Threads::Threads)
 # GCC reports these inside LLVM's inlined headers.
 target_compile_options(interruptify PUBLIC
   $<$<CXX_COMPILER_ID:GNU>:-Wno-nonnull -Wno-maybe-uninitialized>
