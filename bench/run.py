@@ -31,7 +31,7 @@ USUAL: dict[str, Group] = {
     "images": images.eight_gib,
     "ages": images.ages,
 }
-GROUPS = USUAL | {
+GROUPS: dict[str, Group] = USUAL | {
     "snp": overheads.snp,
     "downloads": overheads.downloads,
     "rewrites": overheads.rewrites,

@@ -140,6 +140,7 @@ std::vector<std::string> recordLines(const Plan &Unit) {
   std::vector<std::string> Kernels;
   std::vector<std::string> Frames;
   std::vector<std::string> Links;
+  Links.reserve(Unit.Exports.size());
   for (const auto &[Symbol, Function] : Unit.Exports)
     Links.push_back(spellLink(Symbol, Function));
   for (const Kernel &Subject : make_second_range(Unit.Kernels))

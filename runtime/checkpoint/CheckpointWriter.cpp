@@ -119,9 +119,7 @@ void CheckpointWriter::writeInBackground(std::shared_ptr<Capture> Next) {
       Result.set({Next->Began, false, Error.what()});
       const std::string Text =
           std::string("no checkpoint was saved: ") + Error.what();
-      IsCancelled             ? debug(Text)
-      : isAtMark(Next->Saved) ? warn(Text)
-                              : warn(Text);
+      IsCancelled ? debug(Text) : warn(Text);
     }
   });
 }

@@ -11,7 +11,7 @@ PathRecord *PathCalls::find(const PathArgument &Path, bool Follows) {
   constexpr int MostLinks = 40;
   std::string Name = Resolver.resolve(Path.At, Path.Name ? Path.Name : "");
   for (int Links = 0; !Name.empty() && Links <= MostLinks; ++Links) {
-    PathRecord &Found = Tracker.observe(History.relative(std::move(Name)));
+    PathRecord &Found = Tracker.observe(History.relative(Name));
     if (!Follows || !S_ISLNK(Found.Now.Mode))
       return &Found;
     const std::string &Target = Found.Now.Target;

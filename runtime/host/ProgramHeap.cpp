@@ -134,7 +134,7 @@ void redirectHeapCalls(std::index_sequence<Which...> /*All*/) {
   const auto Choose = [&](const char *Import) -> void * {
     for (size_t Index = 0; Index < HeapCalls.size(); ++Index)
       if (std::string_view(Import) == HeapCalls[Index].Name &&
-          !(HasAllocator && HeapCalls[Index].Use == HeapUse::Mapped)) {
+          (!HasAllocator || HeapCalls[Index].Use != HeapUse::Mapped)) {
         RealHeapCalls[Index] =
             reinterpret_cast<HeapFunction *>(importedFunction(Import));
         return reinterpret_cast<void *>(Wrappers[Index]);

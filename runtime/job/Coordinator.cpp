@@ -454,11 +454,8 @@ Coordinator::Cut Coordinator::captureOwnPart(bool IsAble, Occasion Why) {
   if (!Made.HasSaved && !Group.isTogether())
     Run.Writer.noteFailure(Made.Obstruction ? Made.Obstruction->Reason
                                             : Made.Error);
-  if (!Made.Error.empty() && Why != Occasion::Stop && !Group.isTogether()) {
-    const std::string Text = "no checkpoint was saved: " + Made.Error;
-    Run.Devices.hasFaulted() || Run.Timing.isAtSavePoint() ? warn(Text)
-                                                           : warn(Text);
-  }
+  if (!Made.Error.empty() && Why != Occasion::Stop && !Group.isTogether())
+    warn("no checkpoint was saved: " + Made.Error);
   return Made;
 }
 

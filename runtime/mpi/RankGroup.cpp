@@ -24,7 +24,7 @@ std::vector<std::string> RankGroup::gather(const std::string &Own) {
   Sizes[rank()] = static_cast<int64_t>(Own.size());
   Link->agree(Sizes, nullptr);
   std::vector<int64_t> Characters(
-      std::accumulate(Sizes.begin(), Sizes.end(), size_t{0}));
+      std::accumulate(Sizes.begin(), Sizes.end(), int64_t{0}));
   std::transform(Own.begin(), Own.end(),
                  Characters.begin() + std::accumulate(Sizes.begin(),
                                                       Sizes.begin() + rank(),

@@ -12,7 +12,7 @@ else
 fi
 
 # The options, less those for the output and for the depfile.
-options=() output=- source= job=marks
+options=() output=- source='' job=marks
 words=("$@")
 for ((at = 0; at < $#; ++at)); do
   case ${words[at]} in

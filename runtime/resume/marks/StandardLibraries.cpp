@@ -44,7 +44,8 @@ std::vector<Range> placesThatCannotBeSet() {
   for (const auto &[Number, Path] : pathsOfDescriptors())
     if (FILE *const Stream = streamOf(Number);
         Stream && __freadable(Stream) != 0 && lseek(Number, 0, SEEK_CUR) < 0) {
-      Places.push_back({addressOf(&Stream->_IO_read_ptr), sizeof(char *)});
+      Places.push_back(
+          {addressOf(Stream) + offsetof(FILE, _IO_read_ptr), sizeof(char *)});
       Places.push_back(
           {addressOf(Stream->_IO_buf_base),
            addressOf(Stream->_IO_buf_end) - addressOf(Stream->_IO_buf_base)});

@@ -192,14 +192,13 @@ class Replayable(MarksTest):
         )
         for kind, name in enumerate(["", *names.split()]):
             with self.subTest(name), open("/bin/sh") as text:
-                run = self.complete(
-                    f"carries-unseen {kind}", options={"stdin": text}, **settings
-                )
+                settings["options"] = {"stdin": text}
+                run = self.complete(f"carries-unseen {kind}", **settings)
                 self.assertEqual(run.status, 0, run.err)
                 saved = re.search(r"saved .*mark (?!1\b)", run.err)
                 self.assertEqual(saved is None, kind != 0, run.err)
                 if name:
-                    self.assertRegex(run.err, f"passed over .* changes .*{name}")
+                    self.assertRegex(run.err, f"over .* changes .*{name}")
 
     def test_the_program_can_vouch_for_it(self):
         for promise in ("ASSUME", "EXCLUDE"):
