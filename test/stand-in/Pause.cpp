@@ -1,6 +1,7 @@
 #include "Pause.h"
 
 #include "Machine.h"
+#include "include/cuint/frame.cuh"
 #include "include/cuint/kernel.cuh"
 
 #include <cstdlib>
@@ -65,8 +66,17 @@ void Pause::beforeBlock(uint64_t Number) {
 }
 
 void Pause::beforeTurn(uint64_t Turn) {
-  if (IsAhead && Turn == chosen().Turns)
-    wait();
+  if (!IsAhead || Turn != chosen().Turns)
+    return;
+  wait();
+  // On a busy machine, the blocks could end before they are asked to suspend
+  // themselves. A launch without frames is never asked.
+  const auto *const Flags =
+      reinterpret_cast<const volatile cuint::Control *>(Flag);
+  for (int Naps = 0; Naps < 100 && readAsKernel(Flag) != 0 &&
+                     readAsKernel(&Flags->SuspendFlag) == 0;
+       ++Naps)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 void Pause::wait() {

@@ -1,6 +1,7 @@
 #include "resume/forward/FastForward.h"
 
 #include "cuda/LoadedObjects.h"
+#include "host/StopRequest.h"
 #include "support/Trace.h"
 
 namespace cuint {
@@ -205,9 +206,14 @@ void FastForward::afterReplayed(Call &Made, cudaError_t Result) {
   arriveIfDue(Run.Launches.on(Run.Devices.current()) != nullptr);
 }
 
-std::optional<Obstacle> FastForward::whyNotNow(Occasion /*Why*/) const {
+std::optional<Obstacle> FastForward::whyNotNow(Occasion Why) const {
   if (canFastForward(Run))
     return std::nullopt;
+  // The kernel may be running before its call is counted.
+  if (Why == Occasion::Stop && Run.Work.HasBegun && !Run.Calls.hasBegun() &&
+      Run.State.phase() == Phase::Running &&
+      timeSinceStop() < std::chrono::seconds(1))
+    return Obstacle{Obstacle::Passes, "the first launch is being made"};
   const char *const Suspension = Run.State.whySuspended();
   return Obstacle{Obstacle::Lasts, Suspension ? Suspension : ""};
 }

@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 
 from harness import (
-    FAILED, HERE, ON_GPU, QUICK, REFUSED, STOPPED, JobTest, is_long,
-    stand_in_only
+    FAILED, HERE, ON_GPU, QUICK, REFUSED, STOPPED, JobTest, SteppingTest,
+    is_long, plain, stand_in_only
 )
 from processes import environment, run_to_end
 
@@ -344,6 +344,27 @@ class Gpu(ImageTest):
         run = self.complete("large", STAND_IN_SERIAL=2)
         self.assert_from_image(run)
         self.assert_as_plain(run, "large")
+
+
+class SeveralGpus(SteppingTest):
+    way = None
+
+    def assert_carries(self, **settings):
+        two = {"STAND_IN_DEVICES": 2}
+        settings |= two | {"STOP_AT": 1, "STOP_DELAY": 30, "STOP_GOES_ON": 1}
+        run = self.complete("two-devices", **settings)
+        self.assertEqual(run.status, STOPPED, run.err)
+        run = self.complete("two-devices", **settings)
+        self.assertRegex(run.err, "resuming .* as an image")
+        self.assertEqual(run[:2], plain("Stepping", "two-devices", **two)[:2])
+
+    @stand_in_only
+    def test_replayable(self):
+        self.assert_carries()
+
+    @stand_in_only
+    def test_not_replayable(self):
+        self.assert_carries(**NO_RERUN)
 
 
 class HiddenState(JobTest):

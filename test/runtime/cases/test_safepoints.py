@@ -1,5 +1,6 @@
 """Blocks that stop inside their loops."""
 
+import collections
 import re
 import shutil
 import signal
@@ -22,6 +23,7 @@ from harness import (
 from processes import environment
 
 SUSPENDED = r"'(\w+)' .* of \d+ blocks done and (\d+) suspended"
+SAVED = "saved " + SUSPENDED
 GENERATED = sorted(p.stem for p in HERE.glob("Generated*.plain"))
 ALWAYS = {"CUINT_INTERVAL": "1ms", "CUINT_LATENCY": 0}
 
@@ -102,7 +104,7 @@ class Replayable(LoopsTest):
         for command in ("host-in-shared", "host-measured"):
             run = self.complete(command, **OFTEN)
             self.assertRegex(run.err, "warning: threads of .* hold an address")
-            self.assertNotRegex(run.err, "saved " + SUSPENDED)
+            self.assertNotRegex(run.err, SAVED)
             self.assert_plain(run, command)
 
     def test_a_kill(self):
@@ -117,7 +119,7 @@ class Replayable(LoopsTest):
 
     def test_blocks_that_have_begun_end_in_a_cancelled_launch(self):
         run = self.complete("cancelled", **ALWAYS)
-        self.assertRegex(run.err, "saved " + SUSPENDED)
+        self.assertRegex(run.err, SAVED)
         self.assertEqual(run[:2], plain("Loops", "alone")[:2])
 
     def test_a_build_without_safepoints_is_refused(self):
@@ -187,28 +189,27 @@ class Generated(JobTest):
         )
         return captured and process.next_event("written") and captured
 
-    @staticmethod
-    def next_started(process, stopped):
-        """Waits for the launch of one more kernel."""
-        return process.next_event(
-            "supervising",
-            lambda it: re.fullmatch(r"k\d+", kernel_of(it))
-            and kernel_of(it) not in stopped,
-        )
-
-    def interrupt_each_kernel(self, saves, after, **settings):
+    def interrupt_each_kernel(self, saves):
         """Gives the last run. Counts how often each kernel was suspended."""
-        stopped = set(saves)
+        stopped = set()
         while True:
-            process = self.start("", TRIPS=self.trips, **settings)
-            if event := after(process, stopped):
+            process = self.start("", TRIPS=self.trips, **ALWAYS)
+            if event := self.next_saved(process, stopped):
                 stopped.add(kernel_of(event))
                 process.child.send_signal(signal.SIGTERM)
             run = process.finish()
-            for name, _ in re.findall("saved " + SUSPENDED, run.err):
-                saves[name] = saves.get(name, 0) + 1
+            saves.update(it for it, _ in re.findall(SAVED, run.err))
             if run.status != STOPPED:
                 return run
+
+    def interrupt_alone(self, kernel):
+        """For a kernel that ran from end to end between two saves."""
+        settings = {"ONLY": kernel, "TRIPS": 10 * self.trips}
+        settings["STAND_IN_PAUSE_TURNS"] = 3
+        whole = self.complete("", CUINT_DIR=None, **settings)
+        self.assertRegex(self.stop("", kernel=kernel, **settings).err, SAVED)
+        run = self.complete("", **settings)
+        self.assertEqual(run[:2], whole[:2], run.err)
 
     def check(self, program):
         self.program = program
@@ -220,17 +221,11 @@ class Generated(JobTest):
         found = integers.findall(whole.out)
         differing = {name for name, _ in set(found) ^ set(wanted)}
         self.assertLessEqual(differing, self.miscompiled)
-        saves = {}
-        after, settings = self.next_saved, ALWAYS
-        for _ in range(5):
-            run = self.interrupt_each_kernel(saves, after, **settings)
-            self.assertEqual(run[:2], whole[:2], run.err[-2000:])
-            if len(saves) == len(wanted):
-                break
-            # A kernel may run from end to end while the last save is written.
-            # Those are stopped as they start, with no save under way.
-            after, settings = self.next_started, {"CUINT_LATENCY": 0}
-        self.assertEqual(sorted(saves), sorted(dict(wanted)))
+        saves = collections.Counter()
+        run = self.interrupt_each_kernel(saves)
+        self.assertEqual(run[:2], whole[:2], run.err[-2000:])
+        for kernel in sorted(dict(wanted).keys() - saves.keys()):
+            self.interrupt_alone(kernel)
         print(f"{program}: suspended {sorted(saves.values())} times")
 
     @unittest.skipUnless(
@@ -247,7 +242,7 @@ class Generated(JobTest):
                 text=True,
                 timeout=300,
             )
-            self.assertRegex(run.stderr, "saved " + SUSPENDED)
+            self.assertRegex(run.stderr, SAVED)
             self.assertIn("ERROR SUMMARY: 0 errors", run.stdout)
 
 

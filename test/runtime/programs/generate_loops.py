@@ -39,9 +39,13 @@ __device__ inline unsigned walk(Walker &W) {
 MAIN = """#include "{stem}.cuh"
 #include "Harness.cuh"
 
+#include <cstring>
+
 using Kernel = void (*)(unsigned *, const unsigned *, int, unsigned);
 
 static void run(const char *Name, Kernel Code, dim3 Block, bool IsWide) {{
+  if (const char *Only = std::getenv("ONLY"); Only && std::strcmp(Only, Name))
+    return;
   // A wide grid has more blocks than can be resident.
   int Processors = 0;
   CHECK(cudaDeviceGetAttribute(&Processors, cudaDevAttrMultiProcessorCount,
