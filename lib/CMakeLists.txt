@@ -9,7 +9,7 @@ function(group_sources name folder)
   file(GLOB files ${ARGN})
   set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${name})
 endfunction()
-group_sources(waits Analysis Access CallGraph Walk)
+group_sources(waits Analysis Access CallGraph Host/* Walk)
 group_sources(waits Analysis/Verdict Atomics Effects Influence Library Progress
               Retry Ticket Waits)
 group_sources(plans Analysis Facts Inventory PassPlan Reach SourceMap Record/*
@@ -33,3 +33,6 @@ target_link_libraries(interruptify PUBLIC "${CUINT_CLANG_LIBRARY}" LLVM
 target_compile_options(interruptify PUBLIC
   $<$<CXX_COMPILER_ID:GNU>:-Wno-nonnull -Wno-maybe-uninitialized>
   $<$<NOT:$<BOOL:${LLVM_ENABLE_RTTI}>>:-fno-rtti>)
+# Nearly all of the tool's time is spent in Clang and nvcc, so more would only
+# slow its own build.
+target_compile_options(interruptify PUBLIC $<$<CONFIG:Release>:-O1>)

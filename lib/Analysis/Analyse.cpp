@@ -2,6 +2,8 @@
 
 #include "PassPlan.h"
 
+#include "interruptify/Analysis/Scratch.h"
+
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/ThreadPool.h"
 
@@ -85,9 +87,12 @@ Expected<Variation> read(const Installation &Home, const NvccCommand &Command,
       Result.Problem =
           toString(parse(Home, Command, Source, Reading, Known.get(),
                          [&](const ParsedPass &Parsed) {
+                           // This need not wait for nvcc.
+                           const bool HasScratch = hasScratch(*Parsed.Context);
                            Result.Found = planPass(Parsed, Nvcc.get(), Command,
                                                    Source.Path,
                                                    Reading.Architecture, Range);
+                           Result.Found.HasScratch = HasScratch;
                            Result.Varies = Parsed.Varies;
                            Result.Learned = Parsed.Learned;
                          }));
@@ -121,6 +126,7 @@ void merge(Plan &From, Plan &Into) {
   }
   Into.Launches.merge(From.Launches);
   Into.ConstantMemoryIsFull |= From.ConstantMemoryIsFull;
+  Into.HasScratch |= From.HasScratch;
   if (!Into.FirstError)
     Into.FirstError = From.FirstError;
 }

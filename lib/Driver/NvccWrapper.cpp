@@ -115,6 +115,15 @@ bool editsLibrary(const Plan &Unit) {
                 [](const SourceFile &Each) { return Each.IsLibrary; });
 }
 
+/// Spares host-pass a parse of each CUDA source: see cc1.sh.
+void tellOfScratch(ArrayRef<Plan> Units, const NvccCommand &Steps) {
+  const bool HasNone = Units.size() == Steps.Sources.size() &&
+                       none_of(Units, [](const Plan &Each) {
+                         return Each.HasScratch || Each.FirstError;
+                       });
+  setenv("INTERRUPTIFY_SCRATCH", HasNone ? "none" : "some", 1);
+}
+
 } // namespace
 
 Expected<int> wrapNvcc(const Installation &Home, const Strings &Command,
@@ -174,6 +183,7 @@ Expected<int> wrapNvcc(const Installation &Home, const Strings &Command,
     Report();
     return 1;
   }
+  tellOfScratch(Copies.Units, *Steps);
   // With -run, a failure may be the program's own, and must not run it twice.
   if (Steps->RunsProgram) {
     Report();

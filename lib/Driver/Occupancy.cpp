@@ -6,6 +6,10 @@
 #include "interruptify/Rewrite/Rewrite.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+
+#include <future>
+#include <variant>
 
 using namespace llvm;
 
@@ -98,6 +102,26 @@ StringRef complaintOf(const Kernel &Subject, const Plan &Unit,
   return "";
 }
 
+/// What the original's kernels use, or the compiler's complaint.
+using PlainTrial = std::shared_future<std::variant<Usage, std::string>>;
+
+/// It runs beside the first trial of the edits, since most files need both.
+PlainTrial beginPlainTrial(const Installation &Home, const NvccCommand &Command,
+                           const CudaSource &Source,
+                           const std::string &Directory) {
+  return std::async(
+      std::launch::async, [&, Directory]() -> std::variant<Usage, std::string> {
+        if (const std::error_code Problem =
+                sys::fs::create_directory(Directory))
+          return Problem.message();
+        Expected<Usage> Found =
+            tryCompiling(Home, Command, Source, Source.Path, {}, Directory);
+        if (!Found)
+          return toString(Found.takeError());
+        return std::move(*Found);
+      });
+}
+
 class Fitter {
 public:
   Fitter(const Installation &Place, const NvccCommand &Steps,
@@ -106,7 +130,7 @@ public:
       : Home(Place), Command(Steps), Source(File), Chosen(Options), Unit(Whole),
         Directory(std::move(Scratch)) {}
 
-  Error fit() {
+  Error fit(const PlainTrial &Original) {
     if (Error Problem = measure().moveInto(With))
       return Problem;
     for (Kernel *Each : candidates())
@@ -114,10 +138,9 @@ public:
         offer(*Each, "its registers cannot be counted in this kind of build");
     if (all_of(candidates(), [&](Kernel *Each) { return isFree(*Each); }))
       return Error::success();
-    if (Error Problem =
-            tryCompiling(Home, Command, Source, Source.Path, {}, Directory)
-                .moveInto(Plain))
-      return Problem;
+    if (const auto *Complaint = std::get_if<std::string>(&Original.get()))
+      return createStringError(*Complaint);
+    Plain = std::get<Usage>(Original.get());
 
     bool AnyLimit = false;
     for (Kernel *Each : candidates())
@@ -334,9 +357,12 @@ private:
 void fitSafepoints(const Installation &Home, const NvccCommand &Command,
                    const CudaSource &Source, const Choices &Chosen,
                    const std::string &Directory, Plan &Unit) {
+  PlainTrial Original;
   while (any_of(make_second_range(Unit.Kernels), safepointsIn)) {
+    if (!Original.valid())
+      Original = beginPlainTrial(Home, Command, Source, Directory + "/plain");
     Fitter Trials(Home, Command, Source, Chosen, Unit, Directory);
-    Error Problem = Trials.fit();
+    Error Problem = Trials.fit(Original);
     if (!Problem && Trials.isUnsettled())
       continue;
     if (!Problem)

@@ -1,9 +1,7 @@
 # The folder that GCC is given with -B.
 set(folder "${CMAKE_BINARY_DIR}/lib/cuda-interruptify/gcc")
 
-add_executable(host-pass Flow.cpp Liveness.cpp Main.cpp Marks.cpp Outputs.cpp Scratch.cpp
-                         Unnamed.cpp)
-# For Clang's libraries and the options that go with them.
+add_executable(host-pass Liveness.cpp Main.cpp Marks.cpp Outputs.cpp Unnamed.cpp)
 target_link_libraries(host-pass PRIVATE interruptify)
 set_target_properties(host-pass PROPERTIES
   UNITY_BUILD ON RUNTIME_OUTPUT_DIRECTORY "${folder}")

@@ -5,7 +5,7 @@
 // to be cleared. Exits with 1, and prints nothing, if there is nothing to
 // change.
 #include "Marks.h"
-#include "Scratch.h"
+#include "interruptify/Analysis/Scratch.h"
 
 #include "clang/Frontend/ASTUnit.h"
 #include "clang/Tooling/Tooling.h"

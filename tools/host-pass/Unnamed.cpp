@@ -1,6 +1,6 @@
 #include "Unnamed.h"
 
-#include "Flow.h"
+#include "interruptify/Analysis/Flow.h"
 
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/ExprCXX.h"

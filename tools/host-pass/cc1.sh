@@ -12,7 +12,7 @@ else
 fi
 
 # The options, less those for the output and for the depfile.
-options=() output=- source='' job=marks
+options=() output=- source='' job=marks from_nvcc=''
 words=("$@")
 for ((at = 0; at < $#; ++at)); do
   case ${words[at]} in
@@ -23,11 +23,17 @@ for ((at = 0; at < $#; ++at)); do
   -o) output=${words[++at]} ;;
   -MD | -MMD | -MF | -MT | -MQ) ((++at)) ;;
   -MP) ;;
+  *.cudafe1.cpp) from_nvcc=${words[at]} options+=("${words[at]}") ;;
   -ftrivial-auto-var-init=zero) job=scratch options+=("${words[at]}") ;;
   -std=*) dialect+=("${words[at]}") options+=("${words[at]}") ;;
   *) options+=("${words[at]}") ;;
   esac
 done
+# The tool has parsed a CUDA source already, and knows whether it has scratch.
+if [[ $from_nvcc && ${INTERRUPTIFY_SCRATCH:-} == none ]]; then
+  grep -qF cuint_mark_with -- "$from_nvcc" || exec "$compiler" "$@"
+  job=marks
+fi
 
 folder=$(mktemp -d) || exec "$compiler" "$@"
 trap 'rm -rf "$folder"' EXIT
@@ -54,13 +60,21 @@ if ((status != 0)); then
   "$compiler" "$@"
   exit
 fi
+
+compile_edited() {
+  "$compiler" "${options[@]}" -fpreprocessed -finput-charset=UTF-8 "$@" \
+    -o "$folder/second" 2>"$folder/messages"
+}
+
 # The messages and the depfile come from the source itself, since preprocessed
-# text has lost its macros and comments.
-"$compiler" "$@" >"$folder/output" || exit
-if "$compiler" "${options[@]}" -fpreprocessed -finput-charset=UTF-8 -w \
-  -o "$folder/second" 2>/dev/null; then
-  [[ $output == - ]] || exec >"$output"
-  cat "$folder/second"
-else
-  cat "$folder/output"
+# text has lost its macros and comments. For nvcc there is no depfile, and
+# mostly no message.
+if [[ ! $from_nvcc ]] || ! compile_edited || [[ -s $folder/messages ]]; then
+  "$compiler" "$@" >"$folder/output" || exit
+  if ! compile_edited -w; then
+    cat "$folder/output"
+    exit
+  fi
 fi
+[[ $output == - ]] || exec >"$output"
+cat "$folder/second"

@@ -141,6 +141,8 @@ struct Plan {
   std::map<std::string, Export> Exports;
   std::map<SourceKey, Launch> Launches;
   bool ConstantMemoryIsFull = false;
+  /// See Scratch.h.
+  bool HasScratch = false;
   /// Clang's first error, wherever it is.
   std::optional<Finding> FirstError;
 };

@@ -1,6 +1,7 @@
-#include "Flow.h"
+#include "interruptify/Analysis/Flow.h"
 
 #include "clang/AST/ASTContext.h"
+#include "clang/AST/Attr.h"
 #include "clang/AST/ExprCXX.h"
 #include "clang/AST/StmtCXX.h"
 #include "llvm/Support/Regex.h"
@@ -52,27 +53,27 @@ bool copiesUnsetBytes(const FunctionDecl &Callee, ArrayRef<const Expr *> Values,
 }
 
 /// Value is one of the arguments, or else the object whose method is called.
-Reach passTo(const FunctionDecl *Callee, ArrayRef<const Expr *> Arguments,
-             const Expr *Value, Holders &Found) {
+Escape passTo(const FunctionDecl *Callee, ArrayRef<const Expr *> Arguments,
+              const Expr *Value, Holders &Found) {
   if (!Callee)
-    return Reach::OutOfSight;
+    return Escape::OutOfSight;
   // The target of a download is only written.
   if (StringRef(Callee->getNameAsString()).starts_with("cudaMemcpy") &&
       !Arguments.empty() && Arguments.front() == Value)
-    return Reach::Stays;
+    return Escape::Stays;
   if (isOfCuda(*Callee) || copiesUnsetBytes(*Callee, Arguments, Value))
-    return Reach::GpuOrCopy;
+    return Escape::GpuOrCopy;
   const size_t Index = llvm::find(Arguments, Value) - Arguments.begin();
   const bool IsObject = Index == Arguments.size();
   if (!Callee->hasBody(Callee) ||
       (!IsObject && Index >= Callee->getNumParams()))
-    return Reach::OutOfSight;
+    return Escape::OutOfSight;
   Found.push_back(IsObject ? static_cast<const Decl *>(Callee)
                            : Callee->getParamDecl(Index));
-  return Reach::Stays;
+  return Escape::Stays;
 }
 
-Reach storeIn(const Expr *Target, Holders &Found) {
+Escape storeIn(const Expr *Target, Holders &Found) {
   for (;;) {
     Target = Target->IgnoreParenImpCasts();
     if (const auto *Element = dyn_cast<ArraySubscriptExpr>(Target))
@@ -82,15 +83,15 @@ Reach storeIn(const Expr *Target, Holders &Found) {
     else
       break;
     if (Target->IgnoreParenImpCasts()->getType()->isPointerType())
-      return Reach::OutOfSight;
+      return Escape::OutOfSight;
   }
   const auto *Name = dyn_cast<DeclRefExpr>(Target);
   const auto *Variable = Name ? dyn_cast<VarDecl>(Name->getDecl()) : nullptr;
   if (!Variable || !Variable->hasLocalStorage() ||
       Variable->getType()->isReferenceType())
-    return Reach::OutOfSight;
+    return Escape::OutOfSight;
   Found.push_back(Variable);
-  return Reach::Stays;
+  return Escape::Stays;
 }
 
 /// The two sides of an assignment that only copies bytes, or two nulls.
@@ -106,20 +107,20 @@ std::pair<const Expr *, const Expr *> sidesOf(const Stmt *Code) {
 }
 
 /// Where Parent takes the bytes of Value, other than into its own result.
-Reach step(const Expr *Value, const Stmt *Parent, Holders &Found) {
+Escape step(const Expr *Value, const Stmt *Parent, Holders &Found) {
   const bool IsWhole = holdsArray(Value->getType()) && !isElement(Value);
   // A copy in C++ is a constructor's call, and one in C reads the object.
   if (isa<ArrayInitLoopExpr>(Parent) ||
       (IsWhole && isa<ImplicitCastExpr>(Value) && Value->isPRValue()))
-    return Reach::GpuOrCopy;
+    return Escape::GpuOrCopy;
   if (const auto [Target, Source] = sidesOf(Parent); Target) {
     if (Value != Source)
-      return Reach::Stays;
-    return IsWhole ? Reach::GpuOrCopy : storeIn(Target, Found);
+      return Escape::Stays;
+    return IsWhole ? Escape::GpuOrCopy : storeIn(Target, Found);
   }
   if (const auto *Made = dyn_cast<CXXConstructExpr>(Parent)) {
     if (Made->getConstructor()->isTrivial())
-      return IsWhole ? Reach::GpuOrCopy : Reach::Stays;
+      return IsWhole ? Escape::GpuOrCopy : Escape::Stays;
     return passTo(Made->getConstructor(), {Made->getArgs(), Made->getNumArgs()},
                   Value, Found);
   }
@@ -141,11 +142,11 @@ Reach step(const Expr *Value, const Stmt *Parent, Holders &Found) {
   const bool ReturnsObject = isa<ReturnStmt>(Parent) && Value->isPRValue() &&
                              Value->getType()->isRecordType();
   return ReturnsObject || isa<RecoveryExpr, CXXNewExpr>(Parent)
-             ? Reach::OutOfSight
-             : Reach::Stays;
+             ? Escape::OutOfSight
+             : Escape::Stays;
 }
 
-SmallVector<const Stmt *> partsOf(const Stmt &Code) {
+SmallVector<const Stmt *> operandsOf(const Stmt &Code) {
   // A lambda's body is added as its call operator, once for each instance.
   if (const auto *Lambda = dyn_cast<LambdaExpr>(&Code))
     return {Lambda->capture_init_begin(), Lambda->capture_init_end()};
@@ -161,7 +162,8 @@ bool isOfCuda(const FunctionDecl &Callee) {
   static const llvm::Regex Names(
       "^(thrust|cuint)::|(^|::)__nv_|__device_stub|^(__)?(cu|cuda|nccl|cublas|"
       "cudnn|cufft|curand|cusolver|cusparse|cutensor)[A-Z]");
-  return Names.match(Callee.getQualifiedNameAsString());
+  return Callee.hasAttr<CUDAGlobalAttr>() ||
+         Names.match(Callee.getQualifiedNameAsString());
 }
 
 bool holdsArray(QualType Type) {
@@ -201,31 +203,31 @@ void Flow::add(const Stmt *Code, const FunctionDecl &Function, bool InLoop) {
           InLoops.insert(Local);
       }
   InLoop |= isa<ForStmt, WhileStmt, DoStmt, CXXForRangeStmt>(Code);
-  for (const Stmt *Child : partsOf(*Code))
+  for (const Stmt *Child : operandsOf(*Code))
     if (Child) {
       Parents[Child] = Code;
       add(Child, Function, InLoop);
     }
 }
 
-Reach Flow::follow(const Expr *Use, Holders &Found) const {
-  Reach Farthest = Reach::Stays;
+Escape Flow::follow(const Expr *Use, Holders &Found) const {
+  Escape Farthest = Escape::Stays;
   while (Use && !Use->getType().isNull() && !Use->getType()->isVoidType() &&
          !(Use->isPRValue() && Use->getType()->isArithmeticType())) {
     const Stmt *Parent = Parents.lookup(Use);
     // Only what a constructor gives to a member has no parent.
     Farthest = std::max(Farthest,
-                        Parent ? step(Use, Parent, Found) : Reach::OutOfSight);
+                        Parent ? step(Use, Parent, Found) : Escape::OutOfSight);
     Use = dyn_cast_if_present<Expr>(Parent);
   }
   return Farthest;
 }
 
-Reach Flow::reachOf(const VarDecl &Local) const {
-  Reach Farthest = Reach::Stays;
+Escape Flow::escapeOf(const VarDecl &Local) const {
+  Escape Farthest = Escape::Stays;
   SmallVector<const Decl *> Pending{&Local};
   llvm::DenseSet<const Decl *> Seen;
-  while (!Pending.empty() && Farthest != Reach::GpuOrCopy) {
+  while (!Pending.empty() && Farthest != Escape::GpuOrCopy) {
     const auto Holder = Uses.find(Pending.pop_back_val());
     if (Holder != Uses.end() && Seen.insert(Holder->first).second)
       for (const Expr *Use : Holder->second)

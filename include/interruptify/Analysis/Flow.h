@@ -1,7 +1,7 @@
 // Follows the bytes of a local, and pointers to them, through one file's code.
 // A number that is read from it counts as set, and is not followed.
-#ifndef INTERRUPTIFY_HOST_PASS_FLOW_H
-#define INTERRUPTIFY_HOST_PASS_FLOW_H
+#ifndef INTERRUPTIFY_ANALYSIS_FLOW_H
+#define INTERRUPTIFY_ANALYSIS_FLOW_H
 
 #include "clang/AST/Decl.h"
 #include "llvm/ADT/DenseMap.h"
@@ -10,7 +10,7 @@
 namespace interruptify {
 
 /// How far bytes get. Each value is worse than the one before it.
-enum class Reach : uint8_t {
+enum class Escape : uint8_t {
   Stays,
   /// To another file's code, or into memory that is not followed.
   OutOfSight,
@@ -30,7 +30,7 @@ public:
   /// Takes in a definition. All must be added before the first question.
   void add(const clang::FunctionDecl &Function);
 
-  Reach reachOf(const clang::VarDecl &Local) const;
+  Escape escapeOf(const clang::VarDecl &Local) const;
   bool isInLoop(const clang::VarDecl &Local) const;
   const std::vector<const clang::VarDecl *> &locals() const { return Locals; }
 
@@ -41,7 +41,7 @@ private:
 
   void add(const clang::Stmt *Code, const clang::FunctionDecl &Function,
            bool InLoop);
-  Reach follow(const clang::Expr *Use, Holders &Found) const;
+  Escape follow(const clang::Expr *Use, Holders &Found) const;
 
   llvm::DenseMap<const clang::Stmt *, const clang::Stmt *> Parents;
   llvm::DenseMap<const clang::Decl *, std::vector<const clang::Expr *>> Uses;
@@ -51,4 +51,4 @@ private:
 
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_HOST_PASS_FLOW_H
+#endif // INTERRUPTIFY_ANALYSIS_FLOW_H

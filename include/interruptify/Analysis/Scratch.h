@@ -6,16 +6,15 @@
 //
 // A wrong verdict costs time or a refused resume, and never a wrong result.
 //
-// Clearing an array on each call can take far longer than the call. So an array
-// is cleared only if a CUDA call or a launch reads it, or if it is copied
-// whole. One that escapes to another file's function is cleared if that is
-// cheap: in main and outside any loop, in a struct of up to 16 KiB, or as an
+// An array is cleared only if a CUDA call or a launch reads it, or if it is
+// copied whole. One that escapes to another file's function is cleared if that
+// is cheap: in main and outside any loop, in a struct of up to 16 KiB, or as an
 // array of structs of up to 512 bytes.
 //
 // With Clang 18 or later as the host compiler, locals of up to 4 KiB are
 // cleared instead.
-#ifndef INTERRUPTIFY_HOST_PASS_SCRATCH_H
-#define INTERRUPTIFY_HOST_PASS_SCRATCH_H
+#ifndef INTERRUPTIFY_ANALYSIS_SCRATCH_H
+#define INTERRUPTIFY_ANALYSIS_SCRATCH_H
 
 #include <set>
 
@@ -29,6 +28,9 @@ namespace interruptify {
 /// ends. In a template, it must be scratch in all instances.
 std::set<unsigned> findScratch(clang::ASTContext &Context);
 
+/// Whether any host code has scratch, in any file or macro.
+bool hasScratch(clang::ASTContext &Context);
+
 } // namespace interruptify
 
-#endif // INTERRUPTIFY_HOST_PASS_SCRATCH_H
+#endif // INTERRUPTIFY_ANALYSIS_SCRATCH_H
