@@ -4,6 +4,8 @@
 
 #include "interruptify/Analysis/Scratch.h"
 
+#include "clang/AST/ASTContext.h"
+#include "clang/Basic/SourceManager.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/ThreadPool.h"
 
@@ -62,6 +64,17 @@ ThreadPoolInterface &parserThreads() {
   return Threads;
 }
 
+/// The scratch of the toolkit and of the C++ library is cheap to clear.
+bool hasOwnScratch(const ParsedPass &Parsed) {
+  const clang::SourceManager &Sources = Parsed.Context->getSourceManager();
+  return any_of(placesOfScratch(*Parsed.Context),
+                [&](clang::SourceLocation Where) {
+                  return !isInToolkit(Where, Sources, Parsed) &&
+                         !(Sources.isInSystemHeader(Where) &&
+                           Sources.getFilename(Where).contains("/c++/"));
+                });
+}
+
 struct Outcome {
   Plan Found;
   Variation Varies = Variation::None;
@@ -88,7 +101,7 @@ Expected<Variation> read(const Installation &Home, const NvccCommand &Command,
           toString(parse(Home, Command, Source, Reading, Known.get(),
                          [&](const ParsedPass &Parsed) {
                            // This need not wait for nvcc.
-                           const bool HasScratch = hasScratch(*Parsed.Context);
+                           const bool HasScratch = hasOwnScratch(Parsed);
                            Result.Found = planPass(Parsed, Nvcc.get(), Command,
                                                    Source.Path,
                                                    Reading.Architecture, Range);

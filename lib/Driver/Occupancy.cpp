@@ -112,7 +112,7 @@ PlainTrial beginPlainTrial(const Installation &Home, const NvccCommand &Command,
   return std::async(
       std::launch::async, [&, Directory]() -> std::variant<Usage, std::string> {
         if (const std::error_code Problem =
-                sys::fs::create_directory(Directory))
+                sys::fs::create_directories(Directory))
           return Problem.message();
         Expected<Usage> Found =
             tryCompiling(Home, Command, Source, Source.Path, {}, Directory);

@@ -12,7 +12,7 @@ else
 fi
 
 # The options, less those for the output and for the depfile.
-options=() output=- source='' job=marks from_nvcc=''
+options=() output=- source='' job=marks from_nvcc='' has_depfile=false
 words=("$@")
 for ((at = 0; at < $#; ++at)); do
   case ${words[at]} in
@@ -21,7 +21,7 @@ for ((at = 0; at < $#; ++at)); do
     -fdirectives-only | - | /dev/stdin | /dev/fd/*) exec "$compiler" "$@" ;;
   -fpreprocessed) source=${words[at + 1]} options+=("${words[at]}") ;;
   -o) output=${words[++at]} ;;
-  -MD | -MMD | -MF | -MT | -MQ) ((++at)) ;;
+  -MD | -MMD | -MF | -MT | -MQ) has_depfile=true at=$((at + 1)) ;;
   -MP) ;;
   *.cudafe1.cpp) from_nvcc=${words[at]} options+=("${words[at]}") ;;
   -ftrivial-auto-var-init=zero) job=scratch options+=("${words[at]}") ;;
@@ -67,9 +67,9 @@ compile_edited() {
 }
 
 # The messages and the depfile come from the source itself, since preprocessed
-# text has lost its macros and comments. For nvcc there is no depfile, and
-# mostly no message.
-if [[ ! $from_nvcc ]] || ! compile_edited || [[ -s $folder/messages ]]; then
+# text has lost its macros and comments. For what nvcc has generated, there
+# is mostly neither.
+if [[ ! $from_nvcc ]] || $has_depfile || ! compile_edited || [[ -s $folder/messages ]]; then
   "$compiler" "$@" >"$folder/output" || exit
   if ! compile_edited -w; then
     cat "$folder/output"

@@ -141,7 +141,7 @@ struct Plan {
   std::map<std::string, Export> Exports;
   std::map<SourceKey, Launch> Launches;
   bool ConstantMemoryIsFull = false;
-  /// See Scratch.h.
+  /// Its host code has arrays that should not be cleared: see Scratch.h.
   bool HasScratch = false;
   /// Clang's first error, wherever it is.
   std::optional<Finding> FirstError;

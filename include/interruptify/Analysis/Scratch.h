@@ -16,7 +16,10 @@
 #ifndef INTERRUPTIFY_ANALYSIS_SCRATCH_H
 #define INTERRUPTIFY_ANALYSIS_SCRATCH_H
 
+#include "clang/Basic/SourceLocation.h"
+
 #include <set>
+#include <vector>
 
 namespace clang {
 class ASTContext;
@@ -28,8 +31,8 @@ namespace interruptify {
 /// ends. In a template, it must be scratch in all instances.
 std::set<unsigned> findScratch(clang::ASTContext &Context);
 
-/// Whether any host code has scratch, in any file or macro.
-bool hasScratch(clang::ASTContext &Context);
+/// Returns where host code declares scratch, in any file or macro.
+std::vector<clang::SourceLocation> placesOfScratch(clang::ASTContext &Context);
 
 } // namespace interruptify
 

@@ -79,8 +79,7 @@ private:
       return false;
     const auto *Method = dyn_cast<CXXMethodDecl>(&Function);
     return (Method && (Method->isReferenced() || Method->isVirtual())) ||
-           !isDiscardableGVALinkage(
-               Function.getASTContext().GetGVALinkageForFunction(&Function));
+           Function.getASTContext().DeclMustBeEmitted(&Function);
   }
 
   /// The definitions that each one names. Null stands for the rest of the file.
@@ -155,11 +154,13 @@ std::set<unsigned> findScratch(ASTContext &Context) {
   return Ends;
 }
 
-bool hasScratch(ASTContext &Context) {
+std::vector<SourceLocation> placesOfScratch(ASTContext &Context) {
   const Flow All = HostDefinitions().flowOf(Context);
-  return llvm::any_of(All.locals(), [&](const VarDecl *Local) {
-    return mayBeUnset(*Local) && isScratch(*Local, All);
-  });
+  std::vector<SourceLocation> Places;
+  for (const VarDecl *Local : All.locals())
+    if (mayBeUnset(*Local) && isScratch(*Local, All))
+      Places.push_back(Local->getLocation());
+  return Places;
 }
 
 } // namespace interruptify
