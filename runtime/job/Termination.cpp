@@ -86,11 +86,12 @@ void Termination::refuse(const Refusal &Why) {
           false});
   logError(Run.Directory.describeRefusal(Why));
   // The files can be put back only once all ranks have ceased to change them.
-  if (!Run.State.isExiting() && Group.announceRefusal()) {
-    for (const Clock::time_point Deadline = Clock::now() + 10s;
-         Clock::now() < Deadline || Run.State.phase() == Phase::Ended;)
-      std::this_thread::sleep_for(10ms);
-  }
+  // Another rank's refusal may have set the coordinator to that already.
+  const bool IsAnnounced = !Run.State.isExiting() && Group.announceRefusal();
+  for (const Clock::time_point Deadline = Clock::now() + 10s;
+       (IsAnnounced && Clock::now() < Deadline) ||
+       (Group.isTogether() && Run.State.phase() == Phase::Ended);)
+    std::this_thread::sleep_for(10ms);
   endProcess(static_cast<int>(ExitStatus::Refused));
 }
 

@@ -23,11 +23,17 @@ class SeededTest(FilesTest):
 
 
 class RandomKills(SeededTest):
+    def quiet_close(self):
+        """TSan takes a file for closed before the runtime's last look."""
+        rules = self.pause_sign.with_name("suppressions")
+        rules.write_text("race_top:^fstat$\n")
+        return {"TSAN_OPTIONS": f"suppressions='{rules}'"}
+
     def survive(self, way, build="", seeds=SEEDS):
         program, self.settings = WAYS[way]
         self.program = program + build
         # TSan reports the order of libgfortran's own locks.
-        library = {} if build else self.fortran()
+        library = self.quiet_close() if build else self.fortran()
         for seed in range(seeds):
             self.begin()
             dice, command = random.Random(seed), f"seeded {seed}"
