@@ -26,7 +26,7 @@ class RandomKills(SeededTest):
     def quiet_close(self):
         """TSan takes a file for closed before the runtime's last look."""
         rules = self.pause_sign.with_name("suppressions")
-        rules.write_text("race_top:^fstat$\n")
+        rules.write_text("race_top:fstat$\n")
         return {"TSAN_OPTIONS": f"suppressions='{rules}'"}
 
     def survive(self, way, build="", seeds=SEEDS):

@@ -95,7 +95,8 @@ inline long numberFrom(const char *Variable, long Default) {
 inline void stopPoint(long Point) {
   if (Point != numberFrom("STOP_AT", -1))
     return;
-  nap(numberFrom("STOP_DELAY", 0));
+  // By then a short launch has ended.
+  nap(numberFrom("STOP_DELAY", 10));
   std::raise(numberFrom("STOP_SIGNAL", SIGTERM));
   while (!std::getenv("STOP_GOES_ON"))
     nap(1000);
