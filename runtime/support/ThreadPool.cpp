@@ -29,16 +29,20 @@ bool startThread(const char *Name, std::function<void()> Body) {
   sigset_t Before;
   sigfillset(&Others);
   pthread_sigmask(SIG_SETMASK, &Others, &Before);
+  // Its name tells it from the program's threads, so it must be born with it.
+  std::array<char, 16> OwnName{};
+  pthread_getname_np(pthread_self(), OwnName.data(), OwnName.size());
+  pthread_setname_np(pthread_self(), Name);
   bool Started = true;
   try {
-    std::thread([Name, Body = std::move(Body)] {
-      pthread_setname_np(pthread_self(), Name);
+    std::thread([Body = std::move(Body)] {
       const OutsideProgram Scope;
       Body();
     }).detach();
   } catch (const std::system_error &) {
     Started = false;
   }
+  pthread_setname_np(pthread_self(), OwnName.data());
   pthread_sigmask(SIG_SETMASK, &Before, nullptr);
   return Started;
 }

@@ -1,6 +1,7 @@
 #include "Machine.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <driver_types.h>
@@ -57,11 +58,15 @@ int64_t deviceTicks() {
 
 Stream::Stream(Device &Where, bool SynchronisesWithDefault)
     : Owner(Where), Blocking(SynchronisesWithDefault) {
+  // The runtime knows CUDA's threads by their names, from their first moment.
+  std::array<char, 16> OwnName{};
+  pthread_getname_np(pthread_self(), OwnName.data(), OwnName.size());
+  pthread_setname_np(pthread_self(), "cuda0-stream");
   std::thread([this] { work(); }).detach();
+  pthread_setname_np(pthread_self(), OwnName.data());
 }
 
 void Stream::work() {
-  pthread_setname_np(pthread_self(), "cuda0-stream");
   currentDevice() = &Owner;
   std::unique_lock<std::mutex> Held(Lock);
   for (bool GoesOn = true; GoesOn;) {
