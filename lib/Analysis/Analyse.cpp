@@ -70,8 +70,7 @@ bool hasOwnScratch(const ParsedPass &Parsed) {
   return any_of(placesOfScratch(*Parsed.Context),
                 [&](clang::SourceLocation Where) {
                   return !isInToolkit(Where, Sources, Parsed) &&
-                         !(Sources.isInSystemHeader(Where) &&
-                           Sources.getFilename(Where).contains("/c++/"));
+                         !isInCppLibrary(Where, Sources);
                 });
 }
 

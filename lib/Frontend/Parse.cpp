@@ -69,14 +69,13 @@ public:
   bool shouldSkipFunctionBody(Decl *Declared) override {
     const FunctionDecl *Function = Declared->getAsFunction();
     const SourceManager &Sources = Declared->getASTContext().getSourceManager();
-    if (!Function || !Sources.isInSystemHeader(Function->getLocation()) ||
+    if (!Function || !isInCppLibrary(Function->getLocation(), Sources) ||
         Function->hasAttr<CUDADeviceAttr>() ||
         Function->hasAttr<CUDAGlobalAttr>())
       return false;
     // The templates in tr1/ are <cmath>'s special functions.
-    const StringRef File = Sources.getFilename(Function->getLocation());
-    return File.contains("/c++/") &&
-           (!Function->isTemplated() || File.contains("/tr1/"));
+    return !Function->isTemplated() ||
+           Sources.getFilename(Function->getLocation()).contains("/tr1/");
   }
 };
 
@@ -150,6 +149,11 @@ void run(const ClangInvocation &Clang, Attempt &Result, PassUser Use) {
 }
 
 } // namespace
+
+bool isInCppLibrary(SourceLocation Where, const SourceManager &Sources) {
+  return Sources.isInSystemHeader(Where) &&
+         Sources.getFilename(Where).contains("/c++/");
+}
 
 bool isInToolkit(SourceLocation Where, const SourceManager &Sources,
                  const ParsedPass &Parsed) {

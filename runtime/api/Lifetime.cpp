@@ -1,6 +1,6 @@
 // Starts the job before the program's constructors, and ends it after its
 // destructors.
-#include "host/ProgramHeap.h"
+#include "host/ProgramLibraries.h"
 #include "host/RuntimeCopies.h"
 #include "host/Signals.h"
 #include "host/StopRequest.h"
@@ -48,10 +48,13 @@ void afterFork() {
   ProgramFiles::disown();
 }
 
-void afterLoading(bool IsDriver) {
+void afterLoading(void *Library, bool IsDriver) {
   if (InForkedChild || Callback::isRunning())
     return;
+  const bool IsWatched = bestEffort([&] { addProgramLibrary(Library); });
   TheJob->enter([&]() CUINT_LOCKED {
+    if (!IsWatched)
+      TheJob->ways().marks().end("a library's use of the heap cannot be seen");
     if (!IsDriver)
       return TheJob->noteLoadedLibrary();
     TheJob->ways().noteUnsavedState("it loads the CUDA driver by itself");
@@ -209,7 +212,7 @@ __attribute__((constructor(101))) void atStart() {
   TheJob->takeImage();
   watchFiles();
   zeroHeapFromNowOn();
-  if (programHasMarks() && !bestEffort(watchProgramHeap))
+  if (programHasMarks() && !bestEffort(watchUnnamedState))
     TheJob->ways().marks().end("its use of the heap cannot be seen");
   TheJob->session().Inputs.activate();
   TheJob->start();

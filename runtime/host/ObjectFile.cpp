@@ -23,6 +23,18 @@ template <typename T> std::vector<T> asTable(const std::string &Bytes) {
 
 } // namespace
 
+Range extentOf(const dl_phdr_info &Object) {
+  uint64_t Start = UINT64_MAX;
+  uint64_t End = 0;
+  for (unsigned Index = 0; Index < Object.dlpi_phnum; ++Index)
+    if (const Elf64_Phdr &Part = Object.dlpi_phdr[Index];
+        Part.p_type == PT_LOAD) {
+      Start = std::min(Start, Part.p_vaddr);
+      End = std::max(End, Part.p_vaddr + Part.p_memsz);
+    }
+  return {Object.dlpi_addr + Start, End - Start};
+}
+
 ObjectImage imageOf(const dl_phdr_info &Object) {
   ObjectImage Image;
   Image.Path = Object.dlpi_name;

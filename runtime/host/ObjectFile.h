@@ -26,6 +26,9 @@ template <typename Callable> void anyLoadedObject(Callable Test) {
       &Test);
 }
 
+/// The addresses from the object's first segment to the end of its last.
+Range extentOf(const dl_phdr_info &Object);
+
 struct ObjectImage {
   /// The path that the loader got: perhaps relative, and "" for the executable.
   std::string Path;

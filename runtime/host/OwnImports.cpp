@@ -25,16 +25,15 @@ bool setsAddress(const Elf64_Rela &Entry) {
 
 } // namespace
 
-static OwnImports importsOf(const dl_phdr_info &Own) {
-
+OwnImports importsOf(const dl_phdr_info &Object) {
   std::map<int64_t, uint64_t> Tags;
   OwnImports Result;
   const auto PageOf = [](uint64_t Address) {
     return Address - Address % sysconf(_SC_PAGESIZE);
   };
-  for (unsigned Index = 0; Index < Own.dlpi_phnum; ++Index) {
-    const Elf64_Phdr &Part = Own.dlpi_phdr[Index];
-    const uint64_t Start = Own.dlpi_addr + Part.p_vaddr;
+  for (unsigned Index = 0; Index < Object.dlpi_phnum; ++Index) {
+    const Elf64_Phdr &Part = Object.dlpi_phdr[Index];
+    const uint64_t Start = Object.dlpi_addr + Part.p_vaddr;
     if (Part.p_type == PT_GNU_RELRO)
       Result.Sealed = {PageOf(Start),
                        PageOf(Start + Part.p_memsz) - PageOf(Start)};
@@ -45,7 +44,7 @@ static OwnImports importsOf(const dl_phdr_info &Own) {
   Result.HasRelocationsInCode = Tags.count(DT_TEXTREL) != 0;
   // glibc has added the object's address to these, and other loaders have not.
   const auto AddressIn = [&](int64_t Tag) {
-    return Tags[Tag] + (Tags[Tag] < Own.dlpi_addr ? Own.dlpi_addr : 0);
+    return Tags[Tag] + (Tags[Tag] < Object.dlpi_addr ? Object.dlpi_addr : 0);
   };
   const auto *const Symbols = pointerTo<Elf64_Sym>(AddressIn(DT_SYMTAB));
   const auto *const Names = pointerTo<char>(AddressIn(DT_STRTAB));
@@ -62,7 +61,7 @@ static OwnImports importsOf(const dl_phdr_info &Own) {
         Result.Uses.push_back(
             {Names + Symbol.st_name,
              setsAddress(Entry)
-                 ? pointerTo<void *>(Own.dlpi_addr + Entry.r_offset)
+                 ? pointerTo<void *>(Object.dlpi_addr + Entry.r_offset)
                  : nullptr});
     }
   }

@@ -27,6 +27,8 @@ struct OwnImports {
 };
 
 OwnImports readOwnImports();
+/// The same for another object.
+OwnImports importsOf(const dl_phdr_info &Object);
 
 /// Returns the function that an import of that Name stands for, or null.
 void *importedFunction(const char *Name);

@@ -1,8 +1,6 @@
 #include "host/ProgramHeap.h"
 
-#include "host/ObjectFile.h"
 #include "host/OwnImports.h"
-#include "host/ProgramLibraries.h"
 #include "support/Algorithms.h"
 #include "support/Clock.h"
 
@@ -124,39 +122,34 @@ uint64_t heapWrapper(uint64_t First, uint64_t Second, uint64_t Third,
 }
 
 template <size_t... Which>
-void redirectHeapCalls(std::index_sequence<Which...> /*All*/) {
-  constexpr std::array Wrappers{heapWrapper<Which>...};
-  // An allocator within the program maps its own memory, under its own locks.
-  const bool HasAllocator =
-      !anyOf(readOwnImports().Uses, [](const OwnImports::Use &Each) {
-        return std::string_view(Each.Name) == "free";
-      });
-  const auto Choose = [&](const char *Import) -> void * {
-    for (size_t Index = 0; Index < HeapCalls.size(); ++Index)
-      if (std::string_view(Import) == HeapCalls[Index].Name &&
-          (!HasAllocator || HeapCalls[Index].Use != HeapUse::Mapped)) {
-        RealHeapCalls[Index] =
-            reinterpret_cast<HeapFunction *>(importedFunction(Import));
-        return reinterpret_cast<void *>(Wrappers[Index]);
-      }
-    return nullptr;
-  };
-  std::vector<dl_phdr_info> Libraries = programLibraries();
-  anyLoadedObject([&](const dl_phdr_info &Object) {
-    if (std::strstr(Object.dlpi_name, "/libstdc++.so"))
-      Libraries.push_back(Object);
-    return false;
-  });
-  redirectImports(Choose);
-  for (const dl_phdr_info &Each : Libraries)
-    redirectImportsOf(Each, Choose);
+constexpr auto heapWrappers(std::index_sequence<Which...> /*All*/) {
+  return std::array{heapWrapper<Which>...};
 }
 
 } // namespace
 
+void *wrapperOfHeapCall(const char *Import) {
+  constexpr auto Wrappers =
+      heapWrappers(std::make_index_sequence<HeapCalls.size()>());
+  // An allocator within the program maps its own memory, under its own locks.
+  static const bool HasAllocator =
+      !anyOf(readOwnImports().Uses, [](const OwnImports::Use &Each) {
+        return std::string_view(Each.Name) == "free";
+      });
+  for (size_t Index = 0; Index < HeapCalls.size(); ++Index)
+    if (HeapFunction *&Real = RealHeapCalls[Index];
+        std::string_view(Import) == HeapCalls[Index].Name &&
+        (!HasAllocator || HeapCalls[Index].Use != HeapUse::Mapped)) {
+      if (!Real)
+        Real = reinterpret_cast<HeapFunction *>(importedFunction(Import));
+      // Only a plug-in may have the library that defines it.
+      return Real ? reinterpret_cast<void *>(Wrappers[Index]) : nullptr;
+    }
+  return nullptr;
+}
+
 void watchProgramHeap() {
   BlockSizes = new std::unordered_map<uint64_t, uint64_t>;
-  redirectHeapCalls(std::make_index_sequence<HeapCalls.size()>());
   // Another thread may have had the lock.
   pthread_atfork(nullptr, nullptr, [] { IsNotingBlocks = false; });
   IsNotingBlocks = true;

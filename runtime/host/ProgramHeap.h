@@ -9,7 +9,9 @@
 
 namespace cuint {
 
-/// Begins to note them. No other thread may be running. Throws Failure.
+/// Returns the function that is to replace that Import, or null.
+void *wrapperOfHeapCall(const char *Import);
+/// Begins to note the blocks that those functions give.
 void watchProgramHeap();
 /// Ends that, and returns those that have not been freed.
 std::vector<Range> takeProgramHeap();

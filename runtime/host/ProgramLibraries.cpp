@@ -3,14 +3,27 @@
 #include "host/ObjectFile.h"
 #include "host/OwnImports.h"
 #include "host/RuntimeCopies.h"
+#include "host/Signals.h"
 #include "support/Algorithms.h"
+#include "support/Clock.h"
 
+#include <atomic>
+#include <cstring>
 #include <dlfcn.h>
+#include <mutex>
+#include <optional>
 #include <set>
 
 namespace cuint {
+namespace {
 
-static bool leavesResultsAlone(std::string_view Path) {
+ImportChooser LibraryChooser = nullptr;
+Range CppLibrary{};
+std::mutex LibrariesLock;
+std::set<std::string> *LibraryPaths = nullptr;
+std::atomic<uint64_t> LibraryChanges{0};
+
+bool leavesResultsAlone(std::string_view Path) {
   return startsWithAny(
       Path.substr(Path.rfind('/') + 1),
       {"ld-",         "linux-vdso",  "libc.",       "libc-",       "libm.",
@@ -25,23 +38,118 @@ static bool leavesResultsAlone(std::string_view Path) {
        "libmkl",      "libfftw"});
 }
 
-std::vector<dl_phdr_info> programLibraries() {
+std::optional<dl_phdr_info> objectAt(uint64_t Address) {
+  std::optional<dl_phdr_info> Found;
+  anyLoadedObject([&](const dl_phdr_info &Object) {
+    if (holds(extentOf(Object), Address))
+      Found = Object;
+    return Found.has_value();
+  });
+  return Found;
+}
+
+std::set<std::string> pathsOfLibraries() {
+  const std::lock_guard<std::mutex> Held(LibrariesLock);
+  return LibraryPaths ? *LibraryPaths : std::set<std::string>();
+}
+
+int countedDlclose(void *Handle) {
+  LibraryChanges += isInProgram() ? 1 : 0;
+  static auto *const Close =
+      reinterpret_cast<decltype(dlclose) *>(importedFunction("dlclose"));
+  return Close(Handle);
+}
+
+void *chooseImport(const char *Name) {
+  return std::string_view(Name) == "dlclose"
+             ? reinterpret_cast<void *>(countedDlclose)
+             : LibraryChooser(Name);
+}
+
+/// Lists the addresses of the Imports, as Find gives them.
+template <typename Callable>
+std::vector<uint64_t> addressesOf(const OwnImports &Imports, Callable Find) {
+  std::vector<uint64_t> Addresses;
+  for (const OwnImports::Use &Each : Imports.Uses)
+    if (!startsWithAny(Each.Name, {"MPI_", "cuda"}))
+      Addresses.push_back(addressOf(Find(Each.Name)));
+  return Addresses;
+}
+
+/// Adds the libraries that hold the Pending addresses, and all that they call.
+void addLibrariesAt(std::vector<uint64_t> Pending) {
+  const uint64_t Allocator = addressOf(importedFunction("malloc"));
+  while (!Pending.empty()) {
+    const std::optional<dl_phdr_info> Object = objectAt(Pending.back());
+    Pending.pop_back();
+    if (!Object || Object->dlpi_name[0] == '\0' ||
+        leavesResultsAlone(Object->dlpi_name) || hasRuntimeCopy(*Object) ||
+        holds(extentOf(*Object), Allocator))
+      continue;
+    redirectImportsOf(*Object, chooseImport);
+    if (const std::lock_guard<std::mutex> Held(LibrariesLock);
+        !LibraryPaths->insert(Object->dlpi_name).second)
+      continue;
+    ++LibraryChanges;
+    void *const Handle = dlopen(Object->dlpi_name, RTLD_LAZY | RTLD_NOLOAD);
+    const std::vector<uint64_t> Called =
+        addressesOf(importsOf(*Object), [&](const char *Name) {
+          void *const Global = importedFunction(Name);
+          return Global ? Global : dlsym(Handle, Name);
+        });
+    Pending.insert(Pending.end(), Called.begin(), Called.end());
+    if (Handle)
+      dlclose(Handle);
+  }
+  // A weak import that nothing defines is not the program's error.
+  dlerror();
+}
+
+} // namespace
+
+void watchProgramLibraries(ImportChooser Choose) {
   const OutsideProgram Scope;
-  std::set<std::string> Paths;
-  for (const OwnImports::Use &Each : readOwnImports().Uses)
-    if (Dl_info Place{}; !startsWithAny(Each.Name, {"MPI_", "cuda"}) &&
-                         dladdr(importedFunction(Each.Name), &Place) != 0 &&
-                         !leavesResultsAlone(Place.dli_fname))
-      Paths.insert(Place.dli_fname);
-  if (Dl_info Allocator{}; dladdr(importedFunction("malloc"), &Allocator) != 0)
-    Paths.erase(Allocator.dli_fname);
+  LibraryChooser = Choose;
+  LibraryPaths = new std::set<std::string>;
+  redirectImports(chooseImport);
+  std::optional<dl_phdr_info> Standard;
+  anyLoadedObject([&](const dl_phdr_info &Object) {
+    if (std::strstr(Object.dlpi_name, "/libstdc++.so"))
+      Standard = Object;
+    return Standard.has_value();
+  });
+  if (Standard) {
+    CppLibrary = extentOf(*Standard);
+    redirectImportsOf(*Standard, chooseImport);
+  }
+  addLibrariesAt(addressesOf(readOwnImports(), importedFunction));
+}
+
+void addProgramLibrary(void *Handle) {
+  if (link_map *Library = nullptr;
+      LibraryPaths && dlinfo(Handle, RTLD_DI_LINKMAP, &Library) == 0)
+    addLibrariesAt({addressOf(Library->l_ld)});
+}
+
+std::vector<dl_phdr_info> programLibraries() {
+  const std::set<std::string> Paths = pathsOfLibraries();
   std::vector<dl_phdr_info> Found;
   anyLoadedObject([&](const dl_phdr_info &Object) {
-    if (Paths.count(Object.dlpi_name) != 0 && !hasRuntimeCopy(Object))
+    if (Paths.count(Object.dlpi_name) != 0)
       Found.push_back(Object);
     return false;
   });
   return Found;
 }
+
+bool belongsToProgram(uint64_t Address) {
+  const std::optional<dl_phdr_info> Object = objectAt(Address);
+  return Object && (hasRuntimeCopy(*Object) ||
+                    pathsOfLibraries().count(Object->dlpi_name) != 0);
+}
+
+bool isInCppLibrary(uint64_t Address) { return holds(CppLibrary, Address); }
+
+uint64_t changesToLibraries() { return LibraryChanges; }
 
 } // namespace cuint

@@ -8,21 +8,23 @@
 namespace cuint {
 namespace {
 
-void (*Observer)(bool) = nullptr;
+void (*Observer)(void *, bool) = nullptr;
 
 } // namespace
 
 extern const bool WrapsDlopen asm("cuint_wraps_dlopen");
 const bool WrapsDlopen = true;
 
-void watchLoader(void (*Loaded)(bool IsDriver)) { Observer = Loaded; }
+void watchLoader(void (*Loaded)(void *Library, bool IsDriver)) {
+  Observer = Loaded;
+}
 
 CUINT_WRAP_HOST(void *, dlopen, "dlopen", (const char *Path, int Flags)) {
   void *const Library = real::dlopen(Path, Flags);
   if (Library && Path && Observer && OutsideProgram::depth() == 0) {
     const OutsideProgram Scope;
-    Observer(std::strstr(Path, "libcuda.so") ||
-             std::strstr(Path, "libcudart.so"));
+    Observer(Library, std::strstr(Path, "libcuda.so") ||
+                          std::strstr(Path, "libcudart.so"));
   }
   return Library;
 }

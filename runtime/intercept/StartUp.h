@@ -8,9 +8,9 @@ namespace cuint {
 /// that they have set only in part, and the rest would differ in a rerun.
 void zeroHeapFromNowOn();
 
-/// Has Loaded called after each dlopen by the program. It is told whether that
-/// was the CUDA driver.
-void watchLoader(void (*Loaded)(bool IsDriver));
+/// Has Loaded called after each dlopen by the program. It is given the handle,
+/// and told whether that is the CUDA driver's.
+void watchLoader(void (*Loaded)(void *Library, bool IsDriver));
 
 /// Hands the process's changes to files to ProgramFiles, and has Exiting called
 /// when it ends by itself. Throws Failure.

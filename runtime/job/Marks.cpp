@@ -36,6 +36,9 @@ bool drain(Session &Run) CUINT_LOCKED {
 /// it. Unless IsNeeded, that may be too costly just now.
 bool flushOutput(Job &TheJob, bool IsNeeded) CUINT_LOCKED {
   Session &Run = TheJob.session();
+  // A wait for other threads on each trip would slow a loop whose marks are
+  // being passed over anyway.
+  IsNeeded &= TheJob.ways().marks().whyPassedOver().empty() || pendingStop();
   const char *const Obstacle =
       Run.Barrier.unlocked([&] { return Run.Files.flushForMark(IsNeeded); });
   if (Obstacle && *Obstacle != '\0')

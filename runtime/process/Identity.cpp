@@ -2,6 +2,7 @@
 
 #include "host/ObjectFile.h"
 #include "host/OwnImports.h"
+#include "host/ProgramThreads.h"
 #include "support/Algorithms.h"
 #include "support/Holding.h"
 #include "support/Range.h"
@@ -187,8 +188,8 @@ void *beginThread(void *Argument) {
 }
 
 // A thread with an old one's ID would pass for the owner of its locks.
-int onPthreadCreate(pthread_t *Thread, const pthread_attr_t *Attributes,
-                    void *(*Body)(void *), void *Argument) {
+int createWithNewId(pthread_t *Thread, const pthread_attr_t *Attributes,
+                    ThreadBody *Body, void *Argument) {
   const Unholdable Scope;
   auto *const Create = CUINT_ORIGINAL(pthread_create);
   if (!isRestored())
@@ -213,6 +214,12 @@ int onPthreadCreate(pthread_t *Thread, const pthread_attr_t *Attributes,
     if (State == PTHREAD_CREATE_JOINABLE)
       pthread_join(*Thread, nullptr);
   }
+}
+
+int onPthreadCreate(pthread_t *Thread, const pthread_attr_t *Attributes,
+                    ThreadBody *Body, void *Argument) {
+  return createCountedThread(createWithNewId, Thread, Attributes, Body,
+                             Argument);
 }
 
 template <typename Function> void *erased(Function *Body) {

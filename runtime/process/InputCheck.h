@@ -28,8 +28,9 @@
 //
 // An image does not notice a change in what a child process has read for the
 // job, in a file that the job has only looked at with stat or access, in a file
-// below /proc, /sys or /run, or in a variable that it has taken from environ or
-// by secure_getenv. It follows the first 4,096 missing files and the first 64
+// that describes the machine (those below /proc, /sys and /run, and a few such
+// as /etc/hosts), or in a variable that it has taken from environ or by
+// secure_getenv. It follows the first 4,096 missing files and the first 64
 // listed directories, and passes over hidden names in those. Under an
 // interpreter it also misses listings, and the files of installed packages that
 // were imported first.

@@ -62,8 +62,16 @@ std::string wholePath(int At, const char *Path) {
                           : targetOf(pathOfDescriptor(At)) + "/" + Path;
 }
 
+/// These describe the machine, and differ from one to the next. Named
+/// semaphores, as MPI makes for each file, are no input either.
 bool isOfSystem(const std::string &Path) {
-  return startsWithAny(Path, {"/proc/", "/sys/", "/run/"});
+  return startsWithAny(Path, {"/proc/", "/sys/", "/run/", "/dev/shm/sem.",
+                              "/usr/lib/locale/", "/usr/share/zoneinfo/"}) ||
+         isAmong(Path,
+                 std::array{"/etc/hosts", "/etc/hostname", "/etc/resolv.conf",
+                            "/etc/nsswitch.conf", "/etc/passwd", "/etc/group",
+                            "/etc/mtab", "/etc/machine-id", "/etc/localtime",
+                            "/etc/ld.so.cache"});
 }
 
 bool isLibrary(const std::string &Path) {
@@ -244,10 +252,8 @@ InputLog::dataFiles(const std::set<std::string> &Outputs) {
   {
     const std::lock_guard<std::mutex> Held(Lock);
     for (const auto &[Path, File] : Files)
-      // The system's files differ from machine to machine.
       if (!File.IsPolled && Path != Executable && !isLibrary(Path) &&
-          !startsWithAny(Path, {"/etc/", "/usr/", "/proc/"}) &&
-          Outputs.count(withoutLinks(Path)) == 0)
+          !isOfSystem(Path) && Outputs.count(withoutLinks(Path)) == 0)
         Inputs.Files.push_back(File);
   }
   complete(Inputs, {}, true);

@@ -32,18 +32,6 @@ bool isSystemCode(const SensitiveCode &Code, uint64_t Address) {
                [&](const Range &Each) { return holds(Each, Address); });
 }
 
-Range extentOf(const dl_phdr_info &Object) {
-  uint64_t Start = UINT64_MAX;
-  uint64_t End = 0;
-  for (unsigned Index = 0; Index < Object.dlpi_phnum; ++Index)
-    if (const Elf64_Phdr &Part = Object.dlpi_phdr[Index];
-        Part.p_type == PT_LOAD) {
-      Start = std::min(Start, Part.p_vaddr);
-      End = std::max(End, Part.p_vaddr + Part.p_memsz);
-    }
-  return {Object.dlpi_addr + Start, End - Start};
-}
-
 SensitiveCode searchObjects() {
   SensitiveCode Found;
   size_t Count = 0;

@@ -25,6 +25,7 @@ std::array<Helper, ThreadPoolSize - 1> *Helpers = nullptr;
 } // namespace
 
 bool startThread(const char *Name, std::function<void()> Body) {
+  const OutsideProgram Starting;
   sigset_t Others;
   sigset_t Before;
   sigfillset(&Others);

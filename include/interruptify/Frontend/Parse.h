@@ -127,6 +127,8 @@ struct ParsedPass {
 /// Whether Where is in the CUDA toolkit's or Clang's headers.
 bool isInToolkit(clang::SourceLocation Where,
                  const clang::SourceManager &Sources, const ParsedPass &Parsed);
+bool isInCppLibrary(clang::SourceLocation Where,
+                    const clang::SourceManager &Sources);
 
 /// Calls Use while the AST exists. Fails if the file cannot be read to its end,
 /// for want of a header, say. Threads may call this at the same time. Known may

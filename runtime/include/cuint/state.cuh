@@ -222,7 +222,7 @@ struct Frames {
   /// In a called function, returns the position that the thread is heading for,
   /// or 0.
   static CUINT_INLINE unsigned position() {
-    char *const Slot = isArmed() ? findSlot(control().Resumed) : nullptr;
+    char *const Slot = isArmed() ? findSlot<false>(control().Resumed) : nullptr;
     const unsigned Word =
         Slot ? *reinterpret_cast<unsigned *>(frameIn(Slot) + Mark) : 0;
     return Word >> 16 == Number ? Word & 0xffff : 0;

@@ -109,21 +109,27 @@ template <bool Claims> CUINT_HELPER char *slotOfBlock() {
   }
 }
 
-/// Returns the block's slot in Pool, or null if it has none.
-CUINT_HELPER char *findSlot(const FramePool &Pool) {
+/// Returns the block's slot in Pool, or null if it has none. If
+/// it Claims one, null also means that another block has just been quicker.
+///
+/// The atomic must stay outside the loop. Otherwise ptxas expects threads to
+/// diverge in the user's loop around it, and adds barriers to each inner loop.
+template <bool Claims> CUINT_HELPER char *findSlot(const FramePool &Pool) {
   const unsigned Key = keyOfBlock();
   unsigned Index = homeOf(Key, Pool);
+  unsigned Owner = Key == 1 ? 2 : 1; // Another block.
 #pragma unroll 1
   for (unsigned Left = Pool.Capacity; Left != 0; --Left) {
-    const unsigned Owner =
-        *static_cast<volatile unsigned *>(global(Pool.Owners + Index));
-    if (Owner == Key)
-      return global(Pool.Slots + 1ULL * Index * control().SlotBytes);
-    if (Owner == 0)
+    Owner = *static_cast<volatile unsigned *>(global(Pool.Owners + Index));
+    if (Owner == Key || Owner == 0)
       break;
     Index = Index + 1 == Pool.Capacity ? 0 : Index + 1;
   }
-  return nullptr;
+  if (Claims && Owner == 0)
+    Owner = atomicCAS(global(Pool.Owners + Index), 0U, Key);
+  return Owner == Key || (Claims && Owner == 0)
+             ? global(Pool.Slots + 1ULL * Index * control().SlotBytes)
+             : nullptr;
 }
 
 CUINT_HELPER char *frameIn(char *Slot) {
@@ -181,8 +187,9 @@ CUINT_HELPER bool isAskedToSuspend() {
 /// Returns the block's slot if this thread has stopped in the function that it
 /// has just called, and null otherwise.
 CUINT_HELPER char *slotIfStopped() {
-  char *const Slot =
-      isArmed() && isAskedToSuspend() ? findSlot(control().Suspended) : nullptr;
+  char *const Slot = isArmed() && isAskedToSuspend()
+                         ? findSlot<false>(control().Suspended)
+                         : nullptr;
   return Slot && *reinterpret_cast<unsigned *>(frameIn(Slot)) != 0 ? Slot
                                                                    : nullptr;
 }
@@ -192,8 +199,10 @@ template <bool InStep> CUINT_HELPER char *askToStop() {
   if (!isArmed())
     return nullptr;
   const bool Raised = isAskedToSuspend();
-  return (InStep ? __syncthreads_or(Raised) != 0 : Raised) ? slotOfBlock<true>()
-                                                           : nullptr;
+  if (InStep)
+    return __syncthreads_or(Raised) != 0 ? slotOfBlock<true>() : nullptr;
+  // A thread that stops alone can try again at its next test.
+  return Raised ? findSlot<true>(control().Suspended) : nullptr;
 }
 
 /// Counts the trips to the next look at the clock, in one register. Their

@@ -216,13 +216,9 @@ MarkedLoop::findChanges(bool IsNeeded) {
            First->RegionPrint)
     Obstacle = "managed or pinned memory has been allocated or freed since the "
                "first mark. Do that before the loop";
-  else if (const std::string Changed =
-               IsNeeded || Unnamed.isCheap() ? Unnamed.findChange(Site) : "";
-           !Changed.empty())
-    Obstacle = "the loop changes " + Changed +
-               ", which is not named. Name it with cuint_state, or if it does "
-               "not matter, call cuint_exclude_memory or cuint_assume_named";
-  else
+  else if (IsNeeded || Unnamed.isCheap())
+    Obstacle = Unnamed.findObstacle(Site);
+  if (Obstacle.empty())
     return Changes;
   passOver(Obstacle);
   return std::nullopt;

@@ -21,10 +21,10 @@
 // and the named state's first contents. So are all memory in a program that is
 // not replayable, and pinned memory that a jump will restore. So is each file
 // that the job has read by the time of the save, and has not changed itself.
-// That leaves out the files below /etc and /usr, and those that it opens again
-// and again. No file is checked in a job that has a snapshot's callback, or
-// whose files are not rolled back at all. A variable of the environment that
-// only the loop reads is not checked, unless you name its value too.
+// That leaves out the files that it opens again and again. No file is checked
+// in a job that has a snapshot's callback, or whose files are not rolled back
+// at all. A variable of the environment that only the loop reads is not
+// checked, unless you name its value too.
 //
 // A replayable program is saved at any time, and fast-forwards from the last
 // mark; the journal starts again at each. One on a single GPU is treated as not

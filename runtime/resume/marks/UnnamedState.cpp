@@ -2,6 +2,9 @@
 
 #include "cuda/SymbolName.h"
 #include "host/ProgramHeap.h"
+#include "host/ProgramLibraries.h"
+#include "host/ProgramPipes.h"
+#include "host/ProgramThreads.h"
 #include "host/StaticVariables.h"
 #include "resume/marks/StandardLibraries.h"
 #include "support/Algorithms.h"
@@ -73,6 +76,17 @@ Range bytesOf(const cuint_local &Local) {
 }
 
 } // namespace
+
+void watchUnnamedState() {
+  watchProgramLibraries([](const char *Import) -> void * {
+    for (const ImportChooser Choose :
+         {wrapperOfHeapCall, wrapperOfThreadCall, wrapperOfReadCall})
+      if (void *const Wrapper = Choose(Import))
+        return Wrapper;
+    return nullptr;
+  });
+  watchProgramHeap();
+}
 
 /// Follows pointers from the roots to the blocks that they lead to.
 class UnnamedState::Search {
@@ -219,7 +233,33 @@ std::string UnnamedState::take(const MarkSite &Site, const NamedState &Named,
   for (const auto &[Start, Label] : BlockLabels)
     Starts.push_back(Start);
   watchFrees(std::move(Starts));
+  IsTaken = true;
+  PipeReads = readsFromPipes();
+  LibraryChanges = changesToLibraries();
   return "";
+}
+
+std::string UnnamedState::findObstacle(const MarkSite &Site) {
+  if (!IsTaken)
+    return "";
+  // This comes first, since a library that is closed has no memory to compare.
+  if (const char *const Unseen =
+          programRunsOtherThreads()
+              ? "it runs another thread, whose locals cannot be checked"
+          : changesToLibraries() != LibraryChanges
+              ? "the loop loads or closes a library"
+          : readsFromPipes() != PipeReads
+              ? "the loop reads from a pipe or a socket"
+              : nullptr)
+    return Unseen + std::string(". If a jump loses nothing by that, call "
+                                "cuint_assume_named");
+  const std::string Changed = findChange(Site);
+  return Changed.empty()
+             ? ""
+             : "the loop changes " + Changed +
+                   ", which is not named. Name it with cuint_state, or if it "
+                   "does not matter, call cuint_exclude_memory or "
+                   "cuint_assume_named";
 }
 
 std::string UnnamedState::findChange(const MarkSite &Site) {

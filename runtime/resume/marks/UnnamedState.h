@@ -4,6 +4,7 @@
 //
 // It is the live locals, the frames and registers of the callers, the static
 // variables, and whatever those lead to on the heap. Any word may be a pointer.
+// The locals of other threads cannot be seen, so none may be running.
 #ifndef CUINT_RESUME_MARKS_UNNAMEDSTATE_H
 #define CUINT_RESUME_MARKS_UNNAMEDSTATE_H
 
@@ -25,6 +26,10 @@ struct MarkSite {
   char *Entered = nullptr;
 };
 
+/// Begins to watch the program's heap, libraries, threads and pipes. No other
+/// thread may be running. Throws Failure.
+void watchUnnamedState();
+
 class UnnamedState {
 public:
   /// The program vouches that those Bytes do not matter, or that none do.
@@ -37,10 +42,10 @@ public:
   std::string take(const MarkSite &Site, const NamedState &Named,
                    bool WithLibraries,
                    const std::function<bool(uint64_t)> &IsSaved);
-  /// Whether findChange() has lately taken little of the job's time.
+  /// Whether findObstacle() has lately taken little of the job's time.
   bool isCheap() const { return Budget.allows(Clock::now()); }
-  /// Describes some memory that differs from then, or returns "".
-  std::string findChange(const MarkSite &Site);
+  /// Says why a jump to this mark could lose state, or returns "".
+  std::string findObstacle(const MarkSite &Site);
 
   /// The file streams that write, which the jump deals with.
   const std::vector<std::ostream *> &streams() const { return Streams; }
@@ -56,6 +61,9 @@ private:
     int Local;
   };
 
+  /// Describes some memory that differs from the first mark, or returns "".
+  std::string findChange(const MarkSite &Site);
+
   std::vector<Range> Excluded;
   std::atomic<bool> IsAssumedNamed{false};
   std::vector<Piece> Pieces;
@@ -63,6 +71,10 @@ private:
   /// The label of each block of the heap among the pieces.
   std::map<uint64_t, size_t> BlockLabels;
   std::vector<std::ostream *> Streams;
+  /// Whether take() has looked, and the counts at that time.
+  bool IsTaken = false;
+  uint64_t PipeReads = 0;
+  uint64_t LibraryChanges = 0;
   TimeBudget Budget{std::chrono::milliseconds(50)};
 };
 

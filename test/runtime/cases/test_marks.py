@@ -200,6 +200,23 @@ class Replayable(MarksTest):
                 if name:
                     self.assertRegex(run.err, f"over .* changes .*{name}")
 
+    def test_state_in_a_thread_a_pipe_or_a_plug_in(self):
+        inner = self.library(
+            "libinner.so", "long Count; long next() { return ++Count; }"
+        )
+        source = "long next(); long draw() { return next(); }"
+        plug_in = self.library("plug-in.so", source, "-xnone", inner)
+        settings = {"CUINT_INTERVAL": "1ms", "PLUG_IN": plug_in}
+        reasons = ("", "another thread", "a pipe", "libinner", "loads or")
+        for kind, reason in enumerate(reasons):
+            with self.subTest(reason):
+                run = self.complete(f"carries-elsewhere {kind}", **settings)
+                self.assertEqual(run.status, 0, run.err)
+                saved = re.search(r"saved .*mark (?!1\b)", run.err)
+                self.assertEqual(saved is None, kind != 0, run.err)
+                if reason:
+                    self.assertRegex(run.err, f"passed over .*{reason}")
+
     def test_the_program_can_vouch_for_it(self):
         for promise in ("ASSUME", "EXCLUDE"):
             self.stop_at("carries 2", 50, **{promise: 1})

@@ -3,10 +3,12 @@
 #include "Harness.cuh"
 #include "Marks.cuh"
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstring>
 #include <cuint/cuint.h>
+#include <dlfcn.h>
 #include <iostream>
 #include <random>
 #include <sys/mman.h>
@@ -432,6 +434,41 @@ __attribute__((noinline)) static void carryUnseen(Word Kind, Word *Results) {
   printChecksum(Bins, BinCount);
 }
 
+static Word (*loadDraw())(Word *) {
+  return reinterpret_cast<Word (*)(Word *)>(
+      dlsym(dlopen(std::getenv("PLUG_IN"), RTLD_NOW), "draw"));
+}
+
+/// With the Kind 1 to 4, its state is in another thread, a pipe, a plug-in, or
+/// a plug-in that the loop loads.
+static void carriesElsewhere(Word Kind) {
+  Loop Main;
+  std::atomic<bool> IsOver{false};
+  std::thread Other([&] {
+    while (Kind == 1 && !IsOver)
+      nap(1);
+  });
+  if (Kind != 1)
+    Other.join();
+  std::array<int, 2> Ends{};
+  const std::string Text(100, 'x');
+  if (pipe(Ends.data()) != 0 || write(Ends[1], Text.data(), Text.size()) < 0)
+    std::abort();
+  Word (*const Draw)(Word *) = Kind == 4 ? nullptr : loadDraw();
+  Main.run([&] {
+    Word Input = Kind == 3   ? Draw(nullptr)
+                 : Kind == 4 ? loadDraw()(nullptr)
+                             : 0;
+    if (Kind == 2 && read(Ends[0], &Input, 1) != 1)
+      std::abort();
+    mix<<<1, 1>>>(Main.State.To, Main.State.To, Input);
+    nap(1);
+  });
+  IsOver = true;
+  if (Kind == 1)
+    Other.join();
+}
+
 static void carriesUnseen(Word Kind) {
   std::ios::sync_with_stdio(Kind != 7);
   auto *const Results = static_cast<Word *>(std::calloc(101, sizeof(Word)));
@@ -673,6 +710,7 @@ int main(int Count, char **Words) {
                       {"shadowed", shadowed},
                       {"carries", carries},
                       {"carries-unseen", carriesUnseen},
+                      {"carries-elsewhere", carriesElsewhere},
                       {"includes-part", includesPart},
                       {"warm-up", warmUp},
                       {"timed", timed},

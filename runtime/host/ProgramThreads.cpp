@@ -1,0 +1,79 @@
+#include "host/ProgramThreads.h"
+
+#include "host/OwnImports.h"
+#include "host/ProgramLibraries.h"
+#include "host/Signals.h"
+#include "support/Clock.h"
+
+#include <atomic>
+#include <memory>
+
+extern "C" int ompInParallel() asm("omp_in_parallel") __attribute__((weak));
+
+namespace cuint {
+namespace {
+
+ThreadCreator *RealCreate = nullptr;
+std::atomic<unsigned> LiveThreads{0};
+
+class CountedThread {
+public:
+  CountedThread(ThreadBody *Function, void *Data)
+      : Body(Function), Argument(Data) {
+    ++LiveThreads;
+  }
+  CountedThread(const CountedThread &) = delete;
+  ~CountedThread() { --LiveThreads; }
+
+  static void *run(void *Self) {
+    const std::unique_ptr<CountedThread> Own(
+        static_cast<CountedThread *>(Self));
+    return Own->Body(Own->Argument);
+  }
+
+private:
+  ThreadBody *Body;
+  void *Argument;
+};
+
+/// Each std::thread begins in the C++ library. Its argument is an object whose
+/// virtual table is in the code that has started it.
+bool isProgramThread(ThreadBody *Body, void *Argument) {
+  const OutsideProgram Scope;
+  const auto Start = reinterpret_cast<uint64_t>(Body);
+  return belongsToProgram(
+      isInCppLibrary(Start) ? *static_cast<uint64_t *>(Argument) : Start);
+}
+
+int countedCreate(pthread_t *Thread, const pthread_attr_t *Attributes,
+                  ThreadBody *Body, void *Argument) {
+  return createCountedThread(RealCreate, Thread, Attributes, Body, Argument);
+}
+
+} // namespace
+
+void *wrapperOfThreadCall(const char *Import) {
+  if (std::string_view(Import) != "pthread_create")
+    return nullptr;
+  if (!RealCreate)
+    RealCreate = reinterpret_cast<ThreadCreator *>(importedFunction(Import));
+  return reinterpret_cast<void *>(countedCreate);
+}
+
+int createCountedThread(ThreadCreator *Create, pthread_t *Thread,
+                        const pthread_attr_t *Attributes, ThreadBody *Body,
+                        void *Argument) {
+  if (!RealCreate || !isInProgram() || !isProgramThread(Body, Argument))
+    return Create(Thread, Attributes, Body, Argument);
+  auto *const Counted = new CountedThread(Body, Argument);
+  const int Error = Create(Thread, Attributes, CountedThread::run, Counted);
+  if (Error != 0)
+    delete Counted;
+  return Error;
+}
+
+bool programRunsOtherThreads() {
+  return LiveThreads != 0 || (ompInParallel && ompInParallel() != 0);
+}
+
+} // namespace cuint

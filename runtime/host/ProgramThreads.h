@@ -1,0 +1,27 @@
+// Counts the threads that the program has started, in its own code or in its
+// libraries (see ProgramLibraries.h). The workers of OpenMP are not among them.
+#ifndef CUINT_HOST_PROGRAMTHREADS_H
+#define CUINT_HOST_PROGRAMTHREADS_H
+
+#include <pthread.h>
+
+namespace cuint {
+
+using ThreadBody = void *(void *);
+using ThreadCreator = int(pthread_t *, const pthread_attr_t *, ThreadBody *,
+                          void *);
+
+/// Returns the function that is to replace that Import, or null.
+void *wrapperOfThreadCall(const char *Import);
+/// Does what that function does, for another replacement of pthread_create.
+int createCountedThread(ThreadCreator *Create, pthread_t *Thread,
+                        const pthread_attr_t *Attributes, ThreadBody *Body,
+                        void *Argument);
+
+/// Whether such a thread is alive, or the caller is in a parallel region of
+/// OpenMP. Either way, the program has locals on another stack.
+bool programRunsOtherThreads();
+
+} // namespace cuint
+
+#endif // CUINT_HOST_PROGRAMTHREADS_H
