@@ -14,8 +14,8 @@
 constexpr int Threads = 256;
 
 __global__ void stir(Word *Values, int Rounds) {
-  Word &Own = Values[Word{blockIdx.x} * Threads + threadIdx.x];
-  Own = churn(Own + threadIdx.x, Rounds);
+  const Word Index = Word{blockIdx.x} * Threads + threadIdx.x;
+  Values[Index] = churn(Values[Index] + Index, Rounds);
 }
 
 int main(int Count, char **Words) {
@@ -28,7 +28,7 @@ int main(int Count, char **Words) {
   const size_t Size = Kind == "managed"    ? 1 << 14
                       : Kind == "download" ? 1 << 20
                                            : 1 << 30;
-  const int Rounds = Kind == "managed" ? 200 : Kind == "download" ? 14000 : 1;
+  const int Rounds = Kind == "managed" ? 300 : Kind == "download" ? 18000 : 1;
   Word *Values = nullptr;
   if (Kind == "managed")
     check(cudaMallocManaged(&Values, Size * sizeof(Word)));

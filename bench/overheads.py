@@ -135,7 +135,7 @@ def downloads(bench: Bench) -> Iterator[Figure]:
 
 
 def rewrites(bench: Bench) -> Iterator[Figure]:
-    return stepper(bench, "rewrite", 1800, 1.03, WAY="replay", INTERVAL=2)
+    return stepper(bench, "rewrite", 2300, 1.03, WAY="replay", INTERVAL=2)
 
 
 def marks(bench: Bench) -> Iterator[Figure]:

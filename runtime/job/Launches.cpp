@@ -152,10 +152,8 @@ void noteUnsupervised(Job &TheJob, const Kernel &Code,
     TheJob.ways().advisor().reportUninterruptible(Code, Reason);
 }
 
-/// Returns nothing if the launch should run free. Throws Failure if it cannot
-/// be protected, before it has begun.
-std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
-                                     const ExaminedLaunch &Next) CUINT_LOCKED {
+/// Whether to supervise the launch. If not, it runs free.
+bool isToBeSupervised(Job &TheJob, const ExaminedLaunch &Next) CUINT_LOCKED {
   Session &Run = TheJob.session();
   const Kernel &Code = *Next.Code;
   const bool IsAwaited = Run.Resume.steps().atPosition();
@@ -163,7 +161,7 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
   const bool HasImages = Run.State.images().areKept() && !IsAwaited;
   if (Code.FromLibrary && !IsAwaited &&
       (!Code.Obstacle.empty() || !(HasImages || Run.State.isReplayable())))
-    return std::nullopt;
+    return false;
   // These hold for each launch, so an exception would take too long.
   if (const char *const Obstacle =
           Next.Call.Obstacle       ? Next.Call.Obstacle
@@ -171,18 +169,29 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
           : HasImages              ? nullptr
                                    : whyRerunCannotResume(Run, Next)) {
     noteUnsupervised(TheJob, Code, Obstacle);
-    return std::nullopt;
+    return false;
   }
-  if (Run.Calls.threads().HasManyLaunchers)
-    return std::nullopt;
-  if (!IsAwaited &&
-      (Run.Resume.awaited() || !Run.Launches.shouldSupervise(Next)))
-    return std::nullopt;
+  return !Run.Calls.threads().HasManyLaunchers &&
+         (IsAwaited ||
+          (!Run.Resume.awaited() && Run.Launches.shouldSupervise(Next)));
+}
 
+/// Throws Failure if the launch cannot be protected, before it has begun.
+cudaError_t supervise(Job &TheJob, DeviceState &Here,
+                      const ExaminedLaunch &Next) CUINT_LOCKED {
+  Session &Run = TheJob.session();
+  const Kernel &Code = *Next.Code;
+  const bool IsAwaited = Run.Resume.steps().atPosition();
+  const bool HasImages = Run.State.images().areKept() && !IsAwaited;
   if (const std::string Route =
           Run.State.isReplayable() ? unseenRouteToGpu() : "";
       !Route.empty())
     TheJob.ways().endReplay(Route);
+  if ((IsAwaited || !Run.State.isReplayable()) &&
+      TheJob.group().messages().mayWriteUnseen())
+    throw Failure(
+        "MPI has been given memory that kernels reach, for a nonblocking or "
+        "one-sided operation, and could write it at any time");
   awaitIdle(Run, Here);
   if (Run.State.isReplayable() && !IsAwaited) {
     const Clock::time_point Began = Clock::now();
@@ -190,10 +199,6 @@ std::optional<cudaError_t> supervise(Job &TheJob, DeviceState &Here,
                      Ownership::Detached);
     return Run.Launches.start(Here, Next.Call, Began);
   }
-  if (TheJob.group().messages().mayWriteUnseen())
-    throw Failure(
-        "MPI has been given memory that kernels reach, for a nonblocking or "
-        "one-sided operation, and could write it at any time");
   cudaError_t Result = cudaSuccess;
   try {
     if (const char *const Obstacle = whyRerunCannotResume(Run, Next))
@@ -248,13 +253,14 @@ cudaError_t perform(Job &TheJob, DeviceState &Here,
       Steps.checkPosition(Next.Change.value_or(StepDetails{}),
                           Examined.Values.Digests);
     });
-  try {
-    if (const std::optional<cudaError_t> Result =
-            supervise(TheJob, Here, Examined))
-      return *Result;
-  } catch (const Failure &Obstacle) {
-    Run.Launches.noteRefused(Examined);
-    noteUnsupervised(TheJob, Code, Obstacle.what());
+  if (isToBeSupervised(TheJob, Examined)) {
+    const Clock::time_point Began = Clock::now();
+    try {
+      return supervise(TheJob, Here, Examined);
+    } catch (const Failure &Obstacle) {
+      Run.Launches.noteRefused(Examined, Clock::now() - Began);
+      noteUnsupervised(TheJob, Code, Obstacle.what());
+    }
   }
   return runFree(TheJob, Examined.Call, Code.MayWait);
 }

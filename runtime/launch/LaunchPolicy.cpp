@@ -14,6 +14,9 @@ constexpr int Share = 100;
 /// only a quarter of the Share.
 constexpr unsigned MaxRepeats = 16;
 constexpr unsigned MaxNovelties = 64;
+/// An armed gate delays each wave of blocks by a read from memory. That hides
+/// in the launch's own time, and can be a third of it if the blocks are brief.
+constexpr Duration GateTimePerBlock = std::chrono::nanoseconds(1);
 
 } // namespace
 
@@ -75,6 +78,7 @@ Duration LaunchPolicy::expected(const Candidate &Launch) const {
 void LaunchPolicy::measured(const Candidate &Launch, Duration Work,
                             Duration Overhead) {
   Experience &Known = Kernels[Launch.Kernel];
+  Overhead += GateTimePerBlock * Launch.Blocks;
   if (paysForItself(Work, Overhead))
     Known.Varying = Known.Repeats = Known.Novelties =
         Known.NoveltiesAfterWaits = 0;
@@ -86,9 +90,10 @@ void LaunchPolicy::measured(const Candidate &Launch, Duration Work,
   Known.Overhead = Overhead;
 }
 
-void LaunchPolicy::refused(const Candidate &Launch) {
-  if (Kernels[Launch.Kernel].Blocks == 0)
-    measured(Launch, {}, std::chrono::microseconds(100));
+void LaunchPolicy::refused(const Candidate &Launch, Duration Spent) {
+  using namespace std::chrono_literals;
+  // A long wait was for earlier work, which the job would have waited for too.
+  measured(Launch, expected(Launch), std::clamp<Duration>(Spent, 100us, 1ms));
 }
 
 } // namespace cuint

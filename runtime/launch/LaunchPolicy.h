@@ -48,9 +48,9 @@ public:
   /// Predicts a launch's time; zero if no launch of its kernel was measured.
   Duration expected(const Candidate &Launch) const;
   void measured(const Candidate &Launch, Duration Work, Duration Overhead);
-  /// The launch could not be supervised. Like a short one, it is soon tried
-  /// only now and then.
-  void refused(const Candidate &Launch);
+  /// The launch could not be supervised, and finding that out has taken Spent.
+  /// Like a short one, it is soon tried only now and then.
+  void refused(const Candidate &Launch, Duration Spent);
 
 private:
   struct Experience {

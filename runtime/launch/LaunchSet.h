@@ -34,7 +34,9 @@ public:
 
   /// Asks the policy whether the launch is worth supervising.
   bool shouldSupervise(const ExaminedLaunch &Next);
-  void noteRefused(const ExaminedLaunch &Next) { Policy.refused(Next.Kind); }
+  void noteRefused(const ExaminedLaunch &Next, Duration Spent) {
+    Policy.refused(Next.Kind, Spent);
+  }
   /// Tells the policy that the program has waited for the GPU.
   void noteWait() { HasWaited = true; }
   /// Tells the throttle of work that runs free: a launch, or with null a copy.

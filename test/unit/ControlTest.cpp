@@ -138,11 +138,36 @@ TEST_F(Policy, AKernelThatCannotBeSupervisedIsSeldomTried) {
   int Tries = 0;
   for (int Step = 0; Step < 100000; ++Step, Now += 10us)
     if (Rules.shouldSupervise(Launch, {}, false, Now)) {
-      Rules.refused(Launch);
+      Rules.refused(Launch, {});
       ++Tries;
     }
   EXPECT_GT(Tries, 20);
   EXPECT_LT(Tries, 50);
+}
+
+TEST_F(Policy, ManyBriefBlocksSeldomPassAnArmedGate) {
+  const LaunchPolicy::Candidate Launch{this, 1, 4000000};
+  int Supervised = 0;
+  for (int Step = 0; Step < 10000; ++Step, Now += 5ms)
+    if (Rules.shouldSupervise(Launch, {}, false, Now)) {
+      Rules.measured(Launch, 7ms, 40us);
+      ++Supervised;
+    }
+  EXPECT_GT(Supervised, 20);
+  EXPECT_LT(Supervised, 100);
+}
+
+TEST_F(Policy, ManyKernelsThatAreRefusedCostOnePercent) {
+  const std::array<char, 200> Kernels{};
+  constexpr int Launches = 1000000;
+  for (int Step = 0; Step < Launches; ++Step, Now += 100us) {
+    const LaunchPolicy::Candidate Launch{&Kernels[Step % Kernels.size()], 1, 1};
+    if (Rules.shouldSupervise(Launch, {}, false, Now)) {
+      Rules.refused(Launch, 500us);
+      Now += 500us;
+    }
+  }
+  EXPECT_LT(Now.time_since_epoch(), Launches * 100us * 1.013);
 }
 
 TEST_F(Policy, ChangeAfterManyRepeatsIsSupervised) {

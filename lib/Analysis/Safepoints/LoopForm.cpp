@@ -146,7 +146,7 @@ std::optional<Bursts> burstsOf(const Node &Loop, const KernelText &Text,
                                Toolbox &Tools) {
   // The test takes about ten instructions, and the count two.
   constexpr uint64_t CostOfBurst = 4096;
-  constexpr uint64_t CostOfUnrolled = 512;
+  constexpr uint64_t CostOfUnrolled = 128;
   uint64_t Cost = 1;
   for (const Twin &Each : Loop.Each) {
     const LoopParts Whole = asLoop(*Each.Code).value_or(LoopParts());
@@ -159,7 +159,7 @@ std::optional<Bursts> burstsOf(const Node &Loop, const KernelText &Text,
     return static_cast<unsigned>(
         llvm::bit_floor(std::clamp<uint64_t>(Total / Cost, 1, Most)));
   };
-  Bursts Result{Fitting(CostOfBurst, 256), Fitting(CostOfUnrolled, 64)};
+  Bursts Result{Fitting(CostOfBurst, 256), Fitting(CostOfUnrolled, 16)};
   if (Result.Trips < 4)
     return std::nullopt;
   if (const Stmt *Condition =

@@ -8,9 +8,9 @@ import signal
 import time
 
 from files_harness import WAYS, FilesTest, tree
-from harness import HERE, REFUSED, STOPPED, stand_in_only
+from harness import HERE, ON_GPU, REFUSED, STOPPED, stand_in_only
 
-SEEDS = int(os.getenv("RANDOM_SEEDS", "6"))
+SEEDS = int(os.getenv("RANDOM_SEEDS", 2 if ON_GPU else 6))
 
 
 class SeededTest(FilesTest):

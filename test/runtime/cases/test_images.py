@@ -598,7 +598,7 @@ class Tool(ImageTest):
         run = run_to_end(
             [HERE / "cuint", "rehearse", "--", HERE / "Hosted", "graph"],
             cwd=self.work,
-            env=environment({"SLURM_PACE": 100 if ON_GPU else 20}),
+            env=environment({"SLURM_PACE": 60 if ON_GPU else 20}),
         )
         self.assertEqual(run.status, 0, run.out + run.err)
         self.assertIn("image", run.out)
