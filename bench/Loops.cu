@@ -1,7 +1,9 @@
-// Launches of one wave of blocks, which only safepoints can stop. Prints the
-// time of each.
+// Kernels with safepoints. Prints the time of each. The first six are launches
+// of one wave of blocks, which only safepoints can stop. The last two have many
+// blocks whose loops are over at once.
 //
-// usage: Loops (gridstride | blockloop | relax | nested | search | scale)...
+// usage: Loops (gridstride | blockloop | relax | nested | search | scale |
+//               rows | brief)...
 #include "Common.cuh"
 
 #include <curand_kernel.h>
@@ -97,6 +99,20 @@ __global__ void scale(Word *Out, long long Count, long long Mask) {
     Out[Index & Mask] += 3;
 }
 
+/// Each thread adds up a few values.
+__global__ void rows(Word *Out, const Word *Values, long long Stride,
+                     int Count) {
+  Word Sum = 0;
+  for (int Row = 0; Row < Count; ++Row)
+    Sum += Values[firstIndex() + Row * Stride];
+  Out[firstIndex()] = Sum;
+}
+
+/// Each thread calls a function that has a loop, for one trip.
+__global__ void brief(Word *Out, int Trips) {
+  Out[firstIndex()] = churn(Out[firstIndex()], Trips);
+}
+
 int main(int Count, char **Words) {
   // A power of two, so that each element of scale() is always one thread's.
   constexpr int Blocks = 512;
@@ -114,6 +130,12 @@ int main(int Count, char **Words) {
       nested<<<Blocks, Threads>>>(Out, 250 * Share, 100);
     else if (Name == "search")
       search<<<Blocks, Threads>>>(Out, 3000 * Share);
+    else if (Name == "rows")
+      for (int Step = 0; Step < Share / 2; ++Step)
+        rows<<<Size / 4 / Threads, Threads>>>(Out, Out + Size / 2, 1024, 5);
+    else if (Name == "brief")
+      for (int Step = 0; Step < Share / 2; ++Step)
+        brief<<<Size / Threads, Threads>>>(Out, 1);
     else
       scale<<<Blocks, Threads>>>(Out, Size / 8 * Share, Size - 1);
   };

@@ -18,6 +18,11 @@ __global__ void stir(Word *Values, int Rounds) {
   Values[Index] = churn(Values[Index] + Index, Rounds);
 }
 
+__global__ void rewrite(Word *Values) {
+  const Word Index = Word{blockIdx.x} * Threads + threadIdx.x;
+  Values[Index] = churn(Values[Index] + Index, 1);
+}
+
 int main(int Count, char **Words) {
   if (Count != 3)
     return 2;
@@ -28,7 +33,8 @@ int main(int Count, char **Words) {
   const size_t Size = Kind == "managed"    ? 1 << 14
                       : Kind == "download" ? 1 << 20
                                            : 1 << 30;
-  const int Rounds = Kind == "managed" ? 300 : Kind == "download" ? 18000 : 1;
+  const int Rounds = Kind == "managed" ? 300 : 18000;
+  const bool Rewrites = Kind == "rewrite";
   Word *Values = nullptr;
   if (Kind == "managed")
     check(cudaMallocManaged(&Values, Size * sizeof(Word)));
@@ -39,7 +45,10 @@ int main(int Count, char **Words) {
   Word Sum = 0;
   printTime("steps", [&] {
     for (long Step = 1; Step <= Steps; ++Step) {
-      stir<<<Size / Threads, Threads>>>(Values, Rounds);
+      if (Rewrites)
+        rewrite<<<Size / Threads, Threads>>>(Values);
+      else
+        stir<<<Size / Threads, Threads>>>(Values, Rounds);
       if (!Field.empty()) {
         check(cudaMemcpy(Field.data(), Values, Size * sizeof(Word),
                          cudaMemcpyDeviceToHost));

@@ -35,8 +35,9 @@ def long_kernels(bench: Bench) -> Iterator[Figure]:
 
 
 def safepoints(bench: Bench) -> Iterator[Figure]:
-    runs = bench.interleave(PAIR, ["Loops", *LOOPS], 5)
-    for kernel in LOOPS:
+    kernels = (*LOOPS, "rows", "brief")
+    runs = bench.interleave(PAIR, ["Loops", *kernels], 5)
+    for kernel in kernels:
         plain, ours = ([r.value(kernel) for r in runs[v]] for v in PAIR)
         target = 1.015 if kernel in LOOPS[1:4] else 1.03
         yield Figure(kernel, "x", ratios(ours, plain), at_most=target)
