@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <map>
+#include <mutex>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -95,6 +96,9 @@ static void redirect(const OwnImports &Imports,
   for (const auto &[Name, Slot] : Imports.Uses)
     if (void *const Function = Slot ? Choose(Name) : nullptr;
         Function && *Slot != Function) {
+      // Two threads may load the same plug-in.
+      static std::mutex SealLock;
+      const std::lock_guard<std::mutex> Held(SealLock);
       setAccess(Imports.Sealed, PROT_READ | PROT_WRITE);
       *Slot = Function;
       setAccess(Imports.Sealed, PROT_READ);

@@ -1,5 +1,6 @@
 #include "host/ProgramHeap.h"
 
+#include "host/EarlyBlocks.h"
 #include "host/OwnImports.h"
 #include "support/Algorithms.h"
 #include "support/Clock.h"
@@ -153,6 +154,15 @@ void watchProgramHeap() {
   // Another thread may have had the lock.
   pthread_atfork(nullptr, nullptr, [] { IsNotingBlocks = false; });
   IsNotingBlocks = true;
+}
+
+void noteBlocksReachedFrom(const std::vector<Range> &Roots) {
+  if (!IsNotingBlocks)
+    return;
+  const std::vector<Range> Blocks = blocksReachedFrom(Roots);
+  const std::lock_guard<std::mutex> Held(BlocksLock);
+  for (const auto &[Start, Size] : Blocks)
+    BlockSizes->try_emplace(Start, Size);
 }
 
 std::vector<Range> takeProgramHeap() {

@@ -13,6 +13,9 @@ namespace cuint {
 void *wrapperOfHeapCall(const char *Import);
 /// Begins to note the blocks that those functions give.
 void watchProgramHeap();
+/// Adds those that a library has taken before its calls were replaced. Roots
+/// are its variables. The caller must be outside the program.
+void noteBlocksReachedFrom(const std::vector<Range> &Roots);
 /// Ends that, and returns those that have not been freed.
 std::vector<Range> takeProgramHeap();
 

@@ -2,6 +2,7 @@
 
 #include "host/ObjectFile.h"
 #include "host/OwnImports.h"
+#include "host/ProgramHeap.h"
 #include "host/RuntimeCopies.h"
 #include "host/Signals.h"
 #include "support/Algorithms.h"
@@ -13,6 +14,9 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <utility>
+
+extern "C" void *threadLocalAddress(void *Index) asm("__tls_get_addr");
 
 namespace cuint {
 namespace {
@@ -22,6 +26,10 @@ Range CppLibrary{};
 std::mutex LibrariesLock;
 std::set<std::string> *LibraryPaths = nullptr;
 std::atomic<uint64_t> LibraryChanges{0};
+/// Whether one of the libraries imports dlopen.
+std::atomic<bool> HasLoader{false};
+/// The objects at the last search for that one's plug-ins.
+std::vector<uint64_t> *SeenObjects = nullptr;
 
 bool leavesResultsAlone(std::string_view Path) {
   return startsWithAny(
@@ -35,7 +43,9 @@ bool leavesResultsAlone(std::string_view Path) {
        "libnccl",     "libmpi",      "libopen-",    "libkokkos",   "libRAJA",
        "libhdf5",     "libnetcdf",   "libpnetcdf",  "libadios",    "libsilo",
        "libz.",       "libpng",      "libblas",     "libopenblas", "liblapack",
-       "libmkl",      "libfftw"});
+       "libmkl",      "libfftw",     "mca_",        "libmca_",     "libucp",
+       "libucs",      "libuct",      "libucm",      "libpmix",     "libfabric",
+       "libevent",    "libnss_"});
 }
 
 std::optional<dl_phdr_info> objectAt(uint64_t Address) {
@@ -76,21 +86,29 @@ std::vector<uint64_t> addressesOf(const OwnImports &Imports, Callable Find) {
   return Addresses;
 }
 
+void addLibrary(const dl_phdr_info &Object) {
+  redirectImportsOf(Object, chooseImport);
+  noteBlocksReachedFrom(variablesOfLibrary(Object));
+  if (anyOf(importsOf(Object).Uses, [](const OwnImports::Use &Each) {
+        return std::string_view(Each.Name) == "dlopen";
+      }))
+    HasLoader = true;
+  const std::lock_guard<std::mutex> Held(LibrariesLock);
+  LibraryChanges += LibraryPaths->insert(Object.dlpi_name).second ? 1 : 0;
+}
+
 /// Adds the libraries that hold the Pending addresses, and all that they call.
 void addLibrariesAt(std::vector<uint64_t> Pending) {
   const uint64_t Allocator = addressOf(importedFunction("malloc"));
+  std::set<uint64_t> Visited;
   while (!Pending.empty()) {
     const std::optional<dl_phdr_info> Object = objectAt(Pending.back());
     Pending.pop_back();
-    if (!Object || Object->dlpi_name[0] == '\0' ||
-        leavesResultsAlone(Object->dlpi_name) || hasRuntimeCopy(*Object) ||
-        holds(extentOf(*Object), Allocator))
+    if (!Object || !Visited.insert(Object->dlpi_addr).second ||
+        Object->dlpi_name[0] == '\0' || leavesResultsAlone(Object->dlpi_name) ||
+        hasRuntimeCopy(*Object) || holds(extentOf(*Object), Allocator))
       continue;
-    redirectImportsOf(*Object, chooseImport);
-    if (const std::lock_guard<std::mutex> Held(LibrariesLock);
-        !LibraryPaths->insert(Object->dlpi_name).second)
-      continue;
-    ++LibraryChanges;
+    addLibrary(*Object);
     void *const Handle = dlopen(Object->dlpi_name, RTLD_LAZY | RTLD_NOLOAD);
     const std::vector<uint64_t> Called =
         addressesOf(importsOf(*Object), [&](const char *Name) {
@@ -105,12 +123,34 @@ void addLibrariesAt(std::vector<uint64_t> Pending) {
   dlerror();
 }
 
+std::vector<uint64_t> startsOfLoadedObjects() {
+  std::vector<uint64_t> Starts;
+  anyLoadedObject([&](const dl_phdr_info &Object) {
+    Starts.push_back(extentOf(Object).Start);
+    return false;
+  });
+  return Starts;
+}
+
+// A library's dlopen cannot be replaced, since the search depends on its
+// caller. So any object that has come since the start may be its plug-in.
+void addPlugInsOfLibraries() {
+  if (!HasLoader)
+    return;
+  std::vector<uint64_t> Starts = startsOfLoadedObjects();
+  const std::vector<uint64_t> Before = std::exchange(*SeenObjects, Starts);
+  eraseIf(Starts, [&](uint64_t Each) { return isAmong(Each, Before); });
+  if (!Starts.empty())
+    addLibrariesAt(std::move(Starts));
+}
+
 } // namespace
 
 void watchProgramLibraries(ImportChooser Choose) {
   const OutsideProgram Scope;
   LibraryChooser = Choose;
   LibraryPaths = new std::set<std::string>;
+  SeenObjects = new std::vector<uint64_t>(startsOfLoadedObjects());
   redirectImports(chooseImport);
   std::optional<dl_phdr_info> Standard;
   anyLoadedObject([&](const dl_phdr_info &Object) {
@@ -132,6 +172,7 @@ void addProgramLibrary(void *Handle) {
 }
 
 std::vector<dl_phdr_info> programLibraries() {
+  addPlugInsOfLibraries();
   const std::set<std::string> Paths = pathsOfLibraries();
   std::vector<dl_phdr_info> Found;
   anyLoadedObject([&](const dl_phdr_info &Object) {
@@ -150,6 +191,23 @@ bool belongsToProgram(uint64_t Address) {
 
 bool isInCppLibrary(uint64_t Address) { return holds(CppLibrary, Address); }
 
-uint64_t changesToLibraries() { return LibraryChanges; }
+uint64_t changesToLibraries() {
+  addPlugInsOfLibraries();
+  return LibraryChanges;
+}
+
+std::vector<Range> variablesOfLibrary(const dl_phdr_info &Library) {
+  std::vector<Range> Parts = ObjectFile(imageOf(Library)).data();
+  for (Range &Each : Parts)
+    Each.Start += Library.dlpi_addr;
+  // A plug-in's thread-local block is made at its first use, such as this.
+  std::array<size_t, 2> ModuleAndOffset{Library.dlpi_tls_modid, 0};
+  for (unsigned Index = 0; Index < Library.dlpi_phnum; ++Index)
+    if (const Elf64_Phdr &Part = Library.dlpi_phdr[Index];
+        Part.p_type == PT_TLS && Part.p_memsz != 0)
+      Parts.push_back(
+          {addressOf(threadLocalAddress(&ModuleAndOffset)), Part.p_memsz});
+  return Parts;
+}
 
 } // namespace cuint

@@ -57,9 +57,8 @@ std::vector<StaticVariable> programStatics() {
 std::vector<StaticVariable> libraryStatics() {
   std::vector<StaticVariable> Found;
   for (const dl_phdr_info &Each : programLibraries())
-    for (const Range &Part : ObjectFile(imageOf(Each)).data())
-      Found.push_back(
-          {Each.dlpi_name, {Each.dlpi_addr + Part.Start, Part.Size}});
+    for (const Range &Part : variablesOfLibrary(Each))
+      Found.push_back({Each.dlpi_name, Part});
   return Found;
 }
 

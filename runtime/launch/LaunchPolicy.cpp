@@ -92,8 +92,12 @@ void LaunchPolicy::measured(const Candidate &Launch, Duration Work,
 
 void LaunchPolicy::refused(const Candidate &Launch, Duration Spent) {
   using namespace std::chrono_literals;
+  // Nothing has been learned of the kernel's own time.
+  const Experience &Known = Kernels[Launch.Kernel];
+  Candidate AsMeasured = Launch;
+  AsMeasured.Blocks = Known.Blocks != 0 ? Known.Blocks : Launch.Blocks;
   // A long wait was for earlier work, which the job would have waited for too.
-  measured(Launch, expected(Launch), std::clamp<Duration>(Spent, 100us, 1ms));
+  measured(AsMeasured, Known.Work, std::clamp<Duration>(Spent, 100us, 1ms));
 }
 
 } // namespace cuint

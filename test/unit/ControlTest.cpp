@@ -145,6 +145,13 @@ TEST_F(Policy, AKernelThatCannotBeSupervisedIsSeldomTried) {
   EXPECT_LT(Tries, 50);
 }
 
+TEST_F(Policy, RefusalsLeaveTheExpectedTimeAlone) {
+  const LaunchPolicy::Candidate Small{this, 1, 16};
+  Rules.measured(Small, 50us, 40us);
+  Rules.refused({this, 2, 4096}, {});
+  EXPECT_EQ(Rules.expected(Small), 50us);
+}
+
 TEST_F(Policy, ManyBriefBlocksSeldomPassAnArmedGate) {
   const LaunchPolicy::Candidate Launch{this, 1, 4000000};
   int Supervised = 0;

@@ -82,11 +82,18 @@ LibraryState StandardLibraries::describe() const {
     withRandom48State([&](const char *State, size_t Size) {
       Now.Random48.assign(State, Size);
     });
-  for (const auto &[Number, Inode, Start] : Inputs)
-    if (struct stat Status{}; fstat(Number, &Status) == 0 &&
-                              Status.st_ino == Inode &&
-                              placeOf(Number) != Start.Offset)
-      Now.Reading.push_back({Start.Path, placeOf(Number)});
+  for (const Input &Each : Inputs) {
+    struct stat Status{};
+    const bool IsOpen =
+        fstat(Each.Descriptor, &Status) == 0 && Status.st_ino == Each.Inode;
+    const uint64_t Place =
+        IsOpen ? placeOf(Each.Descriptor) : Each.Start.Offset;
+    // Files of the same name are told apart by their order.
+    if (Place != Each.Start.Offset || anyOf(Inputs, [&](const Input &Other) {
+          return &Other > &Each && Other.Start.Path == Each.Start.Path;
+        }))
+      Now.Reading.push_back({Each.Start.Path, Place});
+  }
   for (const std::ostream *Each : Streams)
     Now.Formats.push_back(static_cast<uint64_t>(Each->precision()) << 40 |
                           uint64_t{static_cast<uint8_t>(Each->fill())} << 32 |

@@ -78,6 +78,7 @@ Range bytesOf(const cuint_local &Local) {
 } // namespace
 
 void watchUnnamedState() {
+  watchProgramHeap();
   watchProgramLibraries([](const char *Import) -> void * {
     for (const ImportChooser Choose :
          {wrapperOfHeapCall, wrapperOfThreadCall, wrapperOfReadCall})
@@ -85,7 +86,6 @@ void watchUnnamedState() {
         return Wrapper;
     return nullptr;
   });
-  watchProgramHeap();
 }
 
 /// Follows pointers from the roots to the blocks that they lead to.
@@ -187,6 +187,10 @@ private:
 std::string UnnamedState::take(const MarkSite &Site, const NamedState &Named,
                                bool WithLibraries,
                                const std::function<bool(uint64_t)> &IsSaved) {
+  // This may find plug-ins, and so add their blocks.
+  const std::vector<StaticVariable> OfLibraries =
+      WithLibraries && !IsAssumedNamed ? libraryStatics()
+                                       : std::vector<StaticVariable>();
   std::vector<Range> Blocks = takeProgramHeap();
   if (IsAssumedNamed)
     return "";
@@ -218,8 +222,7 @@ std::string UnnamedState::take(const MarkSite &Site, const NamedState &Named,
   for (const auto &[Symbol, Bytes] : Statics)
     if (!IsSaved(Bytes.Start))
       From.addRoot(Bytes, inQuotes(signatureOf(Symbol)));
-  for (const auto &[Path, Bytes] :
-       WithLibraries ? libraryStatics() : std::vector<StaticVariable>())
+  for (const auto &[Path, Bytes] : OfLibraries)
     From.addRoot(Bytes, "a variable of " + inQuotes(Path));
   for (const Range &Bytes : placesThatCannotBeSet())
     From.addRoot(Bytes, "its place in a pipe or in std::cin");

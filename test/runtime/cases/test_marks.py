@@ -217,6 +217,30 @@ class Replayable(MarksTest):
                 if reason:
                     self.assertRegex(run.err, f"passed over .*{reason}")
 
+    def test_state_of_a_plug_in(self):
+        inner = self.library("inner.so", "long N; long draw() { return ++N; }")
+        sources = {
+            "thread-local": "__thread long N; long draw() { return ++N; }",
+            "constructed": """long *N, *calloc(long, long);
+                __attribute__((constructor)) void make() { N = calloc(1, 8); }
+                long draw() { return ++*N; }""",
+            "inner": f"""long (*Draw)();
+                __attribute__((constructor)) void load() {{
+                  Draw = dlsym(dlopen("{inner}", RTLD_NOW), "draw"); }}
+                long draw() {{ return Draw(); }}""",
+        }
+        for name, source in sources.items():
+            with self.subTest(name):
+                plug_in = self.library(f"{name}-plug-in.so", source)
+                settings = {"CUINT_INTERVAL": "1ms", "PLUG_IN": plug_in}
+                run = self.complete("carries-elsewhere 3", **settings)
+                self.assertEqual(run.status, 0, run.err)
+                self.assertNotRegex(run.err, r"saved .*mark (?!1\b)")
+                self.assertRegex(run.err, f"passed over .*{name}")
+
+    def test_inputs_of_the_same_name(self):
+        self.assert_jumps("same-names")
+
     def test_the_program_can_vouch_for_it(self):
         for promise in ("ASSUME", "EXCLUDE"):
             self.stop_at("carries 2", 50, **{promise: 1})

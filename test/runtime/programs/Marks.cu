@@ -469,6 +469,16 @@ static void carriesElsewhere(Word Kind) {
     Other.join();
 }
 
+/// It reads only the second of two open files that have the same name.
+static void sameNames(Word) {
+  Loop Main;
+  FILE *const First = std::fopen("/bin/sh", "r");
+  FILE *const Second = std::fopen("/bin/sh", "r");
+  Main.run(
+      [&] { mix<<<1, 1>>>(Main.State.To, Main.State.To, std::fgetc(Second)); });
+  std::printf("%ld %ld\n", std::ftell(First), std::ftell(Second));
+}
+
 static void carriesUnseen(Word Kind) {
   std::ios::sync_with_stdio(Kind != 7);
   auto *const Results = static_cast<Word *>(std::calloc(101, sizeof(Word)));
@@ -711,6 +721,7 @@ int main(int Count, char **Words) {
                       {"carries", carries},
                       {"carries-unseen", carriesUnseen},
                       {"carries-elsewhere", carriesElsewhere},
+                      {"same-names", sameNames},
                       {"includes-part", includesPart},
                       {"warm-up", warmUp},
                       {"timed", timed},
