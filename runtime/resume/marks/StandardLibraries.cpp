@@ -82,17 +82,17 @@ LibraryState StandardLibraries::describe() const {
     withRandom48State([&](const char *State, size_t Size) {
       Now.Random48.assign(State, Size);
     });
-  for (const Input &Each : Inputs) {
+  for (auto Each = Inputs.rbegin(); Each != Inputs.rend(); ++Each) {
+    const auto &[Number, Inode, Start] = *Each;
     struct stat Status{};
-    const bool IsOpen =
-        fstat(Each.Descriptor, &Status) == 0 && Status.st_ino == Each.Inode;
-    const uint64_t Place =
-        IsOpen ? placeOf(Each.Descriptor) : Each.Start.Offset;
+    const bool IsOpen = fstat(Number, &Status) == 0 && Status.st_ino == Inode;
+    const FileOffset Place{Start.Path, IsOpen ? placeOf(Number) : Start.Offset};
     // Files of the same name are told apart by their order.
-    if (Place != Each.Start.Offset || anyOf(Inputs, [&](const Input &Other) {
-          return &Other > &Each && Other.Start.Path == Each.Start.Path;
+    if (Place.Offset != Start.Offset ||
+        anyOf(Now.Reading, [&](const FileOffset &Later) {
+          return Later.Path == Place.Path;
         }))
-      Now.Reading.push_back({Each.Start.Path, Place});
+      Now.Reading.insert(Now.Reading.begin(), Place);
   }
   for (const std::ostream *Each : Streams)
     Now.Formats.push_back(static_cast<uint64_t>(Each->precision()) << 40 |
