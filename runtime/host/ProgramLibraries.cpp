@@ -167,7 +167,8 @@ void watchProgramLibraries(ImportChooser Choose) {
 
 void addProgramLibrary(void *Handle) {
   if (link_map *Library = nullptr;
-      LibraryPaths && dlinfo(Handle, RTLD_DI_LINKMAP, &Library) == 0)
+      LibraryPaths &&
+      dlinfo(Handle, RTLD_DI_LINKMAP, static_cast<void *>(&Library)) == 0)
     addLibrariesAt({addressOf(Library->l_ld)});
 }
 
