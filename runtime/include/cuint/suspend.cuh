@@ -109,6 +109,10 @@ template <bool Claims> CUINT_HELPER char *slotOfBlock() {
   }
 }
 
+CUINT_HELPER unsigned ownerAt(const FramePool &Pool, unsigned Index) {
+  return *static_cast<volatile unsigned *>(global(Pool.Owners + Index));
+}
+
 /// Returns the block's slot in Pool, or null if it has none. If
 /// it Claims one, null also means that another block has just been quicker.
 ///
@@ -117,17 +121,21 @@ template <bool Claims> CUINT_HELPER char *slotOfBlock() {
 template <bool Claims> CUINT_HELPER char *findSlot(const FramePool &Pool) {
   const unsigned Key = keyOfBlock();
   unsigned Index = homeOf(Key, Pool);
-  unsigned Owner = Key == 1 ? 2 : 1; // Another block.
 #pragma unroll 1
-  for (unsigned Left = Pool.Capacity; Left != 0; --Left) {
-    Owner = *static_cast<volatile unsigned *>(global(Pool.Owners + Index));
+  for (unsigned Left = Pool.Capacity;; --Left) {
+    if (Left == 0)
+      return nullptr;
+    const unsigned Owner = ownerAt(Pool, Index);
     if (Owner == Key || Owner == 0)
       break;
     Index = Index + 1 == Pool.Capacity ? 0 : Index + 1;
   }
-  if (Claims && Owner == 0)
-    Owner = atomicCAS(global(Pool.Owners + Index), 0U, Key);
-  return Owner == Key || (Claims && Owner == 0)
+  // Working the key out again saves registers.
+  const unsigned Own = keyOfBlock();
+  const unsigned Owner = Claims
+                             ? atomicCAS(global(Pool.Owners + Index), 0U, Own)
+                             : ownerAt(Pool, Index);
+  return Owner == Own || (Claims && Owner == 0)
              ? global(Pool.Slots + 1ULL * Index * control().SlotBytes)
              : nullptr;
 }
