@@ -221,6 +221,8 @@ class Replayable(MarksTest):
         inner = self.library("inner.so", "long N; long draw() { return ++N; }")
         sources = {
             "thread-local": "__thread long N; long draw() { return ++N; }",
+            # Its name begins like that of a library of MPI's.
+            "libevents": "long N; long draw() { return ++N; }",
             "constructed": """long *N, *calloc(long, long);
                 __attribute__((constructor)) void make() { N = calloc(1, 8); }
                 long draw() { return ++*N; }""",
