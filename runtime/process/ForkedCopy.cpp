@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstring>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -53,7 +54,7 @@ bool receive(int From, void *Out, uint64_t Size) {
 }
 
 // The child's memory is the image. So it makes only plain system calls, which
-// write nothing but errno.
+// write nothing but errno. Its threads share that, and never read it.
 
 void closeAllBut(int Kept) {
   constexpr long CloseRange = 436;
@@ -68,23 +69,31 @@ void closeAllBut(int Kept) {
       syscall(SYS_close, Number);
 }
 
+/// Returns the count, or the negative error number.
+long writeWithoutErrno(int To, uint64_t Start, uint64_t Size) {
+  long Result = SYS_write;
+  asm volatile("syscall"
+               : "+a"(Result)
+               : "D"(To), "S"(Start), "d"(Size)
+               : "rcx", "r11", "memory");
+  return Result;
+}
+
 bool sendPages(int To, Range Pages) {
   static constexpr std::array<char, HostPageSize> Zeros{};
   for (bool IsReadable = false; Pages.Size != 0;) {
-    long Count = syscall(SYS_write, To, Pages.Start, Pages.Size);
-    if (Count < 0 && errno != EFAULT)
-      return false;
+    long Count = writeWithoutErrno(To, Pages.Start, Pages.Size);
     const uint64_t Rest = HostPageSize - Pages.Start % HostPageSize;
     // A write fails as a whole if a later page is at fault.
-    if (Count < 0)
-      Count = syscall(SYS_write, To, Pages.Start, Rest);
-    if (Count < 0 && !std::exchange(IsReadable, true)) {
+    if (Count == -EFAULT)
+      Count = writeWithoutErrno(To, Pages.Start, Rest);
+    if (Count == -EFAULT && !std::exchange(IsReadable, true)) {
       syscall(SYS_mprotect, Pages.Start + Rest - HostPageSize, HostPageSize,
               PROT_READ);
       continue;
     }
-    if (Count < 0)
-      Count = syscall(SYS_write, To, Zeros.data(), Rest);
+    if (Count == -EFAULT)
+      Count = writeWithoutErrno(To, addressOf(Zeros.data()), Rest);
     if (Count < 0)
       return false;
     IsReadable = false;
@@ -107,9 +116,10 @@ bool answer(int To, const Request &Asked) {
          });
 }
 
-[[noreturn]] __attribute__((noinline)) void servePages(int Connection) {
+/// Each thread has a table of descriptors of its own.
+[[noreturn]] int servePages(void *End) {
+  const int Connection = *static_cast<int *>(End);
   closeAllBut(Connection);
-  syscall(SYS_prctl, PR_SET_NAME, "cuint-copy");
   for (Request Asked{};
        syscall(SYS_recvfrom, Connection, &Asked, sizeof Asked, MSG_WAITALL,
                nullptr, nullptr) == sizeof Asked &&
@@ -126,7 +136,7 @@ bool isZeroPage(const void *Page) {
   return std::memcmp(Page, Zeros.data(), Zeros.size()) == 0;
 }
 
-ForkedCopy::ForkedCopy() {
+ForkedCopy::Connection::Connection() {
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, Ends.data()) != 0)
     throw Failure(std::string("cannot make a socket: ") + std::strerror(errno));
   const int Room = MaxBlobSize;
@@ -136,25 +146,42 @@ ForkedCopy::ForkedCopy() {
   }
 }
 
-ForkedCopy::~ForkedCopy() {
+ForkedCopy::Connection::~Connection() {
   for (const int End : Ends)
-    if (End >= 0)
-      closeLasting(End);
+    closeLasting(End);
+}
+
+ForkedCopy::~ForkedCopy() {
   if (Child <= 0)
     return;
-  // A child of the program's may have the connection too.
+  // A child of the program's may have the connections too.
   syscall(SYS_kill, Child, SIGKILL);
   waitpid(Child, nullptr, static_cast<int>(__WCLONE));
+}
+
+__attribute__((noinline)) void ForkedCopy::serve() {
+  syscall(SYS_prctl, PR_SET_NAME, "cuint-copy");
+  // Only the child touches these, so what the image has of them does not
+  // matter.
+  alignas(16) static std::array<std::array<char, 32 << 10>, ThreadCount - 1>
+      Stacks;
+  for (size_t Index = 0; Index < Stacks.size(); ++Index)
+    if (clone(servePages, Stacks[Index].end(),
+              CLONE_VM | CLONE_SIGHAND | CLONE_THREAD,
+              &Connections[Index].Ends[1]) < 0)
+      syscall(SYS_exit_group, 0);
+  servePages(&Connections.back().Ends[1]);
 }
 
 void ForkedCopy::take() {
   const long Made = syscall(SYS_clone, 0, 0, 0, 0, 0);
   if (Made == 0)
-    servePages(Ends[1]);
+    serve();
   Error = errno;
   Child = static_cast<pid_t>(Made);
-  // The connection must end if the child does.
-  syscall(SYS_dup3, Ends[0], Ends[1], O_CLOEXEC);
+  // The connections must end if the child does.
+  for (const Connection &Each : Connections)
+    syscall(SYS_dup3, Each.Ends[0], Each.Ends[1], O_CLOEXEC);
 }
 
 std::string ForkedCopy::directory() const {
@@ -168,14 +195,17 @@ void ForkedCopy::read(const Range &Pages, bool IsReadable, char *Out) {
   std::memset(Out, 0, Pages.Size);
   const Request Asked{Pages, IsReadable};
   PagesWithData HasData{};
-  const std::lock_guard<std::mutex> Held(Lock);
-  if (send(Ends[0], &Asked, sizeof Asked, MSG_NOSIGNAL) != sizeof Asked ||
-      !receive(Ends[0], HasData.data(), sizeof HasData) ||
+  Connection &Chosen =
+      Connections[Pages.Start / MaxBlobSize % Connections.size()];
+  const int End = Chosen.Ends[0];
+  const std::lock_guard<std::mutex> Held(Chosen.Lock);
+  if (send(End, &Asked, sizeof Asked, MSG_NOSIGNAL) != sizeof Asked ||
+      !receive(End, HasData.data(), sizeof HasData) ||
       !forEachRun(HasData, [&](const Range &Run) {
-        return receive(Ends[0], Out + Run.Start, Run.Size);
+        return receive(End, Out + Run.Start, Run.Size);
       }))
-    throw Failure(
-        "the process that kept a copy of the job's memory has been killed");
+    throw Failure("the process that kept a copy of the job's memory has been "
+                  "killed, or could not start its threads");
 }
 
 } // namespace cuint

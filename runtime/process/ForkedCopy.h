@@ -18,7 +18,7 @@ bool isZeroPage(const void *Page);
 class ForkedCopy {
 public:
   /// Throws Failure.
-  ForkedCopy();
+  ForkedCopy() = default;
   ForkedCopy(const ForkedCopy &) = delete;
   ~ForkedCopy();
 
@@ -36,11 +36,24 @@ public:
   void read(const Range &Pages, bool IsReadable, char *Out);
 
 private:
-  /// The parent's end of a connection, and the child's.
-  std::array<int, 2> Ends{-1, -1};
+  /// A socket to one of the child's threads.
+  struct Connection {
+    Connection();
+    Connection(const Connection &) = delete;
+    ~Connection();
+
+    /// The parent's end, and the child's.
+    std::array<int, 2> Ends{-1, -1};
+    std::mutex Lock;
+  };
+
+  [[noreturn]] void serve();
+
+  /// One thread would take half a second over what the driver keeps of cuBLAS.
+  static constexpr size_t ThreadCount = 4;
+  std::array<Connection, ThreadCount> Connections;
   pid_t Child = 0;
   int Error = 0;
-  std::mutex Lock;
 };
 
 } // namespace cuint

@@ -13,6 +13,7 @@
 #include "support/Algorithms.h"
 #include "support/Clock.h"
 #include "support/Log.h"
+#include "support/Trace.h"
 
 #include <cstring>
 #include <fcntl.h>
@@ -204,6 +205,7 @@ ProcessInputs InputLog::describe(const std::set<std::string> &Outputs) {
 void InputLog::complete(ProcessInputs &Inputs,
                         const std::vector<SavedMapping> &Mapped,
                         bool IsInHaste) {
+  const Traced Scope("digest inputs");
   eraseIf(Inputs.Absent, [](const std::string &Path) {
     return access(Path.c_str(), F_OK) == 0;
   });

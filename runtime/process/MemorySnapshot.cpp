@@ -4,6 +4,7 @@
 #include "store/BounceBuffers.h"
 #include "support/Algorithms.h"
 #include "support/Log.h"
+#include "support/Trace.h"
 
 #include <cstring>
 #include <fcntl.h>
@@ -152,6 +153,7 @@ std::vector<PageWindow> MemorySnapshot::candidatesIn(const FoundMapping &Found,
 }
 
 std::vector<SavedMapping> MemorySnapshot::addTo(BlobWriter &Out) {
+  const Traced Scope("read host memory");
   const Descriptor PageMap(Copy.directory() + "/pagemap", O_RDONLY);
   std::vector<SavedMapping> Described;
   std::vector<size_t> Owners;
