@@ -129,7 +129,7 @@ void Termination::beginExit(int Status) {
   // A checkpoint that is about to be removed is not worth replacing.
   if (Status == 0 && !StopBeforeExit && Run.Directory.hasCheckpoint() &&
       !Run.Settings.Keep && !IsCutShort)
-    Run.Writer.cancelAfter(250ms);
+    Run.Writer.cancelAfter(100ms);
   Run.Writer.await();
 }
 

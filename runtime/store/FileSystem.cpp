@@ -1,6 +1,7 @@
 #include "store/FileSystem.h"
 #include "host/LastingDescriptors.h"
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
@@ -121,6 +122,18 @@ public:
     if (status().st_nlink == 1)
       fallocate(Descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                 static_cast<off_t>(Offset), static_cast<off_t>(Size));
+  }
+
+  // Freeing can take half a second for each GiB. An io_uring keeps the files
+  // that are registered with it, and Linux takes it apart on a thread of its
+  // own.
+  void freeAfterExit() override {
+    constexpr long SetUpRing = 425, RegisterWithRing = 427, RegisterFiles = 2;
+    if (size() < 64 << 20)
+      return;
+    std::array<uint64_t, 15> Parameters{};
+    if (const long Ring = syscall(SetUpRing, 1, Parameters.data()); Ring >= 0)
+      syscall(RegisterWithRing, Ring, RegisterFiles, &Descriptor, 1);
   }
 
   void sync() override {

@@ -47,6 +47,10 @@ public:
   /// Punches a hole, if the file system can and the file has no second name, as
   /// in a backup.
   virtual void discard(uint64_t Offset, uint64_t Size) = 0;
+  /// For a file that is about to be removed. If the system can, it frees the
+  /// file's blocks only after this process has ended, and nothing waits for
+  /// that.
+  virtual void freeAfterExit() {}
   virtual void sync() = 0;
   /// False if the file has been removed, or another has taken its name.
   virtual bool stillHasItsName() = 0;

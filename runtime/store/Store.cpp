@@ -221,6 +221,9 @@ void Store::writeData(uint64_t Offset, const char *Bytes, size_t Size) {
 }
 
 void Store::closeData() noexcept {
+  // Only a job that is ending cancels a save.
+  if (Data && IsCancelled)
+    bestEffort([&] { Data->freeAfterExit(); });
   Data.reset();
   if (const uint64_t Failed = std::exchange(Writing, 0))
     removeGenerations([&](uint64_t Old) { return Old == Failed; });
@@ -316,14 +319,16 @@ void Store::clear() {
   // A kill between the checkpoint's end and the process's would have the job
   // start over. So all that is slow comes first, or is left to the files' last
   // close.
-  const uint64_t Best = hasLastGood() ? Last.Number : Files.newestNumber();
-  removeGenerations([&](uint64_t Number) { return Number != Best; });
-  Files->syncNames();
   const std::vector<std::string> Large = Files->list();
   for (const FileKind Kind : {FileKind::Data, FileKind::Journal})
     for (const uint64_t Number : numbersOf(Kind, Large))
-      bestEffort(
-          [&] { Removed.push_back(Files->open(fileName(Number, Kind))); });
+      bestEffort([&] {
+        Removed.emplace_back(Files->open(fileName(Number, Kind)))
+            ->freeAfterExit();
+      });
+  const uint64_t Best = hasLastGood() ? Last.Number : Files.newestNumber();
+  removeGenerations([&](uint64_t Number) { return Number != Best; });
+  Files->syncNames();
   const auto All = [](uint64_t) { return true; };
   Shared.forget();
   if (removeGenerations(All))

@@ -2,7 +2,10 @@
 
 #include "store/Journal.h"
 
+#include <filesystem>
+#include <fstream>
 #include <gtest/gtest.h>
+#include <sstream>
 
 using namespace cuint;
 
@@ -339,6 +342,29 @@ TEST(Journal, FollowsADirectoryThatIsReplacedByItsCopy) {
     Entry.second = std::make_shared<Disk::Contents>(*Entry.second);
   ASSERT_TRUE(Job.commit("b"));
   EXPECT_EQ(history(Drive), "ab");
+}
+
+TEST(FileSystem, LeavesALargeFileToBeFreedAfterExit) {
+  std::array<uint64_t, 15> Parameters{};
+  constexpr long SetUpRing = 425;
+  if (syscall(SetUpRing, 1, Parameters.data()) < 0)
+    GTEST_SKIP() << "this system has no io_uring";
+  std::string Folder = testing::TempDir() + "store-XXXXXX";
+  const auto Directory = openDirectory(mkdtemp(Folder.data()));
+  for (const auto &[Name, Size] :
+       {std::pair("small-file", 1 << 20), std::pair("large-file", 1 << 30)}) {
+    const std::unique_ptr<File> Made = Directory->create(Name);
+    Made->truncate(Size);
+    Made->freeAfterExit();
+    Directory->remove(Name);
+  }
+  EXPECT_TRUE(std::filesystem::remove(Folder));
+  std::ostringstream Kept;
+  for (const auto &Each :
+       std::filesystem::directory_iterator("/proc/self/fdinfo"))
+    Kept << std::ifstream(Each.path()).rdbuf();
+  EXPECT_NE(Kept.str().find("large-file"), std::string::npos);
+  EXPECT_EQ(Kept.str().find("small-file"), std::string::npos);
 }
 
 } // namespace
