@@ -108,9 +108,16 @@ __global__ void rows(Word *Out, const Word *Values, long long Stride,
   Out[firstIndex()] = Sum;
 }
 
+/// Only brief() calls it, so that it gets a safepoint.
+__device__ Word stirred(Word Value, int Trips) {
+  for (int Trip = 0; Trip < Trips; ++Trip)
+    Value = Value * 5 + (Value >> 33);
+  return Value;
+}
+
 /// Each thread calls a function that has a loop, for one trip.
 __global__ void brief(Word *Out, int Trips) {
-  Out[firstIndex()] = churn(Out[firstIndex()], Trips);
+  Out[firstIndex()] = stirred(Out[firstIndex()] + 1, Trips);
 }
 
 int main(int Count, char **Words) {

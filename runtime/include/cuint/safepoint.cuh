@@ -80,18 +80,19 @@
   if (!::cuint::admit<Shared>(cuint_at)) { return; }
 
 /// The same for a function that a kernel calls. A thread that stops in it returns
-/// a value of the type Nothing.
-#define CUINT_SP_CALLEE(...) CUINT_FRAME(__VA_ARGS__) unsigned cuint_at = cuint_frames::position();
+/// a value of the type Nothing. Here and after a call, isArmed() is tested apart
+/// from the rest, or an unarmed thread would issue 60 instructions more.
+#define CUINT_SP_CALLEE(...) CUINT_FRAME(__VA_ARGS__) unsigned cuint_at = ::cuint::isArmed() ? cuint_frames::position() : 0;
 
 /// Before a statement with a call in which a thread can stop, and after that
 /// call. A stopped thread saves each function's variables on its way out.
 #define CUINT_SP_CALL(Position, Among, Live) \
   if (cuint_at == Position) { cuint_frames::saved().among Among.template copy<::cuint::Restore> Live; }
 #define CUINT_SP_RETURNED(Position, Kind, Join, Among, Live, Late) cuint_at = 0; \
-  if (char *const cuint_slot = ::cuint::slotIfStopped()) { \
+  if (::cuint::isArmed()) { if (char *const cuint_slot = ::cuint::slotIfStopped()) { \
     cuint_frames::begin(cuint_slot, Position).among Among.template copy<::cuint::Save> Live; \
     CUINT_THEN_##Kind(Join) \
-  }
+  } }
 /// Around a call that is only a part of its statement.
 #define CUINT_SP_RESULT ({ auto cuint_result =
 #define CUINT_SP_END_RESULT(...) ; CUINT_SP_RETURNED(__VA_ARGS__) cuint_result; })

@@ -219,10 +219,10 @@ struct Frames {
             {}};
   }
   static CUINT_INLINE Start saved() { return in(slotOfBlock<false>()); }
-  /// In a called function, returns the position that the thread is heading for,
-  /// or 0.
+  /// In a called function of an armed kernel, returns the position that the
+  /// thread is heading for, or 0.
   static CUINT_INLINE unsigned position() {
-    char *const Slot = isArmed() ? findSlot<false>(control().Resumed) : nullptr;
+    char *const Slot = findSlot<false>(control().Resumed);
     const unsigned Word =
         Slot ? *reinterpret_cast<unsigned *>(frameIn(Slot) + Mark) : 0;
     return Word >> 16 == Number ? Word & 0xffff : 0;

@@ -192,12 +192,11 @@ CUINT_HELPER bool isAskedToSuspend() {
   return static_cast<const volatile int &>(control().SuspendFlag) != 0;
 }
 
-/// Returns the block's slot if this thread has stopped in the function that it
-/// has just called, and null otherwise.
+/// In an armed kernel, returns the block's slot if this thread has stopped in
+/// the function that it has just called, and null otherwise.
 CUINT_HELPER char *slotIfStopped() {
-  char *const Slot = isArmed() && isAskedToSuspend()
-                         ? findSlot<false>(control().Suspended)
-                         : nullptr;
+  char *const Slot =
+      isAskedToSuspend() ? findSlot<false>(control().Suspended) : nullptr;
   return Slot && *reinterpret_cast<unsigned *>(frameIn(Slot)) != 0 ? Slot
                                                                    : nullptr;
 }
