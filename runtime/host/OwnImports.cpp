@@ -2,6 +2,7 @@
 
 #include "host/ObjectFile.h"
 #include "host/RuntimeCopies.h"
+#include "support/Algorithms.h"
 #include "support/Log.h"
 
 #include <dlfcn.h>
@@ -77,6 +78,13 @@ OwnImports readOwnImports() {
     return Own.dlpi_phdr != nullptr;
   });
   return importsOf(Own);
+}
+
+bool usesAny(const OwnImports &Imports,
+             std::initializer_list<std::string_view> Prefixes) {
+  return anyOf(Imports.Uses, [&](const OwnImports::Use &Each) {
+    return startsWithAny(Each.Name, Prefixes);
+  });
 }
 
 // An executable that is not PIE answers for its imports with stubs, which lead

@@ -30,8 +30,21 @@ OwnImports readOwnImports();
 /// The same for another object.
 OwnImports importsOf(const dl_phdr_info &Object);
 
+/// Whether the name of one of the Imports starts with one of those.
+bool usesAny(const OwnImports &Imports,
+             std::initializer_list<std::string_view> Prefixes);
+
 /// Returns the function that an import of that Name stands for, or null.
 void *importedFunction(const char *Name);
+
+/// Makes Real the function that the import stands for, and returns Wrapper.
+/// Returns null if no loaded library defines it.
+template <typename Function>
+void *wrapImport(const char *Name, Function *&Real, Function *Wrapper) {
+  if (!Real)
+    Real = reinterpret_cast<Function *>(importedFunction(Name));
+  return Real ? reinterpret_cast<void *>(Wrapper) : nullptr;
+}
 
 /// Redirects each import to the function that Choose gives for its name, unless
 /// that is null. Unlike --wrap, this changes nothing about the link, so it

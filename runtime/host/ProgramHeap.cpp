@@ -138,14 +138,9 @@ void *wrapperOfHeapCall(const char *Import) {
         return std::string_view(Each.Name) == "free";
       });
   for (size_t Index = 0; Index < HeapCalls.size(); ++Index)
-    if (HeapFunction *&Real = RealHeapCalls[Index];
-        std::string_view(Import) == HeapCalls[Index].Name &&
-        (!HasAllocator || HeapCalls[Index].Use != HeapUse::Mapped)) {
-      if (!Real)
-        Real = reinterpret_cast<HeapFunction *>(importedFunction(Import));
-      // Only a plug-in may have the library that defines it.
-      return Real ? reinterpret_cast<void *>(Wrappers[Index]) : nullptr;
-    }
+    if (std::string_view(Import) == HeapCalls[Index].Name &&
+        (!HasAllocator || HeapCalls[Index].Use != HeapUse::Mapped))
+      return wrapImport(Import, RealHeapCalls[Index], Wrappers[Index]);
   return nullptr;
 }
 

@@ -28,6 +28,7 @@ std::set<std::string> *LibraryPaths = nullptr;
 std::atomic<uint64_t> LibraryChanges{0};
 /// Whether one of the libraries imports dlopen.
 std::atomic<bool> HasLoader{false};
+std::atomic<bool> HasThreadStarter{false};
 /// The objects at the last search for that one's plug-ins.
 std::vector<uint64_t> *SeenObjects = nullptr;
 
@@ -134,13 +135,14 @@ std::vector<uint64_t> addressesOf(const OwnImports &Imports, Callable Find) {
   return Addresses;
 }
 
-void addLibrary(const dl_phdr_info &Object) {
+void addLibrary(const dl_phdr_info &Object, const OwnImports &Imports) {
   redirectImportsOf(Object, chooseImport);
   noteBlocksReachedFrom(variablesOfLibrary(Object));
-  if (anyOf(importsOf(Object).Uses, [](const OwnImports::Use &Each) {
-        return std::string_view(Each.Name) == "dlopen";
-      }))
+  if (usesAny(Imports, {"dlopen"}))
     HasLoader = true;
+  if (usesAny(Imports, {"pthread_create", "thrd_create",
+                        "_ZNSt6thread15_M_start_thread"}))
+    HasThreadStarter = true;
   const std::lock_guard<std::mutex> Held(LibrariesLock);
   LibraryChanges += LibraryPaths->insert(Object.dlpi_name).second ? 1 : 0;
 }
@@ -156,10 +158,11 @@ void addLibrariesAt(std::vector<uint64_t> Pending) {
         Object->dlpi_name[0] == '\0' || leavesResultsAlone(Object->dlpi_name) ||
         hasRuntimeCopy(*Object) || holds(extentOf(*Object), Allocator))
       continue;
-    addLibrary(*Object);
+    const OwnImports Imports = importsOf(*Object);
+    addLibrary(*Object, Imports);
     void *const Handle = dlopen(Object->dlpi_name, RTLD_LAZY | RTLD_NOLOAD);
     const std::vector<uint64_t> Called =
-        addressesOf(importsOf(*Object), [&](const char *Name) {
+        addressesOf(Imports, [&](const char *Name) {
           void *const Global = importedFunction(Name);
           return Global ? Global : dlsym(Handle, Name);
         });
@@ -237,6 +240,8 @@ bool belongsToProgram(uint64_t Address) {
   return Object && (hasRuntimeCopy(*Object) ||
                     pathsOfLibraries().count(Object->dlpi_name) != 0);
 }
+
+bool librariesStartThreads() { return HasThreadStarter; }
 
 bool isInCppLibrary(uint64_t Address) { return holds(CppLibrary, Address); }
 

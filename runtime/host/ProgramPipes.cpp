@@ -43,12 +43,8 @@ void *wrapperOfReadCall(const char *Import) {
   constexpr auto Wrappers =
       readWrappers(std::make_index_sequence<ReadCalls.size()>());
   for (size_t Index = 0; Index < ReadCalls.size(); ++Index)
-    if (ReadFunction *&Real = RealReadCalls[Index];
-        Import == ReadCalls[Index]) {
-      if (!Real)
-        Real = reinterpret_cast<ReadFunction *>(importedFunction(Import));
-      return reinterpret_cast<void *>(Wrappers[Index]);
-    }
+    if (Import == ReadCalls[Index])
+      return wrapImport(Import, RealReadCalls[Index], Wrappers[Index]);
   return nullptr;
 }
 

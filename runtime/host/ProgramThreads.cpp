@@ -3,6 +3,7 @@
 #include "host/OwnImports.h"
 #include "host/ProgramLibraries.h"
 #include "host/Signals.h"
+#include "host/Threads.h"
 #include "support/Clock.h"
 
 #include <atomic>
@@ -53,11 +54,9 @@ int countedCreate(pthread_t *Thread, const pthread_attr_t *Attributes,
 } // namespace
 
 void *wrapperOfThreadCall(const char *Import) {
-  if (std::string_view(Import) != "pthread_create")
-    return nullptr;
-  if (!RealCreate)
-    RealCreate = reinterpret_cast<ThreadCreator *>(importedFunction(Import));
-  return reinterpret_cast<void *>(countedCreate);
+  return std::string_view(Import) == "pthread_create"
+             ? wrapImport(Import, RealCreate, countedCreate)
+             : nullptr;
 }
 
 int createCountedThread(ThreadCreator *Create, pthread_t *Thread,
@@ -72,8 +71,13 @@ int createCountedThread(ThreadCreator *Create, pthread_t *Thread,
   return Error;
 }
 
-bool programRunsOtherThreads() {
-  return LiveThreads != 0 || (ompInParallel && ompInParallel() != 0);
+bool programRunsOtherThreads(bool HasThreadLocals) {
+  // A library's constructor runs before its calls can be counted.
+  static const bool UsesC11 = usesAny(readOwnImports(), {"thrd_create"});
+  const bool AnyThreadCounts =
+      HasThreadLocals || UsesC11 || librariesStartThreads();
+  return LiveThreads != 0 || (ompInParallel && ompInParallel() != 0) ||
+         (AnyThreadCounts && programHasSecondThread());
 }
 
 } // namespace cuint

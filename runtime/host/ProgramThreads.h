@@ -18,9 +18,11 @@ int createCountedThread(ThreadCreator *Create, pthread_t *Thread,
                         const pthread_attr_t *Attributes, ThreadBody *Body,
                         void *Argument);
 
-/// Whether such a thread is alive, or the caller is in a parallel region of
-/// OpenMP. Either way, the program has locals on another stack.
-bool programRunsOtherThreads();
+/// Whether the program may have state in another thread. It may if such a
+/// thread is alive, or the caller is in a parallel region of OpenMP. Any thread
+/// but CUDA's and MPI's counts if the program has thread-local variables, or a
+/// way to start a thread unseen.
+bool programRunsOtherThreads(bool HasThreadLocals);
 
 } // namespace cuint
 

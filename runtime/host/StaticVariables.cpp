@@ -48,8 +48,9 @@ std::vector<StaticVariable> programStatics() {
       throw Failure("the program has been stripped of its symbols");
     for (const auto &[Symbol, Offset, Size, IsThreadLocal] : All)
       if (!isLibrarySymbol(Symbol) && (!IsThreadLocal || ThreadBlock != 0))
-        Found.push_back(
-            {Symbol, {(IsThreadLocal ? ThreadBlock : Base) + Offset, Size}});
+        Found.push_back({Symbol,
+                         {(IsThreadLocal ? ThreadBlock : Base) + Offset, Size},
+                         IsThreadLocal});
   }
   return Found;
 }
@@ -58,7 +59,7 @@ std::vector<StaticVariable> libraryStatics() {
   std::vector<StaticVariable> Found;
   for (const dl_phdr_info &Each : programLibraries())
     for (const Range &Part : variablesOfLibrary(Each))
-      Found.push_back({Each.dlpi_name, Part});
+      Found.push_back({Each.dlpi_name, Part, Each.dlpi_tls_modid != 0});
   return Found;
 }
 

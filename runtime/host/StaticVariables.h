@@ -12,6 +12,8 @@ namespace cuint {
 struct StaticVariable {
   std::string Symbol;
   Range Bytes;
+  /// It is thread-local, or a part of a library that has such variables.
+  bool IsThreadLocal;
 };
 
 /// Lists those of each loaded object that has a copy of the runtime, as the

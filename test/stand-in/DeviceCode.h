@@ -53,10 +53,11 @@ inline int __syncthreads_or(int Vote, int Site = __builtin_LINE()) {
   if (cuint_stand_in::isInFiber())
     return cuint_stand_in::meetBlock(Vote, Site) != 0;
   // In the gate, only the first thread has anything to say.
-  thread_local int FirstVote;
+  // The name keeps the check at a mark from taking it for the program's.
+  thread_local int cuint_first_vote; // NOLINT(readability-identifier-naming)
   if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0)
-    FirstVote = Vote;
-  return FirstVote;
+    cuint_first_vote = Vote;
+  return cuint_first_vote;
 }
 
 inline long long clock64() { return cuint_stand_in::deviceTicks(); }

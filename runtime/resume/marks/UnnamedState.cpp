@@ -204,6 +204,7 @@ std::string UnnamedState::take(const MarkSite &Site, const NamedState &Named,
     return Error.what();
   }
 
+  sortByStart(Excluded);
   std::vector<Range> Holes = Excluded;
   const std::vector<Range> NamedBytes = Named.ranges();
   Holes.insert(Holes.end(), NamedBytes.begin(), NamedBytes.end());
@@ -219,11 +220,15 @@ std::string UnnamedState::take(const MarkSite &Site, const NamedState &Named,
                    static_cast<int>(Each - Site.Locals));
   for (const Range &Bytes : NamedBytes)
     From.addNamed(Bytes, "the state " + inQuotes(Named.nameAt(Bytes.Start)));
-  for (const auto &[Symbol, Bytes] : Statics)
+  for (const auto &[Symbol, Bytes, IsThreadLocal] : Statics) {
+    HasThreadLocals |= IsThreadLocal && !without(Bytes, Excluded).empty();
     if (!IsSaved(Bytes.Start))
       From.addRoot(Bytes, inQuotes(signatureOf(Symbol)));
-  for (const auto &[Path, Bytes] : OfLibraries)
+  }
+  for (const auto &[Path, Bytes, IsThreadLocal] : OfLibraries) {
+    HasThreadLocals |= IsThreadLocal;
     From.addRoot(Bytes, "a variable of " + inQuotes(Path));
+  }
   for (const Range &Bytes : placesThatCannotBeSet())
     From.addRoot(Bytes, "its place in a pipe or in std::cin");
   const auto [Frames, Registers] = callersFrom(addressOf(Site.Callers));
@@ -247,8 +252,8 @@ std::string UnnamedState::findObstacle(const MarkSite &Site) {
     return "";
   // This comes first, since a library that is closed has no memory to compare.
   if (const char *const Unseen =
-          programRunsOtherThreads()
-              ? "it runs another thread, whose locals cannot be checked"
+          programRunsOtherThreads(HasThreadLocals)
+              ? "it runs another thread, whose variables cannot be checked"
           : changesToLibraries() != LibraryChanges
               ? "the loop loads or closes a library"
           : readsFromPipes() != PipeReads

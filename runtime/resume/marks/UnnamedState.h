@@ -4,7 +4,7 @@
 //
 // It is the live locals, the frames and registers of the callers, the static
 // variables, and whatever those lead to on the heap. Any word may be a pointer.
-// The locals of other threads cannot be seen, so none may be running.
+// The variables of other threads cannot be seen, so none may be running.
 #ifndef CUINT_RESUME_MARKS_UNNAMEDSTATE_H
 #define CUINT_RESUME_MARKS_UNNAMEDSTATE_H
 
@@ -71,6 +71,7 @@ private:
   /// The label of each block of the heap among the pieces.
   std::map<uint64_t, size_t> BlockLabels;
   std::vector<std::ostream *> Streams;
+  bool HasThreadLocals = false;
   /// Whether take() has looked, and the counts at that time.
   bool IsTaken = false;
   uint64_t PipeReads = 0;

@@ -52,6 +52,14 @@ class MarksTest(JobTest):
         self.assert_plain(run, command, **traits)
         self.assertEqual(self.files(), {})
 
+    def assert_passed_over(self, run, reason):
+        """Without a reason, the later marks must have been used."""
+        self.assertEqual(run.status, 0, run.err)
+        saved = re.search(r"saved .*mark (?!1\b)", run.err)
+        self.assertEqual(saved is None, bool(reason), run.err)
+        if reason:
+            self.assertRegex(run.err, f"passed over .*{reason}")
+
     def size(self):
         return sum(map(len, self.files().values()))
 
@@ -168,14 +176,13 @@ class Replayable(MarksTest):
                 "'countCalls.*Calls'",
                 "memory that 'History' leads to",
                 "a local of a calling function",
-                "'carry.*OfThread'",
+                "'OfThread'",
             ),
             1,
         ):
             command = f"carries {kind}"
-            run = self.complete(command, CUINT_INTERVAL="1ms")
-            self.assertRegex(run.err, f"passed over .* changes {name}")
-            self.assertNotRegex(run.err, r"saved .*mark (?!1\b)")
+            run = self.complete(command, CUINT_INTERVAL="1ms", THREAD_LOCAL=1)
+            self.assert_passed_over(run, f" changes {name}")
             self.assert_plain(run, command)
 
     def test_state_that_the_function_does_not_show(self):
@@ -194,11 +201,7 @@ class Replayable(MarksTest):
             with self.subTest(name), open("/bin/sh") as text:
                 settings["options"] = {"stdin": text}
                 run = self.complete(f"carries-unseen {kind}", **settings)
-                self.assertEqual(run.status, 0, run.err)
-                saved = re.search(r"saved .*mark (?!1\b)", run.err)
-                self.assertEqual(saved is None, kind != 0, run.err)
-                if name:
-                    self.assertRegex(run.err, f"over .* changes .*{name}")
+                self.assert_passed_over(run, name and f" changes .*{name}")
 
     def test_state_in_a_thread_a_pipe_or_a_plug_in(self):
         inner = self.library(
@@ -211,11 +214,47 @@ class Replayable(MarksTest):
         for kind, reason in enumerate(reasons):
             with self.subTest(reason):
                 run = self.complete(f"carries-elsewhere {kind}", **settings)
-                self.assertEqual(run.status, 0, run.err)
-                saved = re.search(r"saved .*mark (?!1\b)", run.err)
-                self.assertEqual(saved is None, kind != 0, run.err)
-                if reason:
-                    self.assertRegex(run.err, f"passed over .*{reason}")
+                self.assert_passed_over(run, reason)
+
+    def run_with_plug_in(self, name, source, **traits):
+        return self.complete(
+            "carries-elsewhere 3",
+            PLUG_IN=self.library(f"{name}-plug-in.so", source, "-fopenmp"),
+            CUINT_INTERVAL="1ms",
+            # Beside a worker that spins, marks are costly, and so rare.
+            OMP_WAIT_POLICY="passive",
+            **traits,
+        )
+
+    def test_state_in_threads_that_are_not_counted(self):
+        body = """#include <threads.h>
+            #include <pthread.h>
+            long Thread;
+            int idle() { for (;;) pause(); }
+            long draw() { return 0; }
+            __attribute__((constructor)) void start() { %s; }"""
+        sources = {
+            "constructor": body % "pthread_create(&Thread, 0, idle, 0)",
+            "c11": body % "thrd_create(&Thread, idle, 0)",
+            "openmp": """__thread long N;
+                long draw() { long Sum = 0;
+                  #pragma omp parallel num_threads(2) reduction(+:Sum)
+                  if (omp_get_thread_num() == 1) Sum = ++N;
+                  return Sum; }""",
+        }
+        for name, source in sources.items():
+            with self.subTest(name):
+                run = self.run_with_plug_in(name, source)
+                self.assert_passed_over(run, "another thread")
+
+    def test_idle_workers_count_only_beside_thread_local_variables(self):
+        source = """long draw() { long Sum = 0;
+            #pragma omp parallel num_threads(2) reduction(+:Sum)
+            ++Sum;
+            return Sum; }"""
+        self.assert_passed_over(self.run_with_plug_in("workers", source), "")
+        run = self.run_with_plug_in("workers", source, THREAD_LOCAL=1)
+        self.assert_passed_over(run, "another thread")
 
     def test_state_of_a_plug_in(self):
         inner = self.library("inner.so", "long N; long draw() { return ++N; }")
@@ -233,12 +272,15 @@ class Replayable(MarksTest):
         }
         for name, source in sources.items():
             with self.subTest(name):
-                plug_in = self.library(f"{name}-plug-in.so", source)
-                settings = {"CUINT_INTERVAL": "1ms", "PLUG_IN": plug_in}
-                run = self.complete("carries-elsewhere 3", **settings)
-                self.assertEqual(run.status, 0, run.err)
-                self.assertNotRegex(run.err, r"saved .*mark (?!1\b)")
-                self.assertRegex(run.err, f"passed over .*{name}")
+                run = self.run_with_plug_in(name, source)
+                self.assert_passed_over(run, name)
+
+    def test_heap_of_a_plug_in_that_is_loaded_anew(self):
+        source = """long *N, *calloc(long, long);
+            __attribute__((constructor)) void make() { N = calloc(1, 8); }
+            long draw() { return ++*N; }"""
+        run = self.run_with_plug_in("again", source, RELOADS=1)
+        self.assert_passed_over(run, "memory that .*again")
 
     def test_inputs_of_the_same_name(self):
         self.assert_jumps("same-names")

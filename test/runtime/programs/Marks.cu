@@ -357,6 +357,7 @@ static void warmUp(Word) {
 }
 
 static Word Global;
+static thread_local Word OfThread;
 
 static Word countCalls() {
   static Word Calls;
@@ -368,7 +369,6 @@ static Word countCalls() {
 __attribute__((noinline)) static void carry(Word Kind, Word *Outer) {
   Word *Bins = newBins();
   std::vector<Word> Copy(BinCount), History(100);
-  static thread_local Word OfThread;
   FILE *Numbers = std::fopen("/bin/sh", "r");
   Word Trip = 0, Sum = 0, Scratch = 0;
   const auto Keep = [](const char *Name, Word &Value) {
@@ -435,6 +435,8 @@ __attribute__((noinline)) static void carryUnseen(Word Kind, Word *Results) {
 }
 
 static Word (*loadDraw())(Word *) {
+  if (has("RELOADS"))
+    dlclose(dlopen(std::getenv("PLUG_IN"), RTLD_NOW));
   return reinterpret_cast<Word (*)(Word *)>(
       dlsym(dlopen(std::getenv("PLUG_IN"), RTLD_NOW), "draw"));
 }
@@ -698,6 +700,8 @@ static void either(Word Which) {
 }
 
 int main(int Count, char **Words) {
+  if (!has("THREAD_LOCAL"))
+    cuint_exclude_memory(&OfThread, sizeof OfThread, CUINT_AT_MARKS);
   return runScenario({{"loop", loop},
                       {"long-trips", longTrips},
                       {"downloads", downloads},
