@@ -148,3 +148,18 @@ class Bench:
                 runs[each].append(self.run_variant(each, command, **settings))
         require_same_results([run for some in runs.values() for run in some])
         return runs
+
+    def surround(
+        self,
+        plain: Sequence[object],
+        protected: Sequence[object],
+        **settings: object,
+    ) -> tuple[list[Run], list[Run]]:
+        """Makes two plain runs among five protected ones, for long jobs."""
+        baseline, runs = [], []
+        for number in self.rounds(5):
+            if number % 3 == 1:
+                baseline.append(self.run_variant("plain", plain))
+            runs.append(self.run_variant("protected", protected, **settings))
+        require_same_results(baseline + runs)
+        return baseline, runs

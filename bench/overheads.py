@@ -19,7 +19,7 @@ def long_kernels(bench: Bench) -> Iterator[Figure]:
         for kernel in ("tally", "total")
     ]
     words = [word for shape in shapes for word in shape]
-    runs = bench.interleave(PAIR, ["Tally", *words], 3)
+    runs = bench.interleave(PAIR, ["Tally", *words], 5)
     paper = bench.run_variant("paper", ["Tally", *shapes[0], *shapes[2]])
     for index, (kernel, _, _) in enumerate(shapes):
         plain, ours = (
@@ -58,18 +58,9 @@ def safepoint_stops(bench: Bench) -> Iterator[Figure]:
 
 
 def snp(bench: Bench, program: str = "Snp") -> Iterator[Figure]:
-    """The plain runs lie between the others; they vary little."""
-
-    def protected() -> Run:
-        settings = {"INTERVAL": 3, "WAY": "replay"}
-        return bench.run_variant("protected", [program, SNPS], **settings)
-
-    runs, baseline = [protected()], []
-    for number in bench.rounds(4):
-        if number % 3 == 0:
-            baseline.append(bench.run_variant("plain", ["Snp", SNPS]))
-        runs.append(protected())
-    require_same_results(runs + baseline)
+    baseline, runs = bench.surround(
+        ["Snp", SNPS], [program, SNPS], INTERVAL=3, WAY="replay"
+    )
     plain, ours = ([r.value("example") for r in x] for x in (baseline, runs))
     counts = [each.log.count("cuint: saved") for each in runs]
     yield Figure("plain", "ms", plain)
@@ -119,12 +110,13 @@ def transfers(bench: Bench) -> Iterator[Figure]:
 def stepper(
     bench: Bench, kind: str, steps: int, target: float, **settings: object
 ) -> Iterator[Figure]:
-    runs = bench.interleave(PAIR, ["Stepper", kind, steps], 5, **settings)
-    plain, ours = ([r.milliseconds for r in runs[v]] for v in PAIR)
+    command = ["Stepper", kind, steps]
+    both = bench.surround(command, command, **settings)
+    plain, ours = ([r.milliseconds for r in runs] for runs in both)
     yield Figure("whole process, plain", "ms", plain)
-    yield Figure("protected", "x", ratios(ours, plain), at_most=target)
-    plain, ours = ([r.value("steps") for r in runs[v]] for v in PAIR)
-    yield Figure("  the steps alone", "x", ratios(ours, plain))
+    yield Figure("protected", "x", against(ours, plain), at_most=target)
+    plain, ours = ([r.value("steps") for r in runs] for runs in both)
+    yield Figure("  the steps alone", "x", against(ours, plain))
 
 
 def managed_launches(bench: Bench) -> Iterator[Figure]:
