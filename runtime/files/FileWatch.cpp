@@ -26,6 +26,7 @@ void FileWatch::rebind(FileTracker *Files, Transcript *Output,
   Printed = Output;
   madvise(Slots, SlotCount * sizeof(Slot), MADV_DONTNEED);
   Paths = Tracker ? std::make_unique<PathCalls>(*Tracker, Directory) : nullptr;
+  markDiscardedOutput();
   Streams = {};
   for (const int Which : {STDOUT_FILENO, STDERR_FILENO})
     if (struct stat Status{}; fstat(Which, &Status) == 0)
@@ -73,6 +74,7 @@ FileWatch::Role FileWatch::roleOf(int Number) {
     return Role::Ignored;
   const bool IsOutput =
       isStandardStream(Status.st_ino, Status.st_dev, STDOUT_FILENO) &&
+      !isOtherNullDevice(Number) &&
       (Number != STDERR_FILENO ||
        !isStandardStream(Status.st_ino, Status.st_dev, STDERR_FILENO));
   if (IsOutput || !S_ISREG(Status.st_mode) || !Tracker)

@@ -61,9 +61,10 @@ findInherited(const OpenDescriptor &Own,
     if (Each.Device == Own.Status.st_dev && Each.Inode == Own.Status.st_ino &&
         Each.Access == static_cast<uint64_t>(Own.Flags & O_ACCMODE) &&
         (Each.Number <= STDERR_FILENO || !S_ISREG(Own.Status.st_mode)) &&
-        (IsInPlace ||
-         (!Found && Each.Number != STDIN_FILENO && Own.Target != "/dev/null" &&
-          (Own.Status.st_mode & S_IFMT) != 0)))
+        (Each.Number != STDOUT_FILENO || !isOtherNullDevice(Own.Number)) &&
+        (IsInPlace || (!Found && Each.Number != STDIN_FILENO &&
+                       !isOtherNullDevice(Own.Number) &&
+                       (Own.Status.st_mode & S_IFMT) != 0)))
       Found = &Each;
   }
   return Found;
@@ -263,6 +264,7 @@ std::vector<int> openDescriptors() {
 }
 
 std::vector<InheritedDescriptor> inheritedDescriptors() {
+  markDiscardedOutput();
   std::vector<InheritedDescriptor> Found;
   for (const int Number : openDescriptors())
     if (struct stat Status{};

@@ -204,6 +204,15 @@ class Host(ImageTest):
         self.assert_from_image(run)
         self.assert_as_plain(run, "sorts")
 
+    def test_discarded_output_is_told_from_what_the_job_discards(self):
+        for step in (5, 20, 40):
+            with self.subTest(step), open(os.devnull, "w") as out:
+                self.begin_anew()
+                self.stop_at("muted", step, options={"stdout": out})
+                run = self.complete("muted")
+                self.assert_from_image(run)
+                self.assert_as_plain(run, "muted")
+
     def test_a_resume_under_nohup(self):
         self.stop_at("simple", 20)
         with self.holding(40):

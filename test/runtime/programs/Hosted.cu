@@ -182,6 +182,19 @@ static void redirected(Word) {
   runSteps({});
 }
 
+/// It has a log that goes nowhere, and mutes its output for some steps.
+static void muted(Word) {
+  FILE *const Log = std::fopen("/dev/null", "w");
+  const int Loud = dup(STDOUT_FILENO);
+  runSteps({[=](Word Number) {
+    std::fputs("not for the output\n", Log);
+    std::fflush(nullptr);
+    if (Number == 10 || Number == 30)
+      dup2(Number == 10 ? fileno(Log) : Loud, STDOUT_FILENO);
+    return Number;
+  }});
+}
+
 static void launchers(Word) {
   Word *const Other = deviceZeros(1);
   std::thread Second([&] {
@@ -258,6 +271,7 @@ int main(int Count, char **Words) {
                       {"bulky", bulky},
                       {"unrepeatable", unrepeatable},
                       {"redirected", redirected},
+                      {"muted", muted},
                       {"launchers", launchers},
                       {"graph", graph},
                       {"long-launch", longLaunch},
