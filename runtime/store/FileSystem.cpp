@@ -8,9 +8,11 @@
 #include <fcntl.h>
 #include <filesystem>
 #include <mutex>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/sysmacros.h>
 #include <system_error>
 #include <unistd.h>
 
@@ -129,7 +131,10 @@ public:
   // own.
   void freeAfterExit() override {
     constexpr long SetUpRing = 425, RegisterWithRing = 427, RegisterFiles = 2;
-    if (size() < 64 << 20)
+    // A network disk would keep the file under another name, and a filter on
+    // system calls may kill for these.
+    if (size() < 1 << 30 || major(status().st_dev) == 0 ||
+        prctl(PR_GET_SECCOMP) != 0)
       return;
     std::array<uint64_t, 15> Parameters{};
     if (const long Ring = syscall(SetUpRing, 1, Parameters.data()); Ring >= 0)

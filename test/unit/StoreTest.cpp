@@ -6,6 +6,9 @@
 #include <fstream>
 #include <gtest/gtest.h>
 #include <sstream>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 using namespace cuint;
 
@@ -347,8 +350,11 @@ TEST(Journal, FollowsADirectoryThatIsReplacedByItsCopy) {
 TEST(FileSystem, LeavesALargeFileToBeFreedAfterExit) {
   std::array<uint64_t, 15> Parameters{};
   constexpr long SetUpRing = 425;
-  if (syscall(SetUpRing, 1, Parameters.data()) < 0)
-    GTEST_SKIP() << "this system has no io_uring";
+  struct stat Place{};
+  stat(testing::TempDir().c_str(), &Place);
+  if (major(Place.st_dev) == 0 || prctl(PR_GET_SECCOMP) != 0 ||
+      syscall(SetUpRing, 1, Parameters.data()) < 0)
+    GTEST_SKIP() << "it needs a local disk and io_uring";
   std::string Folder = testing::TempDir() + "store-XXXXXX";
   const auto Directory = openDirectory(mkdtemp(Folder.data()));
   for (const auto &[Name, Size] :
