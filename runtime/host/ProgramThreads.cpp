@@ -8,6 +8,8 @@
 
 #include <atomic>
 #include <memory>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 extern "C" int ompInParallel() asm("omp_in_parallel") __attribute__((weak));
 
@@ -16,6 +18,9 @@ namespace {
 
 ThreadCreator *RealCreate = nullptr;
 std::atomic<unsigned> LiveThreads{0};
+int (*RealSetValue)(pthread_key_t, const void *) = nullptr;
+/// Whether the program has set a thread-specific value outside its main thread.
+std::atomic<bool> HasThreadValues{false};
 
 class CountedThread {
 public:
@@ -51,9 +56,18 @@ int countedCreate(pthread_t *Thread, const pthread_attr_t *Attributes,
   return createCountedThread(RealCreate, Thread, Attributes, Body, Argument);
 }
 
+int notedSetValue(pthread_key_t Key, const void *Value) {
+  if (!HasThreadValues && Value && isInProgram() &&
+      syscall(SYS_gettid) != syscall(SYS_getpid))
+    HasThreadValues = true;
+  return RealSetValue(Key, Value);
+}
+
 } // namespace
 
 void *wrapperOfThreadCall(const char *Import) {
+  if (std::string_view(Import) == "pthread_setspecific")
+    return wrapImport(Import, RealSetValue, notedSetValue);
   return std::string_view(Import) == "pthread_create"
              ? wrapImport(Import, RealCreate, countedCreate)
              : nullptr;
@@ -75,7 +89,7 @@ bool programRunsOtherThreads(bool HasThreadLocals) {
   // A library's constructor runs before its calls can be counted.
   static const bool UsesC11 = usesAny(readOwnImports(), {"thrd_create"});
   const bool AnyThreadCounts =
-      HasThreadLocals || UsesC11 || librariesStartThreads();
+      HasThreadLocals || HasThreadValues || UsesC11 || librariesStartThreads();
   return LiveThreads != 0 || (ompInParallel && ompInParallel() != 0) ||
          (AnyThreadCounts && programHasSecondThread());
 }

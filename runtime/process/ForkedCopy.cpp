@@ -165,11 +165,10 @@ __attribute__((noinline)) void ForkedCopy::serve() {
   // matter.
   alignas(16) static std::array<std::array<char, 32 << 10>, ThreadCount - 1>
       Stacks;
+  // The connection of a thread that cannot start ends, and read() fails.
   for (size_t Index = 0; Index < Stacks.size(); ++Index)
-    if (clone(servePages, Stacks[Index].end(),
-              CLONE_VM | CLONE_SIGHAND | CLONE_THREAD,
-              &Connections[Index].Ends[1]) < 0)
-      syscall(SYS_exit_group, 0);
+    clone(servePages, Stacks[Index].end(),
+          CLONE_VM | CLONE_SIGHAND | CLONE_THREAD, &Connections[Index].Ends[1]);
   servePages(&Connections.back().Ends[1]);
 }
 

@@ -236,6 +236,13 @@ class Replayable(MarksTest):
         sources = {
             "constructor": body % "pthread_create(&Thread, 0, idle, 0)",
             "c11": body % "thrd_create(&Thread, idle, 0)",
+            "key": """unsigned Key;
+                __attribute__((constructor)) void make() {
+                  pthread_key_create(&Key, 0); }
+                long draw() {
+                  #pragma omp parallel num_threads(2)
+                  pthread_setspecific(Key, &Key);
+                  return 0; }""",
             "openmp": """__thread long N;
                 long draw() { long Sum = 0;
                   #pragma omp parallel num_threads(2) reduction(+:Sum)
