@@ -42,6 +42,14 @@ Range Regions::remove(uint64_t HostStart) {
   return Gone;
 }
 
+std::vector<Range> Regions::places() const {
+  std::vector<Range> All;
+  for (const auto &[Start, Key] : KeyByStart)
+    if (const auto Found = ByKey.find(Key); Found != ByKey.end())
+      All.push_back({Start, Found->second.Size});
+  return All;
+}
+
 uint64_t Regions::stableValue(uint64_t Address) const {
   const auto *Below = entryAtOrBelow(KeyByStart, Address);
   const auto Found = Below ? ByKey.find(Below->second) : ByKey.end();

@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 #include <string_view>
+#include <vector>
 
 namespace cuint {
 
@@ -22,6 +23,8 @@ public:
   Range remove(uint64_t HostStart);
 
   const std::map<uint64_t, Range> &byKey() const { return ByKey; }
+  /// Lists the regions, both as the host and as the device sees them.
+  std::vector<Range> places() const;
   /// Returns a value that every run has for an address in or just past a
   /// region, and 0 for other addresses.
   uint64_t stableValue(uint64_t Address) const;

@@ -173,6 +173,9 @@ void MarkedLoop::takeSetUp(std::optional<Digest> LateInputs) {
             {Taken->RegionPrint, 0});
   Taken->NamedBytes = Named.digest();
   First = std::move(Taken);
+  // Pinned memory may be a part of the heap, and checkpoints hold it.
+  for (const Range &Each : Devices.addresses().regions().places())
+    Unnamed.exclude(Each);
   WhyUnchecked = Unnamed.take(
       Site, Named, !IsAssumedStateless, [&](uint64_t Address) CUINT_LOCKED {
         return Devices.addresses().kindOf(Address) != MemoryKind::Unknown;

@@ -289,6 +289,11 @@ class Replayable(MarksTest):
         run = self.run_with_plug_in("again", source, RELOADS=1)
         self.assert_passed_over(run, "memory that .*again")
 
+    def test_a_pinned_part_of_the_heap_needs_no_name(self):
+        self.assert_jumps("pins-heap 0")
+        run = self.complete("pins-heap 1", CUINT_INTERVAL="1ms")
+        self.assert_passed_over(run, "the loop changes memory")
+
     def test_inputs_of_the_same_name(self):
         self.assert_jumps("same-names")
 

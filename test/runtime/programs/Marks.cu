@@ -471,6 +471,16 @@ static void carriesElsewhere(Word Kind) {
     Other.join();
 }
 
+/// It adds up in a part of a vector that it has pinned, or with the Kind 1 in
+/// the rest of it.
+static void pinsHeap(Word Kind) {
+  Loop Main;
+  static std::vector<Word> Sums(2);
+  CHECK(cudaHostRegister(Sums.data(), sizeof(Word), 0));
+  Main.run([&] { Sums[Kind] += Main.State.Drive + 1; });
+  std::printf("%llx\n", Sums[Kind]);
+}
+
 /// It reads only the second of two open files that have the same name.
 static void sameNames(Word) {
   Loop Main;
@@ -726,6 +736,7 @@ int main(int Count, char **Words) {
                       {"carries-unseen", carriesUnseen},
                       {"carries-elsewhere", carriesElsewhere},
                       {"same-names", sameNames},
+                      {"pins-heap", pinsHeap},
                       {"includes-part", includesPart},
                       {"warm-up", warmUp},
                       {"timed", timed},
