@@ -14,6 +14,8 @@ from pathlib import Path
 
 TIMEOUT = 60
 SANITIZER_REPORT = r"\w+Sanitizer|: runtime error: "
+# A shell starts a background job with SIGINT ignored, and children inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 Run = namedtuple("Run", "status out err")
 # A line of the runtime's report: see runtime/support/Report.h.

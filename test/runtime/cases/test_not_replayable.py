@@ -109,7 +109,7 @@ class Marked(JobTest):
         self.assert_jumps("driver-api", ASSUME=1)
 
     def test_graph(self):
-        self.assert_named("graph", "which a graph may run")
+        self.assert_named("graph", "a graph may run the kernel")
         self.assert_jumps("graph", ASSUME=1)
 
     def test_state_outside_checkpoints(self):

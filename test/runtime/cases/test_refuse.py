@@ -2,7 +2,7 @@
 
 import resource
 
-from harness import FAILED, REFUSED, JobTest, plain
+from harness import FAILED, REFUSED, STOPPED, JobTest, plain
 
 
 class OtherInputs(JobTest):
@@ -22,7 +22,10 @@ class OtherInputs(JobTest):
         self.assert_input_counts("table-size", "1600 bytes, was .* 800 bytes")
 
     def test_argument_of_a_launch_long_before(self):
-        self.assert_input_counts("warm-up", "one of GPU calls \\d+ to 2000")
+        # A redo gains nothing if the short launches outlast the long one.
+        allowed = (STOPPED, FAILED) if self.not_replayable else (STOPPED,)
+        self.assertIn(self.stop("warm-up 1").status, allowed)
+        self.assert_refused("warm-up 2", "one of GPU calls \\d+ to 2000")
 
     def test_another_kernel(self):
         self.save("one-launch")
