@@ -14,7 +14,7 @@ from pathlib import Path
 
 TIMEOUT = 60
 SANITIZER_REPORT = r"\w+Sanitizer|: runtime error: "
-# A shell starts a background job with SIGINT ignored, and children inherit that.
+# A shell starts a background job with SIGINT ignored, which children inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 Run = namedtuple("Run", "status out err")
