@@ -169,6 +169,11 @@ public:
   /// back as it found them. No other thread changes one after this. Returns
   /// whether the program has finished.
   bool close(End How);
+  /// Nothing is printed after this, so that a later run knows all that was.
+  void freezeOutput() {
+    if (Output)
+      Output->freeze();
+  }
 
 private:
   std::set<std::string> rollBackToStart(FileTracker &Files) const;

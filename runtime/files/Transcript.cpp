@@ -1,11 +1,13 @@
 #include "files/Transcript.h"
 
 #include "files/Disk.h"
+#include "support/Clock.h"
 
 #include <cerrno>
 #include <cstring>
 #include <fcntl.h>
 #include <poll.h>
+#include <thread>
 
 namespace cuint {
 namespace {
@@ -464,6 +466,14 @@ void Transcript::resumeAt(uint64_t SavedId, uint64_t Position) {
 void Transcript::showHidden() {
   if (const std::unique_lock<std::mutex> Held(Lock, std::try_to_lock); Held)
     SystemCall(SYS_write, STDOUT_FILENO, Hidden.data(), Hidden.size())();
+}
+
+void Transcript::freeze() {
+  using namespace std::chrono_literals;
+  // A full pipe may keep the writer for ever.
+  for (const auto Deadline = Clock::now() + 500ms;
+       !Lock.try_lock() && Clock::now() < Deadline;)
+    std::this_thread::sleep_for(100us);
 }
 
 void Transcript::sync() {

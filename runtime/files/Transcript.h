@@ -84,6 +84,9 @@ public:
   void showHidden();
 
   void sync();
+  /// The process is about to end. Waits until what another thread has just
+  /// printed is counted, and holds up every later write.
+  void freeze();
 
 private:
   enum class Mode : uint8_t { CatchingUp, Muted, StartingOver, Live };

@@ -184,6 +184,9 @@ void Termination::exit(int Status) {
 
 void Termination::leave(ProgramFiles::End How) {
   Run.Directory.leave(Run.Files.close(How));
+  // At a stop, the program's threads are still running.
+  if (isProcessEnding())
+    Run.Files.freezeOutput();
 }
 
 void Termination::removeCheckpoint() {

@@ -47,6 +47,17 @@ class Output(FilesTest):
                 runs = self.disturb(command, CUINT_OUTPUT="new")
                 self.assertEqual("".join(run.out for run in runs), wanted)
 
+    def test_a_stop_in_the_middle_of_a_write(self):
+        command = "chatters 2000"
+        settings = {"CUINT_OUTPUT": "new", "NOT_REPLAYABLE": 1}
+        runs = [
+            self.complete(command, STOP_AT=step, **settings)
+            for step in [*range(3, 60, 3), None]
+        ]
+        found = "".join(run.out for run in runs).split()
+        self.assertEqual(len(found), 100 * 2000)
+        self.assertEqual(len(set(found)), len(found))
+
     def test_a_log_that_has_the_messages_too(self):
         steps = [str(step) for step in range(100)]
         for way in self.each_way():

@@ -305,6 +305,14 @@ static void prints(Word How) {
   std::cout << "end\n";
 }
 
+/// Prints without a pause, also while a stop is under way.
+static void chatters(Word Lines) {
+  simulate([&](long Step, Word) {
+    for (Word Line = 0; Line < Lines; ++Line)
+      std::cout << Step << '.' << Line << '\n' << std::flush;
+  });
+}
+
 /// Runs this program with other arguments in its middle. The child writes the
 /// log.
 static void parent(Word) {
@@ -370,6 +378,7 @@ int main(int Count, char **Words) {
                       {"seeded", seeded},
                       {"special", special},
                       {"prints", prints},
+                      {"chatters", chatters},
                       {"parameters", parameters},
                       {"parent", parent},
                       {"ends-on-signal", endsOnSignal},
