@@ -3,6 +3,7 @@
 #include "host/ObjectFile.h"
 #include "host/OwnImports.h"
 #include "host/ProgramHeap.h"
+#include "host/ProgramThreads.h"
 #include "host/RuntimeCopies.h"
 #include "host/Signals.h"
 #include "support/Algorithms.h"
@@ -138,6 +139,11 @@ std::vector<uint64_t> addressesOf(const OwnImports &Imports, Callable Find) {
 void addLibrary(const dl_phdr_info &Object, const OwnImports &Imports) {
   redirectImportsOf(Object, chooseImport);
   noteBlocksReachedFrom(variablesOfLibrary(Object));
+  if (usesAny(Imports, {"pthread_setspecific"})) {
+    noteEarlyThreadValues();
+    const std::vector<uint64_t> Values = programThreadValues();
+    noteBlocksReachedFrom({{addressOf(Values.data()), Values.size() * 8}});
+  }
   if (usesAny(Imports, {"dlopen"}))
     HasLoader = true;
   if (usesAny(Imports, {"pthread_create", "thrd_create",

@@ -6,7 +6,9 @@
 #include "host/Threads.h"
 #include "support/Clock.h"
 
+#include <array>
 #include <atomic>
+#include <climits>
 #include <memory>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,6 +23,8 @@ std::atomic<unsigned> LiveThreads{0};
 int (*RealSetValue)(pthread_key_t, const void *) = nullptr;
 /// Whether the program has set a thread-specific value outside its main thread.
 std::atomic<bool> HasThreadValues{false};
+/// By key: whether the program may have set a value, in any thread.
+std::array<std::atomic<bool>, PTHREAD_KEYS_MAX> ProgramKeys{};
 
 class CountedThread {
 public:
@@ -57,9 +61,11 @@ int countedCreate(pthread_t *Thread, const pthread_attr_t *Attributes,
 }
 
 int notedSetValue(pthread_key_t Key, const void *Value) {
-  if (!HasThreadValues && Value && isInProgram() &&
-      syscall(SYS_gettid) != syscall(SYS_getpid))
-    HasThreadValues = true;
+  if (Value && Key < ProgramKeys.size() && isInProgram()) {
+    ProgramKeys[Key] = true;
+    if (!HasThreadValues && syscall(SYS_gettid) != syscall(SYS_getpid))
+      HasThreadValues = true;
+  }
   return RealSetValue(Key, Value);
 }
 
@@ -83,6 +89,22 @@ int createCountedThread(ThreadCreator *Create, pthread_t *Thread,
   if (Error != 0)
     delete Counted;
   return Error;
+}
+
+// glibc gives null for a key that does not exist.
+void noteEarlyThreadValues() {
+  for (pthread_key_t Key = 0; Key < ProgramKeys.size(); ++Key)
+    if (pthread_getspecific(Key))
+      ProgramKeys[Key] = true;
+}
+
+std::vector<uint64_t> programThreadValues() {
+  std::vector<uint64_t> Values;
+  for (pthread_key_t Key = 0; Key < ProgramKeys.size(); ++Key)
+    if (const void *const Value =
+            ProgramKeys[Key] ? pthread_getspecific(Key) : nullptr)
+      Values.insert(Values.end(), {Key, addressOf(Value)});
+  return Values;
 }
 
 bool programRunsOtherThreads(bool HasThreadLocals) {

@@ -3,7 +3,9 @@
 #ifndef CUINT_HOST_PROGRAMTHREADS_H
 #define CUINT_HOST_PROGRAMTHREADS_H
 
+#include <cstdint>
 #include <pthread.h>
+#include <vector>
 
 namespace cuint {
 
@@ -17,6 +19,13 @@ void *wrapperOfThreadCall(const char *Import);
 int createCountedThread(ThreadCreator *Create, pthread_t *Thread,
                         const pthread_attr_t *Attributes, ThreadBody *Body,
                         void *Argument);
+
+/// Takes all thread-specific values of the calling thread for the program's,
+/// since a library's constructor has run unseen.
+void noteEarlyThreadValues();
+/// Lists the program's keys that have a value in the calling thread, each
+/// followed by that value.
+std::vector<uint64_t> programThreadValues();
 
 /// Whether the program may have state in another thread. It may if such a
 /// thread is alive, or the caller is in a parallel region of OpenMP. Any thread

@@ -173,9 +173,13 @@ void MarkedLoop::takeSetUp(std::optional<Digest> LateInputs) {
             {Taken->RegionPrint, 0});
   Taken->NamedBytes = Named.digest();
   First = std::move(Taken);
-  // Pinned memory may be a part of the heap, and checkpoints hold it.
+  // Managed memory has to move to be read, so only what may be a structure is.
+  constexpr uint64_t MostManaged = 1 << 20;
   for (const Range &Each : Devices.addresses().regions().places())
-    Unnamed.exclude(Each);
+    if (askDriver(Each.Start) == MemoryKind::Managed)
+      Unnamed.addSaved({Each.Start, std::min(Each.Size, MostManaged)});
+    else if (isReadable(Each.Start))
+      Unnamed.addSaved(Each);
   WhyUnchecked = Unnamed.take(
       Site, Named, !IsAssumedStateless, [&](uint64_t Address) CUINT_LOCKED {
         return Devices.addresses().kindOf(Address) != MemoryKind::Unknown;

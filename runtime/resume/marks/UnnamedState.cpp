@@ -208,6 +208,7 @@ std::string UnnamedState::take(const MarkSite &Site, const NamedState &Named,
   std::vector<Range> Holes = Excluded;
   const std::vector<Range> NamedBytes = Named.ranges();
   Holes.insert(Holes.end(), NamedBytes.begin(), NamedBytes.end());
+  Holes.insert(Holes.end(), Saved.begin(), Saved.end());
   for (const cuint_local *Each = Site.Locals; Each->name; ++Each)
     if (Each->use == CUINT_DEAD)
       Blocks.push_back(bytesOf(*Each));
@@ -235,6 +236,11 @@ std::string UnnamedState::take(const MarkSite &Site, const NamedState &Named,
   From.addRoot(Frames, "a local of a calling function");
   From.addNamed({addressOf(Registers.data()), Registers.size() * 8},
                 "a local of a calling function");
+  for (const Range &Bytes : Saved)
+    From.addNamed(Bytes, "pinned or managed memory");
+  ThreadValues = programThreadValues();
+  From.addNamed({addressOf(ThreadValues.data()), ThreadValues.size() * 8},
+                "a thread-specific value");
 
   std::vector<uint64_t> Starts;
   Starts.reserve(BlockLabels.size());
@@ -258,6 +264,8 @@ std::string UnnamedState::findObstacle(const MarkSite &Site) {
               ? "the loop loads or closes a library"
           : readsFromPipes() != PipeReads
               ? "the loop reads from a pipe or a socket"
+          : programThreadValues() != ThreadValues
+              ? "the loop changes a thread-specific value"
               : nullptr)
     return Unseen + std::string(". If a jump loses nothing by that, call "
                                 "cuint_assume_named");

@@ -3,8 +3,9 @@
 // while it is that way.
 //
 // It is the live locals, the frames and registers of the callers, the static
-// variables, and whatever those lead to on the heap. Any word may be a pointer.
-// The variables of other threads cannot be seen, so none may be running.
+// variables, the thread-specific values, and whatever those lead to on the
+// heap. Any word may be a pointer. The variables of other threads cannot be
+// seen, so none may be running.
 #ifndef CUINT_RESUME_MARKS_UNNAMEDSTATE_H
 #define CUINT_RESUME_MARKS_UNNAMEDSTATE_H
 
@@ -36,6 +37,8 @@ public:
   void exclude(const Range &Bytes) { Excluded.push_back(Bytes); }
   void assumeNamed() { IsAssumedNamed = true; }
   bool isAssumedNamed() const { return IsAssumedNamed; }
+  /// Checkpoints hold those Bytes without a name, but not what they lead to.
+  void addSaved(const Range &Bytes) { Saved.push_back(Bytes); }
 
   /// Looks at the memory at the first mark. IsSaved tells of an address whether
   /// checkpoints hold it anyway. Returns why that cannot be done, or "".
@@ -65,6 +68,7 @@ private:
   std::string findChange(const MarkSite &Site);
 
   std::vector<Range> Excluded;
+  std::vector<Range> Saved;
   std::atomic<bool> IsAssumedNamed{false};
   std::vector<Piece> Pieces;
   std::vector<std::string> Labels;
@@ -76,6 +80,7 @@ private:
   bool IsTaken = false;
   uint64_t PipeReads = 0;
   uint64_t LibraryChanges = 0;
+  std::vector<uint64_t> ThreadValues;
   TimeBudget Budget{std::chrono::milliseconds(50)};
 };
 

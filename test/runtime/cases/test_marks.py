@@ -254,6 +254,24 @@ class Replayable(MarksTest):
                 run = self.run_with_plug_in(name, source)
                 self.assert_passed_over(run, "another thread")
 
+    def test_thread_specific_values(self):
+        body = """unsigned Key;
+            long *pthread_getspecific(), *calloc(long, long);
+            __attribute__((constructor)) void make() {
+              pthread_key_create(&Key, 0);
+              pthread_setspecific(Key, calloc(1, 8)); }
+            long draw() { long *Value = pthread_getspecific(Key); %s; }"""
+        trips = {
+            "": "return *Value",
+            "thread-specific value leads to": "return ++*Value",
+            "changes a thread-specific value":
+                "return pthread_setspecific(Key, Value + 1)",
+        }
+        for reason, trip in trips.items():
+            with self.subTest(reason):
+                run = self.run_with_plug_in("key", body % trip)
+                self.assert_passed_over(run, reason)
+
     def test_idle_workers_count_only_beside_thread_local_variables(self):
         source = """long draw() { long Sum = 0;
             #pragma omp parallel num_threads(2) reduction(+:Sum)
@@ -293,6 +311,13 @@ class Replayable(MarksTest):
         self.assert_jumps("pins-heap 0")
         run = self.complete("pins-heap 1", CUINT_INTERVAL="1ms")
         self.assert_passed_over(run, "the loop changes memory")
+
+    def test_heap_that_only_pinned_or_managed_memory_leads_to(self):
+        for kind in range(3):
+            with self.subTest(kind):
+                command = f"points-from-saved {kind}"
+                run = self.complete(command, CUINT_INTERVAL="1ms")
+                self.assert_passed_over(run, "the loop changes memory")
 
     def test_inputs_of_the_same_name(self):
         self.assert_jumps("same-names")

@@ -481,6 +481,30 @@ static void pinsHeap(Word Kind) {
   std::printf("%llx\n", Sums[Kind]);
 }
 
+static Word **Holder;
+
+/// This is a function of its own, so that the caller has no such pointer.
+__attribute__((noinline)) static void makeHolder(Word Kind) {
+  if (Kind == 0)
+    CHECK(cudaHostRegister(Holder = new Word *, sizeof *Holder, 0));
+  else if (Kind == 1)
+    CHECK(cudaMallocHost(&Holder, sizeof *Holder));
+  else
+    CHECK(cudaMallocManaged(&Holder, sizeof *Holder));
+  *Holder = new Word();
+}
+
+/// It counts in a block that only pinned or managed memory points to.
+static void pointsFromSaved(Word Kind) {
+  Loop Main;
+  makeHolder(Kind);
+  Main.run([] {
+    CHECK(cudaDeviceSynchronize());
+    ++**Holder;
+  });
+  std::printf("%llx\n", **Holder);
+}
+
 /// It reads only the second of two open files that have the same name.
 static void sameNames(Word) {
   Loop Main;
@@ -737,6 +761,7 @@ int main(int Count, char **Words) {
                       {"carries-elsewhere", carriesElsewhere},
                       {"same-names", sameNames},
                       {"pins-heap", pinsHeap},
+                      {"points-from-saved", pointsFromSaved},
                       {"includes-part", includesPart},
                       {"warm-up", warmUp},
                       {"timed", timed},
