@@ -55,15 +55,15 @@ bool isDuplicate(const OpenDescriptor &Own, const OpenDescriptor &Other) {
 const InheritedDescriptor *
 findInherited(const OpenDescriptor &Own,
               const std::vector<InheritedDescriptor> &All) {
+  const bool IsOtherNull = isOtherNullDevice(Own.Number);
   const InheritedDescriptor *Found = nullptr;
   for (const InheritedDescriptor &Each : All) {
     const bool IsInPlace = Each.Number == static_cast<uint64_t>(Own.Number);
     if (Each.Device == Own.Status.st_dev && Each.Inode == Own.Status.st_ino &&
         Each.Access == static_cast<uint64_t>(Own.Flags & O_ACCMODE) &&
         (Each.Number <= STDERR_FILENO || !S_ISREG(Own.Status.st_mode)) &&
-        (Each.Number != STDOUT_FILENO || !isOtherNullDevice(Own.Number)) &&
-        (IsInPlace || (!Found && Each.Number != STDIN_FILENO &&
-                       !isOtherNullDevice(Own.Number) &&
+        (Each.Number != STDOUT_FILENO || !IsOtherNull) &&
+        (IsInPlace || (!Found && Each.Number != STDIN_FILENO && !IsOtherNull &&
                        (Own.Status.st_mode & S_IFMT) != 0)))
       Found = &Each;
   }
