@@ -31,11 +31,11 @@ public:
       return;
     }
     // Two files that are written in quick succession can differ only in their
-    // inodes.
+    // inodes. But an unpacked copy of one may have got the other's.
     const bool PrefersBefore =
         hasInode(Path.Before, *Status) && !hasInode(Path.Now, *Status);
     for (const Entry &Expected :
-         {PrefersBefore ? Path.Before : Path.Now, Path.Before})
+         {PrefersBefore ? Path.Before : Path.Now, Path.Now, Path.Before})
       if (fits(Expected, Absolute, *Status))
         return accept(Path, Expected, *Status);
     const TrackedFile *const File = History.file(Path.Now.File);

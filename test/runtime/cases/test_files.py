@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import time
 
 from files_harness import FilesTest, tree
@@ -66,6 +67,30 @@ class Rollback(FilesTest):
         self.work = shutil.copytree(original, original.with_name("copy"))
         self.assert_undisturbed(self.complete("records"), "records")
         self.assertEqual(tree(original), before)
+
+    def unpack_with_inode(self, path, inode):
+        # This frees the inode, if the checkpoint still has a link to it.
+        copy = shutil.copytree(self.folder, self.folder.with_name("copy"))
+        shutil.rmtree(self.folder)
+        copy.rename(self.folder)
+        with tempfile.TemporaryDirectory(dir=self.work) as spare:
+            for number in range(2000):
+                copy = shutil.copy2(path, f"{spare}/{number}")
+                if os.stat(copy).st_ino == inode:
+                    return os.replace(copy, path)
+        self.skipTest("the inode was not given out again")
+
+    def test_an_unpacked_file_that_has_the_inode_of_its_predecessor(self):
+        restart = self.work / "restart"
+        for way in self.each_way("image"):
+            with way:
+                self.stop_at("records", 15)
+                inode = restart.stat().st_ino
+                self.stop_at("records", 25)
+                self.unpack_with_inode(restart, inode)
+                run = self.complete("records")
+                self.assertNotIn("someone else", run.err)
+                self.assert_undisturbed(run, "records")
 
 
 class WithEarlierFiles(Rollback):
