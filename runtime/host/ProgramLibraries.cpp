@@ -96,8 +96,8 @@ void addLibrary(const dl_phdr_info &Object, const OwnImports &Imports) {
   redirectImportsOf(Object, chooseImport);
   noteBlocksReachedFrom(variablesOfLibrary(Object));
   if (usesAny(Imports, {"pthread_setspecific"})) {
-    noteEarlyThreadValues();
-    const std::vector<uint64_t> Values = programThreadValues();
+    noteEarlyThreadValues(extentOf(Object).Start);
+    const std::vector<uint64_t> Values = programThreadValues(true);
     noteBlocksReachedFrom({{addressOf(Values.data()), Values.size() * 8}});
   }
   if (usesAny(Imports, {"dlopen"}))
@@ -201,6 +201,11 @@ bool belongsToProgram(uint64_t Address) {
   const std::optional<dl_phdr_info> Object = objectAt(Address);
   return Object && (hasRuntimeCopy(*Object) ||
                     pathsOfLibraries().count(Object->dlpi_name) != 0);
+}
+
+bool isInProgramLibrary(uint64_t Address) {
+  const std::optional<dl_phdr_info> Object = objectAt(Address);
+  return Object && pathsOfLibraries().count(Object->dlpi_name) != 0;
 }
 
 bool librariesStartThreads() { return HasThreadStarter; }

@@ -31,6 +31,7 @@ std::vector<dl_phdr_info> programLibraries();
 std::vector<Range> variablesOfLibrary(const dl_phdr_info &Library);
 /// Whether Address is in the program or one of its libraries.
 bool belongsToProgram(uint64_t Address);
+bool isInProgramLibrary(uint64_t Address);
 /// Whether one of the libraries has a call that starts a thread.
 bool librariesStartThreads();
 bool isInCppLibrary(uint64_t Address);

@@ -23,8 +23,8 @@ std::atomic<unsigned> LiveThreads{0};
 int (*RealSetValue)(pthread_key_t, const void *) = nullptr;
 /// Whether the program has set a thread-specific value outside its main thread.
 std::atomic<bool> HasThreadValues{false};
-/// By key: whether the program may have set a value, in any thread.
-std::array<std::atomic<bool>, PTHREAD_KEYS_MAX> ProgramKeys{};
+/// By key: an address in the program's code that first set a value, or 0.
+std::array<std::atomic<uint64_t>, PTHREAD_KEYS_MAX> KeyUsers{};
 
 class CountedThread {
 public:
@@ -61,8 +61,9 @@ int countedCreate(pthread_t *Thread, const pthread_attr_t *Attributes,
 }
 
 int notedSetValue(pthread_key_t Key, const void *Value) {
-  if (Value && Key < ProgramKeys.size() && isInProgram()) {
-    ProgramKeys[Key] = true;
+  if (Value && Key < KeyUsers.size() && isInProgram()) {
+    if (KeyUsers[Key] == 0)
+      KeyUsers[Key] = addressOf(__builtin_return_address(0));
     if (!HasThreadValues && syscall(SYS_gettid) != syscall(SYS_getpid))
       HasThreadValues = true;
   }
@@ -92,17 +93,18 @@ int createCountedThread(ThreadCreator *Create, pthread_t *Thread,
 }
 
 // glibc gives null for a key that does not exist.
-void noteEarlyThreadValues() {
-  for (pthread_key_t Key = 0; Key < ProgramKeys.size(); ++Key)
-    if (pthread_getspecific(Key))
-      ProgramKeys[Key] = true;
+void noteEarlyThreadValues(uint64_t InLibrary) {
+  for (pthread_key_t Key = 0; Key < KeyUsers.size(); ++Key)
+    if (KeyUsers[Key] == 0 && pthread_getspecific(Key))
+      KeyUsers[Key] = InLibrary;
 }
 
-std::vector<uint64_t> programThreadValues() {
+std::vector<uint64_t> programThreadValues(bool WithLibraries) {
   std::vector<uint64_t> Values;
-  for (pthread_key_t Key = 0; Key < ProgramKeys.size(); ++Key)
+  for (pthread_key_t Key = 0; Key < KeyUsers.size(); ++Key)
     if (const void *const Value =
-            ProgramKeys[Key] ? pthread_getspecific(Key) : nullptr)
+            KeyUsers[Key] == 0 ? nullptr : pthread_getspecific(Key);
+        Value && (WithLibraries || !isInProgramLibrary(KeyUsers[Key])))
       Values.insert(Values.end(), {Key, addressOf(Value)});
   return Values;
 }

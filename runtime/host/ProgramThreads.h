@@ -20,12 +20,12 @@ int createCountedThread(ThreadCreator *Create, pthread_t *Thread,
                         const pthread_attr_t *Attributes, ThreadBody *Body,
                         void *Argument);
 
-/// Takes all thread-specific values of the calling thread for the program's,
-/// since a library's constructor has run unseen.
-void noteEarlyThreadValues();
+/// Takes the calling thread's other thread-specific values for those of the
+/// library at that address, whose constructor has run unseen.
+void noteEarlyThreadValues(uint64_t InLibrary);
 /// Lists the program's keys that have a value in the calling thread, each
 /// followed by that value.
-std::vector<uint64_t> programThreadValues();
+std::vector<uint64_t> programThreadValues(bool WithLibraries);
 
 /// Whether the program may have state in another thread. It may if such a
 /// thread is alive, or the caller is in a parallel region of OpenMP. Any thread

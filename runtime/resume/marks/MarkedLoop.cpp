@@ -173,13 +173,10 @@ void MarkedLoop::takeSetUp(std::optional<Digest> LateInputs) {
             {Taken->RegionPrint, 0});
   Taken->NamedBytes = Named.digest();
   First = std::move(Taken);
-  // Managed memory has to move to be read, so only what may be a structure is.
-  constexpr uint64_t MostManaged = 1 << 20;
+  // Pinned memory may be a part of the heap, and checkpoints hold it.
   for (const Range &Each : Devices.addresses().regions().places())
-    if (askDriver(Each.Start) == MemoryKind::Managed)
-      Unnamed.addSaved({Each.Start, std::min(Each.Size, MostManaged)});
-    else if (isReadable(Each.Start))
-      Unnamed.addSaved(Each);
+    Unnamed.exclude(Each);
+  Unnamed.follow(First->Addresses.pointersInRegions());
   WhyUnchecked = Unnamed.take(
       Site, Named, !IsAssumedStateless, [&](uint64_t Address) CUINT_LOCKED {
         return Devices.addresses().kindOf(Address) != MemoryKind::Unknown;

@@ -84,6 +84,14 @@ Digest RelocationTable::bindings() const {
   return All;
 }
 
+std::vector<uint64_t> RelocationTable::pointersInRegions() const {
+  std::vector<uint64_t> Pointers;
+  for (const auto &[At, Held] : ByAddress)
+    if (Addresses.regions().contains(At))
+      Pointers.push_back(Held.Value);
+  return Pointers;
+}
+
 uint64_t
 RelocationTable::findDifference(const std::vector<SetUpChunk> &Other) const {
   for (size_t Index = 0; Index < std::min(Other.size(), Checks.size());
@@ -130,6 +138,11 @@ bool RelocationTable::isStray(uint64_t Word, Author From) const {
           Scanner.mappingOf(Word)->IsHostMemory);
 }
 
+bool RelocationTable::isInLooseHostMemory(uint64_t Word) const {
+  return Scanner.mappingOf(Word)->IsHostMemory &&
+         !Addresses.regions().contains(Word) && !Addresses.variableAt(Word);
+}
+
 bool RelocationTable::relocate(std::string_view Bytes, uint64_t At,
                                size_t Index, Author From,
                                std::vector<Relocation> &Into) const {
@@ -145,6 +158,12 @@ bool RelocationTable::relocate(std::string_view Bytes, uint64_t At,
     const std::optional<uint64_t> Source = sourceOf(Word, At + Offset, By);
     if (Source && Into.size() < MaxRelocations)
       Into.push_back({Index * ChunkSize + Offset, *Source});
+    // No run has the same there, even if it has the same addresses.
+    else if (By == Author::HostOrDevice && !Source && isInLooseHostMemory(Word))
+      throw NotReplayable(
+          "managed or pinned memory holds a pointer that it did not have at "
+          "the first mark, to memory that is not named; name that memory too, "
+          "or keep an index");
     else if (IsComplete)
       IsComplete = !Source && !isStray(Word, By);
   });

@@ -40,6 +40,8 @@ public:
   const std::vector<SetUpChunk> &checks() const { return Checks; }
   /// Returns a digest that two runs share only if no area has moved.
   Digest bindings() const;
+  /// Lists the addresses that pinned and managed memory holds.
+  std::vector<uint64_t> pointersInRegions() const;
   /// The address of a chunk that another run had other contents in, or 0.
   uint64_t findDifference(const std::vector<SetUpChunk> &Other) const;
 
@@ -75,6 +77,8 @@ private:
   std::optional<uint64_t> sourceOf(uint64_t Word, uint64_t At,
                                    Author From) const;
   bool isStray(uint64_t Word, Author From) const;
+  /// Whether Word points to host memory that is no region and no variable.
+  bool isInLooseHostMemory(uint64_t Word) const;
 
   AddressSpace &Addresses;
   PointerScanner &Scanner;

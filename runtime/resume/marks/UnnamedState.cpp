@@ -75,6 +75,10 @@ Range bytesOf(const cuint_local &Local) {
   return {addressOf(Local.start), Local.size};
 }
 
+Range bytesOf(const std::vector<uint64_t> &Words) {
+  return {addressOf(Words.data()), Words.size() * sizeof(uint64_t)};
+}
+
 } // namespace
 
 void watchUnnamedState() {
@@ -208,7 +212,6 @@ std::string UnnamedState::take(const MarkSite &Site, const NamedState &Named,
   std::vector<Range> Holes = Excluded;
   const std::vector<Range> NamedBytes = Named.ranges();
   Holes.insert(Holes.end(), NamedBytes.begin(), NamedBytes.end());
-  Holes.insert(Holes.end(), Saved.begin(), Saved.end());
   for (const cuint_local *Each = Site.Locals; Each->name; ++Each)
     if (Each->use == CUINT_DEAD)
       Blocks.push_back(bytesOf(*Each));
@@ -234,13 +237,11 @@ std::string UnnamedState::take(const MarkSite &Site, const NamedState &Named,
     From.addRoot(Bytes, "its place in a pipe or in std::cin");
   const auto [Frames, Registers] = callersFrom(addressOf(Site.Callers));
   From.addRoot(Frames, "a local of a calling function");
-  From.addNamed({addressOf(Registers.data()), Registers.size() * 8},
-                "a local of a calling function");
-  for (const Range &Bytes : Saved)
-    From.addNamed(Bytes, "pinned or managed memory");
-  ThreadValues = programThreadValues();
-  From.addNamed({addressOf(ThreadValues.data()), ThreadValues.size() * 8},
-                "a thread-specific value");
+  From.addNamed(bytesOf(Registers), "a local of a calling function");
+  From.addNamed(bytesOf(InRegions), "pinned or managed memory");
+  ChecksLibraries = WithLibraries;
+  ThreadValues = programThreadValues(ChecksLibraries);
+  From.addNamed(bytesOf(ThreadValues), "a thread-specific value");
 
   std::vector<uint64_t> Starts;
   Starts.reserve(BlockLabels.size());
@@ -264,7 +265,7 @@ std::string UnnamedState::findObstacle(const MarkSite &Site) {
               ? "the loop loads or closes a library"
           : readsFromPipes() != PipeReads
               ? "the loop reads from a pipe or a socket"
-          : programThreadValues() != ThreadValues
+          : programThreadValues(ChecksLibraries) != ThreadValues
               ? "the loop changes a thread-specific value"
               : nullptr)
     return Unseen + std::string(". If a jump loses nothing by that, call "

@@ -37,8 +37,10 @@ public:
   void exclude(const Range &Bytes) { Excluded.push_back(Bytes); }
   void assumeNamed() { IsAssumedNamed = true; }
   bool isAssumedNamed() const { return IsAssumedNamed; }
-  /// Checkpoints hold those Bytes without a name, but not what they lead to.
-  void addSaved(const Range &Bytes) { Saved.push_back(Bytes); }
+  /// Gives the Pointers that pinned and managed memory holds.
+  void follow(std::vector<uint64_t> Pointers) {
+    InRegions = std::move(Pointers);
+  }
 
   /// Looks at the memory at the first mark. IsSaved tells of an address whether
   /// checkpoints hold it anyway. Returns why that cannot be done, or "".
@@ -68,7 +70,7 @@ private:
   std::string findChange(const MarkSite &Site);
 
   std::vector<Range> Excluded;
-  std::vector<Range> Saved;
+  std::vector<uint64_t> InRegions;
   std::atomic<bool> IsAssumedNamed{false};
   std::vector<Piece> Pieces;
   std::vector<std::string> Labels;
@@ -76,6 +78,7 @@ private:
   std::map<uint64_t, size_t> BlockLabels;
   std::vector<std::ostream *> Streams;
   bool HasThreadLocals = false;
+  bool ChecksLibraries = false;
   /// Whether take() has looked, and the counts at that time.
   bool IsTaken = false;
   uint64_t PipeReads = 0;

@@ -271,6 +271,8 @@ class Replayable(MarksTest):
             with self.subTest(reason):
                 run = self.run_with_plug_in("key", body % trip)
                 self.assert_passed_over(run, reason)
+                run = self.run_with_plug_in("key", body % trip, ASSUME=1)
+                self.assert_passed_over(run, "")
 
     def test_idle_workers_count_only_beside_thread_local_variables(self):
         source = """long draw() { long Sum = 0;
@@ -318,6 +320,13 @@ class Replayable(MarksTest):
                 command = f"points-from-saved {kind}"
                 run = self.complete(command, CUINT_INTERVAL="1ms")
                 self.assert_passed_over(run, "the loop changes memory")
+
+    def test_a_new_block_that_only_managed_memory_leads_to(self):
+        command = "points-from-saved 2"
+        prefix = self.without_randomisation()
+        run = self.stop_at(command, 50, FAILED, LATE=1, prefix=prefix)
+        self.assertRegex(run.err, "managed or pinned memory holds a pointer")
+        self.assertFalse(list(self.folder.glob("*.manifest")))
 
     def test_inputs_of_the_same_name(self):
         self.assert_jumps("same-names")

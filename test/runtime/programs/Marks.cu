@@ -229,7 +229,7 @@ static void addresses(Word) {
     CHECK(cudaDeviceSynchronize());
     Head->Bins = Main.State.To;
     if (has("STRAY"))
-      Head->Label = new char[100 + Main.State.Trip]{'x'};
+      Head->Label = reinterpret_cast<char *>(&Head->Blocks);
     tallyThrough<<<3, 1>>>(Head, 0);
     *Sums[0] += Main.State.Drive;
     std::swap(Sums[0], Sums[1]);
@@ -456,6 +456,8 @@ static void carriesElsewhere(Word Kind) {
   const std::string Text(100, 'x');
   if (pipe(Ends.data()) != 0 || write(Ends[1], Text.data(), Text.size()) < 0)
     std::abort();
+  if (has("ASSUME"))
+    cuint_assume_stateless();
   Word (*const Draw)(Word *) = Kind == 4 ? nullptr : loadDraw();
   Main.run([&] {
     Word Input = Kind == 3   ? Draw(nullptr)
@@ -481,28 +483,36 @@ static void pinsHeap(Word Kind) {
   std::printf("%llx\n", Sums[Kind]);
 }
 
-static Word **Holder;
+struct Large {
+  std::array<char, 3 << 20> Grid;
+  Word *Count;
+};
+static Large *Holder;
 
 /// This is a function of its own, so that the caller has no such pointer.
 __attribute__((noinline)) static void makeHolder(Word Kind) {
   if (Kind == 0)
-    CHECK(cudaHostRegister(Holder = new Word *, sizeof *Holder, 0));
+    CHECK(cudaHostRegister(Holder = new Large, sizeof *Holder, 0));
   else if (Kind == 1)
     CHECK(cudaMallocHost(&Holder, sizeof *Holder));
   else
     CHECK(cudaMallocManaged(&Holder, sizeof *Holder));
-  *Holder = new Word();
+  Holder->Grid = {};
+  Holder->Count = has("LATE") ? nullptr : new Word();
 }
 
-/// It counts in a block that only pinned or managed memory points to.
+/// It counts in a block that only pinned or managed memory points to. With
+/// LATE, the loop allocates that.
 static void pointsFromSaved(Word Kind) {
   Loop Main;
   makeHolder(Kind);
   Main.run([] {
     CHECK(cudaDeviceSynchronize());
-    ++**Holder;
+    if (!Holder->Count)
+      Holder->Count = new Word();
+    ++*Holder->Count;
   });
-  std::printf("%llx\n", **Holder);
+  std::printf("%llx\n", *Holder->Count);
 }
 
 /// It reads only the second of two open files that have the same name.
