@@ -96,7 +96,7 @@ void addLibrary(const dl_phdr_info &Object, const OwnImports &Imports) {
   redirectImportsOf(Object, chooseImport);
   noteBlocksReachedFrom(variablesOfLibrary(Object));
   if (usesAny(Imports, {"pthread_setspecific"})) {
-    noteEarlyThreadValues(extentOf(Object).Start);
+    attributeThreadValues(extentOf(Object).Start);
     const std::vector<uint64_t> Values = programThreadValues(true);
     noteBlocksReachedFrom({{addressOf(Values.data()), Values.size() * 8}});
   }

@@ -23,7 +23,8 @@ std::atomic<unsigned> LiveThreads{0};
 int (*RealSetValue)(pthread_key_t, const void *) = nullptr;
 /// Whether the program has set a thread-specific value outside its main thread.
 std::atomic<bool> HasThreadValues{false};
-/// By key: an address in the program's code that first set a value, or 0.
+/// By key: an address in the program's code that first set a value, or else 0
+/// or NotProgram.
 std::array<std::atomic<uint64_t>, PTHREAD_KEYS_MAX> KeyUsers{};
 
 class CountedThread {
@@ -62,7 +63,7 @@ int countedCreate(pthread_t *Thread, const pthread_attr_t *Attributes,
 
 int notedSetValue(pthread_key_t Key, const void *Value) {
   if (Value && Key < KeyUsers.size() && isInProgram()) {
-    if (KeyUsers[Key] == 0)
+    if (KeyUsers[Key] <= NotProgram)
       KeyUsers[Key] = addressOf(__builtin_return_address(0));
     if (!HasThreadValues && syscall(SYS_gettid) != syscall(SYS_getpid))
       HasThreadValues = true;
@@ -93,17 +94,17 @@ int createCountedThread(ThreadCreator *Create, pthread_t *Thread,
 }
 
 // glibc gives null for a key that does not exist.
-void noteEarlyThreadValues(uint64_t InLibrary) {
+void attributeThreadValues(uint64_t User) {
   for (pthread_key_t Key = 0; Key < KeyUsers.size(); ++Key)
     if (KeyUsers[Key] == 0 && pthread_getspecific(Key))
-      KeyUsers[Key] = InLibrary;
+      KeyUsers[Key] = User;
 }
 
 std::vector<uint64_t> programThreadValues(bool WithLibraries) {
   std::vector<uint64_t> Values;
   for (pthread_key_t Key = 0; Key < KeyUsers.size(); ++Key)
     if (const void *const Value =
-            KeyUsers[Key] == 0 ? nullptr : pthread_getspecific(Key);
+            KeyUsers[Key] <= NotProgram ? nullptr : pthread_getspecific(Key);
         Value && (WithLibraries || !isInProgramLibrary(KeyUsers[Key])))
       Values.insert(Values.end(), {Key, addressOf(Value)});
   return Values;

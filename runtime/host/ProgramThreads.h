@@ -20,9 +20,11 @@ int createCountedThread(ThreadCreator *Create, pthread_t *Thread,
                         const pthread_attr_t *Attributes, ThreadBody *Body,
                         void *Argument);
 
-/// Takes the calling thread's other thread-specific values for those of the
-/// library at that address, whose constructor has run unseen.
-void noteEarlyThreadValues(uint64_t InLibrary);
+/// Gives the calling thread's values that nobody was seen to set to a User.
+/// That is an address in a library whose constructor has just run, or
+/// NotProgram.
+void attributeThreadValues(uint64_t User);
+constexpr uint64_t NotProgram = 1;
 /// Lists the program's keys that have a value in the calling thread, each
 /// followed by that value.
 std::vector<uint64_t> programThreadValues(bool WithLibraries);

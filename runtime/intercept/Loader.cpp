@@ -1,5 +1,6 @@
 #include "intercept/StartUp.h"
 
+#include "host/ProgramThreads.h"
 #include "intercept/HostCall.h"
 #include "support/Clock.h"
 
@@ -20,8 +21,11 @@ void watchLoader(void (*Loaded)(void *Library, bool IsDriver)) {
 }
 
 CUINT_WRAP_HOST(void *, dlopen, "dlopen", (const char *Path, int Flags)) {
+  const bool IsWatched = Path && Observer && OutsideProgram::depth() == 0;
+  if (IsWatched)
+    attributeThreadValues(NotProgram);
   void *const Library = real::dlopen(Path, Flags);
-  if (Library && Path && Observer && OutsideProgram::depth() == 0) {
+  if (Library && IsWatched) {
     const OutsideProgram Scope;
     Observer(Library, std::strstr(Path, "libcuda.so") ||
                           std::strstr(Path, "libcudart.so"));
