@@ -27,6 +27,8 @@ from processes import environment, run_to_end
 # MPIRUN names another launcher, such as MPICH's.
 LAUNCHER = os.getenv("MPIRUN", "mpirun")
 OPEN_MPI = {
+    # Device memory can be given to any MPI only on the stand-in.
+    "STAGED": 1 if ON_GPU else None,
     "OMPI_ALLOW_RUN_AS_ROOT": 1,
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1,
     "OMPI_MCA_rmaps_base_oversubscribe": 1,

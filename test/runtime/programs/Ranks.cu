@@ -279,9 +279,11 @@ static void writeFrame(int Step, Word Value) {
 
 /// Two rounds of a loop with nonblocking calls on device memory. The ranks
 /// share a log and frames, and each has a file of its own. Every LATE trips, a
-/// message is received only after the next mark.
+/// message is received only after the next mark. With STAGED, messages go
+/// through host memory, for an MPI that is not CUDA-aware.
 static void marked(Word Seed) {
   const int Late = numberFrom("LATE", 0), Steps = numberFrom("STEPS", 50);
+  const bool IsStaged = has("STAGED");
   std::ifstream("parameters") >> Seed;
   std::ofstream Own("rank-" + std::to_string(Rank));
   Own << "header" << std::endl;
@@ -305,11 +307,16 @@ static void marked(Word Seed) {
       step(Round * Steps + Step);
       advance<<<2, 4>>>(Bins, Edges, Seed + Step + Rank + std::rand(), 0);
       CHECK(cudaDeviceSynchronize());
-      MPI_Irecv(Other, 1, MPI_UNSIGNED_LONG_LONG, left(), 0, MPI_COMM_WORLD,
-                &Requests[0]);
-      MPI_Isend(Edges + 1, 1, MPI_UNSIGNED_LONG_LONG, right(), 0,
-                MPI_COMM_WORLD, &Requests[1]);
+      Word In = 0, Out = 0;
+      if (IsStaged)
+        CHECK(cudaMemcpy(&Out, Edges + 1, sizeof Out, cudaMemcpyDefault));
+      MPI_Irecv(IsStaged ? &In : Other, 1, MPI_UNSIGNED_LONG_LONG, left(), 0,
+                MPI_COMM_WORLD, &Requests[0]);
+      MPI_Isend(IsStaged ? &Out : Edges + 1, 1, MPI_UNSIGNED_LONG_LONG, right(),
+                0, MPI_COMM_WORLD, &Requests[1]);
       MPI_Waitall(2, Requests, MPI_STATUSES_IGNORE);
+      if (IsStaged)
+        CHECK(cudaMemcpy(Other, &In, sizeof In, cudaMemcpyDefault));
       std::swap(Edges, Other);
       Sum += checksumOf(Bins, BinCount) + std::exchange(Note, 0);
       if (Late != 0 && Step % Late == 0 && Step + 1 < Steps)
