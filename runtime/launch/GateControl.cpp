@@ -15,7 +15,7 @@ constexpr uint64_t MaxBlocks = uint64_t{1} << 32;
 constexpr uint64_t MaskOffset = 256;
 // Memory for the mask that is always kept. A far larger one is freed after use.
 constexpr uint64_t StandingSize = 2 << 20;
-static_assert(sizeof(Control) <= MaskOffset);
+static_assert(SafepointsBit + sizeof(Control) <= MaskOffset);
 // Blocks that end within this time need no frames in the checkpoint.
 constexpr Duration TimeToEnd = std::chrono::microseconds(500);
 // The respite at which the user is warned of blocks that cannot be saved. A
@@ -123,6 +123,8 @@ void GateControl::prepare(const Kernel &Code, const LaunchShape &Launch) {
   Respite = TimeToEnd;
   Mask.reset({Start + MaskOffset, Blocks});
   Frames.prepare(Code, Launch);
+  if (Code.Frames)
+    Start += SafepointsBit;
   Lookout.beginLaunch(Code);
 }
 

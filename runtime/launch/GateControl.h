@@ -102,6 +102,7 @@ private:
   Scratch Standing;
   Scratch Larger;
   /// The address, in Standing or Larger, of a Control that the mask follows.
+  /// The address of the Control.
   CUdeviceptr Start = 0;
   BlockMask Mask{Side};
   /// The blocks that an earlier process had done, and this one's time.

@@ -317,6 +317,8 @@ private:
     for (const Launched &From : Roots) {
       if (From.Kernel->Stops != First.Stops)
         continue;
+      if (Analysis.tools().Calls.isBrief(*From.Kernel->Function))
+        continue;
       if (const std::optional<Obstacle> Why = obstacleOn(From)) {
         addMiss(Analysis.missOf(*Why), Result.Misses);
         continue;

@@ -29,4 +29,18 @@ bool LongCalls::anyIn(const Stmt *Code) {
                  [&](const Stmt &Part) { return targetOf(Part) != nullptr; });
 }
 
+bool LongCalls::isBrief(const FunctionDecl &Function, const Constants &Given,
+                        unsigned Depth) {
+  constexpr unsigned Deepest = 6;
+  CostFinder Own(Function.getASTContext(), Given);
+  return Depth <= Deepest &&
+         !anyStmt(Function.getBody(), [&](const Stmt &Part) {
+           if (asLoop(Part))
+             return !Own.isShort(Part);
+           const FunctionDecl *const Callee = targetOf(Part);
+           return Callee && !isBrief(*Callee, constantsAt(Part, *Callee, Given),
+                                     Depth + 1);
+         });
+}
+
 } // namespace interruptify

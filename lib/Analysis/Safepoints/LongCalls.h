@@ -15,6 +15,9 @@ public:
   /// Returns the definition that Part calls if that is such a call, or null.
   const clang::FunctionDecl *targetOf(const clang::Stmt &Part);
   bool anyIn(const clang::Stmt *Code);
+  /// Whether constant arguments make all loops short that Function reaches.
+  bool isBrief(const clang::FunctionDecl &Function,
+               const Constants &Given = Constants(), unsigned Depth = 0);
 
 private:
   CostFinder &Costs;

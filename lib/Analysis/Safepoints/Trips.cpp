@@ -38,7 +38,12 @@ bool steps(const Stmt *Statement, bool Rises, Counting &Loop) {
 }
 
 /// With a block's size taken at its limit.
-std::optional<int64_t> valueOf(const Expr *Value, const ASTContext &Context) {
+std::optional<int64_t> valueOf(const Expr *Value, const ASTContext &Context,
+                               const Constants &Known) {
+  if (const auto Found = Known.find(
+          Value ? variableNamedBy(*Value->IgnoreParenImpCasts()) : nullptr);
+      Found != Known.end())
+    return Found->second;
   if (Expr::EvalResult Result; Value && Value->EvaluateAsInt(Result, Context))
     return Result.Val.getInt().tryExtValue().value_or(INT64_MAX);
   if (Value && isa<PseudoObjectExpr>(Value->IgnoreParenImpCasts()) &&
@@ -110,14 +115,30 @@ std::optional<Counting> countingOf(const Stmt &Loop) {
   return std::nullopt;
 }
 
-std::optional<uint64_t> tripsOf(const Stmt &Loop, const ASTContext &Context) {
+Constants constantsAt(const Stmt &Call, const FunctionDecl &Callee,
+                      const Constants &Known) {
+  Constants Found;
+  for (const auto [Argument, Parameter] :
+       llvm::zip(argumentsOf(Call), Callee.parameters()))
+    if (const std::optional<int64_t> Value =
+            valueOf(Argument, Callee.getASTContext(), Known))
+      Found[Parameter] = *Value;
+  forEachWrite(Callee.getBody(), [&](const VarDecl &Variable, const Expr *) {
+    Found.erase(&Variable);
+  });
+  return Found;
+}
+
+std::optional<uint64_t> tripsOf(const Stmt &Loop, const ASTContext &Context,
+                                const Constants &Known) {
   if (const auto *Each = dyn_cast<CXXForRangeStmt>(&Loop)) {
     const ConstantArrayType *Array =
         Context.getAsConstantArrayType(Each->getRangeInit()->getType());
     return Array ? std::optional(Array->getZExtSize()) : std::nullopt;
   }
   const std::optional<LoopParts> Whole = asLoop(Loop);
-  if (Whole && valueOf(cast_or_null<Expr>(Whole->Condition), Context) == 0)
+  if (Whole &&
+      valueOf(cast_or_null<Expr>(Whole->Condition), Context, Known) == 0)
     return 1;
   const std::optional<Counting> Count = countingOf(Loop);
   if (!Count)
@@ -126,9 +147,9 @@ std::optional<uint64_t> tripsOf(const Stmt &Loop, const ASTContext &Context) {
   if (Count->Scales)
     return 32;
   const Expr *Start = startOf(Loop, *Count->Index);
-  std::optional<int64_t> From = valueOf(Start, Context);
+  std::optional<int64_t> From = valueOf(Start, Context, Known);
   const std::optional<int64_t> To =
-      Count->Test ? valueOf(Count->Test->getRHS(), Context) : 0;
+      Count->Test ? valueOf(Count->Test->getRHS(), Context, Known) : 0;
   // It starts at a thread's number, most likely.
   if (!From && Count->Rises && To > 0 && !anyStmt(Start, isNegation))
     From = 0;
@@ -154,7 +175,7 @@ std::optional<uint64_t> CostFinder::of(const Stmt *Code) {
     auto [Part, Times] = Pending.pop_back_val();
     std::optional<uint64_t> Own = 0;
     if (asLoop(*Part)) {
-      const std::optional<uint64_t> Trips = tripsOf(*Part, Context);
+      const std::optional<uint64_t> Trips = tripsOf(*Part, Context, Given);
       Own = Trips ? Own : std::nullopt;
       Times = llvm::SaturatingMultiply(Times, Trips.value_or(0));
     } else if (const FunctionDecl *Callee = calleeOf(*Part)) {
@@ -191,7 +212,7 @@ bool CostFinder::isShort(const Stmt &Loop) {
   constexpr uint64_t FewTrips = 32;
   constexpr uint64_t SomeTrips = 1024;
   constexpr uint64_t LittleWork = 1 << 20;
-  const uint64_t Trips = tripsOf(Loop, Context).value_or(UINT64_MAX);
+  const uint64_t Trips = tripsOf(Loop, Context, Given).value_or(UINT64_MAX);
   return Trips <= FewTrips ||
          (Trips <= SomeTrips && of(&Loop).value_or(UINT64_MAX) <= LittleWork);
 }

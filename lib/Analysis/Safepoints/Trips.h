@@ -22,14 +22,25 @@ struct Counting {
 
 std::optional<Counting> countingOf(const clang::Stmt &Loop);
 
+/// The parameters that a call gives constant values.
+using Constants = llvm::DenseMap<const clang::VarDecl *, int64_t>;
+
+/// Returns those of Callee at a call in a function that has the Known ones.
+Constants constantsAt(const clang::Stmt &Call,
+                      const clang::FunctionDecl &Callee,
+                      const Constants &Known);
+
 /// At most how many trips the loop's header shows it to make, if it does. This
 /// is an estimate, on which no result depends.
 std::optional<uint64_t> tripsOf(const clang::Stmt &Loop,
-                                const clang::ASTContext &Context);
+                                const clang::ASTContext &Context,
+                                const Constants &Known = Constants());
 
 class CostFinder {
 public:
-  explicit CostFinder(const clang::ASTContext &Tree) : Context(Tree) {}
+  explicit CostFinder(const clang::ASTContext &Tree,
+                      Constants Parameters = Constants())
+      : Context(Tree), Given(std::move(Parameters)) {}
 
   /// Roughly, in instructions. None if Code has a loop of unknown length.
   std::optional<uint64_t> of(const clang::Stmt *Code);
@@ -38,6 +49,7 @@ public:
 
 private:
   const clang::ASTContext &Context;
+  Constants Given;
   llvm::DenseMap<const clang::FunctionDecl *, std::optional<uint64_t>> Known;
 };
 

@@ -49,6 +49,11 @@ struct Gate {
   BlockState *DoneMask;
 };
 
+/// The address in Gate::StopFlag has this bit only for a kernel with
+/// safepoints.
+// NOLINTNEXTLINE(performance-enum-size): a constant for arithmetic
+enum : unsigned { SafepointsBit = 8 };
+
 /// What a kernel does that a snapshot of device memory may miss.
 enum KernelUse : unsigned char {
   UsesStoredPointers = 1U << 0,
@@ -144,6 +149,21 @@ static __constant__ cuint::Gate cuint_gate;
 
 namespace cuint {
 
+static __device__ __forceinline__ __attribute__((unused)) bool
+isArmedForSafepoints() {
+  return (reinterpret_cast<unsigned long long>(cuint_gate.StopFlag) &
+          SafepointsBit) != 0;
+}
+
+// A kernel without safepoints may call a function that has them for another
+// kernel. This lets the compiler leave them out.
+#if defined(__CUDA_ARCH__) && defined(__NVCC__)
+#define CUINT_HAS_NO_SAFEPOINTS                                                \
+  __builtin_assume(!::cuint::isArmedForSafepoints());
+#else
+#define CUINT_HAS_NO_SAFEPOINTS
+#endif
+
 /// For an armed gate. Gives every thread of the block the same answer.
 static __device__ __forceinline__ __attribute__((unused)) bool isTurnedAway() {
   const unsigned long long GridWidth = gridDim.x;
@@ -211,7 +231,8 @@ enum { cuint_has_gate = 0 };
   enum { cuint_has_gate = 1 };                                                 \
   if (::cuint_gate.DoneMask) {                                                 \
     CUINT_PASS_ARMED_GATE                                                      \
-  }
+  }                                                                            \
+  CUINT_HAS_NO_SAFEPOINTS
 #define CUINT_SITE static_cast<void>(::cuint::SiteTag(__FILE__, __LINE__))
 #define CUINT_IN_MAIN_FILE (__INCLUDE_LEVEL__ == 0)
 #define CUINT_REGISTER(Records)                                                \

@@ -80,9 +80,9 @@
   if (!::cuint::admit<Shared>(cuint_at)) { return; }
 
 /// The same for a function that a kernel calls. A thread that stops in it returns
-/// a value of the type Nothing. Here and after a call, isArmed() is tested apart
+/// a value of the type Nothing. Here and after a call, the gate is tested apart
 /// from the rest, or an unarmed thread would issue 60 instructions more.
-#define CUINT_SP_CALLEE(...) CUINT_FRAME(__VA_ARGS__) unsigned cuint_at = ::cuint::isArmed() ? cuint_frames::position() : 0;
+#define CUINT_SP_CALLEE(...) CUINT_FRAME(__VA_ARGS__) unsigned cuint_at = ::cuint::isArmedForSafepoints() ? cuint_frames::position() : 0;
 
 /// Before a statement with a call in which a thread can stop, and after that
 /// call. A stopped thread saves each function's variables on its way out.
