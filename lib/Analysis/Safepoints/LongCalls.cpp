@@ -36,7 +36,8 @@ bool LongCalls::isBrief(const FunctionDecl &Function, const Constants &Given,
   return Depth <= Deepest &&
          !anyStmt(Function.getBody(), [&](const Stmt &Part) {
            if (asLoop(Part))
-             return !Own.isShort(Part);
+             return !Own.isShort(Part) ||
+                    Own.of(&Part).value_or(0) > LittleWork;
            const FunctionDecl *const Callee = targetOf(Part);
            return Callee && !isBrief(*Callee, constantsAt(Part, *Callee, Given),
                                      Depth + 1);

@@ -120,12 +120,11 @@ Constants constantsAt(const Stmt &Call, const FunctionDecl &Callee,
   Constants Found;
   for (const auto [Argument, Parameter] :
        llvm::zip(argumentsOf(Call), Callee.parameters()))
+    // A negative bound often stands for none.
     if (const std::optional<int64_t> Value =
-            valueOf(Argument, Callee.getASTContext(), Known))
+            valueOf(Argument, Callee.getASTContext(), Known);
+        Value && *Value >= 0 && !isModified(*Parameter, Callee))
       Found[Parameter] = *Value;
-  forEachWrite(Callee.getBody(), [&](const VarDecl &Variable, const Expr *) {
-    Found.erase(&Variable);
-  });
   return Found;
 }
 
@@ -211,7 +210,6 @@ std::optional<uint64_t> CostFinder::of(const Stmt *Code) {
 bool CostFinder::isShort(const Stmt &Loop) {
   constexpr uint64_t FewTrips = 32;
   constexpr uint64_t SomeTrips = 1024;
-  constexpr uint64_t LittleWork = 1 << 20;
   const uint64_t Trips = tripsOf(Loop, Context, Given).value_or(UINT64_MAX);
   return Trips <= FewTrips ||
          (Trips <= SomeTrips && of(&Loop).value_or(UINT64_MAX) <= LittleWork);

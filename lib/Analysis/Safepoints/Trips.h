@@ -36,6 +36,9 @@ std::optional<uint64_t> tripsOf(const clang::Stmt &Loop,
                                 const clang::ASTContext &Context,
                                 const Constants &Known = Constants());
 
+/// A cost that is not worth a safepoint.
+constexpr uint64_t LittleWork = 1 << 20;
+
 class CostFinder {
 public:
   explicit CostFinder(const clang::ASTContext &Tree,
