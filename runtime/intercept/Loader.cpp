@@ -13,6 +13,10 @@ void (*Observer)(void *, bool) = nullptr;
 
 } // namespace
 
+// A program without CUDA links this file alone, and has no Observer.
+// NOLINTNEXTLINE(readability-redundant-declaration): this makes it weak
+__attribute__((weak)) void attributeThreadValues(uint64_t User);
+
 extern const bool WrapsDlopen asm("cuint_wraps_dlopen");
 const bool WrapsDlopen = true;
 
