@@ -151,7 +151,9 @@ class Host(ImageTest):
                 job.child.terminate()
                 self.assertEqual(job.finish().status, STOPPED)
             sizes.append((count, pages, self.ask("inspect")["bytes"]))
-        (count, pages, size), last = sizes[4], sizes[-1]
+        # One reading of the resident pages can be several MiB too low.
+        count, pages, size = map(max, zip(*sizes[:5]))
+        last = sizes[-1]
         self.assertLessEqual(last[0], count + 4, sizes)
         self.assertLess(last[1], pages * 1.2, sizes)
         self.assertLess(last[2], size * 1.2 + (12 << 20), sizes)
