@@ -5,14 +5,12 @@
 
 #include <cerrno>
 #include <climits>
-#include <csignal>
 #include <cstring>
 #include <fcntl.h>
 
 #include <array>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 #include <vector>
 
@@ -58,22 +56,6 @@ std::string targetOf(const std::string &Path) {
 
 std::string pathOfDescriptor(int Number) {
   return "/proc/self/fd/" + std::to_string(Number);
-}
-
-static bool isNullDevice(int Number) {
-  struct stat Status{};
-  return fstat(Number, &Status) == 0 && S_ISCHR(Status.st_mode) &&
-         Status.st_rdev == makedev(1, 3);
-}
-
-// The device never sends the signal.
-void markDiscardedOutput() {
-  if (isNullDevice(STDOUT_FILENO))
-    fcntl(STDOUT_FILENO, F_SETSIG, SIGURG);
-}
-
-bool isOtherNullDevice(int Number) {
-  return isNullDevice(Number) && fcntl(Number, F_GETSIG) == 0;
 }
 
 /// A write beyond RLIMIT_FSIZE would raise a signal.

@@ -45,12 +45,6 @@ std::string targetOf(const std::string &Path);
 
 std::string pathOfDescriptor(int Number);
 
-/// /dev/null has one inode, however often it is opened. So if standard output
-/// goes there, this marks it in a way that its duplicates share.
-void markDiscardedOutput();
-/// Whether the descriptor is of /dev/null, and lacks that mark.
-bool isOtherNullDevice(int Number);
-
 /// Copies the Bytes of From to Offset in To. Throws Failure.
 void copyBytes(int From, Range Bytes, const Descriptor &To, uint64_t Offset);
 

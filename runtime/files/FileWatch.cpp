@@ -1,6 +1,7 @@
 #include "files/FileWatch.h"
 
 #include "files/Disk.h"
+#include "files/StreamCopies.h"
 
 #include "support/Algorithms.h"
 
@@ -75,7 +76,7 @@ FileWatch::Role FileWatch::roleOf(int Number) {
   const bool IsOutput =
       isStandardStream(Status.st_ino, Status.st_dev, STDOUT_FILENO) &&
       !isOtherNullDevice(Number) &&
-      (Number != STDERR_FILENO ||
+      (originOf(Number) != STDERR_FILENO ||
        !isStandardStream(Status.st_ino, Status.st_dev, STDERR_FILENO));
   if (IsOutput || !S_ISREG(Status.st_mode) || !Tracker)
     return Own->Use = IsOutput && Printed ? Role::Output : Role::Ignored;

@@ -1,6 +1,7 @@
 // The C library's calls that change files, and the one that ends the process.
 #include "files/OpenFiles.h"
 #include "files/ProgramFiles.h"
+#include "files/StreamCopies.h"
 #include "host/LastingDescriptors.h"
 #include "host/ReservationHint.h"
 #include "host/Signals.h"
@@ -38,6 +39,7 @@ long onOpenAt(int At, const char *Path, int Flags, mode_t Mode) {
   if (!Watch)
     return Call.cancellably();
   const long Number = Watch->open({At, Path}, Flags, Call);
+  noteOpenedStream(Number, Path);
   if (InputLog *const Inputs = InputLog::active())
     Inputs->noteOpened(Number, At, Path, Flags);
   return Number;
@@ -79,12 +81,27 @@ long onCloseRange(unsigned First, unsigned Last, int Flags) {
   }
   return syscall(CloseRange, First, Last, Flags);
 }
+long onDup(int From) { return copyDescriptor(From, SystemCall(SYS_dup, From)); }
 long onDup3(int From, int To, int Flags) {
   ProgramFiles::release(To);
-  return syscall(SYS_dup3, From, To, Flags);
+  return copyDescriptor(From, SystemCall(SYS_dup3, From, To, Flags));
 }
 long onDup2(int From, int To) {
   return From != To ? onDup3(From, To, 0) : fcntl(From, F_GETFD) < 0 ? -1 : To;
+}
+long onFcntl(int Number, int Command, long Argument) {
+  const SystemCall Call(SYS_fcntl, Number, Command, Argument);
+  if (Command == F_DUPFD || Command == F_DUPFD_CLOEXEC)
+    return copyDescriptor(Number, Call);
+  if (Command == F_SETLKW || Command == F_OFD_SETLKW)
+    return Call.cancellably();
+  // The ID of a group is negative, and could be taken for an error.
+  if (f_owner_ex Owner{};
+      Command == F_GETOWN &&
+      syscall(SYS_fcntl, Number, F_GETOWN_EX, &Owner) == 0 &&
+      Owner.type == F_OWNER_PGRP)
+    return -Owner.pid;
+  return Call();
 }
 
 long writeParts(int To, int64_t Offset, const iovec *Parts, int Count,
@@ -306,6 +323,7 @@ void onExit(int Status) {
 
 void interceptFiles(void (*Exiting)(int Status)) {
   BeforeExit = Exiting;
+  followStreamCopies();
   // Libraries for MPI hook mmap() for themselves.
   hookLibc({{"open", onOpen},
             {"openat", onOpenAt},
@@ -314,8 +332,10 @@ void interceptFiles(void (*Exiting)(int Status)) {
             {"close", onClose},
             {"__close_nocancel", onClose},
             {"close_range", onCloseRange},
+            {"dup", onDup, true},
             {"dup2", onDup2},
             {"dup3", onDup3},
+            {"fcntl", onFcntl, true},
             {"write", onWrite},
             {"pwrite", onPwrite},
             {"writev", onWritev},

@@ -1,6 +1,7 @@
 #include "process/Descriptors.h"
 
 #include "files/Disk.h"
+#include "files/StreamCopies.h"
 #include "host/LastingDescriptors.h"
 #include "process/Identity.h"
 #include "process/ProcFiles.h"
@@ -56,9 +57,10 @@ const InheritedDescriptor *
 findInherited(const OpenDescriptor &Own,
               const std::vector<InheritedDescriptor> &All) {
   const bool IsOtherNull = isOtherNullDevice(Own.Number);
+  const uint64_t Origin = originOf(Own.Number);
   const InheritedDescriptor *Found = nullptr;
   for (const InheritedDescriptor &Each : All) {
-    const bool IsInPlace = Each.Number == static_cast<uint64_t>(Own.Number);
+    const bool IsInPlace = Each.Number == Origin;
     if (Each.Device == Own.Status.st_dev && Each.Inode == Own.Status.st_ino &&
         Each.Access == static_cast<uint64_t>(Own.Flags & O_ACCMODE) &&
         (Each.Number <= STDERR_FILENO || !S_ISREG(Own.Status.st_mode)) &&

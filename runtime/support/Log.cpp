@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <set>
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <utility>
 
@@ -48,8 +49,10 @@ void print(const std::string &Text) {
   pthread_sigmask(SIG_BLOCK, &BrokenPipe, &Before);
   pollfd Errors{STDERR_FILENO, POLLOUT, 0};
   const timespec NoWait{};
+  // The hook of write() could keep the line as the program's output.
   if (poll(&Errors, 1, 1000) != 0 &&
-      write(STDERR_FILENO, Line.data(), Line.size()) < 0 && errno == EPIPE)
+      syscall(SYS_write, STDERR_FILENO, Line.data(), Line.size()) < 0 &&
+      errno == EPIPE)
     sigtimedwait(&BrokenPipe, nullptr, &NoWait);
   pthread_sigmask(SIG_SETMASK, &Before, nullptr);
   errno = SavedErrno;

@@ -9,7 +9,9 @@
 #include <filesystem>
 #include <glob.h>
 #include <iostream>
+#include <spawn.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 /// So many that they are set aside for an image.
 constexpr size_t CellCount = 5 << 20;
@@ -195,6 +197,40 @@ static void muted(Word) {
   }});
 }
 
+/// Writes to copies of both its streams, which it makes as COPY says.
+static void copies(Word) {
+  const std::string How = std::getenv("COPY");
+  const auto Copy = [&](int From, const char *Name) {
+    return How == "dup"     ? dup(From)
+           : How == "dup2"  ? dup2(From, 40 + From)
+           : How == "fcntl" ? fcntl(From, F_DUPFD_CLOEXEC, 0)
+                            : open(Name, O_WRONLY);
+  };
+  const int Errors = Copy(STDERR_FILENO, "/dev/stderr");
+  const int Output = Copy(STDOUT_FILENO, "/dev/stdout");
+  EXPECT(Errors >= 0 && Output >= 0);
+  // It is lent the program's memory, but has descriptors of its own.
+  posix_spawn_file_actions_t Actions;
+  posix_spawn_file_actions_init(&Actions);
+  posix_spawn_file_actions_adddup2(&Actions, Output, Errors);
+  char *const Words[] = {const_cast<char *>("true"), nullptr};
+  pid_t Child = 0;
+  EXPECT(posix_spawnp(&Child, "true", &Actions, nullptr, Words, environ) == 0);
+  EXPECT(waitpid(Child, nullptr, 0) == Child);
+  runSteps({[=](Word Number) {
+    dprintf(Errors, "a remark\n");
+    dprintf(Output, "a result\n");
+    return Number;
+  }});
+}
+
+/// Sends both its streams to the one that INTO names.
+static void merges(Word) {
+  const int Into = static_cast<int>(numberFrom("INTO", 0));
+  EXPECT(dup2(Into, STDOUT_FILENO + STDERR_FILENO - Into) >= 0);
+  runSteps({});
+}
+
 static void launchers(Word) {
   Word *const Other = deviceZeros(1);
   std::thread Second([&] {
@@ -272,6 +308,8 @@ int main(int Count, char **Words) {
                       {"unrepeatable", unrepeatable},
                       {"redirected", redirected},
                       {"muted", muted},
+                      {"copies", copies},
+                      {"merges", merges},
                       {"launchers", launchers},
                       {"graph", graph},
                       {"long-launch", longLaunch},
