@@ -221,7 +221,8 @@ long FileWatch::write(int To, int64_t Offset, const iovec *Data, size_t Count,
   const Role Use = Size == 0 ? Role::Ignored : roleOf(To);
   if (Use == Role::File)
     return writeFile(To, Offset, Size, Call);
-  if (Use != Role::Output || Offset != AtOffset || !Data)
+  // The program may have sent standard error to its output.
+  if (Use != Role::Output || Offset != AtOffset || !Data || isPrintingMessage())
     return Call.cancellably();
   const Unwatched Scope;
   if (Count == 1)

@@ -54,8 +54,13 @@ long copyDescriptor(int From, const SystemCall &Call) {
 }
 
 void noteOpenedStream(long Number, const char *Path) {
-  if (Number >= 0)
-    setOrigin(Number, originOf(streamNamed(Path)));
+  if (Number < 0)
+    return;
+  const int Stream = streamNamed(Path);
+  setOrigin(Number, originOf(Stream));
+  // Unlike a duplicate, it does not share the mark of discarded output.
+  if (Stream >= 0 && isNullDevice(Stream))
+    fcntl(static_cast<int>(Number), F_SETSIG, fcntl(Stream, F_GETSIG));
 }
 
 int originOf(int Number) {

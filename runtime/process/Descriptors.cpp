@@ -57,12 +57,15 @@ const InheritedDescriptor *
 findInherited(const OpenDescriptor &Own,
               const std::vector<InheritedDescriptor> &All) {
   const bool IsOtherNull = isOtherNullDevice(Own.Number);
-  const uint64_t Origin = originOf(Own.Number);
+  const int Origin = originOf(Own.Number);
+  const uint64_t Access = Own.Flags & O_ACCMODE;
+  // /dev/stdout is opened for writing, but a terminal is given for reading too.
+  const bool MayBeNarrower = Origin != Own.Number && Access == O_WRONLY;
   const InheritedDescriptor *Found = nullptr;
   for (const InheritedDescriptor &Each : All) {
-    const bool IsInPlace = Each.Number == Origin;
+    const bool IsInPlace = Each.Number == static_cast<uint64_t>(Origin);
     if (Each.Device == Own.Status.st_dev && Each.Inode == Own.Status.st_ino &&
-        Each.Access == static_cast<uint64_t>(Own.Flags & O_ACCMODE) &&
+        (Each.Access == Access || (IsInPlace && MayBeNarrower)) &&
         (Each.Number <= STDERR_FILENO || !S_ISREG(Own.Status.st_mode)) &&
         (Each.Number != STDOUT_FILENO || !IsOtherNull) &&
         (IsInPlace || (!Found && Each.Number != STDIN_FILENO && !IsOtherNull &&

@@ -11,7 +11,6 @@
 #include <poll.h>
 #include <pthread.h>
 #include <set>
-#include <sys/syscall.h>
 #include <unistd.h>
 #include <utility>
 
@@ -22,6 +21,7 @@ std::atomic<LogLevel> CurrentLevel{LogLevel::Info};
 std::atomic<int> CurrentRank{-1};
 std::atomic<int> EndStatus{-1};
 void (*LastAction)() = nullptr;
+thread_local bool IsPrinting = false;
 
 [[noreturn]] void endNow() {
   const OutsideProgram Scope;
@@ -49,11 +49,11 @@ void print(const std::string &Text) {
   pthread_sigmask(SIG_BLOCK, &BrokenPipe, &Before);
   pollfd Errors{STDERR_FILENO, POLLOUT, 0};
   const timespec NoWait{};
-  // The hook of write() could keep the line as the program's output.
+  IsPrinting = true;
   if (poll(&Errors, 1, 1000) != 0 &&
-      syscall(SYS_write, STDERR_FILENO, Line.data(), Line.size()) < 0 &&
-      errno == EPIPE)
+      write(STDERR_FILENO, Line.data(), Line.size()) < 0 && errno == EPIPE)
     sigtimedwait(&BrokenPipe, nullptr, &NoWait);
+  IsPrinting = false;
   pthread_sigmask(SIG_SETMASK, &Before, nullptr);
   errno = SavedErrno;
 }
@@ -69,6 +69,8 @@ std::string withUnit(double Value, const char *Unit) {
 void setLogLevel(LogLevel Level) { CurrentLevel = Level; }
 
 void setLogRank(int Rank) { CurrentRank = Rank; }
+
+bool isPrintingMessage() { return IsPrinting; }
 
 bool debugging() { return CurrentLevel == LogLevel::Debug; }
 

@@ -45,6 +45,8 @@ void info(const std::string &Text);
 void warn(const std::string &Text);
 /// Prints an error, at every log level.
 void logError(const std::string &Text);
+/// Whether the calling thread is writing one of those.
+bool isPrintingMessage();
 
 /// Runs Work, whose Failure only deserves a debug message. False if it failed.
 template <typename Callable> bool bestEffort(Callable Work) {

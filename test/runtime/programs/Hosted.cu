@@ -199,6 +199,8 @@ static void muted(Word) {
 
 /// Writes to copies of both its streams, which it makes as COPY says.
 static void copies(Word) {
+  // On a terminal, the lines would come in another order.
+  std::setvbuf(stdout, nullptr, _IOFBF, BUFSIZ);
   const std::string How = std::getenv("COPY");
   const auto Copy = [&](int From, const char *Name) {
     return How == "dup"     ? dup(From)
@@ -229,6 +231,18 @@ static void merges(Word) {
   const int Into = static_cast<int>(numberFrom("INTO", 0));
   EXPECT(dup2(Into, STDOUT_FILENO + STDERR_FILENO - Into) >= 0);
   runSteps({});
+}
+
+/// Makes a file of its own its standard error. The steps are told as before.
+static void logs(Word) {
+  stderr = fdopen(dup(STDERR_FILENO), "w");
+  std::setbuf(stderr, nullptr);
+  const int Log = open("log.txt", O_WRONLY | O_CREAT | O_APPEND, 0644);
+  EXPECT(dup2(Log, STDERR_FILENO) >= 0);
+  runSteps({[](Word Number) {
+    dprintf(STDERR_FILENO, "at %llu\n", Number);
+    return Number;
+  }});
 }
 
 static void launchers(Word) {
@@ -310,6 +324,7 @@ int main(int Count, char **Words) {
                       {"muted", muted},
                       {"copies", copies},
                       {"merges", merges},
+                      {"logs", logs},
                       {"launchers", launchers},
                       {"graph", graph},
                       {"long-launch", longLaunch},
