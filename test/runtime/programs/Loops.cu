@@ -122,8 +122,11 @@ void *ring() {
   return Address;
 }
 
+/// A busy machine stretches the stand-in's first loop, and with it the time
+/// between two looks at the frames. So its second loop outlasts the longest
+/// such time, which is one second.
 void carryAndDrop(Parcel *All) {
-  carry<<<1, 1>>>(All, trips(15000000, 4000), trips(30000000, 12000));
+  carry<<<1, 1>>>(All, trips(15000000, 4000), trips(30000000, 48000));
 }
 
 void hostPointer(Word Local) { send(1, {1, &Local, 0}, carryAndDrop); }
