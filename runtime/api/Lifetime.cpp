@@ -10,6 +10,7 @@
 #include "support/Report.h"
 
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <pthread.h>
 #include <tuple>
@@ -48,14 +49,14 @@ void afterFork() {
   ProgramFiles::disown();
 }
 
-void afterLoading(void *Library, bool IsDriver) {
+void afterLoading(void *Library, const char *Path) {
   if (InForkedChild || Callback::isRunning())
     return;
   const bool IsWatched = bestEffort([&] { addProgramLibrary(Library); });
   TheJob->enter([&]() CUINT_LOCKED {
     if (!IsWatched)
       TheJob->ways().marks().end("a library's use of the heap cannot be seen");
-    if (!IsDriver)
+    if (!std::strstr(Path, "libcuda.so") && !std::strstr(Path, "libcudart.so"))
       return TheJob->noteLoadedLibrary();
     TheJob->ways().noteUnsavedState("it loads the CUDA driver by itself");
     TheJob->endReplay("it loads the CUDA driver by itself");

@@ -4,23 +4,22 @@
 #include "intercept/HostCall.h"
 #include "support/Clock.h"
 
-#include <cstring>
-
 namespace cuint {
 namespace {
 
-void (*Observer)(void *, bool) = nullptr;
+void (*Observer)(void *, const char *) = nullptr;
 
 } // namespace
 
-// A program without CUDA links this file alone, and has no Observer.
+// A program without CUDA links this file alone, and has no Observer. It would
+// be taken for a user of the GPU if the names of CUDA's libraries stood here.
 // NOLINTNEXTLINE(readability-redundant-declaration): this makes it weak
 __attribute__((weak)) void attributeThreadValues(uint64_t User);
 
 extern const bool WrapsDlopen asm("cuint_wraps_dlopen");
 const bool WrapsDlopen = true;
 
-void watchLoader(void (*Loaded)(void *Library, bool IsDriver)) {
+void watchLoader(void (*Loaded)(void *Library, const char *Path)) {
   Observer = Loaded;
 }
 
@@ -31,8 +30,7 @@ CUINT_WRAP_HOST(void *, dlopen, "dlopen", (const char *Path, int Flags)) {
   void *const Library = real::dlopen(Path, Flags);
   if (Library && IsWatched) {
     const OutsideProgram Scope;
-    Observer(Library, std::strstr(Path, "libcuda.so") ||
-                          std::strstr(Path, "libcudart.so"));
+    Observer(Library, Path);
   }
   return Library;
 }

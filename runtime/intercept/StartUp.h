@@ -8,9 +8,8 @@ namespace cuint {
 /// that they have set only in part, and the rest would differ in a rerun.
 void zeroHeapFromNowOn();
 
-/// Has Loaded called after each dlopen by the program. It is given the handle,
-/// and told whether that is the CUDA driver's.
-void watchLoader(void (*Loaded)(void *Library, bool IsDriver));
+/// Has Loaded called after each dlopen by the program.
+void watchLoader(void (*Loaded)(void *Library, const char *Path));
 
 /// Hands the process's changes to files to ProgramFiles, and has Exiting called
 /// when it ends by itself. Throws Failure.
