@@ -54,6 +54,16 @@ std::string targetOf(const std::string &Path) {
               0, readlink(Path.c_str(), Text.data(), Text.size())))};
 }
 
+bool areDuplicates(int First, int Second) {
+  const int Flags = fcntl(First, F_GETFL);
+  if (fcntl(Second, F_GETFL) != Flags ||
+      fcntl(First, F_SETFL, Flags ^ O_NONBLOCK) != 0)
+    return false;
+  const bool HasFollowed = fcntl(Second, F_GETFL) != Flags;
+  fcntl(First, F_SETFL, Flags);
+  return HasFollowed;
+}
+
 std::string pathOfDescriptor(int Number) {
   return "/proc/self/fd/" + std::to_string(Number);
 }

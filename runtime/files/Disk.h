@@ -45,6 +45,9 @@ std::string targetOf(const std::string &Path);
 
 std::string pathOfDescriptor(int Number);
 
+/// Whether two descriptors of one file also share their offset and flags.
+bool areDuplicates(int First, int Second);
+
 /// Copies the Bytes of From to Offset in To. Throws Failure.
 void copyBytes(int From, Range Bytes, const Descriptor &To, uint64_t Offset);
 

@@ -1,8 +1,8 @@
 #include "files/FileWatch.h"
 
+#include "files/DescriptorOrigins.h"
 #include "files/Disk.h"
-#include "files/StreamCopies.h"
-
+#include "files/GivenStreams.h"
 #include "support/Algorithms.h"
 
 #include <fcntl.h>
@@ -27,10 +27,10 @@ void FileWatch::rebind(FileTracker *Files, Transcript *Output,
   Printed = Output;
   madvise(Slots, SlotCount * sizeof(Slot), MADV_DONTNEED);
   Paths = Tracker ? std::make_unique<PathCalls>(*Tracker, Directory) : nullptr;
-  markDiscardedOutput();
+  markDiscardedOutput(givenStream(STDOUT_FILENO));
   Streams = {};
   for (const int Which : {STDOUT_FILENO, STDERR_FILENO})
-    if (struct stat Status{}; fstat(Which, &Status) == 0)
+    if (struct stat Status{}; fstat(givenStream(Which), &Status) == 0)
       Streams[Which] = Status;
 }
 
@@ -221,8 +221,7 @@ long FileWatch::write(int To, int64_t Offset, const iovec *Data, size_t Count,
   const Role Use = Size == 0 ? Role::Ignored : roleOf(To);
   if (Use == Role::File)
     return writeFile(To, Offset, Size, Call);
-  // The program may have sent standard error to its output.
-  if (Use != Role::Output || Offset != AtOffset || !Data || isPrintingMessage())
+  if (Use != Role::Output || Offset != AtOffset || !Data)
     return Call.cancellably();
   const Unwatched Scope;
   if (Count == 1)

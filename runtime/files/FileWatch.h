@@ -75,6 +75,9 @@ public:
   long alter(int Number, const SystemCall &Call, const Preparation &Prepare);
   long alter(const PathArgument &Path, bool Follows, const SystemCall &Call,
              const Preparation &Prepare);
+  /// The descriptor is a new duplicate. Its file may be known by no other when
+  /// it is first written.
+  void noteDuplicate(int Number) { roleOf(Number); }
   /// The descriptor is about to be closed, or to be replaced.
   void release(int Number);
   /// Does that, and returns true, if nothing that is written to it is watched.

@@ -47,6 +47,25 @@ bool writesAtOffset(int Flags) {
   return (Flags & O_ACCMODE) != O_RDONLY && (Flags & O_APPEND) == 0;
 }
 
+/// Gives a descriptor and its duplicates the file that now has their path, and
+/// returns them all. They go on sharing one offset.
+std::vector<int> openAgain(int Number, const std::map<int, std::string> &Open) {
+  const std::string &Path = Open.at(Number);
+  std::vector<int> Duplicates;
+  for (const auto &[Other, OtherPath] : Open)
+    if (Other == Number || (OtherPath == Path && areDuplicates(Number, Other)))
+      Duplicates.push_back(Other);
+  const int Flags = fcntl(Number, F_GETFL);
+  const Descriptor Again(Path, Flags);
+  require(fcntl(Again.get(), F_SETFL, Flags) == 0, "open", Path);
+  // This passes the hooks by, since they are still the program's descriptors.
+  for (const int Each : Duplicates)
+    require(syscall(SYS_dup3, Again.get(), Each,
+                    fcntl(Each, F_GETFD) == 0 ? 0 : O_CLOEXEC) >= 0,
+            "open", Path);
+  return Duplicates;
+}
+
 } // namespace
 
 std::vector<FileOffset> offsetsOfOpenFiles(FileWatch &Watch) {
@@ -136,14 +155,9 @@ std::vector<int> followFiles(const std::map<int, std::string> &Open,
                          : Place == Offsets.end()
                              ? New->st_size
                              : static_cast<off_t>(Place->Offset);
-    if (New->st_ino != Old.st_ino) {
-      const Descriptor Again(Path, Flags);
-      require(fcntl(Again.get(), F_SETFL, Flags) == 0 &&
-                  dup3(Again.get(), Number,
-                       fcntl(Number, F_GETFD) == 0 ? 0 : O_CLOEXEC) >= 0,
-              "open", Path);
-      Replaced.push_back(Number);
-    }
+    if (New->st_ino != Old.st_ino)
+      for (const int Each : openAgain(Number, Open))
+        Replaced.push_back(Each);
     lseek(Number, Offset, SEEK_SET);
   }
   return Replaced;

@@ -1,15 +1,14 @@
 #include "files/ProgramFiles.h"
 
 #include "files/Disk.h"
+#include "files/GivenStreams.h"
 #include "files/OpenFiles.h"
 #include "files/Rollback.h"
-
 #include "files/SetUpNames.h"
 #include "support/Algorithms.h"
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/syscall.h>
 
 namespace cuint {
 namespace {
@@ -111,6 +110,11 @@ __attribute__((noinline)) FileWatch *ProgramFiles::watch() {
   return Unwatched::isSet() ? nullptr : Active.load();
 }
 
+void ProgramFiles::disown() {
+  Active = nullptr;
+  dropGivenStreams();
+}
+
 std::set<std::string> ProgramFiles::rollBackToStart(FileTracker &Files) const {
   requireWhole(Files.history(), FirstEpoch, Settings.IsForced);
   if (Files.history().epochs().HasGap)
@@ -160,6 +164,9 @@ void ProgramFiles::begin(FileSettings Chosen) {
       }
       if (Settings.RollsBack && Settings.IsRank)
         Tracker = beginRankHistory(Place);
+      keepGivenStreams(
+          fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
+          fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
       if (!Settings.TranscriptName.empty())
         Output = std::make_unique<Transcript>(
             Place.Directory + "/" + Settings.TranscriptName,
@@ -393,7 +400,7 @@ MarkedOutput ProgramFiles::takeImage() {
 }
 
 void ProgramFiles::resume(const Options &Chosen, const std::string &Directory,
-                          const Checkpoint &Saved, std::array<int, 2> Streams) {
+                          const Checkpoint &Saved) {
   const ImageState &Image = imageOf(Saved);
   HistoryPlace &Place = Settings.Place;
   Place = {Directory, Place.Base, Chosen.FilesLimit};
@@ -404,17 +411,6 @@ void ProgramFiles::resume(const Options &Chosen, const std::string &Directory,
     Tracker.reset();
     Tracker = takeUpHistory(Place);
   }
-  // The program may have redirected its streams, which are then files like
-  // others.
-  const auto Swap = [&] {
-    for (const int Which : {STDOUT_FILENO, STDERR_FILENO}) {
-      int &Other = Streams[Which - 1];
-      const int Own = fcntl(Which, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-      Other < 0 ? syscall(SYS_close, Which) : syscall(SYS_dup2, Other, Which);
-      syscall(SYS_close, std::exchange(Other, Own));
-    }
-  };
-  Swap();
   if (Output) {
     Output.reset();
     Output = std::make_unique<Transcript>(
@@ -422,9 +418,6 @@ void ProgramFiles::resume(const Options &Chosen, const std::string &Directory,
     Output->resumeAt(Saved.Output.Transcript, Image.Output.Printed);
   }
   Watch->rebind(Tracker.get(), Output.get(), parentOf(Directory));
-  Swap();
-  for (const int Number : Streams)
-    syscall(SYS_close, Number);
   adoptOpenFiles(*Watch, Image.Process);
 }
 

@@ -95,7 +95,7 @@ public:
       All->release(Number);
   }
   /// Has a forked child's calls made as they are.
-  static void disown() { Active = nullptr; }
+  static void disown();
 
   /// Puts the files back as they were at the job's start, and records their
   /// changes from now on. Throws Refusal.
@@ -125,10 +125,10 @@ public:
   /// Returns the absolute paths that the job has changed.
   std::set<std::string> changedPaths();
   /// In a restored process, whose files have been put back: takes up the
-  /// records in Directory. Streams are descriptors of the new run's standard
-  /// output and error. Throws Failure or Refusal.
+  /// records in Directory, and the new run's given streams. Throws Failure or
+  /// Refusal.
   void resume(const Options &Chosen, const std::string &Directory,
-              const Checkpoint &Saved, std::array<int, 2> Streams);
+              const Checkpoint &Saved);
 
   /// A rerun would print less than this run, since it skips kernels that print,
   /// or asks whether it is catching up.

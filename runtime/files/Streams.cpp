@@ -1,5 +1,6 @@
 #include "files/Streams.h"
 
+#include "support/Algorithms.h"
 #include "support/Range.h"
 
 #include <array>
@@ -67,10 +68,7 @@ void noteBuffer(std::filebuf *Buffer, bool IsFlush) {
     return;
   FileBuffers[Number].Address.store(Buffer, std::memory_order_relaxed);
   FileBuffers[Number].IsFlushed.store(IsFlush, std::memory_order_relaxed);
-  for (int Count = BufferCount;
-       Count <= Number &&
-       !BufferCount.compare_exchange_weak(Count, Number + 1);) {
-  }
+  raiseTo(BufferCount, Number + 1);
 }
 
 int watchedOverflow(std::filebuf *Buffer, int Character) {

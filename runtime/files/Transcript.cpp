@@ -1,6 +1,7 @@
 #include "files/Transcript.h"
 
 #include "files/Disk.h"
+#include "files/GivenStreams.h"
 #include "support/Clock.h"
 
 #include <cerrno>
@@ -52,10 +53,11 @@ uint64_t sizeOf(int File) {
 } // namespace
 
 Transcript::Transcript(std::string Where, bool OnlyNew, bool IsResuming)
-    : Path(std::move(Where)), Map(TextOffset + MostBytes),
+    : Path(std::move(Where)), Destination(givenStream(STDOUT_FILENO)),
+      Map(TextOffset + MostBytes),
       Current(IsResuming ? Mode::CatchingUp : Mode::StartingOver) {
   struct stat Output{};
-  IsFile = fstat(STDOUT_FILENO, &Output) == 0 && S_ISREG(Output.st_mode);
+  IsFile = fstat(Destination, &Output) == 0 && S_ISREG(Output.st_mode);
   State.Id = randomNumber();
   const auto Status = statusOf(Path);
   // A disk that is read-only does not stop the job. After any other failure, a
@@ -82,14 +84,14 @@ Transcript::Transcript(std::string Where, bool OnlyNew, bool IsResuming)
 }
 
 void Transcript::findDelivered(bool OnlyNew) {
-  const uint64_t Size = IsFile ? sizeOf(STDOUT_FILENO) : 0;
+  const uint64_t Size = IsFile ? sizeOf(Destination) : 0;
   for (const TranscriptHeader::Anchor &Each : {State.Latest, State.Synced}) {
     bool Holds = false;
     if (IsFile &&
         Each.TailSize <= std::min<uint64_t>(Each.Tail.size(), Each.End) &&
         Each.End <= Size && Each.Delivered <= State.Length)
       bestEffort([&] {
-        const Descriptor File(pathOfDescriptor(STDOUT_FILENO), O_RDONLY);
+        const Descriptor File(pathOfDescriptor(Destination), O_RDONLY);
         if (readAt(File, Each.End - Each.TailSize, Each.TailSize) !=
             std::string_view(Each.Tail.data(), Each.TailSize))
           return;
@@ -113,10 +115,10 @@ void Transcript::findDelivered(bool OnlyNew) {
         State.Stored = Found.empty()
                            ? State.Stored
                            : std::max(State.Stored, State.Latest.Delivered);
-        lseek(STDOUT_FILENO, static_cast<off_t>(Each.End + Found.size()),
+        lseek(Destination, static_cast<off_t>(Each.End + Found.size()),
               SEEK_SET);
-        noteDelivery(STDOUT_FILENO, Found);
-        lseek(STDOUT_FILENO, 0, SEEK_END);
+        noteDelivery(Destination, Found);
+        lseek(Destination, 0, SEEK_END);
       });
     if (Holds)
       return;
@@ -413,7 +415,7 @@ void Transcript::printSaved(uint64_t SavedId, uint64_t From, uint64_t To) {
       IsWhole ? Text : Text.substr(0, Text.rfind('\n') + 1);
   const uint64_t DeliveredBefore = std::exchange(
       State.Latest.Delivered, std::max(State.Latest.Delivered, To));
-  if (!print(STDOUT_FILENO, Lines))
+  if (!print(Destination, Lines))
     State.Latest.Delivered = DeliveredBefore;
   if (!IsWhole) {
     State.OwnFrom = To;
@@ -451,7 +453,7 @@ void Transcript::arrive(const OutputState *Saved) {
   }
   IsInOtherLine = false;
   if (!Saved)
-    print(STDOUT_FILENO, Hidden);
+    print(Destination, Hidden);
   Current = Saved ? Mode::Live : Mode::StartingOver;
   Hidden.clear();
 }
@@ -465,7 +467,7 @@ void Transcript::resumeAt(uint64_t SavedId, uint64_t Position) {
 
 void Transcript::showHidden() {
   if (const std::unique_lock<std::mutex> Held(Lock, std::try_to_lock); Held)
-    SystemCall(SYS_write, STDOUT_FILENO, Hidden.data(), Hidden.size())();
+    SystemCall(SYS_write, Destination, Hidden.data(), Hidden.size())();
 }
 
 void Transcript::freeze() {
@@ -484,7 +486,7 @@ void Transcript::sync() {
     const TranscriptHeader::Anchor Latest = State.Latest;
 
     Held.unlock();
-    const bool IsSynced = fsync(STDOUT_FILENO) == 0;
+    const bool IsSynced = fsync(Destination) == 0;
     Held.lock();
     if (IsSynced && Latest.Delivered <= State.Latest.Delivered)
       State.Synced = Latest;

@@ -113,6 +113,8 @@ private:
   void publish();
 
   const std::string Path;
+  /// Standard output, whatever the program has made of descriptor 1.
+  const int Destination;
   std::mutex Lock;
   MappedFile Map;
   TranscriptHeader State;

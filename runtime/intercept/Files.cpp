@@ -1,7 +1,7 @@
 // The C library's calls that change files, and the one that ends the process.
+#include "files/DescriptorOrigins.h"
 #include "files/OpenFiles.h"
 #include "files/ProgramFiles.h"
-#include "files/StreamCopies.h"
 #include "host/LastingDescriptors.h"
 #include "host/ReservationHint.h"
 #include "host/Signals.h"
@@ -36,11 +36,10 @@ long onOpenAt(int At, const char *Path, int Flags, mode_t Mode) {
   Path = Own.empty() ? Path : Own.c_str();
   const SystemCall Call(SYS_openat, At, Path, Flags, HasMode ? Mode : 0);
   FileWatch *const Watch = ProgramFiles::watch();
-  if (!Watch)
-    return Call.cancellably();
-  const long Number = Watch->open({At, Path}, Flags, Call);
-  noteOpenedStream(Number, Path);
-  if (InputLog *const Inputs = InputLog::active())
+  const long Number =
+      Watch ? Watch->open({At, Path}, Flags, Call) : Call.cancellably();
+  noteOpenedDescriptor(Number, Path);
+  if (InputLog *const Inputs = Watch ? InputLog::active() : nullptr)
     Inputs->noteOpened(Number, At, Path, Flags);
   return Number;
 }
@@ -81,10 +80,17 @@ long onCloseRange(unsigned First, unsigned Last, int Flags) {
   }
   return syscall(CloseRange, First, Last, Flags);
 }
-long onDup(int From) { return copyDescriptor(From, SystemCall(SYS_dup, From)); }
+long duplicate(int From, const SystemCall &Call) {
+  const long Number = copyDescriptor(From, Call);
+  if (FileWatch *const Watch = ProgramFiles::watchOf(From);
+      Watch && Number >= 0 && isInProgram())
+    Watch->noteDuplicate(static_cast<int>(Number));
+  return Number;
+}
+long onDup(int From) { return duplicate(From, SystemCall(SYS_dup, From)); }
 long onDup3(int From, int To, int Flags) {
   ProgramFiles::release(To);
-  return copyDescriptor(From, SystemCall(SYS_dup3, From, To, Flags));
+  return duplicate(From, SystemCall(SYS_dup3, From, To, Flags));
 }
 long onDup2(int From, int To) {
   return From != To ? onDup3(From, To, 0) : fcntl(From, F_GETFD) < 0 ? -1 : To;
@@ -92,7 +98,7 @@ long onDup2(int From, int To) {
 long onFcntl(int Number, int Command, long Argument) {
   const SystemCall Call(SYS_fcntl, Number, Command, Argument);
   if (Command == F_DUPFD || Command == F_DUPFD_CLOEXEC)
-    return copyDescriptor(Number, Call);
+    return duplicate(Number, Call);
   if (Command == F_SETLKW || Command == F_OFD_SETLKW)
     return Call.cancellably();
   // The ID of a group is negative, and could be taken for an error.
@@ -323,7 +329,7 @@ void onExit(int Status) {
 
 void interceptFiles(void (*Exiting)(int Status)) {
   BeforeExit = Exiting;
-  followStreamCopies();
+  followDescriptors();
   // Libraries for MPI hook mmap() for themselves.
   hookLibc({{"open", onOpen},
             {"openat", onOpenAt},

@@ -1,7 +1,7 @@
 #include "process/Descriptors.h"
 
+#include "files/DescriptorOrigins.h"
 #include "files/Disk.h"
-#include "files/StreamCopies.h"
 #include "host/LastingDescriptors.h"
 #include "process/Identity.h"
 #include "process/ProcFiles.h"
@@ -40,15 +40,9 @@ bool isSameFile(const OpenDescriptor &A, const OpenDescriptor &B) {
   throw Failure("it has " + What + " open");
 }
 
-/// Duplicates share their flags.
 bool isDuplicate(const OpenDescriptor &Own, const OpenDescriptor &Other) {
-  if (!isSameFile(Own, Other) || Own.Flags != Other.Flags ||
-      isLasting(Other.Number) ||
-      fcntl(Own.Number, F_SETFL, Own.Flags ^ O_NONBLOCK) != 0)
-    return false;
-  const bool HasFollowed = fcntl(Other.Number, F_GETFL) != Other.Flags;
-  fcntl(Own.Number, F_SETFL, Own.Flags);
-  return HasFollowed;
+  return isSameFile(Own, Other) && !isLasting(Other.Number) &&
+         areDuplicates(Own.Number, Other.Number);
 }
 
 /// Files beyond the standard streams are opened by their names, since a
@@ -269,7 +263,7 @@ std::vector<int> openDescriptors() {
 }
 
 std::vector<InheritedDescriptor> inheritedDescriptors() {
-  markDiscardedOutput();
+  markDiscardedOutput(STDOUT_FILENO);
   std::vector<InheritedDescriptor> Found;
   for (const int Number : openDescriptors())
     if (struct stat Status{};

@@ -1,8 +1,9 @@
-// Standard algorithms over whole containers, which C++17 lacks.
+// Standard algorithms that C++17 lacks, most of them over whole containers.
 #ifndef CUINT_SUPPORT_ALGORITHMS_H
 #define CUINT_SUPPORT_ALGORITHMS_H
 
 #include <algorithm>
+#include <atomic>
 #include <string_view>
 
 namespace cuint {
@@ -54,6 +55,13 @@ const typename Map::value_type *
 entryAtOrBelow(const Map &Entries, const typename Map::key_type &Key) {
   const auto Next = Entries.upper_bound(Key);
   return Next == Entries.begin() ? nullptr : &*std::prev(Next);
+}
+
+template <typename T>
+void raiseTo(std::atomic<T> &Value, typename std::atomic<T>::value_type Least) {
+  for (T Old = Value;
+       Old < Least && !Value.compare_exchange_weak(Old, Least);) {
+  }
 }
 
 } // namespace cuint

@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <set>
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <utility>
 
@@ -19,9 +20,9 @@ namespace {
 
 std::atomic<LogLevel> CurrentLevel{LogLevel::Info};
 std::atomic<int> CurrentRank{-1};
+std::atomic<int> LogDescriptor{STDERR_FILENO};
 std::atomic<int> EndStatus{-1};
 void (*LastAction)() = nullptr;
-thread_local bool IsPrinting = false;
 
 [[noreturn]] void endNow() {
   const OutsideProgram Scope;
@@ -34,7 +35,8 @@ thread_local bool IsPrinting = false;
 
 // One write and no stdio, so that lines stay whole and no lock is shared with
 // the program. A reader that is gone or stuck must not cost a checkpoint: a
-// scheduler signals "sim 2>&1 | tee log" as a whole.
+// scheduler signals "sim 2>&1 | tee log" as a whole. The write passes the hooks
+// by, which would take it for the program's output after "2>&1".
 void print(const std::string &Text) {
   const int SavedErrno = errno;
   const OutsideProgram Scope;
@@ -47,13 +49,12 @@ void print(const std::string &Text) {
   sigemptyset(&BrokenPipe);
   sigaddset(&BrokenPipe, SIGPIPE);
   pthread_sigmask(SIG_BLOCK, &BrokenPipe, &Before);
-  pollfd Errors{STDERR_FILENO, POLLOUT, 0};
+  pollfd Errors{LogDescriptor, POLLOUT, 0};
   const timespec NoWait{};
-  IsPrinting = true;
-  if (poll(&Errors, 1, 1000) != 0 &&
-      write(STDERR_FILENO, Line.data(), Line.size()) < 0 && errno == EPIPE)
+  if (Errors.fd >= 0 && poll(&Errors, 1, 1000) != 0 &&
+      syscall(SYS_write, Errors.fd, Line.data(), Line.size()) < 0 &&
+      errno == EPIPE)
     sigtimedwait(&BrokenPipe, nullptr, &NoWait);
-  IsPrinting = false;
   pthread_sigmask(SIG_SETMASK, &Before, nullptr);
   errno = SavedErrno;
 }
@@ -70,7 +71,7 @@ void setLogLevel(LogLevel Level) { CurrentLevel = Level; }
 
 void setLogRank(int Rank) { CurrentRank = Rank; }
 
-bool isPrintingMessage() { return IsPrinting; }
+void setLogDescriptor(int Number) { LogDescriptor = Number; }
 
 bool debugging() { return CurrentLevel == LogLevel::Debug; }
 

@@ -38,6 +38,8 @@ struct Refusal {
 void setLogLevel(LogLevel Level);
 /// Has all later messages name that MPI rank.
 void setLogRank(int Rank);
+/// Has them go to that descriptor in place of standard error; -1 drops them.
+void setLogDescriptor(int Number);
 bool debugging();
 void debug(const std::string &Text);
 void info(const std::string &Text);
@@ -45,8 +47,6 @@ void info(const std::string &Text);
 void warn(const std::string &Text);
 /// Prints an error, at every log level.
 void logError(const std::string &Text);
-/// Whether the calling thread is writing one of those.
-bool isPrintingMessage();
 
 /// Runs Work, whose Failure only deserves a debug message. False if it failed.
 template <typename Callable> bool bestEffort(Callable Work) {

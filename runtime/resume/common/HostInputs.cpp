@@ -1,5 +1,6 @@
 #include "resume/common/HostInputs.h"
 
+#include "support/Algorithms.h"
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,12 +12,6 @@ namespace {
 bool tellsDate(unsigned Which) {
   return Which == CLOCK_REALTIME || Which == CLOCK_REALTIME_COARSE ||
          Which == CLOCK_REALTIME_ALARM || Which == CLOCK_TAI;
-}
-
-void raiseTo(std::atomic<int64_t> &Value, int64_t Least) {
-  for (int64_t Old = Value;
-       Old < Least && !Value.compare_exchange_weak(Old, Least);) {
-  }
 }
 
 } // namespace

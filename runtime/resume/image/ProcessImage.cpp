@@ -1,6 +1,8 @@
 #include "resume/image/ProcessImage.h"
 
 #include "cuda/Parking.h"
+#include "files/GivenStreams.h"
+#include "host/LastingDescriptors.h"
 #include "host/Signals.h"
 #include "host/StopRequest.h"
 #include "host/Waits.h"
@@ -62,9 +64,8 @@ std::vector<char *> pointersTo(std::vector<std::string> &Words) {
 /// The new run's own memory is gone, so it is started again, and told why.
 [[noreturn]] void startAgain(Arrival Given, const ProcessInputs &Inputs,
                              const std::string &Reason) {
-  for (const auto &[Spare, Stream] : {std::pair(Given.Output, STDOUT_FILENO),
-                                      std::pair(Given.Errors, STDERR_FILENO)})
-    syscall(SYS_dup2, Spare - 1, Stream);
+  for (const int Stream : {STDOUT_FILENO, STDERR_FILENO})
+    syscall(SYS_dup2, givenStream(Stream), Stream);
   for (const int Number : openDescriptors())
     if (!anyOf(Given.Inherited, [&](const InheritedDescriptor &Each) {
           return Each.Number == static_cast<uint64_t>(Number);
@@ -140,7 +141,7 @@ void ProcessImage::requireNoOutsiders() const {
     int Domain = AF_UNIX;
     socklen_t Size = sizeof Domain;
     if (getsockopt(Number, SOL_SOCKET, SO_DOMAIN, &Domain, &Size) == 0 &&
-        Domain != AF_UNIX &&
+        Domain != AF_UNIX && !isLasting(Number) &&
         !anyOf(Inherited, [&](const InheritedDescriptor &Each) {
           return Each.Number == static_cast<uint64_t>(Number);
         }))
@@ -239,6 +240,8 @@ ProcessImage::capture(Capture &Next, const std::function<void()> &AddHistory,
 }
 
 void ProcessImage::resume(const Arrival &Given, DeviceImages &Gpus) {
+  keepGivenStreams(static_cast<int>(Given.Output) - 1,
+                   static_cast<int>(Given.Errors) - 1);
   Inherited = Given.Inherited;
   std::vector<std::string> Environment = Given.Environment;
   Run.Settings = parseOptions(pointersTo(Environment).data()).Values;
@@ -285,9 +288,7 @@ void ProcessImage::resume(const Arrival &Given, DeviceImages &Gpus) {
     startAgain(Given, Read, Error.what());
   }
   try {
-    Run.Files.resume(Settings, historyDirectoryIn(Given.Path), Loaded,
-                     {static_cast<int>(Given.Output) - 1,
-                      static_cast<int>(Given.Errors) - 1});
+    Run.Files.resume(Settings, historyDirectoryIn(Given.Path), Loaded);
   } catch (const Failure &Error) {
     abandon(Given, Error.what());
   }

@@ -1,6 +1,7 @@
 #include "resume/marks/UnnamedState.h"
 
 #include "cuda/SymbolName.h"
+#include "files/DescriptorOrigins.h"
 #include "host/ProgramHeap.h"
 #include "host/ProgramLibraries.h"
 #include "host/ProgramPipes.h"
@@ -249,6 +250,7 @@ std::string UnnamedState::take(const MarkSite &Site, const NamedState &Named,
     Starts.push_back(Start);
   watchFrees(std::move(Starts));
   IsTaken = true;
+  OpenFiles = programOpenFiles();
   PipeReads = readsFromPipes();
   LibraryChanges = changesToLibraries();
   return "";
@@ -270,17 +272,22 @@ std::string UnnamedState::findObstacle(const MarkSite &Site) {
               : nullptr)
     return Unseen + std::string(". If a jump loses nothing by that, call "
                                 "cuint_assume_named");
+  const Clock::time_point Began = Clock::now();
   const std::string Changed = findChange(Site);
-  return Changed.empty()
+  const bool HasSameFiles = programOpenFiles() == OpenFiles;
+  Budget.spend(Began);
+  if (!Changed.empty())
+    return "the loop changes " + Changed +
+           ", which is not named. Name it with cuint_state, or if it does not "
+           "matter, call cuint_exclude_memory or cuint_assume_named";
+  return HasSameFiles
              ? ""
-             : "the loop changes " + Changed +
-                   ", which is not named. Name it with cuint_state, or if it "
-                   "does not matter, call cuint_exclude_memory or "
-                   "cuint_assume_named";
+             : "it has other files open than at the first mark, or another "
+               "working directory. Undo such a change within its trip, or if a "
+               "jump loses nothing by it, call cuint_assume_named";
 }
 
 std::string UnnamedState::findChange(const MarkSite &Site) {
-  const Clock::time_point Began = Clock::now();
   const auto Changed =
       std::find_if(Pieces.begin(), Pieces.end(), [&](const Piece &Each) {
         const uint64_t Base =
@@ -289,7 +296,6 @@ std::string UnnamedState::findChange(const MarkSite &Site) {
                digestOf(pointerTo(Base + Each.Bytes.Start), Each.Bytes.Size) !=
                    Each.Contents;
       });
-  Budget.spend(Began);
   if (Changed == Pieces.end())
     return "";
   return Labels[Changed->Local < 0 && freedBlock() != 0

@@ -5,7 +5,8 @@
 // It is the live locals, the frames and registers of the callers, the static
 // variables, the thread-specific values, and whatever those lead to on the
 // heap. Any word may be a pointer. The variables of other threads cannot be
-// seen, so none may be running.
+// seen, so none may be running. The program must also have the same files open,
+// since a jump opens and closes none.
 #ifndef CUINT_RESUME_MARKS_UNNAMEDSTATE_H
 #define CUINT_RESUME_MARKS_UNNAMEDSTATE_H
 
@@ -14,6 +15,7 @@
 #include "support/TimeBudget.h"
 
 #include <ostream>
+#include <set>
 
 namespace cuint {
 
@@ -84,6 +86,7 @@ private:
   uint64_t PipeReads = 0;
   uint64_t LibraryChanges = 0;
   std::vector<uint64_t> ThreadValues;
+  std::multiset<std::string> OpenFiles;
   TimeBudget Budget{std::chrono::milliseconds(50)};
 };
 

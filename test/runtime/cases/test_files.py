@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 
-from files_harness import FilesTest, tree
+from files_harness import WAYS, FilesTest, tree
 from harness import HERE, REFUSED, STOPPED
 from processes import environment, run_to_end
 
@@ -22,6 +22,19 @@ class Rollback(FilesTest):
 
     def test_a_mapping_that_lasts(self):
         self.assert_survives("updates 2")
+
+    def test_a_log_that_takes_both_standard_streams(self):
+        self.assert_survives("redirects 1")
+
+    def test_a_log_in_place_of_standard_output_which_goes_on_in_a_copy(self):
+        self.assert_survives("redirects 2")
+
+    def test_a_loop_that_turns_to_other_files(self):
+        for command in ("rotates 1", "rotates 2", "rotates 3", "descends"):
+            self.assert_survives(command, "marks", "image")
+            self.program, self.settings = WAYS["marks"]
+            self.begin()
+            self.assertIn("other files open", self.stop_at(command, 25).err)
 
     def test_a_fortran_unit_that_stays_open(self):
         if not (library := self.fortran()):

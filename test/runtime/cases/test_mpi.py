@@ -686,6 +686,10 @@ class Marks(RanksTest):
         self.ranks = 1
         self.assert_jumps()
 
+    def test_ranks_that_reopen_standard_output(self):
+        for run in self.assert_jumps(REOPENS=1):
+            self.assertNotIn("warning", run.err)
+
     def test_kills(self):
         dice = random.Random(3)
         traits = {"STEPS": 150}

@@ -47,7 +47,7 @@ class StandardStreams(ImageTest):
         first = {"options": {"stdout": terminal}}
         self.assert_resumes("copies", "image", first, COPY="open")
 
-    def test_messages_in_the_programs_own_log_are_rolled_back(self):
+    def test_messages_stay_out_of_the_programs_own_log(self):
         for way in WAYS:
             with self.subTest(way):
                 self.assert_resumes("logs", way, {"CUINT_LOG": "info"})

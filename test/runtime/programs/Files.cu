@@ -305,6 +305,52 @@ static void prints(Word How) {
   std::cout << "end\n";
 }
 
+/// Makes a log of its own its standard output. With 1 that takes standard error
+/// too, and with 2 the progress goes to a copy of the earlier standard output.
+static void redirects(Word How) {
+  FILE *const Progress = How == 1 ? stderr : fdopen(dup(STDOUT_FILENO), "w");
+  if (!std::freopen("log", "w", stdout) ||
+      (How == 1 && dup2(STDOUT_FILENO, STDERR_FILENO) < 0))
+    std::exit(1);
+  simulate([&](long Step, Word Result) {
+    std::printf("%llx\n", Result);
+    std::fflush(stdout);
+    std::fprintf(Progress, "step %ld\n", Step);
+    std::fflush(Progress);
+  });
+}
+
+/// Turns to another file in each tenth step: with 1 for standard output, with 2
+/// for a C++ stream, and with 3 for what it reads.
+static void rotates(Word How) {
+  std::ofstream Log("log");
+  for (int Part = 0; How == 3 && Part < 100; Part += 10)
+    std::ofstream(std::to_string(Part)) << std::string(10, char('0' + Part));
+  FILE *const Input = std::fopen(How == 3 ? "0" : "/dev/zero", "r");
+  simulate([&](long Step, Word) {
+    const std::string Name = std::to_string(Step);
+    if (Step % 10 == 0 && How == 2) {
+      Log.close();
+      Log.open(Name);
+    } else if (Step % 10 == 0 &&
+               !(How == 1 ? std::freopen(Name.c_str(), "w", stdout)
+                          : std::freopen(Name.c_str(), "r", Input))) {
+      std::exit(1);
+    }
+    Log << Step << '\n';
+    std::printf("%ld %d\n", Step, How == 3 ? std::fgetc(Input) : 0);
+  });
+}
+
+/// Goes down into a new directory in each tenth step.
+static void descends(Word) {
+  simulate([](long Step, Word Result) {
+    if (Step % 10 == 0 && (mkdir("next", 0777) != 0 || chdir("next") != 0))
+      std::exit(1);
+    std::ofstream("log", std::ios::app) << Result << '\n';
+  });
+}
+
 /// Prints without a pause, also while a stop is under way.
 static void chatters(Word Lines) {
   simulate([&](long Step, Word) {
@@ -378,6 +424,9 @@ int main(int Count, char **Words) {
                       {"seeded", seeded},
                       {"special", special},
                       {"prints", prints},
+                      {"redirects", redirects},
+                      {"rotates", rotates},
+                      {"descends", descends},
                       {"chatters", chatters},
                       {"parameters", parameters},
                       {"parent", parent},

@@ -287,6 +287,10 @@ static void marked(Word Seed) {
   std::ifstream("parameters") >> Seed;
   std::ofstream Own("rank-" + std::to_string(Rank));
   Own << "header" << std::endl;
+  const int Console = has("REOPENS") ? dup(STDOUT_FILENO) : -1;
+  if (Console >= 0 &&
+      !std::freopen(("out-" + std::to_string(Rank)).c_str(), "w", stdout))
+    MPI_Abort(MPI_COMM_WORLD, 4);
   Word *Bins = deviceZeros(BinCount);
   Word *Edges = deviceZeros(2), *Other = deviceZeros(2);
   Word Sum = 0, Note = 0;
@@ -324,11 +328,15 @@ static void marked(Word Seed) {
       Own << Sum << std::setprecision(12) << ' ' << Step / 7.0 << '\n';
       if (Step % Size == Rank)
         std::ofstream("log", std::ios::app) << Step << '\n';
+      if (Console >= 0)
+        std::printf("%llx\n", Sum);
       if (Step % 10 == 0)
         writeFrame(Step, Sum);
       nap(numberFrom("NAP", 0));
       MPI_Barrier(MPI_COMM_WORLD);
     }
+  if (Console >= 0 && std::fflush(stdout) == 0)
+    dup2(Console, STDOUT_FILENO);
   printTotal(Sum);
 }
 
