@@ -15,8 +15,10 @@ foreach(name Files Loops Marks Snp Stepper Steps Tally Transfer)
   cuint_add_program("${folder}/${name}" ${name}.cu WITH_PLAIN
                     DEPENDS ${headers} "${example}")
 endforeach()
-cuint_add_program("${folder}/Snp.gated" Snp.cu OPTIONS --safepoints=none
-                  DEPENDS ${headers} "${example}")
+foreach(name Snp Tally)
+  cuint_add_program("${folder}/${name}.gated" ${name}.cu
+                    OPTIONS --safepoints=none DEPENDS ${headers} "${example}")
+endforeach()
 foreach(name Pause Tally)
   cuint_nvcc("${folder}/${name}.paper" PLAIN FLAGS -DPAPER DEPENDS ${headers}
              INPUTS "${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu")

@@ -126,10 +126,13 @@ class Bench:
     def run_variant(
         self, variant: str, command: Sequence[object], **settings: object
     ) -> Run:
-        """A variant is plain, paper, unset or protected."""
-        if variant in ("plain", "paper"):
-            return run([f"{command[0]}.{variant}", *command[1:]])
-        if variant == "unset":
+        """A variant is plain, paper, unset, gated or protected.
+
+        A gated program is protected, but has no safepoints.
+        """
+        if variant in ("plain", "paper", "gated"):
+            command = [f"{command[0]}.{variant}", *command[1:]]
+        if variant in ("plain", "paper", "unset"):
             return run(command)
         with self.folder() as folder:
             return run(command, 0, DIR=folder, **settings)

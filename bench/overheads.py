@@ -19,18 +19,24 @@ def long_kernels(bench: Bench) -> Iterator[Figure]:
         for kernel in ("tally", "total")
     ]
     words = [word for shape in shapes for word in shape]
-    runs = bench.interleave(PAIR, ["Tally", *words], 5)
-    paper = bench.run_variant("paper", ["Tally", *shapes[0], *shapes[2]])
+    variants = (*PAIR, "gated")
+    runs = bench.interleave(variants, ["Tally", *words], 5)
+    papers = [
+        bench.run_variant("paper", ["Tally", *shapes[0], *shapes[2]])
+        for _ in bench.rounds(5)
+    ]
     for index, (kernel, _, _) in enumerate(shapes):
-        plain, ours = (
+        plain, ours, gated = (
             [each.values("launch")[index] for each in runs[variant]]
-            for variant in PAIR
+            for variant in variants
         )
         block = 1000 * plain[0] / runs["plain"][0].values("waves")[index]
         label = f"{kernel}, blocks of {block:.0f} us"
         yield Figure(label, "x", ratios(ours, plain), at_most=1.003)
+        alone = ratios(gated, plain)
+        yield Figure("  the gate alone", "x", alone, at_most=1.003)
         if kernel == "tally":
-            theirs = [paper.values("launch")[index // 2]]
+            theirs = [each.values("launch")[index // 2] for each in papers]
             yield Figure("  the paper's method", "x", ratios(theirs, plain))
 
 
