@@ -101,20 +101,20 @@ int originOf(int Number) {
   return isStream(Entry) ? static_cast<int>(Entry) : Number;
 }
 
-std::multiset<std::string> programOpenFiles() {
-  std::multiset<std::string> Names{targetOf("/proc/self/cwd")};
-  for (int Number = 0; Number < OriginCount; ++Number) {
+std::map<int, std::string> programOpenFiles() {
+  std::map<int, std::string> Names{{AT_FDCWD, targetOf("/proc/self/cwd")}};
+  for (int Number = 0; Number <= STDERR_FILENO || Number < OriginCount;
+       ++Number) {
     const bool IsStandard = Number <= STDERR_FILENO;
-    const std::string Place = IsStandard ? std::to_string(Number) + ":" : "";
-    if (originOf(Number) != Number && IsStandard)
-      Names.insert(Place + std::to_string(originOf(Number)));
-    if (struct stat Status{};
-        Origins[Number] != Origin::Program || fstat(Number, &Status) != 0 ||
-        (!IsStandard && (!S_ISREG(Status.st_mode) || Status.st_nlink == 0)))
+    const bool IsOwn = Origins[Number] == Origin::Program;
+    struct stat Status{};
+    if ((!IsStandard && !IsOwn) || fstat(Number, &Status) != 0)
       continue;
-    if (const std::string Path = targetOf(pathOfDescriptor(Number));
-        IsStandard || !startsWithAny(Path, {"/proc/", "/sys/", "/dev/"}))
-      Names.insert(Place + Path);
+    const std::string Name = IsOwn ? targetOf(pathOfDescriptor(Number))
+                                   : std::to_string(originOf(Number));
+    if (IsStandard || (S_ISREG(Status.st_mode) && Status.st_nlink != 0 &&
+                       !startsWithAny(Name, {"/proc/", "/sys/", "/dev/"})))
+      Names[Number] = Name;
   }
   return Names;
 }

@@ -7,7 +7,7 @@
 
 #include "host/LibcHooks.h"
 
-#include <set>
+#include <map>
 #include <string>
 
 namespace cuint {
@@ -23,9 +23,9 @@ void noteOpenedDescriptor(long Number, const char *Path);
 /// Returns 1 or 2 for a copy of that descriptor, and otherwise Number.
 int originOf(int Number);
 
-/// Names the files that the program has opened and not closed, what it has put
-/// in place of its standard streams, and its working directory.
-std::multiset<std::string> programOpenFiles();
+/// Names, by descriptor, the files that the program has opened and not closed,
+/// those of its standard streams that are open, and its working directory.
+std::map<int, std::string> programOpenFiles();
 
 /// /dev/null has one inode, however often it is opened. So if standard output
 /// goes there, this marks it in a way that its duplicates share.

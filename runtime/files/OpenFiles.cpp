@@ -68,13 +68,19 @@ std::vector<int> openAgain(int Number, const std::map<int, std::string> &Open) {
 
 } // namespace
 
+std::set<uint64_t> offsetsIn(const TrackedFile &File) {
+  std::set<uint64_t> Offsets;
+  for (const int Number : File.Descriptors)
+    if (!File.Names.empty() && writesAtOffset(fcntl(Number, F_GETFL)))
+      Offsets.insert(lseek(Number, 0, SEEK_CUR));
+  return Offsets;
+}
+
 std::vector<FileOffset> offsetsOfOpenFiles(FileWatch &Watch) {
   std::vector<FileOffset> Offsets;
   for (const TrackedFile *const File : Watch.openFiles())
-    if (const int Number = File->Descriptors.front();
-        !File->Names.empty() && writesAtOffset(fcntl(Number, F_GETFL)))
-      if (const uint64_t Offset = lseek(Number, 0, SEEK_CUR);
-          Offset != File->Stamp.Size)
+    for (const uint64_t Offset : offsetsIn(*File))
+      if (Offset != File->Stamp.Size)
         Offsets.push_back({File->Names.front()->Path, Offset});
   return Offsets;
 }

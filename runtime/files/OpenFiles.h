@@ -8,6 +8,9 @@
 
 namespace cuint {
 
+/// Returns the different offsets at which its descriptors would write the file.
+std::set<uint64_t> offsetsIn(const TrackedFile &File);
+
 /// Lists the files that the program is writing elsewhere than at their end. The
 /// caller has the tracker's lock.
 std::vector<FileOffset> offsetsOfOpenFiles(FileWatch &Watch);

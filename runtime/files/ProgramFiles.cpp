@@ -272,6 +272,17 @@ const char *ProgramFiles::flushForMark(bool IsNeeded) {
   return Reason;
 }
 
+bool ProgramFiles::hasFileAtTwoOffsets() {
+  bool IsFound = false;
+  if (Watch)
+    Watch->withTracker([&](FileTracker & /*Files*/) {
+      IsFound = anyOf(Watch->openFiles(), [](const TrackedFile *File) {
+        return File->Descriptors.size() > 1 && offsetsIn(*File).size() > 1;
+      });
+    });
+  return IsFound;
+}
+
 void ProgramFiles::endSetUp() {
   SetUp.PrintedInSetUp = Output ? Output->position() : 0;
   if (Watch)

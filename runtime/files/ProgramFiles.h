@@ -105,6 +105,9 @@ public:
   /// Returns why it has not been, or null. Unless IsNeeded, it returns "" at
   /// once when that has lately taken too much time.
   const char *flushForMark(bool IsNeeded);
+  /// Whether the program is writing one file at two offsets, of which a jump
+  /// could restore only one.
+  bool hasFileAtTwoOffsets();
   bool isWaitingForWriters() const { return Writers.isWaiting(); }
   /// The first mark has been reached, and flushed.
   void endSetUp();

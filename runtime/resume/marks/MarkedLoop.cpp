@@ -220,6 +220,10 @@ MarkedLoop::findChanges(bool IsNeeded) {
            First->RegionPrint)
     Obstacle = "managed or pinned memory has been allocated or freed since the "
                "first mark. Do that before the loop";
+  else if (Run.Files.hasFileAtTwoOffsets())
+    Obstacle =
+        "it has opened one file twice, and is writing it at two offsets. "
+        "Open it once, or close it within each trip";
   else if (IsNeeded || Unnamed.isCheap())
     Obstacle = Unnamed.findObstacle(Site);
   if (Obstacle.empty())

@@ -1,5 +1,7 @@
 #include "resume/marks/StandardLibraries.h"
 
+#include "files/DescriptorOrigins.h"
+#include "files/Disk.h"
 #include "files/OpenFiles.h"
 #include "files/Streams.h"
 #include "host/OwnImports.h"
@@ -36,6 +38,15 @@ uint64_t placeOf(int Descriptor) {
   return Stream ? ftello(Stream) : lseek(Descriptor, 0, SEEK_CUR);
 }
 
+/// Whether a file that is also open for writing is being read at a place which
+/// the offset of its next write does not tell.
+bool isReadAtOwnPlace(int Descriptor, const struct stat &Status) {
+  FILE *const Stream = streamOf(Descriptor);
+  return (Stream && __freading(Stream) != 0) ||
+         ((fcntl(Descriptor, F_GETFL) & O_APPEND) != 0 &&
+          placeOf(Descriptor) < static_cast<uint64_t>(Status.st_size));
+}
+
 } // namespace
 
 std::vector<Range> placesThatCannotBeSet() {
@@ -64,14 +75,24 @@ void StandardLibraries::begin(std::vector<std::ostream *> Own) {
   };
   // seed48() would undo the choice of another multiplier.
   UsesRandom48 = Uses({"drand48", "lrand48", "mrand48"}) && !Uses({"lcong48"});
-  for (const auto &[Number, Path] : pathsOfDescriptors())
-    if (struct stat Status{};
-        fstat(Number, &Status) == 0 && S_ISREG(Status.st_mode) &&
-        (fcntl(Number, F_GETFL) & O_ACCMODE) == O_RDONLY &&
-        !startsWithAny(Path, {"/proc/", "/sys/"}))
+  const auto Add = [&](int Number, const std::string &Path, int Access) {
+    if (struct stat Status{}; fstat(Number, &Status) == 0 &&
+                              S_ISREG(Status.st_mode) &&
+                              (fcntl(Number, F_GETFL) & O_ACCMODE) == Access &&
+                              !startsWithAny(Path, {"/proc/", "/sys/"}))
       Inputs.push_back({Number,
                         Status.st_ino,
-                        {Path.substr(Path.rfind('/') + 1), placeOf(Number)}});
+                        Path,
+                        {Path.substr(Path.rfind('/') + 1), placeOf(Number)},
+                        Access == O_RDWR,
+                        isReadAtOwnPlace(Number, Status)});
+  };
+  for (const auto &[Number, Path] : pathsOfDescriptors())
+    Add(Number, Path, O_RDONLY);
+  // These come last, since checkpoints of format 6 do not count them.
+  for (const auto &[Number, Path] : programOpenFiles())
+    if (Number > STDERR_FILENO)
+      Add(Number, Path, O_RDWR);
 }
 
 LibraryState StandardLibraries::describe() const {
@@ -83,13 +104,18 @@ LibraryState StandardLibraries::describe() const {
       Now.Random48.assign(State, Size);
     });
   for (auto Each = Inputs.rbegin(); Each != Inputs.rend(); ++Each) {
-    const auto &[Number, Inode, Start] = *Each;
+    const auto &[Number, Inode, Path, Start, IsWritable, WasRead] = *Each;
     struct stat Status{};
-    const bool IsOpen = fstat(Number, &Status) == 0 && Status.st_ino == Inode;
+    // A jump or the loop may have put another file of that name in its place.
+    const bool IsOpen =
+        fstat(Number, &Status) == 0 &&
+        (Status.st_ino == Inode || targetOf(pathOfDescriptor(Number)) == Path);
     const FileOffset Place{Start.Path, IsOpen ? placeOf(Number) : Start.Offset};
+    const bool IsNeeded =
+        IsWritable ? IsOpen && (WasRead || isReadAtOwnPlace(Number, Status))
+                   : Place.Offset != Start.Offset;
     // Files of the same name are told apart by their order.
-    if (Place.Offset != Start.Offset ||
-        anyOf(Now.Reading, [&](const FileOffset &Later) {
+    if (IsNeeded || anyOf(Now.Reading, [&](const FileOffset &Later) {
           return Later.Path == Place.Path;
         }))
       Now.Reading.insert(Now.Reading.begin(), Place);
@@ -122,6 +148,11 @@ void StandardLibraries::restore(const LibraryState &Saved) const {
     const int Number = Next++->Descriptor;
     const auto Offset = static_cast<off_t>(Place.Offset);
     FILE *const Stream = streamOf(Number);
+    // What the set-up has read ahead may be out of date.
+    if (Stream) {
+      __fpurge(Stream);
+      std::fflush(Stream);
+    }
     Stream ? fseeko(Stream, Offset, SEEK_SET) : lseek(Number, Offset, SEEK_SET);
   }
   for (size_t Index = 0; Index < std::min(Streams.size(), Saved.Formats.size());

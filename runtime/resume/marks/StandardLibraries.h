@@ -27,7 +27,11 @@ private:
   struct Input {
     int Descriptor;
     ino_t Inode;
+    std::string Path;
     FileOffset Start;
+    bool IsWritable;
+    /// The set-up has left it in the middle of reading.
+    bool WasRead;
   };
 
   std::vector<Input> Inputs;

@@ -14,8 +14,8 @@
 #include "resume/marks/NamedState.h"
 #include "support/TimeBudget.h"
 
+#include <map>
 #include <ostream>
-#include <set>
 
 namespace cuint {
 
@@ -86,7 +86,7 @@ private:
   uint64_t PipeReads = 0;
   uint64_t LibraryChanges = 0;
   std::vector<uint64_t> ThreadValues;
-  std::multiset<std::string> OpenFiles;
+  std::map<int, std::string> OpenFiles;
   TimeBudget Budget{std::chrono::milliseconds(50)};
 };
 

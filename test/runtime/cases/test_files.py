@@ -29,12 +29,31 @@ class Rollback(FilesTest):
     def test_a_log_in_place_of_standard_output_which_goes_on_in_a_copy(self):
         self.assert_survives("redirects 2")
 
+    def assert_marks_passed_over(self, command, reason):
+        self.assert_survives(command, "marks", "image")
+        self.program, self.settings = WAYS["marks"]
+        self.begin()
+        self.assertIn(reason, self.stop_at(command, 25).err)
+
     def test_a_loop_that_turns_to_other_files(self):
         for command in ("rotates 1", "rotates 2", "rotates 3", "descends"):
-            self.assert_survives(command, "marks", "image")
-            self.program, self.settings = WAYS["marks"]
-            self.begin()
-            self.assertIn("other files open", self.stop_at(command, 25).err)
+            self.assert_marks_passed_over(command, "other files open")
+
+    def test_a_loop_that_swaps_two_files_or_closes_its_output(self):
+        for command in ("rewires 1", "rewires 2"):
+            self.assert_marks_passed_over(command, "other files open")
+
+    def test_a_file_that_is_written_at_two_offsets(self):
+        self.assert_marks_passed_over("halves", "at two offsets")
+
+    def test_a_loop_that_reads_what_its_set_up_has_written(self):
+        for how in (1, 2, 3):
+            self.assert_survives(f"streams {how}", "marks", "marks alone")
+        for how in (4, 5):
+            self.assert_survives(f"streams {how}", "marks")
+
+    def test_a_loop_that_reads_and_writes_one_stream(self):
+        self.assert_survives("revises")
 
     def test_a_fortran_unit_that_stays_open(self):
         if not (library := self.fortran()):

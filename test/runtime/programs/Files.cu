@@ -351,6 +351,75 @@ static void descends(Word) {
   });
 }
 
+/// Fills two parts of one file, each through a descriptor of its own.
+static void halves(Word) {
+  const int Front = open("parts", O_WRONLY | O_CREAT, 0666);
+  const int Back = open("parts", O_WRONLY);
+  lseek(Back, 4096, SEEK_SET);
+  simulate([&](long Step, Word Result) {
+    dprintf(Front, "%ld\n", Step);
+    dprintf(Back, "%llx\n", Result);
+  });
+}
+
+/// In one step, with 1 has two descriptors swap their files, and with 2 closes
+/// standard output.
+static void rewires(Word How) {
+  const int Steps = creat("first", 0666), Results = creat("second", 0666);
+  simulate([&](long Step, Word Result) {
+    if (Step == 10 && How == 1) {
+      const int Spare = dup(Steps);
+      dup2(Results, Steps);
+      dup2(Spare, Results);
+      close(Spare);
+    } else if (Step == 10) {
+      close(STDOUT_FILENO);
+    }
+    dprintf(Steps, "%ld\n", Step);
+    dprintf(Results, "%llx\n", Result);
+    dprintf(STDOUT_FILENO, "step %ld\n", Step);
+  });
+}
+
+/// Reads in each step from a file that its set-up has made, through a C stream
+/// in one of three modes, or with 4 and 5 through a C++ stream.
+static void streams(Word How) {
+  std::ofstream Made("forcing");
+  for (int Number = 0; Number < 100; ++Number)
+    Made << Number << std::string(300, ' ');
+  Made.close();
+  FILE *const Input = std::fopen("forcing", How == 2   ? "r+"
+                                            : How == 3 ? "a+"
+                                                       : "r");
+  std::fstream Stream;
+  if (How > 3)
+    Stream.open("forcing",
+                How == 4 ? std::ios::in : std::ios::in | std::ios::out);
+  simulate([&](long, Word) {
+    int Next = 0;
+    if (How > 3 ? !(Stream >> Next) : std::fscanf(Input, "%d", &Next) != 1)
+      std::exit(1);
+    std::printf("%d\n", Next);
+  });
+}
+
+/// Reads a header, and then in each step overwrites the record that it has
+/// read.
+static void revises(Word) {
+  std::ofstream("cells") << std::string(801, '1');
+  FILE *const Cells = std::fopen("cells", "r+");
+  std::fgetc(Cells);
+  simulate([&](long Step, Word) {
+    long Cell = 0;
+    std::fseek(Cells, 1 + Step % 7 * sizeof Cell, SEEK_SET);
+    if (std::fread(&Cell, sizeof Cell, 1, Cells) != 1)
+      std::exit(1);
+    Cell += Step;
+    std::fseek(Cells, -long{sizeof Cell}, SEEK_CUR);
+    std::fwrite(&Cell, sizeof Cell, 1, Cells);
+  });
+}
+
 /// Prints without a pause, also while a stop is under way.
 static void chatters(Word Lines) {
   simulate([&](long Step, Word) {
@@ -427,6 +496,10 @@ int main(int Count, char **Words) {
                       {"redirects", redirects},
                       {"rotates", rotates},
                       {"descends", descends},
+                      {"halves", halves},
+                      {"rewires", rewires},
+                      {"streams", streams},
+                      {"revises", revises},
                       {"chatters", chatters},
                       {"parameters", parameters},
                       {"parent", parent},
