@@ -154,15 +154,15 @@ class Bench:
 
     def surround(
         self,
-        plain: Sequence[object],
-        protected: Sequence[object],
+        variant: str,
+        command: Sequence[object],
         **settings: object,
     ) -> tuple[list[Run], list[Run]]:
-        """Makes two plain runs among five protected ones, for long jobs."""
+        """Makes two plain runs among five of a variant, for long jobs."""
         baseline, runs = [], []
         for number in self.rounds(5):
             if number % 3 == 1:
-                baseline.append(self.run_variant("plain", plain))
-            runs.append(self.run_variant("protected", protected, **settings))
+                baseline.append(self.run_variant("plain", command))
+            runs.append(self.run_variant(variant, command, **settings))
         require_same_results(baseline + runs)
         return baseline, runs

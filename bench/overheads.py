@@ -63,9 +63,9 @@ def safepoint_stops(bench: Bench) -> Iterator[Figure]:
         yield Figure(f"{kernel}: SIGTERM to idle GPU", "ms", times)
 
 
-def snp(bench: Bench, program: str = "Snp") -> Iterator[Figure]:
+def snp(bench: Bench, variant: str = "protected") -> Iterator[Figure]:
     baseline, runs = bench.surround(
-        ["Snp", SNPS], [program, SNPS], INTERVAL=3, WAY="replay"
+        variant, ["Snp", SNPS], INTERVAL=3, WAY="replay"
     )
     plain, ours = ([r.value("example") for r in x] for x in (baseline, runs))
     counts = [each.log.count("cuint: saved") for each in runs]
@@ -75,7 +75,7 @@ def snp(bench: Bench, program: str = "Snp") -> Iterator[Figure]:
 
 
 def snp_without_safepoint(bench: Bench) -> Iterator[Figure]:
-    return snp(bench, "Snp.gated")
+    return snp(bench, "gated")
 
 
 def short_launches(bench: Bench) -> Iterator[Figure]:
@@ -116,8 +116,7 @@ def transfers(bench: Bench) -> Iterator[Figure]:
 def stepper(
     bench: Bench, kind: str, steps: int, target: float, **settings: object
 ) -> Iterator[Figure]:
-    command = ["Stepper", kind, steps]
-    both = bench.surround(command, command, **settings)
+    both = bench.surround("protected", ["Stepper", kind, steps], **settings)
     plain, ours = ([r.milliseconds for r in runs] for runs in both)
     yield Figure("whole process, plain", "ms", plain)
     yield Figure("protected", "x", against(ours, plain), at_most=target)
