@@ -1,5 +1,6 @@
 // Starts the job before the program's constructors, and ends it after its
 // destructors.
+#include "cuda/LoadedObjects.h"
 #include "host/ProgramLibraries.h"
 #include "host/RuntimeCopies.h"
 #include "host/Signals.h"
@@ -10,7 +11,6 @@
 #include "support/Report.h"
 
 #include <cstdlib>
-#include <cstring>
 #include <filesystem>
 #include <pthread.h>
 #include <tuple>
@@ -56,7 +56,7 @@ void afterLoading(void *Library, const char *Path) {
   TheJob->enter([&]() CUINT_LOCKED {
     if (!IsWatched)
       TheJob->ways().marks().end("a library's use of the heap cannot be seen");
-    if (!std::strstr(Path, "libcuda.so") && !std::strstr(Path, "libcudart.so"))
+    if (!namesCuda(Path))
       return TheJob->noteLoadedLibrary();
     TheJob->ways().noteUnsavedState("it loads the CUDA driver by itself");
     TheJob->endReplay("it loads the CUDA driver by itself");

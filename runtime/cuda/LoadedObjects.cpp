@@ -51,13 +51,10 @@ bool hasNameInDataOrCode(ObjectFile &File, const ObjectFile::Test &HasName,
 
 /// Whether File has kernels, needs a CUDA library, or names one to load it.
 bool usesGpu(ObjectFile &File) {
-  const auto NamesCuda = [](std::string_view Text) {
-    return has(Text, "libcuda.so") || has(Text, "libcudart.so");
-  };
-  return File.hasSection(".nv_fatbin") || File.anyPiece(".dynstr", NamesCuda) ||
-         File.anyPiece(".rodata", NamesCuda) ||
+  return File.hasSection(".nv_fatbin") || File.anyPiece(".dynstr", namesCuda) ||
+         File.anyPiece(".rodata", namesCuda) ||
          (importsEither(File, "dlopen", "dlmopen") &&
-          hasNameInDataOrCode(File, NamesCuda, "libcuda"));
+          hasNameInDataOrCode(File, namesCuda, "libcuda"));
 }
 
 bool anyImport(const OwnImports &Own, const ObjectFile::Test &Holds) {
@@ -221,6 +218,10 @@ void attributeToMpi(const std::function<void()> &Start) {
                                   "libpsm2.", "libucc.", "libucm.", "libucp.",
                                   "libucs.", "libuct."}));
   MpiHasStarted = true;
+}
+
+bool namesCuda(std::string_view Text) {
+  return has(Text, "libcuda.so") || has(Text, "libcudart.so");
 }
 
 std::string unseenRouteToGpu() {

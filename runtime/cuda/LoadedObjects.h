@@ -5,8 +5,12 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <string_view>
 
 namespace cuint {
+
+/// Whether Text holds the file name of CUDA's driver or runtime.
+bool namesCuda(std::string_view Text);
 
 /// How code in the process can reach the GPU unseen, such as "it has loaded
 /// libcublas.so"; empty if none can.

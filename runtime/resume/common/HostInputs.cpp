@@ -1,6 +1,7 @@
 #include "resume/common/HostInputs.h"
 
 #include "support/Algorithms.h"
+
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
