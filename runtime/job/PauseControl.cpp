@@ -2,6 +2,7 @@
 
 #include "cuda/LoadedObjects.h"
 #include "cuda/Parking.h"
+#include "host/ClosedStreams.h"
 #include "host/StopRequest.h"
 
 namespace cuint {
@@ -85,6 +86,7 @@ void PauseControl::follow() {
 
   if (State.run() == RunState::Parked && Wanted != RunState::Parked) {
     try {
+      const ClosedStreamGuard Streams;
       unparkProcess();
     } catch (const Failure &Error) {
       return refuse(Asked, RunState::Parked, Error.what());
@@ -111,6 +113,7 @@ void PauseControl::follow() {
           Each->Gpu.arena().largeMappings().withdrawExports(Each->Gpu.side());
         }
       }
+      const ClosedStreamGuard Streams;
       parkProcess();
       info("parked");
       Board.Remark.set("");

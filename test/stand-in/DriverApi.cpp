@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <fcntl.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <thread>
 #include <unistd.h>
@@ -350,6 +351,12 @@ void askHelper() {
   }).join();
 }
 
+/// Like the real driver's, these get the lowest numbers that are free.
+void keepNewDescriptors() {
+  for (int Count = 0; Count < 3; ++Count)
+    eventfd(0, EFD_CLOEXEC);
+}
+
 ProcessStep stepOfParking(const std::string &Name) {
   if (Name == "Checkpoint")
     return [](int, void *) {
@@ -361,6 +368,7 @@ ProcessStep stepOfParking(const std::string &Name) {
   if (Name == "Restore")
     return [](int, void *) {
       askHelper();
+      keepNewDescriptors();
       const char *const Sign = std::getenv("STAND_IN_TAKEN");
       const bool IsTaken = Sign && access(Sign, F_OK) == 0;
       machine().park(IsTaken);

@@ -2,6 +2,7 @@
 
 #include "cuda/Parking.h"
 #include "files/GivenStreams.h"
+#include "host/ClosedStreams.h"
 #include "host/LastingDescriptors.h"
 #include "host/Signals.h"
 #include "host/StopRequest.h"
@@ -165,6 +166,8 @@ ProcessImage::capture(Capture &Next, const std::function<void()> &AddHistory,
   // A stop that can save nothing else has more to lose.
   ThreadHold Hold(pendingStop() && wayOf<std::monostate>(Next.Saved) ? 10s
                                                                      : 2s);
+  // This ends before the threads go on, in a restored process too.
+  const ClosedStreamGuard Streams;
   requireNoOutsiders();
   if (mayBeEndingOnSignal())
     throw Failure("it has just been given a signal, and may be ending");

@@ -39,9 +39,11 @@ class Rollback(FilesTest):
         for command in ("rotates 1", "rotates 2", "rotates 3", "descends"):
             self.assert_marks_passed_over(command, "other files open")
 
-    def test_a_loop_that_swaps_two_files_or_closes_its_output(self):
-        for command in ("rewires 1", "rewires 2"):
-            self.assert_marks_passed_over(command, "other files open")
+    def test_a_loop_that_swaps_two_files(self):
+        self.assert_marks_passed_over("rewires 1", "other files open")
+
+    def test_a_loop_that_closes_its_standard_streams(self):
+        self.assert_marks_passed_over("rewires 2", "other files open")
 
     def test_a_file_that_is_written_at_two_offsets(self):
         self.assert_marks_passed_over("halves", "at two offsets")

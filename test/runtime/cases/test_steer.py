@@ -226,6 +226,15 @@ class Steps(SteerTest):
             self.cuint("stop", status=1)
             self.assertEqual(job.finish().status, FAILED)
 
+    def test_a_closed_stream_stays_closed_after_parking(self):
+        job = self.start("new=1 stir=1 close=1 wait write=1")
+        job.wait_for_line("waiting")
+        self.cuint("park")
+        self.cuint("continue")
+        job.child.stdin.write("\n")
+        job.child.stdin.flush()
+        self.assertIn("write failed", job.finish().err)
+
     def test_managed_memory_cannot_be_parked(self):
         command = "new=1 stir=1 say " + self.LOOP
         job = self.start(command, MANAGED=1)

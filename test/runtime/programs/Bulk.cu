@@ -122,6 +122,11 @@ static const std::map<std::string, std::function<void(Word)>> Steps{
      }},
     {"say", [](Word) { say("here"); }},
     {"wait", [](Word) { say("waiting"), std::getchar(); }},
+    {"close", [](Word Stream) { close(Stream); }},
+    {"write",
+     [](Word Stream) {
+       say(write(Stream, "8 bytes\n", 8) < 0 ? "write failed" : "written");
+     }},
     {"nap", [](Word Milliseconds) { nap(Milliseconds); }},
     {"point",
      [](Word Number) {

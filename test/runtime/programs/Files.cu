@@ -363,7 +363,7 @@ static void halves(Word) {
 }
 
 /// In one step, with 1 has two descriptors swap their files, and with 2 closes
-/// standard output.
+/// the standard streams. It records whether a write to those succeeds.
 static void rewires(Word How) {
   const int Steps = creat("first", 0666), Results = creat("second", 0666);
   simulate([&](long Step, Word Result) {
@@ -373,11 +373,13 @@ static void rewires(Word How) {
       dup2(Spare, Results);
       close(Spare);
     } else if (Step == 10) {
-      close(STDOUT_FILENO);
+      for (const int Stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+        close(Stream);
     }
-    dprintf(Steps, "%ld\n", Step);
     dprintf(Results, "%llx\n", Result);
-    dprintf(STDOUT_FILENO, "step %ld\n", Step);
+    for (const int Stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+      if (Stream == STDOUT_FILENO || (Step >= 10 && How == 2))
+        dprintf(Steps, "%d\n", dprintf(Stream, "step %ld\n", Step));
   });
 }
 
