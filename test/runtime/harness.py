@@ -27,8 +27,6 @@ LONG_LAUNCH = 100
 # Where the stand-in holds a kernel: see test/stand-in/Pause.h. Short launches
 # end before that.
 PAUSE_POINT = {"STAND_IN_PAUSE_BLOCKS": 40, "STAND_IN_PAUSE_TURNS": 20}
-# A GPU cannot be held, but runs several waves of blocks in this many seconds.
-GPU_HEAD_START = 0.03
 
 OFTEN = {"CUINT_INTERVAL": 0.01}
 SLOW_SYNC = {"STAND_IN_SYNC_DELAY": 25}
@@ -86,6 +84,9 @@ class JobTest(WatchedTest):
     # the same job with other inputs, and does not start beside it.
     has_arguments = False
     way = "replay"
+    # A GPU cannot be held, so a launch gets this many seconds before its stop.
+    # That is enough for several waves of blocks.
+    head_start = 0.03
 
     def setUp(self):
         self.folder = Path(tempfile.mkdtemp()) / "new folder"
@@ -152,7 +153,7 @@ class JobTest(WatchedTest):
         """Sends a signal in mid-launch."""
         job = self.start_in_launch(command, kernel, **settings)
         if ON_GPU:
-            time.sleep(GPU_HEAD_START)
+            time.sleep(self.head_start)
         job.child.send_signal(send)
         return job.finish()
 

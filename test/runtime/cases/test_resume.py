@@ -16,6 +16,8 @@ class Resume(JobTest):
         self.assert_resumes("pointers")
 
     def test_long_launch_after_many_short_ones(self):
+        # On a shared GPU, even a short launch can take tens of milliseconds.
+        self.head_start = 0.2
         self.assert_resumes("warm-up")
 
     def test_launch_through_a_pointer(self):

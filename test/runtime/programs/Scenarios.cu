@@ -123,7 +123,7 @@ static void warmUp(Word Seed) {
   Word *Bins = deviceZeros(BinCount);
   for (int Round = 0; Round < 20000; ++Round)
     tally<<<2, 4>>>(Bins, Round == 19000 ? Seed : 0, 0);
-  tally<<<longGrid(), 4>>>(Bins, 1, Slow);
+  tally<<<longGrid(), 4>>>(Bins, 1, 4 * Slow);
   tally<<<2, 4>>>(Bins, 0, 0);
   printChecksum(Bins, BinCount);
 }

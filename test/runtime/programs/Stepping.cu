@@ -475,11 +475,14 @@ static void endsReplay(Word Way) {
   Word Pageable[Count];
   Word *Pinned = newPinned();
   auto **Slot = reinterpret_cast<Word **>(deviceZeros(1));
+  // With 1, the long launch far outlasts all that comes before it.
+  dim3 Grid = longGrid();
+  Grid.z *= Way == 1 ? 6 : 1;
   forEachStep([&](Word *Values, int Step) {
     step(Values, Step);
     nap(Step == 0 ? 150 : 0);
     if (Step == 80)
-      tally<<<longGrid(), 4>>>(Values, 1);
+      tally<<<Grid, 4>>>(Values, 1);
     if (Step != 50)
       return;
     Word *Address = nullptr;
