@@ -5,9 +5,11 @@
 #include "device/Arena.h"
 #include "device/ScanLane.h"
 
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <fcntl.h>
+#include <filesystem>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <thread>
@@ -352,9 +354,16 @@ void askHelper() {
 }
 
 /// Like the real driver's, these get the lowest numbers that are free.
-void keepNewDescriptors() {
-  for (int Count = 0; Count < 3; ++Count)
-    eventfd(0, EFD_CLOEXEC);
+void renewDescriptors() {
+  static std::array Events{-1, -1, -1};
+  for (const int Each : Events)
+    // A program that closes all descriptors may have a file in its place.
+    if (std::error_code Error;
+        std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(Each),
+                                      Error) == "anon_inode:[eventfd]")
+      close(Each);
+  for (int &Each : Events)
+    Each = eventfd(0, EFD_CLOEXEC);
 }
 
 ProcessStep stepOfParking(const std::string &Name) {
@@ -368,7 +377,7 @@ ProcessStep stepOfParking(const std::string &Name) {
   if (Name == "Restore")
     return [](int, void *) {
       askHelper();
-      keepNewDescriptors();
+      renewDescriptors();
       const char *const Sign = std::getenv("STAND_IN_TAKEN");
       const bool IsTaken = Sign && access(Sign, F_OK) == 0;
       machine().park(IsTaken);
