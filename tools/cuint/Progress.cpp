@@ -64,8 +64,10 @@ Progress measureProgress(const std::vector<Attempt> &Attempts) {
       Sum.Advances += CaughtUp->Kept > KeptBefore ? 1 : 0;
       KeptBefore = CaughtUp->Kept;
       raiseTo(Sum.CatchUp, CaughtUp->Time - Run.Began);
-      Resumes.push_back(
-          {Position, std::max(CaughtUp->Time - Start->Time, 0.0)});
+      // An image repeats nothing, however long it takes to restore.
+      const double Repeated =
+          CaughtUp->Way == "image" ? 0 : CaughtUp->Time - Start->Time;
+      Resumes.push_back({Position, std::max(Repeated, 0.0)});
       if (Sum.Ways.find(CaughtUp->Way) == std::string::npos)
         Sum.Ways += (Sum.Ways.empty() ? "" : ", ") + CaughtUp->Way;
     }

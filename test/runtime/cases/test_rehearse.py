@@ -20,8 +20,7 @@ FAKE_JOB = r"""
 import atexit, os, signal, sys, time
 traits = set(sys.argv[1:])
 folder = None if "unlinked" in traits else os.environ.get("CUINT_DIR")
-way = "marks" if "marks" in traits else "fast-forward"
-way = "redo" if "redo" in traits else way
+way = min(traits & {"image", "marks", "redo"}, default="fast-forward")
 stop = signal.SIGUSR1 if "usr1" in traits else signal.SIGTERM
 signal.pthread_sigmask(signal.SIG_BLOCK, [stop])
 STOPS, TRIPS = 2, 9
@@ -82,7 +81,7 @@ if "saveless" in traits:
 if "deaf" in traits:
     report("warning", "a stop signal saves nothing if the program handles it")
 began = time.monotonic_ns()
-report("working", at=began - ("host-bound" in traits) * attempt * 10**10)
+report("working", at=began - ("ever-slower" in traits) * attempt * 10**10)
 if folder and os.path.exists(state):
     if "refuses" in traits:
         report("error", "refusing the checkpoint: other inputs")
@@ -199,7 +198,10 @@ CASES = {
     "redo_of_short_launches": case(
         "redo short-launches", FAILED, "repeats most .* never finish"
     ),
-    "host_work_is_repeated": case("host-bound", FAILED, "repeats most"),
+    "host_work_is_repeated": case("ever-slower", FAILED, "repeats most"),
+    "slow_restore_repeats_nothing": case(
+        "image ever-slower", PASSED, r"progress was kept \(image\)"
+    ),
     "attempts_do_not_advance": case("stalls", FAILED, "only 1 of 2 attempts"),
     "launch_starts_over": case("redo restarts", FAILED, "it started over"),
     "saves_nothing": case(
