@@ -61,10 +61,10 @@ class Child(subprocess.Popen):
     # Those of the current test.
     started = []
 
-    def __init__(self, words, **options):
+    def __init__(self, words, timeout=TIMEOUT, **options):
         super().__init__(words, **options)
         self.has_hung = False
-        self.watchdog = threading.Timer(TIMEOUT, self.give_up)
+        self.watchdog = threading.Timer(timeout, self.give_up)
         self.watchdog.daemon = True
         self.watchdog.start()
         Child.started.append(self)
@@ -81,15 +81,15 @@ class Child(subprocess.Popen):
                     os.kill(pid, signal.SIGKILL)
 
 
-def run_to_end(words, **options):
+def run_to_end(words, timeout=TIMEOUT, **options):
     """For a program whose events do not matter."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     options = {"stdin": subprocess.DEVNULL, "text": True} | pipes | options
-    with Child(words, **options) as child:
+    with Child(words, timeout, **options) as child:
         out, err = child.communicate()
     child.watchdog.cancel()
     if child.has_hung:
-        raise AssertionError(f"{words} hung for {TIMEOUT} s:\n{err}")
+        raise AssertionError(f"{words} hung for {timeout} s:\n{err}")
     return Run(child.returncode, out, err)
 
 
@@ -106,7 +106,7 @@ class WatchedTest(unittest.TestCase):
             child.kill_with_descendants()
             child.wait()
         hung = [child.args for child in children if child.has_hung]
-        self.assertFalse(hung, f"these hung for {TIMEOUT} s")
+        self.assertFalse(hung, "these hung")
 
 
 class Feed:

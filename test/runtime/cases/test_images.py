@@ -608,6 +608,8 @@ class Tool(ImageTest):
     def test_a_rehearsal(self):
         run = run_to_end(
             [HERE / "cuint", "rehearse", "--", HERE / "Hosted", "graph"],
+            # It starts the job ten times, perhaps on a shared GPU.
+            timeout=180,
             cwd=self.work,
             env=environment({"SLURM_PACE": 60 if ON_GPU else 20}),
         )
