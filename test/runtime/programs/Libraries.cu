@@ -72,6 +72,9 @@ static void run(Word *Bins, const std::function<void(dim3, int, Word)> &Step) {
     Step(dim3(1), 0, Trip);
     stopPoint(Trip);
   }
+  // The remaining trips may be over before the runtime's thread has woken.
+  while (has("STOP_AT"))
+    nap(1000);
   printChecksum(Bins, BinCount);
 }
 
