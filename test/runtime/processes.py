@@ -44,6 +44,12 @@ def state_and_parent(pid):
     return fields[0].decode(), int(fields[1])
 
 
+def suspend(pid):
+    """A process runs on after SIGSTOP, until one of its threads takes it."""
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: state_and_parent(pid)[0] == "T", "the job's suspension")
+
+
 def with_descendants(root):
     children = {}
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):

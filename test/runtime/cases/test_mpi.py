@@ -22,7 +22,7 @@ from harness import (
     needs,
     stand_in_only,
 )
-from processes import environment, run_to_end
+from processes import environment, run_to_end, suspend
 
 # MPIRUN names another launcher, such as MPICH's.
 LAUNCHER = os.getenv("MPIRUN", "mpirun")
@@ -250,7 +250,7 @@ class Stops(RanksTest):
         self.wait_for_all_ranks(job, "supervising")
         self.cuint("pause")
         suspended = self.pids()[2]
-        os.kill(suspended, signal.SIGSTOP)
+        suspend(suspended)
         try:
             found = self.ask("status", status=2)
             self.assertRegex(self.cuint("stop", status=2), "rank-2.* answer")

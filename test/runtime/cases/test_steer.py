@@ -21,7 +21,7 @@ from harness import (
     plain,
     stand_in_only,
 )
-from processes import Child, environment, run_to_end, wait_until
+from processes import Child, environment, run_to_end, suspend, wait_until
 
 NOBODY = 65534
 SILENT = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -284,7 +284,7 @@ class Channel(SteerTest):
 
     def test_a_request_does_not_outlive_its_job_or_its_tool(self):
         job = self.paused()
-        job.child.send_signal(signal.SIGSTOP)
+        suspend(job.child.pid)
         for send in (signal.SIGINT, signal.SIGKILL):
             tool = Child([HERE / "cuint", "stop", self.folder])
             requests = wait_until(self.requests, "a request")
