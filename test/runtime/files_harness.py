@@ -94,7 +94,9 @@ class FilesTest(JobTest):
         keeps = (self.program, self.settings) != WAYS["start over"]
         # A stop within a launch cannot tell whether that will be a long one.
         keeps = keeps or "cuint: saved '" in run.err and run.status == STOPPED
-        self.assertEqual(run.status, STOPPED if keeps else FAILED, run.err)
+        # A program that cannot be saved is not held, and may outrun its stop.
+        may_rerun = keeps or "the program ended first" in run.err
+        self.assertEqual(run.status, STOPPED if may_rerun else FAILED, run.err)
         return run
 
     def kill_at(self, command, point, **settings):

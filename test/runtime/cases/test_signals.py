@@ -107,13 +107,13 @@ class KeepingNothing(FilesTest):
     not_replayable = 1
 
     def test_a_stop_that_no_run_would_profit_from(self):
-        run = self.complete("prints", STOP_AT=50)
+        run = self.complete("prints", STOP_AT=50, STOP_WAITS=1)
         self.assertEqual(run.status, FAILED, run.err)
         self.assertRegex(run.err, "does not keep its progress.*cuint_mark")
 
     def test_a_stop_that_merely_comes_early(self):
         for command, point in (("prints", 0), ("prints", 2), ("sets-up", 0)):
-            run = self.complete(command, STOP_AT=point)
+            run = self.complete(command, STOP_AT=point, STOP_WAITS=1)
             self.assertEqual(run.status, STOPPED, run.err)
 
     def test_status_tells(self):
