@@ -164,8 +164,11 @@ void FileHistory::rewrite() {
     encodeRecord(Records, File.Record, File.Stamp);
     File.RecordEnd = sizeof(LogHeader) + Records.size();
   }
+  // A blank record may be waiting for its entry. After a kill, it would say
+  // that there was nothing at the path.
   for (const auto &[Name, Path] : Paths)
-    encodeRecord(Records, Path);
+    if (Path.Now.Mode != 0 || !Path.Past.empty())
+      encodeRecord(Records, Path);
   try {
     Copies.create();
     Log.replace(LogPath, Records);

@@ -72,9 +72,17 @@ std::map<uint64_t, uint64_t> mergeFiles(const std::vector<LogContents> &Logs,
       Groups;
   for (const LogContents &Log : Logs) {
     std::set<uint64_t> Named;
-    for (const auto &[Name, Path] : Log.Paths)
+    std::set<uint64_t> NamedEarlier;
+    for (const auto &[Name, Path] : Log.Paths) {
       Named.insert(Path.Now.File);
+      NamedEarlier.insert({Path.Before.File, entryAt(Path, FirstEpoch).File});
+    }
     for (const auto &[Id, File] : Log.Files) {
+      // The rank has only looked at it, and was killed before the path's
+      // record.
+      if (Named.count(Id) + NamedEarlier.count(Id) == 0 &&
+          File.first.Born == 0 && File.first.Past.empty())
+        continue;
       const bool Exists =
           File.second.Inode != 0 &&
           (Named.count(Id) != 0 || !File.first.Link.Name.empty());

@@ -1,6 +1,7 @@
 """Ranks that save, stop and resume as one job, under a real mpirun."""
 
 import functools
+import itertools
 import os
 import random
 import re
@@ -632,7 +633,7 @@ class Files(RanksTest):
         self.assertEqual(tree(self.work), self.wanted)
 
 
-class Marks(RanksTest):
+class MarksTest(RanksTest):
     program = "Ranks.marked"
 
     def setUp(self):
@@ -647,8 +648,9 @@ class Marks(RanksTest):
         (folder / "parameters").write_text("7\n")
         return folder
 
-    def start(self, command, **settings):
-        return super().start(command, ["-wdir", self.work], **settings)
+    def start(self, command, wrapper=(), **settings):
+        wrapper = ["-wdir", self.work, *wrapper]
+        return super().start(command, wrapper, **settings)
 
     def stop_at(self, trip, **settings):
         settings = {"STOP_AT": trip, "STOP_GOES_ON": 1, "NAP": 3} | settings
@@ -668,6 +670,50 @@ class Marks(RanksTest):
         self.assertEqual(self.files(), {})
         return run
 
+
+@stand_in_only
+class EachLogOperation(MarksTest):
+    """One rank is killed at each operation on its log of changed files."""
+
+    ranks = 2
+    has_own_file = True
+
+    def lay_out(self, name):
+        folder = super().lay_out(name)
+        if not self.has_own_file:
+            (folder / "rank-1").symlink_to(os.devnull)
+        return folder
+
+    def kill_at_each(self, is_resumed, redirection=""):
+        source = (HERE / "Faults.c").read_text()
+        library = self.library("faults.so", source, "-D_GNU_SOURCE")
+        script = f"""[ "$OMPI_COMM_WORLD_RANK$PMI_RANK" = 1 ] &&
+            export LD_PRELOAD="$0"; exec "$@" {redirection}"""
+        faults = {"FAULT_KILLS": 1, "FAULT_IN": "/log-"}
+        wrapper = ["sh", "-c", script, library]
+        for number in itertools.count(1):
+            shutil.rmtree(self.folder, ignore_errors=True)
+            self.work = self.lay_out("work")
+            if is_resumed:
+                self.assertEqual(self.stop_at(3).status, STOPPED)
+            run = self.stop_at(30, wrapper=wrapper, FAULT_AT=number, **faults)
+            if "fault\n" not in run.err:
+                return self.assertGreater(number, 4)
+            with self.subTest(number):
+                self.assertNotIn("warning", self.assert_ends_as_plain().err)
+
+    def test_a_file_of_its_own(self):
+        self.kill_at_each(is_resumed=True)
+
+    def test_the_users_file_that_ranks_open_in_turn(self):
+        self.has_own_file = False
+        self.kill_at_each(is_resumed=True)
+
+    def test_the_users_file_that_all_ranks_have_open(self):
+        self.kill_at_each(is_resumed=False, redirection="3>>log")
+
+
+class Marks(MarksTest):
     def assert_jumps(self, **traits):
         for trip in (15, 55):
             run = self.stop_at(trip, STOP_RANK=self.ranks - 1, **traits)
