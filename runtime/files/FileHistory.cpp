@@ -124,6 +124,8 @@ void FileHistory::noteChange(TrackedFile &File) {
   if (Record.Born == Current ||
       (!Record.Past.empty() && Record.Past.back().Epoch == Current))
     return;
+  if (Record.Past.empty())
+    Record.Seen = wallClock();
   Record.Past.push_back({Current, File.Stamp.Size, File.Stamp.Modified});
   File.Stamp.IsOngoing = 1;
   if (Current != FirstEpoch)

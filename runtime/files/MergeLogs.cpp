@@ -9,18 +9,17 @@ namespace {
 
 using StoredFile = std::pair<FileRecord, FileStamp>;
 
-/// Joins what the ranks have recorded of one file. The first to have seen it
-/// comes first.
-StoredFile mergeFile(const std::vector<const StoredFile *> &Views) {
-  StoredFile Whole{{}, Views.front()->second};
+/// Joins what the ranks have recorded of one file. The first to have changed it
+/// comes before the others that have.
+StoredFile mergeFile(const std::vector<StoredFile> &Views) {
+  StoredFile Whole{{}, Views.front().second};
   auto &[Record, Stamp] = Whole;
-  Record.Id = Views.front()->first.Id;
-  Record.Mode = Views.front()->first.Mode;
+  Record.Id = Views.front().first.Id;
+  Record.Mode = Views.front().first.Mode;
   uint64_t Appended = 0;
   uint64_t Pending = 0;
   bool IsOpen = false;
-  for (const StoredFile *View : Views) {
-    const auto &[Part, Seen] = *View;
+  for (const auto &[Part, Seen] : Views) {
     Record.Born = std::max(Record.Born, Part.Born);
     if (Record.Link.Name.empty())
       Record.Link = Part.Link;
@@ -63,13 +62,24 @@ StoredFile mergeFile(const std::vector<const StoredFile *> &Views) {
   return Whole;
 }
 
-/// Adds the files to Merged, and returns the Id that each has there.
-std::map<uint64_t, uint64_t> mergeFiles(const std::vector<LogContents> &Logs,
-                                        LogContents &Merged) {
-  // A file that has lost its name without a link in the stash may have passed
-  // its inode's number on.
-  std::map<std::pair<uint64_t, uint64_t>, std::vector<const StoredFile *>>
-      Groups;
+/// Returns when a rank first made a file with each inode's number.
+std::map<uint64_t, uint64_t> firstBirths(const std::vector<LogContents> &Logs) {
+  std::map<uint64_t, uint64_t> Births;
+  for (const LogContents &Log : Logs)
+    for (const auto &[Id, File] : Log.Files)
+      if (const auto &[Record, Stamp] = File; Record.Born != 0)
+        Births[Stamp.Inode] =
+            std::min(Record.Seen, valueOr(Births, Stamp.Inode, UINT64_MAX));
+  return Births;
+}
+
+/// Sorts the ranks' records by the file that they are of. One that has lost its
+/// name may have been renamed by another rank, or have passed its inode's
+/// number on.
+auto groupByFile(const std::vector<LogContents> &Logs) {
+  enum : uint64_t { LatestFile, OriginalFile };
+  const std::map<uint64_t, uint64_t> Births = firstBirths(Logs);
+  std::map<std::pair<uint64_t, uint64_t>, std::vector<StoredFile>> Groups;
   for (const LogContents &Log : Logs) {
     std::set<uint64_t> Named;
     std::set<uint64_t> NamedEarlier;
@@ -77,24 +87,38 @@ std::map<uint64_t, uint64_t> mergeFiles(const std::vector<LogContents> &Logs,
       Named.insert(Path.Now.File);
       NamedEarlier.insert({Path.Before.File, entryAt(Path, FirstEpoch).File});
     }
-    for (const auto &[Id, File] : Log.Files) {
+    for (auto [Id, File] : Log.Files) {
+      auto &[Record, Stamp] = File;
+      const bool IsLost = Named.count(Id) == 0 && Record.Link.Name.empty();
+      const bool IsNew = Record.Born != 0;
       // The rank has only looked at it, and was killed before the path's
       // record.
-      if (Named.count(Id) + NamedEarlier.count(Id) == 0 &&
-          File.first.Born == 0 && File.first.Past.empty())
+      if (IsLost && !IsNew && Record.Past.empty() &&
+          NamedEarlier.count(Id) == 0)
         continue;
-      const bool Exists =
-          File.second.Inode != 0 &&
-          (Named.count(Id) != 0 || !File.first.Link.Name.empty());
-      Groups[{File.second.Inode, Exists ? 0 : Id}].push_back(&File);
+      uint64_t Which = LatestFile;
+      if (Stamp.Inode == 0 || (IsLost && IsNew && Stamp.IsShared == 0))
+        Which = Id;
+      else if (IsLost && !IsNew && Record.Seen < valueOr(Births, Stamp.Inode))
+        Which = OriginalFile;
+      // The appends may have gone to several files, so their sum is no size.
+      if (IsLost && IsNew)
+        Stamp.IsRewritten = 1;
+      Groups[{Stamp.Inode, Which}].push_back(File);
     }
   }
+  return Groups;
+}
+
+/// Adds the files to Merged, and returns the Id that each has there.
+std::map<uint64_t, uint64_t> mergeFiles(const std::vector<LogContents> &Logs,
+                                        LogContents &Merged) {
   std::map<uint64_t, uint64_t> Ids;
-  for (auto &[Key, Views] : Groups) {
-    sortBy(Views, [](const StoredFile *Each) { return Each->first.Seen; });
-    for (const StoredFile *View : Views)
-      Ids[View->first.Id] = Views.front()->first.Id;
-    Merged.Files[Views.front()->first.Id] = mergeFile(Views);
+  for (auto &[Key, Views] : groupByFile(Logs)) {
+    sortBy(Views, [](const StoredFile &Each) { return Each.first.Seen; });
+    for (const StoredFile &View : Views)
+      Ids[View.first.Id] = Views.front().first.Id;
+    Merged.Files[Views.front().first.Id] = mergeFile(Views);
   }
   return Ids;
 }
@@ -123,6 +147,16 @@ PathRecord mergePath(const std::vector<PathRecord> &Views,
           (File ? File->second.Inode == Status->st_ino
                 : Named.Target == targetOf(Absolute)))
         Whole.Now = Whole.Before = Named;
+  // The other ranks do not know that one has removed the file, or was killed as
+  // it made an empty one.
+  for (const PathRecord &View : Views) {
+    const StoredFile *const File = FileOf(View.Now);
+    const bool IsBeingMade = File != nullptr && File->second.Inode == 0;
+    if (!Status && (IsBeingMade || View.Now.Mode == 0))
+      Whole.Now = Whole.Before = {};
+    else if (Status && IsBeingMade && Status->st_size == 0)
+      Whole.Now = Whole.Before = View.Now;
+  }
   if (isSameEntry(Whole.Past[0].Was, Whole.Now))
     Whole.Past.clear();
   return Whole;

@@ -117,6 +117,7 @@ struct FileRecord {
   std::vector<Piece> Pieces;
   /// A hard link that holds the file while it has no name.
   KeptFile Link;
+  /// When it was made or first changed, and until then when it was first seen.
   uint64_t Seen = 0;
   CUINT_STORED(Id, Born, Mode, Past, Pieces, Link, Seen)
 };

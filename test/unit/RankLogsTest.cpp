@@ -1,6 +1,8 @@
 #include "files/Reconcile.h"
 
+#include <cstdlib>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 using namespace cuint;
 
@@ -31,6 +33,24 @@ TEST(RankLogs, AKillBetweenTheRecordsOfAFileAndItsPathChangesNothing) {
       EXPECT_EQ(Stamp.IsShared, 0U) << Id << ", " << Size;
       EXPECT_EQ(Stamp.Size, 106U) << Id << ", " << Size;
     }
+}
+
+TEST(RankLogs, AnEmptyFileIsTheOneThatAKilledRankWasMaking) {
+  std::string Name = testing::TempDir() + "restart-XXXXXX";
+  ASSERT_EQ(close(mkstemp(Name.data())), 0);
+  LogContents Maker = logOf(10, 100, 0);
+  Maker.Files[10].first.Link.Name = "kept";
+  Maker.Files[11].first = {11, FirstEpoch};
+  Maker.Paths = {
+      {Name, {Name, entryOfFile(11), {}, {{FirstEpoch, entryOfFile(10)}}, 1}}};
+  LogContents Other = logOf(20, 100, 0);
+  Other.Paths = {{Name, {Name, entryOfFile(20), entryOfFile(20), {}, 2}}};
+  const LogContents Merged = mergeLogs({Maker, Other});
+  unlink(Name.c_str());
+  const PathRecord &Path = Merged.Paths.at(Name);
+  EXPECT_EQ(Path.Now.File, 11U);
+  EXPECT_EQ(Merged.Files.at(entryAt(Path, FirstEpoch).File).first.Link.Name,
+            "kept");
 }
 
 } // namespace

@@ -8,8 +8,10 @@ import re
 import shutil
 import signal
 import subprocess
+import tempfile
 import time
 import unittest
+from pathlib import Path
 
 from files_harness import tree
 from harness import (
@@ -576,18 +578,21 @@ class Directory(RanksTest):
         self.assertEqual(run.err, "")
 
 
-class Files(RanksTest):
+class SharedFilesTest(RanksTest):
+    command = "outputs"
+
     def setUp(self):
         super().setUp()
         self.work = self.lay_out("work")
         reference = self.lay_out("plain")
-        words = [LAUNCHER, "-n", "4", HERE / "Ranks.plain", "outputs"]
+        words = [LAUNCHER, "-n", "4", HERE / "Ranks.plain", self.command]
         settings = environment(OPEN_MPI)
         self.plain = run_to_end(words, cwd=reference, env=settings)
         self.wanted = tree(reference)
 
     def lay_out(self, name):
-        folder = self.folder.with_name(name)
+        folder = self.pause_sign.with_name(name)
+        shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         (folder / "log").write_text("first\n")
         (folder / "table").write_bytes(bytes(range(250)) * 4)
@@ -597,12 +602,36 @@ class Files(RanksTest):
         return super().start(command, ["-wdir", self.work], **settings)
 
     def assert_ends_as_plain(self):
-        run = self.complete("outputs")
+        run = self.complete(self.command)
         self.assertEqual(run[:2], (0, self.plain.out), run.err)
-        self.assertEqual(tree(self.work), self.wanted)
+        self.assertEqual(tree(self.work), self.wanted, run.err)
         self.assertNotIn("someone else", run.err)
         self.assertEqual(self.files(), {})
 
+
+class RotatedLog(SharedFilesTest):
+    command = "rotates"
+
+    def survive_kills(self):
+        # The log is missing after steps 9 and 29, and made again by the next.
+        for step in (9, 12, 22, 29, 42):
+            with self.subTest(step):
+                shutil.rmtree(self.folder, ignore_errors=True)
+                self.work = self.lay_out("work")
+                kill = {"STOP_AT": step, "STOP_SIGNAL": int(signal.SIGKILL)}
+                self.assertNotEqual(self.complete("rotates", **kill).status, 0)
+                self.assert_ends_as_plain()
+
+    def test_kills(self):
+        self.survive_kills()
+
+    def test_kills_with_the_checkpoint_on_another_file_system(self):
+        self.folder = Path(tempfile.mkdtemp(dir="/dev/shm")) / "ckpt"
+        self.addCleanup(shutil.rmtree, self.folder.parent)
+        self.survive_kills()
+
+
+class Files(SharedFilesTest):
     def test_own_and_shared_files_through_stops_and_kills(self):
         kill = {"STOP_SIGNAL": int(signal.SIGKILL), "STOP_RANK": 2}
         self.complete("outputs", STOP_AT=15, **kill)

@@ -257,6 +257,36 @@ static void outputs(Word Seed) {
   printTotal(checksumOf(Bins, BinCount));
 }
 
+/// The ranks append to a log in turn, and lengthen a table by MPI-IO. Every ten
+/// steps, the first renames or removes the log.
+static void rotates(Word Seed) {
+  Word *Bins = deviceZeros(BinCount), *Edges = deviceZeros(2);
+  for (int Step = 0; Step < 45; ++Step) {
+    advance<<<2, 4>>>(Bins, Edges, Seed + Step + Rank, 0);
+    const Word Sum = checksumOf(Bins, BinCount);
+    MPI_File Table;
+    MPI_Offset End = 0;
+    MPI_File_open(MPI_COMM_WORLD, "table", MPI_MODE_CREATE | MPI_MODE_WRONLY,
+                  MPI_INFO_NULL, &Table);
+    MPI_File_get_size(Table, &End);
+    for (int Turn = Size; Turn-- > 0;) {
+      MPI_Barrier(MPI_COMM_WORLD);
+      if (Turn != Rank)
+        continue;
+      MPI_File_write_at(Table, End + Rank * 8L, &Sum, 8, MPI_BYTE,
+                        MPI_STATUS_IGNORE);
+      std::ofstream("log", std::ios::app) << Sum << '\n';
+    }
+    MPI_File_close(&Table);
+    if (Rank == 0 && Step % 10 == 9)
+      Step < 20 ? std::rename("log", ("log." + std::to_string(Step)).c_str())
+                : std::remove("log");
+    step(Step);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  printTotal(checksumOf(Bins, BinCount));
+}
+
 #ifndef WITH_MARKS
 #undef cuint_mark
 #define cuint_mark() 0
@@ -363,6 +393,7 @@ int main(int Count, char **Words) {
                {"reloaded", reloaded},
                {"file", file},
                {"outputs", outputs},
+               {"rotates", rotates},
                {"marked", marked},
                {"direct", direct}},
               Count, Words);
