@@ -77,7 +77,8 @@ std::map<uint64_t, uint64_t> firstBirths(const std::vector<LogContents> &Logs) {
 /// name may have been renamed by another rank, or have passed its inode's
 /// number on.
 auto groupByFile(const std::vector<LogContents> &Logs) {
-  enum : uint64_t { LatestFile, OriginalFile };
+  constexpr uint64_t LatestFile = 0;
+  constexpr uint64_t OriginalFile = 1;
   const std::map<uint64_t, uint64_t> Births = firstBirths(Logs);
   std::map<std::pair<uint64_t, uint64_t>, std::vector<StoredFile>> Groups;
   for (const LogContents &Log : Logs) {
