@@ -40,11 +40,16 @@ TEST(RankLogs, AnEmptyFileIsTheOneThatAKilledRankWasMaking) {
   ASSERT_EQ(close(mkstemp(Name.data())), 0);
   LogContents Maker = logOf(10, 100, 0);
   Maker.Files[10].first.Link.Name = "kept";
-  Maker.Files[11].first = {11, FirstEpoch};
-  Maker.Paths = {
-      {Name, {Name, entryOfFile(11), {}, {{FirstEpoch, entryOfFile(10)}}, 1}}};
+  Maker.Files[11].first.Id = 11;
+  Maker.Files[11].first.Born = FirstEpoch;
+  Maker.Paths.clear();
+  Maker.Paths[Name].Now = entryOfFile(11);
+  Maker.Paths[Name].Past.emplace_back().Epoch = FirstEpoch;
+  Maker.Paths[Name].Past[0].Was = entryOfFile(10);
   LogContents Other = logOf(20, 100, 0);
-  Other.Paths = {{Name, {Name, entryOfFile(20), entryOfFile(20), {}, 2}}};
+  Other.Paths[Name] = Other.Paths["log"];
+  Other.Paths[Name].Seen = 1;
+  Other.Paths.erase("log");
   const LogContents Merged = mergeLogs({Maker, Other});
   unlink(Name.c_str());
   const PathRecord &Path = Merged.Paths.at(Name);
