@@ -43,7 +43,7 @@ runtime_group(store store/* support/* host/HandlerWatch host/LastingDescriptors
               resume/common/HostInput*
               resume/forward/Answer)
 runtime_group(history files/ChangeLog files/Disk files/EarlierRuns files/FileHistory
-              files/FileTracker files/MergeLogs files/Reconcile files/Rollback
+              files/FileTracker files/Merge* files/Reconcile files/Rollback
               files/Stash host/MappedFile)
 runtime_group(files files/*)
 runtime_group(state state/*)

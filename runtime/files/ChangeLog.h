@@ -32,6 +32,8 @@ struct LogHeader {
   std::array<uint8_t, 4> Unused{};
 };
 
+using StoredFile = std::pair<FileRecord, FileStamp>;
+
 /// The last record of each path and file in a log.
 struct LogContents {
   LogHeader Header;
@@ -39,7 +41,7 @@ struct LogContents {
   std::map<std::string, PathRecord> Paths;
   /// The last file that each path has named, in any record.
   std::map<std::string, uint64_t> LastFiles;
-  std::map<uint64_t, std::pair<FileRecord, FileStamp>> Files;
+  std::map<uint64_t, StoredFile> Files;
 };
 
 /// Returns the last epoch that the log tells of, or 0.

@@ -1,6 +1,7 @@
 #include "files/EarlierRuns.h"
 
 #include "files/Disk.h"
+#include "files/MergeLogs.h"
 #include "files/Reconcile.h"
 #include "files/Rollback.h"
 #include "support/Algorithms.h"
@@ -194,7 +195,7 @@ bool mergeRanks(const HistoryPlace &Place) {
       Whole.Epochs.Base = chooseBase(Whole, Place.Base, Place.Directory);
       Whole.Epochs.Directory = Place.Directory;
     }
-    appendEpoch(Whole, mergeLogs(Logs));
+    appendEpoch(Whole, mergeLogs(std::move(Logs)));
     const auto Files = trackerFor(Place, MergedLog, std::move(Whole));
     Files->history().rewrite();
     if (!Files->history().fault().empty())

@@ -25,8 +25,8 @@ std::vector<Range> gapsIn(const FileRecord &File, uint64_t Epoch, Range Bytes,
 }
 
 FileHistory::FileHistory(Stash &Kept, const std::string &LogName,
-                         const std::string &Base)
-    : Copies(Kept), LogPath(Kept.directory() + "/" + LogName),
+                         const std::string &Base, bool AmongRanks)
+    : IsRank(AmongRanks), Copies(Kept), LogPath(Kept.directory() + "/" + LogName),
       NextId(randomNumber()) {
   Epochs.History = NextId++;
   Epochs.Base = Base;
@@ -103,8 +103,10 @@ void FileHistory::setEntry(PathRecord &Path, const Entry &Next, bool IsChange) {
     eraseIf(Old->Names, [&](const PathRecord *Each) { return Each == &Path; });
     Doubtful.Files.push_back(Path.Now.File);
   }
-  if (TrackedFile *const New = file(Next.File))
-    New->Names.push_back(&Path);
+  if (TrackedFile *const New = file(Next.File)) {
+    New->Names.insert(New->Names.begin(), &Path);
+    noteAlias(*New, aliasOf(Path.Path));
+  }
   Entry Before = std::exchange(Path.Now, Entry(Next));
   Path.Before = IsChange ? std::move(Before) : Path.Now;
   if (Path.Now.Mode == 0)
@@ -130,6 +132,13 @@ void FileHistory::noteChange(TrackedFile &File) {
   File.Stamp.IsOngoing = 1;
   if (Current != FirstEpoch)
     Changed.Files.push_back(Record.Id);
+  store(File);
+}
+
+void FileHistory::noteAlias(TrackedFile &File, const std::string &Alias) {
+  if (!IsRank || isAmong(Alias, File.Record.Aliases))
+    return;
+  File.Record.Aliases.push_back(Alias);
   store(File);
 }
 
@@ -195,11 +204,12 @@ void FileHistory::tidy(uint64_t AlsoFile) {
   Doubtful.Files.push_back(AlsoFile);
   for (const std::string &Name : Doubtful.Paths)
     if (const auto Found = Paths.find(Name);
-        Found != Paths.end() && saysNothing(Found->second))
+        Found != Paths.end() && saysNothing(Found->second) &&
+        (!IsRank || Found->second.Past.empty()))
       Paths.erase(Found);
   for (const uint64_t Id : Doubtful.Files) {
     TrackedFile *const File = file(Id);
-    if (!File)
+    if (!File || (IsRank && !File->WasPrivate && File->Stamp.Inode != 0))
       continue;
     if (const KeptFile Link = File->Record.Link;
         !Link.Name.empty() && (File->PastNames == 0 || !File->Names.empty())) {

@@ -15,7 +15,7 @@ struct TrackedFile {
   FileRecord Record;
   FileStamp Stamp;
   dev_t Device = 0;
-  /// The paths that name it now.
+  /// The paths that name it now, the one last seen first.
   std::vector<PathRecord *> Names;
   /// How many past entries name it.
   unsigned PastNames = 0;
@@ -27,6 +27,13 @@ struct TrackedFile {
   /// The writes in progress, and whether two have ever overlapped in time.
   unsigned Writers = 0;
   bool IsContended = false;
+  /// It had several hard links when it was last looked at.
+  bool IsLinked = false;
+  /// The job may not have made it. A rank knows that of a file which was at a
+  /// path when it first looked, or which the stash has as moved.
+  bool MayBeOriginal = true;
+  /// This rank has made and removed it, and no other has changed it.
+  bool WasPrivate = false;
   /// Where its last record in the log ends, or 0.
   uint64_t RecordEnd = 0;
 };
@@ -40,8 +47,13 @@ std::vector<Range> gapsIn(const FileRecord &File, uint64_t Epoch, Range Bytes,
 /// fault() tells.
 class FileHistory {
 public:
-  /// Base is the job's working directory.
-  FileHistory(Stash &Kept, const std::string &LogName, const std::string &Base);
+  /// Base is the job's working directory. AmongRanks: other processes of the
+  /// job change the same files, and keep logs of their own. This one then
+  /// forgets little, since theirs may make sense only together with it.
+  FileHistory(Stash &Kept, const std::string &LogName, const std::string &Base,
+              bool AmongRanks);
+
+  const bool IsRank;
 
   /// Takes over an earlier run's records, and begins an epoch for the rollback.
   void load(LogContents Earlier);
@@ -67,6 +79,7 @@ public:
   void forgetPast(PathRecord &Path);
   /// Remembers a file's size, if this is its first change in the epoch.
   void noteChange(TrackedFile &File);
+  void noteAlias(TrackedFile &File, const std::string &Alias);
   void store(TrackedFile &File);
   void storeStamp(const TrackedFile &File);
   /// Forgets the files and paths that the last changes have left without a use,

@@ -28,6 +28,7 @@ TrackedFile *FileTracker::fileWith(const struct stat &Status) {
 TrackedFile &FileTracker::expectFile() {
   TrackedFile &File = History.addFile();
   File.Record.Born = History.current();
+  File.MayBeOriginal = false;
   File.Record.Mode = S_IRUSR | S_IWUSR;
   History.store(File);
   return File;
@@ -43,7 +44,16 @@ void FileTracker::identify(TrackedFile &File, const struct stat &Status,
   File.Device = Status.st_dev;
   File.Record.Mode = Status.st_mode & ALLPERMS;
   cuint::restamp(File.Stamp, Status, IsBeingWritten);
-  History.storeStamp(File);
+  if (!History.IsRank || File.Record.Born == 0)
+    return History.storeStamp(File);
+  // Until just now, the inode may have been that of another rank's file.
+  File.Record.Seen = wallClock();
+  History.store(File);
+}
+
+void FileTracker::noteLinks(TrackedFile &File, const struct stat &Status) {
+  if (File.IsLinked = Status.st_nlink > 1; File.IsLinked)
+    History.noteAlias(File, AnyName);
 }
 
 Entry FileTracker::adopt(const std::string &Path, const struct stat &Status) {
@@ -53,9 +63,15 @@ Entry FileTracker::adopt(const std::string &Path, const struct stat &Status) {
   TrackedFile *File = fileWith(Status);
   if (!File || (Status.st_nlink == 1 && File->Descriptors.empty())) {
     File = &History.addFile();
+    // To the other ranks, a file that is brought in from elsewhere is new.
+    File->Record.Born = History.IsRank && Path.empty() ? FirstEpoch : 0;
+    File->MayBeOriginal = !History.IsRank;
     identify(*File, Status, false);
     History.store(*File);
+  } else if (History.IsRank) {
+    check(*File, Status, false);
   }
+  noteLinks(*File, Status);
   return entryOfFile(File->Record.Id);
 }
 
@@ -66,6 +82,10 @@ PathRecord &FileTracker::observe(const std::string &Name) {
   if (TrackedFile *const File = History.file(Path.Now.File);
       File && Status && isSameFile(*File, *Status)) {
     check(*File, *Status, false);
+    noteLinks(*File, *Status);
+    // The file may have lost its other names unseen.
+    std::iter_swap(File->Names.begin(),
+                   std::find(File->Names.begin(), File->Names.end(), &Path));
     return Path;
   }
   const Entry Found = Status ? adopt(Absolute, *Status) : Entry{};
@@ -77,17 +97,22 @@ PathRecord &FileTracker::observe(const std::string &Name) {
     Path.Now = Path.Before = Found;
     return Path;
   }
-  // Another rank's change is the job's own. What anyone else has put here
-  // stays.
-
-  if (TrackedFile *const File = History.file(Found.File);
-      File && !IsRank && Path.Now.Mode != 0) {
+  TrackedFile *const File = History.file(Found.File);
+  // Whether another rank has made the change shows when the logs are merged.
+  if (History.IsRank) {
+    if (File && File->Record.Born == 0)
+      File->MayBeOriginal |= !WasKnown || Copies.hasMoved(File->Stamp.Inode);
+    History.setEntry(Path, Found, WasKnown);
+    return Path;
+  }
+  // What someone else has put here stays.
+  if (File && Path.Now.Mode != 0) {
     File->Stamp.IsShared = 1;
     History.storeStamp(*File);
   }
-  if (Status && !IsRank)
+  if (Status)
     History.forgetPast(Path);
-  History.setEntry(Path, Found, IsRank && WasKnown);
+  History.setEntry(Path, Found, false);
   return Path;
 }
 
@@ -149,6 +174,25 @@ void FileTracker::keepGap(TrackedFile &File, const Range &Gap) {
   History.store(File);
 }
 
+// What another rank has cut off or removed, it has kept. It may do so at any
+// moment.
+void FileTracker::keepWhatIsLeft(TrackedFile &File, Range Gap) {
+  const auto Shrinks = [&] {
+    const std::optional<struct stat> Status = statusOf(File);
+    const uint64_t End = std::max<uint64_t>(Gap.Start, Status ? Status->st_size : 0);
+    const uint64_t Before = Gap.Size;
+    Gap.Size = std::min(Gap.Size, End - Gap.Start);
+    return Gap.Size != Before;
+  };
+  for (Shrinks(); Gap.Size != 0;)
+    try {
+      return keepGap(File, Gap);
+    } catch (const Failure &) {
+      if (!Shrinks())
+        throw;
+    }
+}
+
 void FileTracker::keepBytes(TrackedFile &File, const Range &Bytes, Loss Kind) {
   for (PastContents &Past : File.Record.Past) {
     const uint64_t End =
@@ -157,6 +201,12 @@ void FileTracker::keepBytes(TrackedFile &File, const Range &Bytes, Loss Kind) {
         gapsIn(File.Record, Past.Epoch, {Bytes.Start, End - Bytes.Start})
             .empty())
       continue;
+    // Another rank has made the file. If it has not, the merged log tells of
+    // the loss.
+    if (History.IsRank && !File.MayBeOriginal) {
+      Past.Lost = Kind;
+      return History.store(File);
+    }
     // Each copy is as large as the earlier ones together, so that there are
     // few.
     uint64_t Unit = 64 << 10;
@@ -170,7 +220,7 @@ void FileTracker::keepBytes(TrackedFile &File, const Range &Bytes, Loss Kind) {
            gapsIn(File.Record, Past.Epoch,
                   {Start,
                    std::min(Past.Size, std::max(End, Start + Unit)) - Start}))
-        keepGap(File, Gap);
+        History.IsRank ? keepWhatIsLeft(File, Gap) : keepGap(File, Gap);
     } catch (const Failure &Error) {
       if (IsRollingBack)
         throw;
@@ -210,29 +260,50 @@ void FileTracker::keepWhole(TrackedFile &File, const std::string &Path) {
   if (const uint64_t Charge = IsRollingBack ? 0 : File.Stamp.Size;
       IsRollingBack || Copies.hasRoomFor(Charge))
     File.Record.Link = Copies.link(History.absolute(Path), Charge);
+  // Another rank may have replaced the file just now.
+  if (KeptFile &Link = File.Record.Link; History.IsRank && !Link.Name.empty())
+    if (const auto Linked = cuint::statusOf(Copies.pathOf(Link));
+        !Linked || !isSameFile(File, *Linked))
+      Copies.drop(std::exchange(Link, {}));
   if (!File.Record.Link.Name.empty())
     return History.store(File);
   History.noteChange(File);
   keepBytes(File, {0, UINT64_MAX}, Loss::Replaced);
+  if (History.IsRank && File.Record.Removed == 0)
+    File.Record.Removed = wallClock();
   // The record has the file's permissions, for a copy to be made.
   History.store(File);
 }
 
-void FileTracker::record(const PathChanges &Changes) {
+bool FileTracker::mustKeep(const TrackedFile &File,
+                           const PathRecord &LostName) const {
+  // Another rank may have removed the file's other names.
+  if (History.IsRank)
+    return File.MayBeOriginal && File.Record.Link.Name.empty();
+  return File.Names.size() == 1 &&
+         (File.PastNames != 0 || LostName.Past.empty() ||
+          LostName.Past.back().Epoch < History.current());
+}
+
+std::vector<TrackedFile *> FileTracker::record(const PathChanges &Changes) {
   // A rename gives a file another name in the same list.
   std::vector<uint64_t> Named;
   for (const auto &[Path, Next] : Changes)
     if (Changes.size() > 1)
       Named.push_back(Next.File);
   std::sort(Named.begin(), Named.end());
+  std::vector<TrackedFile *> Ending;
   for (const auto &[Path, Next] : Changes) {
+    if (const TrackedFile *const Moved = History.file(Next.File);
+        History.IsRank && Moved && Moved->MayBeOriginal)
+      Copies.noteMoved(Moved->Stamp.Inode);
     TrackedFile *const File = History.file(Path->Now.File);
-    const bool IsRemembered =
-        Path->Past.empty() || Path->Past.back().Epoch < History.current();
-    if (File && File->Names.size() == 1 &&
-        (IsRemembered || File->PastNames != 0) &&
-        !std::binary_search(Named.begin(), Named.end(), Path->Now.File))
+    if (!File || std::binary_search(Named.begin(), Named.end(), Path->Now.File))
+      continue;
+    if (mustKeep(*File, *Path))
       keepWhole(*File, Path->Path);
+    if (History.IsRank && !File->IsLinked && File->Record.Link.Name.empty())
+      Ending.push_back(File);
   }
   // New names come first, so that after a kill no file is without one.
   for (const bool IsRemoval : {false, true})
@@ -249,6 +320,17 @@ void FileTracker::record(const PathChanges &Changes) {
         UnsyncedDirectories.emplace(Parent);
     }
   commit();
+  return Ending;
+}
+
+void FileTracker::noteEnded(const std::vector<TrackedFile *> &Files) {
+  for (TrackedFile *const File : Files) {
+    File->Stamp.Growth -= static_cast<int64_t>(File->Stamp.Size);
+    File->WasPrivate = File->Record.Born != 0 && File->Stamp.IsShared == 0;
+    History.storeStamp(*File);
+    if (File->MayBeOriginal)
+      Copies.forgetMoved(File->Stamp.Inode);
+  }
 }
 
 void FileTracker::revert(const PathChanges &Changes) {

@@ -18,12 +18,9 @@ using PathChanges = std::vector<std::pair<PathRecord *, Entry>>;
 /// examined, or during a rollback.
 class FileTracker {
 public:
-  /// AmongRanks: other processes of the job change the same files, and keep
-  /// logs of their own.
   FileTracker(const std::string &Directory, const std::string &LogName,
               const std::string &Base, uint64_t Limit, bool AmongRanks)
-      : Copies(Directory, Limit), History(Copies, LogName, Base),
-        IsRank(AmongRanks) {}
+      : Copies(Directory, Limit), History(Copies, LogName, Base, AmongRanks) {}
 
   FileHistory &history() { return History; }
   Stash &stash() { return Copies; }
@@ -44,11 +41,13 @@ public:
   /// number if it fails, and so does this. The caller then calls tidy().
   template <typename Callable>
   long apply(const PathChanges &Changes, const Callable &Operation) {
-    record(Changes);
+    const std::vector<TrackedFile *> Ending = record(Changes);
     const long Result = Operation();
     if (const int Error = errno; Result < 0) {
       revert(Changes);
       errno = Error;
+    } else {
+      noteEnded(Ending);
     }
     return Result;
   }
@@ -85,10 +84,15 @@ public:
   std::string locate(const TrackedFile &File) const;
 
 private:
-  void record(const PathChanges &Changes);
+  /// Returns the files of a rank that the changes will end.
+  std::vector<TrackedFile *> record(const PathChanges &Changes);
+  void noteEnded(const std::vector<TrackedFile *> &Files);
+  bool mustKeep(const TrackedFile &File, const PathRecord &LostName) const;
+  void noteLinks(TrackedFile &File, const struct stat &Status);
   void revert(const PathChanges &Changes);
   void keepWhole(TrackedFile &File, const std::string &Path);
   void keepBytes(TrackedFile &File, const Range &Bytes, Loss Kind);
+  void keepWhatIsLeft(TrackedFile &File, Range Gap);
   void keepGap(TrackedFile &File, const Range &Gap);
   std::optional<struct stat> statusOf(const TrackedFile &File) const;
   void check(TrackedFile &File, const struct stat &Status, bool IsDone);
@@ -96,7 +100,6 @@ private:
 
   Stash Copies;
   FileHistory History;
-  const bool IsRank;
   /// The Id of the file that has last had each inode number, mixed with its
   /// device's.
   std::unordered_map<uint64_t, uint64_t> ByInode;

@@ -197,7 +197,7 @@ long FileWatch::writeFile(int To, int64_t Offset, uint64_t Size,
     const uint64_t Count = std::max(0L, Written);
     if (Appends) {
       Stamp.Size += Count;
-      Stamp.Appended += Count;
+      Stamp.Growth += static_cast<int64_t>(Count);
     } else if (Count != 0) {
       Stamp.Size =
           std::max<uint64_t>(Stamp.Size, File->IsContended && Offset == AtOffset

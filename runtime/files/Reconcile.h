@@ -29,14 +29,6 @@ std::string chooseBase(const LogContents &Earlier, const std::string &Base,
 /// Throws Failure.
 ForeignChanges reconcile(FileTracker &Tracker, LogContents Earlier);
 
-/// Joins the logs of a job's ranks into one, as if a single process had made
-/// all changes. Its paths are absolute, since ranks may work in different
-/// directories.
-LogContents mergeLogs(const std::vector<LogContents> &Logs);
-
-/// Adds what mergeLogs() has returned to the job's History, as its last epoch.
-void appendEpoch(LogContents &History, LogContents Later);
-
 } // namespace cuint
 
 #endif // CUINT_FILES_RECONCILE_H

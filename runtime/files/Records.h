@@ -119,8 +119,20 @@ struct FileRecord {
   KeptFile Link;
   /// When it was made or first changed, and until then when it was first seen.
   uint64_t Seen = 0;
-  CUINT_STORED(Id, Born, Mode, Past, Pieces, Link, Seen)
+  /// Only a rank has these two: when it copied the file in order to remove it,
+  /// or 0; and aliasOf() each path at which it has seen the file.
+  uint64_t Removed = 0;
+  std::vector<std::string> Aliases{};
+  CUINT_STORED(Id, Born, Mode, Past, Pieces, Link, Seen, Removed, Aliases)
 };
+
+/// Ranks may reach one directory by different paths.
+inline std::string aliasOf(const std::string &Path) {
+  return Path.substr(Path.rfind('/') + 1);
+}
+
+/// The alias of a file that has several hard links.
+constexpr const char *AnyName = "";
 
 /// How the job has left a file, by which a change of someone else's is known.
 /// It is stored as these bytes, and updated in place.
@@ -132,8 +144,9 @@ struct FileStamp {
   uint64_t MostSize = 0;
   /// It is 0 while the job is writing the file.
   uint64_t Modified = 0;
-  /// The bytes that this process has appended.
-  uint64_t Appended = 0;
+  /// The bytes that this process has appended. A rank that removes the file
+  /// takes its size off, since the next file may have the same name and inode.
+  int64_t Growth = 0;
   /// The job has changed it other than by appending.
   uint16_t IsRewritten = 0;
   /// The job has changed it in a later epoch than the one in which it was made,
@@ -161,7 +174,10 @@ struct KeptEpochs {
   bool HasGap = false;
   /// Those of the last two images that were saved, and of later tries.
   std::vector<uint64_t> Images;
-  CUINT_STORED(History, Base, Directory, Saved, Saving, Found, HasGap, Images)
+  /// How far this rank's clock is ahead of the first rank's, modulo 2^64.
+  uint64_t ClockLead = 0;
+  CUINT_STORED(History, Base, Directory, Saved, Saving, Found, HasGap, Images,
+               ClockLead)
 };
 
 /// Returns the record of the state at the beginning of Epoch, or null if that

@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+import random
 import shutil
 import signal
 import stat
 import subprocess
 import time
 
-from harness import FAILED, HERE, STOPPED, JobTest
+from harness import FAILED, HERE, ON_GPU, STOPPED, JobTest
 from processes import environment, run_to_end
 
 # The ways of resuming: a program, and its settings.
@@ -23,6 +24,7 @@ WAYS = {
     "image with marks": ("Files.marked", {"CUINT_WAY": "auto"}),
 }
 KILL = {"STOP_SIGNAL": int(signal.SIGKILL)}
+SEEDS = int(os.getenv("RANDOM_SEEDS", 2 if ON_GPU else 6))
 
 
 def tree(root):
@@ -40,6 +42,23 @@ def tree(root):
             path = root / folder / name
             found[str(path.relative_to(root))] = describe(path)
     return found
+
+
+def differences(root, wanted):
+    """Shows the first file in which a folder differs from a wanted tree."""
+    found = tree(root)
+    for name in sorted({n for n, _ in found.items() ^ wanted.items()}):
+        return f"{name}: {found.get(name)!r:.300}, {wanted.get(name)!r:.300}"
+    return ""
+
+
+def lay_out_seeded(folder):
+    """Makes the files on which RandomFiles.h begins."""
+    for part in "abc":
+        (folder / part / "d0").mkdir(parents=True)
+        for name, size in (("f0", 10), ("f1", 300000), ("d0/f2", 5000)):
+            data = random.Random(size).randbytes(size)
+            (folder / part / name).write_bytes(data)
 
 
 class FilesTest(JobTest):
@@ -80,7 +99,7 @@ class FilesTest(JobTest):
 
     def undisturbed(self, command, **settings):
         """Gives the plain program's run, and the files that it leaves."""
-        folder = self.folder.with_name("plain")
+        folder = self.work.with_name("plain")
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         self.lay_out(folder)
@@ -90,13 +109,13 @@ class FilesTest(JobTest):
         return run, tree(folder)
 
     def stop_at(self, command, point, **settings):
-        run = self.complete(command, STOP_AT=point, **settings)
         keeps = (self.program, self.settings) != WAYS["start over"]
+        # A program that cannot be saved is not held, and may outrun its stop.
+        waits = {} if keeps else {"STOP_WAITS": 1}
+        run = self.complete(command, STOP_AT=point, **waits | settings)
         # A stop within a launch cannot tell whether that will be a long one.
         keeps = keeps or "cuint: saved '" in run.err and run.status == STOPPED
-        # A program that cannot be saved is not held, and may outrun its stop.
-        may_rerun = keeps or "the program ended first" in run.err
-        self.assertEqual(run.status, STOPPED if may_rerun else FAILED, run.err)
+        self.assertEqual(run.status, STOPPED if keeps else FAILED, run.err)
         return run
 
     def kill_at(self, command, point, **settings):
@@ -115,10 +134,7 @@ class FilesTest(JobTest):
         ]
 
     def assert_files(self, wanted, message=""):
-        found = tree(self.work)
-        differing = sorted({n for n, _ in found.items() ^ wanted.items()})
-        shown = [(n, found.get(n), wanted.get(n)) for n in differing[:1]]
-        self.assertFalse(differing, f"{shown!s:.600}\n{message}")
+        self.assertEqual(differences(self.work, wanted), "", message)
 
     def assert_undisturbed(self, run, command, **settings):
         plain, files = self.undisturbed(command, **settings)

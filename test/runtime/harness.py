@@ -218,6 +218,16 @@ class JobTest(WatchedTest):
         subprocess.run([*words, *flags], input=source, text=True, check=True)
         return str(path)
 
+    def fault_library(self):
+        source = (HERE / "Faults.c").read_text()
+        return self.library("faults.so", source, "-D_GNU_SOURCE")
+
+    def keep_checkpoint_in_memory(self):
+        """Puts it on another file system than the job's files."""
+        memory = tempfile.TemporaryDirectory(dir="/dev/shm")
+        self.addCleanup(memory.cleanup)
+        self.folder = Path(memory.name) / "ckpt"
+
     def damage(self, path):
         data = bytearray(path.read_bytes())
         data[len(data) // 2] ^= 1

@@ -1,4 +1,4 @@
-#include "files/Reconcile.h"
+#include "files/MergeLogs.h"
 
 #include <cstdlib>
 #include <gtest/gtest.h>
@@ -9,11 +9,12 @@ using namespace cuint;
 namespace {
 
 /// A log whose process has found one file of that Size, and appended to it.
-LogContents logOf(uint64_t Id, uint64_t Size, uint64_t Appended) {
+LogContents logOf(uint64_t Id, uint64_t Size, uint32_t Appended) {
   LogContents Log;
   Log.Epochs.Base = "/work";
   auto &[Record, Stamp] = Log.Files[Id];
   Record.Id = Id;
+  Record.Aliases = {"log"};
   if (Appended != 0)
     Record.Past = {{FirstEpoch, Size}};
   Stamp = {7, Size + Appended, Size + Appended, Size + Appended, Appended};

@@ -1,25 +1,18 @@
 """Random programs' files under random kills, and under each failing call."""
 
 import itertools
-import os
 import random
 import shutil
 import signal
 import time
 
-from files_harness import WAYS, FilesTest, tree
-from harness import HERE, ON_GPU, REFUSED, STOPPED, stand_in_only
-
-SEEDS = int(os.getenv("RANDOM_SEEDS", 2 if ON_GPU else 6))
+from files_harness import SEEDS, WAYS, FilesTest, lay_out_seeded, tree
+from harness import REFUSED, STOPPED, stand_in_only
 
 
 class SeededTest(FilesTest):
     def lay_out(self, folder):
-        for part in "abc":
-            (folder / part / "d0").mkdir(parents=True)
-            for name, size in (("f0", 10), ("f1", 300000), ("d0/f2", 5000)):
-                data = random.Random(size).randbytes(size)
-                (folder / part / name).write_bytes(data)
+        lay_out_seeded(folder)
 
 
 class RandomKills(SeededTest):
@@ -84,8 +77,7 @@ class EachOperation(SeededTest):
     def each_fault(self, way, **settings):
         """Gives a resume for each fault, and the files before it."""
         self.program, self.settings = WAYS[way]
-        source = (HERE / "Faults.c").read_text()
-        library = self.library("faults.so", source, "-D_GNU_SOURCE")
+        library = self.fault_library()
         for number in itertools.count(1):
             self.begin()
             run = self.complete(self.COMMAND, STOP_AT=2, **self.SHORT)

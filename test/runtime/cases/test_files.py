@@ -88,10 +88,7 @@ class Rollback(FilesTest):
                 self.assert_files(wanted, self.disturb("appends", **shell))
 
     def test_checkpoint_on_another_file_system(self):
-        memory = self.folder.parent.name
-        self.folder.symlink_to(f"/dev/shm/{memory}")
-        os.mkdir(f"/dev/shm/{memory}")
-        self.addCleanup(shutil.rmtree, f"/dev/shm/{memory}")
+        self.keep_checkpoint_in_memory()
         self.assert_survives("records")
 
     def test_a_job_that_is_copied_leaves_the_original_alone(self):

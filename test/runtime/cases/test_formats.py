@@ -3,7 +3,7 @@
 import shutil
 
 from harness import HERE, JobTest
-from test_mpi import RanksTest
+from mpi_harness import RanksTest
 
 
 class Frozen:

@@ -1,17 +1,13 @@
 """Ranks that save, stop and resume as one job, under a real mpirun."""
 
-import functools
-import itertools
 import os
 import random
 import re
 import shutil
 import signal
 import subprocess
-import tempfile
 import time
 import unittest
-from pathlib import Path
 
 from files_harness import tree
 from harness import (
@@ -21,92 +17,13 @@ from harness import (
     ON_GPU,
     REFUSED,
     STOPPED,
-    JobTest,
     needs,
     stand_in_only,
 )
-from processes import environment, run_to_end, suspend
+from mpi_harness import LAUNCHER, MarksTest, RanksTest
+from processes import environment, suspend
 
-# MPIRUN names another launcher, such as MPICH's.
-LAUNCHER = os.getenv("MPIRUN", "mpirun")
-OPEN_MPI = {
-    # Device memory can be given to any MPI only on the stand-in.
-    "STAGED": 1 if ON_GPU else None,
-    "OMPI_ALLOW_RUN_AS_ROOT": 1,
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1,
-    "OMPI_MCA_rmaps_base_oversubscribe": 1,
-    "OMPI_MCA_mpi_yield_when_idle": 1,
-    # The ranks share this machine, and looking for a network takes long.
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
-    # Otherwise mpirun takes two seconds to end a job.
-    "OMPI_MCA_odls_base_sigkill_timeout": 0,
-}
 NETWORK_DISK = HERE / "libnetwork-disk.so"
-
-
-@functools.cache
-def plain(program, command, ranks):
-    words = [LAUNCHER, "-n", str(ranks), HERE / f"{program}.plain"]
-    run = run_to_end(words + command.split(), env=environment(OPEN_MPI))
-    assert run.status == 0, run.err
-    return run.out
-
-
-@needs("Ranks")
-class RanksTest(JobTest):
-    program = "Ranks"
-    ranks = 4
-
-    def start(self, command, wrapper=(), ranks=None, **settings):
-        prefix = [LAUNCHER, "-n", str(ranks or self.ranks), *wrapper]
-        options = {"stdin": subprocess.DEVNULL}
-        return super().start(command, prefix, options, **OPEN_MPI | settings)
-
-    def wait_for_all_ranks(self, job, event):
-        pids = set()
-        while len(pids) < self.ranks:
-            pids.add(job.wait_for(event).pid)
-
-    def assert_plain(self, run, command):
-        wanted = plain(self.program.split(".")[0], command, self.ranks)
-        self.assertEqual(run[:2], (0, wanted), run.err)
-
-    def stopped(self, command, **settings):
-        run = self.complete(command, **settings)
-        self.assertEqual(run.status, STOPPED, run.err)
-        self.assertIn(f"saved all {self.ranks} ranks", run.err)
-        return run
-
-    def assert_resumes(self, command, count=None, **settings):
-        run = self.complete(command, **settings)
-        resumed = re.findall(r"rank \d+: resuming", run.err)
-        self.assertEqual(len(resumed), count or self.ranks, run.err)
-        self.assert_plain(run, command)
-        self.assertEqual(self.files(), {})
-        return run
-
-    def pids(self):
-        return [each["pid"] for each in self.ask("status")["processes"]]
-
-    def assert_survives_kills(self, command, kills, interval):
-        """Kills one rank at random, and mpirun the others."""
-        dice = random.Random(command)
-        kept = []
-        for _ in range(kills):
-            job = self.start(command, CUINT_INTERVAL=interval, **BRIEF_SYNC)
-            job.wait_for("saved")
-            victim = dice.choice(self.pids())
-            time.sleep(dice.uniform(0, 0.12))
-            os.kill(victim, signal.SIGKILL)
-            run = job.finish()
-            self.assertNotIn(run.status, (0, REFUSED), run.err)
-            self.assertNotIn("damaged", run.err)
-            self.assertTrue(self.ask("verify")["good"])
-            ranks = self.ask("inspect")["ranks"]
-            kept.append(sum(rank["launches"] for rank in ranks))
-        self.assertEqual(kept, sorted(set(kept)))
 
 
 class Stops(RanksTest):
@@ -576,170 +493,6 @@ class Directory(RanksTest):
         run = self.complete("halo", CUINT_DIR=None)
         self.assert_plain(run, "halo")
         self.assertEqual(run.err, "")
-
-
-class SharedFilesTest(RanksTest):
-    command = "outputs"
-
-    def setUp(self):
-        super().setUp()
-        self.work = self.lay_out("work")
-        reference = self.lay_out("plain")
-        words = [LAUNCHER, "-n", "4", HERE / "Ranks.plain", self.command]
-        settings = environment(OPEN_MPI)
-        self.plain = run_to_end(words, cwd=reference, env=settings)
-        self.wanted = tree(reference)
-
-    def lay_out(self, name):
-        folder = self.pause_sign.with_name(name)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        (folder / "log").write_text("first\n")
-        (folder / "table").write_bytes(bytes(range(250)) * 4)
-        return folder
-
-    def start(self, command, **settings):
-        return super().start(command, ["-wdir", self.work], **settings)
-
-    def assert_ends_as_plain(self):
-        run = self.complete(self.command)
-        self.assertEqual(run[:2], (0, self.plain.out), run.err)
-        self.assertEqual(tree(self.work), self.wanted, run.err)
-        self.assertNotIn("someone else", run.err)
-        self.assertEqual(self.files(), {})
-
-
-class RotatedLog(SharedFilesTest):
-    command = "rotates"
-
-    def survive_kills(self):
-        # The log is missing after steps 9 and 29, and made again by the next.
-        for step in (9, 12, 22, 29, 42):
-            with self.subTest(step):
-                shutil.rmtree(self.folder, ignore_errors=True)
-                self.work = self.lay_out("work")
-                kill = {"STOP_AT": step, "STOP_SIGNAL": int(signal.SIGKILL)}
-                self.assertNotEqual(self.complete("rotates", **kill).status, 0)
-                self.assert_ends_as_plain()
-
-    def test_kills(self):
-        self.survive_kills()
-
-    def test_kills_with_the_checkpoint_on_another_file_system(self):
-        self.folder = Path(tempfile.mkdtemp(dir="/dev/shm")) / "ckpt"
-        self.addCleanup(shutil.rmtree, self.folder.parent)
-        self.survive_kills()
-
-
-class Files(SharedFilesTest):
-    def test_own_and_shared_files_through_stops_and_kills(self):
-        kill = {"STOP_SIGNAL": int(signal.SIGKILL), "STOP_RANK": 2}
-        self.complete("outputs", STOP_AT=15, **kill)
-        self.stopped("outputs", STOP_AT=30)
-        self.complete("outputs", STOP_AT=60, **kill)
-        self.stopped("outputs", STOP_AT=70, STOP_RANK=3)
-        self.assert_ends_as_plain()
-
-    def test_a_refusal_leaves_them_as_they_were(self):
-        self.stopped("outputs", STOP_AT=30)
-        before = tree(self.work)
-        for command, ranks in (("outputs 2", 4), ("outputs", 3)):
-            run = self.complete(command, ranks=ranks)
-            self.assertEqual(run.status, REFUSED, run.err)
-            self.assertEqual(tree(self.work), before, run.err)
-        self.assert_ends_as_plain()
-
-    def test_ranks_with_different_commands_are_one_job(self):
-        def run(**settings):
-            own = [HERE / "Ranks", "outputs", "1"]
-            last = [":", "-n", "1", "-wdir", self.work]
-            wrapper = ["-wdir", self.work, *own, *last]
-            job = RanksTest.start(self, "outputs", wrapper, 3, **settings)
-            return job.finish()
-
-        self.assertIn("saved all 4 ranks", run(STOP_AT=30).err)
-        self.assertEqual(run().err.count("resuming"), 4)
-        self.assertEqual(tree(self.work), self.wanted)
-
-
-class MarksTest(RanksTest):
-    program = "Ranks.marked"
-
-    def setUp(self):
-        super().setUp()
-        self.work = self.lay_out("work")
-
-    def lay_out(self, name):
-        folder = self.folder.with_name(name)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        (folder / "log").write_text("first\n")
-        (folder / "parameters").write_text("7\n")
-        return folder
-
-    def start(self, command, wrapper=(), **settings):
-        wrapper = ["-wdir", self.work, *wrapper]
-        return super().start(command, wrapper, **settings)
-
-    def stop_at(self, trip, **settings):
-        settings = {"STOP_AT": trip, "STOP_GOES_ON": 1, "NAP": 3} | settings
-        return self.complete("marked", **settings)
-
-    def jumps(self, run):
-        return [int(n) for n in re.findall(r"jumped to trip (\d+)", run.err)]
-
-    def assert_ends_as_plain(self, **traits):
-        reference = self.lay_out("plain")
-        words = [LAUNCHER, "-n", str(self.ranks), HERE / "Ranks.plain"]
-        settings = environment(OPEN_MPI | traits)
-        wanted = run_to_end(words + ["marked"], cwd=reference, env=settings)
-        run = self.complete("marked", **traits)
-        self.assertEqual(run[:2], (0, wanted.out), run.err)
-        self.assertEqual(tree(self.work), tree(reference), run.err)
-        self.assertEqual(self.files(), {})
-        return run
-
-
-@stand_in_only
-class EachLogOperation(MarksTest):
-    """One rank is killed at each operation on its log of changed files."""
-
-    ranks = 2
-    has_own_file = True
-
-    def lay_out(self, name):
-        folder = super().lay_out(name)
-        if not self.has_own_file:
-            (folder / "rank-1").symlink_to(os.devnull)
-        return folder
-
-    def kill_at_each(self, is_resumed, redirection=""):
-        source = (HERE / "Faults.c").read_text()
-        library = self.library("faults.so", source, "-D_GNU_SOURCE")
-        script = f"""[ "$OMPI_COMM_WORLD_RANK$PMI_RANK" = 1 ] &&
-            export LD_PRELOAD="$0"; exec "$@" {redirection}"""
-        faults = {"FAULT_KILLS": 1, "FAULT_IN": "/log-"}
-        wrapper = ["sh", "-c", script, library]
-        for number in itertools.count(1):
-            shutil.rmtree(self.folder, ignore_errors=True)
-            self.work = self.lay_out("work")
-            if is_resumed:
-                self.assertEqual(self.stop_at(3).status, STOPPED)
-            run = self.stop_at(30, wrapper=wrapper, FAULT_AT=number, **faults)
-            if "fault\n" not in run.err:
-                return self.assertGreater(number, 4)
-            with self.subTest(number):
-                self.assertNotIn("warning", self.assert_ends_as_plain().err)
-
-    def test_a_file_of_its_own(self):
-        self.kill_at_each(is_resumed=True)
-
-    def test_the_users_file_that_ranks_open_in_turn(self):
-        self.has_own_file = False
-        self.kill_at_each(is_resumed=True)
-
-    def test_the_users_file_that_all_ranks_have_open(self):
-        self.kill_at_each(is_resumed=False, redirection="3>>log")
 
 
 class Marks(MarksTest):

@@ -1,7 +1,7 @@
 """The runtime's threads under TSan. Any report fails Process.finish."""
 
 from harness import OFTEN, STOPPED, JobTest, plain, stand_in_only
-from test_mpi import RanksTest
+from mpi_harness import RanksTest
 from test_steer import SteerTest
 
 

@@ -1,5 +1,6 @@
 // Ordinary MPI programs. Rank 0 prints the result.
 #include "Harness.cuh"
+#include "RandomFiles.h"
 #include "Ranks.cuh"
 
 #include <chrono>
@@ -370,6 +371,46 @@ static void marked(Word Seed) {
   printTotal(Sum);
 }
 
+static void dieIn(long Microseconds) {
+  sigevent Kill{};
+  Kill.sigev_signo = SIGKILL;
+  const itimerspec When{{}, {0, 1000 * Microseconds}};
+  timer_t Timer{};
+  if (timer_create(CLOCK_MONOTONIC, &Kill, &Timer) != 0 ||
+      timer_settime(Timer, 0, &When, nullptr) != 0)
+    MPI_Abort(MPI_COMM_WORLD, 4);
+}
+
+/// In each step, ranks that are drawn at random change the files in one folder,
+/// one after another. Meanwhile the first two each change a folder of their own.
+static void shuffles(Word Seed) {
+  Word *Bins = deviceZeros(BinCount), *Edges = deviceZeros(2);
+  int Step = 0;
+  keep("step", Step);
+  for (; Step < 16; ++Step) {
+    if (Step == numberFrom("SAVE_AT", -1))
+      cuint_request_snapshot();
+    if (cuint_mark())
+      std::fprintf(stderr, "jumped to trip %d\n", Step);
+    if (Step == numberFrom("KILL_AT", -1) && Rank == numberFrom("STOP_RANK", 0))
+      dieIn(numberFrom("KILL_AFTER", 1));
+    advance<<<2, 4>>>(Bins, Edges, Step, 0);
+    std::mt19937_64 Dice(Seed * 1000003 + Step + checksumOf(Bins, BinCount));
+    for (int Turn = 0; Turn < 12; ++Turn) {
+      const Word Draw = Dice();
+      if (Draw % Size == static_cast<Word>(Rank))
+        RandomFiles("a", Draw).change();
+      else if (Rank < 2)
+        RandomFiles(Rank == 0 ? "b" : "c", Draw + Rank).change();
+      MPI_Barrier(MPI_COMM_WORLD);
+    }
+    // The kill falls within two steps.
+    while (Step > numberFrom("KILL_AT", Step))
+      nap(1000);
+  }
+  printTotal(checksumOf(Bins, BinCount));
+}
+
 int main(int Count, char **Words) {
   HadResult = access("result", F_OK) == 0;
   BeforeInit = std::chrono::steady_clock::now().time_since_epoch().count();
@@ -395,6 +436,7 @@ int main(int Count, char **Words) {
                {"outputs", outputs},
                {"rotates", rotates},
                {"marked", marked},
+               {"shuffles", shuffles},
                {"direct", direct}},
               Count, Words);
   if (has("NO_FINALIZE"))

@@ -1,0 +1,153 @@
+#include "files/MergeFiles.h"
+
+#include "support/Algorithms.h"
+
+#include <numeric>
+
+namespace cuint {
+namespace {
+
+/// The ranks' records of one file, in the order of their first changes.
+using Group = std::vector<StoredFile>;
+
+std::map<size_t, Group> groupByFile(const std::vector<StoredFile> &Views) {
+  std::vector<size_t> Parents(Views.size());
+  std::iota(Parents.begin(), Parents.end(), 0);
+  const auto RootOf = [&](size_t Index) {
+    while (Parents[Index] != Index)
+      Index = Parents[Index] = Parents[Parents[Index]];
+    return Index;
+  };
+  std::map<std::pair<uint64_t, std::string>, size_t> Firsts;
+  for (size_t Index = 0; Index < Views.size(); ++Index)
+    if (const auto &[Record, Stamp] = Views[Index]; Stamp.Inode != 0)
+      for (const std::string &Name : Record.Aliases)
+        Parents[RootOf(Index)] =
+            RootOf(Firsts.try_emplace({Stamp.Inode, Name}, Index).first->second);
+  std::map<size_t, Group> Groups;
+  for (size_t Index = 0; Index < Views.size(); ++Index)
+    Groups[RootOf(Index)].push_back(Views[Index]);
+  return Groups;
+}
+
+FileRecord mergeRecords(const Group &Views) {
+  FileRecord Whole;
+  Whole.Id = Views.front().first.Id;
+  Whole.Mode = Views.front().first.Mode;
+  const bool OnlyGrows = allOf(
+      Views, [](const StoredFile &Each) { return Each.second.IsRewritten == 0; });
+  for (const auto &[Part, Stamp] : Views) {
+    if (Whole.Link.Name.empty())
+      Whole.Link = Part.Link;
+    for (const std::string &Name : Part.Aliases)
+      if (!isAmong(Name, Whole.Aliases))
+        Whole.Aliases.push_back(Name);
+    Whole.Pieces.insert(Whole.Pieces.end(), Part.Pieces.begin(),
+                        Part.Pieces.end());
+    for (const PastContents &Each : Part.Past) {
+      PastContents &First =
+          Whole.Past.empty() ? Whole.Past.emplace_back(Each) : Whole.Past[0];
+      // Of ranks that only append, the first has seen the least, however close
+      // together their times are.
+      if (OnlyGrows && Each.Size < First.Size)
+        First = {Each.Epoch, Each.Size, Each.Modified, First.Lost};
+      First.Lost = std::max(First.Lost, Each.Lost);
+    }
+  }
+  sortBy(Whole.Pieces, [](const Piece &Each) { return Each.Seen; });
+  return Whole;
+}
+
+/// Each rank has seen the others' changes. Anyone else's show only in a later
+/// time, or in the sum of the appends to the FirstSize.
+FileStamp mergeStamps(const Group &Views, uint64_t FirstSize,
+                      const struct stat *Status) {
+  // A file system's clock is coarse, so several stamps may be the latest.
+  const auto Standing = [&](const FileStamp &Each) {
+    return std::tuple(Status && fitsStamp(Each, *Status), Each.Modified,
+                      Each.Size);
+  };
+  FileStamp Last = Views.front().second;
+  uint64_t Size = FirstSize;
+  uint64_t Pending = 0;
+  bool IsOpen = false;
+  bool HasGrown = false;
+  uint16_t IsRewritten = 0;
+  for (const auto &[Record, Stamp] : Views) {
+    if (Standing(Stamp) > Standing(Last))
+      Last = Stamp;
+    Size += Stamp.Growth;
+    Pending += Stamp.MostSize - Stamp.Size;
+    IsOpen |= Stamp.Modified == 0;
+    HasGrown |= Stamp.Growth != 0;
+    IsRewritten |= Stamp.IsRewritten;
+  }
+  FileStamp Whole{Last.Inode, Last.Size, Last.MostSize, Last.Modified};
+  if (IsOpen)
+    Whole = {Last.Inode, 0, UINT64_MAX};
+  if (IsRewritten == 0 && HasGrown) {
+    Whole.Size = Size;
+    Whole.MostSize = Size + Pending;
+  }
+  return Whole;
+}
+
+/// Returns the records of the file that the job has removed before its first
+/// Birth with the same name and inode, if there was one.
+Group viewsBefore(const FileRecord &Birth, Group Views) {
+  eraseIf(Views,
+          [&](const StoredFile &Each) { return Each.first.Seen >= Birth.Seen; });
+  const bool WasRemoved = anyOf(Views, [&](const StoredFile &Each) {
+    return Each.first.Removed != 0 && Each.first.Removed < Birth.Seen;
+  });
+  return WasRemoved ? Views : Group();
+}
+
+uint64_t firstSizeOf(const FileRecord &File) {
+  return File.Past.empty() ? 0 : File.Past[0].Size;
+}
+
+void addGroup(MergedFiles &Merged, const Group &Views,
+              const struct stat *Status) {
+  FileRecord Last = mergeRecords(Views);
+  uint64_t FirstId = Last.Id;
+  uint64_t FirstSize = firstSizeOf(Last);
+  if (const auto Birth = std::find_if(
+          Views.begin(), Views.end(),
+          [](const StoredFile &Each) { return Each.first.Born != 0; });
+      Birth != Views.end()) {
+    FirstId = Last.Id = Birth->first.Id;
+    FirstSize = 0;
+    Last.Born = FirstEpoch;
+    Last.Past.clear();
+    Last.Pieces.clear();
+    if (const Group Earlier = viewsBefore(Birth->first, Views);
+        !Earlier.empty()) {
+      FileRecord First = mergeRecords(Earlier);
+      First.Link = {};
+      FirstId = First.Id;
+      FirstSize = firstSizeOf(First);
+      Merged.Files[FirstId] = {First, {Birth->second.Inode}};
+    }
+  }
+  Merged.Files[Last.Id] = {Last, mergeStamps(Views, FirstSize, Status)};
+  for (const auto &[Record, Stamp] : Views) {
+    Merged.FirstIds[Record.Id] = FirstId;
+    Merged.LastIds[Record.Id] = Last.Id;
+  }
+}
+
+} // namespace
+
+MergedFiles mergeFiles(std::vector<StoredFile> Views,
+                       const std::map<uint64_t, struct stat> &OnDisk) {
+  sortBy(Views, [](const StoredFile &Each) { return Each.first.Seen; });
+  MergedFiles Merged;
+  for (const auto &[Root, Members] : groupByFile(Views)) {
+    const auto Found = OnDisk.find(Members.front().second.Inode);
+    addGroup(Merged, Members, Found == OnDisk.end() ? nullptr : &Found->second);
+  }
+  return Merged;
+}
+
+} // namespace cuint
