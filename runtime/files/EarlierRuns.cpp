@@ -216,6 +216,17 @@ std::unique_ptr<FileTracker> resumeLog(const HistoryPlace &Place,
                                    : std::nullopt);
 }
 
+std::set<std::string> pathsInLog(const std::string &LogPath) {
+  std::set<std::string> Paths;
+  const LogContents Log = readLog(LogPath);
+  for (const auto &[Name, Path] : Log.Paths)
+    if (const auto File = Log.Files.find(Path.Now.File);
+        !Path.Past.empty() ||
+        (File != Log.Files.end() && !File->second.first.Past.empty()))
+      Paths.insert(absoluteIn(Log.Epochs.Base, Name));
+  return Paths;
+}
+
 } // namespace
 
 std::string describePaths(const std::vector<std::string> &Paths) {
@@ -329,15 +340,14 @@ void forgetFinished(const std::string &Directory) {
 
 std::set<std::string> pathsInHistory(const std::string &Directory) {
   std::set<std::string> Paths;
-  for (const std::string &Each : logsIn(Directory, false)) {
-    const LogContents Log = readLog(Each);
-    for (const auto &[Name, Path] : Log.Paths)
-      if (const auto File = Log.Files.find(Path.Now.File);
-          !Path.Past.empty() ||
-          (File != Log.Files.end() && !File->second.first.Past.empty()))
-        Paths.insert(absoluteIn(Log.Epochs.Base, Name));
-  }
+  for (const std::string &Each : logsIn(Directory, false))
+    Paths.merge(pathsInLog(Each));
   return Paths;
+}
+
+std::set<std::string> pathsInMainLog(const std::string &Directory) {
+  const std::string Path = Directory + "/" + MainLog;
+  return statusOf(Path) ? pathsInLog(Path) : std::set<std::string>();
 }
 
 void undoHistory(const std::string &Directory) {

@@ -63,6 +63,8 @@ void forgetFinished(const std::string &Directory);
 /// For a rehearsal: returns the absolute paths that the job has changed. Throws
 /// Failure.
 std::set<std::string> pathsInHistory(const std::string &Directory);
+/// The same, for a rank, which sees only the changes that have been merged.
+std::set<std::string> pathsInMainLog(const std::string &Directory);
 /// For a rehearsal: puts those back as they were at the job's start, and
 /// removes the records. Throws Failure.
 void undoHistory(const std::string &Directory);

@@ -100,8 +100,12 @@ PathRecord &FileTracker::observe(const std::string &Name) {
   TrackedFile *const File = History.file(Found.File);
   // Whether another rank has made the change shows when the logs are merged.
   if (History.IsRank) {
-    if (File && File->Record.Born == 0)
-      File->MayBeOriginal |= !WasKnown || Copies.hasMoved(File->Stamp.Inode);
+    if (File && File->Record.Born == 0) {
+      const bool HasMoved = Copies.hasMoved(File->Stamp.Inode);
+      File->MayBeOriginal |= HasMoved || !WasKnown;
+      if (HasMoved)
+        History.noteAlias(*File, AnyName);
+    }
     History.setEntry(Path, Found, WasKnown);
     return Path;
   }
@@ -302,6 +306,8 @@ std::vector<TrackedFile *> FileTracker::record(const PathChanges &Changes) {
       continue;
     if (mustKeep(*File, *Path))
       keepWhole(*File, Path->Path);
+    if (History.IsRank && File->IsLinked && File->MayBeOriginal)
+      Copies.noteMoved(File->Stamp.Inode);
     if (History.IsRank && !File->IsLinked && File->Record.Link.Name.empty())
       Ending.push_back(File);
   }

@@ -403,6 +403,14 @@ std::set<std::string> ProgramFiles::changedPaths() {
   return Changed;
 }
 
+std::set<std::string> ProgramFiles::changedByRanks() const {
+  const Unwatched Scope;
+  std::set<std::string> Changed;
+  if (Settings.IsRank)
+    bestEffort([&] { Changed = pathsInMainLog(Settings.Place.Directory); });
+  return Changed;
+}
+
 MarkedOutput ProgramFiles::takeImage() {
   MarkedOutput Now;
   markFiles(*Watch, Now);

@@ -127,6 +127,8 @@ public:
   bool tracksChanges() const { return Tracker != nullptr; }
   /// Returns the absolute paths that the job has changed.
   std::set<std::string> changedPaths();
+  /// In a rank, returns those that any rank of an earlier attempt has changed.
+  std::set<std::string> changedByRanks() const;
   /// In a restored process, whose files have been put back: takes up the
   /// records in Directory, and the new run's given streams. Throws Failure or
   /// Refusal.

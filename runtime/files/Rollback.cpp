@@ -173,7 +173,14 @@ private:
           return link(Source.c_str(), Name.c_str());
         }))
       return;
+    // The file's names go on sharing their contents.
+    if (const TrackedFile *const Made = History.file(valueOr(Remade, Then.File));
+        Made && tryStep({{&Path, entryOfFile(Made->Record.Id)}}, [&] {
+          return link(History.absolute(Made->Names.back()->Path).c_str(), Name.c_str());
+        }))
+      return;
     TrackedFile &Copy = Tracker.expectFile();
+    Remade[Then.File] = Copy.Record.Id;
     struct stat Status{};
     require(tryStep({{&Path, entryOfFile(Copy.Record.Id)}},
                     [&] {
@@ -240,6 +247,8 @@ private:
   std::map<std::string, Entry> Wanted;
   /// The files that are wanted at a path which does not name them.
   std::set<uint64_t> Moving;
+  /// The Id of the copy that stands for each file which is gone.
+  std::map<uint64_t, uint64_t> Remade;
   size_t Steps = 0;
   RollbackResult Result;
 };

@@ -2,6 +2,7 @@
 
 #include "cuda/LoadedObjects.h"
 #include "process/InputCheck.h"
+#include "process/InputDigests.h"
 #include "support/Algorithms.h"
 
 namespace cuint {
@@ -208,14 +209,23 @@ void jumpFiles(Job &TheJob, const Checkpoint &Saved,
   Group.meeting().leave(false);
 }
 
+void takeUpInputs(Session &Run, std::vector<InputFile> Read) {
+  // A rank takes the other ranks' output for input.
+  const std::set<std::string> Outputs = Run.Files.changedByRanks();
+  eraseIf(Read, [&](const InputFile &Each) {
+    return Outputs.count(withoutLinks(Each.Path)) != 0;
+  });
+  if (Run.Settings.Resume != ResumeMode::Force)
+    requireSameFiles(Read);
+  if (InputLog *const Inputs = InputLog::active())
+    Inputs->inherit(Read);
+}
+
 void jump(Job &TheJob, const Checkpoint &Saved,
           const MarkState &Mark) CUINT_LOCKED {
   Strategies &Ways = TheJob.ways();
   Ways.marks().checkSetUp(Mark.SetUp);
-  if (TheJob.session().Settings.Resume != ResumeMode::Force)
-    requireSameFiles(Mark.Read);
-  if (InputLog *const Inputs = InputLog::active())
-    Inputs->inherit(Mark.Read);
+  takeUpInputs(TheJob.session(), Mark.Read);
   if (!wayOf<ForwardState>(Saved))
     Ways.endReplay(Mark.WhyNotReplayable);
   else if (!TheJob.session().State.isReplayable())

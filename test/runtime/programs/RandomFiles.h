@@ -68,7 +68,10 @@ public:
     case 17:
       return std::filesystem::create_symlink(name(), Path, Ignored);
     case 18:
-      return std::filesystem::create_hard_link(Path, Other, Ignored);
+      // A rollback makes each name of a symbolic link anew, and so parts them.
+      if (!std::filesystem::is_symlink(Path, Ignored))
+        std::filesystem::create_hard_link(Path, Other, Ignored);
+      return;
     default:
       std::filesystem::copy_file(
           Path, Other, std::filesystem::copy_options::overwrite_existing,
