@@ -203,6 +203,7 @@ bool mergeRanks(const HistoryPlace &Place) {
   }
   for (const std::string &Path : Paths)
     require(unlink(Path.c_str()) == 0, "remove", Path);
+  removeSigns(Place.Directory);
   syncPaths({Place.Directory});
   require(std::rename(Merged.c_str(), Main.c_str()) == 0, "rename", Merged);
   return true;

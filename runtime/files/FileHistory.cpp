@@ -26,8 +26,8 @@ std::vector<Range> gapsIn(const FileRecord &File, uint64_t Epoch, Range Bytes,
 
 FileHistory::FileHistory(Stash &Kept, const std::string &LogName,
                          const std::string &Base, bool AmongRanks)
-    : IsRank(AmongRanks), Copies(Kept), LogPath(Kept.directory() + "/" + LogName),
-      NextId(randomNumber()) {
+    : IsRank(AmongRanks), Copies(Kept),
+      LogPath(Kept.directory() + "/" + LogName), NextId(randomNumber()) {
   Epochs.History = NextId++;
   Epochs.Base = Base;
   Epochs.Directory = Kept.directory();

@@ -29,9 +29,8 @@ struct TrackedFile {
   bool IsContended = false;
   /// It had several hard links when it was last looked at.
   bool IsLinked = false;
-  /// The job may not have made it. A rank knows that of a file which was at a
-  /// path when it first looked, or which the stash has as moved.
-  bool MayBeOriginal = true;
+  /// In a rank: it may be older than the log. See RankNotes.h.
+  bool MayBeOriginal = false;
   /// This rank has made and removed it, and no other has changed it.
   bool WasPrivate = false;
   /// Where its last record in the log ends, or 0.

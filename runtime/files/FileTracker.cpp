@@ -28,7 +28,6 @@ TrackedFile *FileTracker::fileWith(const struct stat &Status) {
 TrackedFile &FileTracker::expectFile() {
   TrackedFile &File = History.addFile();
   File.Record.Born = History.current();
-  File.MayBeOriginal = false;
   File.Record.Mode = S_IRUSR | S_IWUSR;
   History.store(File);
   return File;
@@ -65,7 +64,6 @@ Entry FileTracker::adopt(const std::string &Path, const struct stat &Status) {
     File = &History.addFile();
     // To the other ranks, a file that is brought in from elsewhere is new.
     File->Record.Born = History.IsRank && Path.empty() ? FirstEpoch : 0;
-    File->MayBeOriginal = !History.IsRank;
     identify(*File, Status, false);
     History.store(*File);
   } else if (History.IsRank) {
@@ -100,12 +98,8 @@ PathRecord &FileTracker::observe(const std::string &Name) {
   TrackedFile *const File = History.file(Found.File);
   // Whether another rank has made the change shows when the logs are merged.
   if (History.IsRank) {
-    if (File && File->Record.Born == 0) {
-      const bool HasMoved = Copies.hasMoved(File->Stamp.Inode);
-      File->MayBeOriginal |= HasMoved || !WasKnown;
-      if (HasMoved)
-        History.noteAlias(*File, AnyName);
-    }
+    if (File)
+      Notes.noteFound(*File, !WasKnown);
     History.setEntry(Path, Found, WasKnown);
     return Path;
   }
@@ -128,7 +122,7 @@ std::string FileTracker::locate(const TrackedFile &File) const {
 
 std::optional<struct stat>
 FileTracker::statusOf(const TrackedFile &File) const {
-  struct stat Status{};
+  struct stat Status {};
   const int Error = File.Descriptors.empty()
                         ? lstat(locate(File).c_str(), &Status)
                         : fstat(File.Descriptors.front(), &Status);
@@ -183,7 +177,8 @@ void FileTracker::keepGap(TrackedFile &File, const Range &Gap) {
 void FileTracker::keepWhatIsLeft(TrackedFile &File, Range Gap) {
   const auto Shrinks = [&] {
     const std::optional<struct stat> Status = statusOf(File);
-    const uint64_t End = std::max<uint64_t>(Gap.Start, Status ? Status->st_size : 0);
+    const uint64_t End =
+        std::max<uint64_t>(Gap.Start, Status ? Status->st_size : 0);
     const uint64_t Before = Gap.Size;
     Gap.Size = std::min(Gap.Size, End - Gap.Start);
     return Gap.Size != Before;
@@ -299,16 +294,16 @@ std::vector<TrackedFile *> FileTracker::record(const PathChanges &Changes) {
   std::vector<TrackedFile *> Ending;
   for (const auto &[Path, Next] : Changes) {
     if (const TrackedFile *const Moved = History.file(Next.File);
-        History.IsRank && Moved && Moved->MayBeOriginal)
-      Copies.noteMoved(Moved->Stamp.Inode);
+        History.IsRank && Moved)
+      Notes.noteMove(*Moved);
     TrackedFile *const File = History.file(Path->Now.File);
     if (!File || std::binary_search(Named.begin(), Named.end(), Path->Now.File))
       continue;
     if (mustKeep(*File, *Path))
       keepWhole(*File, Path->Path);
-    if (History.IsRank && File->IsLinked && File->MayBeOriginal)
-      Copies.noteMoved(File->Stamp.Inode);
-    if (History.IsRank && !File->IsLinked && File->Record.Link.Name.empty())
+    if (History.IsRank && File->IsLinked)
+      Notes.noteMove(*File);
+    else if (History.IsRank && File->Record.Link.Name.empty())
       Ending.push_back(File);
   }
   // New names come first, so that after a kill no file is without one.
@@ -327,16 +322,6 @@ std::vector<TrackedFile *> FileTracker::record(const PathChanges &Changes) {
     }
   commit();
   return Ending;
-}
-
-void FileTracker::noteEnded(const std::vector<TrackedFile *> &Files) {
-  for (TrackedFile *const File : Files) {
-    File->Stamp.Growth -= static_cast<int64_t>(File->Stamp.Size);
-    File->WasPrivate = File->Record.Born != 0 && File->Stamp.IsShared == 0;
-    History.storeStamp(*File);
-    if (File->MayBeOriginal)
-      Copies.forgetMoved(File->Stamp.Inode);
-  }
 }
 
 void FileTracker::revert(const PathChanges &Changes) {

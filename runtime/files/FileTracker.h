@@ -4,7 +4,7 @@
 #ifndef CUINT_FILES_FILETRACKER_H
 #define CUINT_FILES_FILETRACKER_H
 
-#include "files/FileHistory.h"
+#include "files/RankNotes.h"
 #include "support/TimeBudget.h"
 
 #include <cerrno>
@@ -47,7 +47,8 @@ public:
       revert(Changes);
       errno = Error;
     } else {
-      noteEnded(Ending);
+      for (TrackedFile *const File : Ending)
+        Notes.noteEnd(*File);
     }
     return Result;
   }
@@ -86,7 +87,6 @@ public:
 private:
   /// Returns the files of a rank that the changes will end.
   std::vector<TrackedFile *> record(const PathChanges &Changes);
-  void noteEnded(const std::vector<TrackedFile *> &Files);
   bool mustKeep(const TrackedFile &File, const PathRecord &LostName) const;
   void noteLinks(TrackedFile &File, const struct stat &Status);
   void revert(const PathChanges &Changes);
@@ -100,6 +100,7 @@ private:
 
   Stash Copies;
   FileHistory History;
+  RankNotes Notes{History, Copies};
   /// The Id of the file that has last had each inode number, mixed with its
   /// device's.
   std::unordered_map<uint64_t, uint64_t> ByInode;

@@ -22,8 +22,8 @@ std::map<size_t, Group> groupByFile(const std::vector<StoredFile> &Views) {
   for (size_t Index = 0; Index < Views.size(); ++Index)
     if (const auto &[Record, Stamp] = Views[Index]; Stamp.Inode != 0)
       for (const std::string &Name : Record.Aliases)
-        Parents[RootOf(Index)] =
-            RootOf(Firsts.try_emplace({Stamp.Inode, Name}, Index).first->second);
+        Parents[RootOf(Index)] = RootOf(
+            Firsts.try_emplace({Stamp.Inode, Name}, Index).first->second);
   std::map<size_t, Group> Groups;
   for (size_t Index = 0; Index < Views.size(); ++Index)
     Groups[RootOf(Index)].push_back(Views[Index]);
@@ -34,8 +34,9 @@ FileRecord mergeRecords(const Group &Views) {
   FileRecord Whole;
   Whole.Id = Views.front().first.Id;
   Whole.Mode = Views.front().first.Mode;
-  const bool OnlyGrows = allOf(
-      Views, [](const StoredFile &Each) { return Each.second.IsRewritten == 0; });
+  const bool OnlyGrows = allOf(Views, [](const StoredFile &Each) {
+    return Each.second.IsRewritten == 0;
+  });
   for (const auto &[Part, Stamp] : Views) {
     if (Whole.Link.Name.empty())
       Whole.Link = Part.Link;
@@ -95,8 +96,9 @@ FileStamp mergeStamps(const Group &Views, uint64_t FirstSize,
 /// Returns the records of the file that the job has removed before its first
 /// Birth with the same name and inode, if there was one.
 Group viewsBefore(const FileRecord &Birth, Group Views) {
-  eraseIf(Views,
-          [&](const StoredFile &Each) { return Each.first.Seen >= Birth.Seen; });
+  eraseIf(Views, [&](const StoredFile &Each) {
+    return Each.first.Seen >= Birth.Seen;
+  });
   const bool WasRemoved = anyOf(Views, [&](const StoredFile &Each) {
     return Each.first.Removed != 0 && Each.first.Removed < Birth.Seen;
   });

@@ -174,14 +174,16 @@ private:
         }))
       return;
     // The file's names go on sharing their contents.
-    if (const TrackedFile *const Made = History.file(valueOr(Remade, Then.File));
+    if (const TrackedFile *const Made =
+            History.file(valueOr(Remade, Then.File));
         Made && tryStep({{&Path, entryOfFile(Made->Record.Id)}}, [&] {
-          return link(History.absolute(Made->Names.back()->Path).c_str(), Name.c_str());
+          return link(History.absolute(Made->Names.back()->Path).c_str(),
+                      Name.c_str());
         }))
       return;
     TrackedFile &Copy = Tracker.expectFile();
     Remade[Then.File] = Copy.Record.Id;
-    struct stat Status{};
+    struct stat Status {};
     require(tryStep({{&Path, entryOfFile(Copy.Record.Id)}},
                     [&] {
                       const int Made = open(

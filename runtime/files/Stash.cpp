@@ -1,15 +1,12 @@
 #include "files/Stash.h"
 
 #include "files/Disk.h"
-#include "support/Algorithms.h"
 
 #include <cctype>
 #include <fcntl.h>
 #include <unistd.h>
 
 namespace cuint {
-
-constexpr const char *MovedPrefix = "moved-";
 
 Stash::Stash(std::string Where, uint64_t Limit)
     : Directory(std::move(Where)), MostBytes(Limit),
@@ -65,30 +62,11 @@ void Stash::drop(const KeptFile &Kept) {
     unlink(pathOf(Kept).c_str());
 }
 
-std::string Stash::signOf(uint64_t Inode) const {
-  return Directory + "/" + MovedPrefix + std::to_string(Inode);
-}
-
-void Stash::noteMoved(uint64_t Inode) {
-  bestEffort([&] {
-    create();
-    const Descriptor Sign(signOf(Inode), O_WRONLY | O_CREAT | O_NOFOLLOW);
-  });
-}
-
-bool Stash::hasMoved(uint64_t Inode) const {
-  return access(signOf(Inode).c_str(), F_OK) == 0;
-}
-
-void Stash::forgetMoved(uint64_t Inode) const { unlink(signOf(Inode).c_str()); }
-
 void Stash::trim(const std::set<std::string> &Needed) const {
   std::vector<std::string> Others;
   uint64_t Bytes = 0;
   for (const std::string &Name : visitDirectory(Directory)->list())
-    if (startsWithAny(Name, {MovedPrefix}))
-      unlink((Directory + "/" + Name).c_str());
-    else if (std::isdigit(static_cast<unsigned char>(Name[0])) != 0 &&
+    if (std::isdigit(static_cast<unsigned char>(Name[0])) != 0 &&
         Needed.count(Name) == 0)
       if (const auto Status =
               statusOf(Others.emplace_back(Directory + "/" + Name)))

@@ -36,18 +36,10 @@ public:
   void adopt(const KeptFile &Kept) { Charged += Kept.Charge; }
   void drop(const KeptFile &Kept);
 
-  /// A rank leaves a sign here before it gives another name to a file that may
-  /// be older than its log. The other ranks then know to keep that file's
-  /// contents, wherever they find it.
-  void noteMoved(uint64_t Inode);
-  bool hasMoved(uint64_t Inode) const;
-  void forgetMoved(uint64_t Inode) const;
-
   /// While this is set, drop() leaves the files in place. What earlier
   /// rollbacks took away is kept like that.
   bool OnlyForgets = false;
-  /// Removes the signs, and the kept files that are not Needed if they pass the
-  /// limit.
+  /// Removes the kept files that are not Needed, if they pass the limit.
   void trim(const std::set<std::string> &Needed) const;
 
   /// Adds the paths that have yet to be synced to Into.
@@ -57,7 +49,6 @@ public:
 
 private:
   KeptFile nameFor(const std::string &Path, uint64_t Charge);
-  std::string signOf(uint64_t Inode) const;
   void noteKept(const KeptFile &Kept);
 
   const std::string Directory;

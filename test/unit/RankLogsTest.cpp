@@ -1,3 +1,4 @@
+#include "files/MergeFiles.h"
 #include "files/MergeLogs.h"
 
 #include <cstdlib>
@@ -11,7 +12,7 @@ namespace {
 /// A log whose process has found one file of that Size, and appended to it.
 LogContents logOf(uint64_t Id, uint64_t Size, uint32_t Appended) {
   LogContents Log;
-  Log.Epochs.Base = "/work";
+  Log.Epochs.Base = "/nowhere";
   auto &[Record, Stamp] = Log.Files[Id];
   Record.Id = Id;
   Record.Aliases = {"log"};
@@ -34,6 +35,46 @@ TEST(RankLogs, AKillBetweenTheRecordsOfAFileAndItsPathChangesNothing) {
       EXPECT_EQ(Stamp.IsShared, 0U) << Id << ", " << Size;
       EXPECT_EQ(Stamp.Size, 106U) << Id << ", " << Size;
     }
+}
+
+/// Makes it the log of a rank that has made its file, and removed it when it
+/// had that Size.
+void makeAndRemove(LogContents &Log, int64_t Size) {
+  auto &[Record, Stamp] = Log.Files.begin()->second;
+  Record.Born = FirstEpoch;
+  Record.Past.clear();
+  Stamp.Growth -= Size;
+  Stamp.IsShared = 1;
+  Log.Paths["log"] = {"log", {}, {}, {{FirstEpoch, {}}}};
+}
+
+TEST(RankLogs, AnotherFileWithTheInodeOfOneOfTheJobsIsNotTheJobs) {
+  LogContents Maker = logOf(10, 0, 5);
+  makeAndRemove(Maker, 8);
+  LogContents Later = logOf(30, 100, 6);
+  Later.Files[30].first.Aliases = {"notes"};
+  Later.Paths = {{"notes", {"notes", entryOfFile(30), entryOfFile(30), {}}}};
+  const LogContents Merged = mergeLogs({Maker, logOf(20, 5, 3), Later});
+  const auto &[Record, Stamp] =
+      Merged.Files.at(Merged.Paths.at("/nowhere/notes").Now.File);
+  EXPECT_EQ(Record.Born, 0U);
+  EXPECT_EQ(Record.Past.at(0).Size, 100U);
+  EXPECT_EQ(Stamp.Size, 106U);
+}
+
+TEST(RankLogs, OnlyTheRanksAppendsCountInALogThatHasBeenMadeAgain) {
+  LogContents Maker = logOf(10, 0, 5);
+  makeAndRemove(Maker, 8);
+  // This rank adds 3 bytes to the first log, and 4 to the second. Someone else
+  // adds 50 to that before it does.
+  LogContents Other = logOf(20, 5, 7);
+  Other.Files[20].second.Size = Other.Files[20].second.MostSize = 56;
+  Other.Files[20].second.Modified = 99;
+  LogContents Remaker = logOf(30, 0, 2);
+  Remaker.Files[30].first.Born = FirstEpoch;
+  const MergedFiles Merged =
+      mergeFiles({Maker.Files[10], Other.Files[20], Remaker.Files[30]}, {});
+  EXPECT_EQ(Merged.Files.at(Merged.LastIds.at(20)).second.MostSize, 6U);
 }
 
 TEST(RankLogs, AnEmptyFileIsTheOneThatAKilledRankWasMaking) {

@@ -11,6 +11,13 @@ from mpi_harness import LAUNCHER, OPEN_MPI, MarksTest, RanksTest
 from processes import environment, run_to_end
 
 
+def preloading(library, redirection=""):
+    """Gives a wrapper that preloads a library in the second rank."""
+    script = f"""[ "$OMPI_COMM_WORLD_RANK$PMI_RANK" = 1 ] &&
+        export LD_PRELOAD="$0"; exec "$@" {redirection}"""
+    return ["sh", "-c", script, library]
+
+
 class SharedFilesTest(RanksTest):
     command = "outputs"
 
@@ -38,7 +45,7 @@ class SharedFilesTest(RanksTest):
         run = self.complete(self.command)
         self.assertEqual(run[:2], (0, self.plain.out), run.err)
         self.assertEqual(tree(self.work), self.wanted, run.err)
-        self.assertNotIn("someone else", run.err)
+        self.assertNotRegex(run.err, "someone else|cannot put")
         self.assertEqual(self.files(), {})
 
 
@@ -61,6 +68,17 @@ class RotatedLog(SharedFilesTest):
     def test_kills_with_the_checkpoint_on_another_file_system(self):
         self.keep_checkpoint_in_memory()
         self.survive_kills()
+
+
+class ChangesAtOnce(SharedFilesTest):
+    command = "crowds"
+
+    def test_kills(self):
+        for step in (3, 12):
+            run = self.complete("crowds", STOP_AT=step, **KILL)
+            self.assertNotEqual(run.status, 0)
+            self.assertNotIn("warning", run.err)
+        self.assert_ends_as_plain()
 
 
 class Files(SharedFilesTest):
@@ -108,10 +126,8 @@ class EachLogOperation(MarksTest):
         return folder
 
     def kill_at_each(self, least, is_resumed, redirection=""):
-        script = f"""[ "$OMPI_COMM_WORLD_RANK$PMI_RANK" = 1 ] &&
-            export LD_PRELOAD="$0"; exec "$@" {redirection}"""
         faults = {"FAULT_KILLS": 1, "FAULT_IN": "/log-"}
-        wrapper = ["sh", "-c", script, self.fault_library()]
+        wrapper = preloading(self.fault_library(), redirection)
         for number in itertools.count(1):
             shutil.rmtree(self.folder, ignore_errors=True)
             self.work = self.lay_out("work")
@@ -128,7 +144,7 @@ class EachLogOperation(MarksTest):
 
     def test_the_users_file_that_ranks_open_in_turn(self):
         self.has_own_file = False
-        self.kill_at_each(12, is_resumed=True)
+        self.kill_at_each(5, is_resumed=True)
 
     def test_the_users_file_that_all_ranks_have_open(self):
         self.kill_at_each(8, is_resumed=False, redirection="3>>log")
@@ -176,3 +192,17 @@ class RandomChanges(MarksTest):
     def test_with_the_checkpoint_on_another_file_system(self):
         self.keep_checkpoint_in_memory()
         self.survive()
+
+    @stand_in_only
+    def test_with_a_clock_that_is_behind(self):
+        source = """
+            #include <time.h>
+            int clock_gettime(clockid_t which, struct timespec *now) {
+              int (*real)(clockid_t, void *) = dlsym(RTLD_NEXT, __func__);
+              int result = real(which, now);
+              now->tv_sec -= which == CLOCK_REALTIME ? 20 : 0;
+              return result;
+            }"""
+        library = self.library("behind.so", source, "-D_GNU_SOURCE")
+        # The ranks leave time between their changes, as a network would.
+        self.survive(wrapper=preloading(library), NAP=5)

@@ -288,6 +288,31 @@ static void rotates(Word Seed) {
   printTotal(checksumOf(Bins, BinCount));
 }
 
+/// All ranks at once empty one file, replace another, and remove a third that
+/// they have written together. Each step depends on what the last has left.
+static void crowds(Word Seed) {
+  Word *Bins = deviceZeros(BinCount), *Edges = deviceZeros(2);
+  for (int Step = 0; Step < 20; ++Step) {
+    advance<<<2, 4>>>(Bins, Edges, Seed + Step, 0);
+    std::string Log, Table;
+    std::getline(std::ifstream("log"), Log);
+    std::getline(std::ifstream("table"), Table);
+    const Word Sum = std::hash<std::string>()(Log + Table);
+    MPI_Barrier(MPI_COMM_WORLD);
+    std::ofstream Emptied("table");
+    const std::string Draft = "draft-" + std::to_string(Rank);
+    std::ofstream(Draft) << Sum << '\n';
+    std::rename(Draft.c_str(), "log");
+    std::ofstream("scratch", std::ios::app) << Sum;
+    MPI_Barrier(MPI_COMM_WORLD);
+    Emptied << Sum << std::endl;
+    std::remove("scratch");
+    step(Step);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  printTotal(checksumOf(Bins, BinCount));
+}
+
 #ifndef WITH_MARKS
 #undef cuint_mark
 #define cuint_mark() 0
@@ -382,7 +407,8 @@ static void dieIn(long Microseconds) {
 }
 
 /// In each step, ranks that are drawn at random change the files in one folder,
-/// one after another. Meanwhile the first two each change a folder of their own.
+/// one after another. Meanwhile the first two each change a folder of their
+/// own.
 static void shuffles(Word Seed) {
   Word *Bins = deviceZeros(BinCount), *Edges = deviceZeros(2);
   int Step = 0;
@@ -402,6 +428,7 @@ static void shuffles(Word Seed) {
         RandomFiles("a", Draw).change();
       else if (Rank < 2)
         RandomFiles(Rank == 0 ? "b" : "c", Draw + Rank).change();
+      nap(numberFrom("NAP", 0));
       MPI_Barrier(MPI_COMM_WORLD);
     }
     // The kill falls within two steps.
@@ -435,6 +462,7 @@ int main(int Count, char **Words) {
                {"file", file},
                {"outputs", outputs},
                {"rotates", rotates},
+               {"crowds", crowds},
                {"marked", marked},
                {"shuffles", shuffles},
                {"direct", direct}},

@@ -1,0 +1,38 @@
+// What a rank of an MPI job notes beyond a single process, so that its log can
+// be merged with the others'.
+//
+// A rank cannot see who has made a file. It keeps the contents of those that it
+// finds when it first looks at a path. Any file that appears there later is the
+// work of another rank, unless that has left a sign in the stash to say that it
+// has only moved it.
+#ifndef CUINT_FILES_RANKNOTES_H
+#define CUINT_FILES_RANKNOTES_H
+
+#include "files/FileHistory.h"
+
+namespace cuint {
+
+class RankNotes {
+public:
+  RankNotes(FileHistory &Own, Stash &Kept) : History(Own), Copies(Kept) {}
+
+  /// The file has been found at a path that did not name it before.
+  void noteFound(TrackedFile &File, bool IsFirstLook);
+  /// The file is about to gain a name, or to lose one of several.
+  void noteMove(const TrackedFile &File);
+  /// The file has lost its last name, and its inode is free for another.
+  void noteEnd(TrackedFile &File);
+
+private:
+  std::string signOf(const TrackedFile &File) const;
+
+  FileHistory &History;
+  Stash &Copies;
+};
+
+/// Call it once the ranks' logs have been merged. Throws Failure.
+void removeSigns(const std::string &Directory);
+
+} // namespace cuint
+
+#endif // CUINT_FILES_RANKNOTES_H
