@@ -122,7 +122,7 @@ std::string FileTracker::locate(const TrackedFile &File) const {
 
 std::optional<struct stat>
 FileTracker::statusOf(const TrackedFile &File) const {
-  struct stat Status {};
+  struct stat Status{};
   const int Error = File.Descriptors.empty()
                         ? lstat(locate(File).c_str(), &Status)
                         : fstat(File.Descriptors.front(), &Status);

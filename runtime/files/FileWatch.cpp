@@ -36,7 +36,7 @@ void FileWatch::rebind(FileTracker *Files, Transcript *Output,
 
 void FileWatch::adopt(int Number) {
   release(Number);
-  struct stat Status {};
+  struct stat Status{};
   if (!Paths || fstat(Number, &Status) != 0 || !S_ISREG(Status.st_mode) ||
       (fcntl(Number, F_GETFL) & O_ACCMODE) == O_RDONLY ||
       isStandardStream(Status.st_ino, Status.st_dev, STDOUT_FILENO) ||
@@ -69,7 +69,7 @@ FileWatch::Role FileWatch::roleOf(int Number) {
   if (const Role Known = Own ? Own->Use.load() : Role::Ignored;
       Known != Role::Unknown)
     return Known;
-  struct stat Status {};
+  struct stat Status{};
   // A child of vfork() shares this memory.
   if (getpid() != Owner || fstat(Number, &Status) != 0)
     return Role::Ignored;

@@ -183,7 +183,7 @@ private:
       return;
     TrackedFile &Copy = Tracker.expectFile();
     Remade[Then.File] = Copy.Record.Id;
-    struct stat Status {};
+    struct stat Status{};
     require(tryStep({{&Path, entryOfFile(Copy.Record.Id)}},
                     [&] {
                       const int Made = open(
