@@ -107,6 +107,7 @@ void FileHistory::setEntry(PathRecord &Path, const Entry &Next, bool IsChange) {
     New->Names.insert(New->Names.begin(), &Path);
     noteAlias(*New, aliasOf(Path.Path));
   }
+  ++Path.Updates;
   Entry Before = std::exchange(Path.Now, Entry(Next));
   Path.Before = IsChange ? std::move(Before) : Path.Now;
   if (Path.Now.Mode == 0)
@@ -200,16 +201,37 @@ static bool saysNothing(const PathRecord &Path) {
          });
 }
 
+void FileHistory::tidyPaths() {
+  for (const std::string &Name : Doubtful.Paths) {
+    const auto Found = Paths.find(Name);
+    if (Found == Paths.end() || !saysNothing(Found->second))
+      continue;
+    if (!IsRank || Found->second.Past.empty())
+      Paths.erase(Found);
+    else if (const TrackedFile *const Last = file(Found->second.Before.File);
+             Last && Last->Record.Born != 0)
+      Temporary.push_back(Name);
+  }
+  // A rank forgets only a name that has served once, and not lately.
+  for (; Temporary.size() > 1024; Temporary.pop_front())
+    if (const auto Found = Paths.find(Temporary.front());
+        Found != Paths.end() && Found->second.Updates == 2)
+      Paths.erase(Found);
+}
+
+/// Whether no other rank's log can depend on the file's record.
+static bool wasPrivate(const TrackedFile &File) {
+  return File.Stamp.Inode == 0 ||
+         (File.Record.Born != 0 && File.Stamp.HasEnded != 0 &&
+          File.Stamp.IsShared == 0);
+}
+
 void FileHistory::tidy(uint64_t AlsoFile) {
   Doubtful.Files.push_back(AlsoFile);
-  for (const std::string &Name : Doubtful.Paths)
-    if (const auto Found = Paths.find(Name);
-        Found != Paths.end() && saysNothing(Found->second) &&
-        (!IsRank || Found->second.Past.empty()))
-      Paths.erase(Found);
+  tidyPaths();
   for (const uint64_t Id : Doubtful.Files) {
     TrackedFile *const File = file(Id);
-    if (!File || (IsRank && !File->WasPrivate && File->Stamp.Inode != 0))
+    if (!File || (IsRank && !wasPrivate(*File)))
       continue;
     if (const KeptFile Link = File->Record.Link;
         !Link.Name.empty() && (File->PastNames == 0 || !File->Names.empty())) {

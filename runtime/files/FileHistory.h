@@ -6,6 +6,7 @@
 #include "files/ChangeLog.h"
 #include "files/Stash.h"
 
+#include <deque>
 #include <functional>
 #include <unordered_map>
 
@@ -31,8 +32,8 @@ struct TrackedFile {
   bool IsLinked = false;
   /// In a rank: it may be older than the log. See RankNotes.h.
   bool MayBeOriginal = false;
-  /// This rank has made and removed it, and no other has changed it.
-  bool WasPrivate = false;
+  /// But the file system says that it is younger.
+  bool IsYoung = false;
   /// Where its last record in the log ends, or 0.
   uint64_t RecordEnd = 0;
 };
@@ -105,6 +106,7 @@ public:
 private:
   void append();
   void count(const Entry &Named, int Change);
+  void tidyPaths();
   void prune(PathRecord &Path);
   void prune(TrackedFile &File);
 
@@ -123,6 +125,8 @@ private:
     std::vector<std::string> Paths;
     std::vector<uint64_t> Files;
   } Changed, Doubtful;
+  /// In a rank: the last paths at which it has made a file that is gone again.
+  std::deque<std::string> Temporary;
   /// The record that is being written.
   std::string Buffer;
 };

@@ -28,6 +28,7 @@ TrackedFile *FileTracker::fileWith(const struct stat &Status) {
 TrackedFile &FileTracker::expectFile() {
   TrackedFile &File = History.addFile();
   File.Record.Born = History.current();
+  File.Record.Begun = LastLook;
   File.Record.Mode = S_IRUSR | S_IWUSR;
   History.store(File);
   return File;
@@ -63,7 +64,11 @@ Entry FileTracker::adopt(const std::string &Path, const struct stat &Status) {
   if (!File || (Status.st_nlink == 1 && File->Descriptors.empty())) {
     File = &History.addFile();
     // To the other ranks, a file that is brought in from elsewhere is new.
-    File->Record.Born = History.IsRank && Path.empty() ? FirstEpoch : 0;
+    if (History.IsRank && Path.empty()) {
+      File->Record.Born = FirstEpoch;
+      File->Record.Begun = LastLook;
+      File->Stamp.Growth = Status.st_size;
+    }
     identify(*File, Status, false);
     History.store(*File);
   } else if (History.IsRank) {
@@ -75,6 +80,7 @@ Entry FileTracker::adopt(const std::string &Path, const struct stat &Status) {
 
 PathRecord &FileTracker::observe(const std::string &Name) {
   const std::string Absolute = History.absolute(Name);
+  LastLook = History.IsRank ? wallClock() : 0;
   const std::optional<struct stat> Status = cuint::statusOf(Absolute);
   PathRecord &Path = History.path(Name);
   if (TrackedFile *const File = History.file(Path.Now.File);
@@ -99,7 +105,7 @@ PathRecord &FileTracker::observe(const std::string &Name) {
   // Whether another rank has made the change shows when the logs are merged.
   if (History.IsRank) {
     if (File)
-      Notes.noteFound(*File, !WasKnown);
+      Notes.noteFound(*File, Absolute, !WasKnown);
     History.setEntry(Path, Found, WasKnown);
     return Path;
   }
@@ -135,6 +141,8 @@ void FileTracker::check(TrackedFile &File, const struct stat &Status,
   File.Record.Mode = Status.st_mode & ALLPERMS;
   const bool Fits = fitsStamp(File.Stamp, Status);
   File.Stamp.IsShared |= Fits ? 0 : 1;
+  // What is appended to a removed file is part of no size.
+  File.Stamp.IsRewritten |= Status.st_nlink == 0 ? 1 : 0;
   if (File.Writers == 0 && (!Fits || IsDone))
     cuint::restamp(File.Stamp, Status,
                    File.Stamp.Modified == 0 && (!IsDone || File.IsMapped));
@@ -200,12 +208,6 @@ void FileTracker::keepBytes(TrackedFile &File, const Range &Bytes, Loss Kind) {
         gapsIn(File.Record, Past.Epoch, {Bytes.Start, End - Bytes.Start})
             .empty())
       continue;
-    // Another rank has made the file. If it has not, the merged log tells of
-    // the loss.
-    if (History.IsRank && !File.MayBeOriginal) {
-      Past.Lost = Kind;
-      return History.store(File);
-    }
     // Each copy is as large as the earlier ones together, so that there are
     // few.
     uint64_t Unit = 64 << 10;
@@ -214,11 +216,16 @@ void FileTracker::keepBytes(TrackedFile &File, const Range &Bytes, Loss Kind) {
     const uint64_t Start = Kind == Loss::Patched && End != Past.Size
                                ? Bytes.Start - Bytes.Start % Unit
                                : Bytes.Start;
+    const Range Wanted{Start, std::min(Past.Size, std::max(End, Start + Unit)) -
+                                  Start};
+    // Another rank has made the file. If it has not, the merged log tells of
+    // the loss.
+    if (History.IsRank && !Notes.isWorthKeeping(File, Wanted.Size)) {
+      Past.Lost = Kind;
+      return History.store(File);
+    }
     try {
-      for (const Range &Gap :
-           gapsIn(File.Record, Past.Epoch,
-                  {Start,
-                   std::min(Past.Size, std::max(End, Start + Unit)) - Start}))
+      for (const Range &Gap : gapsIn(File.Record, Past.Epoch, Wanted))
         History.IsRank ? keepWhatIsLeft(File, Gap) : keepGap(File, Gap);
     } catch (const Failure &Error) {
       if (IsRollingBack)
@@ -278,7 +285,8 @@ bool FileTracker::mustKeep(const TrackedFile &File,
                            const PathRecord &LostName) const {
   // Another rank may have removed the file's other names.
   if (History.IsRank)
-    return File.MayBeOriginal && File.Record.Link.Name.empty();
+    return File.Record.Link.Name.empty() &&
+           Notes.isWorthKeeping(File, File.Stamp.Size);
   return File.Names.size() == 1 &&
          (File.PastNames != 0 || LostName.Past.empty() ||
           LostName.Past.back().Epoch < History.current());

@@ -107,6 +107,8 @@ private:
   /// Since the last save.
   std::vector<uint64_t> UnsyncedFiles;
   std::set<std::string, std::less<>> UnsyncedDirectories;
+  /// When a rank last began to look at a path.
+  uint64_t LastLook = 0;
   uint64_t CommittedEnd = 0;
   TimeBudget Syncing{std::chrono::milliseconds(20)};
   bool HasWarnedOfLoss = false;

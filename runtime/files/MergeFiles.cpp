@@ -105,12 +105,51 @@ Group viewsBefore(const FileRecord &Birth, Group Views) {
   return WasRemoved ? Views : Group();
 }
 
+/// Takes a group in which the job has made one or more files, and returns the
+/// records that tell how it has left the last of them. FirstSize is that before
+/// their appends.
+Group viewsOfLastFile(Group Views, uint64_t &FirstSize) {
+  size_t Files = 0;
+  uint64_t Begun = 0;
+  uint64_t Made = 0;
+  for (const auto &[Record, Stamp] : Views)
+    if (Record.Born != 0 && Record.Begun < Made) {
+      // Several ranks have made the same file at once.
+      Begun = std::min(Begun, Record.Begun);
+    } else if (Record.Born != 0) {
+      Files += Made == 0 && Views.front().first.Seen < Record.Begun ? 2 : 1;
+      Begun = Record.Begun;
+      Made = Record.Seen;
+    }
+  const auto IsEarlier = [&](const StoredFile &Each) {
+    return Each.first.Seen < Begun;
+  };
+  // A rank that goes on with its record of an earlier file is surprised by the
+  // next, and its appends cannot be told apart.
+  const auto MayGoOn = [&](const StoredFile &Each) {
+    const FileStamp &Stamp = Each.second;
+    return IsEarlier(Each) && Stamp.HasEnded == 0 &&
+           (Stamp.IsShared != 0 || Stamp.Modified == 0);
+  };
+  if (!anyOf(Views, MayGoOn)) {
+    eraseIf(Views, IsEarlier);
+    FirstSize = 0;
+    return Views;
+  }
+  // Nobody has taken off the size of a file that someone else has removed.
+  for (const auto &[Record, Stamp] : Views)
+    Files -= std::min<size_t>(Files, Stamp.HasEnded);
+  Views.front().second.IsRewritten |= Files > 1 ? 1 : 0;
+  return Views;
+}
+
 uint64_t firstSizeOf(const FileRecord &File) {
   return File.Past.empty() ? 0 : File.Past[0].Size;
 }
 
 void addGroup(MergedFiles &Merged, const Group &Views,
               const struct stat *Status) {
+  Group Latest = Views;
   FileRecord Last = mergeRecords(Views);
   uint64_t FirstId = Last.Id;
   uint64_t FirstSize = firstSizeOf(Last);
@@ -131,8 +170,9 @@ void addGroup(MergedFiles &Merged, const Group &Views,
       FirstSize = firstSizeOf(First);
       Merged.Files[FirstId] = {First, {Birth->second.Inode}};
     }
+    Latest = viewsOfLastFile(Views, FirstSize);
   }
-  Merged.Files[Last.Id] = {Last, mergeStamps(Views, FirstSize, Status)};
+  Merged.Files[Last.Id] = {Last, mergeStamps(Latest, FirstSize, Status)};
   for (const auto &[Record, Stamp] : Views) {
     Merged.FirstIds[Record.Id] = FirstId;
     Merged.LastIds[Record.Id] = Last.Id;

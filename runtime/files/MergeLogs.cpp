@@ -21,7 +21,8 @@ void correctTimes(LogContents &Log) {
   for (auto &[Id, File] : Log.Files) {
     FileRecord &Record = File.first;
     Record.Seen -= Lead;
-    Record.Removed -= Record.Removed == 0 ? 0 : Lead;
+    for (uint64_t *const Time : {&Record.Begun, &Record.Removed})
+      *Time -= *Time == 0 ? 0 : Lead;
     for (Piece &Each : Record.Pieces)
       Each.Seen -= Lead;
   }

@@ -1,6 +1,5 @@
 #include "files/RankNotes.h"
 
-#include "files/Disk.h"
 #include "support/Algorithms.h"
 
 #include <fcntl.h>
@@ -15,13 +14,27 @@ std::string RankNotes::signOf(const TrackedFile &File) const {
          std::to_string(File.Stamp.Inode);
 }
 
-void RankNotes::noteFound(TrackedFile &File, bool IsFirstLook) {
+void RankNotes::noteFound(TrackedFile &File, const std::string &Path,
+                          bool IsFirstLook) {
   if (File.Record.Born != 0)
     return;
   const bool HasMoved = access(signOf(File).c_str(), F_OK) == 0;
   File.MayBeOriginal |= HasMoved || IsFirstLook;
   if (HasMoved)
     History.noteAlias(File, AnyName);
+  struct statx Status{};
+  File.IsYoung =
+      File.MayBeOriginal &&
+      statx(AT_FDCWD, Path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME,
+            &Status) == 0 &&
+      (Status.stx_mask & STATX_BTIME) != 0 &&
+      static_cast<uint64_t>(
+          nanosOf({Status.stx_btime.tv_sec, Status.stx_btime.tv_nsec})) > Began;
+}
+
+bool RankNotes::isWorthKeeping(const TrackedFile &File, uint64_t Bytes) const {
+  return File.MayBeOriginal &&
+         (!File.IsYoung || Copies.hasRoomFor(Bytes + Copies.limit() / 4 * 3));
 }
 
 void RankNotes::noteMove(const TrackedFile &File) {
@@ -34,7 +47,7 @@ void RankNotes::noteMove(const TrackedFile &File) {
 
 void RankNotes::noteEnd(TrackedFile &File) {
   File.Stamp.Growth -= static_cast<int64_t>(File.Stamp.Size);
-  File.WasPrivate = File.Record.Born != 0 && File.Stamp.IsShared == 0;
+  File.Stamp.HasEnded = 1;
   History.storeStamp(File);
   if (File.MayBeOriginal)
     unlink(signOf(File).c_str());

@@ -5,9 +5,14 @@
 // finds when it first looks at a path. Any file that appears there later is the
 // work of another rank, unless that has left a sign in the stash to say that it
 // has only moved it.
+//
+// Most files that a rank finds and that are younger than its log are the other
+// ranks' output too, which a rollback does not need. They get only a part of
+// the stash, so that they cannot crowd out the user's files.
 #ifndef CUINT_FILES_RANKNOTES_H
 #define CUINT_FILES_RANKNOTES_H
 
+#include "files/Disk.h"
 #include "files/FileHistory.h"
 
 namespace cuint {
@@ -16,8 +21,10 @@ class RankNotes {
 public:
   RankNotes(FileHistory &Own, Stash &Kept) : History(Own), Copies(Kept) {}
 
-  /// The file has been found at a path that did not name it before.
-  void noteFound(TrackedFile &File, bool IsFirstLook);
+  /// The file has been found at a Path that did not name it before.
+  void noteFound(TrackedFile &File, const std::string &Path, bool IsFirstLook);
+  /// Whether that many more Bytes of the file are worth keeping.
+  bool isWorthKeeping(const TrackedFile &File, uint64_t Bytes) const;
   /// The file is about to gain a name, or to lose one of several.
   void noteMove(const TrackedFile &File);
   /// The file has lost its last name, and its inode is free for another.
@@ -28,6 +35,7 @@ private:
 
   FileHistory &History;
   Stash &Copies;
+  const uint64_t Began = wallClock();
 };
 
 /// Call it once the ranks' logs have been merged. Throws Failure.

@@ -67,6 +67,8 @@ struct PathRecord {
   /// ranks.
   uint64_t Seen = 0;
   CUINT_STORED(Path, Now, Before, Past, Seen)
+  /// How often this process has set it.
+  uint64_t Updates = 0;
 };
 
 /// How contents have come to be lost, for lack of room to keep them.
@@ -119,11 +121,14 @@ struct FileRecord {
   KeptFile Link;
   /// When it was made or first changed, and until then when it was first seen.
   uint64_t Seen = 0;
-  /// Only a rank has these two: when it copied the file in order to remove it,
-  /// or 0; and aliasOf() each path at which it has seen the file.
+  /// Only a rank has these three: when it found the place free for the file
+  /// that it then made, or 0; when it copied the file in order to remove it, or
+  /// 0; and aliasOf() each path at which it has seen the file.
+  uint64_t Begun = 0;
   uint64_t Removed = 0;
   std::vector<std::string> Aliases{};
-  CUINT_STORED(Id, Born, Mode, Past, Pieces, Link, Seen, Removed, Aliases)
+  CUINT_STORED(Id, Born, Mode, Past, Pieces, Link, Seen, Begun, Removed,
+               Aliases)
 };
 
 /// Ranks may reach one directory by different paths.
@@ -153,7 +158,9 @@ struct FileStamp {
   /// as it does a log.
   uint16_t IsOngoing = 0;
   /// Someone else has changed it while the job ran.
-  uint32_t IsShared = 0;
+  uint16_t IsShared = 0;
+  /// This rank has removed it, and its inode is free.
+  uint16_t HasEnded = 0;
 };
 
 /// The epochs to which the files can be put back, beside the first and the

@@ -24,6 +24,7 @@ public:
   /// Throws Failure.
   void create();
 
+  uint64_t limit() const { return MostBytes; }
   bool hasRoomFor(uint64_t Bytes) const { return Charged + Bytes <= MostBytes; }
   /// Copies those Bytes of the descriptor From. Path gives the copy its name.
   /// Throws Failure.

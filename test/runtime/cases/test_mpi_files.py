@@ -81,6 +81,23 @@ class ChangesAtOnce(SharedFilesTest):
         self.assert_ends_as_plain()
 
 
+@stand_in_only
+class Dumps(SharedFilesTest):
+    command = "dumps"
+
+    def survive_a_kill(self, **settings):
+        run = self.complete("dumps", STOP_AT=39, **KILL | settings)
+        self.assertNotEqual(run.status, 0)
+        self.assertNotIn("warning", run.err)
+        self.assert_ends_as_plain()
+
+    def test_they_leave_room_to_keep_the_users_file(self):
+        self.survive_a_kill(CUINT_FILES_LIMIT="16K")
+
+    def test_another_process_removes_them(self):
+        self.survive_a_kill(CHILD=1)
+
+
 class Files(SharedFilesTest):
     def test_own_and_shared_files_through_stops_and_kills(self):
         kill = KILL | {"STOP_RANK": 2}

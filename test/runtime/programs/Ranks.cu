@@ -313,6 +313,42 @@ static void crowds(Word Seed) {
   printTotal(checksumOf(Bins, BinCount));
 }
 
+/// Each rank appends to a dump of its own in each step, and the first removes
+/// the older dumps, or has a CHILD do that. It also makes a journal that has
+/// its header before its name, and late in the run it replaces the user's
+/// table.
+static void dumps(Word Seed) {
+  Word *Bins = deviceZeros(BinCount), *Edges = deviceZeros(2);
+  const auto FolderOf = [](int Step) { return "step-" + std::to_string(Step); };
+  if (const int Draft = open(".", O_TMPFILE | O_WRONLY, 0666);
+      Rank == 0 &&
+      (write(Draft, "header\n", 7) != 7 ||
+       linkat(AT_FDCWD, ("/proc/self/fd/" + std::to_string(Draft)).c_str(),
+              AT_FDCWD, "journal", AT_SYMLINK_FOLLOW) != 0))
+    MPI_Abort(MPI_COMM_WORLD, 4);
+  for (int Step = 0; Step < 40; ++Step) {
+    advance<<<2, 4>>>(Bins, Edges, Seed + Step, 0);
+    mkdir(FolderOf(Step).c_str(), 0777);
+    std::ofstream(FolderOf(Step) + "/" + std::to_string(Rank), std::ios::app)
+        << std::setw(250) << Step;
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (Rank == Step % Size)
+      std::ofstream("journal", std::ios::app) << Step << '\n';
+    if (Rank == 0 && !has("CHILD"))
+      std::filesystem::remove_all(FolderOf(Step - 2));
+    else if (Rank == 0 &&
+             std::system(("rm -rf " + FolderOf(Step - 2)).c_str()) != 0)
+      MPI_Abort(MPI_COMM_WORLD, 4);
+    if (Rank == 0 && Step == 35) {
+      std::ofstream("draft") << std::ifstream("table").rdbuf() << Step;
+      std::rename("draft", "table");
+    }
+    step(Step);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  printTotal(checksumOf(Bins, BinCount));
+}
+
 #ifndef WITH_MARKS
 #undef cuint_mark
 #define cuint_mark() 0
@@ -463,6 +499,7 @@ int main(int Count, char **Words) {
                {"outputs", outputs},
                {"rotates", rotates},
                {"crowds", crowds},
+               {"dumps", dumps},
                {"marked", marked},
                {"shuffles", shuffles},
                {"direct", direct}},
