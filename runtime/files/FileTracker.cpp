@@ -172,6 +172,7 @@ void FileTracker::keepGap(TrackedFile &File, const Range &Gap) {
     Opened.emplace(Own < 0 ? locate(File) : pathOfDescriptor(Own), O_RDONLY);
   const KeptFile Copy = Copies.copy(Opened ? Opened->get() : Own, Gap,
                                     locate(File), IsRollingBack ? 0 : Gap.Size);
+  Notes.noteKept(File, Copy);
   File.Record.Pieces.push_back(
       {History.current(), Gap.Start, Gap.Size, Copy, wallClock()});
   KeepingTime += IsRollingBack || History.current() == FirstEpoch
@@ -271,6 +272,7 @@ void FileTracker::keepWhole(TrackedFile &File, const std::string &Path) {
     if (const auto Linked = cuint::statusOf(Copies.pathOf(Link));
         !Linked || !isSameFile(File, *Linked))
       Copies.drop(std::exchange(Link, {}));
+  Notes.noteKept(File, File.Record.Link);
   if (!File.Record.Link.Name.empty())
     return History.store(File);
   History.noteChange(File);

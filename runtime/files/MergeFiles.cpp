@@ -149,7 +149,6 @@ uint64_t firstSizeOf(const FileRecord &File) {
 
 void addGroup(MergedFiles &Merged, const Group &Views,
               const struct stat *Status) {
-  Group Latest = Views;
   FileRecord Last = mergeRecords(Views);
   uint64_t FirstId = Last.Id;
   uint64_t FirstSize = firstSizeOf(Last);
@@ -170,9 +169,15 @@ void addGroup(MergedFiles &Merged, const Group &Views,
       FirstSize = firstSizeOf(First);
       Merged.Files[FirstId] = {First, {Birth->second.Inode}};
     }
-    Latest = viewsOfLastFile(Views, FirstSize);
   }
-  Merged.Files[Last.Id] = {Last, mergeStamps(Latest, FirstSize, Status)};
+  FileStamp LastStamp = mergeStamps(Views, FirstSize, Status);
+  // Someone else may have removed an earlier file of the group. That is asked
+  // only now, since the answer rests on the ranks' clocks.
+  if (Last.Born != 0 && Status && !fitsStamp(LastStamp, *Status)) {
+    const Group Latest = viewsOfLastFile(Views, FirstSize);
+    LastStamp = mergeStamps(Latest, FirstSize, Status);
+  }
+  Merged.Files[Last.Id] = {Last, LastStamp};
   for (const auto &[Record, Stamp] : Views) {
     Merged.FirstIds[Record.Id] = FirstId;
     Merged.LastIds[Record.Id] = Last.Id;

@@ -34,7 +34,7 @@ void RankNotes::noteFound(TrackedFile &File, const std::string &Path,
 
 bool RankNotes::isWorthKeeping(const TrackedFile &File, uint64_t Bytes) const {
   return File.MayBeOriginal &&
-         (!File.IsYoung || Copies.hasRoomFor(Bytes + Copies.limit() / 4 * 3));
+         (!File.IsYoung || YoungBytes + Bytes <= Copies.limit() / 4);
 }
 
 void RankNotes::noteMove(const TrackedFile &File) {

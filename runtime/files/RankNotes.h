@@ -25,6 +25,9 @@ public:
   void noteFound(TrackedFile &File, const std::string &Path, bool IsFirstLook);
   /// Whether that many more Bytes of the file are worth keeping.
   bool isWorthKeeping(const TrackedFile &File, uint64_t Bytes) const;
+  void noteKept(const TrackedFile &File, const KeptFile &Kept) {
+    YoungBytes += File.IsYoung ? Kept.Charge : 0;
+  }
   /// The file is about to gain a name, or to lose one of several.
   void noteMove(const TrackedFile &File);
   /// The file has lost its last name, and its inode is free for another.
@@ -36,6 +39,7 @@ private:
   FileHistory &History;
   Stash &Copies;
   const uint64_t Began = wallClock();
+  uint64_t YoungBytes = 0;
 };
 
 /// Call it once the ranks' logs have been merged. Throws Failure.

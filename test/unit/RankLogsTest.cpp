@@ -77,6 +77,19 @@ TEST(RankLogs, OnlyTheRanksAppendsCountInALogThatHasBeenMadeAgain) {
   EXPECT_EQ(Merged.Files.at(Merged.LastIds.at(20)).second.MostSize, 6U);
 }
 
+TEST(RankLogs, AnAppendCountsThoughItsClockPutsItBeforeTheFileWasMade) {
+  StoredFile Made = logOf(10, 0, 5).Files[10];
+  Made.first.Born = FirstEpoch;
+  Made.first.Begun = 100;
+  Made.first.Seen = 101;
+  StoredFile Appended = logOf(20, 5, 3).Files[20];
+  Appended.first.Seen = 99;
+  struct stat Status{};
+  Status.st_size = Status.st_mtim.tv_nsec = 8;
+  const MergedFiles Merged = mergeFiles({Made, Appended}, {{7, Status}});
+  EXPECT_TRUE(fitsStamp(Merged.Files.at(10).second, Status));
+}
+
 TEST(RankLogs, AnEmptyFileIsTheOneThatAKilledRankWasMaking) {
   std::string Name = testing::TempDir() + "restart-XXXXXX";
   ASSERT_EQ(close(mkstemp(Name.data())), 0);
