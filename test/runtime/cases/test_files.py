@@ -88,7 +88,11 @@ class Rollback(FilesTest):
                 self.assert_files(wanted, self.disturb("appends", **shell))
 
     def test_checkpoint_on_another_file_system(self):
+        link = self.folder
         self.keep_checkpoint_in_memory()
+        self.folder.mkdir()
+        link.symlink_to(self.folder)
+        self.folder = link
         self.assert_survives("records")
 
     def test_a_job_that_is_copied_leaves_the_original_alone(self):
