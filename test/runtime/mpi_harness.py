@@ -75,18 +75,22 @@ class RanksTest(JobTest):
     def pids(self):
         return [each["pid"] for each in self.ask("status")["processes"]]
 
-    def assert_survives_kills(self, command, kills, interval):
+    def kill_after_save(self, job, dice, longest):
         """Kills one rank at random, and mpirun the others."""
+        job.wait_for("saved")
+        victim = dice.choice(self.pids())
+        time.sleep(dice.uniform(0, longest))
+        os.kill(victim, signal.SIGKILL)
+        run = job.finish()
+        self.assertNotIn(run.status, (0, REFUSED), run.err)
+        return run
+
+    def assert_survives_kills(self, command, kills, interval):
         dice = random.Random(command)
         kept = []
         for _ in range(kills):
             job = self.start(command, CUINT_INTERVAL=interval, **BRIEF_SYNC)
-            job.wait_for("saved")
-            victim = dice.choice(self.pids())
-            time.sleep(dice.uniform(0, 0.12))
-            os.kill(victim, signal.SIGKILL)
-            run = job.finish()
-            self.assertNotIn(run.status, (0, REFUSED), run.err)
+            run = self.kill_after_save(job, dice, 0.12)
             self.assertNotIn("damaged", run.err)
             self.assertTrue(self.ask("verify")["good"])
             ranks = self.ask("inspect")["ranks"]

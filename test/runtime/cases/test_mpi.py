@@ -6,7 +6,6 @@ import re
 import shutil
 import signal
 import subprocess
-import time
 import unittest
 
 from files_harness import tree
@@ -526,12 +525,7 @@ class Marks(MarksTest):
             job = self.start(
                 "marked", CUINT_INTERVAL="10ms", NAP=3, **BRIEF_SYNC, **traits
             )
-            job.wait_for("saved")
-            victim = dice.choice(self.pids())
-            time.sleep(dice.uniform(0, 0.08))
-            os.kill(victim, signal.SIGKILL)
-            run = job.finish()
-            self.assertNotIn(run.status, (0, REFUSED), run.err)
+            run = self.kill_after_save(job, dice, 0.08)
             reached += self.jumps(run)[:1]
         reached += self.jumps(self.assert_ends_as_plain(**traits))[:1]
         self.assertEqual(len(set(reached)), 6, reached)

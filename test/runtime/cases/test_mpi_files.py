@@ -41,6 +41,11 @@ class SharedFilesTest(RanksTest):
     def start(self, command, **settings):
         return super().start(command, ["-wdir", self.work], **settings)
 
+    def kill_at(self, step, **settings):
+        run = self.complete(self.command, STOP_AT=step, **KILL | settings)
+        self.assertNotEqual(run.status, 0)
+        return run
+
     def assert_ends_as_plain(self):
         run = self.complete(self.command)
         self.assertEqual(run[:2], (0, self.plain.out), run.err)
@@ -58,8 +63,7 @@ class RotatedLog(SharedFilesTest):
             with self.subTest(step):
                 shutil.rmtree(self.folder, ignore_errors=True)
                 self.work = self.lay_out("work")
-                run = self.complete("rotates", STOP_AT=step, **KILL)
-                self.assertNotEqual(run.status, 0)
+                self.kill_at(step)
                 self.assert_ends_as_plain()
 
     def test_kills(self):
@@ -75,9 +79,7 @@ class ChangesAtOnce(SharedFilesTest):
 
     def test_kills(self):
         for step in (3, 12):
-            run = self.complete("crowds", STOP_AT=step, **KILL)
-            self.assertNotEqual(run.status, 0)
-            self.assertNotIn("warning", run.err)
+            self.assertNotIn("warning", self.kill_at(step).err)
         self.assert_ends_as_plain()
 
 
@@ -86,9 +88,7 @@ class Dumps(SharedFilesTest):
     command = "dumps"
 
     def survive_a_kill(self, **settings):
-        run = self.complete("dumps", STOP_AT=39, **KILL | settings)
-        self.assertNotEqual(run.status, 0)
-        self.assertNotIn("warning", run.err)
+        self.assertNotIn("warning", self.kill_at(39, **settings).err)
         self.assert_ends_as_plain()
 
     def test_they_leave_room_to_keep_the_users_file(self):
