@@ -88,7 +88,7 @@ Occasion Coordinator::occasion(const MaybeStop &Stop) const {
 }
 
 // The program's thread releases the mutex only for moments while it waits.
-void Coordinator::attend() {
+void Coordinator::attend(Duration Patience) {
   Run.Writer.checkForecast();
   if (HandedOver && Clock::now() - *HandedOver > TimeToObeySignal) {
     HandedOver.reset();
@@ -97,7 +97,7 @@ void Coordinator::attend() {
       Run.State.suspend(nullptr);
   }
   if (Run.State.run() == RunState::Running)
-    Run.Barrier.tryLocked([&]() CUINT_LOCKED {
+    Run.Barrier.tryLocked(Patience, [&]() CUINT_LOCKED {
       judgeProgress();
       publishStatus(Run, Board);
       if (Run.State.isExiting())
@@ -148,7 +148,12 @@ std::optional<StopOutcome> Coordinator::turn() {
   Pauses.follow();
   const bool WasAtSavePoint = Run.Timing.isAtSavePoint();
   const std::optional<Obstacle> Why = Ways.whyNotNow(occasion(Stop));
-  if (!Stop || Why)
+  // A stop that will save nothing must learn whether any run would, even if the
+  // program is in the middle of a slow call.
+  if (Stop && Why && Why->Outlook == Obstacle::Lasts &&
+      Run.State.phase() == Phase::Running)
+    attend(500ms);
+  else if (!Stop || Why)
     attend();
   // A rank that has died must not make the others ignore their signal for good.
   const std::optional<Vote> All =
@@ -195,7 +200,7 @@ void Coordinator::concludeStop(const Vote &All, StopOutcome &Outcome) {
       IsAlone ? programTakes(Outcome.Request.Signal) && !Run.State.isExiting()
               : All.LacksHandler == 0;
   if (IsAlone)
-    Run.Barrier.tryLocked([&]() CUINT_LOCKED { judgeProgress(); });
+    Run.Barrier.tryLocked(1ms, [&]() CUINT_LOCKED { judgeProgress(); });
   if (const std::string Own = Board.WhyNotKept.get();
       Outcome.Result != StopOutcome::Failed &&
       (IsAlone || (All.KeepsNothing != 0 && !HasSavedMark)))

@@ -57,7 +57,7 @@ private:
   using MaybeStop = std::optional<StopRequest>;
 
   Occasion occasion(const MaybeStop &Stop) const;
-  void attend();
+  void attend(Duration Patience = std::chrono::milliseconds(1));
   void judgeProgress() CUINT_LOCKED;
   void concludeStop(const Vote &All, StopOutcome &Outcome);
   Vote vote(const MaybeStop &Stop, const std::optional<Obstacle> &Why) const;

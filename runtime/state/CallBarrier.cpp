@@ -53,10 +53,11 @@ bool CallBarrier::quiesce(Duration Time, const Test &IsNeeded,
   return true;
 }
 
-void CallBarrier::tryLocked(const std::function<void()> &Action) {
+void CallBarrier::tryLocked(Duration Time,
+                            const std::function<void()> &Action) {
   std::unique_lock<std::recursive_mutex> Held(Mutex, std::defer_lock);
   ++Contenders;
-  for (const Clock::time_point Deadline = Clock::now() + 1ms;
+  for (const Clock::time_point Deadline = Clock::now() + Time;
        !Held.try_lock() && Clock::now() < Deadline;)
     std::this_thread::yield();
   --Contenders;

@@ -132,8 +132,8 @@ public:
   /// Time, this returns false.
   bool quiesce(Duration Time, const Test &IsNeeded,
                const Test &MayBeStuck) CUINT_LOCKED;
-  /// Runs Action with the mutex, unless another thread keeps that for long.
-  void tryLocked(const std::function<void()> &Action);
+  /// Runs Action with the mutex, unless others keep that for so much Time.
+  void tryLocked(Duration Time, const std::function<void()> &Action);
 
 private:
   class Release {

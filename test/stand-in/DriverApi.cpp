@@ -218,6 +218,8 @@ void addVirtualMemory(cuint::Driver &Api) {
   };
   Api.MemCreate = [](CUmemGenericAllocationHandle *Handle, size_t Size,
                      const CUmemAllocationProp *Kind, auto) {
+    std::this_thread::sleep_for(
+        std::chrono::milliseconds(setting("STAND_IN_ALLOCATION_DELAY", 0)));
     *Handle = PlainHandle;
     if (Size > freeMemory())
       return CUDA_ERROR_OUT_OF_MEMORY;

@@ -6,7 +6,8 @@
 // each, and STAND_IN_REACHES_HOST lets kernels follow host pointers. With
 // STAND_IN_COUNT, it says at exit how many kernels have run. Its kernels seem
 // to be built for STAND_IN_ARCHITECTURE. Each copy for the runtime's writer
-// takes STAND_IN_WRITER_DELAY milliseconds. fsync only waits, for
+// takes STAND_IN_WRITER_DELAY milliseconds, and each allocation by the driver
+// STAND_IN_ALLOCATION_DELAY. fsync only waits, for
 // STAND_IN_SYNC_DELAY milliseconds. A process with managed memory cannot be
 // parked, and none can get its devices again while the file STAND_IN_TAKEN
 // exists. The driver's downloads fail on the thread whose name is

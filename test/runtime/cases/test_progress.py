@@ -23,6 +23,12 @@ class NotReplayableWithoutMarks(JobTest):
         self.assertEqual(run.status, FAILED)
         self.assertRegex(run.err, "no new progress .* would get no further")
 
+    @stand_in_only
+    def test_and_so_does_a_stop_during_a_slow_call(self):
+        slow = {"STAND_IN_ALLOCATION_DELAY": 50, "STOP_GOES_ON": 1}
+        run = self.complete("allocates-late", STOP_AT=20, **slow)
+        self.assertEqual(run.status, FAILED, run.err)
+
     def test_strict_ends_it_at_once(self):
         run = self.complete("time-steps", CUINT_STRICT=1, CUINT_LOG="quiet")
         self.assertEqual(run[:2], (UNPROTECTED, ""))

@@ -449,6 +449,15 @@ static void tryLarge(Word) {
   forEachStep([&](Word *Values, int) { step(Values, Result); });
 }
 
+static void allocatesLate(Word) {
+  forEachStep([](Word *Values, int Step) {
+    if (void *Large = nullptr; Step == 20)
+      CHECK(cudaMalloc(&Large, 64 << 20));
+    step(Values, Step);
+    nap(1);
+  });
+}
+
 static void fault(Word) {
   Word *Values = deviceZeros(Count);
   step(Values, 1);
@@ -743,6 +752,7 @@ int main(int Count, char **Words) {
                       {"timed-beside-call", timedBesideCall},
                       {"errors", errors},
                       {"try-large", tryLarge},
+                      {"allocates-late", allocatesLate},
                       {"fault", fault},
                       {"labelled", labelled},
                       {"ends-replay", endsReplay},
