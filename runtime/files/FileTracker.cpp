@@ -3,6 +3,7 @@
 #include "files/Disk.h"
 #include "support/Algorithms.h"
 
+#include <cstring>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -28,7 +29,7 @@ TrackedFile *FileTracker::fileWith(const struct stat &Status) {
 TrackedFile &FileTracker::expectFile() {
   TrackedFile &File = History.addFile();
   File.Record.Born = History.current();
-  File.Record.Begun = LastLook;
+  File.Record.Begun = Notes.lastLook();
   File.Record.Mode = S_IRUSR | S_IWUSR;
   History.store(File);
   return File;
@@ -63,12 +64,8 @@ Entry FileTracker::adopt(const std::string &Path, const struct stat &Status) {
   TrackedFile *File = fileWith(Status);
   if (!File || (Status.st_nlink == 1 && File->Descriptors.empty())) {
     File = &History.addFile();
-    // To the other ranks, a file that is brought in from elsewhere is new.
-    if (History.IsRank && Path.empty()) {
-      File->Record.Born = FirstEpoch;
-      File->Record.Begun = LastLook;
-      File->Stamp.Growth = Status.st_size;
-    }
+    if (Path.empty())
+      Notes.noteImport(*File, Status.st_size);
     identify(*File, Status, false);
     History.store(*File);
   } else if (History.IsRank) {
@@ -80,7 +77,7 @@ Entry FileTracker::adopt(const std::string &Path, const struct stat &Status) {
 
 PathRecord &FileTracker::observe(const std::string &Name) {
   const std::string Absolute = History.absolute(Name);
-  LastLook = History.IsRank ? wallClock() : 0;
+  Notes.beginLook();
   const std::optional<struct stat> Status = cuint::statusOf(Absolute);
   PathRecord &Path = History.path(Name);
   if (TrackedFile *const File = History.file(Path.Now.File);
@@ -126,14 +123,20 @@ std::string FileTracker::locate(const TrackedFile &File) const {
                                           : "";
 }
 
+std::optional<struct stat> FileTracker::examine(const TrackedFile &File) const {
+  std::optional<struct stat> Status;
+  if (File.Descriptors.empty())
+    Status = cuint::statusOf(locate(File));
+  else if (fstat(File.Descriptors.front(), &Status.emplace()) != 0)
+    throw Failure(std::string("its size is unknown: ") + std::strerror(errno));
+  return Status && isSameFile(File, *Status) ? Status : std::nullopt;
+}
+
 std::optional<struct stat>
 FileTracker::statusOf(const TrackedFile &File) const {
-  struct stat Status{};
-  const int Error = File.Descriptors.empty()
-                        ? lstat(locate(File).c_str(), &Status)
-                        : fstat(File.Descriptors.front(), &Status);
-  return Error == 0 && isSameFile(File, Status) ? std::optional(Status)
-                                                : std::nullopt;
+  std::optional<struct stat> Status;
+  bestEffort([&] { Status = examine(File); });
+  return Status;
 }
 
 void FileTracker::check(TrackedFile &File, const struct stat &Status,
@@ -181,16 +184,23 @@ void FileTracker::keepGap(TrackedFile &File, const Range &Gap) {
   History.store(File);
 }
 
-// What another rank has cut off or removed, it has kept. It may do so at any
-// moment.
-void FileTracker::keepWhatIsLeft(TrackedFile &File, Range Gap) {
+// Another rank may cut or remove the file at any moment. Whether it has kept
+// what is missing shows when the logs are merged.
+void FileTracker::keepWhatIsLeft(TrackedFile &File, Range Gap, Loss Kind) {
   const auto Shrinks = [&] {
-    const std::optional<struct stat> Status = statusOf(File);
-    const uint64_t End =
+    const std::optional<struct stat> Status = examine(File);
+    const uint64_t End = Gap.Start + Gap.Size;
+    const uint64_t Cut =
         std::max<uint64_t>(Gap.Start, Status ? Status->st_size : 0);
-    const uint64_t Before = Gap.Size;
-    Gap.Size = std::min(Gap.Size, End - Gap.Start);
-    return Gap.Size != Before;
+    if (Cut >= End)
+      return false;
+    Gap.Size = Cut - Gap.Start;
+    if (Status) {
+      File.Record.Pieces.push_back(
+          {History.current(), Cut, End - Cut, KeptFile(), wallClock(), Kind});
+      History.store(File);
+    }
+    return true;
   };
   for (Shrinks(); Gap.Size != 0;)
     try {
@@ -221,13 +231,13 @@ void FileTracker::keepBytes(TrackedFile &File, const Range &Bytes, Loss Kind) {
                                   Start};
     // Another rank has made the file. If it has not, the merged log tells of
     // the loss.
-    if (History.IsRank && !Notes.isWorthKeeping(File, Wanted.Size)) {
+    if (!Notes.isWorthKeeping(File, Wanted.Size)) {
       Past.Lost = Kind;
       return History.store(File);
     }
     try {
       for (const Range &Gap : gapsIn(File.Record, Past.Epoch, Wanted))
-        History.IsRank ? keepWhatIsLeft(File, Gap) : keepGap(File, Gap);
+        History.IsRank ? keepWhatIsLeft(File, Gap, Kind) : keepGap(File, Gap);
     } catch (const Failure &Error) {
       if (IsRollingBack)
         throw;
@@ -277,8 +287,7 @@ void FileTracker::keepWhole(TrackedFile &File, const std::string &Path) {
     return History.store(File);
   History.noteChange(File);
   keepBytes(File, {0, UINT64_MAX}, Loss::Replaced);
-  if (History.IsRank && File.Record.Removed == 0)
-    File.Record.Removed = wallClock();
+  Notes.noteRemovalByCopy(File);
   // The record has the file's permissions, for a copy to be made.
   History.store(File);
 }
@@ -303,17 +312,14 @@ std::vector<TrackedFile *> FileTracker::record(const PathChanges &Changes) {
   std::sort(Named.begin(), Named.end());
   std::vector<TrackedFile *> Ending;
   for (const auto &[Path, Next] : Changes) {
-    if (const TrackedFile *const Moved = History.file(Next.File);
-        History.IsRank && Moved)
+    if (const TrackedFile *const Moved = History.file(Next.File))
       Notes.noteMove(*Moved);
     TrackedFile *const File = History.file(Path->Now.File);
     if (!File || std::binary_search(Named.begin(), Named.end(), Path->Now.File))
       continue;
     if (mustKeep(*File, *Path))
       keepWhole(*File, Path->Path);
-    if (History.IsRank && File->IsLinked)
-      Notes.noteMove(*File);
-    else if (History.IsRank && File->Record.Link.Name.empty())
+    if (Notes.noteLostName(*File))
       Ending.push_back(File);
   }
   // New names come first, so that after a kill no file is without one.

@@ -92,8 +92,10 @@ private:
   void revert(const PathChanges &Changes);
   void keepWhole(TrackedFile &File, const std::string &Path);
   void keepBytes(TrackedFile &File, const Range &Bytes, Loss Kind);
-  void keepWhatIsLeft(TrackedFile &File, Range Gap);
+  void keepWhatIsLeft(TrackedFile &File, Range Gap, Loss Kind);
   void keepGap(TrackedFile &File, const Range &Gap);
+  /// Returns nothing if the file is gone. Throws Failure if that is unknown.
+  std::optional<struct stat> examine(const TrackedFile &File) const;
   std::optional<struct stat> statusOf(const TrackedFile &File) const;
   void check(TrackedFile &File, const struct stat &Status, bool IsDone);
   void commit();
@@ -107,8 +109,6 @@ private:
   /// Since the last save.
   std::vector<uint64_t> UnsyncedFiles;
   std::set<std::string, std::less<>> UnsyncedDirectories;
-  /// When a rank last began to look at a path.
-  uint64_t LastLook = 0;
   uint64_t CommittedEnd = 0;
   TimeBudget Syncing{std::chrono::milliseconds(20)};
   bool HasWarnedOfLoss = false;

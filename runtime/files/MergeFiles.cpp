@@ -1,5 +1,6 @@
 #include "files/MergeFiles.h"
 
+#include "files/FileHistory.h"
 #include "support/Algorithms.h"
 
 #include <numeric>
@@ -30,6 +31,23 @@ std::map<size_t, Group> groupByFile(const std::vector<StoredFile> &Views) {
   return Groups;
 }
 
+/// Gives the file the copies among the ranks' Pieces, and notes the loss of
+/// bytes that one has missed before any had kept them.
+void addPieces(FileRecord &File, std::vector<Piece> Pieces) {
+  sortBy(Pieces, [](const Piece &Each) { return Each.Seen; });
+  for (const Piece &Each : Pieces) {
+    if (Each.Missed == Loss::None) {
+      File.Pieces.push_back(Each);
+      continue;
+    }
+    for (PastContents &Past : File.Past)
+      if (const std::vector<Range> Gaps =
+              gapsIn(File, FirstEpoch, {Each.Offset, Each.Size});
+          !Gaps.empty() && Gaps.front().Start < Past.Size)
+        Past.Lost = std::max(Past.Lost, Each.Missed);
+  }
+}
+
 FileRecord mergeRecords(const Group &Views) {
   FileRecord Whole;
   Whole.Id = Views.front().first.Id;
@@ -37,14 +55,14 @@ FileRecord mergeRecords(const Group &Views) {
   const bool OnlyGrows = allOf(Views, [](const StoredFile &Each) {
     return Each.second.IsRewritten == 0;
   });
+  std::vector<Piece> Pieces;
   for (const auto &[Part, Stamp] : Views) {
     if (Whole.Link.Name.empty())
       Whole.Link = Part.Link;
     for (const std::string &Name : Part.Aliases)
       if (!isAmong(Name, Whole.Aliases))
         Whole.Aliases.push_back(Name);
-    Whole.Pieces.insert(Whole.Pieces.end(), Part.Pieces.begin(),
-                        Part.Pieces.end());
+    Pieces.insert(Pieces.end(), Part.Pieces.begin(), Part.Pieces.end());
     for (const PastContents &Each : Part.Past) {
       PastContents &First =
           Whole.Past.empty() ? Whole.Past.emplace_back(Each) : Whole.Past[0];
@@ -55,7 +73,7 @@ FileRecord mergeRecords(const Group &Views) {
       First.Lost = std::max(First.Lost, Each.Lost);
     }
   }
-  sortBy(Whole.Pieces, [](const Piece &Each) { return Each.Seen; });
+  addPieces(Whole, std::move(Pieces));
   return Whole;
 }
 

@@ -14,6 +14,15 @@ std::string RankNotes::signOf(const TrackedFile &File) const {
          std::to_string(File.Stamp.Inode);
 }
 
+// To the other ranks, such a file is new.
+void RankNotes::noteImport(TrackedFile &File, int64_t Size) const {
+  if (!History.IsRank)
+    return;
+  File.Record.Born = FirstEpoch;
+  File.Record.Begun = LastLook;
+  File.Stamp.Growth = Size;
+}
+
 void RankNotes::noteFound(TrackedFile &File, const std::string &Path,
                           bool IsFirstLook) {
   if (File.Record.Born != 0)
@@ -33,8 +42,9 @@ void RankNotes::noteFound(TrackedFile &File, const std::string &Path,
 }
 
 bool RankNotes::isWorthKeeping(const TrackedFile &File, uint64_t Bytes) const {
-  return File.MayBeOriginal &&
-         (!File.IsYoung || YoungBytes + Bytes <= Copies.limit() / 4);
+  return !History.IsRank ||
+         (File.MayBeOriginal &&
+          (!File.IsYoung || YoungBytes + Bytes <= Copies.limit() / 4));
 }
 
 void RankNotes::noteMove(const TrackedFile &File) {
@@ -43,6 +53,17 @@ void RankNotes::noteMove(const TrackedFile &File) {
       Copies.create();
       const Descriptor Sign(signOf(File), O_WRONLY | O_CREAT | O_NOFOLLOW);
     });
+}
+
+void RankNotes::noteRemovalByCopy(TrackedFile &File) const {
+  if (History.IsRank && File.Record.Removed == 0)
+    File.Record.Removed = wallClock();
+}
+
+bool RankNotes::noteLostName(const TrackedFile &File) {
+  if (File.IsLinked)
+    noteMove(File);
+  return History.IsRank && !File.IsLinked && File.Record.Link.Name.empty();
 }
 
 void RankNotes::noteEnd(TrackedFile &File) {

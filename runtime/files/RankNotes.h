@@ -17,10 +17,16 @@
 
 namespace cuint {
 
+/// In a single process it notes nothing, and finds all worth keeping.
 class RankNotes {
 public:
   RankNotes(FileHistory &Own, Stash &Kept) : History(Own), Copies(Kept) {}
 
+  /// A path is about to be examined.
+  void beginLook() { LastLook = History.IsRank ? wallClock() : 0; }
+  uint64_t lastLook() const { return LastLook; }
+  /// A file of that Size is about to be moved in from where nothing is watched.
+  void noteImport(TrackedFile &File, int64_t Size) const;
   /// The file has been found at a Path that did not name it before.
   void noteFound(TrackedFile &File, const std::string &Path, bool IsFirstLook);
   /// Whether that many more Bytes of the file are worth keeping.
@@ -28,8 +34,12 @@ public:
   void noteKept(const TrackedFile &File, const KeptFile &Kept) {
     YoungBytes += File.IsYoung ? Kept.Charge : 0;
   }
-  /// The file is about to gain a name, or to lose one of several.
+  /// The file is about to gain a name.
   void noteMove(const TrackedFile &File);
+  /// The file is about to lose a name, and no link in the stash could hold it.
+  void noteRemovalByCopy(TrackedFile &File) const;
+  /// The file is about to lose a name. Returns true if noteEnd() must follow.
+  bool noteLostName(const TrackedFile &File);
   /// The file has lost its last name, and its inode is free for another.
   void noteEnd(TrackedFile &File);
 
@@ -39,6 +49,7 @@ private:
   FileHistory &History;
   Stash &Copies;
   const uint64_t Began = wallClock();
+  uint64_t LastLook = 0;
   uint64_t YoungBytes = 0;
 };
 

@@ -104,7 +104,10 @@ struct Piece {
   uint64_t Size = 0;
   KeptFile Copy;
   uint64_t Seen = 0;
-  CUINT_STORED(Epoch, Offset, Size, Copy, Seen)
+  /// A rank may find the bytes cut off already, and so have no Copy. This is
+  /// the loss unless another rank has kept them.
+  Loss Missed = Loss::None;
+  CUINT_STORED(Epoch, Offset, Size, Copy, Seen, Missed)
 };
 
 /// A regular file, whatever its names. Its past contents are its Pieces, the

@@ -210,6 +210,8 @@ void jumpFiles(Job &TheJob, const Checkpoint &Saved,
 }
 
 void takeUpInputs(Session &Run, std::vector<InputFile> Read) {
+  if (Read.empty())
+    return;
   // A rank takes the other ranks' output for input.
   const std::set<std::string> Outputs = Run.Files.changedByRanks();
   eraseIf(Read, [&](const InputFile &Each) {

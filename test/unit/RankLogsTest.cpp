@@ -1,7 +1,11 @@
+#include "files/FileTracker.h"
 #include "files/MergeFiles.h"
 #include "files/MergeLogs.h"
 
+#include <climits>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <gtest/gtest.h>
 #include <unistd.h>
 
@@ -111,6 +115,67 @@ TEST(RankLogs, AnEmptyFileIsTheOneThatAKilledRankWasMaking) {
   EXPECT_EQ(Path.Now.File, 11U);
   EXPECT_EQ(Merged.Files.at(entryAt(Path, FirstEpoch).File).first.Link.Name,
             "kept");
+}
+
+/// Two ranks that have both seen one file of 1000 bytes.
+class SharedTable : public testing::Test {
+protected:
+  SharedTable() {
+    std::ofstream(Path) << std::string(1000, 'x');
+    First.observe("table");
+    Second.observe("table");
+  }
+  ~SharedTable() override { std::filesystem::remove_all(Folder); }
+
+  static TrackedFile &tableOf(FileTracker &Rank) {
+    return *Rank.history().file(Rank.history().path("table").Now.File);
+  }
+
+  /// The second rank overwrites a part, and then the logs are merged.
+  Loss lossAfterAPatch() {
+    Second.beforeChange(tableOf(Second), {500, 10});
+    std::filesystem::remove(Path);
+    const LogContents Merged = mergeLogs({readLog(First.history().logPath()),
+                                          readLog(Second.history().logPath())});
+    const FileRecord &Table =
+        Merged.Files.at(entryAt(Merged.Paths.at(Path), FirstEpoch).File).first;
+    for (const Piece &Each : Table.Pieces)
+      EXPECT_TRUE(statusOf(First.stash().pathOf(Each.Copy))->st_size ==
+                  static_cast<off_t>(Each.Size));
+    return Table.Past.at(0).Lost;
+  }
+
+  static std::string makeFolder() {
+    std::string Name = testing::TempDir() + "ranks-XXXXXX";
+    return mkdtemp(Name.data());
+  }
+
+  const std::string Folder = makeFolder();
+  const std::string Path = Folder + "/table";
+  FileTracker First{Folder + "/stash", "first", Folder, 1 << 20, true};
+  FileTracker Second{Folder + "/stash", "second", Folder, 1 << 20, true};
+};
+
+TEST_F(SharedTable, BytesThatAnotherRankHasCutOffAreKept) {
+  First.beforeResize(tableOf(First), 100);
+  std::filesystem::resize_file(Path, 100);
+  EXPECT_EQ(lossAfterAPatch(), Loss::None);
+}
+
+TEST_F(SharedTable, BytesThatSomeoneElseHasCutOffAreLost) {
+  std::filesystem::resize_file(Path, 100);
+  EXPECT_EQ(lossAfterAPatch(), Loss::Patched);
+}
+
+TEST_F(SharedTable, AndSoAreThoseBeyondWhatAnotherRankHasKept) {
+  First.beforeResize(tableOf(First), 800);
+  std::filesystem::resize_file(Path, 100);
+  EXPECT_EQ(lossAfterAPatch(), Loss::Patched);
+}
+
+TEST_F(SharedTable, AFileThatCannotBeExaminedIsNotTakenForGone) {
+  tableOf(Second).Descriptors.push_back(INT_MAX);
+  EXPECT_EQ(lossAfterAPatch(), Loss::Patched);
 }
 
 } // namespace
