@@ -1,6 +1,7 @@
 #include "files/EarlierRuns.h"
 
 #include "files/Disk.h"
+#include "files/LogicalClock.h"
 #include "files/MergeLogs.h"
 #include "files/Reconcile.h"
 #include "files/Rollback.h"
@@ -204,6 +205,7 @@ bool mergeRanks(const HistoryPlace &Place) {
   for (const std::string &Path : Paths)
     require(unlink(Path.c_str()) == 0, "remove", Path);
   removeSigns(Place.Directory);
+  resetClock(Place.Directory);
   syncPaths({Place.Directory});
   require(std::rename(Merged.c_str(), Main.c_str()) == 0, "rename", Merged);
   return true;

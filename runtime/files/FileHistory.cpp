@@ -1,6 +1,7 @@
 #include "files/FileHistory.h"
 
 #include "files/Disk.h"
+#include "files/LogicalClock.h"
 #include "support/Algorithms.h"
 
 namespace cuint {
@@ -61,6 +62,27 @@ void FileHistory::load(LogContents Earlier) {
   }
 }
 
+uint64_t FileHistory::tick() {
+  if (!IsRank)
+    return 0;
+  try {
+    Copies.create();
+    return tickClock(Copies.directory());
+  } catch (const Failure &Error) {
+    noteGap(Error.what());
+    return UINT64_MAX;
+  }
+}
+
+void FileHistory::noteGap(const std::string &Reason) {
+  if (Epochs.HasGap)
+    return;
+  warn("a resume cannot put the job's files back, since a change was not "
+       "recorded: " +
+       Reason);
+  keepEpochs([](KeptEpochs &Kept) { Kept.HasGap = true; });
+}
+
 TrackedFile *FileHistory::file(uint64_t Id) {
   const auto Found = Id == 0 ? Files.end() : Files.find(Id);
   return Found == Files.end() ? nullptr : &Found->second;
@@ -69,7 +91,6 @@ TrackedFile *FileHistory::file(uint64_t Id) {
 TrackedFile &FileHistory::addFile() {
   TrackedFile &File = Files[NextId];
   File.Record.Id = NextId++;
-  File.Record.Seen = wallClock();
   return File;
 }
 
@@ -77,7 +98,7 @@ PathRecord &FileHistory::path(const std::string &Name) {
   const auto [Found, IsNew] = Paths.try_emplace(Name);
   if (IsNew) {
     Found->second.Path = Name;
-    Found->second.Seen = wallClock();
+    Found->second.Seen = tick();
     Doubtful.Paths.push_back(Name);
   }
   return Found->second;
@@ -128,7 +149,7 @@ void FileHistory::noteChange(TrackedFile &File) {
       (!Record.Past.empty() && Record.Past.back().Epoch == Current))
     return;
   if (Record.Past.empty())
-    Record.Seen = wallClock();
+    Record.Seen = tick();
   Record.Past.push_back({Current, File.Stamp.Size, File.Stamp.Modified});
   File.Stamp.IsOngoing = 1;
   if (Current != FirstEpoch)

@@ -65,6 +65,11 @@ public:
     return relativeTo(Epochs.Base, Path);
   }
 
+  /// Returns the time for a rank's record, or 0 in a single process.
+  uint64_t tick();
+  /// Notes that a change cannot be recorded, so that no resume trusts the rest.
+  void noteGap(const std::string &Reason);
+
   std::unordered_map<std::string, PathRecord> &paths() { return Paths; }
   std::unordered_map<uint64_t, TrackedFile> &files() { return Files; }
   TrackedFile *file(uint64_t Id);

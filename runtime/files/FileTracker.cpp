@@ -29,7 +29,7 @@ TrackedFile *FileTracker::fileWith(const struct stat &Status) {
 TrackedFile &FileTracker::expectFile() {
   TrackedFile &File = History.addFile();
   File.Record.Born = History.current();
-  File.Record.Begun = Notes.lastLook();
+  File.Record.Seen = File.Record.Begun = Notes.lastVacancy();
   File.Record.Mode = S_IRUSR | S_IWUSR;
   History.store(File);
   return File;
@@ -45,11 +45,10 @@ void FileTracker::identify(TrackedFile &File, const struct stat &Status,
   File.Device = Status.st_dev;
   File.Record.Mode = Status.st_mode & ALLPERMS;
   cuint::restamp(File.Stamp, Status, IsBeingWritten);
-  if (!History.IsRank || File.Record.Born == 0)
-    return History.storeStamp(File);
   // Until just now, the inode may have been that of another rank's file.
-  File.Record.Seen = wallClock();
-  History.store(File);
+  File.Record.Seen = History.tick();
+  History.IsRank &&File.Record.Born != 0 ? History.store(File)
+                                         : History.storeStamp(File);
 }
 
 void FileTracker::noteLinks(TrackedFile &File, const struct stat &Status) {
@@ -77,8 +76,7 @@ Entry FileTracker::adopt(const std::string &Path, const struct stat &Status) {
 
 PathRecord &FileTracker::observe(const std::string &Name) {
   const std::string Absolute = History.absolute(Name);
-  Notes.beginLook();
-  const std::optional<struct stat> Status = cuint::statusOf(Absolute);
+  const std::optional<struct stat> Status = Notes.look(Absolute);
   PathRecord &Path = History.path(Name);
   if (TrackedFile *const File = History.file(Path.Now.File);
       File && Status && isSameFile(*File, *Status)) {
@@ -177,7 +175,7 @@ void FileTracker::keepGap(TrackedFile &File, const Range &Gap) {
                                     locate(File), IsRollingBack ? 0 : Gap.Size);
   Notes.noteKept(File, Copy);
   File.Record.Pieces.push_back(
-      {History.current(), Gap.Start, Gap.Size, Copy, wallClock()});
+      {History.current(), Gap.Start, Gap.Size, Copy, History.tick()});
   KeepingTime += IsRollingBack || History.current() == FirstEpoch
                      ? Duration(0)
                      : Clock::now() - Began;
@@ -196,8 +194,8 @@ void FileTracker::keepWhatIsLeft(TrackedFile &File, Range Gap, Loss Kind) {
       return false;
     Gap.Size = Cut - Gap.Start;
     if (Status) {
-      File.Record.Pieces.push_back(
-          {History.current(), Cut, End - Cut, KeptFile(), wallClock(), Kind});
+      File.Record.Pieces.push_back({History.current(), Cut, End - Cut,
+                                    KeptFile(), History.tick(), Kind});
       History.store(File);
     }
     return true;

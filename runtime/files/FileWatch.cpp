@@ -111,14 +111,8 @@ long FileWatch::callUnrecorded(const SystemCall &Call,
                                const std::string &Unexamined) {
   const long Result = Call.cancellably();
   if (Result >= 0 && !Unexamined.empty())
-    withTracker([&](FileTracker &Files) {
-      if (!Files.history().epochs().HasGap)
-        warn("a resume cannot put the job's files back, since a change was not "
-             "recorded: " +
-             Unexamined);
-      Files.history().keepEpochs(
-          [](KeptEpochs &Epochs) { Epochs.HasGap = true; });
-    });
+    withTracker(
+        [&](FileTracker &Files) { Files.history().noteGap(Unexamined); });
   return Result;
 }
 

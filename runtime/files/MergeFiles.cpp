@@ -52,9 +52,6 @@ FileRecord mergeRecords(const Group &Views) {
   FileRecord Whole;
   Whole.Id = Views.front().first.Id;
   Whole.Mode = Views.front().first.Mode;
-  const bool OnlyGrows = allOf(Views, [](const StoredFile &Each) {
-    return Each.second.IsRewritten == 0;
-  });
   std::vector<Piece> Pieces;
   for (const auto &[Part, Stamp] : Views) {
     if (Whole.Link.Name.empty())
@@ -66,10 +63,6 @@ FileRecord mergeRecords(const Group &Views) {
     for (const PastContents &Each : Part.Past) {
       PastContents &First =
           Whole.Past.empty() ? Whole.Past.emplace_back(Each) : Whole.Past[0];
-      // Of ranks that only append, the first has seen the least, however close
-      // together their times are.
-      if (OnlyGrows && Each.Size < First.Size)
-        First = {Each.Epoch, Each.Size, Each.Modified, First.Lost};
       First.Lost = std::max(First.Lost, Each.Lost);
     }
   }
@@ -190,7 +183,7 @@ void addGroup(MergedFiles &Merged, const Group &Views,
   }
   FileStamp LastStamp = mergeStamps(Views, FirstSize, Status);
   // Someone else may have removed an earlier file of the group. That is asked
-  // only now, since the answer rests on the ranks' clocks.
+  // only now, since a rank may append to a file before its maker has noted it.
   if (Last.Born != 0 && Status && !fitsStamp(LastStamp, *Status)) {
     const Group Latest = viewsOfLastFile(Views, FirstSize);
     LastStamp = mergeStamps(Latest, FirstSize, Status);

@@ -13,21 +13,6 @@ struct PathViews {
   std::vector<PathRecord> Records;
 };
 
-/// Gives the log's times by the first rank's clock.
-void correctTimes(LogContents &Log) {
-  const uint64_t Lead = Log.Epochs.ClockLead;
-  for (auto &[Name, Path] : Log.Paths)
-    Path.Seen -= Lead;
-  for (auto &[Id, File] : Log.Files) {
-    FileRecord &Record = File.first;
-    Record.Seen -= Lead;
-    for (uint64_t *const Time : {&Record.Begun, &Record.Removed})
-      *Time -= *Time == 0 ? 0 : Lead;
-    for (Piece &Each : Record.Pieces)
-      Each.Seen -= Lead;
-  }
-}
-
 void addPaths(LogContents &Log, std::map<std::string, PathViews> &Paths) {
   for (const auto &[Name, Path] : Log.Paths) {
     const std::string Absolute = absoluteIn(Log.Epochs.Base, Name);
@@ -172,7 +157,6 @@ LogContents mergeLogs(std::vector<LogContents> Logs) {
         std::max(Merged.Header.Heartbeat, Log.Header.Heartbeat);
     Merged.Header.MayHaveFinished |= Log.Header.MayHaveFinished;
     Merged.Epochs.HasGap |= Log.Epochs.HasGap || Log.Header.IsCutShort != 0;
-    correctTimes(Log);
     addPaths(Log, Paths);
     for (auto &[Id, File] : Log.Files)
       Views.push_back(std::move(File));

@@ -342,13 +342,6 @@ MarkedOutput ProgramFiles::takeMark(Peers &Ranks, bool IsLastSaved) {
   return Mark;
 }
 
-void ProgramFiles::compareClocks(Peers &Ranks) {
-  const uint64_t Lead = measureClockLead(Ranks);
-  if (Watch)
-    Watch->withTracker(
-        [&](FileTracker &Files) { noteClockLead(Files.history(), Lead); });
-}
-
 void ProgramFiles::jumpWith(Peers &Ranks, const MarkedOutput &Mark) {
   const std::string &Base = Settings.Place.Base;
   const std::map<int, std::string> Open = pathsOfDescriptors();

@@ -156,8 +156,6 @@ public:
   /// Whether ranks of an earlier attempt were still running when this one
   /// began, so that no rollback was made.
   bool hasMissedRollback();
-  /// All ranks call it once they have joined.
-  void compareClocks(Peers &Ranks);
   /// Holds up all later changes of the program's, since a rank has refused the
   /// checkpoint. Once all have done that, one calls undoForRanks().
   void stopForRanks();

@@ -31,20 +31,6 @@ void onAllOrNone(Peers &Ranks, const std::function<void()> &Action) {
       throw Failure(Each);
 }
 
-uint64_t measureClockLead(Peers &Ranks) {
-  const uint64_t Before = wallClock();
-  Ranks.gather("");
-  const uint64_t First = std::stoull(
-      Ranks.gather(Ranks.rank() == 0 ? std::to_string(wallClock()) : "")[0]);
-  // Clocks that may agree are taken to, as those of one node do.
-  return std::min(std::max(First, Before), wallClock()) - First;
-}
-
-void noteClockLead(FileHistory &History, uint64_t Lead) {
-  if (Lead != 0)
-    History.keepEpochs([&](KeptEpochs &Epochs) { Epochs.ClockLead = Lead; });
-}
-
 void withJobHistory(Peers &Ranks, FileWatch &Watch,
                     std::unique_ptr<FileTracker> &Own, HistoryPlace Place,
                     const std::function<void(FileTracker &)> &Action,
@@ -78,7 +64,6 @@ void withJobHistory(Peers &Ranks, FileWatch &Watch,
       closeLog(Job->history());
     });
     Own = beginRankHistory(Place);
-    noteClockLead(Own->history(), measureClockLead(Ranks));
     Step([&] { Reopen(Own->history()); });
     return Own.get();
   });

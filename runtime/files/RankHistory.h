@@ -20,12 +20,6 @@ public:
 /// Runs Action, and throws Failure on all ranks if it fails or refuses on any.
 void onAllOrNone(Peers &Ranks, const std::function<void()> &Action);
 
-/// Returns how far this rank's clock is ahead of the first rank's. It is right
-/// to within the time that their messages take. All ranks must call it.
-uint64_t measureClockLead(Peers &Ranks);
-/// Notes that in the rank's log, by which its changes are put in order.
-void noteClockLead(FileHistory &History, uint64_t Lead);
-
 /// Has the first rank run Action on the whole job's history, and puts a new
 /// tracker in the place of Own. Reopen may change descriptors before that takes
 /// them up. All ranks must call it. Throws Failure on all.

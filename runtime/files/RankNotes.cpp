@@ -14,12 +14,20 @@ std::string RankNotes::signOf(const TrackedFile &File) const {
          std::to_string(File.Stamp.Inode);
 }
 
+// Most looks find something, and so need no tick.
+std::optional<struct stat> RankNotes::look(const std::string &Path) {
+  if (const auto Status = statusOf(Path); Status || !History.IsRank)
+    return Status;
+  LastVacancy = History.tick();
+  return statusOf(Path);
+}
+
 // To the other ranks, such a file is new.
 void RankNotes::noteImport(TrackedFile &File, int64_t Size) const {
   if (!History.IsRank)
     return;
   File.Record.Born = FirstEpoch;
-  File.Record.Begun = LastLook;
+  File.Record.Begun = History.tick();
   File.Stamp.Growth = Size;
 }
 
@@ -57,7 +65,7 @@ void RankNotes::noteMove(const TrackedFile &File) {
 
 void RankNotes::noteRemovalByCopy(TrackedFile &File) const {
   if (History.IsRank && File.Record.Removed == 0)
-    File.Record.Removed = wallClock();
+    File.Record.Removed = History.tick();
 }
 
 bool RankNotes::noteLostName(const TrackedFile &File) {

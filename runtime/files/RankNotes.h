@@ -22,9 +22,10 @@ class RankNotes {
 public:
   RankNotes(FileHistory &Own, Stash &Kept) : History(Own), Copies(Kept) {}
 
-  /// A path is about to be examined.
-  void beginLook() { LastLook = History.IsRank ? wallClock() : 0; }
-  uint64_t lastLook() const { return LastLook; }
+  /// Returns statusOf() the Path.
+  std::optional<struct stat> look(const std::string &Path);
+  /// A time just before the last look that found nothing.
+  uint64_t lastVacancy() const { return LastVacancy; }
   /// A file of that Size is about to be moved in from where nothing is watched.
   void noteImport(TrackedFile &File, int64_t Size) const;
   /// The file has been found at a Path that did not name it before.
@@ -49,7 +50,7 @@ private:
   FileHistory &History;
   Stash &Copies;
   const uint64_t Began = wallClock();
-  uint64_t LastLook = 0;
+  uint64_t LastVacancy = 0;
   uint64_t YoungBytes = 0;
 };
 

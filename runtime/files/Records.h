@@ -5,6 +5,9 @@
 // rollback. The first change to a path or file in an epoch records what was
 // there. So the state at the beginning of epoch E is the first one recorded in
 // E or later, or else the present one.
+//
+// Only the ranks of an MPI job note when they have done something. Those times
+// are by the clock in LogicalClock.h.
 #ifndef CUINT_FILES_RECORDS_H
 #define CUINT_FILES_RECORDS_H
 
@@ -63,8 +66,7 @@ struct PathRecord {
   Entry Now;
   Entry Before;
   std::vector<PastEntry> Past;
-  /// When it was first seen, by the wall clock. This orders the records of
-  /// ranks.
+  /// When it was first seen.
   uint64_t Seen = 0;
   CUINT_STORED(Path, Now, Before, Past, Seen)
   /// How often this process has set it.
@@ -184,10 +186,7 @@ struct KeptEpochs {
   bool HasGap = false;
   /// Those of the last two images that were saved, and of later tries.
   std::vector<uint64_t> Images;
-  /// How far this rank's clock is ahead of the first rank's, modulo 2^64.
-  uint64_t ClockLead = 0;
-  CUINT_STORED(History, Base, Directory, Saved, Saving, Found, HasGap, Images,
-               ClockLead)
+  CUINT_STORED(History, Base, Directory, Saved, Saving, Found, HasGap, Images)
 };
 
 /// Returns the record of the state at the beginning of Epoch, or null if that

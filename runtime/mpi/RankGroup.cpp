@@ -243,7 +243,6 @@ const char *RankGroup::join(RankDiscovery &Present, bool HasThreads,
   claimDirectories();
   Claimed();
   const bool HadRaces = loadCommon();
-  Run.Files.compareClocks(*this);
   Messages.follow(Run.Inputs, !HadRaces, Clock::now() - Began);
   Link->beforeFinalize([this] { leave(); });
   Current = Membership::Together;

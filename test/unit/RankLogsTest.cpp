@@ -140,8 +140,8 @@ protected:
     const FileRecord &Table =
         Merged.Files.at(entryAt(Merged.Paths.at(Path), FirstEpoch).File).first;
     for (const Piece &Each : Table.Pieces)
-      EXPECT_TRUE(statusOf(First.stash().pathOf(Each.Copy))->st_size ==
-                  static_cast<off_t>(Each.Size));
+      EXPECT_EQ(std::filesystem::file_size(First.stash().pathOf(Each.Copy)),
+                Each.Size);
     return Table.Past.at(0).Lost;
   }
 

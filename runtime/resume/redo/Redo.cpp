@@ -319,13 +319,12 @@ cudaError_t Redo::supervise(DeviceState &Here, const ExaminedLaunch &Next) {
     CoordinatorAlarm.wakeAll();
   Run.Barrier.pollWhile([&]()
                             CUINT_LOCKED { return Run.Launches.isBusy(Here); });
+  const Duration Took = Clock::now() - Began - (Run.Work.Paused - PausedBefore);
   if (isEndWorthSaving(Now))
     awaitSave();
   Current = nullptr;
   Run.Launches.remove(Here);
-  Run.Work.LongestLaunch =
-      std::max(Run.Work.LongestLaunch,
-               Clock::now() - Began - (Run.Work.Paused - PausedBefore));
+  Run.Work.LongestLaunch = std::max(Run.Work.LongestLaunch, Took);
   return cudaSuccess;
 }
 

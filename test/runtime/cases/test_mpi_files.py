@@ -18,6 +18,20 @@ def preloading(library, redirection=""):
     return ["sh", "-c", script, library]
 
 
+def with_a_jumping_clock(test):
+    """Gives a wrapper by which the second rank's clock is up to 15 s behind."""
+    source = """
+        #include <time.h>
+        int clock_gettime(clockid_t which, struct timespec *now) {
+          static unsigned readings;
+          int (*real)(clockid_t, void *) = dlsym(RTLD_NEXT, __func__);
+          int result = real(which, now);
+          now->tv_sec -= which == CLOCK_REALTIME ? ++readings * 7 % 16 : 0;
+          return result;
+        }"""
+    return preloading(test.library("jumps.so", source, "-D_GNU_SOURCE"))
+
+
 class SharedFilesTest(RanksTest):
     command = "outputs"
 
@@ -38,8 +52,9 @@ class SharedFilesTest(RanksTest):
         (folder / "table").write_bytes(bytes(range(250)) * 4)
         return folder
 
-    def start(self, command, **settings):
-        return super().start(command, ["-wdir", self.work], **settings)
+    def start(self, command, wrapper=(), **settings):
+        wrapper = ["-wdir", self.work, *wrapper]
+        return super().start(command, wrapper, **settings)
 
     def kill_at(self, step, **settings):
         run = self.complete(self.command, STOP_AT=step, **KILL | settings)
@@ -80,6 +95,11 @@ class ChangesAtOnce(SharedFilesTest):
     def test_kills(self):
         for step in (3, 12):
             self.assertNotIn("warning", self.kill_at(step).err)
+        self.assert_ends_as_plain()
+
+    @stand_in_only
+    def test_a_kill_with_a_clock_that_jumps(self):
+        self.kill_at(3, wrapper=with_a_jumping_clock(self))
         self.assert_ends_as_plain()
 
 
@@ -211,15 +231,5 @@ class RandomChanges(MarksTest):
         self.survive()
 
     @stand_in_only
-    def test_with_a_clock_that_is_behind(self):
-        source = """
-            #include <time.h>
-            int clock_gettime(clockid_t which, struct timespec *now) {
-              int (*real)(clockid_t, void *) = dlsym(RTLD_NEXT, __func__);
-              int result = real(which, now);
-              now->tv_sec -= which == CLOCK_REALTIME ? 20 : 0;
-              return result;
-            }"""
-        library = self.library("behind.so", source, "-D_GNU_SOURCE")
-        # The ranks leave time between their changes, as a network would.
-        self.survive(wrapper=preloading(library), NAP=5)
+    def test_with_a_clock_that_jumps(self):
+        self.survive(wrapper=with_a_jumping_clock(self))
