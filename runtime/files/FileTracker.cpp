@@ -47,8 +47,9 @@ void FileTracker::identify(TrackedFile &File, const struct stat &Status,
   cuint::restamp(File.Stamp, Status, IsBeingWritten);
   // Until just now, the inode may have been that of another rank's file.
   File.Record.Seen = History.tick();
-  History.IsRank &&File.Record.Born != 0 ? History.store(File)
-                                         : History.storeStamp(File);
+  if (!History.IsRank || File.Record.Born == 0)
+    return History.storeStamp(File);
+  History.store(File);
 }
 
 void FileTracker::noteLinks(TrackedFile &File, const struct stat &Status) {
