@@ -19,7 +19,7 @@ def preloading(library, redirection=""):
 
 
 def with_a_jumping_clock(test):
-    """Gives a wrapper by which the second rank's clock is up to 15 s behind."""
+    """Gives a wrapper that sets the second rank back by up to 15 s."""
     source = """
         #include <time.h>
         int clock_gettime(clockid_t which, struct timespec *now) {
