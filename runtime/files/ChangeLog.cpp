@@ -158,17 +158,28 @@ bool isLogInUse(const std::string &Path) {
          Whole.l_type != F_UNLCK;
 }
 
+// A file server gives files their times by its own clock.
+uint64_t ChangeLog::touch(int File) {
+  struct stat Status{};
+  const bool IsTouched =
+      futimens(File, nullptr) == 0 && fstat(File, &Status) == 0;
+  const uint64_t Now = wallClock();
+  if (IsTouched)
+    ClockLag = std::max<uint64_t>(nanosOf(Status.st_mtim), Now) - Now;
+  return Now + ClockLag;
+}
+
 void ChangeLog::replace(const std::string &Path, std::string_view Records) {
   LogHeader Header;
   Header.SyncedEnd = sizeof Header + Records.size();
-  Header.Heartbeat = wallClock();
+  if (Header.SyncedEnd > Map.capacity())
+    throw Failure("there are too many");
+  Descriptor Draft(Path + ".draft", O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW);
+  Header.Heartbeat = touch(Draft.get());
   Header.Boot = thisBoot();
   std::string Bytes;
   appendRaw(Bytes, Header);
   Bytes += Records;
-  if (Bytes.size() > Map.capacity())
-    throw Failure("there are too many");
-  Descriptor Draft(Path + ".draft", O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW);
   flock Whole = lockOfBytes(F_WRLCK);
   fcntl(Draft.keep().get(), F_SETLK, &Whole);
   writeBytes(Draft.get(), Bytes, 0, Path);

@@ -16,7 +16,8 @@ struct LogHeader {
   uint64_t Version = 1;
   /// The records up to here are durable, so a bad one among them is damage.
   uint64_t SyncedEnd = 0;
-  /// The wall clock when the job last looked and had changed files.
+  /// When the job last looked and had changed files, by the wall clock or the
+  /// file system's, whichever is ahead.
   uint64_t Heartbeat = 0;
   /// Tells which boot of which machine wrote the log.
   uint64_t Boot = 0;
@@ -73,6 +74,10 @@ public:
   void append(const std::string &Path, std::string_view Record);
   /// Updates the stamp of the file whose record has that end.
   void update(uint64_t RecordEnd, const FileStamp &Stamp);
+  /// Renews the Heartbeat.
+  void beat() { header().Heartbeat = touch(descriptor()); }
+  /// How far the wall clock was behind the file system's at the last heartbeat.
+  uint64_t clockLag() const { return ClockLag; }
 
   bool isOpen() const { return Map.isMapped(); }
   /// Whether most records are likely to have been outdated by later ones.
@@ -87,7 +92,11 @@ public:
   void close() { Map.unmap(); }
 
 private:
+  /// Returns the time for a heartbeat.
+  uint64_t touch(int File);
+
   MappedFile Map;
+  uint64_t ClockLag = 0;
   uint64_t FirstEnd = 0;
   uint64_t End = 0;
   uint64_t Allocated = 0;

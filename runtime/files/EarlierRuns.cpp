@@ -1,7 +1,6 @@
 #include "files/EarlierRuns.h"
 
 #include "files/Disk.h"
-#include "files/LogicalClock.h"
 #include "files/MergeLogs.h"
 #include "files/Reconcile.h"
 #include "files/Rollback.h"
@@ -205,7 +204,6 @@ bool mergeRanks(const HistoryPlace &Place) {
   for (const std::string &Path : Paths)
     require(unlink(Path.c_str()) == 0, "remove", Path);
   removeSigns(Place.Directory);
-  resetClock(Place.Directory);
   syncPaths({Place.Directory});
   require(std::rename(Merged.c_str(), Main.c_str()) == 0, "rename", Merged);
   return true;
@@ -298,7 +296,8 @@ void undoAttempt(HistoryPlace Place) {
     return;
   FileTracker Files(Place.Directory, MainLog, Place.Base, Place.Limit, false);
   LogContents Earlier = readLog(Path);
-  Earlier.Header.Heartbeat = wallClock();
+  // The job is still alive, whatever any clock says.
+  Earlier.Header.Heartbeat = INT64_MAX;
   reconcile(Files, std::move(Earlier));
   if (const uint64_t Found = Files.history().epochs().Found;
       Found != 0 || HasRanks)

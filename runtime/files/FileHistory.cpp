@@ -1,7 +1,6 @@
 #include "files/FileHistory.h"
 
 #include "files/Disk.h"
-#include "files/LogicalClock.h"
 #include "support/Algorithms.h"
 
 namespace cuint {
@@ -59,18 +58,6 @@ void FileHistory::load(LogContents Earlier) {
     for (const PastEntry &Each : Path.Past)
       count(Each.Was, 1);
     Doubtful.Paths.push_back(Name);
-  }
-}
-
-uint64_t FileHistory::tick() {
-  if (!IsRank)
-    return 0;
-  try {
-    Copies.create();
-    return tickClock(Copies.directory());
-  } catch (const Failure &Error) {
-    noteGap(Error.what());
-    return UINT64_MAX;
   }
 }
 

@@ -4,6 +4,7 @@
 #define CUINT_FILES_FILEHISTORY_H
 
 #include "files/ChangeLog.h"
+#include "files/LogicalClock.h"
 #include "files/Stash.h"
 
 #include <deque>
@@ -66,7 +67,7 @@ public:
   }
 
   /// Returns the time for a rank's record, or 0 in a single process.
-  uint64_t tick();
+  uint64_t tick() { return IsRank ? Order.tick() : 0; }
   /// Notes that a change cannot be recorded, so that no resume trusts the rest.
   void noteGap(const std::string &Reason);
 
@@ -118,6 +119,7 @@ private:
   Stash &Copies;
   const std::string LogPath;
   ChangeLog Log;
+  LogicalClock Order{Copies};
   std::string Fault;
   KeptEpochs Epochs;
   uint64_t Current = FirstEpoch;

@@ -2,23 +2,32 @@
 // order. Their wall clocks cannot, since those of two nodes may differ by more
 // than the time from one rank's change to another's look at it.
 //
-// The time is the size of a file in the stash, and a tick appends a byte. That
-// needs no lock. On NFS, appends that overlap may give the same time, but one
-// that begins after another has ended gives a later one.
+// A tick appends a byte to a file in the stash, and reads its size. That needs
+// no lock. On NFS, appends that overlap may give the same time, but one that
+// begins after another has ended gives a later one.
 #ifndef CUINT_FILES_LOGICALCLOCK_H
 #define CUINT_FILES_LOGICALCLOCK_H
 
-#include <cstdint>
-#include <string>
+#include "files/Stash.h"
 
 namespace cuint {
 
-/// Advances the clock in that Directory, and returns its time, which is at
-/// least 1. Throws Failure.
-uint64_t tickClock(const std::string &Directory);
+class LogicalClock {
+public:
+  explicit LogicalClock(Stash &Shared) : Place(Shared) {}
 
-/// Call it once the ranks' logs have been merged.
-void resetClock(const std::string &Directory);
+  /// Returns a time, which is never 0 and never less than the last. If the disk
+  /// fails, it is a guess.
+  uint64_t tick();
+
+  /// A guess is in order with the rank's own times, but not with another's.
+  static bool isGuess(uint64_t Time) { return Time % 2 != 0; }
+
+private:
+  Stash &Place;
+  uint64_t Last = 0;
+  bool HasWarned = false;
+};
 
 } // namespace cuint
 

@@ -154,12 +154,23 @@ Group viewsOfLastFile(Group Views, uint64_t &FirstSize) {
   return Views;
 }
 
+bool hasGuessedTime(const StoredFile &View) {
+  const FileRecord &File = View.first;
+  return LogicalClock::isGuess(File.Seen) ||
+         LogicalClock::isGuess(File.Begun) ||
+         LogicalClock::isGuess(File.Removed) ||
+         anyOf(File.Pieces, [](const Piece &Each) {
+           return LogicalClock::isGuess(Each.Seen);
+         });
+}
+
 uint64_t firstSizeOf(const FileRecord &File) {
   return File.Past.empty() ? 0 : File.Past[0].Size;
 }
 
 void addGroup(MergedFiles &Merged, const Group &Views,
               const struct stat *Status) {
+  Merged.HasGap |= Views.size() > 1 && anyOf(Views, hasGuessedTime);
   FileRecord Last = mergeRecords(Views);
   uint64_t FirstId = Last.Id;
   uint64_t FirstSize = firstSizeOf(Last);

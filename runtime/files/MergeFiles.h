@@ -20,6 +20,8 @@ struct MergedFiles {
   /// same name and inode. A rank may have one record of both.
   IdMap FirstIds;
   IdMap LastIds;
+  /// The order of the changes to one of the files is unknown.
+  bool HasGap = false;
 };
 
 /// OnDisk has the present status of the files, by their inodes.

@@ -1,6 +1,7 @@
 #include "files/MergeLogs.h"
 
 #include "files/Disk.h"
+#include "files/LogicalClock.h"
 #include "files/MergeFiles.h"
 #include "support/Algorithms.h"
 
@@ -33,6 +34,12 @@ void renumber(PathRecord &Path, const IdMap &PastIds, const IdMap &Ids) {
   Path.Before.File = valueOr(Ids, Path.Before.File);
   for (PastEntry &Each : Path.Past)
     Each.Was.File = valueOr(PastIds, Each.Was.File);
+}
+
+bool isOrderUnknown(const std::vector<PathRecord> &Records) {
+  return Records.size() > 1 && anyOf(Records, [](const PathRecord &Each) {
+           return LogicalClock::isGuess(Each.Seen);
+         });
 }
 
 PathRecord mergePath(PathViews Views, const MergedFiles &Merged) {
@@ -166,8 +173,11 @@ LogContents mergeLogs(std::vector<LogContents> Logs) {
     if (Path.Status)
       OnDisk[Path.Status->st_ino] = *Path.Status;
   const MergedFiles Files = mergeFiles(std::move(Views), OnDisk);
-  for (auto &[Name, Path] : Paths)
+  Merged.Epochs.HasGap |= Files.HasGap;
+  for (auto &[Name, Path] : Paths) {
+    Merged.Epochs.HasGap |= isOrderUnknown(Path.Records);
     Merged.Paths[Name] = mergePath(std::move(Path), Files);
+  }
   addFiles(Merged, Files.Files);
   return Merged;
 }

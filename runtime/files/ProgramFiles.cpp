@@ -230,7 +230,7 @@ void ProgramFiles::syncRecords(bool WithOutput) {
       throw Failure(History.fault());
     Paths = Files.takeUnsynced(WithOutput, Open);
     if (History.log().isOpen()) {
-      History.log().header().Heartbeat = wallClock();
+      History.log().beat();
       Log = History.log().descriptor();
       End = History.log().end();
     }
@@ -578,7 +578,7 @@ bool ProgramFiles::close(End How) {
   if (!History.fault().empty())
     History.rewrite();
   if (ChangeLog &Log = History.log(); Log.isOpen()) {
-    Log.header().Heartbeat = wallClock();
+    Log.beat();
     Log.header().HasFinished = HasFinished;
     Log.header().MayHaveFinished = How == End::Unclear;
     // The seal must not reach the disk before the last records. A job that has

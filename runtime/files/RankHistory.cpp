@@ -10,7 +10,7 @@ void closeLog(FileHistory &History) {
   if (!History.fault().empty())
     throw Failure(History.fault());
   if (ChangeLog &Log = History.log(); Log.isOpen()) {
-    Log.header().Heartbeat = wallClock();
+    Log.beat();
     Log.header().IsSealed = fsync(Log.descriptor()) == 0 ? 1 : 0;
   }
 }

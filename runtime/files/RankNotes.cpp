@@ -40,13 +40,13 @@ void RankNotes::noteFound(TrackedFile &File, const std::string &Path,
   if (HasMoved)
     History.noteAlias(File, AnyName);
   struct statx Status{};
-  File.IsYoung =
-      File.MayBeOriginal &&
-      statx(AT_FDCWD, Path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME,
-            &Status) == 0 &&
-      (Status.stx_mask & STATX_BTIME) != 0 &&
-      static_cast<uint64_t>(
-          nanosOf({Status.stx_btime.tv_sec, Status.stx_btime.tv_nsec})) > Began;
+  File.IsYoung = File.MayBeOriginal &&
+                 statx(AT_FDCWD, Path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME,
+                       &Status) == 0 &&
+                 (Status.stx_mask & STATX_BTIME) != 0 &&
+                 static_cast<uint64_t>(nanosOf(
+                     {Status.stx_btime.tv_sec, Status.stx_btime.tv_nsec})) >
+                     Began + History.log().clockLag();
 }
 
 bool RankNotes::isWorthKeeping(const TrackedFile &File, uint64_t Bytes) const {

@@ -9,7 +9,8 @@ namespace cuint {
 namespace {
 
 /// How much later than the log's heartbeat a file of the job's may have been
-/// modified. It covers a network file system's delays, and its clock.
+/// modified. It covers a network file system's delays, and the clock of one
+/// that does not hold the log.
 constexpr uint64_t HeartbeatSlack = 60 * NanosPerSecond;
 
 class Reconciler {

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 using namespace cuint;
@@ -85,9 +86,9 @@ TEST(RankLogs, AnAppendCountsThoughItsClockPutsItBeforeTheFileWasMade) {
   StoredFile Made = logOf(10, 0, 5).Files[10];
   Made.first.Born = FirstEpoch;
   Made.first.Begun = 100;
-  Made.first.Seen = 101;
+  Made.first.Seen = 102;
   StoredFile Appended = logOf(20, 5, 3).Files[20];
-  Appended.first.Seen = 99;
+  Appended.first.Seen = 98;
   struct stat Status{};
   Status.st_size = Status.st_mtim.tv_nsec = 8;
   const MergedFiles Merged = mergeFiles({Made, Appended}, {{7, Status}});
@@ -107,7 +108,7 @@ TEST(RankLogs, AnEmptyFileIsTheOneThatAKilledRankWasMaking) {
   Maker.Paths[Name].Past[0].Was = entryOfFile(10);
   LogContents Other = logOf(20, 100, 0);
   Other.Paths[Name] = Other.Paths["log"];
-  Other.Paths[Name].Seen = 1;
+  Other.Paths[Name].Seen = 2;
   Other.Paths.erase("log");
   const LogContents Merged = mergeLogs({Maker, Other});
   unlink(Name.c_str());
@@ -131,12 +132,26 @@ protected:
     return *Rank.history().file(Rank.history().path("table").Now.File);
   }
 
+  LogContents merge() {
+    return mergeLogs({readLog(First.history().logPath()),
+                      readLog(Second.history().logPath())});
+  }
+
+  /// Runs Change while no file can be opened.
+  static void withoutDescriptors(const std::function<void()> &Change) {
+    rlimit Usual{};
+    ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &Usual), 0);
+    const rlimit None{0, Usual.rlim_max};
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &None), 0);
+    Change();
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &Usual), 0);
+  }
+
   /// The second rank overwrites a part, and then the logs are merged.
   Loss lossAfterAPatch() {
     Second.beforeChange(tableOf(Second), {500, 10});
     std::filesystem::remove(Path);
-    const LogContents Merged = mergeLogs({readLog(First.history().logPath()),
-                                          readLog(Second.history().logPath())});
+    const LogContents Merged = merge();
     const FileRecord &Table =
         Merged.Files.at(entryAt(Merged.Paths.at(Path), FirstEpoch).File).first;
     for (const Piece &Each : Table.Pieces)
@@ -171,6 +186,31 @@ TEST_F(SharedTable, AndSoAreThoseBeyondWhatAnotherRankHasKept) {
   First.beforeResize(tableOf(First), 800);
   std::filesystem::resize_file(Path, 100);
   EXPECT_EQ(lossAfterAPatch(), Loss::Patched);
+}
+
+TEST_F(SharedTable, AChangeOfUnknownOrderLeavesAGap) {
+  First.history().noteChange(tableOf(First));
+  EXPECT_FALSE(merge().Epochs.HasGap);
+  withoutDescriptors([&] { Second.beforeResize(tableOf(Second), 2000); });
+  EXPECT_TRUE(merge().Epochs.HasGap);
+}
+
+TEST_F(SharedTable, ButNotIfTheFileIsOneRanksAlone) {
+  std::ofstream(Folder + "/own") << "text";
+  withoutDescriptors([&] { Second.observe("own"); });
+  const LogContents Merged = merge();
+  EXPECT_TRUE(LogicalClock::isGuess(Merged.Paths.at(Folder + "/own").Seen));
+  EXPECT_FALSE(Merged.Epochs.HasGap);
+}
+
+TEST_F(SharedTable, TheClockGoesOnWhenItsDirectoryHasBeenRemoved) {
+  uint64_t Before = 0;
+  for (int Tick = 0; Tick < 100; ++Tick)
+    Before = First.history().tick();
+  std::filesystem::remove_all(First.stash().directory());
+  const uint64_t After = Second.history().tick();
+  EXPECT_GT(After, Before);
+  EXPECT_FALSE(LogicalClock::isGuess(After));
 }
 
 TEST_F(SharedTable, AFileThatCannotBeExaminedIsNotTakenForGone) {
