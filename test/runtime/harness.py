@@ -218,6 +218,19 @@ class JobTest(WatchedTest):
         subprocess.run([*words, *flags], input=source, text=True, check=True)
         return str(path)
 
+    def clock_library(self, lag):
+        """Sets the wall clock back by lag seconds, which is C code."""
+        source = """
+            #include <time.h>
+            int clock_gettime(clockid_t which, struct timespec *now) {
+              static unsigned count;
+              int (*real)(clockid_t, void *) = dlsym(RTLD_NEXT, __func__);
+              int result = real(which, now);
+              now->tv_sec -= which == CLOCK_REALTIME ? LAG : 0;
+              return result;
+            }"""
+        return self.library("lag.so", source, "-D_GNU_SOURCE", f"-DLAG={lag}")
+
     def fault_library(self):
         source = (HERE / "Faults.c").read_text()
         return self.library("faults.so", source, "-D_GNU_SOURCE")

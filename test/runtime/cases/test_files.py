@@ -6,7 +6,7 @@ import tempfile
 import time
 
 from files_harness import WAYS, FilesTest, tree
-from harness import HERE, REFUSED, STOPPED
+from harness import HERE, REFUSED, STOPPED, stand_in_only
 from processes import environment, run_to_end
 
 
@@ -22,6 +22,11 @@ class Rollback(FilesTest):
 
     def test_a_mapping_that_lasts(self):
         self.assert_survives("updates 2")
+
+    @stand_in_only
+    def test_a_clock_that_is_behind_the_file_systems(self):
+        self.kill_at("updates 2", 48, LD_PRELOAD=self.clock_library(600))
+        self.assert_undisturbed(self.complete("updates 2"), "updates 2")
 
     def test_a_log_that_takes_both_standard_streams(self):
         self.assert_survives("redirects 1")

@@ -20,16 +20,7 @@ def preloading(library, redirection=""):
 
 def with_a_jumping_clock(test):
     """Gives a wrapper that sets the second rank back by up to 15 minutes."""
-    source = """
-        #include <time.h>
-        int clock_gettime(clockid_t which, struct timespec *now) {
-          static unsigned count;
-          int (*real)(clockid_t, void *) = dlsym(RTLD_NEXT, __func__);
-          int result = real(which, now);
-          now->tv_sec -= which == CLOCK_REALTIME ? ++count * 7 % 16 * 60 : 0;
-          return result;
-        }"""
-    return preloading(test.library("jumps.so", source, "-D_GNU_SOURCE"))
+    return preloading(test.clock_library("++count * 7 % 16 * 60"))
 
 
 class SharedFilesTest(RanksTest):
