@@ -464,7 +464,6 @@ static void shuffles(Word Seed) {
         RandomFiles("a", Draw).change();
       else if (Rank < 2)
         RandomFiles(Rank == 0 ? "b" : "c", Draw + Rank).change();
-      nap(numberFrom("NAP", 0));
       MPI_Barrier(MPI_COMM_WORLD);
     }
     // The kill falls within two steps.
