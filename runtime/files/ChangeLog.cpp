@@ -158,15 +158,10 @@ bool isLogInUse(const std::string &Path) {
          Whole.l_type != F_UNLCK;
 }
 
-// A file server gives files their times by its own clock.
-uint64_t ChangeLog::touch(int File) {
-  struct stat Status{};
-  const bool IsTouched =
-      futimens(File, nullptr) == 0 && fstat(File, &Status) == 0;
-  const uint64_t Now = wallClock();
-  if (IsTouched)
-    ClockLag = std::max<uint64_t>(nanosOf(Status.st_mtim), Now) - Now;
-  return Now + ClockLag;
+uint64_t ChangeLog::takeHeartbeat(int File) {
+  const uint64_t Time = touch(File);
+  ClockLag = Time - std::min(Time, wallClock());
+  return Time;
 }
 
 void ChangeLog::replace(const std::string &Path, std::string_view Records) {
@@ -175,7 +170,7 @@ void ChangeLog::replace(const std::string &Path, std::string_view Records) {
   if (Header.SyncedEnd > Map.capacity())
     throw Failure("there are too many");
   Descriptor Draft(Path + ".draft", O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW);
-  Header.Heartbeat = touch(Draft.get());
+  Header.Heartbeat = takeHeartbeat(Draft.get());
   Header.Boot = thisBoot();
   std::string Bytes;
   appendRaw(Bytes, Header);

@@ -75,7 +75,7 @@ public:
   /// Updates the stamp of the file whose record has that end.
   void update(uint64_t RecordEnd, const FileStamp &Stamp);
   /// Renews the Heartbeat.
-  void beat() { header().Heartbeat = touch(descriptor()); }
+  void beat() { header().Heartbeat = takeHeartbeat(descriptor()); }
   /// How far the wall clock was behind the file system's at the last heartbeat.
   uint64_t clockLag() const { return ClockLag; }
 
@@ -92,8 +92,7 @@ public:
   void close() { Map.unmap(); }
 
 private:
-  /// Returns the time for a heartbeat.
-  uint64_t touch(int File);
+  uint64_t takeHeartbeat(int File);
 
   MappedFile Map;
   uint64_t ClockLag = 0;

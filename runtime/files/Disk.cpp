@@ -148,4 +148,12 @@ uint64_t wallClock() {
   return nanosOf(Now);
 }
 
+uint64_t touch(int File) {
+  struct stat Status{};
+  const bool IsTouched =
+      futimens(File, nullptr) == 0 && fstat(File, &Status) == 0;
+  return std::max<uint64_t>(IsTouched ? nanosOf(Status.st_mtim) : 0,
+                            wallClock());
+}
+
 } // namespace cuint

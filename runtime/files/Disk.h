@@ -69,6 +69,10 @@ uint64_t randomNumber();
 
 uint64_t wallClock();
 
+/// A file server gives files their times by its own clock. This sets those of
+/// the File, and returns that clock or the wall clock, whichever is ahead.
+uint64_t touch(int File);
+
 } // namespace cuint
 
 #endif // CUINT_FILES_DISK_H

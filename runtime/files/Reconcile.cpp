@@ -3,15 +3,27 @@
 #include "files/Disk.h"
 #include "support/Algorithms.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 namespace cuint {
 namespace {
 
 /// How much later than the log's heartbeat a file of the job's may have been
-/// modified. It covers a network file system's delays, and the clock of one
-/// that does not hold the log.
+/// modified. It covers a network file system's delays.
 constexpr uint64_t HeartbeatSlack = 60 * NanosPerSecond;
+
+/// Returns how far the clock of the Directory's server is ahead of the one that
+/// gives the heartbeats in LogDirectory, or 0 if that cannot be learned.
+uint64_t leadOf(const std::string &Directory, const std::string &LogDirectory) {
+  uint64_t Lead = 0;
+  bestEffort([&] {
+    const uint64_t There = touch(Descriptor(Directory, O_RDONLY).get());
+    const uint64_t Here = touch(Descriptor(LogDirectory, O_RDONLY).get());
+    Lead = There - std::min(There, Here);
+  });
+  return Lead;
+}
 
 class Reconciler {
 public:
@@ -46,7 +58,7 @@ public:
         (Path.Now.Mode != 0 && !Path.Past.empty()) ||
         (File && (!File->Record.Past.empty() || File->Stamp.IsShared != 0));
     if (WasChanged && MayLackRecords && S_ISREG(Status->st_mode) &&
-        isRecent(*Status) && (!File || File->Stamp.IsShared == 0)) {
+        isRecent(Absolute, *Status) && (!File || File->Stamp.IsShared == 0)) {
       // A file that has only lost its end holds nothing of anyone else's.
       const bool IsKnown = hasInode(Path.Now, *Status);
       if (!IsKnown ||
@@ -81,8 +93,11 @@ public:
   }
 
 private:
-  bool isRecent(const struct stat &Status) const {
-    return static_cast<uint64_t>(nanosOf(Status.st_mtim)) <= LastSign;
+  bool isRecent(const std::string &Path, const struct stat &Status) const {
+    const uint64_t Modified = nanosOf(Status.st_mtim);
+    return Modified <= LastSign ||
+           Modified - LastSign <=
+               leadOf(parentOf(Path), Tracker.stash().directory());
   }
 
   bool hasInode(const Entry &Expected, const struct stat &Status) {
@@ -103,7 +118,7 @@ private:
     const FileStamp &Stamp = File->Stamp;
     return Stamp.IsShared == 0 && fitsStamp(Stamp, Status) &&
            (Stamp.Modified != 0 ||
-            (isRecent(Status) &&
+            (isRecent(Path, Status) &&
              (Stamp.Inode == 0 || Stamp.Inode == Status.st_ino)));
   }
 

@@ -218,9 +218,14 @@ class JobTest(WatchedTest):
         subprocess.run([*words, *flags], input=source, text=True, check=True)
         return str(path)
 
-    def clock_library(self, lag):
-        """Sets the wall clock back by lag seconds, which is C code."""
+    def clock_library(self, lag, server_lag=0):
+        """Sets the wall clock back by lag seconds, which is C code, and the
+        clock of the checkpoint's file server by server_lag."""
         source = """
+            #include <fcntl.h>
+            #include <stdio.h>
+            #include <string.h>
+            #include <sys/stat.h>
             #include <time.h>
             int clock_gettime(clockid_t which, struct timespec *now) {
               static unsigned count;
@@ -228,8 +233,17 @@ class JobTest(WatchedTest):
               int result = real(which, now);
               now->tv_sec -= which == CLOCK_REALTIME ? LAG : 0;
               return result;
+            }
+            int fstat(int file, struct stat *status) {
+              char link[64], path[4096] = "";
+              sprintf(link, "/proc/self/fd/%d", file);
+              readlink(link, path, sizeof path - 1);
+              int result = fstatat(file, "", status, AT_EMPTY_PATH);
+              status->st_mtime -= strstr(path, "cuint.files") ? SERVER_LAG : 0;
+              return result;
             }"""
-        return self.library("lag.so", source, "-D_GNU_SOURCE", f"-DLAG={lag}")
+        flags = (f"-DLAG={lag}", f"-DSERVER_LAG={server_lag}")
+        return self.library("lag.so", source, "-D_GNU_SOURCE", *flags)
 
     def fault_library(self):
         source = (HERE / "Faults.c").read_text()

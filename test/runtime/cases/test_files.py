@@ -28,6 +28,13 @@ class Rollback(FilesTest):
         self.kill_at("updates 2", 48, LD_PRELOAD=self.clock_library(600))
         self.assert_undisturbed(self.complete("updates 2"), "updates 2")
 
+    @stand_in_only
+    def test_a_file_server_whose_clock_is_ahead_of_all_others(self):
+        behind = {"LD_PRELOAD": self.clock_library(600, server_lag=600)}
+        self.kill_at("updates 2", 48, **behind)
+        run = self.complete("updates 2", **behind)
+        self.assert_undisturbed(run, "updates 2")
+
     def test_a_log_that_takes_both_standard_streams(self):
         self.assert_survives("redirects 1")
 
@@ -193,6 +200,16 @@ class OthersChanges(FilesTest):
     def test_an_edit_that_keeps_the_size(self):
         self.stop_at("appends", 55, LOG="log")
         time.sleep(0.02)
+        with open(self.work / "log", "r+") as file:
+            file.write("#")
+        run = self.complete("appends", LOG="log")
+        self.assertIn("someone else has changed 'log'", run.err)
+        self.assertEqual(self.lines()[0], "# 1")
+
+    @stand_in_only
+    def test_such_an_edit_long_after_a_kill(self):
+        long_ago = self.clock_library(600, server_lag=600)
+        self.kill_at("appends", 55, LOG="log", LD_PRELOAD=long_ago)
         with open(self.work / "log", "r+") as file:
             file.write("#")
         run = self.complete("appends", LOG="log")
