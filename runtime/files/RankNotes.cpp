@@ -9,6 +9,16 @@ namespace cuint {
 
 constexpr const char *SignPrefix = "moved-";
 
+/// Returns 0 if the file system does not tell.
+static uint64_t birthOf(const std::string &Path) {
+  struct statx Status{};
+  if (statx(AT_FDCWD, Path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME,
+            &Status) != 0 ||
+      (Status.stx_mask & STATX_BTIME) == 0)
+    return 0;
+  return nanosOf({Status.stx_btime.tv_sec, Status.stx_btime.tv_nsec});
+}
+
 std::string RankNotes::signOf(const TrackedFile &File) const {
   return Copies.directory() + "/" + SignPrefix +
          std::to_string(File.Stamp.Inode);
@@ -39,14 +49,8 @@ void RankNotes::noteFound(TrackedFile &File, const std::string &Path,
   File.MayBeOriginal |= HasMoved || IsFirstLook;
   if (HasMoved)
     History.noteAlias(File, AnyName);
-  struct statx Status{};
-  File.IsYoung = File.MayBeOriginal &&
-                 statx(AT_FDCWD, Path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME,
-                       &Status) == 0 &&
-                 (Status.stx_mask & STATX_BTIME) != 0 &&
-                 static_cast<uint64_t>(nanosOf(
-                     {Status.stx_btime.tv_sec, Status.stx_btime.tv_nsec})) >
-                     Began + History.log().clockLag();
+  File.IsYoung =
+      File.MayBeOriginal && birthOf(Path) > Began + History.log().clockLag();
 }
 
 bool RankNotes::isWorthKeeping(const TrackedFile &File, uint64_t Bytes) const {
