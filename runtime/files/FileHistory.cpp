@@ -3,6 +3,8 @@
 #include "files/Disk.h"
 #include "support/Algorithms.h"
 
+#include <unistd.h>
+
 namespace cuint {
 
 std::vector<Range> gapsIn(const FileRecord &File, uint64_t Epoch, Range Bytes,
@@ -178,6 +180,10 @@ void FileHistory::append() {
 }
 
 void FileHistory::rewrite() {
+  if (IsRank && (Log.isOpen() || !Fault.empty()) &&
+      access(LogPath.c_str(), F_OK) != 0 && Order.mayHaveGoneBack())
+    noteGap("the order of the ranks' changes was lost with " +
+            inQuotes(Copies.directory()));
   std::string Records;
   encodeRecord(Records, Epochs);
   for (auto &[Id, File] : Files) {

@@ -23,9 +23,18 @@ public:
   /// A guess is in order with the rank's own times, but not with another's.
   static bool isGuess(uint64_t Time) { return Time % 2 != 0; }
 
+  /// Call it when the directory has been removed. Returns whether a rank may
+  /// since have got a time below one that this rank had got before.
+  bool mayHaveGoneBack();
+
 private:
+  uint64_t advance();
+
   Stash &Place;
+  /// The time at which the count began, or 0 if the ranks cannot agree on one.
+  uint64_t Origin = 0;
   uint64_t Last = 0;
+  bool HasGoneBack = false;
   bool HasWarned = false;
 };
 

@@ -213,6 +213,21 @@ TEST_F(SharedTable, TheClockGoesOnWhenItsDirectoryHasBeenRemoved) {
   EXPECT_FALSE(LogicalClock::isGuess(After));
 }
 
+TEST_F(SharedTable, ARemovalLeavesAGapOnlyIfTheClockThenGoesBack) {
+  const std::string Directory = First.stash().directory();
+  const auto RemoveAndMerge = [&](const char *NextCounter) {
+    std::filesystem::remove_all(Directory);
+    First.stash().create();
+    if (NextCounter)
+      std::filesystem::create_symlink(NextCounter, Directory + "/clock");
+    First.history().rewrite();
+    Second.history().rewrite();
+    return merge();
+  };
+  EXPECT_FALSE(RemoveAndMerge(nullptr).Epochs.HasGap);
+  EXPECT_TRUE(RemoveAndMerge("clock-1000").Epochs.HasGap);
+}
+
 TEST_F(SharedTable, AFileThatCannotBeExaminedIsNotTakenForGone) {
   tableOf(Second).Descriptors.push_back(INT_MAX);
   EXPECT_EQ(lossAfterAPatch(), Loss::Patched);
