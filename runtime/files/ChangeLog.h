@@ -80,6 +80,7 @@ public:
   uint64_t clockLag() const { return ClockLag; }
 
   bool isOpen() const { return Map.isMapped(); }
+  bool hasBeenWritten() const { return End != 0; }
   /// Whether most records are likely to have been outdated by later ones.
   bool isBloated() const { return End > 4 * FirstEnd + (64 << 20); }
   LogHeader &header() { return *reinterpret_cast<LogHeader *>(Map.data()); }

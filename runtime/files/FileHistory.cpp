@@ -180,8 +180,8 @@ void FileHistory::append() {
 }
 
 void FileHistory::rewrite() {
-  if (IsRank && (Log.isOpen() || !Fault.empty()) &&
-      access(LogPath.c_str(), F_OK) != 0 && Order.mayHaveGoneBack())
+  if (IsRank && Log.hasBeenWritten() && access(LogPath.c_str(), F_OK) != 0 &&
+      Order.mayHaveGoneBack())
     noteGap("the order of the ranks' changes was lost with " +
             inQuotes(Copies.directory()));
   std::string Records;

@@ -14,7 +14,8 @@ namespace {
 constexpr uint64_t HeartbeatSlack = 60 * NanosPerSecond;
 
 /// Returns how far the clock of the Directory's server is ahead of the one that
-/// gives the heartbeats in LogDirectory, or 0 if that cannot be learned.
+/// gives the heartbeats in LogDirectory, or 0 if that cannot be learned. The
+/// clocks are taken to differ as they did in the last attempt.
 uint64_t leadOf(const std::string &Directory, const std::string &LogDirectory) {
   uint64_t Lead = 0;
   bestEffort([&] {
