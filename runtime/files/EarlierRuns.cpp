@@ -171,37 +171,38 @@ void keepUnrepeated(const std::string &Directory) {
          "; remove it if it is of no use");
 }
 
+/// Returns the main log, with the ranks' logs at those Paths as a new epoch.
+LogContents readMerged(const HistoryPlace &Place,
+                       const std::vector<std::string> &Paths) {
+  std::vector<LogContents> Logs;
+  Logs.reserve(Paths.size());
+  for (const std::string &Path : Paths)
+    // The job has been copied with its checkpoint, and the original's files
+    // are not its own.
+    if (KeptEpochs &Epochs = Logs.emplace_back(readLog(Path)).Epochs;
+        Epochs.Directory != Place.Directory && Place.MayHaveMoved)
+      Epochs.Base = Place.Base;
+  LogContents Whole;
+  Whole.Epochs = Logs.front().Epochs;
+  if (const std::string Main = Place.Directory + "/" + MainLog;
+      statusOf(Main)) {
+    Whole = readLog(Main);
+    Whole.Epochs.Base = chooseBase(Whole, Place.Base, Place.Directory);
+    Whole.Epochs.Directory = Place.Directory;
+  }
+  appendEpoch(Whole, mergeLogs(std::move(Logs)));
+  return Whole;
+}
+
 /// Adds the logs that ranks have left to the main one. Returns false if there
 /// are none.
 bool mergeRanks(const HistoryPlace &Place) {
-  const std::vector<std::string> Paths = logsIn(Place.Directory, true);
   const std::string Main = Place.Directory + "/" + MainLog;
   const std::string Merged = Place.Directory + "/" + MergedLog;
-  if (!statusOf(Merged)) {
-    if (Paths.empty())
-      return false;
-    std::vector<LogContents> Logs;
-    Logs.reserve(Paths.size());
-    for (const std::string &Path : Paths)
-      // The job has been copied with its checkpoint, and the original's files
-      // are not its own.
-      if (KeptEpochs &Epochs = Logs.emplace_back(readLog(Path)).Epochs;
-          Epochs.Directory != Place.Directory && Place.MayHaveMoved)
-        Epochs.Base = Place.Base;
-    LogContents Whole;
-    Whole.Epochs = Logs.front().Epochs;
-    if (statusOf(Main)) {
-      Whole = readLog(Main);
-      Whole.Epochs.Base = chooseBase(Whole, Place.Base, Place.Directory);
-      Whole.Epochs.Directory = Place.Directory;
-    }
-    appendEpoch(Whole, mergeLogs(std::move(Logs)));
-    const auto Files = trackerFor(Place, MergedLog, std::move(Whole));
-    Files->history().rewrite();
-    if (!Files->history().fault().empty())
-      throw Failure(Files->history().fault());
-  }
-  for (const std::string &Path : Paths)
+  writeMergedLog(Place);
+  if (!statusOf(Merged))
+    return false;
+  for (const std::string &Path : logsIn(Place.Directory, true))
     require(unlink(Path.c_str()) == 0, "remove", Path);
   removeSigns(Place.Directory);
   syncPaths({Place.Directory});
@@ -242,6 +243,22 @@ std::string describePaths(const std::vector<std::string> &Paths) {
              ? Text
              : Text + " and " + std::to_string(Paths.size() - MostNamed) +
                    " more";
+}
+
+void writeMergedLog(const HistoryPlace &Place) {
+  const std::vector<std::string> Paths = logsIn(Place.Directory, true);
+  const std::string Merged = Place.Directory + "/" + MergedLog;
+  if (Paths.empty() || statusOf(Merged))
+    return;
+  try {
+    const auto Files = trackerFor(Place, MergedLog, readMerged(Place, Paths));
+    Files->history().rewrite();
+    if (!Files->history().fault().empty())
+      throw Failure(Files->history().fault());
+  } catch (...) {
+    unlink(Merged.c_str());
+    throw;
+  }
 }
 
 std::unique_ptr<FileTracker> takeUpHistory(const HistoryPlace &Place) {

@@ -46,6 +46,10 @@ void noteTakenFiles(FileTracker &Files);
 /// takeUpHistory() adds their logs to the job's.
 std::unique_ptr<FileTracker> beginRankHistory(const HistoryPlace &Place);
 
+/// Does the part of that which needs room on the disk. If it throws Failure or
+/// Refusal, the ranks may go on with their logs; otherwise they must not.
+void writeMergedLog(const HistoryPlace &Place);
+
 /// Puts the files back as they were before this attempt's rollback. All ranks
 /// must have ceased to change them. Throws Failure.
 void undoAttempt(HistoryPlace Place);

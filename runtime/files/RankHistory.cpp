@@ -15,6 +15,11 @@ void closeLog(FileHistory &History) {
   }
 }
 
+void reopenLog(ChangeLog &Log) {
+  if (Log.isOpen() && std::exchange(Log.header().IsSealed, 0) != 0)
+    fsync(Log.descriptor());
+}
+
 } // namespace
 
 void onAllOrNone(Peers &Ranks, const std::function<void()> &Action) {
@@ -51,8 +56,14 @@ void withJobHistory(Peers &Ranks, FileWatch &Watch,
       checkOpenFiles(Watch, *Own, true);
       closeLog(Own->history());
     });
-    if (!Error.empty())
+    Step([&] {
+      if (Ranks.rank() == 0)
+        writeMergedLog(Place);
+    });
+    if (!Error.empty()) {
+      reopenLog(Own->history().log());
       return Own.get();
+    }
     Step([&] { Own.reset(); });
     Step([&] {
       if (Ranks.rank() != 0)

@@ -22,7 +22,8 @@ void onAllOrNone(Peers &Ranks, const std::function<void()> &Action);
 
 /// Has the first rank run Action on the whole job's history, and puts a new
 /// tracker in the place of Own. Reopen may change descriptors before that takes
-/// them up. All ranks must call it. Throws Failure on all.
+/// them up. All ranks must call it. Throws Failure on all, and then Own
+/// stays unless its log has been merged.
 void withJobHistory(Peers &Ranks, FileWatch &Watch,
                     std::unique_ptr<FileTracker> &Own, HistoryPlace Place,
                     const std::function<void(FileTracker &)> &Action,

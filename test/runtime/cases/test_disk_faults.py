@@ -3,6 +3,8 @@
 import os
 
 from harness import STOPPED, JobTest, stand_in_only
+from mpi_harness import MarksTest
+from processes import wait_until
 
 # While the file FAULT_SIGN exists, these fail for the files whose names hold
 # FAULT_STAT, FAULT_FSTAT or FAULT_WRITE.
@@ -37,6 +39,10 @@ int fstat(int file, struct stat *out) {
 ssize_t pwrite(int file, const void *bytes, size_t size, off_t at) {
   return file_fails("FAULT_WRITE", file, ENOSPC)
              ? -1 : REAL(pwrite)(file, bytes, size, at);
+}
+ssize_t write(int file, const void *bytes, size_t size) {
+  return file_fails("FAULT_WRITE", file, ENOSPC)
+             ? -1 : REAL(write)(file, bytes, size);
 }
 """
 
@@ -84,3 +90,48 @@ class Faults(JobTest):
         self.assertEqual(self.ask("status")["state"], "running")
         self.release()
         self.assert_plain(job.finish(), "one-launch")
+
+
+@stand_in_only
+class FullDiskOfRanks(MarksTest):
+    ranks = 2
+
+    def lay_out(self, name):
+        """Leaves the ranks no file to share."""
+        folder = super().lay_out(name)
+        (folder / "log").unlink()
+        for each in ("log", *(f"frame-{n}" for n in range(0, 50, 10))):
+            (folder / each).symlink_to(os.devnull)
+        return folder
+
+    def survive(self, is_full_at_start):
+        sign = self.folder.with_name("sign")
+        library = self.library("faults.so", FAULTS, "-D_GNU_SOURCE")
+        if is_full_at_start:
+            sign.touch()
+        job = self.start(
+            self.command,
+            ["env", f"LD_PRELOAD={library}"],
+            NAP=200,
+            FAULT_WRITE="cuint.files/",
+            FAULT_SIGN=sign,
+        )
+        wait_until((self.work / "rank-1").exists, "the set-up")
+        if not is_full_at_start:
+            self.cuint("snapshot")
+            sign.touch()
+        asked = self.start_cuint("snapshot")
+        job.wait_for_line("mark.*No space left")
+        sign.unlink()
+        self.assertEqual(asked.finish().status, 0)
+        self.cuint("stop")
+        run = job.finish()
+        self.assertEqual(run.status, STOPPED, run.err)
+        self.assertNotIn("someone else", run.err)
+        self.assertTrue(self.jumps(self.assert_ends_as_plain()))
+
+    def test_from_the_start(self):
+        self.survive(is_full_at_start=True)
+
+    def test_between_two_saves(self):
+        self.survive(is_full_at_start=False)
