@@ -88,7 +88,8 @@ std::vector<FileOffset> offsetsOfOpenFiles(FileWatch &Watch) {
 void markFiles(FileWatch &Watch, MarkedOutput &Mark) {
   Watch.withTracker([&](FileTracker &Files) {
     FileHistory &History = Files.history();
-    if (History.paths().empty())
+    // A rerun makes the set-up's files again, though they may be gone by now.
+    if (History.paths().empty() && Mark.MadeInSetUp.empty())
       return;
     History.beginEpoch();
     Mark.History = History.epochs().History;

@@ -320,13 +320,18 @@ MarkedOutput ProgramFiles::takeMark(Peers &Ranks, bool IsLastSaved) {
       Mark.Offsets = offsetsOfOpenFiles(*Watch);
     });
   });
+  const std::string &Base = Settings.Place.Base;
+  const std::vector<std::string> Made =
+      gatherPaths(Ranks, Base, Mark.MadeInSetUp);
   ChangedBefore = changedPaths();
+  for (const std::string &Path : Made)
+    ChangedBefore.insert(absoluteIn(Base, Path));
   const std::lock_guard<std::mutex> Held(Syncing);
   withJobHistory(
       Ranks, *Watch, Tracker, Settings.Place,
       [&](FileTracker &Files) {
         FileHistory &History = Files.history();
-        if (History.paths().empty())
+        if (History.paths().empty() && Made.empty())
           return;
         Mark.History = History.epochs().History;
         Mark.Epoch = History.current();
@@ -396,11 +401,16 @@ std::set<std::string> ProgramFiles::changedPaths() {
   return Changed;
 }
 
-std::set<std::string> ProgramFiles::changedByRanks() const {
-  const Unwatched Scope;
+std::set<std::string> ProgramFiles::knownOutputs() {
   std::set<std::string> Changed;
-  if (Settings.IsRank)
+  if (const Unwatched Scope; Settings.IsRank)
     bestEffort([&] { Changed = pathsInMainLog(Settings.Place.Directory); });
+  if (Watch)
+    Watch->withTracker([&](FileTracker &Files) {
+      FileHistory &History = Files.history();
+      for (const std::string &Name : pathsChangedSince(History, FirstEpoch))
+        Changed.insert(History.absolute(Name));
+    });
   return Changed;
 }
 

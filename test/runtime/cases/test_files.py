@@ -167,6 +167,9 @@ class Inputs(FilesTest):
                 self.assertIn("resuming", run.err)
                 self.assert_undisturbed(run, "parameters")
 
+    def test_a_file_of_the_set_up_is_none_and_stays_removed(self):
+        self.assert_survives("scratch")
+
 
 class Special(FilesTest):
     def lay_out(self, folder):

@@ -140,6 +140,15 @@ class Files(SharedFilesTest):
         self.assertEqual(tree(self.work), self.wanted)
 
 
+class Scratch(MarksTest):
+    command, ranks = "scratch", 2
+
+    def test_a_file_of_the_set_up_stays_removed(self):
+        for trip in (10, 50):
+            self.assertEqual(self.stop_at(trip, NAP=20).status, STOPPED)
+        self.assertTrue(self.jumps(self.assert_ends_as_plain()))
+
+
 @stand_in_only
 class EachLogOperation(MarksTest):
     """One rank is killed at each operation on its log of changed files."""

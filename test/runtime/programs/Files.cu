@@ -280,6 +280,15 @@ static void parameters(Word) {
   });
 }
 
+/// The set-up makes a file, which one step reads and removes.
+static void scratch(Word) {
+  std::ofstream("scratch") << 7;
+  simulate([](long Step, Word Result) {
+    if (Word Added = 0; Step == 3 && std::ifstream("scratch") >> Added)
+      std::printf("%llu %d\n", Result + Added, std::remove("scratch"));
+  });
+}
+
 /// With 5 it draws a progress bar. With 2 the device prints too. With 3 each
 /// line has the process's ID, and with 4 cout has a buffer of its own.
 static void prints(Word How) {
@@ -504,6 +513,7 @@ int main(int Count, char **Words) {
                       {"revises", revises},
                       {"chatters", chatters},
                       {"parameters", parameters},
+                      {"scratch", scratch},
                       {"parent", parent},
                       {"ends-on-signal", endsOnSignal},
                       {"sets-up", setsUp}},

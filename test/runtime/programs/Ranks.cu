@@ -432,6 +432,30 @@ static void marked(Word Seed) {
   printTotal(Sum);
 }
 
+/// The last rank's set-up makes a file. All read it, and then it is removed.
+static void scratch(Word) {
+  Word *Bins = deviceZeros(BinCount), *Edges = deviceZeros(2);
+  if (Rank == Size - 1)
+    std::ofstream("scratch") << 7;
+  MPI_Barrier(MPI_COMM_WORLD);
+  int Step = 0;
+  keep("step", Step);
+  for (; Step < 100; ++Step) {
+    if (cuint_mark())
+      std::fprintf(stderr, "jumped to trip %d\n", Step);
+    step(Step);
+    Word Added = 0;
+    if (Step == 2)
+      std::ifstream("scratch") >> Added;
+    if (Step == 3 && Rank == Size - 1)
+      std::remove("scratch");
+    advance<<<2, 4>>>(Bins, Edges, Step + Added, 0);
+    nap(numberFrom("NAP", 0));
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  printTotal(checksumOf(Bins, BinCount));
+}
+
 static void dieIn(long Microseconds) {
   sigevent Kill{};
   Kill.sigev_signo = SIGKILL;
@@ -500,6 +524,7 @@ int main(int Count, char **Words) {
                {"crowds", crowds},
                {"dumps", dumps},
                {"marked", marked},
+               {"scratch", scratch},
                {"shuffles", shuffles},
                {"direct", direct}},
               Count, Words);
