@@ -183,14 +183,16 @@ LogContents readMerged(const HistoryPlace &Place,
         Epochs.Directory != Place.Directory && Place.MayHaveMoved)
       Epochs.Base = Place.Base;
   LogContents Whole;
-  Whole.Epochs = Logs.front().Epochs;
+  if (!Logs.empty())
+    Whole.Epochs = Logs.front().Epochs;
   if (const std::string Main = Place.Directory + "/" + MainLog;
       statusOf(Main)) {
     Whole = readLog(Main);
     Whole.Epochs.Base = chooseBase(Whole, Place.Base, Place.Directory);
     Whole.Epochs.Directory = Place.Directory;
   }
-  appendEpoch(Whole, mergeLogs(std::move(Logs)));
+  if (!Logs.empty())
+    appendEpoch(Whole, mergeLogs(std::move(Logs)));
   return Whole;
 }
 
@@ -199,10 +201,12 @@ LogContents readMerged(const HistoryPlace &Place,
 bool mergeRanks(const HistoryPlace &Place) {
   const std::string Main = Place.Directory + "/" + MainLog;
   const std::string Merged = Place.Directory + "/" + MergedLog;
-  writeMergedLog(Place);
+  const std::vector<std::string> Paths = logsIn(Place.Directory, true);
+  if (!Paths.empty())
+    writeMergedLog(Place);
   if (!statusOf(Merged))
     return false;
-  for (const std::string &Path : logsIn(Place.Directory, true))
+  for (const std::string &Path : Paths)
     require(unlink(Path.c_str()) == 0, "remove", Path);
   removeSigns(Place.Directory);
   syncPaths({Place.Directory});
@@ -248,7 +252,7 @@ std::string describePaths(const std::vector<std::string> &Paths) {
 void writeMergedLog(const HistoryPlace &Place) {
   const std::vector<std::string> Paths = logsIn(Place.Directory, true);
   const std::string Merged = Place.Directory + "/" + MergedLog;
-  if (Paths.empty() || statusOf(Merged))
+  if (logsIn(Place.Directory, false).empty() || statusOf(Merged))
     return;
   try {
     const auto Files = trackerFor(Place, MergedLog, readMerged(Place, Paths));

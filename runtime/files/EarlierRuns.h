@@ -46,8 +46,9 @@ void noteTakenFiles(FileTracker &Files);
 /// takeUpHistory() adds their logs to the job's.
 std::unique_ptr<FileTracker> beginRankHistory(const HistoryPlace &Place);
 
-/// Does the part of that which needs room on the disk. If it throws Failure or
-/// Refusal, the ranks may go on with their logs; otherwise they must not.
+/// Writes that sum beside the logs, even if no rank has one, so that a full
+/// disk shows before any of them is touched. If it throws Failure or Refusal,
+/// the ranks may go on with their logs; otherwise they must not.
 void writeMergedLog(const HistoryPlace &Place);
 
 /// Puts the files back as they were before this attempt's rollback. All ranks

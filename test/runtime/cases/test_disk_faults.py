@@ -37,7 +37,9 @@ int fstat(int file, struct stat *out) {
   return file_fails("FAULT_FSTAT", file, ESTALE) ? -1 : REAL(fstat)(file, out);
 }
 ssize_t pwrite(int file, const void *bytes, size_t size, off_t at) {
-  return file_fails("FAULT_WRITE", file, ENOSPC)
+  struct stat old;
+  int grows = REAL(fstat)(file, &old) || at + size > old.st_size;
+  return grows && file_fails("FAULT_WRITE", file, ENOSPC)
              ? -1 : REAL(pwrite)(file, bytes, size, at);
 }
 ssize_t write(int file, const void *bytes, size_t size) {
@@ -104,7 +106,7 @@ class FullDiskOfRanks(MarksTest):
             (folder / each).symlink_to(os.devnull)
         return folder
 
-    def survive(self, is_full_at_start):
+    def survive(self, is_full_at_start=False):
         sign = self.folder.with_name("sign")
         library = self.library("faults.so", FAULTS, "-D_GNU_SOURCE")
         if is_full_at_start:
@@ -116,8 +118,9 @@ class FullDiskOfRanks(MarksTest):
             FAULT_WRITE="cuint.files/",
             FAULT_SIGN=sign,
         )
-        wait_until((self.work / "rank-1").exists, "the set-up")
+        self.wait_for_all_ranks(job, "working")
         if not is_full_at_start:
+            wait_until(lambda: not (self.work / "scratch").exists(), "its use")
             self.cuint("snapshot")
             sign.touch()
         asked = self.start_cuint("snapshot")
@@ -134,4 +137,8 @@ class FullDiskOfRanks(MarksTest):
         self.survive(is_full_at_start=True)
 
     def test_between_two_saves(self):
-        self.survive(is_full_at_start=False)
+        self.survive()
+
+    def test_when_no_file_has_changed_since_the_last_save(self):
+        self.command = "scratch"
+        self.survive()
