@@ -1,10 +1,12 @@
 #include "files/OpenFiles.h"
 
 #include "files/Disk.h"
+#include "files/FileLocks.h"
 #include "host/Mappings.h"
 #include "support/Algorithms.h"
 
 #include <fcntl.h>
+#include <fstream>
 #include <sstream>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -144,6 +146,11 @@ std::vector<int> followFiles(const std::map<int, std::string> &Open,
                              const FileHistory &History,
                              const std::set<std::string> &Changed,
                              const std::vector<FileOffset> &Offsets) {
+  // Closing any descriptor of a file drops the process's locks on it.
+  std::map<int, std::vector<SavedLock>> Locks;
+  for (const auto &[Number, Path] : Open)
+    Locks[Number] =
+        locksIn(std::ifstream("/proc/self/fdinfo/" + std::to_string(Number)));
   std::vector<int> Replaced;
   for (const auto &[Number, Path] : Open) {
     const std::string Name = History.relative(Path);
@@ -167,6 +174,9 @@ std::vector<int> followFiles(const std::map<int, std::string> &Open,
         Replaced.push_back(Each);
     lseek(Number, Offset, SEEK_SET);
   }
+  for (const int Number : Replaced)
+    for (const SavedLock &Each : Locks[Number])
+      takeLock(Number, Each, Open.at(Number));
   return Replaced;
 }
 

@@ -35,7 +35,8 @@ std::map<int, std::string> pathsOfDescriptors();
 
 /// Has the descriptors that were Open follow a rollback that has Changed those
 /// paths. One that writes goes to its place in Offsets, or else to the file's
-/// end. Returns those that now have another file. Throws Failure.
+/// end. Returns those that now have another file, which they lock as they did
+/// the last. Throws Failure.
 std::vector<int> followFiles(const std::map<int, std::string> &Open,
                              const FileHistory &History,
                              const std::set<std::string> &Changed,

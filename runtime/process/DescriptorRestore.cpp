@@ -1,6 +1,7 @@
 #include "process/DescriptorRestore.h"
 
 #include "files/Disk.h"
+#include "files/FileLocks.h"
 #include "store/FileSystem.h"
 #include "support/Algorithms.h"
 #include "support/Log.h"
@@ -8,7 +9,6 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -131,14 +131,9 @@ int StagedDescriptors::make(const SavedDescriptor &Saved, bool ChecksSize) {
 void StagedDescriptors::addSettings(const SavedDescriptor &Saved, int Staged) {
   const std::vector<uint64_t> &Values = Saved.Values;
   for (const SavedLock &Lock : Saved.Locks) {
+    takeLock(Staged, Lock, Saved.Text);
     const struct flock Region = lockOfBytes(
         Lock.IsExclusive ? F_WRLCK : F_RDLCK, Lock.Start, Lock.Size);
-    if ((Lock.Command == 0
-             ? ::flock(Staged, (Lock.IsExclusive ? LOCK_EX : LOCK_SH) | LOCK_NB)
-             : fcntl(Staged, static_cast<int>(Lock.Command), &Region)) != 0 &&
-        (errno == EAGAIN || errno == EACCES))
-      throw Failure("another process has the job's lock on " +
-                    inQuotes(Saved.Text));
     if (Lock.Command == F_SETLK)
       Plan.add(
           SystemCall(SYS_fcntl, Saved.Number, F_SETLK, Plan.keepValue(Region)),

@@ -2,6 +2,7 @@
 
 #include "files/DescriptorOrigins.h"
 #include "files/Disk.h"
+#include "files/FileLocks.h"
 #include "host/LastingDescriptors.h"
 #include "process/Identity.h"
 #include "process/ProcFiles.h"
@@ -69,23 +70,6 @@ findInherited(const OpenDescriptor &Own,
   return Found;
 }
 
-std::vector<SavedLock> locksOf(const OpenDescriptor &Own) {
-  std::vector<SavedLock> Locks;
-  // As in "lock: 1: POSIX ADVISORY WRITE 123 08:01:456 0 EOF".
-  for (const std::string &Line : partsOf(Own.Details))
-    if (const std::vector<std::string> Words = wordsOf(Line);
-        Words.size() == 9 && Words[0] == "lock:") {
-      const uint64_t Start = std::stoull(Words[7]);
-      Locks.push_back(
-          {static_cast<uint64_t>(Words[2] == "POSIX"    ? F_SETLK
-                                 : Words[2] == "OFDLCK" ? F_OFD_SETLK
-                                                        : 0),
-           Words[4] == "WRITE", Start,
-           Words[8] == "EOF" ? 0 : std::stoull(Words[8]) + 1 - Start});
-    }
-  return Locks;
-}
-
 void describeFile(const OpenDescriptor &Own,
                   const std::vector<OpenDescriptor> &All,
                   SavedDescriptor &Saved) {
@@ -105,7 +89,7 @@ void describeFile(const OpenDescriptor &Own,
                      : Own.Target;
     if (IsRegular && !startsWithAny(Own.Target, {"/proc/", "/sys/"}))
       Saved.Values = {Size};
-    Saved.Locks = locksOf(Own);
+    Saved.Locks = locksIn(std::istringstream(Own.Details));
     return;
   }
   if (!IsRegular || Size > MostUnnamedBytes)

@@ -144,6 +144,13 @@ class Scratch(MarksTest):
     command, ranks = "scratch", 2
 
     def test_a_file_of_the_set_up_stays_removed(self):
+        self.survive_stops()
+
+    def test_a_lock_of_the_set_up_stays_taken(self):
+        self.command = "scratch 2"
+        self.survive_stops()
+
+    def survive_stops(self):
         for trip in (10, 50):
             self.assertEqual(self.stop_at(trip, NAP=20).status, STOPPED)
         self.assertTrue(self.jumps(self.assert_ends_as_plain()))

@@ -11,6 +11,7 @@
 #include <mpi.h>
 #include <numeric>
 #include <random>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <utility>
 
@@ -433,7 +434,13 @@ static void marked(Word Seed) {
 }
 
 /// The last rank's set-up makes a file. All read it, and then it is removed.
-static void scratch(Word) {
+/// With 2, the first rank holds a lock on another.
+static void scratch(Word How) {
+  const auto Locks = [&] {
+    return How == 2 && Rank == 0 &&
+           flock(open("lock", O_RDWR | O_CREAT, 0666), LOCK_EX | LOCK_NB) == 0;
+  };
+  Locks();
   Word *Bins = deviceZeros(BinCount), *Edges = deviceZeros(2);
   if (Rank == Size - 1)
     std::ofstream("scratch") << 7;
@@ -453,7 +460,7 @@ static void scratch(Word) {
     nap(numberFrom("NAP", 0));
     MPI_Barrier(MPI_COMM_WORLD);
   }
-  printTotal(checksumOf(Bins, BinCount));
+  printTotal(checksumOf(Bins, BinCount) + Locks());
 }
 
 static void dieIn(long Microseconds) {
