@@ -289,6 +289,7 @@ void ProgramFiles::endSetUp() {
     Watch->withTracker([&](FileTracker &Files) {
       SetUp.MadeInSetUp = pathsMadeBy(Files.history());
     });
+  ChangedBefore = changedPaths();
 }
 
 MarkedOutput ProgramFiles::takeMark() {
@@ -354,14 +355,14 @@ void ProgramFiles::jumpWith(Peers &Ranks, const MarkedOutput &Mark) {
   Whole.MadeInSetUp = gatherPaths(Ranks, Base, Mark.MadeInSetUp);
   const std::vector<std::string> Made =
       gatherPaths(Ranks, Base, SetUp.MadeInSetUp);
-  ChangedBefore = changedPaths();
+  const std::set<std::string> Tracked = trackedPaths();
   const std::lock_guard<std::mutex> Held(Syncing);
   withJobHistory(
       Ranks, *Watch, Tracker, Settings.Place,
       [&](FileTracker &Files) { rollBackToMark(Files, Whole, Made, Settings); },
       [&](FileHistory &Next) {
         std::set<std::string> Written;
-        for (const std::string &Path : ChangedBefore)
+        for (const std::string &Path : Tracked)
           Written.insert(Next.relative(Path));
         followFiles(Open, Next, Written, Whole.Offsets);
       });
@@ -395,22 +396,30 @@ std::set<std::string> ProgramFiles::changedPaths() {
   std::set<std::string> Changed = ChangedBefore;
   if (Watch)
     Watch->withTracker([&](FileTracker &Files) {
-      for (const auto &[Name, Path] : Files.history().paths())
-        Changed.insert(Files.history().absolute(Name));
+      FileHistory &History = Files.history();
+      for (const auto &[Name, Path] : History.paths())
+        if (const TrackedFile *const File = History.file(Path.Now.File);
+            !Path.Past.empty() || (File && !File->Record.Past.empty()))
+          Changed.insert(History.absolute(Name));
     });
   return Changed;
 }
 
-std::set<std::string> ProgramFiles::knownOutputs() {
-  std::set<std::string> Changed;
-  if (const Unwatched Scope; Settings.IsRank)
-    bestEffort([&] { Changed = pathsInMainLog(Settings.Place.Directory); });
+std::set<std::string> ProgramFiles::trackedPaths() {
+  std::set<std::string> Tracked;
   if (Watch)
     Watch->withTracker([&](FileTracker &Files) {
-      FileHistory &History = Files.history();
-      for (const std::string &Name : pathsChangedSince(History, FirstEpoch))
-        Changed.insert(History.absolute(Name));
+      for (const auto &[Name, Path] : Files.history().paths())
+        Tracked.insert(Files.history().absolute(Name));
     });
+  return Tracked;
+}
+
+std::set<std::string> ProgramFiles::changedByRanks() const {
+  const Unwatched Scope;
+  std::set<std::string> Changed;
+  if (Settings.IsRank)
+    bestEffort([&] { Changed = pathsInMainLog(Settings.Place.Directory); });
   return Changed;
 }
 

@@ -127,9 +127,11 @@ public:
   bool tracksChanges() const { return Tracker != nullptr; }
   /// Returns the absolute paths that the job has changed.
   std::set<std::string> changedPaths();
-  /// At the first mark, returns those that the set-up has changed, and in a
-  /// rank also those that any rank of an earlier attempt has.
-  std::set<std::string> knownOutputs();
+  /// Returns those that it is recording, which it may only have opened for
+  /// writing.
+  std::set<std::string> trackedPaths();
+  /// In a rank, returns those that any rank of an earlier attempt has changed.
+  std::set<std::string> changedByRanks() const;
   /// In a restored process, whose files have been put back: takes up the
   /// records in Directory, and the new run's given streams. Throws Failure or
   /// Refusal.
@@ -198,7 +200,8 @@ private:
   TimeBudget Marking{std::chrono::milliseconds(50)};
   /// What each mark has of the first one.
   MarkedOutput SetUp;
-  /// The paths of a rank's earlier logs, and those that any rank's set-up made.
+  /// The changed paths that the history may have forgotten: those of the
+  /// set-up, and of a rank's earlier logs.
   std::set<std::string> ChangedBefore;
   uint64_t PrintedAtLastCall = 0;
   /// The epoch of the last image that is durable, or 0.

@@ -212,9 +212,8 @@ void jumpFiles(Job &TheJob, const Checkpoint &Saved,
 void takeUpInputs(Session &Run, std::vector<InputFile> Read) {
   if (Read.empty())
     return;
-  // The saved run has taken for input what other ranks have written, and what
-  // it has made itself and removed again.
-  const std::set<std::string> Outputs = Run.Files.knownOutputs();
+  // A rank takes the other ranks' output for input.
+  const std::set<std::string> Outputs = Run.Files.changedByRanks();
   eraseIf(Read, [&](const InputFile &Each) {
     return Outputs.count(withoutLinks(Each.Path)) != 0;
   });

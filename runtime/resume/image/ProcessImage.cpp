@@ -178,7 +178,7 @@ ProcessImage::capture(Capture &Next, const std::function<void()> &AddHistory,
   AddHistory();
 
   Image.Output = Run.Files.takeImage();
-  Image.Inputs = Inputs->describe(Run.Files.changedPaths());
+  Image.Inputs = Inputs->describe(Run.Files.trackedPaths());
   Image.DeviceBytes = Arena::totalBytes();
   for (const auto &Each : Run.Devices)
     if (const InterruptibleLaunch *const Launch = Run.Launches.on(Each.get()))

@@ -167,7 +167,16 @@ class Inputs(FilesTest):
                 self.assertIn("resuming", run.err)
                 self.assert_undisturbed(run, "parameters")
 
-    def test_a_file_of_the_set_up_is_none_and_stays_removed(self):
+    def test_it_is_tied_to_one_that_the_job_could_have_written(self):
+        for change in (lambda path: path.write_text("6"), os.remove):
+            for way in self.each_way("marks", "image with marks"):
+                with way:
+                    self.stop_at("parameters 2", 25)
+                    change(self.work / "input.solver")
+                    run = self.complete("parameters 2")
+                    self.assertEqual(run.status, REFUSED, run.err)
+
+    def test_a_scratch_file_of_the_set_up_stays_removed(self):
         self.assert_survives("scratch")
 
 

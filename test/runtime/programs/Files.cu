@@ -271,10 +271,15 @@ static void special(Word) {
   });
 }
 
-/// One step reads a file, and the later ones use what it has held.
-static void parameters(Word) {
+/// One step reads a file, and the later ones use what it has held. With 2 it
+/// opens the file for writing too, and the set-up makes it if it is missing.
+static void parameters(Word How) {
+  if (How == 2 && access("input.solver", F_OK) != 0)
+    std::ofstream("input.solver") << 1;
+  const auto Mode = How == 2 ? std::ios::in | std::ios::out : std::ios::in;
   simulate([&](long Step, Word Result) {
-    if (Word Start = 0; Step == 3 && std::ifstream("input.solver") >> Start)
+    if (Word Start = 0;
+        Step == 3 && std::fstream("input.solver", Mode) >> Start)
       CHECK(cudaMemcpy(Value, &Start, sizeof Start, cudaMemcpyDefault));
     std::printf("%llu\n", Result);
   });
