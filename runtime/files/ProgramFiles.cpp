@@ -290,6 +290,9 @@ void ProgramFiles::endSetUp() {
       SetUp.MadeInSetUp = pathsMadeBy(Files.history());
     });
   ChangedBefore = changedPaths();
+  for (const std::string &Path : ChangedBefore)
+    if (std::string Target = targetOf(Path); !Target.empty())
+      LinksOfSetUp[Path] = std::move(Target);
 }
 
 MarkedOutput ProgramFiles::takeMark() {
@@ -322,9 +325,12 @@ MarkedOutput ProgramFiles::takeMark(Peers &Ranks, bool IsLastSaved) {
     });
   });
   const std::string &Base = Settings.Place.Base;
-  const std::vector<std::string> Made =
-      gatherPaths(Ranks, Base, Mark.MadeInSetUp);
   ChangedBefore = changedPaths();
+  std::vector<std::string> Made = Mark.MadeInSetUp;
+  eraseIf(Made, [&](const std::string &Path) {
+    return ChangedBefore.count(absoluteIn(Base, Path)) == 0;
+  });
+  Made = gatherPaths(Ranks, Base, Made);
   for (const std::string &Path : Made)
     ChangedBefore.insert(absoluteIn(Base, Path));
   const std::lock_guard<std::mutex> Held(Syncing);
@@ -402,6 +408,9 @@ std::set<std::string> ProgramFiles::changedPaths() {
             !Path.Past.empty() || (File && !File->Record.Past.empty()))
           Changed.insert(History.absolute(Name));
     });
+  for (const auto &[Path, Target] : LinksOfSetUp)
+    if (targetOf(Path) == Target)
+      Changed.erase(Path);
   return Changed;
 }
 

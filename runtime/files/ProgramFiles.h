@@ -125,7 +125,8 @@ public:
   /// back. The program's threads must be held.
   MarkedOutput takeImage();
   bool tracksChanges() const { return Tracker != nullptr; }
-  /// Returns the absolute paths that the job has changed.
+  /// Returns the absolute paths that the job has changed, less the links that
+  /// are as the set-up has left them, since a rerun's may lead to other inputs.
   std::set<std::string> changedPaths();
   /// Returns those that it is recording, which it may only have opened for
   /// writing.
@@ -203,6 +204,7 @@ private:
   /// The changed paths that the history may have forgotten: those of the
   /// set-up, and of a rank's earlier logs.
   std::set<std::string> ChangedBefore;
+  std::map<std::string, std::string> LinksOfSetUp;
   uint64_t PrintedAtLastCall = 0;
   /// The epoch of the last image that is durable, or 0.
   uint64_t ImageEpoch = 0;

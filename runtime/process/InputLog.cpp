@@ -84,6 +84,15 @@ bool isDriver(const std::string &Path) {
   return Path.find("/libcuda.so") != std::string::npos;
 }
 
+/// Whether the Path, or a directory or link on its way, is among the Places.
+bool passesThrough(std::filesystem::path Path,
+                   const std::set<std::string> &Places) {
+  for (; Path.has_relative_path(); Path = Path.parent_path())
+    if (Places.count(withoutLinks(Path.parent_path()) / Path.filename()) != 0)
+      return true;
+  return false;
+}
+
 } // namespace
 
 InputLog::InputLog(const std::atomic<bool> &Working)
@@ -128,6 +137,8 @@ void InputLog::noteContents(int Number, const std::string &Path, int Flags) {
   noteFile(Path, Status);
   if (IsWorking && !OpenedAtWork.insert(Path).second)
     Files[Path].IsPolled = true;
+  else
+    Targets[Path] = targetOf(pathOfDescriptor(Number));
 }
 
 void InputLog::noteOpened(long Number, int At, const char *Path, int Flags) {
@@ -253,10 +264,18 @@ InputLog::dataFiles(const std::set<std::string> &Outputs) {
   ProcessInputs Inputs;
   {
     const std::lock_guard<std::mutex> Held(Lock);
-    for (const auto &[Path, File] : Files)
-      if (!File.IsPolled && Path != Executable && !isLibrary(Path) &&
-          !isOfSystem(Path) && Outputs.count(withoutLinks(Path)) == 0)
-        Inputs.Files.push_back(File);
+    for (const auto &[Path, File] : Files) {
+      if (File.IsPolled || Path == Executable || isLibrary(Path) ||
+          isOfSystem(Path))
+        continue;
+      const auto Found = Targets.find(Path);
+      const std::string Target =
+          Found != Targets.end() ? Found->second : withoutLinks(Path);
+      // A link that the loop has changed leads elsewhere before the jump.
+      if (Outputs.count(Target) == 0)
+        Inputs.Files.emplace_back(File).Path =
+            Target != Path && passesThrough(Path, Outputs) ? Target : Path;
+    }
   }
   complete(Inputs, {}, true);
   return Inputs.Files;
@@ -265,8 +284,10 @@ InputLog::dataFiles(const std::set<std::string> &Outputs) {
 void InputLog::inherit(const std::vector<InputFile> &Saved) {
   const std::lock_guard<std::mutex> Held(Lock);
   for (const InputFile &Each : Saved)
-    if (struct stat Status{}; stat(Each.Path.c_str(), &Status) == 0)
+    if (struct stat Status{}; stat(Each.Path.c_str(), &Status) == 0) {
       noteFile(Each.Path, Status);
+      Targets[Each.Path] = withoutLinks(Each.Path);
+    }
 }
 
 void InputLog::resume(const std::vector<std::string> &Environment,

@@ -64,6 +64,8 @@ private:
   /// All but its files and variables.
   ProcessInputs Basics;
   std::map<std::string, InputFile> Files;
+  /// Where their paths led when they were opened.
+  std::map<std::string, std::string> Targets;
   /// Those that have been opened after the set-up.
   std::set<std::string> OpenedAtWork;
   std::set<std::string> Sought;

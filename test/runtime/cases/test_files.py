@@ -152,6 +152,7 @@ class WithEarlierFiles(Rollback):
 class Inputs(FilesTest):
     def lay_out(self, folder):
         (folder / "input.solver").write_text("5")
+        (folder / "other").write_text("60")
 
     def test_a_mark_is_tied_to_a_file_that_a_skipped_trip_has_read(self):
         for way in self.each_way("marks", "marks alone", "image with marks"):
@@ -175,6 +176,20 @@ class Inputs(FilesTest):
                     change(self.work / "input.solver")
                     run = self.complete("parameters 2")
                     self.assertEqual(run.status, REFUSED, run.err)
+
+    def test_it_is_tied_to_where_the_set_ups_link_leads(self):
+        self.program = "Files.marked"
+        self.stop_at("follows", 25)
+        run = self.complete("follows", MESH="other")
+        self.assertIn("mesh' has changed since", run.err)
+        self.assert_undisturbed(self.complete("follows"), "follows")
+
+    def test_it_is_tied_to_what_was_read_through_the_loops_link(self):
+        self.assert_survives("follows 2", "marks")
+        self.begin()
+        self.stop_at("follows 2", 25)
+        self.edit("other", "0")
+        self.assertIn("other' has changed", self.complete("follows 2").err)
 
     def test_a_scratch_file_of_the_set_up_stays_removed(self):
         self.assert_survives("scratch")

@@ -294,6 +294,19 @@ static void scratch(Word) {
   });
 }
 
+/// One step reads through the set-up's link to MESH. With 2, an earlier step
+/// has changed the link.
+static void follows(Word How) {
+  const char *const Mesh = std::getenv("MESH");
+  std::filesystem::create_symlink(Mesh ? Mesh : "input.solver", "mesh");
+  simulate([&](long Step, Word Result) {
+    if (How == 2 && Step == 2 && std::remove("mesh") == 0)
+      std::filesystem::create_symlink("other", "mesh");
+    if (Word Added = 0; Step == 3 && std::ifstream("mesh") >> Added)
+      std::printf("%llu\n", Result + Added);
+  });
+}
+
 /// With 5 it draws a progress bar. With 2 the device prints too. With 3 each
 /// line has the process's ID, and with 4 cout has a buffer of its own.
 static void prints(Word How) {
@@ -519,6 +532,7 @@ int main(int Count, char **Words) {
                       {"chatters", chatters},
                       {"parameters", parameters},
                       {"scratch", scratch},
+                      {"follows", follows},
                       {"parent", parent},
                       {"ends-on-signal", endsOnSignal},
                       {"sets-up", setsUp}},
