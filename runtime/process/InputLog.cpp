@@ -253,8 +253,9 @@ void InputLog::complete(ProcessInputs &Inputs,
     const Digest Content = digestOfFile(Each.Path);
     Each.Content = IsUnchanged() ? Content : Digest{};
     const std::lock_guard<std::mutex> Held(Lock);
-    if (InputFile &Known = Files[Each.Path]; isAsRead(Known, Status))
-      Known.Content = Each.Content;
+    if (const auto Known = Files.find(Each.Path);
+        Known != Files.end() && isAsRead(Known->second, Status))
+      Known->second.Content = Each.Content;
   }
 }
 

@@ -185,7 +185,9 @@ class Inputs(FilesTest):
         self.assert_undisturbed(self.complete("follows"), "follows")
 
     def test_it_is_tied_to_what_was_read_through_the_loops_link(self):
-        self.assert_survives("follows 2", "marks")
+        self.program = "Files.marked"
+        self.stop_at("follows 2", 50, SAVE_AT=10)
+        self.assert_undisturbed(self.complete("follows 2"), "follows 2")
         self.begin()
         self.stop_at("follows 2", 25)
         self.edit("other", "0")
