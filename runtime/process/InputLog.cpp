@@ -84,11 +84,14 @@ bool isDriver(const std::string &Path) {
   return Path.find("/libcuda.so") != std::string::npos;
 }
 
-/// Whether the Path, or a directory or link on its way, is among the Places.
+/// Whether the Path, or what may have been a link on its way, is among the
+/// Places.
 bool passesThrough(std::filesystem::path Path,
                    const std::set<std::string> &Places) {
+  std::error_code Ignored;
   for (; Path.has_relative_path(); Path = Path.parent_path())
-    if (Places.count(withoutLinks(Path.parent_path()) / Path.filename()) != 0)
+    if (Places.count(withoutLinks(Path.parent_path()) / Path.filename()) != 0 &&
+        !is_directory(symlink_status(Path, Ignored)))
       return true;
   return false;
 }

@@ -179,10 +179,12 @@ class Inputs(FilesTest):
 
     def test_it_is_tied_to_where_the_set_ups_link_leads(self):
         self.program = "Files.marked"
-        self.stop_at("follows", 25)
-        run = self.complete("follows", MESH="other")
-        self.assertIn("mesh' has changed since", run.err)
-        self.assert_undisturbed(self.complete("follows"), "follows")
+        for command in ("follows", "follows 3"):
+            self.begin()
+            self.stop_at(command, 25)
+            run = self.complete(command, MESH="other")
+            self.assertIn("mesh' has changed since", run.err)
+            self.assert_undisturbed(self.complete(command), command)
 
     def test_it_is_tied_to_what_was_read_through_the_loops_link(self):
         self.program = "Files.marked"

@@ -295,14 +295,16 @@ static void scratch(Word) {
 }
 
 /// One step reads through the set-up's link to MESH. With 2, an earlier step
-/// has changed the link.
+/// has changed the link. With 3, it lies in a folder that the set-up makes.
 static void follows(Word How) {
   const char *const Mesh = std::getenv("MESH");
-  std::filesystem::create_symlink(Mesh ? Mesh : "input.solver", "mesh");
+  const std::string Up = How == 3 && mkdir("run", 0777) == 0 ? "../" : "";
+  const char *const Link = How == 3 ? "run/mesh" : "mesh";
+  std::filesystem::create_symlink(Up + (Mesh ? Mesh : "input.solver"), Link);
   simulate([&](long Step, Word Result) {
     if (How == 2 && Step == 2 && std::remove("mesh") == 0)
       std::filesystem::create_symlink("other", "mesh");
-    if (Word Added = 0; Step == 3 && std::ifstream("mesh") >> Added)
+    if (Word Added = 0; Step == 3 && std::ifstream(Link) >> Added)
       std::printf("%llu\n", Result + Added);
   });
 }
