@@ -64,19 +64,24 @@ std::unique_ptr<FileTracker> trackerFor(const HistoryPlace &Place,
                                              Place.Limit, false);
   if (!Earlier)
     return Files;
-  const KeptEpochs &Kept = Earlier->Epochs;
+  KeptEpochs &Kept = Earlier->Epochs;
   const uint64_t LastMark =
       Kept.Saved.empty() ? Kept.Saving : Kept.Saved.back();
   if (const std::string Lost = findLostOutput(
           *Earlier, Base, Place.NeedsMark ? LastMark : Place.NeededEpoch);
       !Lost.empty())
     throw Refusal{"someone has removed or shortened " + inQuotes(Lost) +
-                      ", and " +
+                      ", whose contents " +
                       (Place.NeedsMark ? "a jump to the checkpoint's mark"
                                        : "the job's image") +
-                      " would not write it again. "
-                      "Put it back, or start over with CUINT_RESUME=never",
+                      " needs",
                   true};
+  // The records will no longer show the loss, and the replay may be cut short.
+  std::vector<uint64_t> Whole = Kept.Images;
+  eraseIf(Whole, [&](uint64_t Epoch) {
+    return Place.Replays && !findLostOutput(*Earlier, Base, Epoch).empty();
+  });
+  Kept.Images = std::move(Whole);
   const bool MayHaveFinished =
       Earlier->Header.MayHaveFinished != 0 && Place.StartsOver;
   Files->stash().OnlyForgets = true;

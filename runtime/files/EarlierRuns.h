@@ -18,6 +18,8 @@ struct HistoryPlace {
   /// If the directory has moved, so have the files, to Base.
   bool MayHaveMoved = true;
   bool StartsOver = false;
+  /// The run takes no image, so it gives up those whose output has been lost.
+  bool Replays = false;
   /// The run will jump to the last saved mark, if there is one, and must find
   /// the output before it.
   bool NeedsMark = false;

@@ -2,6 +2,7 @@
 
 #include "files/Disk.h"
 #include "files/FileLocks.h"
+#include "host/LastingDescriptors.h"
 #include "host/Mappings.h"
 #include "support/Algorithms.h"
 
@@ -99,6 +100,9 @@ void markFiles(FileWatch &Watch, MarkedOutput &Mark) {
     // Nothing tells when a mapping is written.
     for (TrackedFile *const File : mappedFiles(Files))
       Files.beforeChange(*File, {0, UINT64_MAX});
+    for (TrackedFile *const File : Watch.openFiles())
+      if (std::exchange(File->Stamp.IsOngoing, 1) == 0)
+        History.storeStamp(*File);
     Mark.Offsets = offsetsOfOpenFiles(Watch);
   });
 }
@@ -142,15 +146,20 @@ std::map<int, std::string> pathsOfDescriptors() {
   return Open;
 }
 
-std::vector<int> followFiles(const std::map<int, std::string> &Open,
+OpenDescriptors describeDescriptors() {
+  OpenDescriptors Open{pathsOfDescriptors(), {}};
+  for (const auto &[Number, Path] : Open.Paths)
+    if (!isLasting(Number))
+      Open.Locks[Number] =
+          locksIn(std::ifstream("/proc/self/fdinfo/" + std::to_string(Number)));
+  return Open;
+}
+
+std::vector<int> followFiles(const OpenDescriptors &Before,
                              const FileHistory &History,
                              const std::set<std::string> &Changed,
                              const std::vector<FileOffset> &Offsets) {
-  // Closing any descriptor of a file drops the process's locks on it.
-  std::map<int, std::vector<SavedLock>> Locks;
-  for (const auto &[Number, Path] : Open)
-    Locks[Number] =
-        locksIn(std::ifstream("/proc/self/fdinfo/" + std::to_string(Number)));
+  const std::map<int, std::string> &Open = Before.Paths;
   std::vector<int> Replaced;
   for (const auto &[Number, Path] : Open) {
     const std::string Name = History.relative(Path);
@@ -174,8 +183,8 @@ std::vector<int> followFiles(const std::map<int, std::string> &Open,
         Replaced.push_back(Each);
     lseek(Number, Offset, SEEK_SET);
   }
-  for (const int Number : Replaced)
-    for (const SavedLock &Each : Locks[Number])
+  for (const auto &[Number, Locks] : Before.Locks)
+    for (const SavedLock &Each : Locks)
       takeLock(Number, Each, Open.at(Number));
   return Replaced;
 }

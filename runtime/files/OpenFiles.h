@@ -33,11 +33,19 @@ void adoptOpenFiles(FileWatch &Watch, const ProcessState &Restored);
 /// Returns the path of each descriptor of the process.
 std::map<int, std::string> pathsOfDescriptors();
 
-/// Has the descriptors that were Open follow a rollback that has Changed those
-/// paths. One that writes goes to its place in Offsets, or else to the file's
-/// end. Returns those that now have another file, which they lock as they did
-/// the last. Throws Failure.
-std::vector<int> followFiles(const std::map<int, std::string> &Open,
+struct OpenDescriptors {
+  std::map<int, std::string> Paths;
+  std::map<int, std::vector<SavedLock>> Locks;
+};
+/// This must come before a rollback, since closing any descriptor of a file
+/// drops the process's locks on it.
+OpenDescriptors describeDescriptors();
+
+/// Has the descriptors that were open Before follow a rollback that has Changed
+/// those paths. One that writes goes to its place in Offsets, or else to the
+/// file's end. All take their locks again. Returns those that now have another
+/// file. Throws Failure.
+std::vector<int> followFiles(const OpenDescriptors &Before,
                              const FileHistory &History,
                              const std::set<std::string> &Changed,
                              const std::vector<FileOffset> &Offsets);

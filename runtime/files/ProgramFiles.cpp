@@ -81,11 +81,15 @@ std::vector<std::string> gatherPaths(Peers &Ranks, const std::string &Base,
 
 } // namespace
 
-void rollBackToImage(HistoryPlace Place, const MarkedOutput &Saved,
-                     bool IsForced) {
+std::unique_ptr<FileTracker>
+takeUpForImage(HistoryPlace Place, const MarkedOutput &Saved, bool IsForced) {
   forgetFinished(Place.Directory);
   Place.NeededEpoch = IsForced ? 0 : Saved.Epoch;
-  const auto Files = takeUpHistory(Place);
+  return takeUpHistory(Place);
+}
+
+void rollBackToImage(std::unique_ptr<FileTracker> Files,
+                     const MarkedOutput &Saved, bool IsForced) {
   FileHistory &History = Files->history();
   const uint64_t Epoch = std::max(FirstEpoch, Saved.Epoch);
   if (Saved.Epoch != 0 && (History.epochs().History != Saved.History ||
@@ -94,7 +98,7 @@ void rollBackToImage(HistoryPlace Place, const MarkedOutput &Saved,
       return;
     throw Refusal{
         "the record of the files that the job had written is gone from " +
-            inQuotes(Place.Directory),
+            inQuotes(Files->stash().directory()),
         true};
   }
   requireWhole(History, Epoch, IsForced);
@@ -138,6 +142,7 @@ std::set<std::string> ProgramFiles::rollBackToStart(FileTracker &Files) const {
 void ProgramFiles::begin(FileSettings Chosen) {
   Settings = std::move(Chosen);
   Settings.Place.StartsOver = !Settings.IsResuming;
+  Settings.Place.Replays = Settings.IsResuming;
   Settings.Place.NeedsMark =
       Settings.IsResuming && !Settings.IsForced && Settings.HasMarks;
   const HistoryPlace &Place = Settings.Place;
@@ -150,7 +155,7 @@ void ProgramFiles::begin(FileSettings Chosen) {
   Thread->start("cuint-files");
   Thread->run([&] {
     try {
-      const std::map<int, std::string> Inherited = pathsOfDescriptors();
+      const OpenDescriptors Inherited = describeDescriptors();
       if (Settings.IsFirst && hasFinished(Place.Directory))
         Settings.IsResuming ? forgetFinished(Place.Directory)
                             : removeHistory(Place.Directory);
@@ -174,7 +179,7 @@ void ProgramFiles::begin(FileSettings Chosen) {
       Watch = std::make_unique<FileWatch>(Tracker.get(), Output.get(),
                                           parentOf(Place.Directory));
 
-      for (const auto &[Number, Path] : Inherited)
+      for (const auto &[Number, Path] : Inherited.Paths)
         Watch->adopt(Number);
     } catch (const Failure &Cause) {
       Refused = {Cause.what()};
@@ -356,7 +361,7 @@ MarkedOutput ProgramFiles::takeMark(Peers &Ranks, bool IsLastSaved) {
 
 void ProgramFiles::jumpWith(Peers &Ranks, const MarkedOutput &Mark) {
   const std::string &Base = Settings.Place.Base;
-  const std::map<int, std::string> Open = pathsOfDescriptors();
+  const OpenDescriptors Open = describeDescriptors();
   MarkedOutput Whole = Mark;
   Whole.MadeInSetUp = gatherPaths(Ranks, Base, Mark.MadeInSetUp);
   const std::vector<std::string> Made =
@@ -383,7 +388,7 @@ void ProgramFiles::jump(const MarkedOutput &Mark, const OutputState &Saved,
     jumpWith(Ranks, Mark);
   else if (Mark.Epoch != 0)
     Watch->withTracker([&](FileTracker &Files) {
-      const std::map<int, std::string> Open = pathsOfDescriptors();
+      const OpenDescriptors Open = describeDescriptors();
       checkOpenFiles(*Watch, Files, false);
       MarkedOutput Renamed = Mark;
       const std::set<std::string> Changed =

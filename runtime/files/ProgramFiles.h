@@ -69,11 +69,13 @@ struct FileSettings {
   bool IsForced = false;
 };
 
-/// Puts the files back as they were at an image, for a process that is about to
-/// become that.  Throws Failure or
-/// Refusal.
-void rollBackToImage(HistoryPlace Place, const MarkedOutput &Saved,
-                     bool IsForced);
+/// Reads the records for a process that is about to become an image, and
+/// changes none of the job's files. Throws Failure or Refusal.
+std::unique_ptr<FileTracker>
+takeUpForImage(HistoryPlace Place, const MarkedOutput &Saved, bool IsForced);
+/// Puts the files back as they were at that image. Throws Failure or Refusal.
+void rollBackToImage(std::unique_ptr<FileTracker> Files,
+                     const MarkedOutput &Saved, bool IsForced);
 
 /// Until begin(), all members do nothing. The job's mutex is not needed.
 class ProgramFiles {

@@ -37,10 +37,11 @@ public:
     const std::string Absolute = History.absolute(Path.Path);
     const std::optional<struct stat> Status = statusOf(Absolute);
     if (!Status) {
-      // A jump must not take the file for one that the job has removed.
-      if (Path.Now.Mode != 0)
+      // A jump or an image must not take the file for one that the job has
+      // removed.
+      if (const KeptEpochs &Kept = History.epochs(); Path.Now.Mode != 0)
         History.setEntry(Path, {},
-                         !History.epochs().Saved.empty() &&
+                         (!Kept.Saved.empty() || !Kept.Images.empty()) &&
                              !Path.Past.empty() && Path.Now.File != 0);
       return;
     }

@@ -160,7 +160,7 @@ struct FileStamp {
   /// The job has changed it other than by appending.
   uint16_t IsRewritten = 0;
   /// The job has changed it in a later epoch than the one in which it was made,
-  /// as it does a log.
+  /// as it does a log, or has had it open as an epoch began.
   uint16_t IsOngoing = 0;
   /// Someone else has changed it while the job ran.
   uint16_t IsShared = 0;

@@ -180,11 +180,16 @@ void tryImage(Session &Run, const Generation &Newest, Checkpoint &Saved) {
   Given.Name = Run.Directory.name();
   Given.Path = Run.Directory.root();
   Given.Generation = From->Number;
+  // If this refuses, there is nothing to undo. An undo would take the files as
+  // they are now for the job's, and the next run would not refuse.
+  std::unique_ptr<FileTracker> Files;
+  if (Settings.RollsBackFiles)
+    Files = takeUpForImage({historyDirectoryIn(Given.Path),
+                            Image.Inputs.Directory, Settings.FilesLimit},
+                           Image.Output, IsForced());
   try {
-    if (Settings.RollsBackFiles)
-      rollBackToImage({historyDirectoryIn(Given.Path), Image.Inputs.Directory,
-                       Settings.FilesLimit},
-                      Image.Output, IsForced());
+    if (Files)
+      rollBackToImage(std::move(Files), Image.Output, IsForced());
     checkUnless(IsForced(), [&] {
       heed(checkFiles(Image.Inputs, Image.Process), Settings, Saved);
     });
@@ -237,7 +242,7 @@ void takeImageIfItFits(Session &Run) {
   if (!CanRerun || !keepsWork(Saved) || Run.Settings.Way == ResumeWay::Image)
     throw Refusal{"its image does not fit this run, since " + Misfit.Reason +
                       (CanRerun && !keepsWork(Saved)
-                           ? ", and it holds nothing to replay"
+                           ? ". The checkpoint holds nothing to replay"
                            : ""),
                   Misfit.CanForce && !keepsWork(Saved)};
   if (Run.Settings.Way != ResumeWay::Replay)
