@@ -104,7 +104,7 @@ std::string Advisor::whyNoRerunGains() {
   if (Marks.mayBeUsed())
     return Marks.whyPassedOver().empty()
                ? Again.markFault()
-               : "its marks are passed over while " + Marks.whyPassedOver();
+               : "its marks are passed over: " + Marks.whyPassedOver();
   const std::string Advice =
       ifMarksWouldHelp("; mark its main loop with cuint_state and cuint_mark");
   if (!Run.Kernels.hasKernels())

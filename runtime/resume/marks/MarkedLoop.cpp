@@ -235,7 +235,7 @@ MarkedLoop::findChanges(bool IsNeeded) {
 void MarkedLoop::passOver(const std::string &Obstacle) {
   if (Obstacle == std::exchange(LastObstacle, Obstacle))
     return;
-  const std::string Text = "marks are passed over while " + Obstacle;
+  const std::string Text = "marks are passed over for now: " + Obstacle;
   Run.State.isReplayable() ? warn(Text) : reportLoss(Run, Text);
 }
 

@@ -534,7 +534,7 @@ class Marks(MarksTest):
         self.assert_jumps(LATE=2)
         self.work = self.lay_out("work")
         run = self.complete("marked", LATE=1, NAP=3, CUINT_INTERVAL="10ms")
-        self.assertIn("passed over while a message is in flight", run.err)
+        self.assertIn("passed over for now: a message is in flight", run.err)
         # No message crosses the first mark of a round.
         saved = set(re.findall(r"saved the job at mark (\d+)", run.err))
         self.assertLessEqual(saved, {"1", "51"})
