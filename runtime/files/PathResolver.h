@@ -21,9 +21,10 @@ public:
   /// Directories or links may have changed.
   void forget() { Directories.clear(); }
 
-private:
+  /// Whether an absolute Path without links is one that is not rolled back.
   bool isLeftOut(std::string_view Path) const;
 
+private:
   const std::string Within;
   /// Paths that begin with one of these are left out, even in the working
   /// directory.

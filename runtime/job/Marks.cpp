@@ -1,7 +1,6 @@
 #include "job/Calls.h"
 
 #include "cuda/LoadedObjects.h"
-#include "process/InputCheck.h"
 #include "process/InputDigests.h"
 #include "support/Algorithms.h"
 
@@ -209,25 +208,26 @@ void jumpFiles(Job &TheJob, const Checkpoint &Saved,
   Group.meeting().leave(false);
 }
 
-void takeUpInputs(Session &Run, std::vector<InputFile> Read) {
-  if (Read.empty())
+void takeUpInputs(Session &Run, std::optional<MarkInputs> Saved) {
+  InputLog *const Inputs = InputLog::active();
+  if (!Saved || !Inputs)
     return;
   // A rank takes the other ranks' output for input.
   const std::set<std::string> Outputs = Run.Files.changedByRanks();
-  eraseIf(Read, [&](const InputFile &Each) {
+  eraseIf(Saved->Read, [&](const InputFile &Each) {
     return Outputs.count(withoutLinks(Each.Path)) != 0;
   });
   if (Run.Settings.Resume != ResumeMode::Force)
-    requireSameFiles(Read);
-  if (InputLog *const Inputs = InputLog::active())
-    Inputs->inherit(Read);
+    Inputs->requireSame(*Saved, Run.Launcher.IsRank ? std::optional(Outputs)
+                                                    : std::nullopt);
+  Inputs->inherit(*Saved);
 }
 
 void jump(Job &TheJob, const Checkpoint &Saved,
           const MarkState &Mark) CUINT_LOCKED {
   Strategies &Ways = TheJob.ways();
   Ways.marks().checkSetUp(Mark.SetUp);
-  takeUpInputs(TheJob.session(), Mark.Read);
+  takeUpInputs(TheJob.session(), Mark.Inputs);
   if (!wayOf<ForwardState>(Saved))
     Ways.endReplay(Mark.WhyNotReplayable);
   else if (!TheJob.session().State.isReplayable())
@@ -260,6 +260,8 @@ void takeSetUp(Job &TheJob) CUINT_LOCKED {
           Run.Barrier.unlocked([&] { return Run.Files.flushForMark(true); }))
     throw Failure(Obstacle);
   Run.Files.endSetUp();
+  if (InputLog *const Inputs = InputLog::active())
+    Inputs->endSetUp(Run.Directory.root());
   TheJob.allocator().emptyPools();
   Recorder *const Record = Ways.forward().recorder();
   if (Record)

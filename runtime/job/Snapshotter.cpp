@@ -174,10 +174,12 @@ std::optional<Obstacle> Snapshotter::take(Occasion Why, bool WantsImage) {
 
   // An input cannot be told from a file that the job changes unrecorded, as a
   // callback does.
-  if (InputLog *const Inputs = InputLog::active();
-      Inputs && Next->Saved.Mark && Run.Files.tracksChanges() &&
-      !Run.Hooks.Before.isSet() && !Run.Hooks.After.isSet())
-    Next->Saved.Mark->Read = Inputs->dataFiles(Run.Files.changedPaths());
+  const bool KnowsOutputs = Run.Files.tracksChanges() &&
+                            !Run.Hooks.Before.isSet() &&
+                            !Run.Hooks.After.isSet();
+  if (InputLog *const Inputs = InputLog::active(); Inputs && Next->Saved.Mark)
+    Next->Saved.Mark->Inputs = Inputs->describeMark(
+        KnowsOutputs ? std::optional(Run.Files.changedPaths()) : std::nullopt);
   const std::string NoImage = WantsImage ? addImage(*Next, Why) : "";
   if (IsRestored) {
     Ways.noteImage();

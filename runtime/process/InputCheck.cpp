@@ -94,30 +94,33 @@ void requireSameProgram(const ProcessInputs &Saved,
       throw Refusal{"it was made with another " + inQuotes(Each.Path)};
 }
 
-std::string checkVariables(const ProcessInputs &Saved) {
+void requireSameVariables(const std::vector<InputVariable> &Saved,
+                          const std::map<std::string, std::string> &Now,
+                          bool IsRank) {
+  for (const auto &[Name, Value, WasRead] : Saved)
+    if (WasRead && Value != digestOfVariable(Now, Name) &&
+        !isOfScheduler(Name) &&
+        !(IsRank && startsWithAny(Name, {"OMPI_", "MPI_", "MV2_", "PALS_"})))
+      throw Refusal{
+          "the variable " + Name + " has changed since the job read it", true};
+}
 
-  std::map<std::string, InputVariable> Variables;
-  for (const InputVariable &Each : Saved.Variables)
-    Variables[Each.Name] = Each;
+std::string checkVariables(const ProcessInputs &Saved) {
   const std::map<std::string, std::string> Now =
       variablesIn(currentEnvironment());
+  requireSameVariables(Saved.Variables, Now, false);
+  // An interpreter takes them all at its start.
+  if (isOwnObject(""))
+    return "";
+  std::map<std::string, Digest> Then;
+  for (const InputVariable &Each : Saved.Variables)
+    Then[Each.Name] = Each.Value;
   for (const auto &[Name, Value] : Now)
-    Variables.try_emplace(Name);
-  std::string Doubt;
-  for (const auto &[Name, Then] : Variables) {
-    const auto Found = Now.find(Name);
-    if (Then.Value ==
-            (Found == Now.end() ? Digest{} : digestOf(Found->second)) ||
-        isOfScheduler(Name))
-      continue;
-    const std::string Text = "the variable " + Name + " has changed";
-    if (Then.WasRead)
-      throw Refusal{Text + " since the job read it", true};
-    // An interpreter takes them all at its start.
-    if (!isOwnObject(""))
-      Doubt = Text;
-  }
-  return Doubt;
+    Then.try_emplace(Name);
+  for (const auto &[Name, Value] : Then)
+    if (Value != digestOfVariable(Now, Name) && !isOfScheduler(Name))
+      return "the variable " + Name + " has changed";
+  return "";
 }
 
 std::string checkEarlyReads(const ProcessInputs &Saved) {
@@ -131,9 +134,19 @@ std::string checkEarlyReads(const ProcessInputs &Saved) {
 }
 
 void requireSameFiles(const std::vector<InputFile> &Saved) {
-  ProcessInputs Inputs;
-  Inputs.Files = Saved;
-  checkFiles(Inputs, {});
+  std::string Polled;
+  for (const InputFile &Each : Saved) {
+    if (isSameFile(Each) || access(Each.Path.c_str(), F_OK) != 0)
+      continue;
+    const std::string Text =
+        inQuotes(Each.Path) + " has changed since the job read it";
+    if (!Each.IsPolled)
+      throw Refusal{Text, true};
+    Polled = Text;
+  }
+  if (!Polled.empty())
+    warn("the trips before the job's mark are not repeated, although " +
+         Polled);
 }
 
 std::string checkFiles(const ProcessInputs &Saved,
@@ -196,7 +209,7 @@ void requireSameStandardInput(const ProcessInputs &Saved) {
   absorb(Read, Undigested, true);
   if (Left != 0 || Read != Saved.Read ||
       (Saved.HasReadToEnd && takeInput(Buffer.data(), 1) != 0))
-    throw Refusal{"standard input is not what the job has read", true};
+    throw otherStandardInput();
 }
 
 } // namespace cuint

@@ -1,5 +1,6 @@
-// Holds a new run against the inputs of an image. Each function throws Refusal.
-// Some also return a doubt, or "": a difference that may well not matter.
+// Holds a new run against the inputs of an image or a mark. Each check throws
+// Refusal. Some also return a doubt, or "": a difference that may well not
+// matter.
 //
 // - A file is compared by its size and time, and if the time differs, by a
 //   digest. A periodic save digests up to 4 GiB of files, and a stop 1 GiB and
@@ -38,8 +39,9 @@
 #define CUINT_PROCESS_INPUTCHECK_H
 
 #include "store/ProcessState.h"
+#include "support/Log.h"
 
-#include <set>
+#include <map>
 
 namespace cuint {
 
@@ -48,6 +50,11 @@ namespace cuint {
 void requireSameProgram(const ProcessInputs &Saved,
                         const ProcessState &Process);
 
+/// Checks those that the job has read. For a rank, the variables of MPI's
+/// launchers only tell where it runs.
+void requireSameVariables(const std::vector<InputVariable> &Saved,
+                          const std::map<std::string, std::string> &Now,
+                          bool IsRank);
 std::string checkVariables(const ProcessInputs &Saved);
 
 /// Looks for an input that an interpreter has read unseen. It must come before
@@ -58,11 +65,15 @@ std::string checkEarlyReads(const ProcessInputs &Saved);
 /// changed since must have been put back.
 std::string checkFiles(const ProcessInputs &Saved, const ProcessState &Process);
 
-/// Checks those of the files that are still there.
+/// Checks those of the files that are still there. It only warns of one that
+/// the job polls.
 void requireSameFiles(const std::vector<InputFile> &Saved);
 
 /// Takes as much from standard input as the saved run had taken, and checks it.
 void requireSameStandardInput(const ProcessInputs &Saved);
+inline Refusal otherStandardInput() {
+  return {"standard input is not what the job has read", true};
+}
 
 } // namespace cuint
 

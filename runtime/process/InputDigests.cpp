@@ -6,7 +6,6 @@
 #include "support/Algorithms.h"
 
 #include <cstring>
-#include <filesystem>
 #include <unistd.h>
 
 namespace cuint {
@@ -37,6 +36,12 @@ variablesIn(const std::vector<std::string> &Environment) {
     if (const size_t Sign = Each.find('='); Sign != std::string::npos)
       Values.emplace(Each.substr(0, Sign), Each.substr(Sign + 1));
   return Values;
+}
+
+Digest digestOfVariable(const std::map<std::string, std::string> &Variables,
+                        const std::string &Name) {
+  const auto Found = Variables.find(Name);
+  return Found == Variables.end() ? Digest{} : digestOf(Found->second);
 }
 
 std::vector<std::string> loadedFiles() {
@@ -75,17 +80,27 @@ Digest digestOfFile(const std::string &Path) {
   return File.eof() && !File.bad() ? Content : Digest{};
 }
 
-Digest digestOfListing(const std::string &Path, bool WithStreams) {
+void forEachListed(
+    const std::string &Path,
+    const std::function<void(const std::filesystem::directory_entry &, bool)>
+        &Visit) {
   const std::array Streams{targetOf(pathOfDescriptor(STDOUT_FILENO)),
                            targetOf(pathOfDescriptor(STDERR_FILENO))};
-  Digest Sum;
   std::error_code Error;
   for (std::filesystem::directory_iterator Each(Path, Error), End;
        !Error && Each != End; Each.increment(Error))
     if (const std::string Name = Each->path().filename();
-        Name[0] != '.' && Name != "__pycache__" &&
-        (WithStreams || !isAmong(Each->path().native(), Streams)))
-      Sum.Low += digestOf(Name).Low;
+        Name[0] != '.' && Name != "__pycache__")
+      Visit(*Each, isAmong(Each->path().native(), Streams));
+}
+
+Digest digestOfListing(const std::string &Path, bool WithStreams) {
+  Digest Sum;
+  forEachListed(
+      Path, [&](const std::filesystem::directory_entry &Entry, bool IsStream) {
+        if (WithStreams || !IsStream)
+          Sum.Low += digestOf(Entry.path().filename().native()).Low;
+      });
   return Sum;
 }
 

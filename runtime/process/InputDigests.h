@@ -5,6 +5,8 @@
 
 #include "store/ProcessState.h"
 
+#include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 #include <sys/stat.h>
@@ -17,6 +19,9 @@ Digest digestOfArguments();
 std::vector<std::string> currentEnvironment();
 std::map<std::string, std::string>
 variablesIn(const std::vector<std::string> &Environment);
+/// Returns a zero digest if the variable is not set.
+Digest digestOfVariable(const std::map<std::string, std::string> &Variables,
+                        const std::string &Name);
 /// Returns the paths of the executable and the libraries, without links.
 std::vector<std::string> loadedFiles();
 std::string withoutLinks(const std::string &Path);
@@ -25,8 +30,13 @@ std::string withoutLinks(const std::string &Path);
 bool isAsRead(const InputFile &File, const struct stat &Status);
 /// Returns a zero digest if the file cannot be read.
 Digest digestOfFile(const std::string &Path);
-/// Covers the names in a directory but the hidden ones, and unless WithStreams
-/// those of this process's standard output and error.
+/// Visits the entries of a directory but the hidden ones, and says whether each
+/// is this process's standard output or error.
+void forEachListed(
+    const std::string &Path,
+    const std::function<void(const std::filesystem::directory_entry &, bool)>
+        &Visit);
+/// Covers the names of those entries, and of the streams only if WithStreams.
 Digest digestOfListing(const std::string &Path, bool WithStreams);
 
 /// Moves all whole blocks, or with IsEnd all bytes, from Bytes into a digest.

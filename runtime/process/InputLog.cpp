@@ -4,9 +4,11 @@
 #include "host/LibcHooks.h"
 #include "host/ObjectFile.h"
 #include "host/OwnImports.h"
+#include "host/ProgramLibraries.h"
 #include "host/RuntimeCopies.h"
 #include "host/Signals.h"
 #include "process/EarlyInputs.h"
+#include "process/InputCheck.h"
 #include "process/InputDigests.h"
 #include "process/ProcFiles.h"
 #include "process/SafePlace.h"
@@ -29,7 +31,7 @@ constexpr size_t MostListings = 64;
 
 char *onGetenv(const char *Name) {
   if (InputLog *const Log = InputLog::active(); Log && isInProgram())
-    Log->noteVariable(Name);
+    Log->noteVariable(Name, addressOf(__builtin_return_address(0)));
   // A program with privileges has no InputLog.
   return secure_getenv(Name);
 }
@@ -98,13 +100,15 @@ bool passesThrough(std::filesystem::path Path,
 
 } // namespace
 
-InputLog::InputLog(const std::atomic<bool> &Working)
+InputLog::InputLog(const std::atomic<bool> &Working, bool HasMarks)
     : IsWorking(Working), Given(variablesIn(currentEnvironment())),
       GivenInput(inodeOfStandardInput()) {
   std::error_code Ignored;
   Basics.CommandLine = digestOfArguments();
   Basics.Directory = std::filesystem::current_path(Ignored);
   Basics.Began = systemTime(CLOCK_REALTIME);
+  if (HasMarks)
+    SetUp.emplace(Basics.Directory);
   const EarlyInputs Early = isOwnObject("") ? EarlyInputs() : findEarlyInputs();
   Asked.insert(Early.Variables.begin(), Early.Variables.end());
   for (const auto &Paths : {loadedFiles(), Early.Files})
@@ -138,6 +142,10 @@ void InputLog::noteContents(int Number, const std::string &Path, int Flags) {
       (Files.count(Path) == 0 && isCalledByDriver()))
     return;
   noteFile(Path, Status);
+  // A log that is opened to be appended to is no input.
+  if (SetUp && !SetUp->hasEnded() && (Flags & O_APPEND) == 0 &&
+      !isLibrary(Path))
+    SetUp->noteFile(Number, inputFileOf(Path, Status));
   if (IsWorking && !OpenedAtWork.insert(Path).second)
     Files[Path].IsPolled = true;
   else
@@ -162,7 +170,10 @@ void InputLog::noteOpened(long Number, int At, const char *Path, int Flags) {
     } else if (isOwnObject("") && Directories.size() < MostListings &&
                !isCalledByDriver()) {
       // An interpreter would list its script's directory for each import.
-      Directories.insert(withoutLinks(Whole));
+      const std::string &Listed =
+          *Directories.insert(withoutLinks(Whole)).first;
+      if (SetUp && !SetUp->hasEnded())
+        SetUp->noteListing(Listed);
     }
   }
   errno = Error;
@@ -176,13 +187,27 @@ void InputLog::noteRead(std::string_view Bytes) {
   Basics.ReadSize += Bytes.size();
   Basics.HasReadToEnd = Bytes.empty();
   absorb(Basics.Read, Undigested += Bytes, false);
+  // A jump skips what the loop has read, and so must compare the file.
+  if (struct stat Status{}; SetUp && SetUp->hasEnded() &&
+                            fstat(STDIN_FILENO, &Status) == 0 &&
+                            S_ISREG(Status.st_mode))
+    noteFile("/dev/stdin", Status);
 }
 
-void InputLog::noteVariable(const char *Name) {
+Digest InputLog::digestOfInput() const {
+  Digest All = Basics.Read;
+  std::string Rest = Undigested;
+  absorb(All, Rest, true);
+  return All;
+}
+
+void InputLog::noteVariable(const char *Name, uint64_t Caller) {
   const OutsideProgram Scope;
   const std::lock_guard<std::mutex> Held(Lock);
   if (Asked.count(Name) == 0)
     Asked.insert(Name);
+  if (SetUp)
+    Askers[Name].insert(Caller);
 }
 
 ProcessInputs InputLog::describe(const std::set<std::string> &Outputs) {
@@ -190,8 +215,7 @@ ProcessInputs InputLog::describe(const std::set<std::string> &Outputs) {
   if (!Obstacle.empty())
     throw Failure(Obstacle);
   ProcessInputs Inputs = Basics;
-  std::string Rest = Undigested;
-  absorb(Inputs.Read, Rest, true);
+  Inputs.Read = digestOfInput();
   for (const auto &[Path, File] : Files) {
     InputFile &Next = Inputs.Files.emplace_back(File);
     if (Outputs.empty() || Outputs.count(withoutLinks(Path)) == 0)
@@ -262,36 +286,79 @@ void InputLog::complete(ProcessInputs &Inputs,
   }
 }
 
-std::vector<InputFile>
-InputLog::dataFiles(const std::set<std::string> &Outputs) {
-  const std::string Executable = targetOf("/proc/self/exe");
-  ProcessInputs Inputs;
-  {
-    const std::lock_guard<std::mutex> Held(Lock);
-    for (const auto &[Path, File] : Files) {
-      if (File.IsPolled || Path == Executable || isLibrary(Path) ||
-          isOfSystem(Path))
-        continue;
-      const auto Found = Targets.find(Path);
-      const std::string Target =
-          Found != Targets.end() ? Found->second : withoutLinks(Path);
-      // A link that the loop has changed leads elsewhere before the jump.
-      if (Outputs.count(Target) == 0)
-        Inputs.Files.emplace_back(File).Path =
-            Target != Path && passesThrough(Path, Outputs) ? Target : Path;
-    }
-  }
-  complete(Inputs, {}, true);
-  return Inputs.Files;
+void InputLog::endSetUp(const std::string &Own) {
+  const std::lock_guard<std::mutex> Held(Lock);
+  SetUpInput = digestOfInput();
+  if (SetUp)
+    SetUp->end(Own);
 }
 
-void InputLog::inherit(const std::vector<InputFile> &Saved) {
+std::vector<InputFile>
+InputLog::dataFiles(const std::set<std::string> &Outputs) const {
+  const std::string Executable = targetOf("/proc/self/exe");
+  std::vector<InputFile> Data;
+  for (const auto &[Path, File] : Files) {
+    if (Path == Executable || isLibrary(Path) || isOfSystem(Path))
+      continue;
+    const auto Found = Targets.find(Path);
+    const std::string Target =
+        Found != Targets.end() ? Found->second : withoutLinks(Path);
+    // A link that the loop has changed leads elsewhere before the jump.
+    if (Outputs.count(Target) == 0)
+      Data.emplace_back(File).Path =
+          Target != Path && passesThrough(Path, Outputs) ? Target : Path;
+  }
+  return Data;
+}
+
+MarkInputs
+InputLog::describeMark(const std::optional<std::set<std::string>> &Outputs) {
+  MarkInputs Mark;
+  ProcessInputs Data;
+  std::unique_lock<std::mutex> Held(Lock);
+  Mark.SetUpInput = SetUpInput;
+  if (SetUp && Outputs) {
+    Mark.KnowsFiles = true;
+    SetUp->describe(Files, Mark);
+    Data.Files = dataFiles(*Outputs);
+  }
+  const auto Callers = Askers;
+  const auto Values = Given;
+  // A thread that holds the loader's lock may be waiting for this one.
+  Held.unlock();
+  // The libraries of CUDA and MPI ask for much that differs between runs.
+  for (const auto &[Name, Places] : Callers)
+    if (Places.count(0) != 0 || anyOf(Places, belongsToProgram))
+      Mark.Variables.push_back({Name, digestOfVariable(Values, Name), true});
+  complete(Data, {}, true);
+  Mark.Read = std::move(Data.Files);
+  return Mark;
+}
+
+void InputLog::requireSame(
+    const MarkInputs &Saved,
+    const std::optional<std::set<std::string>> &RankOutputs) {
   const std::lock_guard<std::mutex> Held(Lock);
-  for (const InputFile &Each : Saved)
+  if (SetUp && Saved.KnowsFiles)
+    SetUp->requireSame(Saved, RankOutputs.value_or(std::set<std::string>()));
+  if (SetUpInput != Saved.SetUpInput)
+    throw otherStandardInput();
+  requireSameVariables(Saved.Variables, Given, RankOutputs.has_value());
+  requireSameFiles(Saved.Read);
+}
+
+void InputLog::inherit(const MarkInputs &Saved) {
+  const std::lock_guard<std::mutex> Held(Lock);
+  for (const InputFile &Each : Saved.Read)
     if (struct stat Status{}; stat(Each.Path.c_str(), &Status) == 0) {
       noteFile(Each.Path, Status);
+      Files[Each.Path].IsPolled |= Each.IsPolled;
       Targets[Each.Path] = withoutLinks(Each.Path);
     }
+  for (const InputVariable &Each : Saved.Variables) {
+    Asked.insert(Each.Name);
+    Askers[Each.Name].insert(0);
+  }
 }
 
 void InputLog::resume(const std::vector<std::string> &Environment,

@@ -1,14 +1,15 @@
-// Notes what the program takes from outside, so that its image never answers
-// for other inputs: its command line, the files and the standard input that it
-// reads, and the variables that it asks for.
+// Notes what the program takes from outside, so that neither its image nor its
+// mark answers for other inputs: its command line, the files and the standard
+// input that it reads, and the variables that it asks for.
 #ifndef CUINT_PROCESS_INPUTLOG_H
 #define CUINT_PROCESS_INPUTLOG_H
 
-#include "store/ProcessState.h"
+#include "process/SetUpLog.h"
 
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <sys/stat.h>
 
@@ -19,7 +20,7 @@ class InputLog {
 public:
   /// Begins to watch. Only one may exist, and it must last. Working says
   /// whether the program has come past its set-up. Throws Failure.
-  explicit InputLog(const std::atomic<bool> &Working);
+  InputLog(const std::atomic<bool> &Working, bool HasMarks);
   static InputLog *active() { return Active; }
   /// Stops watching, as a forked child must.
   static void disown() { Active = nullptr; }
@@ -29,7 +30,8 @@ public:
   void noteOpened(long Number, int At, const char *Path, int Flags);
   /// It has read Bytes from standard input, or with none has found its end.
   void noteRead(std::string_view Bytes);
-  void noteVariable(const char *Name);
+  /// The code at Caller has asked for a variable.
+  void noteVariable(const char *Name, uint64_t Caller);
 
   /// Outputs are the paths that the job has changed. Throws Failure if the
   /// program has had an input that cannot be compared.
@@ -40,12 +42,16 @@ public:
   void complete(ProcessInputs &Inputs, const std::vector<SavedMapping> &Mapped,
                 bool IsInHaste);
 
-  /// Lists the files of data that the program has read, less its Outputs and
-  /// those that it polls.
-  std::vector<InputFile> dataFiles(const std::set<std::string> &Outputs);
-  /// Takes over those that an earlier run has read, in work that this one
-  /// skips.
-  void inherit(const std::vector<InputFile> &Saved);
+  /// The first mark has been reached. Own is the checkpoint's directory.
+  void endSetUp(const std::string &Own);
+  /// Outputs are the paths that the job has changed, if those are known.
+  MarkInputs describeMark(const std::optional<std::set<std::string>> &Outputs);
+  /// Throws Refusal unless this run, at its first mark, has the Saved inputs.
+  /// A rank gives the paths that any rank has changed.
+  void requireSame(const MarkInputs &Saved,
+                   const std::optional<std::set<std::string>> &RankOutputs);
+  /// Takes over what an earlier run has read, in work that this one skips.
+  void inherit(const MarkInputs &Saved);
 
   /// In a restored process: takes over the new run's variables, where they
   /// differ from those that the last run was given, and the digests that were
@@ -56,6 +62,8 @@ public:
 private:
   void noteFile(const std::string &Path, const struct stat &Status);
   void noteContents(int Number, const std::string &Path, int Flags);
+  Digest digestOfInput() const;
+  std::vector<InputFile> dataFiles(const std::set<std::string> &Outputs) const;
 
   static inline std::atomic<InputLog *> Active{nullptr};
 
@@ -78,6 +86,12 @@ private:
   /// The end of standard input that Basics.Read does not cover yet.
   std::string Undigested;
   std::string Obstacle;
+
+  /// Only a program with marks has these.
+  std::optional<SetUpLog> SetUp;
+  Digest SetUpInput;
+  /// The code that has asked for each variable. 0 stands for an earlier run's.
+  std::map<std::string, std::set<uint64_t>, std::less<>> Askers;
 };
 
 } // namespace cuint

@@ -321,11 +321,11 @@ struct MarkState {
   /// The GPUs at the mark, unless a fast-forward follows and holds later ones.
   std::optional<ForwardState> Gpus;
   MarkedOutput Output;
-  /// The files that the job has read, and not changed.
-  std::vector<InputFile> Read;
+  /// Format 6 has none.
+  std::optional<MarkInputs> Inputs;
   LibraryState Libraries;
   CUINT_STORED(SetUp, Number, Reached, Past, EventsRecorded, WorkNanoseconds,
-               WhyNotReplayable, Allocations, Relocations, Gpus, Output, Read,
+               WhyNotReplayable, Allocations, Relocations, Gpus, Output, Inputs,
                Libraries)
 };
 

@@ -170,6 +170,36 @@ struct ProcessInputs {
                HasReadToEnd, Absent, Listings, Began)
 };
 
+/// A directory, as the set-up of a program with marks has listed it.
+struct InputListing {
+  std::string Path;
+  /// The kinds of names that count, as SetUpLog.h defines them.
+  std::vector<std::string> Kinds;
+  /// In order. That of a directory ends in a slash.
+  std::vector<std::string> Names;
+  /// The names of the run's standard output and error, if they were there.
+  std::vector<std::string> Streams;
+  CUINT_STORED(Path, Kinds, Names, Streams)
+};
+
+/// All that a run must have in common with the saved one to jump to its mark,
+/// beside what reaches the GPU.
+struct MarkInputs {
+  /// Those that the program's own code has read.
+  std::vector<InputVariable> Variables;
+  /// The digest of what the set-up has taken from standard input.
+  Digest SetUpInput;
+  /// False if inputs could not be told from outputs. The rest is then empty.
+  bool KnowsFiles = false;
+  /// The files that the job has read, and not changed.
+  std::vector<InputFile> Read;
+  /// Those that the set-up has read, as it found them. Here IsOutput says that
+  /// the run had written one by then.
+  std::vector<InputFile> SetUpFiles;
+  std::vector<InputListing> Listings;
+  CUINT_STORED(Variables, SetUpInput, KnowsFiles, Read, SetUpFiles, Listings)
+};
+
 /// Calls Visit with each stretch of pages that the window holds, in order.
 template <typename Callable>
 void forEachStretch(const PageWindow &Window, Callable Visit) {

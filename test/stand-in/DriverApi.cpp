@@ -92,7 +92,7 @@ void addContexts(cuint::Driver &Api) {
     return give(
         Value,
         static_cast<int>(Which == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS &&
-                         std::getenv("STAND_IN_REACHES_HOST") != nullptr));
+                         secure_getenv("STAND_IN_REACHES_HOST") != nullptr));
   };
   Api.FuncGetAttribute = [](int *Value, CUfunction_attribute Which,
                             CUfunction) {
@@ -300,7 +300,7 @@ void addMemory(cuint::Driver &Api) {
   };
   Api.MemcpyDtoHAsync = [](void *To, CUdeviceptr From, size_t Size,
                            CUstream Handle) {
-    if (isThreadNamed(std::getenv("STAND_IN_FAILING_READER")))
+    if (isThreadNamed(secure_getenv("STAND_IN_FAILING_READER")))
       return CUDA_ERROR_UNKNOWN;
     // The ring alone lies in the arena's range.
     const size_t Delay = cuint::Arena::contains(addressOf(To))
@@ -380,7 +380,7 @@ ProcessStep stepOfParking(const std::string &Name) {
     return [](int, void *) {
       askHelper();
       renewDescriptors();
-      const char *const Sign = std::getenv("STAND_IN_TAKEN");
+      const char *const Sign = secure_getenv("STAND_IN_TAKEN");
       const bool IsTaken = Sign && access(Sign, F_OK) == 0;
       machine().park(IsTaken);
       return IsTaken ? CUDA_ERROR_OUT_OF_MEMORY : Done;

@@ -31,7 +31,7 @@ int statusOf(const Device &Which, bool Done = true) {
 } // namespace
 
 size_t setting(const char *Name, size_t Default) {
-  const char *Text = std::getenv(Name);
+  const char *Text = secure_getenv(Name);
   return Text ? std::strtoull(Text, nullptr, 10) : Default;
 }
 

@@ -14,9 +14,9 @@ namespace cuint_stand_in {
 namespace {
 
 struct PauseSettings {
-  const char *Sign = std::getenv("STAND_IN_PAUSE");
-  const char *Kernel = std::getenv("STAND_IN_PAUSE_KERNEL");
-  const char *Report = std::getenv("INTERRUPTIFY_REPORT");
+  const char *Sign = secure_getenv("STAND_IN_PAUSE");
+  const char *Kernel = secure_getenv("STAND_IN_PAUSE_KERNEL");
+  const char *Report = secure_getenv("INTERRUPTIFY_REPORT");
   uint64_t Blocks = setting("STAND_IN_PAUSE_BLOCKS", UINT64_MAX);
   uint64_t Turns = setting("STAND_IN_PAUSE_TURNS", UINT64_MAX);
 };

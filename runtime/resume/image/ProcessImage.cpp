@@ -88,9 +88,9 @@ std::vector<char *> pointersTo(std::vector<std::string> &Words) {
 void ProcessImage::enable() {
   ImageStatus &Status = Run.State.images();
   try {
-    // A mark, too, is tied to the files that the job has read.
+    // A mark, too, is tied to what the job has read.
     if (programHasMarks() && getauxval(AT_SECURE) == 0)
-      Inputs = new InputLog(Run.Work.HasBegun);
+      Inputs = new InputLog(Run.Work.HasBegun, true);
     if (Run.Settings.Way == ResumeWay::Replay)
       return;
     if (Run.Launcher.IsRank)
@@ -102,7 +102,7 @@ void ProcessImage::enable() {
     hookWaits();
     noteGivenLimits();
     if (!Inputs)
-      Inputs = new InputLog(Run.Work.HasBegun);
+      Inputs = new InputLog(Run.Work.HasBegun, false);
     Status.keep();
   } catch (const Failure &Error) {
     Status.ruleOut(Error.what());

@@ -17,8 +17,9 @@ FAULTS = r"""
 #include <unistd.h>
 
 static int fails(const char *kind, const char *path, int error) {
-  const char *part = getenv(kind);
-  if (!part || !strstr(path, part) || access(getenv("FAULT_SIGN"), F_OK))
+  const char *part = secure_getenv(kind);
+  const char *sign = secure_getenv("FAULT_SIGN");
+  if (!part || !strstr(path, part) || access(sign, F_OK))
     return 0;
   errno = error;
   return 1;

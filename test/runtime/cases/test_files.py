@@ -198,6 +198,10 @@ class Inputs(FilesTest):
     def test_a_scratch_file_of_the_set_up_stays_removed(self):
         self.assert_survives("scratch")
 
+    def test_a_lock_stays_taken_on_a_file_that_is_put_back_in_place(self):
+        self.assertEqual(self.undisturbed("locks")[0].out, "locked\n")
+        self.assert_survives("locks")
+
 
 class Special(FilesTest):
     def lay_out(self, folder):
@@ -269,6 +273,44 @@ class OthersChanges(FilesTest):
             self.assert_files(before)
         shutil.copy2(aside, energies)
         self.assert_undisturbed(self.complete("records"), "records")
+
+    def test_so_does_a_jump_to_the_only_mark_that_was_taken(self):
+        for way in self.each_way("marks alone"):
+            with way:
+                self.stop_at("records", 55)
+                (self.work / "energies").unlink()
+                run = self.complete("records")
+                self.assertEqual(run.status, REFUSED, run.err)
+
+    def test_a_refused_image_leaves_the_loss_to_be_found_again(self):
+        for way in self.each_way("image", "image with marks"):
+            with way:
+                self.stop_at("records", 25)
+                self.stop_at("records", 55)
+                (self.work / "frames").unlink()
+                for _ in range(2):
+                    run = self.complete("records")
+                    self.assertEqual(run.status, REFUSED, run.err)
+                    self.assertIn("removed or shortened", run.err)
+
+    def test_so_does_a_replay_that_is_refused(self):
+        self.settings = {"CUINT_WAY": "auto"}
+        self.stop_at("records", 25)
+        self.stop_at("records", 55)
+        (self.work / "spool").unlink()
+        self.assertEqual(self.complete("records", DRIVE=2).status, REFUSED)
+        run = self.complete("records")
+        self.assertIn("by replay", run.err)
+        self.assert_undisturbed(run, "records")
+
+    def test_an_image_warns_of_a_finished_file_that_is_gone(self):
+        for way in self.each_way("image"):
+            with way:
+                self.stop_at("records", 55)
+                (self.work / "steps/19").unlink()
+                run = self.complete("records")
+                self.assertIn("cannot put back 'steps/19'", run.err)
+                self.assertEqual(run.status, 0, run.err)
 
     def test_a_jump_does_without_a_finished_file_that_is_gone(self):
         self.program = "Files.marked"

@@ -29,15 +29,15 @@ static int strikes(const char *Path, const char *Other) {
   prctl(PR_GET_NAME, Thread);
   const int IsOwn =
       strstr(Path, "cuint.files/") || strstr(Other, "cuint.files/");
-  if (getenv("FAULT_IN") && !strstr(Path, getenv("FAULT_IN")))
+  if (secure_getenv("FAULT_IN") && !strstr(Path, secure_getenv("FAULT_IN")))
     return 0;
-  if ((!IsOwn && strcmp(Thread, "cuint-files") != 0 && !getenv("IN_MARK")) ||
+  if ((!IsOwn && strcmp(Thread, "cuint-files") != 0 && !secure_getenv("IN_MARK")) ||
       (!IsOwn && strstr(Path, "cuint")) || strncmp(Path, "/proc", 5) == 0 ||
       strstr(Path, "/report") ||
-      __sync_add_and_fetch(Count, 1) != atol(getenv("FAULT_AT")))
+      __sync_add_and_fetch(Count, 1) != atol(secure_getenv("FAULT_AT")))
     return 0;
   write(2, "fault\n", 6);
-  if (getenv("FAULT_KILLS"))
+  if (secure_getenv("FAULT_KILLS"))
     raise(SIGKILL);
   errno = EIO;
   return 1;

@@ -9,6 +9,7 @@
 #include <deque>
 #include <iostream>
 #include <mutex>
+#include <set>
 #include <sys/signalfd.h>
 #include <thread>
 
@@ -18,15 +19,6 @@
 
 static volatile sig_atomic_t IsToEnd = 0;
 static Word *Value;
-
-/// Reads a variable that differs between attempts. An image would count it as
-/// an input if it came from getenv().
-static long steering(const std::string &Name, long Default) {
-  for (char **Each = environ; *Each; ++Each)
-    if (std::string_view(*Each).rfind(Name + "=", 0) == 0)
-      return std::atol(*Each + Name.size() + 1);
-  return Default;
-}
 
 static void vouch() {
 #ifdef WITH_MARKS
@@ -45,16 +37,16 @@ template <typename Callable> static void simulate(Callable Trip) {
   for (const long Steps = numberFrom("STEPS", 100); Step < Steps && !IsToEnd;
        ++Step) {
     // Only a mark serves the stop of a program that is not replayable.
-    if (Step == steering("STOP_AT", -1))
-      std::raise(steering("STOP_SIGNAL", SIGTERM));
+    if (Step == numberFrom("STOP_AT", -1))
+      std::raise(numberFrom("STOP_SIGNAL", SIGTERM));
     // An image is taken wherever the program has got to.
-    while (has("STOP_WAITS") && Step == steering("STOP_AT", -1))
+    while (has("STOP_WAITS") && Step == numberFrom("STOP_AT", -1))
       nap(20);
 #ifdef WITH_MARKS
     // The tests' injected faults count from here to the end of the mark.
     if (has("FAULT_AT"))
       setenv("IN_MARK", "1", 1);
-    if (Step == steering("SAVE_AT", -1))
+    if (Step == numberFrom("SAVE_AT", -1))
       cuint_request_snapshot();
     cuint_mark();
     if (has("FAULT_AT"))
@@ -285,6 +277,53 @@ static void parameters(Word How) {
   });
 }
 
+static Word numberIn(const std::filesystem::path &Path) {
+  Word Number = 0;
+  std::ifstream(Path) >> Number;
+  return Number;
+}
+
+/// The set-up takes numbers from many sources, and only the host uses them.
+/// With 2 the loop reads on in standard input.
+static void sources(Word How) {
+  Word Sum = inputFrom("SCALE", 0) + numberIn("input.solver");
+  std::ofstream("input.solver", std::ios::app) << " and defaults";
+  if (std::filesystem::exists("optional"))
+    Sum += numberIn("optional");
+  if (Word Typed = 0; std::scanf("%llu", &Typed) == 1)
+    Sum += Typed;
+  std::filesystem::create_hard_link("other", "linked");
+  Sum += numberIn("linked") + numberIn(std::getenv("SLURM_STAGED"));
+  std::ofstream("pid") << getpid();
+  Sum += numberIn("pid") == 0 ? 1 : 0;
+  std::set<std::filesystem::path> Cases;
+  for (const auto &Each : std::filesystem::directory_iterator("."))
+    if (Each.path().extension() == ".case")
+      Cases.insert(Each);
+  Sum += numberIn("control");
+  simulate([&](long Step, Word Result) {
+    if (Step == 0)
+      std::remove("pid");
+    if (Step == 3)
+      Result += inputFrom("LATE", 0) + numberIn(*Cases.begin());
+    if (Word Next = 0; How == 2 && std::scanf("%llu", &Next) == 1)
+      Result += Next;
+    std::printf("%llu\n", Result + Sum + Cases.size() + numberIn("control"));
+  });
+}
+
+/// Keeps a file open and locked, and ends by counting the locks that it holds.
+static void locks(Word) {
+  const int File = open("input.solver", O_RDWR);
+  if (lockf(File, F_LOCK, 0) != 0)
+    std::exit(3);
+  simulate([&](long Step, Word) { dprintf(File, "%ld\n", Step); });
+  std::ifstream Details("/proc/self/fdinfo/" + std::to_string(File));
+  for (std::string Each; Details >> Each;)
+    if (Each == "lock:")
+      std::puts("locked");
+}
+
 /// The set-up makes a file, which one step reads and removes.
 static void scratch(Word) {
   std::ofstream("scratch") << 7;
@@ -297,7 +336,7 @@ static void scratch(Word) {
 /// One step reads through the set-up's link to MESH. With 2, an earlier step
 /// has changed the link. With 3, it lies in a folder that the set-up makes.
 static void follows(Word How) {
-  const char *const Mesh = std::getenv("MESH");
+  const char *const Mesh = secure_getenv("MESH");
   const std::string Up = How == 3 && mkdir("run", 0777) == 0 ? "../" : "";
   const char *const Link = How == 3 ? "run/mesh" : "mesh";
   std::filesystem::create_symlink(Up + (Mesh ? Mesh : "input.solver"), Link);
@@ -533,6 +572,8 @@ int main(int Count, char **Words) {
                       {"revises", revises},
                       {"chatters", chatters},
                       {"parameters", parameters},
+                      {"sources", sources},
+                      {"locks", locks},
                       {"scratch", scratch},
                       {"follows", follows},
                       {"parent", parent},

@@ -83,11 +83,18 @@ inline Word **uploadBuried(const void *Pointer, Word *Host,
   return reinterpret_cast<Word **>(Table + PinnedCount - 1);
 }
 
-inline bool has(const char *Trait) { return std::getenv(Trait) != nullptr; }
+/// The tests steer each attempt with other variables. The runtime would count
+/// them as inputs if they came from getenv().
+inline bool has(const char *Trait) { return secure_getenv(Trait) != nullptr; }
 
 inline long numberFrom(const char *Variable, long Default) {
-  const char *Text = std::getenv(Variable);
+  const char *Text = secure_getenv(Variable);
   return Text ? std::atol(Text) : Default;
+}
+
+/// Reads a variable as a real program would.
+inline long inputFrom(const char *Variable, long Default) {
+  return std::getenv(Variable) ? numberFrom(Variable, Default) : Default;
 }
 
 /// At the point STOP_AT, waits STOP_DELAY ms and sends itself STOP_SIGNAL. With
@@ -98,7 +105,7 @@ inline void stopPoint(long Point) {
   // By then a short launch has ended.
   nap(numberFrom("STOP_DELAY", 10));
   std::raise(numberFrom("STOP_SIGNAL", SIGTERM));
-  while (!std::getenv("STOP_GOES_ON"))
+  while (!has("STOP_GOES_ON"))
     nap(1000);
 }
 

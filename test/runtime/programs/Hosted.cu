@@ -37,7 +37,7 @@ static void runSteps(const std::vector<parts::Step> &Steps, size_t Count = 16) {
     std::printf("%llu: %llx\n", Number, Cell);
     if (Number % 7 == 0)
       std::fflush(stdout);
-    nap(numberFrom("SLURM_PACE", 0));
+    nap(inputFrom("SLURM_PACE", 0));
   }
   for (const parts::Step &Each : Steps)
     std::printf("%llx\n", Each(parts::Last));
@@ -113,7 +113,7 @@ static void downloads(Word) {
 
 /// Its input comes from a file, a variable and standard input.
 static void inputs(Word) {
-  Word Sum = numberFrom("FACTOR", 1), Next = 0;
+  Word Sum = inputFrom("FACTOR", 1), Next = 0;
   for (std::ifstream File("input.txt"); File >> Next;)
     Sum = Sum * 31 + Next;
   while (has("FROM_STDIN") && std::cin >> Next)

@@ -1,0 +1,57 @@
+// What the set-up of a program with marks has found in files and directories.
+//
+// A jump joins the saved state to whatever a new set-up has computed, so both
+// set-ups must have found the same. They are compared by contents and not by
+// paths, since a job may be moved, or have its inputs staged in a new place.
+//
+// - A file is taken as it was when the set-up first opened it, so the job may
+//   go on to change it. One that the run has itself written need not match.
+// - Logs and scripts gather beside inputs. So a listing counts only for the
+//   kinds of names that the job has read there. A name's kind is its extension,
+//   or "/" for a directory.
+#ifndef CUINT_PROCESS_SETUPLOG_H
+#define CUINT_PROCESS_SETUPLOG_H
+
+#include "store/ProcessState.h"
+
+#include <map>
+#include <set>
+
+namespace cuint {
+
+class SetUpLog {
+public:
+  /// Started is the directory in which the job has started.
+  explicit SetUpLog(std::string Started);
+
+  /// The set-up has opened the File for reading, as that descriptor.
+  void noteFile(int Number, const InputFile &File);
+  void noteListing(const std::string &Path);
+  /// The first mark has been reached. Own is the checkpoint's directory.
+  void end(const std::string &Own);
+  bool hasEnded() const { return HasEnded; }
+
+  /// Read holds all the files that the job has read so far.
+  void describe(const std::map<std::string, InputFile> &Read,
+                MarkInputs &Out) const;
+  /// Throws Refusal unless the Saved set-up has found the same. RankOutputs are
+  /// the paths that any rank has changed, which another may meet at any stage.
+  void requireSame(const MarkInputs &Saved,
+                   const std::set<std::string> &RankOutputs);
+
+private:
+  void requireSameFiles(const MarkInputs &Saved,
+                        const std::set<std::string> &RankOutputs) const;
+
+  const std::string Base;
+  /// A file whose time is not before this has been written by this run.
+  const uint64_t Began;
+  std::map<std::string, InputFile> Files;
+  /// These have all names, and only the kinds that earlier runs have read.
+  std::map<std::string, InputListing> Listings;
+  bool HasEnded = false;
+};
+
+} // namespace cuint
+
+#endif // CUINT_PROCESS_SETUPLOG_H

@@ -1,0 +1,133 @@
+"""A jump needs the inputs of the run that was saved, and no more than that."""
+
+import shutil
+
+from files_harness import FilesTest
+from harness import REFUSED
+
+MARKED = ("marks", "marks alone", "image with marks")
+# An image would go on with what it had read, and make no new set-up.
+NO_IMAGE = {"CUINT_WAY": "replay"}
+
+
+class SetUp(FilesTest):
+    def lay_out(self, folder):
+        for name in ("input.solver", "other", "control", "1.case"):
+            (folder / name).write_text(str(len(name)))
+        self.staged = self.stage("first", "4")
+        self.typed = folder.with_name("typed")
+        self.typed.write_text(("1" + " " * 200) * 101)
+
+    def stage(self, name, text):
+        """Writes an input that is too large to be digested as it is opened."""
+        path = self.work.with_name(name)
+        path.write_text(text + " " * (2 << 20))
+        return path
+
+    def start(self, command, prefix=(), options=None, **settings):
+        with open(self.typed) as typed:
+            options = {"stdin": typed} | (options or {})
+            settings = {"SLURM_STAGED": self.staged} | settings
+            return super().start(command, prefix, options, **settings)
+
+    def replace(self, name, text):
+        (self.work / name).unlink(missing_ok=True)
+        (self.work / name).write_text(text)
+
+    def assert_refused_after(self, change, reason, command="sources", **other):
+        for way in self.each_way(*MARKED):
+            with way:
+                self.stop_at(command, 25)
+                self.stop_at(command, 50)
+                change()
+                run = self.complete(command, **other)
+                self.assertEqual(run.status, REFUSED, run.err)
+                self.assertRegex(run.err, f"refusing.*{reason}")
+
+    def assert_jumps_after(self, change, command="sources", **other):
+        for way in self.each_way(*MARKED):
+            with way:
+                wanted = self.complete(command, CUINT_DIR="")
+                self.begin()
+                self.stop_at(command, 25)
+                change()
+                self.stop_at(command, 50, **other)
+                run = self.complete(command)
+                self.assertIn("resuming", run.err)
+                self.assertEqual(run[:2], (0, wanted.out), run.err)
+
+    def test_a_variable(self):
+        self.assert_refused_after(lambda: None, "SCALE has", SCALE=2)
+
+    def test_a_variable_that_only_a_skipped_trip_has_read(self):
+        self.assert_refused_after(lambda: None, "LATE has", LATE=2)
+
+    def test_standard_input(self):
+        self.assert_refused_after(
+            lambda: self.typed.write_text("2"), "standard input"
+        )
+
+    def test_standard_input_that_a_skipped_trip_has_read(self):
+        def change():
+            text = self.typed.read_text()
+            self.typed.write_text(text[:6030] + "2" + text[6031:])
+
+        self.assert_refused_after(change, "(stdin|standard in)", "sources 2")
+
+    def test_a_file_that_the_set_up_reads_and_then_changes(self):
+        self.assert_refused_after(
+            lambda: self.replace("input.solver", "9" * 30), "solver' has"
+        )
+
+    def test_a_file_that_the_loop_polls_too(self):
+        self.assert_refused_after(
+            lambda: self.replace("control", "9"), "control' has changed"
+        )
+
+    def test_a_file_that_is_read_through_a_hard_link(self):
+        self.assert_refused_after(
+            lambda: self.replace("other", "9"), "linked' has", **NO_IMAGE
+        )
+
+    def test_an_optional_file_that_has_come(self):
+        self.assert_refused_after(
+            lambda: self.replace("optional", "99"), "optional' is", **NO_IMAGE
+        )
+
+    def test_a_file_that_has_gone(self):
+        self.assert_refused_after(
+            (self.work / "control").unlink, "not found '.*control'"
+        )
+
+    def test_another_name_in_a_listing(self):
+        self.assert_refused_after(
+            lambda: self.replace("2.case", "6"), "has other files"
+        )
+
+    def test_other_contents_in_a_new_place(self):
+        def change():
+            self.staged.unlink()
+            self.staged = self.stage("second", "5")
+
+        self.assert_refused_after(change, "second' is an input")
+
+    def test_the_same_contents_in_a_new_place_will_do(self):
+        def change():
+            first, self.staged = self.staged, self.staged.with_name("second")
+            shutil.copy(first, self.staged)
+            first.unlink()
+
+        self.assert_jumps_after(change)
+
+    def test_so_will_other_logs_and_variables(self):
+        self.assert_jumps_after(
+            lambda: self.replace("slurm-2.out", "text"), "sources 2", UNREAD=1
+        )
+
+    def test_force_accepts_other_inputs(self):
+        self.program = "Files.marked"
+        self.stop_at("sources", 25)
+        self.replace("optional", "99")
+        run = self.complete("sources", SCALE=2, CUINT_RESUME="force")
+        self.assertIn("resuming", run.err)
+        self.assertEqual(run.status, 0, run.err)
