@@ -135,9 +135,13 @@ void Job::open(DeviceState *First) {
     load(First);
   if (First && !Run.Resume.awaited())
     First->Tools.loader().release();
-  if (Run.Settings.Way == ResumeWay::Image && Run.State.images().areKept() &&
-      !Run.Resume.awaited())
-    Ways.endReplay("CUINT_WAY=image is set");
+  // A set-up can be compared only with one that was recorded in the same way.
+  constexpr const char *OnlyImages = "CUINT_WAY=image is set";
+  if (const Checkpoint *const Saved = Run.Resume.awaited();
+      Saved ? Saved->Mark && Saved->Mark->WhyNotReplayable == OnlyImages
+            : Run.Settings.Way == ResumeWay::Image &&
+                  Run.State.images().areKept())
+    Ways.endReplay(OnlyImages);
   Ways.begin();
 }
 
