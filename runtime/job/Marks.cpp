@@ -212,6 +212,7 @@ void takeUpInputs(Session &Run, std::optional<MarkInputs> Saved) {
   InputLog *const Inputs = InputLog::active();
   if (!Saved || !Inputs)
     return;
+  Inputs->relocate(*Saved);
   // A rank takes the other ranks' output for input.
   const std::set<std::string> Outputs = Run.Files.changedByRanks();
   eraseIf(Saved->Read, [&](const InputFile &Each) {

@@ -27,7 +27,8 @@ bool isSameFile(const InputFile &Saved) {
           Saved.Content == digestOfFile(Saved.Path));
 }
 
-/// These tell where and when a job runs, and not what it computes.
+} // namespace
+
 bool isOfScheduler(std::string_view Name) {
   if (isAmong(Name, std::array{"SLURM_ARRAY_TASK_ID", "SLURM_PROCID",
                                "PBS_ARRAY_INDEX", "PBS_ARRAYID", "LSB_JOBINDEX",
@@ -56,6 +57,7 @@ bool isOfScheduler(std::string_view Name) {
                                   "COLUMNS",
                                   "LINES",
                                   "DISPLAY",
+                                  "PWD",
                                   "OLDPWD",
                                   "SHLVL",
                                   "_",
@@ -69,8 +71,6 @@ bool isOfScheduler(std::string_view Name) {
                                   "ROCR_VISIBLE_DEVICES",
                                   "ZE_AFFINITY_MASK"});
 }
-
-} // namespace
 
 void requireSameProgram(const ProcessInputs &Saved,
                         const ProcessState &Process) {

@@ -45,6 +45,10 @@
 
 namespace cuint {
 
+/// Whether a variable tells where and when a job runs, and not what it
+/// computes.
+bool isOfScheduler(std::string_view Name);
+
 /// Checks the command line, the directory, the executable and its libraries,
 /// which nothing can overrule.
 void requireSameProgram(const ProcessInputs &Saved,

@@ -6,6 +6,7 @@
 #include "support/Algorithms.h"
 
 #include <cstring>
+#include <fcntl.h>
 #include <unistd.h>
 
 namespace cuint {
@@ -68,16 +69,23 @@ bool isAsRead(const InputFile &File, const struct stat &Status) {
          File.Modified == static_cast<uint64_t>(nanosOf(Status.st_mtim));
 }
 
-Digest digestOfFile(const std::string &Path) {
+Digest digestOfFile(int Number) {
   Digest Content{1, 1};
-  std::ifstream File(Path, std::ios::binary);
-  for (std::string Bytes; File; absorb(Content, Bytes, true)) {
-    Bytes.resize(16 * DigestBlock);
-    Bytes.resize(
-        File.read(Bytes.data(), static_cast<std::streamsize>(Bytes.size()))
-            .gcount());
-  }
-  return File.eof() && !File.bad() ? Content : Digest{};
+  std::string Undigested;
+  std::vector<char> Buffer(DigestBlock);
+  ssize_t Count = 0;
+  for (off_t At = 0;
+       (Count = pread(Number, Buffer.data(), Buffer.size(), At)) > 0;
+       At += Count)
+    absorb(Content, Undigested.append(Buffer.data(), Count), false);
+  absorb(Content, Undigested, true);
+  return Count == 0 ? Content : Digest{};
+}
+
+Digest digestOfFile(const std::string &Path) {
+  Digest Content;
+  bestEffort([&] { Content = digestOfFile(Descriptor(Path, O_RDONLY).get()); });
+  return Content;
 }
 
 void forEachListed(

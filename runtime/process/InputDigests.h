@@ -30,6 +30,8 @@ std::string withoutLinks(const std::string &Path);
 bool isAsRead(const InputFile &File, const struct stat &Status);
 /// Returns a zero digest if the file cannot be read.
 Digest digestOfFile(const std::string &Path);
+/// The same for a descriptor, whose offset stays as it is.
+Digest digestOfFile(int Number);
 /// Visits the entries of a directory but the hidden ones, and says whether each
 /// is this process's standard output or error.
 void forEachListed(

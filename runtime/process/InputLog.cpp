@@ -1,6 +1,7 @@
 #include "process/InputLog.h"
 
 #include "files/Disk.h"
+#include "files/Records.h"
 #include "host/LibcHooks.h"
 #include "host/ObjectFile.h"
 #include "host/OwnImports.h"
@@ -18,6 +19,7 @@
 #include "support/Trace.h"
 
 #include <cstring>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <filesystem>
 #include <unistd.h>
@@ -86,6 +88,14 @@ bool isDriver(const std::string &Path) {
   return Path.find("/libcuda.so") != std::string::npos;
 }
 
+/// Fortran programs ask for their variables through their library.
+bool asksForProgram(uint64_t Caller) {
+  Dl_info Object{};
+  return belongsToProgram(Caller) ||
+         (dladdr(pointerTo<void>(Caller), &Object) != 0 &&
+          std::strstr(Object.dli_fname, "/libgfortran") != nullptr);
+}
+
 /// Whether the Path, or what may have been a link on its way, is among the
 /// Places.
 bool passesThrough(std::filesystem::path Path,
@@ -129,7 +139,8 @@ void InputLog::noteFile(const std::string &Path, const struct stat &Status) {
     Known = inputFileOf(Path, Status);
 }
 
-void InputLog::noteContents(int Number, const std::string &Path, int Flags) {
+void InputLog::noteContents(int Number, const std::string &Path,
+                            bool IsRelative, int Flags) {
   struct stat Status{};
   if (fstat(Number, &Status) != 0)
     return;
@@ -142,12 +153,14 @@ void InputLog::noteContents(int Number, const std::string &Path, int Flags) {
       (Files.count(Path) == 0 && isCalledByDriver()))
     return;
   noteFile(Path, Status);
+  InputFile &File = Files[Path];
+  File.IsRelative |= IsRelative;
   // A log that is opened to be appended to is no input.
   if (SetUp && !SetUp->hasEnded() && (Flags & O_APPEND) == 0 &&
       !isLibrary(Path))
-    SetUp->noteFile(Number, inputFileOf(Path, Status));
+    SetUp->noteFile(Number, File);
   if (IsWorking && !OpenedAtWork.insert(Path).second)
-    Files[Path].IsPolled = true;
+    File.IsPolled = true;
   else
     Targets[Path] = targetOf(pathOfDescriptor(Number));
 }
@@ -166,7 +179,7 @@ void InputLog::noteOpened(long Number, int At, const char *Path, int Flags) {
           !isCalledByDriver())
         Sought.insert(Whole);
     } else if ((Flags & O_DIRECTORY) == 0) {
-      noteContents(static_cast<int>(Number), Whole, Flags);
+      noteContents(static_cast<int>(Number), Whole, Path[0] != '/', Flags);
     } else if (isOwnObject("") && Directories.size() < MostListings &&
                !isCalledByDriver()) {
       // An interpreter would list its script's directory for each import.
@@ -289,23 +302,33 @@ void InputLog::complete(ProcessInputs &Inputs,
 void InputLog::endSetUp(const std::string &Own) {
   const std::lock_guard<std::mutex> Held(Lock);
   SetUpInput = digestOfInput();
+  std::set<std::string> Scheduler;
+  for (const auto &[Name, Value] : Given)
+    if (isOfScheduler(Name))
+      Scheduler.insert(Value);
   if (SetUp)
-    SetUp->end(Own);
+    SetUp->end(Own, Scheduler);
+}
+
+std::vector<std::string> InputLog::pathsOfData() const {
+  const std::string Executable = targetOf("/proc/self/exe");
+  std::vector<std::string> Paths;
+  for (const auto &[Path, File] : Files)
+    if (Path != Executable && !isLibrary(Path) && !isOfSystem(Path))
+      Paths.push_back(Path);
+  return Paths;
 }
 
 std::vector<InputFile>
 InputLog::dataFiles(const std::set<std::string> &Outputs) const {
-  const std::string Executable = targetOf("/proc/self/exe");
   std::vector<InputFile> Data;
-  for (const auto &[Path, File] : Files) {
-    if (Path == Executable || isLibrary(Path) || isOfSystem(Path))
-      continue;
+  for (const std::string &Path : pathsOfData()) {
     const auto Found = Targets.find(Path);
     const std::string Target =
         Found != Targets.end() ? Found->second : withoutLinks(Path);
     // A link that the loop has changed leads elsewhere before the jump.
     if (Outputs.count(Target) == 0)
-      Data.emplace_back(File).Path =
+      Data.emplace_back(Files.at(Path)).Path =
           Target != Path && passesThrough(Path, Outputs) ? Target : Path;
   }
   return Data;
@@ -317,22 +340,43 @@ InputLog::describeMark(const std::optional<std::set<std::string>> &Outputs) {
   ProcessInputs Data;
   std::unique_lock<std::mutex> Held(Lock);
   Mark.SetUpInput = SetUpInput;
-  if (SetUp && Outputs) {
-    Mark.KnowsFiles = true;
-    SetUp->describe(Files, Mark);
+  Mark.Directory = Basics.Directory;
+  Mark.KnowsFiles = SetUp && Outputs;
+  if (Outputs)
     Data.Files = dataFiles(*Outputs);
-  }
   const auto Callers = Askers;
   const auto Values = Given;
   // A thread that holds the loader's lock may be waiting for this one.
   Held.unlock();
   // The libraries of CUDA and MPI ask for much that differs between runs.
   for (const auto &[Name, Places] : Callers)
-    if (Places.count(0) != 0 || anyOf(Places, belongsToProgram))
+    if (Places.count(0) != 0 || anyOf(Places, asksForProgram))
       Mark.Variables.push_back({Name, digestOfVariable(Values, Name), true});
   complete(Data, {}, true);
   Mark.Read = std::move(Data.Files);
+  Held.lock();
+  if (SetUp && Outputs)
+    SetUp->describe(pathsOfData(), Mark);
   return Mark;
+}
+
+void InputLog::relocate(MarkInputs &Saved) const {
+  if (Saved.Directory == Basics.Directory)
+    return;
+  const auto Moved = [&](const std::string &Path) {
+    return absoluteIn(Basics.Directory, relativeTo(Saved.Directory, Path));
+  };
+  for (InputFile &Each : Saved.SetUpFiles)
+    if (Each.IsRelative)
+      Each.Path = Moved(Each.Path);
+  // An absolute path may have been fixed, or made from the working directory.
+  std::vector<InputFile> Read;
+  for (const InputFile &Each : Saved.Read) {
+    Read.emplace_back(Each).Path = Moved(Each.Path);
+    if (!Each.IsRelative && Read.back().Path != Each.Path)
+      Read.push_back(Each);
+  }
+  Saved.Read = std::move(Read);
 }
 
 void InputLog::requireSame(
@@ -353,6 +397,7 @@ void InputLog::inherit(const MarkInputs &Saved) {
     if (struct stat Status{}; stat(Each.Path.c_str(), &Status) == 0) {
       noteFile(Each.Path, Status);
       Files[Each.Path].IsPolled |= Each.IsPolled;
+      Files[Each.Path].IsRelative |= Each.IsRelative;
       Targets[Each.Path] = withoutLinks(Each.Path);
     }
   for (const InputVariable &Each : Saved.Variables) {
@@ -382,6 +427,7 @@ void InputLog::resume(const std::vector<std::string> &Environment,
                               !isAsRead(Each, Status)) {
       Known = inputFileOf(Each.Path, Status);
       Known.IsPolled = Each.IsPolled;
+      Known.IsRelative = Each.IsRelative;
     }
   }
 }

@@ -46,6 +46,8 @@ public:
   void endSetUp(const std::string &Own);
   /// Outputs are the paths that the job has changed, if those are known.
   MarkInputs describeMark(const std::optional<std::set<std::string>> &Outputs);
+  /// Gives the Saved files the paths that they have if the job has been moved.
+  void relocate(MarkInputs &Saved) const;
   /// Throws Refusal unless this run, at its first mark, has the Saved inputs.
   /// A rank gives the paths that any rank has changed.
   void requireSame(const MarkInputs &Saved,
@@ -61,8 +63,11 @@ public:
 
 private:
   void noteFile(const std::string &Path, const struct stat &Status);
-  void noteContents(int Number, const std::string &Path, int Flags);
+  void noteContents(int Number, const std::string &Path, bool IsRelative,
+                    int Flags);
   Digest digestOfInput() const;
+  /// Returns the paths of the files that are neither code nor the system's.
+  std::vector<std::string> pathsOfData() const;
   std::vector<InputFile> dataFiles(const std::set<std::string> &Outputs) const;
 
   static inline std::atomic<InputLog *> Active{nullptr};

@@ -2,6 +2,7 @@
 
 #include "files/Disk.h"
 #include "files/PathResolver.h"
+#include "files/Records.h"
 #include "process/InputDigests.h"
 #include "support/Algorithms.h"
 #include "support/Clock.h"
@@ -9,13 +10,14 @@
 
 #include <filesystem>
 #include <poll.h>
-#include <unistd.h>
 
 namespace cuint {
 namespace {
 
-/// A larger file is digested by a save, since the job may read little of it.
-constexpr uint64_t LargestDigested = 1 << 20;
+/// The job may read little of a large file. So beyond that many bytes, only
+/// small files are digested as they are opened.
+constexpr uint64_t MostDigested = 1 << 30;
+constexpr uint64_t SmallFile = 1 << 20;
 
 /// Returns a time that parts the files written before this call from those
 /// written after it. Files get their times from a clock that lags by a tick.
@@ -33,15 +35,28 @@ std::string kindOf(const std::string &Name) {
   return Name.back() == '/' ? "/" : std::filesystem::path(Name).extension();
 }
 
-using Identity = std::array<uint64_t, 3>;
-
-Identity byContents(uint64_t Size, const Digest &Content) {
-  return {Size, Content.Low, Content.High};
+bool haveSameStamp(const InputFile &A, const InputFile &B) {
+  return A.Size == B.Size && A.Modified == B.Modified;
 }
 
-Identity identityOf(const InputFile &File) {
-  return File.Content == Digest{} ? Identity{File.Size, File.Modified, 0}
-                                  : byContents(File.Size, File.Content);
+bool haveSameContents(const InputFile &Then, const InputFile &Now) {
+  if (Then.Content != Digest{} && Now.Content != Digest{})
+    return Then.Content == Now.Content;
+  return haveSameStamp(Then, Now) ||
+         (Then.Size == Now.Size && Then.Content != Digest{} &&
+          Then.Content == digestOfFile(Now.Path));
+}
+
+/// Returns the inputs among the Files whose paths the Others do not have.
+std::vector<InputFile>
+unpairedIn(const std::map<std::string, InputFile> &Files,
+           const std::map<std::string, InputFile> &Others) {
+  std::vector<InputFile> Left;
+  for (const auto &[Path, File] : Files)
+    if (!File.IsOutput && Others.count(Path) == 0)
+      Left.push_back(File);
+  sortBy(Left, [](const InputFile &Each) { return aliasOf(Each.Path); });
+  return Left;
 }
 
 /// Returns the names of a Listing that are of the Kinds.
@@ -72,18 +87,15 @@ bool haveSameNames(const InputListing &Then, const InputListing &Now,
 SetUpLog::SetUpLog(std::string Started)
     : Base(std::move(Started)), Began(awaitNewFileTime()) {}
 
-void SetUpLog::noteFile(int Number, const InputFile &File) {
-  const auto [Place, IsNew] = Files.try_emplace(File.Path, File);
-  if (!IsNew)
-    return;
-  Place->second.IsOutput = File.Modified >= Began;
-  if (File.Size > LargestDigested)
+void SetUpLog::noteFile(int Number, InputFile &File) {
+  if (Files.count(File.Path) != 0)
     return;
   // To open the file again, and close it, would drop the program's locks.
-  if (std::string Bytes(File.Size, '\0');
-      pread(Number, Bytes.data(), File.Size, 0) ==
-      static_cast<ssize_t>(File.Size))
-    Place->second.Content = digestOf(Bytes);
+  if (File.Size <= SmallFile || Digested + File.Size <= MostDigested) {
+    Digested += File.Size;
+    File.Content = digestOfFile(Number);
+  }
+  (Files[File.Path] = File).IsOutput = File.Modified >= Began;
 }
 
 void SetUpLog::noteListing(const std::string &Path) {
@@ -104,24 +116,30 @@ void SetUpLog::noteListing(const std::string &Path) {
 
 // A cache is not rolled back, so a rerun finds more in it. Each machine has its
 // own settings.
-void SetUpLog::end(const std::string &Own) {
+void SetUpLog::end(const std::string &Own,
+                   const std::set<std::string> &Scheduler) {
   HasEnded = true;
   PathResolver Paths(Base, Own);
   for (auto Each = Files.begin(); Each != Files.end();)
     Each = startsWithAny(Each->first, {"/etc/"}) ||
+                   Scheduler.count(Each->first) != 0 ||
                    Paths.isLeftOut(withoutLinks(Each->first))
                ? Files.erase(Each)
                : std::next(Each);
 }
 
-void SetUpLog::describe(const std::map<std::string, InputFile> &Read,
-                        MarkInputs &Out) const {
+void SetUpLog::describe(const std::vector<std::string> &Read, MarkInputs &Out) {
+  for (const InputFile &Each : Out.Read)
+    if (const auto Own = Files.find(Each.Path);
+        Own != Files.end() && Own->second.Content == Digest{} &&
+        haveSameStamp(Own->second, Each))
+      Own->second.Content = Each.Content;
   for (const auto &[Path, File] : Files)
     Out.SetUpFiles.push_back(File);
   if (Listings.empty())
     return;
   std::map<std::string, std::set<std::string>> KindsRead;
-  for (const auto &[Path, File] : Read)
+  for (const std::string &Path : Read)
     KindsRead[parentOf(Path)].insert(kindOf(Path));
   std::map<std::string, std::set<std::string>> Kinds;
   for (const auto &[Parent, Found] : KindsRead) {
@@ -146,43 +164,32 @@ void SetUpLog::describe(const std::map<std::string, InputFile> &Read,
 
 void SetUpLog::requireSameFiles(
     const MarkInputs &Saved, const std::set<std::string> &RankOutputs) const {
-  std::map<Identity, Digest> DigestsBySave;
-  for (const InputFile &Each : Saved.Read)
-    DigestsBySave[{Each.Size, Each.Modified, 0}] = Each.Content;
-  // A large file that has been copied has another time, and the same digest.
-  std::map<Identity, Identity> Known;
-  std::map<std::string, InputFile> Then;
-  for (const InputFile &Each : Saved.SetUpFiles) {
-    const Identity Own = identityOf(Each);
-    Known[Own] = Own;
-    if (const Digest Content = valueOr(DigestsBySave, Own); Content != Digest{})
-      Known[byContents(Each.Size, Content)] = Own;
-    Then[Each.Path] = Each;
-  }
-  const auto IsOutput = [&](const InputFile &File) {
-    return File.IsOutput || ((valueOr(Then, File.Path).IsOutput ||
-                              valueOr(Files, File.Path).IsOutput) &&
-                             RankOutputs.count(withoutLinks(File.Path)) != 0);
-  };
-  std::set<Identity> Found;
-  for (const auto &[Path, File] : Files) {
-    auto Match = Known.find(identityOf(File));
-    if (Match == Known.end() && File.Content == Digest{})
-      Match = Known.find(byContents(File.Size, digestOfFile(Path)));
-    if (Match != Known.end())
-      Found.insert(Match->second);
-    else if (!IsOutput(File))
-      throw Refusal{inQuotes(Path) +
-                        (Then.count(Path) != 0
-                             ? " has changed since the job read it"
-                             : " is an input that the job did not have before"),
+  std::map<std::string, InputFile> Saw;
+  for (const InputFile &Then : Saved.SetUpFiles) {
+    Saw[Then.Path] = Then;
+    const auto Found = Files.find(Then.Path);
+    if (Found == Files.end())
+      continue;
+    const InputFile &Now = Found->second;
+    const bool IsOutput = RankOutputs.count(withoutLinks(Now.Path)) != 0
+                              ? Then.IsOutput || Now.IsOutput
+                              : Then.IsOutput && Now.IsOutput;
+    if (!IsOutput && !haveSameContents(Then, Now))
+      throw Refusal{inQuotes(Now.Path) + " has changed since the job read it",
                     true};
   }
-  for (const auto &[Path, File] : Then)
-    if (Found.count(identityOf(File)) == 0 && !IsOutput(File))
-      throw Refusal{"the set-up has not found " + inQuotes(Path) +
-                        " as the job had read it",
-                    true};
+  const std::vector<InputFile> Old = unpairedIn(Saw, Files);
+  const std::vector<InputFile> New = unpairedIn(Files, Saw);
+  const auto [Lost, Added] = std::mismatch(Old.begin(), Old.end(), New.begin(),
+                                           New.end(), haveSameContents);
+  if (Added != New.end())
+    throw Refusal{inQuotes(Added->Path) +
+                      " is an input that the job did not have before",
+                  true};
+  if (Lost != Old.end())
+    throw Refusal{"the set-up has not found " + inQuotes(Lost->Path) +
+                      ", which the job had read",
+                  true};
 }
 
 void SetUpLog::requireSame(const MarkInputs &Saved,

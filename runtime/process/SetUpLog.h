@@ -1,11 +1,12 @@
 // What the set-up of a program with marks has found in files and directories.
 //
 // A jump joins the saved state to whatever a new set-up has computed, so both
-// set-ups must have found the same. They are compared by contents and not by
-// paths, since a job may be moved, or have its inputs staged in a new place.
+// set-ups must have found the same.
 //
 // - A file is taken as it was when the set-up first opened it, so the job may
 //   go on to change it. One that the run has itself written need not match.
+// - Inputs may be staged in a new place for each run. So the files whose paths
+//   only one set-up has had are paired in the order of their names.
 // - Logs and scripts gather beside inputs. So a listing counts only for the
 //   kinds of names that the job has read there. A name's kind is its extension,
 //   or "/" for a directory.
@@ -24,16 +25,18 @@ public:
   /// Started is the directory in which the job has started.
   explicit SetUpLog(std::string Started);
 
-  /// The set-up has opened the File for reading, as that descriptor.
-  void noteFile(int Number, const InputFile &File);
+  /// The set-up has opened the File for reading, as that descriptor. Gives the
+  /// File its digest, unless the set-up has read too much for that.
+  void noteFile(int Number, InputFile &File);
   void noteListing(const std::string &Path);
-  /// The first mark has been reached. Own is the checkpoint's directory.
-  void end(const std::string &Own);
+  /// The first mark has been reached. Own is the checkpoint's directory. The
+  /// files of the Scheduler, such as a list of nodes, are no inputs.
+  void end(const std::string &Own, const std::set<std::string> &Scheduler);
   bool hasEnded() const { return HasEnded; }
 
-  /// Read holds all the files that the job has read so far.
-  void describe(const std::map<std::string, InputFile> &Read,
-                MarkInputs &Out) const;
+  /// Adds to Out, whose list of files may have more digests. Read holds the
+  /// paths of all data that the job has read so far.
+  void describe(const std::vector<std::string> &Read, MarkInputs &Out);
   /// Throws Refusal unless the Saved set-up has found the same. RankOutputs are
   /// the paths that any rank has changed, which another may meet at any stage.
   void requireSame(const MarkInputs &Saved,
@@ -49,6 +52,7 @@ private:
   std::map<std::string, InputFile> Files;
   /// These have all names, and only the kinds that earlier runs have read.
   std::map<std::string, InputListing> Listings;
+  uint64_t Digested = 0;
   bool HasEnded = false;
 };
 

@@ -137,7 +137,10 @@ struct InputFile {
   bool IsOutput = false;
   /// The job opens it again and again as it works, and so expects changes.
   bool IsPolled = false;
-  CUINT_STORED(Path, Size, Modified, Content, WasGone, IsOutput, IsPolled)
+  /// The job has named it by a relative path, so it moves with the job.
+  bool IsRelative = false;
+  CUINT_STORED(Path, Size, Modified, Content, WasGone, IsOutput, IsPolled,
+               IsRelative)
 };
 
 struct InputVariable {
@@ -191,13 +194,16 @@ struct MarkInputs {
   Digest SetUpInput;
   /// False if inputs could not be told from outputs. The rest is then empty.
   bool KnowsFiles = false;
+  /// The directory in which the job started.
+  std::string Directory;
   /// The files that the job has read, and not changed.
   std::vector<InputFile> Read;
   /// Those that the set-up has read, as it found them. Here IsOutput says that
   /// the run had written one by then.
   std::vector<InputFile> SetUpFiles;
   std::vector<InputListing> Listings;
-  CUINT_STORED(Variables, SetUpInput, KnowsFiles, Read, SetUpFiles, Listings)
+  CUINT_STORED(Variables, SetUpInput, KnowsFiles, Directory, Read, SetUpFiles,
+               Listings)
 };
 
 /// Calls Visit with each stretch of pages that the window holds, in order.

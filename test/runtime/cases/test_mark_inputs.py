@@ -1,6 +1,6 @@
 """A jump needs the inputs of the run that was saved, and no more than that."""
 
-import shutil
+import subprocess
 
 from files_harness import FilesTest
 from harness import REFUSED
@@ -19,15 +19,16 @@ class SetUp(FilesTest):
         self.typed.write_text(("1" + " " * 200) * 101)
 
     def stage(self, name, text):
-        """Writes an input that is too large to be digested as it is opened."""
-        path = self.work.with_name(name)
+        """Writes an input outside the job's directory."""
+        path = self.work.with_name(name) / "mesh"
+        path.parent.mkdir(exist_ok=True)
         path.write_text(text + " " * (2 << 20))
         return path
 
     def start(self, command, prefix=(), options=None, **settings):
         with open(self.typed) as typed:
             options = {"stdin": typed} | (options or {})
-            settings = {"SLURM_STAGED": self.staged} | settings
+            settings = {"TMPDIR": self.staged.parent} | settings
             return super().start(command, prefix, options, **settings)
 
     def replace(self, name, text):
@@ -109,13 +110,12 @@ class SetUp(FilesTest):
             self.staged.unlink()
             self.staged = self.stage("second", "5")
 
-        self.assert_refused_after(change, "second' is an input")
+        self.assert_refused_after(change, "second/mesh' is an input")
 
     def test_the_same_contents_in_a_new_place_will_do(self):
         def change():
-            first, self.staged = self.staged, self.staged.with_name("second")
-            shutil.copy(first, self.staged)
-            first.unlink()
+            self.staged.unlink()
+            self.staged = self.stage("second", "4")
 
         self.assert_jumps_after(change)
 
@@ -123,6 +123,37 @@ class SetUp(FilesTest):
         self.assert_jumps_after(
             lambda: self.replace("slurm-2.out", "text"), "sources 2", UNREAD=1
         )
+
+    def test_an_optional_file_that_is_a_copy_of_another(self):
+        self.assert_refused_after(
+            lambda: self.replace("optional", "7"), "optional' is", **NO_IMAGE
+        )
+
+    def test_the_schedulers_list_of_nodes_is_no_input(self):
+        self.program = "Files.marked"
+        self.stop_at("sources", 25, PBS_NODEFILE=self.stage("nodes", "a"))
+        run = self.complete("sources", PBS_NODEFILE=self.stage("hosts", "b"))
+        self.assertEqual(run.status, 0, run.err)
+
+    def test_a_copied_job_is_tied_to_its_own_files(self):
+        self.program = "Files.marked"
+        self.stop_at("sources", 25)
+        original, self.work = self.work, self.work.with_name("copy")
+        subprocess.run(["cp", "-a", original, self.work], check=True)
+        text = (self.work / "1.case").read_text()
+        self.replace("1.case", "99")
+        self.assertRegex(self.complete("sources").err, "copy/.*case' has")
+        self.replace("1.case", text)
+        (original / "1.case").write_text("99")
+        run = self.complete("sources")
+        self.assertEqual(run.status, 0, run.err)
+
+    def test_a_mark_that_was_saved_for_images_alone(self):
+        self.program = "Files.marked"
+        self.stop_at("sources", 25, CUINT_WAY="image")
+        run = self.complete("sources")
+        self.assertIn("resuming", run.err)
+        self.assertEqual(run.status, 0, run.err)
 
     def test_force_accepts_other_inputs(self):
         self.program = "Files.marked"

@@ -293,7 +293,10 @@ static void sources(Word How) {
   if (Word Typed = 0; std::scanf("%llu", &Typed) == 1)
     Sum += Typed;
   std::filesystem::create_hard_link("other", "linked");
-  Sum += numberIn("linked") + numberIn(std::getenv("SLURM_STAGED"));
+  Sum += numberIn("linked") +
+         numberIn(std::filesystem::temp_directory_path() / "mesh");
+  if (const char *const Nodes = std::getenv("PBS_NODEFILE"))
+    numberIn(Nodes);
   std::ofstream("pid") << getpid();
   Sum += numberIn("pid") == 0 ? 1 : 0;
   std::set<std::filesystem::path> Cases;
