@@ -11,7 +11,7 @@ import time
 
 from files_harness import differences, tree
 from harness import BRIEF_SYNC, HERE, ON_GPU, REFUSED, STOPPED, JobTest, needs
-from processes import environment, run_to_end
+from processes import TIMEOUT, environment, run_to_end
 
 # MPIRUN names another launcher, such as MPICH's.
 LAUNCHER = os.getenv("MPIRUN", "mpirun")
@@ -46,7 +46,9 @@ class RanksTest(JobTest):
 
     def start(self, command, wrapper=(), ranks=None, **settings):
         prefix = [LAUNCHER, "-n", str(ranks or self.ranks), *wrapper]
-        options = {"stdin": subprocess.DEVNULL}
+        # Ranks take turns on the GPU, with each other and with other tests.
+        seconds = 3 * TIMEOUT if ON_GPU else TIMEOUT
+        options = {"stdin": subprocess.DEVNULL, "timeout": seconds}
         return super().start(command, prefix, options, **OPEN_MPI | settings)
 
     def wait_for_all_ranks(self, job, event):
