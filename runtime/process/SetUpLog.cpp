@@ -47,6 +47,11 @@ bool haveSameContents(const InputFile &Then, const InputFile &Now) {
           Then.Content == digestOfFile(Now.Path));
 }
 
+/// Under another name, the same contents may mean something else.
+bool isMovedCopy(const InputFile &Then, const InputFile &Now) {
+  return aliasOf(Then.Path) == aliasOf(Now.Path) && haveSameContents(Then, Now);
+}
+
 /// Returns the inputs among the Files whose paths the Others do not have.
 std::vector<InputFile>
 unpairedIn(const std::map<std::string, InputFile> &Files,
@@ -181,7 +186,7 @@ void SetUpLog::requireSameFiles(
   const std::vector<InputFile> Old = unpairedIn(Saw, Files);
   const std::vector<InputFile> New = unpairedIn(Files, Saw);
   const auto [Lost, Added] = std::mismatch(Old.begin(), Old.end(), New.begin(),
-                                           New.end(), haveSameContents);
+                                           New.end(), isMovedCopy);
   if (Added != New.end())
     throw Refusal{inQuotes(Added->Path) +
                       " is an input that the job did not have before",

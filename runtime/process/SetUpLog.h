@@ -6,7 +6,7 @@
 // - A file is taken as it was when the set-up first opened it, so the job may
 //   go on to change it. One that the run has itself written need not match.
 // - Inputs may be staged in a new place for each run. So the files whose paths
-//   only one set-up has had are paired in the order of their names.
+//   only one set-up has had are paired by their names.
 // - Logs and scripts gather beside inputs. So a listing counts only for the
 //   kinds of names that the job has read there. A name's kind is its extension,
 //   or "/" for a directory.

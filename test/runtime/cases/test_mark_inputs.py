@@ -129,6 +129,14 @@ class SetUp(FilesTest):
             lambda: self.replace("optional", "7"), "optional' is", **NO_IMAGE
         )
 
+    def test_a_file_that_has_taken_the_name_of_an_optional_one(self):
+        self.assert_refused_after(
+            lambda: (self.work / "control").rename(self.work / "optional"),
+            "optional' is",
+            "sources 3",
+            **NO_IMAGE,
+        )
+
     def test_the_schedulers_list_of_nodes_is_no_input(self):
         self.program = "Files.marked"
         self.stop_at("sources", 25, PBS_NODEFILE=self.stage("nodes", "a"))

@@ -284,7 +284,7 @@ static Word numberIn(const std::filesystem::path &Path) {
 }
 
 /// The set-up takes numbers from many sources, and only the host uses them.
-/// With 2 the loop reads on in standard input.
+/// With 2 the loop reads on in standard input. With 3 nothing is listed.
 static void sources(Word How) {
   Word Sum = inputFrom("SCALE", 0) + numberIn("input.solver");
   std::ofstream("input.solver", std::ios::app) << " and defaults";
@@ -300,9 +300,12 @@ static void sources(Word How) {
   std::ofstream("pid") << getpid();
   Sum += numberIn("pid") == 0 ? 1 : 0;
   std::set<std::filesystem::path> Cases;
-  for (const auto &Each : std::filesystem::directory_iterator("."))
-    if (Each.path().extension() == ".case")
-      Cases.insert(Each);
+  if (How == 3)
+    Cases.insert("1.case");
+  else
+    for (const auto &Each : std::filesystem::directory_iterator("."))
+      if (Each.path().extension() == ".case")
+        Cases.insert(Each);
   Sum += numberIn("control");
   simulate([&](long Step, Word Result) {
     if (Step == 0)
