@@ -270,7 +270,9 @@ class Channel(SteerTest):
         picture = b""
         while picture.count(b"paused") < 2:
             picture += os.read(screen, 4096)
-        self.assertRegex(picture, rb"\[#*-+\] \d+% of \d+ blocks, .* left")
+        self.assertRegex(
+            picture, rb"\[#*-+\] \d+% of \d+ blocks, .* (s|min) left"
+        )
         self.assertIn(b"\033[4A", picture)
         with Child(
             [*words, "--json"], stdout=subprocess.PIPE
