@@ -77,11 +77,10 @@ std::unique_ptr<FileTracker> trackerFor(const HistoryPlace &Place,
                       " needs",
                   true};
   // The records will no longer show the loss, and the replay may be cut short.
-  std::vector<uint64_t> Whole = Kept.Images;
-  eraseIf(Whole, [&](uint64_t Epoch) {
-    return Place.Replays && !findLostOutput(*Earlier, Base, Epoch).empty();
-  });
-  Kept.Images = std::move(Whole);
+  if (Place.Replays)
+    eraseIf(Kept.Images, [&](uint64_t Epoch) {
+      return !findLostOutput(*Earlier, Base, Epoch).empty();
+    });
   const bool MayHaveFinished =
       Earlier->Header.MayHaveFinished != 0 && Place.StartsOver;
   Files->stash().OnlyForgets = true;

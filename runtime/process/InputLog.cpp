@@ -120,7 +120,8 @@ InputLog::InputLog(const std::atomic<bool> &Working, bool HasMarks)
   if (HasMarks)
     SetUp.emplace(Basics.Directory);
   const EarlyInputs Early = isOwnObject("") ? EarlyInputs() : findEarlyInputs();
-  Asked.insert(Early.Variables.begin(), Early.Variables.end());
+  for (const std::string &Name : Early.Variables)
+    Asked.try_emplace(Name);
   for (const auto &Paths : {loadedFiles(), Early.Files})
     for (const std::string &Path : Paths)
       if (struct stat Status{}; stat(Path.c_str(), &Status) == 0)
@@ -161,7 +162,7 @@ void InputLog::noteContents(int Number, const std::string &Path,
     SetUp->noteFile(Number, File);
   if (IsWorking && !OpenedAtWork.insert(Path).second)
     File.IsPolled = true;
-  else
+  else if (SetUp)
     Targets[Path] = targetOf(pathOfDescriptor(Number));
 }
 
@@ -217,10 +218,11 @@ Digest InputLog::digestOfInput() const {
 void InputLog::noteVariable(const char *Name, uint64_t Caller) {
   const OutsideProgram Scope;
   const std::lock_guard<std::mutex> Held(Lock);
-  if (Asked.count(Name) == 0)
-    Asked.insert(Name);
+  auto Known = Asked.find(Name);
+  if (Known == Asked.end())
+    Known = Asked.try_emplace(Name).first;
   if (SetUp)
-    Askers[Name].insert(Caller);
+    Known->second.insert(Caller);
 }
 
 ProcessInputs InputLog::describe(const std::set<std::string> &Outputs) {
@@ -247,7 +249,7 @@ ProcessInputs InputLog::describe(const std::set<std::string> &Outputs) {
     Inputs.Listings.push_back({Path, 0, 0, digestOfListing(Path, true)});
   for (const auto &[Name, Value] : Given)
     Inputs.Variables.push_back({Name, digestOf(Value), Asked.count(Name) != 0});
-  for (const std::string &Name : Asked)
+  for (const auto &[Name, Callers] : Asked)
     if (Given.count(Name) == 0)
       Inputs.Variables.push_back({Name, {}, true});
   return Inputs;
@@ -344,7 +346,7 @@ InputLog::describeMark(const std::optional<std::set<std::string>> &Outputs) {
   Mark.KnowsFiles = SetUp && Outputs;
   if (Outputs)
     Data.Files = dataFiles(*Outputs);
-  const auto Callers = Askers;
+  const auto Callers = Asked;
   const auto Values = Given;
   // A thread that holds the loader's lock may be waiting for this one.
   Held.unlock();
@@ -400,10 +402,8 @@ void InputLog::inherit(const MarkInputs &Saved) {
       Files[Each.Path].IsRelative |= Each.IsRelative;
       Targets[Each.Path] = withoutLinks(Each.Path);
     }
-  for (const InputVariable &Each : Saved.Variables) {
-    Asked.insert(Each.Name);
-    Askers[Each.Name].insert(0);
-  }
+  for (const InputVariable &Each : Saved.Variables)
+    Asked[Each.Name].insert(0);
 }
 
 void InputLog::resume(const std::vector<std::string> &Environment,

@@ -77,8 +77,6 @@ private:
   /// All but its files and variables.
   ProcessInputs Basics;
   std::map<std::string, InputFile> Files;
-  /// Where their paths led when they were opened.
-  std::map<std::string, std::string> Targets;
   /// Those that have been opened after the set-up.
   std::set<std::string> OpenedAtWork;
   std::set<std::string> Sought;
@@ -87,7 +85,9 @@ private:
   std::map<std::string, std::string> Given;
   /// The inode of that standard input, which the program may replace.
   uint64_t GivenInput;
-  std::set<std::string, std::less<>> Asked;
+  /// The variables that it has asked for. With marks, each has the addresses of
+  /// the code that asked, where 0 stands for an earlier run's.
+  std::map<std::string, std::set<uint64_t>, std::less<>> Asked;
   /// The end of standard input that Basics.Read does not cover yet.
   std::string Undigested;
   std::string Obstacle;
@@ -95,8 +95,8 @@ private:
   /// Only a program with marks has these.
   std::optional<SetUpLog> SetUp;
   Digest SetUpInput;
-  /// The code that has asked for each variable. 0 stands for an earlier run's.
-  std::map<std::string, std::set<uint64_t>, std::less<>> Askers;
+  /// Where the paths of the files led when they were opened.
+  std::map<std::string, std::string> Targets;
 };
 
 } // namespace cuint
