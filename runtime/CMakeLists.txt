@@ -44,7 +44,8 @@ runtime_group(store store/* support/* host/HandlerWatch host/LastingDescriptors
               resume/forward/Answer)
 runtime_group(history files/ChangeLog files/Disk files/EarlierRuns files/FileHistory
               files/FileTracker files/LogicalClock files/Merge* files/RankNotes
-              files/Reconcile files/Rollback files/Stash host/MappedFile)
+              files/Reconcile files/Rollback files/Stash host/MappedFile
+              host/RecordLocks)
 runtime_group(files files/*)
 runtime_group(state state/*)
 runtime_group(process process/*)

@@ -1,6 +1,7 @@
 #include "files/Disk.h"
 
 #include "host/LastingDescriptors.h"
+#include "host/RecordLocks.h"
 #include "store/FileSystem.h"
 
 #include <cerrno>
@@ -16,16 +17,23 @@
 
 namespace cuint {
 
+/// Returns -1 on failure.
+static int openOwn(const std::string &Path, int Flags, mode_t Mode = 0) {
+  const int Spare =
+      (Flags & ~O_NOFOLLOW) == O_RDONLY ? takeSpareReader(Path) : -1;
+  return Spare >= 0 ? Spare
+                    : moveAboveStandardStreams(::open(
+                          Path.c_str(), Flags | O_CLOEXEC | O_NONBLOCK, Mode));
+}
+
 Descriptor::Descriptor(std::string Where, int Flags, mode_t Mode)
-    : Path(std::move(Where)),
-      Number(moveAboveStandardStreams(
-          ::open(Path.c_str(), Flags | O_CLOEXEC | O_NONBLOCK, Mode))) {
+    : Path(std::move(Where)), Number(openOwn(Path, Flags, Mode)) {
   require(Number >= 0, "open", Path);
 }
 
 Descriptor::~Descriptor() {
   if (Number >= 0)
-    closeLasting(Number);
+    closeKeepingLocks(Number);
 }
 
 Descriptor &Descriptor::keep() {
@@ -120,8 +128,7 @@ void syncPaths(const std::set<std::string> &Paths) {
     struct stat Status{};
     if (lstat(Path.c_str(), &Status) != 0 || Synced.count(Status.st_dev) != 0)
       continue;
-    const int File =
-        ::open(Path.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    const int File = openOwn(Path, O_RDONLY | O_NOFOLLOW);
     if (File < 0)
       continue;
     const bool IsWhole =
@@ -129,7 +136,7 @@ void syncPaths(const std::set<std::string> &Paths) {
     const bool IsDone =
         (IsWhole ? syncfs(File) : fsync(File)) == 0 || errno == EINVAL;
     const int Error = errno;
-    close(File);
+    closeKeepingLocks(File);
     errno = Error;
     require(IsDone, "sync", Path);
   }

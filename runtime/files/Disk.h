@@ -13,7 +13,8 @@
 
 namespace cuint {
 
-/// Owns a descriptor of the runtime's.
+/// Owns a descriptor of the runtime's. It leaves the program's locks on the
+/// file as they are.
 class Descriptor {
 public:
   /// Opens the file, above the standard streams. Throws Failure.

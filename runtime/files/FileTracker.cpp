@@ -167,7 +167,6 @@ void FileTracker::keepGap(TrackedFile &File, const Range &Gap) {
   if (!IsRollingBack && !Copies.hasRoomFor(Gap.Size))
     throw Failure("the copies would pass CUINT_FILES_LIMIT");
   const Clock::time_point Began = Clock::now();
-  // Closing another descriptor of the file would end the program's locks on it.
   const int Own = File.Descriptors.empty() ? -1 : File.Descriptors.front();
   std::optional<Descriptor> Opened;
   if (Own < 0 || (fcntl(Own, F_GETFL) & (O_ACCMODE | O_DIRECT)) != O_RDWR)

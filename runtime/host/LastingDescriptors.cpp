@@ -15,14 +15,17 @@ int makeLasting(int Number) {
   if (const int Moved = Number < 0 ? -1 : fcntl(Number, F_DUPFD_CLOEXEC, 512);
       Moved >= 0)
     close(std::exchange(Number, Moved));
-  if (Number >= 0 && Number < LastingLimit)
-    Lasting[Number] = true;
+  setLasting(Number, true);
   return Number;
 }
 
+void setLasting(int Number, bool IsLasting) {
+  if (Number >= 0 && Number < LastingLimit)
+    Lasting[Number] = IsLasting;
+}
+
 void closeLasting(int Number) {
-  if (isLasting(Number))
-    Lasting[Number] = false;
+  setLasting(Number, false);
   close(Number);
 }
 

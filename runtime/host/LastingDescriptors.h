@@ -13,6 +13,8 @@ constexpr int LastingLimit = 4096;
 /// Moves a descriptor that has no lock yet to a high number, and returns that.
 /// It passes -1 on.
 int makeLasting(int Number);
+/// Shields a descriptor at the number that it has, or ends that.
+void setLasting(int Number, bool IsLasting);
 void closeLasting(int Number);
 /// It is safe in a signal handler.
 bool isLasting(int Number);

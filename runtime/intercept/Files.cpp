@@ -3,6 +3,7 @@
 #include "files/OpenFiles.h"
 #include "files/ProgramFiles.h"
 #include "host/LastingDescriptors.h"
+#include "host/RecordLocks.h"
 #include "host/ReservationHint.h"
 #include "host/Signals.h"
 #include "intercept/StartUp.h"
@@ -57,10 +58,17 @@ long onCreat(const char *Path, mode_t Mode) {
   return onOpen(Path, O_CREAT | O_WRONLY | O_TRUNC, Mode);
 }
 
+/// The descriptor is about to be closed or replaced.
+void releaseDescriptor(int Number) {
+  ProgramFiles::release(Number);
+  if (programHasLocked() && isInProgram())
+    beforeClosing(Number);
+}
+
 long onClose(int Number) {
   if (isLasting(Number))
     return 0;
-  ProgramFiles::release(Number);
+  releaseDescriptor(Number);
   return syscall(SYS_close, Number);
 }
 // closefrom() comes here too.
@@ -68,10 +76,11 @@ long onCloseRange(unsigned First, unsigned Last, int Flags) {
   constexpr long CloseRange = 436;
   for (unsigned Number = First; Number <= Last && Number < LastingLimit;
        ++Number) {
-    if (Flags == 0)
-      ProgramFiles::release(static_cast<int>(Number));
-    if (!isLasting(static_cast<int>(Number)))
+    if (!isLasting(static_cast<int>(Number))) {
+      if (Flags == 0)
+        releaseDescriptor(static_cast<int>(Number));
       continue;
+    }
     if (First < Number && syscall(CloseRange, First, Number - 1, Flags) != 0)
       return -1;
     if (Number == Last)
@@ -89,7 +98,7 @@ long duplicate(int From, const SystemCall &Call) {
 }
 long onDup(int From) { return duplicate(From, SystemCall(SYS_dup, From)); }
 long onDup3(int From, int To, int Flags) {
-  ProgramFiles::release(To);
+  releaseDescriptor(To);
   return duplicate(From, SystemCall(SYS_dup3, From, To, Flags));
 }
 long onDup2(int From, int To) {
@@ -99,6 +108,8 @@ long onFcntl(int Number, int Command, long Argument) {
   const SystemCall Call(SYS_fcntl, Number, Command, Argument);
   if (Command == F_DUPFD || Command == F_DUPFD_CLOEXEC)
     return duplicate(Number, Call);
+  if ((Command == F_SETLK || Command == F_SETLKW) && isInProgram())
+    beforeRecordLock(Number);
   if (Command == F_SETLKW || Command == F_OFD_SETLKW)
     return Call.cancellably();
   // The ID of a group is negative, and could be taken for an error.

@@ -199,8 +199,13 @@ class Inputs(FilesTest):
         self.assert_survives("scratch")
 
     def test_a_lock_stays_taken_on_a_file_that_is_put_back_in_place(self):
-        self.assertEqual(self.undisturbed("locks")[0].out, "locked\n")
+        lines = self.undisturbed("locks")[0].out.splitlines()
+        self.assertEqual(set(lines), {"locked"})
         self.assert_survives("locks")
+
+    def test_a_lock_outlasts_the_runtimes_own_use_of_its_file(self):
+        for command in ("locks 2", "locks 3", "locks 4"):
+            self.assert_survives(command, "image", "image with marks")
 
 
 class Special(FilesTest):

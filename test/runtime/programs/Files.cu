@@ -318,16 +318,36 @@ static void sources(Word How) {
   });
 }
 
-/// Keeps a file open and locked, and ends by counting the locks that it holds.
-static void locks(Word) {
-  const int File = open("input.solver", O_RDWR);
-  if (lockf(File, F_LOCK, 0) != 0)
+/// Keeps a file open and locked, and says at each step if the lock is lost.
+/// With 2 it can only write the file, with 3 only read it, and with 4 it maps
+/// it.
+static void locks(Word How) {
+  const int File = open("input.solver", How == 2   ? O_WRONLY
+                                        : How == 3 ? O_RDONLY
+                                                   : O_RDWR);
+  struct flock Whole{};
+  Whole.l_type = How == 3 ? F_RDLCK : F_WRLCK;
+  if ((How == 2 ? lockf(File, F_LOCK, 0) : fcntl(File, F_SETLK, &Whole)) != 0 ||
+      (How == 4 &&
+       mmap(nullptr, 1, PROT_WRITE, MAP_SHARED, File, 0) == MAP_FAILED))
     std::exit(3);
-  simulate([&](long Step, Word) { dprintf(File, "%ld\n", Step); });
-  std::ifstream Details("/proc/self/fdinfo/" + std::to_string(File));
-  for (std::string Each; Details >> Each;)
-    if (Each == "lock:")
-      std::puts("locked");
+  const auto State = [&] {
+    std::ifstream Details("/proc/self/fdinfo/" + std::to_string(File));
+    for (std::string Each; Details >> Each;)
+      if (Each == "lock:")
+        return "locked";
+    return "lost";
+  };
+  simulate([&](long Step, Word) {
+    if (How < 3)
+      dprintf(File, "%ld\n", Step);
+    std::puts(State());
+  });
+  close(File);
+  for (const auto &Each : std::filesystem::directory_iterator("/proc/self/fd"))
+    if (std::error_code Gone;
+        read_symlink(Each, Gone).filename() == "input.solver")
+      std::puts("still open");
 }
 
 /// The set-up makes a file, which one step reads and removes.
