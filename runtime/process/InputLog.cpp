@@ -2,15 +2,14 @@
 
 #include "files/Disk.h"
 #include "files/Records.h"
-#include "host/LibcHooks.h"
 #include "host/ObjectFile.h"
-#include "host/OwnImports.h"
 #include "host/ProgramLibraries.h"
 #include "host/RuntimeCopies.h"
 #include "host/Signals.h"
 #include "process/EarlyInputs.h"
 #include "process/InputCheck.h"
 #include "process/InputDigests.h"
+#include "process/InputHooks.h"
 #include "process/ProcFiles.h"
 #include "process/SafePlace.h"
 #include "support/Algorithms.h"
@@ -30,22 +29,6 @@ namespace {
 /// A save looks at each of these again, so there are not too many.
 constexpr size_t MostSought = 4096;
 constexpr size_t MostListings = 64;
-
-char *onGetenv(const char *Name) {
-  if (InputLog *const Log = InputLog::active(); Log && isInProgram())
-    Log->noteVariable(Name, addressOf(__builtin_return_address(0)));
-  // A program with privileges has no InputLog.
-  return secure_getenv(Name);
-}
-
-long onRead(int From, char *Data, size_t Size) {
-  const long Count = SystemCall(SYS_read, From, Data, Size).cancellably();
-  if (InputLog *const Log = From == STDIN_FILENO && Count >= 0 && Size != 0
-                                ? InputLog::active()
-                                : nullptr)
-    Log->noteRead({Data, static_cast<size_t>(Count)});
-  return Count;
-}
 
 InputFile inputFileOf(const std::string &Path, const struct stat &Status) {
   return {Path,
@@ -126,11 +109,9 @@ InputLog::InputLog(const std::atomic<bool> &Working, bool HasMarks)
     for (const std::string &Path : Paths)
       if (struct stat Status{}; stat(Path.c_str(), &Status) == 0)
         noteFile(Path, Status);
-  hookLibc({{"read", onRead}});
-  redirectAllImports([](const char *Name) {
-    return std::strcmp(Name, "getenv") == 0 ? reinterpret_cast<void *>(onGetenv)
-                                            : nullptr;
-  });
+  hookInputs();
+  if (HasMarks)
+    hookFileTests();
   Active = this;
 }
 
@@ -189,6 +170,23 @@ void InputLog::noteOpened(long Number, int At, const char *Path, int Flags) {
       if (SetUp && !SetUp->hasEnded())
         SetUp->noteListing(Listed);
     }
+  }
+  errno = Error;
+}
+
+void InputLog::noteTested(const char *Path, bool IsThere, uint64_t Caller) {
+  if (!SetUp || SetUp->hasEnded() || !isInProgram())
+    return;
+  const int Error = errno;
+  const OutsideProgram Scope;
+  InputFile File;
+  File.Path = wholePath(AT_FDCWD, Path);
+  File.IsRelative = Path[0] != '/';
+  File.WasGone = !IsThere;
+  if (!isOfSystem(File.Path)) {
+    const std::lock_guard<std::mutex> Held(Lock);
+    if (!SetUp->hasEnded())
+      SetUp->noteTest(File, Caller);
   }
   errno = Error;
 }
@@ -302,14 +300,24 @@ void InputLog::complete(ProcessInputs &Inputs,
 }
 
 void InputLog::endSetUp(const std::string &Own) {
-  const std::lock_guard<std::mutex> Held(Lock);
+  std::unique_lock<std::mutex> Held(Lock);
+  std::vector<uint64_t> Testers;
+  if (SetUp)
+    Testers = SetUp->testers();
+  // A thread that holds the loader's lock may be waiting for this one.
+  Held.unlock();
+  // The libraries of CUDA and MPI look for much that differs between machines.
+  eraseIf(Testers, [](uint64_t Each) {
+    return !asksForProgram(Each) && !isInCppLibrary(Each);
+  });
+  Held.lock();
   SetUpInput = digestOfInput();
   std::set<std::string> Scheduler;
   for (const auto &[Name, Value] : Given)
     if (isOfScheduler(Name))
       Scheduler.insert(Value);
   if (SetUp)
-    SetUp->end(Own, Scheduler);
+    SetUp->end(Own, Scheduler, Testers);
 }
 
 std::vector<std::string> InputLog::pathsOfData() const {
@@ -368,9 +376,10 @@ void InputLog::relocate(MarkInputs &Saved) const {
   const auto Moved = [&](const std::string &Path) {
     return absoluteIn(Basics.Directory, relativeTo(Saved.Directory, Path));
   };
-  for (InputFile &Each : Saved.SetUpFiles)
-    if (Each.IsRelative)
-      Each.Path = Moved(Each.Path);
+  for (std::vector<InputFile> *const List : {&Saved.SetUpFiles, &Saved.Tested})
+    for (InputFile &Each : *List)
+      if (Each.IsRelative)
+        Each.Path = Moved(Each.Path);
   // An absolute path may have been fixed, or made from the working directory.
   std::vector<InputFile> Read;
   for (const InputFile &Each : Saved.Read) {

@@ -28,6 +28,8 @@ public:
   /// The program has opened a Path from the directory At, with those Flags.
   /// Number is the descriptor, or negative with errno set.
   void noteOpened(long Number, int At, const char *Path, int Flags);
+  /// The code at Caller has asked whether a Path exists. That keeps errno.
+  void noteTested(const char *Path, bool IsThere, uint64_t Caller);
   /// It has read Bytes from standard input, or with none has found its end.
   void noteRead(std::string_view Bytes);
   /// The code at Caller has asked for a variable.

@@ -95,7 +95,6 @@ SetUpLog::SetUpLog(std::string Started)
 void SetUpLog::noteFile(int Number, InputFile &File) {
   if (Files.count(File.Path) != 0)
     return;
-  // To open the file again, and close it, would drop the program's locks.
   if (File.Size <= SmallFile || Digested + File.Size <= MostDigested) {
     Digested += File.Size;
     File.Content = digestOfFile(Number);
@@ -119,18 +118,37 @@ void SetUpLog::noteListing(const std::string &Path) {
   std::sort(Listing.Names.begin(), Listing.Names.end());
 }
 
-// A cache is not rolled back, so a rerun finds more in it. Each machine has its
-// own settings.
+void SetUpLog::noteTest(const InputFile &File, uint64_t Caller) {
+  Tests.try_emplace(File.Path, FileTest{File, {}})
+      .first->second.Callers.insert(Caller);
+}
+
+std::vector<uint64_t> SetUpLog::testers() const {
+  std::set<uint64_t> All;
+  for (const auto &[Path, Test] : Tests)
+    All.insert(Test.Callers.begin(), Test.Callers.end());
+  return {All.begin(), All.end()};
+}
+
 void SetUpLog::end(const std::string &Own,
-                   const std::set<std::string> &Scheduler) {
+                   const std::set<std::string> &Scheduler,
+                   const std::vector<uint64_t> &OwnTesters) {
   HasEnded = true;
-  PathResolver Paths(Base, Own);
-  for (auto Each = Files.begin(); Each != Files.end();)
-    Each = startsWithAny(Each->first, {"/etc/"}) ||
-                   Scheduler.count(Each->first) != 0 ||
-                   Paths.isLeftOut(withoutLinks(Each->first))
-               ? Files.erase(Each)
+  const PathResolver Paths(Base, Own);
+  // A cache is not rolled back, so a rerun finds more in it. Each machine has
+  // its own settings.
+  const auto IsNoInput = [&](const std::string &Path) {
+    return startsWithAny(Path, {"/etc/"}) || Scheduler.count(Path) != 0 ||
+           Paths.isLeftOut(withoutLinks(Path));
+  };
+  const auto IsOwn = [&](uint64_t Each) { return isAmong(Each, OwnTesters); };
+  for (auto Each = Tests.begin(); Each != Tests.end();)
+    Each = Files.count(Each->first) != 0 ||
+                   !anyOf(Each->second.Callers, IsOwn) || IsNoInput(Each->first)
+               ? Tests.erase(Each)
                : std::next(Each);
+  for (auto Each = Files.begin(); Each != Files.end();)
+    Each = IsNoInput(Each->first) ? Files.erase(Each) : std::next(Each);
 }
 
 void SetUpLog::describe(const std::vector<std::string> &Read, MarkInputs &Out) {
@@ -141,6 +159,8 @@ void SetUpLog::describe(const std::vector<std::string> &Read, MarkInputs &Out) {
       Own->second.Content = Each.Content;
   for (const auto &[Path, File] : Files)
     Out.SetUpFiles.push_back(File);
+  for (const auto &[Path, Test] : Tests)
+    Out.Tested.push_back(Test.File);
   if (Listings.empty())
     return;
   std::map<std::string, std::set<std::string>> KindsRead;
@@ -197,9 +217,31 @@ void SetUpLog::requireSameFiles(
                   true};
 }
 
+void SetUpLog::requireSameTests(
+    const MarkInputs &Saved, const std::set<std::string> &RankOutputs) const {
+  for (const InputFile &Then : Saved.Tested) {
+    const auto Now = Tests.find(Then.Path);
+    const auto IsIt = [&](const InputFile &Each) {
+      return Each.Path == Then.Path;
+    };
+    if (std::error_code Ignored;
+        Now == Tests.end() || Now->second.File.WasGone == Then.WasGone ||
+        std::filesystem::is_directory(Then.Path, Ignored) ||
+        RankOutputs.count(withoutLinks(Then.Path)) != 0 ||
+        (Then.WasGone && anyOf(Saved.Read, IsIt)))
+      continue;
+    throw Refusal{inQuotes(Then.Path) +
+                      (Then.WasGone
+                           ? " is there now, and the job had not found it"
+                           : " is gone, and the job had found it"),
+                  true};
+  }
+}
+
 void SetUpLog::requireSame(const MarkInputs &Saved,
                            const std::set<std::string> &RankOutputs) {
   requireSameFiles(Saved, RankOutputs);
+  requireSameTests(Saved, RankOutputs);
   for (const InputListing &Then : Saved.Listings) {
     const auto Now =
         std::find_if(Listings.begin(), Listings.end(), [&](const auto &Each) {

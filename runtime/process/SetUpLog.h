@@ -10,11 +10,14 @@
 // - Logs and scripts gather beside inputs. So a listing counts only for the
 //   kinds of names that the job has read there. A name's kind is its extension,
 //   or "/" for a directory.
+// - A file that both set-ups only ask for must exist for both or for neither. A
+//   child often makes a missing directory or input, so those do not count.
 #ifndef CUINT_PROCESS_SETUPLOG_H
 #define CUINT_PROCESS_SETUPLOG_H
 
 #include "store/ProcessState.h"
 
+#include <atomic>
 #include <map>
 #include <set>
 
@@ -29,9 +32,16 @@ public:
   /// File its digest, unless the set-up has read too much for that.
   void noteFile(int Number, InputFile &File);
   void noteListing(const std::string &Path);
+  /// The code at Caller has asked whether the File exists.
+  void noteTest(const InputFile &File, uint64_t Caller);
+  /// Returns each such Caller once.
+  std::vector<uint64_t> testers() const;
   /// The first mark has been reached. Own is the checkpoint's directory. The
-  /// files of the Scheduler, such as a list of nodes, are no inputs.
-  void end(const std::string &Own, const std::set<std::string> &Scheduler);
+  /// files of the Scheduler, such as a list of nodes, are no inputs. Only the
+  /// tests of the OwnTesters count.
+  void end(const std::string &Own, const std::set<std::string> &Scheduler,
+           const std::vector<uint64_t> &OwnTesters);
+  /// Any thread may call this at any time.
   bool hasEnded() const { return HasEnded; }
 
   /// Adds to Out, whose list of files may have more digests. Read holds the
@@ -45,6 +55,14 @@ public:
 private:
   void requireSameFiles(const MarkInputs &Saved,
                         const std::set<std::string> &RankOutputs) const;
+  void requireSameTests(const MarkInputs &Saved,
+                        const std::set<std::string> &RankOutputs) const;
+
+  struct FileTest {
+    /// WasGone is the first answer.
+    InputFile File;
+    std::set<uint64_t> Callers;
+  };
 
   const std::string Base;
   /// A file whose time is not before this has been written by this run.
@@ -52,8 +70,9 @@ private:
   std::map<std::string, InputFile> Files;
   /// These have all names, and only the kinds that earlier runs have read.
   std::map<std::string, InputListing> Listings;
+  std::map<std::string, FileTest> Tests;
   uint64_t Digested = 0;
-  bool HasEnded = false;
+  std::atomic<bool> HasEnded{false};
 };
 
 } // namespace cuint

@@ -202,8 +202,10 @@ struct MarkInputs {
   /// the run had written one by then.
   std::vector<InputFile> SetUpFiles;
   std::vector<InputListing> Listings;
+  /// The paths that the set-up has only asked for. WasGone is the answer.
+  std::vector<InputFile> Tested;
   CUINT_STORED(Variables, SetUpInput, KnowsFiles, Directory, Read, SetUpFiles,
-               Listings)
+               Listings, Tested)
 };
 
 /// Calls Visit with each stretch of pages that the window holds, in order.

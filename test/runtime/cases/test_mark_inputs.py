@@ -12,7 +12,7 @@ NO_IMAGE = {"CUINT_WAY": "replay"}
 
 class SetUp(FilesTest):
     def lay_out(self, folder):
-        for name in ("input.solver", "other", "control", "1.case"):
+        for name in ("input.solver", "other", "control", "1.case", "examined"):
             (folder / name).write_text(str(len(name)))
         self.staged = self.stage("first", "4")
         self.typed = folder.with_name("typed")
@@ -94,6 +94,20 @@ class SetUp(FilesTest):
         self.assert_refused_after(
             lambda: self.replace("optional", "99"), "optional' is", **NO_IMAGE
         )
+
+    def test_a_file_that_the_set_up_only_looks_for(self):
+        for name in ("asked", "accessed"):
+            self.assert_refused_after(
+                lambda: self.replace(name, ""), f"{name}' is there", **NO_IMAGE
+            )
+
+    def test_such_a_file_that_has_gone(self):
+        self.assert_refused_after(
+            (self.work / "examined").unlink, "examined' is gone", **NO_IMAGE
+        )
+
+    def test_a_file_that_a_child_makes_if_it_is_missing(self):
+        self.assert_jumps_after(lambda: None, "sources 4", **NO_IMAGE)
 
     def test_a_file_that_has_gone(self):
         self.assert_refused_after(

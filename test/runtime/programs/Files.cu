@@ -283,13 +283,28 @@ static Word numberIn(const std::filesystem::path &Path) {
   return Number;
 }
 
+static void makeOnce(const char *Path, const char *Command) {
+  if (!std::filesystem::exists(Path) && std::system(Command) != 0)
+    std::exit(3);
+}
+
 /// The set-up takes numbers from many sources, and only the host uses them.
-/// With 2 the loop reads on in standard input. With 3 nothing is listed.
+/// With 2 the loop reads on in standard input. With 3 nothing is listed. With
+/// 4 a child makes an input.
 static void sources(Word How) {
   Word Sum = inputFrom("SCALE", 0) + numberIn("input.solver");
   std::ofstream("input.solver", std::ios::app) << " and defaults";
   if (std::filesystem::exists("optional"))
     Sum += numberIn("optional");
+  struct stat Status{};
+  Sum += (std::filesystem::exists("asked") ? 10 : 0) +
+         (access("accessed", R_OK) == 0 ? 20 : 0) +
+         (lstat("examined", &Status) == 0 ? 40 : 0);
+  if (How == 4) {
+    makeOnce("made", "mkdir made");
+    makeOnce("made/table", "echo 3 > made/table");
+  }
+  Sum += numberIn("made/table");
   if (Word Typed = 0; std::scanf("%llu", &Typed) == 1)
     Sum += Typed;
   std::filesystem::create_hard_link("other", "linked");
