@@ -21,15 +21,17 @@ std::atomic<pid_t> Locker{0};
 std::mutex SetsLock;
 /// The descriptors through which the program has locked.
 DescriptorSet Locking;
-/// In a restored process these lead to /dev/null, and so match no file.
+/// In a restored process these lead to /dev/null, like all the runtime's old
+/// descriptors, and so match no file.
 DescriptorSet Spares;
 
 bool fitsInSet(int Number) { return Number >= 0 && Number < LastingLimit; }
 
 /// Returns the first of the Descriptors that leads to the File and that Suits,
 /// or -1.
-int findOpen(const DescriptorSet &Descriptors, const struct stat &File,
-             bool (*Suits)(int)) {
+int findOpen(
+    const DescriptorSet &Descriptors, const struct stat &File,
+    bool (*Suits)(int) = [](int) { return true; }) {
   struct stat Own{};
   for (int Each = 0; Each < LastingLimit; ++Each)
     if (Descriptors[Each] && fstat(Each, &Own) == 0 &&
@@ -40,8 +42,7 @@ int findOpen(const DescriptorSet &Descriptors, const struct stat &File,
 
 bool mayBeLocked(int Number) {
   struct stat File{};
-  return fstat(Number, &File) == 0 &&
-         findOpen(Locking, File, [](int) { return true; }) >= 0;
+  return fstat(Number, &File) == 0 && findOpen(Locking, File) >= 0;
 }
 
 } // namespace
@@ -70,11 +71,14 @@ void beforeClosing(int Number) {
   if (!Locking[Number])
     return;
   Locking[Number] = false;
-  for (int Each = 0; Each < LastingLimit; ++Each)
-    if (Spares[Each] && !mayBeLocked(Each)) {
-      Spares[Each] = false;
-      closeLasting(Each);
-    }
+  struct stat File{};
+  if (fstat(Number, &File) != 0)
+    return;
+  // The program's own close ends all its locks on the file.
+  for (int Spare = 0; (Spare = findOpen(Spares, File)) >= 0;) {
+    Spares[Spare] = false;
+    closeLasting(Spare);
+  }
 }
 
 void closeKeepingLocks(int Number) {
