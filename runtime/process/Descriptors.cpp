@@ -75,8 +75,15 @@ void describeFile(const OpenDescriptor &Own,
                   SavedDescriptor &Saved) {
   const uint64_t Size = Own.Status.st_size;
   const bool IsRegular = S_ISREG(Own.Status.st_mode);
+  // A removed file may have another link, such as one in the stash.
+  const bool IsLinkedElsewhere = Own.Status.st_nlink != 0 &&
+                                 isShownAsRemoved(Own.Target) &&
+                                 access(Own.Target.c_str(), F_OK) != 0;
+  if (IsLinkedElsewhere && (Own.Flags & O_ACCMODE) != O_RDONLY)
+    throw Failure("it may be writing to " + inQuotes(Own.Target) +
+                  ", which has another name");
   // NFS keeps a removed file under such a name while it is open.
-  if (Own.Status.st_nlink != 0 &&
+  if (Own.Status.st_nlink != 0 && !IsLinkedElsewhere &&
       Own.Target.find("/.nfs") == std::string::npos) {
     const std::string OwnProcess =
         "/proc/" + std::to_string(trueProcessId()) + "/";

@@ -12,12 +12,8 @@
 namespace cuint {
 namespace {
 
-constexpr std::string_view RemovedSuffix = " (deleted)";
-
 bool hasGone(const std::string &Path) {
-  return (Path.size() > RemovedSuffix.size() &&
-          Path.substr(Path.size() - RemovedSuffix.size()) == RemovedSuffix) ||
-         access(Path.c_str(), F_OK) != 0;
+  return isShownAsRemoved(Path) || access(Path.c_str(), F_OK) != 0;
 }
 
 FoundMapping parseMapping(const std::string &Line) {

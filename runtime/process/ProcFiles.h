@@ -17,6 +17,13 @@ inline std::string contentsOfFile(const std::string &Path) {
   return Text.str();
 }
 
+/// Whether the kernel says that a mapping or a descriptor has lost its Path.
+inline bool isShownAsRemoved(std::string_view Path) {
+  constexpr std::string_view Suffix = " (deleted)";
+  return Path.size() > Suffix.size() &&
+         Path.substr(Path.size() - Suffix.size()) == Suffix;
+}
+
 inline std::vector<std::string> wordsOf(const std::string &Text) {
   std::istringstream In(Text);
   return {std::istream_iterator<std::string>(In), {}};

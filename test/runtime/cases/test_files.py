@@ -198,6 +198,14 @@ class Inputs(FilesTest):
     def test_a_scratch_file_of_the_set_up_stays_removed(self):
         self.assert_survives("scratch")
 
+    def test_an_input_that_stays_open_after_it_is_replaced(self):
+        self.assert_survives("outlives", "image")
+
+    def test_such_a_file_gets_no_image_if_the_job_writes_to_it(self):
+        run = self.complete("outlives 2", STOP_AT=25, CUINT_WAY="auto")
+        self.assertIn("which has another name", run.err)
+        self.assert_undisturbed(self.complete("outlives 2"), "outlives 2")
+
     def test_a_lock_stays_taken_on_a_file_that_is_put_back_in_place(self):
         lines = self.undisturbed("locks")[0].out.splitlines()
         self.assertEqual(set(lines), {"locked"})

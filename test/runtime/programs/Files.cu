@@ -365,6 +365,22 @@ static void locks(Word How) {
       std::puts("still open");
 }
 
+/// Replaces its input at each step, and reads on in the first one. With 2 it
+/// writes to that under a second name.
+static void outlives(Word How) {
+  const int First = open("input.solver", How == 2 ? O_RDWR : O_RDONLY);
+  if (How == 2)
+    std::filesystem::create_hard_link("input.solver", "second");
+  simulate([&](long Step, Word Result) {
+    std::ofstream("next") << Result;
+    std::rename("next", "input.solver");
+    if (How == 2)
+      dprintf(First, "%ld\n", Step);
+    else if (char Byte = 0; pread(First, &Byte, 1, 0) == 1)
+      std::printf("%d\n", Byte);
+  });
+}
+
 /// The set-up makes a file, which one step reads and removes.
 static void scratch(Word) {
   std::ofstream("scratch") << 7;
@@ -615,6 +631,7 @@ int main(int Count, char **Words) {
                       {"parameters", parameters},
                       {"sources", sources},
                       {"locks", locks},
+                      {"outlives", outlives},
                       {"scratch", scratch},
                       {"follows", follows},
                       {"parent", parent},
