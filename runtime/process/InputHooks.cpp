@@ -43,6 +43,12 @@ template <int Flags> long onStat(const char *Path, struct stat *Out) {
   return reportTest(syscall(SYS_newfstatat, AT_FDCWD, Path, Out, Flags), Path,
                     __builtin_return_address(0));
 }
+long onStatx(int At, const char *Path, int Flags, unsigned Mask, void *Out) {
+  const long Result = syscall(SYS_statx, At, Path, Flags, Mask, Out);
+  return At == AT_FDCWD && Path
+             ? reportTest(Result, Path, __builtin_return_address(0))
+             : Result;
+}
 /// Before glibc 2.33, stat() is compiled to a call with a version.
 template <int Flags>
 long onVersionedStat(int, const char *Path, struct stat *Out) {
@@ -64,6 +70,7 @@ void hookFileTests() {
   hookLibc({{"access", onAccess, true},
             {"stat", onStat<0>, true},
             {"lstat", onStat<AT_SYMLINK_NOFOLLOW>, true},
+            {"statx", onStatx, true},
             {"__xstat", onVersionedStat<0>, true},
             {"__lxstat", onVersionedStat<AT_SYMLINK_NOFOLLOW>, true}});
 }

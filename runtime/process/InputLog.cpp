@@ -376,18 +376,16 @@ void InputLog::relocate(MarkInputs &Saved) const {
   const auto Moved = [&](const std::string &Path) {
     return absoluteIn(Basics.Directory, relativeTo(Saved.Directory, Path));
   };
-  for (std::vector<InputFile> *const List : {&Saved.SetUpFiles, &Saved.Tested})
-    for (InputFile &Each : *List)
-      if (Each.IsRelative)
-        Each.Path = Moved(Each.Path);
+  for (InputFile &Each : Saved.SetUpFiles)
+    if (Each.IsRelative)
+      Each.Path = Moved(Each.Path);
   // An absolute path may have been fixed, or made from the working directory.
-  std::vector<InputFile> Read;
-  for (const InputFile &Each : Saved.Read) {
-    Read.emplace_back(Each).Path = Moved(Each.Path);
-    if (!Each.IsRelative && Read.back().Path != Each.Path)
-      Read.push_back(Each);
-  }
-  Saved.Read = std::move(Read);
+  for (std::vector<InputFile> *const List : {&Saved.Read, &Saved.Tested})
+    for (const InputFile &Each : std::exchange(*List, {})) {
+      List->emplace_back(Each).Path = Moved(Each.Path);
+      if (!Each.IsRelative && List->back().Path != Each.Path)
+        List->push_back(Each);
+    }
 }
 
 void InputLog::requireSame(

@@ -142,11 +142,15 @@ void SetUpLog::end(const std::string &Own,
            Paths.isLeftOut(withoutLinks(Path));
   };
   const auto IsOwn = [&](uint64_t Each) { return isAmong(Each, OwnTesters); };
+  const auto Counts = [&](const FileTest &Test) {
+    const std::string &Path = Test.File.Path;
+    std::error_code Ignored;
+    return Files.count(Path) == 0 && anyOf(Test.Callers, IsOwn) &&
+           !IsNoInput(Path) &&
+           !(Test.File.WasGone && std::filesystem::is_directory(Path, Ignored));
+  };
   for (auto Each = Tests.begin(); Each != Tests.end();)
-    Each = Files.count(Each->first) != 0 ||
-                   !anyOf(Each->second.Callers, IsOwn) || IsNoInput(Each->first)
-               ? Tests.erase(Each)
-               : std::next(Each);
+    Each = Counts(Each->second) ? std::next(Each) : Tests.erase(Each);
   for (auto Each = Files.begin(); Each != Files.end();)
     Each = IsNoInput(Each->first) ? Files.erase(Each) : std::next(Each);
 }
@@ -221,20 +225,14 @@ void SetUpLog::requireSameTests(
     const MarkInputs &Saved, const std::set<std::string> &RankOutputs) const {
   for (const InputFile &Then : Saved.Tested) {
     const auto Now = Tests.find(Then.Path);
-    const auto IsIt = [&](const InputFile &Each) {
-      return Each.Path == Then.Path;
-    };
-    if (std::error_code Ignored;
-        Now == Tests.end() || Now->second.File.WasGone == Then.WasGone ||
-        std::filesystem::is_directory(Then.Path, Ignored) ||
-        RankOutputs.count(withoutLinks(Then.Path)) != 0 ||
-        (Then.WasGone && anyOf(Saved.Read, IsIt)))
-      continue;
-    throw Refusal{inQuotes(Then.Path) +
-                      (Then.WasGone
-                           ? " is there now, and the job had not found it"
-                           : " is gone, and the job had found it"),
-                  true};
+    if (Now != Tests.end() && Now->second.File.WasGone != Then.WasGone &&
+        RankOutputs.count(withoutLinks(Then.Path)) == 0)
+      throw Refusal{Then.WasGone
+                        ? "the set-up has found " + inQuotes(Then.Path) +
+                              ", which it had missed before"
+                        : "the set-up has missed " + inQuotes(Then.Path) +
+                              ", which it had found before",
+                    true};
   }
 }
 

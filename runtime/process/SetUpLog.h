@@ -11,7 +11,8 @@
 //   kinds of names that the job has read there. A name's kind is its extension,
 //   or "/" for a directory.
 // - A file that both set-ups only ask for must exist for both or for neither. A
-//   child often makes a missing directory or input, so those do not count.
+//   missing directory that the set-up goes on to make does not count, since a
+//   child often makes it, and then it is not rolled back.
 #ifndef CUINT_PROCESS_SETUPLOG_H
 #define CUINT_PROCESS_SETUPLOG_H
 

@@ -96,14 +96,19 @@ class SetUp(FilesTest):
         )
 
     def test_a_file_that_the_set_up_only_looks_for(self):
-        for name in ("asked", "accessed"):
+        for name in ("asked", "accessed", "queried"):
             self.assert_refused_after(
-                lambda: self.replace(name, ""), f"{name}' is there", **NO_IMAGE
+                lambda: self.replace(name, ""), f"{name}', which", **NO_IMAGE
             )
+
+    def test_such_a_directory(self):
+        self.assert_refused_after(
+            (self.work / "asked").mkdir, "has found '.*asked'", **NO_IMAGE
+        )
 
     def test_such_a_file_that_has_gone(self):
         self.assert_refused_after(
-            (self.work / "examined").unlink, "examined' is gone", **NO_IMAGE
+            (self.work / "examined").unlink, "missed '.*examined'", **NO_IMAGE
         )
 
     def test_a_file_that_a_child_makes_if_it_is_missing(self):

@@ -297,6 +297,8 @@ static void sources(Word How) {
   if (std::filesystem::exists("optional"))
     Sum += numberIn("optional");
   struct stat Status{};
+  struct statx Details{};
+  Sum += statx(AT_FDCWD, "queried", 0, 0, &Details) == 0 ? 80 : 0;
   Sum += (std::filesystem::exists("asked") ? 10 : 0) +
          (access("accessed", R_OK) == 0 ? 20 : 0) +
          (lstat("examined", &Status) == 0 ? 40 : 0);
