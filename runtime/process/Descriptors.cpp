@@ -70,18 +70,32 @@ findInherited(const OpenDescriptor &Own,
   return Found;
 }
 
+/// Counts the names that the File has in a Directory.
+nlink_t linksIn(const std::string &Directory, const OpenDescriptor &File) {
+  nlink_t Count = 0;
+  std::error_code Error;
+  for (std::filesystem::directory_iterator Each(Directory, Error), End;
+       !Error && Each != End; Each.increment(Error))
+    if (OpenDescriptor Named{};
+        lstat(Each->path().c_str(), &Named.Status) == 0 &&
+        isSameFile(Named, File))
+      ++Count;
+  return Count;
+}
+
 void describeFile(const OpenDescriptor &Own,
                   const std::vector<OpenDescriptor> &All,
-                  SavedDescriptor &Saved) {
+                  const std::string &Stash, SavedDescriptor &Saved) {
   const uint64_t Size = Own.Status.st_size;
   const bool IsRegular = S_ISREG(Own.Status.st_mode);
-  // A removed file may have another link, such as one in the stash.
+  // A removed file may have another link. The image's copy of it is true only
+  // if nothing can change the file, and so only if that link is in the Stash.
   const bool IsLinkedElsewhere = Own.Status.st_nlink != 0 &&
                                  isShownAsRemoved(Own.Target) &&
                                  access(Own.Target.c_str(), F_OK) != 0;
-  if (IsLinkedElsewhere && (Own.Flags & O_ACCMODE) != O_RDONLY)
-    throw Failure("it may be writing to " + inQuotes(Own.Target) +
-                  ", which has another name");
+  if (IsLinkedElsewhere && ((Own.Flags & O_ACCMODE) != O_RDONLY ||
+                            linksIn(Stash, Own) != Own.Status.st_nlink))
+    cannotCarry(inQuotes(Own.Target) + ", which has another name,");
   // NFS keeps a removed file under such a name while it is open.
   if (Own.Status.st_nlink != 0 && !IsLinkedElsewhere &&
       Own.Target.find("/.nfs") == std::string::npos) {
@@ -202,7 +216,8 @@ bool isStatelessDevice(const OpenDescriptor &Own) {
 
 SavedDescriptor describe(const OpenDescriptor &Own,
                          const std::vector<OpenDescriptor> &All,
-                         const std::vector<InheritedDescriptor> &Inherited) {
+                         const std::vector<InheritedDescriptor> &Inherited,
+                         const std::string &Stash) {
   SavedDescriptor Saved;
   Saved.Number = Own.Number;
   Saved.Flags = Own.Flags;
@@ -227,7 +242,7 @@ SavedDescriptor describe(const OpenDescriptor &Own,
   } else if (startsWithAny(Own.Target, {"anon_inode:"})) {
     describeSpecial(Own, Saved);
   } else if (S_ISREG(Mode) || S_ISDIR(Mode) || isStatelessDevice(Own)) {
-    describeFile(Own, All, Saved);
+    describeFile(Own, All, Stash, Saved);
   } else if (S_ISFIFO(Mode)) {
     describePipe(Own, All, Saved);
   } else if (S_ISSOCK(Mode)) {
@@ -266,7 +281,8 @@ std::vector<InheritedDescriptor> inheritedDescriptors() {
 }
 
 std::vector<SavedDescriptor>
-describeDescriptors(const std::vector<InheritedDescriptor> &Inherited) {
+describeDescriptors(const std::vector<InheritedDescriptor> &Inherited,
+                    const std::string &Stash) {
   std::vector<OpenDescriptor> All;
   for (const int Number : openDescriptors()) {
     OpenDescriptor &Own = All.emplace_back(OpenDescriptor{
@@ -281,7 +297,7 @@ describeDescriptors(const std::vector<InheritedDescriptor> &Inherited) {
   std::vector<SavedDescriptor> Saved;
   Saved.reserve(All.size());
   for (const OpenDescriptor &Own : All)
-    Saved.push_back(describe(Own, All, Inherited));
+    Saved.push_back(describe(Own, All, Inherited, Stash));
   return Saved;
 }
 

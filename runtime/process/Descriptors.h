@@ -21,10 +21,12 @@ std::vector<int> openDescriptors();
 /// Lists those that have outlived an exec(), and so may have been given.
 std::vector<InheritedDescriptor> inheritedDescriptors();
 
-/// No thread may be using a descriptor. Throws Failure, which names one that an
-/// image cannot carry.
+/// Stash is the directory that keeps what the job has removed. No thread may be
+/// using a descriptor. Throws Failure, which names one that an image cannot
+/// carry.
 std::vector<SavedDescriptor>
-describeDescriptors(const std::vector<InheritedDescriptor> &Inherited);
+describeDescriptors(const std::vector<InheritedDescriptor> &Inherited,
+                    const std::string &Stash);
 
 } // namespace cuint
 

@@ -193,7 +193,8 @@ ProcessImage::capture(Capture &Next, const std::function<void()> &AddHistory,
   const void *Handover = nullptr;
   try {
     Memory = std::make_shared<MemorySnapshot>(bounceBufferRange());
-    Image.Process.Descriptors = describeDescriptors(Inherited);
+    Image.Process.Descriptors = describeDescriptors(
+        Inherited, historyDirectoryIn(Run.Directory.root()));
     prepareRevival(Image.Process);
     Handover = Hold.freeze(Image.Process, [&] { Memory->take(); }, forgetStop);
     if (!Handover) {

@@ -206,6 +206,12 @@ class Inputs(FilesTest):
         self.assertIn("which has another name", run.err)
         self.assert_undisturbed(self.complete("outlives 2"), "outlives 2")
 
+    def test_nor_if_the_job_can_reach_it_by_another_name(self):
+        self.settings = {"CUINT_WAY": "auto"}
+        run = self.stop_at("outlives 3", 25)
+        self.assert_undisturbed(self.complete("outlives 3"), "outlives 3")
+        self.assertIn("which has another name", run.err)
+
     def test_a_lock_stays_taken_on_a_file_that_is_put_back_in_place(self):
         lines = self.undisturbed("locks")[0].out.splitlines()
         self.assertEqual(set(lines), {"locked"})

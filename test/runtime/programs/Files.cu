@@ -368,14 +368,16 @@ static void locks(Word How) {
 }
 
 /// Replaces its input at each step, and reads on in the first one. With 2 it
-/// writes to that under a second name.
+/// writes to that, which has a second name. With 3 it writes by that name.
 static void outlives(Word How) {
   const int First = open("input.solver", How == 2 ? O_RDWR : O_RDONLY);
-  if (How == 2)
+  if (How >= 2)
     std::filesystem::create_hard_link("input.solver", "second");
   simulate([&](long Step, Word Result) {
     std::ofstream("next") << Result;
     std::rename("next", "input.solver");
+    if (How == 3)
+      std::fstream("second") << Step % 10;
     if (How == 2)
       dprintf(First, "%ld\n", Step);
     else if (char Byte = 0; pread(First, &Byte, 1, 0) == 1)
