@@ -23,6 +23,16 @@ template <typename T> std::vector<T> asTable(const std::string &Bytes) {
 
 } // namespace
 
+std::optional<dl_phdr_info> objectAt(uint64_t Address) {
+  std::optional<dl_phdr_info> Found;
+  anyLoadedObject([&](const dl_phdr_info &Object) {
+    if (holds(extentOf(Object), Address))
+      Found = Object;
+    return Found.has_value();
+  });
+  return Found;
+}
+
 Range extentOf(const dl_phdr_info &Object) {
   uint64_t Start = UINT64_MAX;
   uint64_t End = 0;

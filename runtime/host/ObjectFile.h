@@ -28,6 +28,8 @@ template <typename Callable> void anyLoadedObject(Callable Test) {
 
 /// The addresses from the object's first segment to the end of its last.
 Range extentOf(const dl_phdr_info &Object);
+/// Returns the loaded object whose extent holds that Address.
+std::optional<dl_phdr_info> objectAt(uint64_t Address);
 
 struct ObjectImage {
   /// The path that the loader got: perhaps relative, and "" for the executable.

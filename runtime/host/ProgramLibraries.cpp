@@ -54,16 +54,6 @@ bool leavesResultsAlone(std::string_view Path) {
        "libevent-", "libevent_core", "libevent_pthreads"});
 }
 
-std::optional<dl_phdr_info> objectAt(uint64_t Address) {
-  std::optional<dl_phdr_info> Found;
-  anyLoadedObject([&](const dl_phdr_info &Object) {
-    if (holds(extentOf(Object), Address))
-      Found = Object;
-    return Found.has_value();
-  });
-  return Found;
-}
-
 std::set<std::string> pathsOfLibraries() {
   const std::lock_guard<std::mutex> Held(LibrariesLock);
   return LibraryPaths ? *LibraryPaths : std::set<std::string>();

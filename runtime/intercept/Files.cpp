@@ -30,7 +30,8 @@ long onPaths(const SystemCall &Call, const Callable &Body) {
                : Call();
 }
 
-long onOpenAt(int At, const char *Path, int Flags, mode_t Mode) {
+long openFor(const void *Caller, int At, const char *Path, int Flags,
+             mode_t Mode) {
   const bool HasMode =
       (Flags & O_CREAT) != 0 || (Flags & O_TMPFILE) == O_TMPFILE;
   const std::string Own = isInProgram() ? pathInOwnProcess(Path) : "";
@@ -40,19 +41,25 @@ long onOpenAt(int At, const char *Path, int Flags, mode_t Mode) {
   const long Number =
       Watch ? Watch->open({At, Path}, Flags, Call) : Call.cancellably();
   noteOpenedDescriptor(Number, Path);
-  if (InputLog *const Inputs = Watch ? InputLog::active() : nullptr)
+  if (InputLog *const Inputs = Watch ? InputLog::active() : nullptr) {
+    if ((Flags & O_CREAT) == 0)
+      Inputs->noteTested(Number, At, Path, Caller);
     Inputs->noteOpened(Number, At, Path, Flags);
+  }
   return Number;
+}
+long onOpenAt(int At, const char *Path, int Flags, mode_t Mode) {
+  return openFor(__builtin_return_address(0), At, Path, Flags, Mode);
 }
 // opendir() and glob() come here. So does the C library for its own files, with
 // its locks held.
 long onOwnOpen(const char *Path, int Flags, mode_t Mode) {
   return (Flags & O_DIRECTORY) != 0
-             ? onOpenAt(AT_FDCWD, Path, Flags, Mode)
+             ? openFor(__builtin_return_address(0), AT_FDCWD, Path, Flags, Mode)
              : syscall(SYS_openat, AT_FDCWD, Path, Flags, Mode);
 }
 long onOpen(const char *Path, int Flags, mode_t Mode) {
-  return onOpenAt(AT_FDCWD, Path, Flags, Mode);
+  return openFor(__builtin_return_address(0), AT_FDCWD, Path, Flags, Mode);
 }
 long onCreat(const char *Path, mode_t Mode) {
   return onOpen(Path, O_CREAT | O_WRONLY | O_TRUNC, Mode);

@@ -12,6 +12,8 @@
 namespace cuint {
 namespace {
 
+decltype(faccessat) *RealAccessAt = nullptr;
+
 char *onGetenv(const char *Name) {
   if (InputLog *const Log = InputLog::active(); Log && isInProgram())
     Log->noteVariable(Name, addressOf(__builtin_return_address(0)));
@@ -21,58 +23,89 @@ char *onGetenv(const char *Name) {
 
 long onRead(int From, char *Data, size_t Size) {
   const long Count = SystemCall(SYS_read, From, Data, Size).cancellably();
-  if (InputLog *const Log = From == STDIN_FILENO && Count >= 0 && Size != 0
-                                ? InputLog::active()
-                                : nullptr)
-    Log->noteRead({Data, static_cast<size_t>(Count)});
+  if (InputLog *const Log = InputLog::active(); Log && Count >= 0 && Size != 0)
+    Log->noteRead(From, {Data, static_cast<size_t>(Count)},
+                  __builtin_return_address(0));
   return Count;
 }
 
-long reportTest(long Result, const char *Path, const void *Caller) {
-  if (InputLog *const Log = InputLog::active();
-      Log && (Result == 0 || errno == ENOENT))
-    Log->noteTested(Path, Result == 0, addressOf(Caller));
+/// Reports the call that has just returned that Result, and returns it too.
+long reportTest(long Result, int At, const char *Path, const void *Caller) {
+  if (InputLog *const Log = InputLog::active())
+    Log->noteTested(Result, At, Path, Caller);
   return Result;
 }
 
 long onAccess(const char *Path, int Mode) {
-  return reportTest(syscall(SYS_faccessat, AT_FDCWD, Path, Mode), Path,
+  return reportTest(syscall(SYS_faccessat, AT_FDCWD, Path, Mode), AT_FDCWD,
+                    Path, __builtin_return_address(0));
+}
+/// Old kernels leave the Flags to the C library, so its function must stay.
+long onAccessAt(int At, const char *Path, int Mode, int Flags) {
+  return reportTest(RealAccessAt(At, Path, Mode, Flags), At, Path,
                     __builtin_return_address(0));
+}
+
+long examine(int At, const char *Path, struct stat *Out, int Flags,
+             const void *Caller) {
+  return reportTest(syscall(SYS_newfstatat, At, Path, Out, Flags), At, Path,
+                    Caller);
 }
 template <int Flags> long onStat(const char *Path, struct stat *Out) {
-  return reportTest(syscall(SYS_newfstatat, AT_FDCWD, Path, Out, Flags), Path,
-                    __builtin_return_address(0));
+  return examine(AT_FDCWD, Path, Out, Flags, __builtin_return_address(0));
 }
-long onStatx(int At, const char *Path, int Flags, unsigned Mask, void *Out) {
-  const long Result = syscall(SYS_statx, At, Path, Flags, Mask, Out);
-  return At == AT_FDCWD && Path
-             ? reportTest(Result, Path, __builtin_return_address(0))
-             : Result;
+long onStatAt(int At, const char *Path, struct stat *Out, int Flags) {
+  return examine(At, Path, Out, Flags, __builtin_return_address(0));
 }
 /// Before glibc 2.33, stat() is compiled to a call with a version.
 template <int Flags>
 long onVersionedStat(int, const char *Path, struct stat *Out) {
-  return reportTest(syscall(SYS_newfstatat, AT_FDCWD, Path, Out, Flags), Path,
+  return examine(AT_FDCWD, Path, Out, Flags, __builtin_return_address(0));
+}
+long onVersionedStatAt(int, int At, const char *Path, struct stat *Out,
+                       int Flags) {
+  return examine(At, Path, Out, Flags, __builtin_return_address(0));
+}
+long onStatx(int At, const char *Path, int Flags, unsigned Mask, void *Out) {
+  return reportTest(syscall(SYS_statx, At, Path, Flags, Mask, Out), At, Path,
                     __builtin_return_address(0));
+}
+
+/// realpath() asks this of each part of a path. EINVAL says that the part is
+/// there, and is no link.
+long onReadLink(const char *Path, char *Out, size_t Size) {
+  const long Result = syscall(SYS_readlinkat, AT_FDCWD, Path, Out, Size);
+  reportTest(Size != 0 && errno == EINVAL ? 0 : Result, AT_FDCWD, Path,
+             __builtin_return_address(0));
+  return Result;
+}
+
+void redirectAll(const char *Import, void *Replacement) {
+  redirectAllImports([&](const char *Name) {
+    return std::strcmp(Name, Import) == 0 ? Replacement : nullptr;
+  });
 }
 
 } // namespace
 
 void hookInputs() {
   hookLibc({{"read", onRead}});
-  redirectAllImports([](const char *Name) {
-    return std::strcmp(Name, "getenv") == 0 ? reinterpret_cast<void *>(onGetenv)
-                                            : nullptr;
-  });
+  redirectAll("getenv", reinterpret_cast<void *>(onGetenv));
 }
 
 void hookFileTests() {
   hookLibc({{"access", onAccess, true},
             {"stat", onStat<0>, true},
             {"lstat", onStat<AT_SYMLINK_NOFOLLOW>, true},
+            {"fstatat", onStatAt, true},
             {"statx", onStatx, true},
+            {"readlink", onReadLink, true},
             {"__xstat", onVersionedStat<0>, true},
-            {"__lxstat", onVersionedStat<AT_SYMLINK_NOFOLLOW>, true}});
+            {"__lxstat", onVersionedStat<AT_SYMLINK_NOFOLLOW>, true},
+            {"__fxstatat", onVersionedStatAt, true}});
+  RealAccessAt =
+      reinterpret_cast<decltype(faccessat) *>(importedFunction("faccessat"));
+  redirectAll("faccessat", reinterpret_cast<void *>(onAccessAt));
 }
 
 } // namespace cuint

@@ -6,6 +6,7 @@
 #include "host/ProgramLibraries.h"
 #include "host/RuntimeCopies.h"
 #include "host/Signals.h"
+#include "process/Callers.h"
 #include "process/EarlyInputs.h"
 #include "process/InputCheck.h"
 #include "process/InputDigests.h"
@@ -17,8 +18,6 @@
 #include "support/Log.h"
 #include "support/Trace.h"
 
-#include <cstring>
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <filesystem>
 #include <unistd.h>
@@ -71,14 +70,6 @@ bool isDriver(const std::string &Path) {
   return Path.find("/libcuda.so") != std::string::npos;
 }
 
-/// Fortran programs ask for their variables through their library.
-bool asksForProgram(uint64_t Caller) {
-  Dl_info Object{};
-  return belongsToProgram(Caller) ||
-         (dladdr(pointerTo<void>(Caller), &Object) != 0 &&
-          std::strstr(Object.dli_fname, "/libgfortran") != nullptr);
-}
-
 /// Whether the Path, or what may have been a link on its way, is among the
 /// Places.
 bool passesThrough(std::filesystem::path Path,
@@ -126,9 +117,12 @@ void InputLog::noteContents(int Number, const std::string &Path,
   struct stat Status{};
   if (fstat(Number, &Status) != 0)
     return;
-  if ((S_ISFIFO(Status.st_mode) || Path == "/dev/tty") && !isCalledByDriver())
+  if ((S_ISFIFO(Status.st_mode) || Path == "/dev/tty") && !isCalledByDriver()) {
     Obstacle = "it has read from " + inQuotes(Path) +
                ", where another run could get other input";
+    if (isInSetUp())
+      SetUp->pipes().noteOpened(Status.st_ino);
+  }
   // Fortran opens its output files for reading too.
   if (!S_ISREG(Status.st_mode) ||
       ((Flags & O_CREAT) != 0 && Status.st_size == 0) ||
@@ -138,8 +132,7 @@ void InputLog::noteContents(int Number, const std::string &Path,
   InputFile &File = Files[Path];
   File.IsRelative |= IsRelative;
   // A log that is opened to be appended to is no input.
-  if (SetUp && !SetUp->hasEnded() && (Flags & O_APPEND) == 0 &&
-      !isLibrary(Path))
+  if (isInSetUp() && (Flags & O_APPEND) == 0 && !isLibrary(Path))
     SetUp->noteFile(Number, File);
   if (IsWorking && !OpenedAtWork.insert(Path).second)
     File.IsPolled = true;
@@ -167,35 +160,51 @@ void InputLog::noteOpened(long Number, int At, const char *Path, int Flags) {
       // An interpreter would list its script's directory for each import.
       const std::string &Listed =
           *Directories.insert(withoutLinks(Whole)).first;
-      if (SetUp && !SetUp->hasEnded())
+      if (isInSetUp())
         SetUp->noteListing(Listed);
     }
   }
   errno = Error;
 }
 
-void InputLog::noteTested(const char *Path, bool IsThere, uint64_t Caller) {
-  if (!SetUp || SetUp->hasEnded() || !isInProgram())
-    return;
+void InputLog::noteTested(long Result, int At, const char *Path,
+                          const void *Caller) {
   const int Error = errno;
+  // fstat() may come here with an empty path.
+  if (!isInSetUp() || (Result < 0 && Error != ENOENT) || !Path ||
+      Path[0] == '\0' || !isInProgram())
+    return;
   const OutsideProgram Scope;
   InputFile File;
-  File.Path = wholePath(AT_FDCWD, Path);
-  File.IsRelative = Path[0] != '/';
-  File.WasGone = !IsThere;
+  File.Path = wholePath(At, Path);
+  File.IsRelative = Path[0] != '/' && At == AT_FDCWD;
+  File.WasGone = Result < 0;
   if (!isOfSystem(File.Path)) {
+    const uint64_t Tester = callerBeyondLibc(addressOf(Caller));
     const std::lock_guard<std::mutex> Held(Lock);
-    if (!SetUp->hasEnded())
-      SetUp->noteTest(File, Caller);
+    if (isInSetUp())
+      SetUp->noteTest(File, Tester);
   }
   errno = Error;
 }
 
-void InputLog::noteRead(std::string_view Bytes) {
+void InputLog::noteRead(int From, std::string_view Bytes, const void *Caller) {
+  if (From == STDIN_FILENO && inodeOfStandardInput() == GivenInput)
+    return noteStandardInput(Bytes);
+  struct stat Status{};
+  if (!isInSetUp() || Bytes.empty() || !isInProgram() ||
+      fstat(From, &Status) != 0 || !S_ISFIFO(Status.st_mode))
+    return;
+  const OutsideProgram Scope;
+  const uint64_t Reader = callerBeyondLibc(addressOf(Caller));
+  const std::lock_guard<std::mutex> Held(Lock);
+  if (isInSetUp())
+    SetUp->pipes().noteRead(Status.st_ino, Bytes, Reader);
+}
+
+void InputLog::noteStandardInput(std::string_view Bytes) {
   const OutsideProgram Scope;
   const std::lock_guard<std::mutex> Held(Lock);
-  if (inodeOfStandardInput() != GivenInput)
-    return;
   Basics.ReadSize += Bytes.size();
   Basics.HasReadToEnd = Bytes.empty();
   absorb(Basics.Read, Undigested += Bytes, false);
@@ -301,13 +310,13 @@ void InputLog::complete(ProcessInputs &Inputs,
 
 void InputLog::endSetUp(const std::string &Own) {
   std::unique_lock<std::mutex> Held(Lock);
-  std::vector<uint64_t> Testers;
+  std::vector<uint64_t> Callers;
   if (SetUp)
-    Testers = SetUp->testers();
+    Callers = SetUp->callers();
   // A thread that holds the loader's lock may be waiting for this one.
   Held.unlock();
   // The libraries of CUDA and MPI look for much that differs between machines.
-  eraseIf(Testers, [](uint64_t Each) {
+  eraseIf(Callers, [](uint64_t Each) {
     return !asksForProgram(Each) && !isInCppLibrary(Each);
   });
   Held.lock();
@@ -316,8 +325,10 @@ void InputLog::endSetUp(const std::string &Own) {
   for (const auto &[Name, Value] : Given)
     if (isOfScheduler(Name))
       Scheduler.insert(Value);
-  if (SetUp)
-    SetUp->end(Own, Scheduler, Testers);
+  if (SetUp) {
+    SetUp->end(Own, Scheduler, Callers);
+    SetUpPipes = SetUp->pipes().digest(Callers);
+  }
 }
 
 std::vector<std::string> InputLog::pathsOfData() const {
@@ -350,6 +361,7 @@ InputLog::describeMark(const std::optional<std::set<std::string>> &Outputs) {
   ProcessInputs Data;
   std::unique_lock<std::mutex> Held(Lock);
   Mark.SetUpInput = SetUpInput;
+  Mark.SetUpPipes = SetUpPipes;
   Mark.Directory = Basics.Directory;
   Mark.KnowsFiles = SetUp && Outputs;
   if (Outputs)
@@ -396,6 +408,10 @@ void InputLog::requireSame(
     SetUp->requireSame(Saved, RankOutputs.value_or(std::set<std::string>()));
   if (SetUpInput != Saved.SetUpInput)
     throw otherStandardInput();
+  if (SetUpPipes != Saved.SetUpPipes)
+    throw Refusal{"what the set-up reads from a child process or a pipe has "
+                  "changed",
+                  true};
   requireSameVariables(Saved.Variables, Given, RankOutputs.has_value());
   requireSameFiles(Saved.Read);
 }

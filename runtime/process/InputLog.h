@@ -28,10 +28,11 @@ public:
   /// The program has opened a Path from the directory At, with those Flags.
   /// Number is the descriptor, or negative with errno set.
   void noteOpened(long Number, int At, const char *Path, int Flags);
-  /// The code at Caller has asked whether a Path exists. That keeps errno.
-  void noteTested(const char *Path, bool IsThere, uint64_t Caller);
-  /// It has read Bytes from standard input, or with none has found its end.
-  void noteRead(std::string_view Bytes);
+  /// A call's Result, with errno if it is negative, may have told the code at
+  /// Caller whether a Path from the directory At exists. This keeps errno.
+  void noteTested(long Result, int At, const char *Path, const void *Caller);
+  /// The code at Caller has read Bytes, or with none has found their end.
+  void noteRead(int From, std::string_view Bytes, const void *Caller);
   /// The code at Caller has asked for a variable.
   void noteVariable(const char *Name, uint64_t Caller);
 
@@ -67,6 +68,8 @@ private:
   void noteFile(const std::string &Path, const struct stat &Status);
   void noteContents(int Number, const std::string &Path, bool IsRelative,
                     int Flags);
+  void noteStandardInput(std::string_view Bytes);
+  bool isInSetUp() const { return SetUp && !SetUp->hasEnded(); }
   Digest digestOfInput() const;
   /// Returns the paths of the files that are neither code nor the system's.
   std::vector<std::string> pathsOfData() const;
@@ -86,7 +89,7 @@ private:
   /// What the process was given at its start.
   std::map<std::string, std::string> Given;
   /// The inode of that standard input, which the program may replace.
-  uint64_t GivenInput;
+  std::atomic<uint64_t> GivenInput;
   /// The variables that it has asked for. With marks, each has the addresses of
   /// the code that asked, where 0 stands for an earlier run's.
   std::map<std::string, std::set<uint64_t>, std::less<>> Asked;
@@ -97,6 +100,7 @@ private:
   /// Only a program with marks has these.
   std::optional<SetUpLog> SetUp;
   Digest SetUpInput;
+  Digest SetUpPipes;
   /// Where the paths of the files led when they were opened.
   std::map<std::string, std::string> Targets;
 };

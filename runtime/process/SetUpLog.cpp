@@ -123,8 +123,8 @@ void SetUpLog::noteTest(const InputFile &File, uint64_t Caller) {
       .first->second.Callers.insert(Caller);
 }
 
-std::vector<uint64_t> SetUpLog::testers() const {
-  std::set<uint64_t> All;
+std::vector<uint64_t> SetUpLog::callers() const {
+  std::set<uint64_t> All = Pipes.readers();
   for (const auto &[Path, Test] : Tests)
     All.insert(Test.Callers.begin(), Test.Callers.end());
   return {All.begin(), All.end()};
@@ -132,7 +132,7 @@ std::vector<uint64_t> SetUpLog::testers() const {
 
 void SetUpLog::end(const std::string &Own,
                    const std::set<std::string> &Scheduler,
-                   const std::vector<uint64_t> &OwnTesters) {
+                   const std::vector<uint64_t> &OwnCallers) {
   HasEnded = true;
   const PathResolver Paths(Base, Own);
   // A cache is not rolled back, so a rerun finds more in it. Each machine has
@@ -141,7 +141,7 @@ void SetUpLog::end(const std::string &Own,
     return startsWithAny(Path, {"/etc/"}) || Scheduler.count(Path) != 0 ||
            Paths.isLeftOut(withoutLinks(Path));
   };
-  const auto IsOwn = [&](uint64_t Each) { return isAmong(Each, OwnTesters); };
+  const auto IsOwn = [&](uint64_t Each) { return isAmong(Each, OwnCallers); };
   const auto Counts = [&](const FileTest &Test) {
     const std::string &Path = Test.File.Path;
     std::error_code Ignored;

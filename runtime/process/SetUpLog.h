@@ -1,4 +1,5 @@
-// What the set-up of a program with marks has found in files and directories.
+// What the set-up of a program with marks has found in files, directories and
+// pipes.
 //
 // A jump joins the saved state to whatever a new set-up has computed, so both
 // set-ups must have found the same.
@@ -16,6 +17,7 @@
 #ifndef CUINT_PROCESS_SETUPLOG_H
 #define CUINT_PROCESS_SETUPLOG_H
 
+#include "process/PipeLog.h"
 #include "store/ProcessState.h"
 
 #include <atomic>
@@ -35,13 +37,14 @@ public:
   void noteListing(const std::string &Path);
   /// The code at Caller has asked whether the File exists.
   void noteTest(const InputFile &File, uint64_t Caller);
-  /// Returns each such Caller once.
-  std::vector<uint64_t> testers() const;
+  PipeLog &pipes() { return Pipes; }
+  /// Returns each such Caller, and each reader of a pipe, once.
+  std::vector<uint64_t> callers() const;
   /// The first mark has been reached. Own is the checkpoint's directory. The
   /// files of the Scheduler, such as a list of nodes, are no inputs. Only the
-  /// tests of the OwnTesters count.
+  /// tests of the OwnCallers count.
   void end(const std::string &Own, const std::set<std::string> &Scheduler,
-           const std::vector<uint64_t> &OwnTesters);
+           const std::vector<uint64_t> &OwnCallers);
   /// Any thread may call this at any time.
   bool hasEnded() const { return HasEnded; }
 
@@ -72,6 +75,7 @@ private:
   /// These have all names, and only the kinds that earlier runs have read.
   std::map<std::string, InputListing> Listings;
   std::map<std::string, FileTest> Tests;
+  PipeLog Pipes;
   uint64_t Digested = 0;
   std::atomic<bool> HasEnded{false};
 };

@@ -204,8 +204,10 @@ struct MarkInputs {
   std::vector<InputListing> Listings;
   /// The paths that the set-up has only asked for. WasGone is the answer.
   std::vector<InputFile> Tested;
+  /// The digest of what the set-up has read from other pipes.
+  Digest SetUpPipes;
   CUINT_STORED(Variables, SetUpInput, KnowsFiles, Directory, Read, SetUpFiles,
-               Listings, Tested)
+               Listings, Tested, SetUpPipes)
 };
 
 /// Calls Visit with each stretch of pages that the window holds, in order.

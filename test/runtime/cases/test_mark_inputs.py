@@ -8,12 +8,15 @@ from harness import REFUSED
 MARKED = ("marks", "marks alone", "image with marks")
 # An image would go on with what it had read, and make no new set-up.
 NO_IMAGE = {"CUINT_WAY": "replay"}
+# Each names a file that the set-up looks for with another call.
+OTHER_WAYS = "inspected reached permitted resolved matched touched".split()
 
 
 class SetUp(FilesTest):
     def lay_out(self, folder):
         for name in ("input.solver", "other", "control", "1.case", "examined"):
             (folder / name).write_text(str(len(name)))
+        (folder / "packed").write_text("1")
         self.staged = self.stage("first", "4")
         self.typed = folder.with_name("typed")
         self.typed.write_text(("1" + " " * 200) * 101)
@@ -101,10 +104,38 @@ class SetUp(FilesTest):
                 lambda: self.replace(name, ""), f"{name}', which", **NO_IMAGE
             )
 
+    def test_the_other_ways_to_look_for_it(self):
+        self.program = "Files.marked"
+        self.stop_at("sources", 25)
+        for name in OTHER_WAYS:
+            with self.subTest(name):
+                self.replace(name, "")
+                run = self.complete("sources", **NO_IMAGE)
+                (self.work / name).unlink()
+                self.assertEqual(run.status, REFUSED, run.err)
+                self.assertRegex(run.err, f"has found '.*{name}'")
+
     def test_such_a_directory(self):
+        for name in ("asked", "entered"):
+            self.assert_refused_after(
+                lambda: (self.work / name).mkdir(),
+                f"has found '.*{name}'",
+                **NO_IMAGE,
+            )
+
+    def test_what_a_child_prints(self):
         self.assert_refused_after(
-            (self.work / "asked").mkdir, "has found '.*asked'", **NO_IMAGE
+            lambda: self.replace("packed", "2"), "pipe", "sources 5", **NO_IMAGE
         )
+
+    def test_what_comes_through_a_fifo(self):
+        self.assert_refused_after(
+            lambda: self.replace("packed", "2"), "pipe", "sources 6", **NO_IMAGE
+        )
+
+    def test_the_same_bytes_in_a_pipe_will_do(self):
+        for command in ("sources 5", "sources 6"):
+            self.assert_jumps_after(lambda: None, command, **NO_IMAGE)
 
     def test_such_a_file_that_has_gone(self):
         self.assert_refused_after(

@@ -5,8 +5,11 @@
 #include "Files.cuh"
 #include "RandomFiles.h"
 
+#include <climits>
 #include <condition_variable>
 #include <deque>
+#include <dirent.h>
+#include <glob.h>
 #include <iostream>
 #include <mutex>
 #include <set>
@@ -288,20 +291,56 @@ static void makeOnce(const char *Path, const char *Command) {
     std::exit(3);
 }
 
+/// Has a bit for each way of asking whether a path exists.
+static Word lookAround() {
+  struct stat Status{};
+  struct statx Details{};
+  glob_t Matches{};
+  char Resolved[PATH_MAX];
+  const int Here = open(".", O_PATH);
+  const bool Answers[] = {std::filesystem::exists("asked"),
+                          access("accessed", R_OK) == 0,
+                          lstat("examined", &Status) == 0,
+                          statx(Here, "queried", 0, 0, &Details) == 0,
+                          fstatat(Here, "inspected", &Status, 0) == 0,
+                          faccessat(Here, "reached", R_OK, AT_EACCESS) == 0,
+                          eaccess("permitted", R_OK) == 0,
+                          realpath("resolved", Resolved) != nullptr,
+                          glob("matched", 0, nullptr, &Matches) == 0,
+                          close(open("touched", O_WRONLY)) == 0};
+  close(Here);
+  Word Bits = 0;
+  for (const bool Each : Answers)
+    Bits = Bits * 2 + Each;
+  if (DIR *const Folder = opendir("entered"))
+    Bits += 1024 + closedir(Folder);
+  return Bits;
+}
+
+static Word numberFrom(const char *Command) {
+  Word Number = 0;
+  FILE *const Child = popen(Command, "r");
+  if (std::fscanf(Child, "%llu", &Number) != 1 || pclose(Child) != 0)
+    std::exit(3);
+  return Number;
+}
+
 /// The set-up takes numbers from many sources, and only the host uses them.
 /// With 2 the loop reads on in standard input. With 3 nothing is listed. With
-/// 4 a child makes an input.
+/// 4 a child makes an input, and with 5 and 6 one hands it over in a pipe.
 static void sources(Word How) {
   Word Sum = inputFrom("SCALE", 0) + numberIn("input.solver");
   std::ofstream("input.solver", std::ios::app) << " and defaults";
   if (std::filesystem::exists("optional"))
     Sum += numberIn("optional");
-  struct stat Status{};
-  struct statx Details{};
-  Sum += statx(AT_FDCWD, "queried", 0, 0, &Details) == 0 ? 80 : 0;
-  Sum += (std::filesystem::exists("asked") ? 10 : 0) +
-         (access("accessed", R_OK) == 0 ? 20 : 0) +
-         (lstat("examined", &Status) == 0 ? 40 : 0);
+  Sum += lookAround();
+  if (How == 5)
+    Sum += numberFrom("cat packed");
+  if (How == 6 && mkfifo("feed", 0600) == 0 &&
+      std::system("cat packed > feed &") == 0) {
+    Sum += numberIn("feed");
+    std::remove("feed");
+  }
   if (How == 4) {
     makeOnce("made", "mkdir made");
     makeOnce("made/table", "echo 3 > made/table");
