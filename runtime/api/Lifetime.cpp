@@ -95,11 +95,8 @@ void watchFiles() {
     interceptFiles(beforeProcessExits);
     SeesProcessExit = true;
     TheJob->prepareFiles(&ProgramGuardsOutput != nullptr);
-    // An image needs the files put back, which such a program does not want.
-    if (&ProgramGuardsOutput != nullptr)
-      TheJob->session().State.images().ruleOut("it calls cuint_is_catching_up");
-    else if (!whyUnprotectable())
-      TheJob->ways().image().enable();
+    if (!whyUnprotectable())
+      TheJob->ways().image().enable(&ProgramGuardsOutput != nullptr);
   } catch (const Failure &Error) {
     warn(std::string("a resume cannot put the job's files back, or print "
                      "earlier output again, since ") +

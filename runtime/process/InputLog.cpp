@@ -70,6 +70,10 @@ bool isDriver(const std::string &Path) {
   return Path.find("/libcuda.so") != std::string::npos;
 }
 
+/// A signal's handler may have interrupted malloc. It runs at another moment in
+/// each run, so what it finds is no input.
+bool mayTakeNotes() { return isInProgram() && !isInSignalHandler(); }
+
 /// Whether the Path, or what may have been a link on its way, is among the
 /// Places.
 bool passesThrough(std::filesystem::path Path,
@@ -143,7 +147,7 @@ void InputLog::noteContents(int Number, const std::string &Path,
 void InputLog::noteOpened(long Number, int At, const char *Path, int Flags) {
   const int Error = errno;
   if ((Number < 0 && Error != ENOENT) || (Flags & O_ACCMODE) == O_WRONLY ||
-      (Flags & (O_TRUNC | O_EXCL | O_PATH)) != 0 || !isInProgram())
+      (Flags & (O_TRUNC | O_EXCL | O_PATH)) != 0 || !mayTakeNotes())
     return;
   const OutsideProgram Scope;
   if (const std::string Whole = wholePath(At, Path);
@@ -172,7 +176,7 @@ void InputLog::noteTested(long Result, int At, const char *Path,
   const int Error = errno;
   // fstat() may come here with an empty path.
   if (!isInSetUp() || (Result < 0 && Error != ENOENT) || !Path ||
-      Path[0] == '\0' || !isInProgram())
+      Path[0] == '\0' || !mayTakeNotes())
     return;
   const OutsideProgram Scope;
   InputFile File;
@@ -192,8 +196,8 @@ void InputLog::noteRead(int From, std::string_view Bytes, const void *Caller) {
   if (From == STDIN_FILENO && inodeOfStandardInput() == GivenInput)
     return noteStandardInput(Bytes);
   struct stat Status{};
-  if (!isInSetUp() || Bytes.empty() || !isInProgram() ||
-      fstat(From, &Status) != 0 || !S_ISFIFO(Status.st_mode))
+  if (!isInSetUp() || fstat(From, &Status) != 0 || !S_ISFIFO(Status.st_mode) ||
+      !mayTakeNotes())
     return;
   const OutsideProgram Scope;
   const uint64_t Reader = callerBeyondLibc(addressOf(Caller));
@@ -327,7 +331,7 @@ void InputLog::endSetUp(const std::string &Own) {
       Scheduler.insert(Value);
   if (SetUp) {
     SetUp->end(Own, Scheduler, Callers);
-    SetUpPipes = SetUp->pipes().digest(Callers);
+    SetUpPipes = SetUp->pipes().describe(Callers);
   }
 }
 
@@ -408,7 +412,7 @@ void InputLog::requireSame(
     SetUp->requireSame(Saved, RankOutputs.value_or(std::set<std::string>()));
   if (SetUpInput != Saved.SetUpInput)
     throw otherStandardInput();
-  if (SetUpPipes != Saved.SetUpPipes)
+  if (!haveSameBytes(Saved.SetUpPipes, SetUpPipes))
     throw Refusal{"what the set-up reads from a child process or a pipe has "
                   "changed",
                   true};

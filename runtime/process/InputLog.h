@@ -100,7 +100,7 @@ private:
   /// Only a program with marks has these.
   std::optional<SetUpLog> SetUp;
   Digest SetUpInput;
-  Digest SetUpPipes;
+  PipeInputs SetUpPipes;
   /// Where the paths of the files led when they were opened.
   std::map<std::string, std::string> Targets;
 };

@@ -1,9 +1,32 @@
 #include "process/PipeLog.h"
 
-#include "process/InputDigests.h"
 #include "support/Algorithms.h"
 
 namespace cuint {
+namespace {
+
+/// This is more than a stream reads ahead.
+constexpr size_t PipeBlock = 64 << 10;
+
+/// Moves a block, or what there is of one, from the tail into the head.
+void digestBlock(PipeInput &Pipe) {
+  const std::string_view Block =
+      std::string_view(Pipe.Tail).substr(0, PipeBlock);
+  Pipe.Head = chain(Pipe.Head, digestOf(Block));
+  Pipe.HeadSize += Block.size();
+  Pipe.Tail.erase(0, PipeBlock);
+}
+
+bool isSamePipe(PipeInput A, PipeInput B) {
+  PipeInput &Shorter = A.HeadSize < B.HeadSize ? A : B;
+  while (A.HeadSize != B.HeadSize && !Shorter.Tail.empty())
+    digestBlock(Shorter);
+  const size_t Common = std::min(A.Tail.size(), B.Tail.size());
+  return A.HasEnded == B.HasEnded && A.Head == B.Head &&
+         A.Tail.compare(0, Common, B.Tail, 0, Common) == 0;
+}
+
+} // namespace
 
 PipeLog::Pipe &PipeLog::pipeOf(uint64_t Inode) {
   const auto Known =
@@ -19,7 +42,14 @@ void PipeLog::noteRead(uint64_t Inode, std::string_view Bytes,
                        uint64_t Reader) {
   Pipe &Source = pipeOf(Inode);
   Source.Readers.insert(Reader);
-  absorb(Source.Content, Source.Undigested += Bytes, false);
+  Source.Thread = std::this_thread::get_id();
+  PipeInput &Content = Source.Content;
+  Content.Tail += Bytes;
+  Content.HasEnded = Bytes.empty();
+  while (Content.Tail.size() >= (Content.HasEnded ? 1 : 2 * PipeBlock))
+    digestBlock(Content);
+  if (Content.HasEnded)
+    Content.Tail.shrink_to_fit();
 }
 
 std::set<uint64_t> PipeLog::readers() const {
@@ -29,15 +59,26 @@ std::set<uint64_t> PipeLog::readers() const {
   return All;
 }
 
-Digest PipeLog::digest(const std::vector<uint64_t> &OwnReaders) const {
+PipeInputs PipeLog::describe(const std::vector<uint64_t> &OwnReaders) const {
   const auto IsOwn = [&](uint64_t Each) { return isAmong(Each, OwnReaders); };
-  Digest All;
-  for (Pipe Each : Pipes)
+  PipeInputs Inputs;
+  std::set<std::thread::id> Threads;
+  for (const Pipe &Each : Pipes)
     if (Each.HasPath ? !Each.Readers.empty() : anyOf(Each.Readers, IsOwn)) {
-      absorb(Each.Content, Each.Undigested, true);
-      All = chain(All, Each.Content);
+      Inputs.Pipes.push_back(Each.Content);
+      Threads.insert(Each.Thread);
     }
-  return All;
+  Inputs.HaveAnyOrder = Threads.size() > 1;
+  return Inputs;
+}
+
+bool haveSameBytes(const PipeInputs &Then, const PipeInputs &Now) {
+  const std::vector<PipeInput> &A = Then.Pipes;
+  const std::vector<PipeInput> &B = Now.Pipes;
+  return Then.HaveAnyOrder || Now.HaveAnyOrder
+             ? std::is_permutation(A.begin(), A.end(), B.begin(), B.end(),
+                                   isSamePipe)
+             : std::equal(A.begin(), A.end(), B.begin(), B.end(), isSamePipe);
 }
 
 } // namespace cuint

@@ -185,6 +185,24 @@ struct InputListing {
   CUINT_STORED(Path, Kinds, Names, Streams)
 };
 
+/// What such a set-up has read from a pipe.
+struct PipeInput {
+  /// The digest of the first HeadSize bytes.
+  Digest Head;
+  uint64_t HeadSize = 0;
+  /// The bytes after those. A pipe that has ended has none.
+  std::string Tail;
+  bool HasEnded = false;
+  CUINT_STORED(Head, HeadSize, Tail, HasEnded)
+};
+
+struct PipeInputs {
+  std::vector<PipeInput> Pipes;
+  /// Several threads have read them, so their order is a matter of chance.
+  bool HaveAnyOrder = false;
+  CUINT_STORED(Pipes, HaveAnyOrder)
+};
+
 /// All that a run must have in common with the saved one to jump to its mark,
 /// beside what reaches the GPU.
 struct MarkInputs {
@@ -204,8 +222,8 @@ struct MarkInputs {
   std::vector<InputListing> Listings;
   /// The paths that the set-up has only asked for. WasGone is the answer.
   std::vector<InputFile> Tested;
-  /// The digest of what the set-up has read from other pipes.
-  Digest SetUpPipes;
+  /// These leave out standard input.
+  PipeInputs SetUpPipes;
   CUINT_STORED(Variables, SetUpInput, KnowsFiles, Directory, Read, SetUpFiles,
                Listings, Tested, SetUpPipes)
 };

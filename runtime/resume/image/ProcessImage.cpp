@@ -85,12 +85,15 @@ std::vector<char *> pointersTo(std::vector<std::string> &Words) {
 
 } // namespace
 
-void ProcessImage::enable() {
+void ProcessImage::enable(bool GuardsOutput) {
   ImageStatus &Status = Run.State.images();
   try {
     // A mark, too, is tied to what the job has read.
     if (programHasMarks() && getauxval(AT_SECURE) == 0)
       Inputs = new InputLog(Run.Work.HasBegun, true);
+    // An image needs the files put back, which such a program does not want.
+    if (GuardsOutput)
+      throw Failure("it calls cuint_is_catching_up");
     if (Run.Settings.Way == ResumeWay::Replay)
       return;
     if (Run.Launcher.IsRank)

@@ -54,8 +54,9 @@ public:
   explicit ProcessImage(Session &Owner) : Run(Owner) {}
 
   /// Has saves hold an image, unless this process can have none. It comes
-  /// before the program's own code.
-  void enable();
+  /// before the program's own code. GuardsOutput says that the program calls
+  /// cuint_is_catching_up.
+  void enable(bool GuardsOutput);
   /// Checks the driver, and has the GPU's large allocations made for images.
   void addDevice(DeviceState &Added) CUINT_LOCKED;
 

@@ -123,15 +123,22 @@ class SetUp(FilesTest):
                 **NO_IMAGE,
             )
 
+    def repack(self):
+        self.replace("packed", "2")
+
     def test_what_a_child_prints(self):
-        self.assert_refused_after(
-            lambda: self.replace("packed", "2"), "pipe", "sources 5", **NO_IMAGE
-        )
+        self.assert_refused_after(self.repack, "pipe", "sources 5", **NO_IMAGE)
 
     def test_what_comes_through_a_fifo(self):
-        self.assert_refused_after(
-            lambda: self.replace("packed", "2"), "pipe", "sources 6", **NO_IMAGE
+        self.assert_refused_after(self.repack, "pipe", "sources 6", **NO_IMAGE)
+
+    def test_threads_may_read_their_pipes_in_any_order(self):
+        self.assert_jumps_after(
+            lambda: None, "sources 7", SLURM_SWAPPED=1, **NO_IMAGE
         )
+
+    def test_a_signal_handler_may_read_files_during_the_set_up(self):
+        self.assert_jumps_after(lambda: None, "glances")
 
     def test_the_same_bytes_in_a_pipe_will_do(self):
         for command in ("sources 5", "sources 6"):

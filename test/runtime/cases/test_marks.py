@@ -80,6 +80,10 @@ class Replayable(MarksTest):
         run = self.complete("loop 1", DRIVE=1, CUINT_RESUME="force")
         self.assert_plain(run, "loop 1")
 
+    def test_so_is_another_variable_though_the_program_guards_its_output(self):
+        self.stop_at("loop", 50)
+        self.assert_refused("loop", "OFFSET has changed", OFFSET=1)
+
     @stand_in_only
     def test_other_initial_value_is_refused(self):
         self.stop_at("loop", 50)

@@ -317,7 +317,7 @@ static Word lookAround() {
   return Bits;
 }
 
-static Word numberFrom(const char *Command) {
+static Word outputOf(const char *Command) {
   Word Number = 0;
   FILE *const Child = popen(Command, "r");
   if (std::fscanf(Child, "%llu", &Number) != 1 || pclose(Child) != 0)
@@ -325,9 +325,17 @@ static Word numberFrom(const char *Command) {
   return Number;
 }
 
+/// Two threads each hear from a child. The machine decides which comes first.
+static Word numbersFromThreads() {
+  Word Sum = 0;
+  const bool IsSwapped = inputFrom("SLURM_SWAPPED", 0) != 0;
+  std::thread([&] { Sum += outputOf(IsSwapped ? "echo 1" : "echo 2"); }).join();
+  return Sum + outputOf(IsSwapped ? "echo 2" : "echo 1");
+}
+
 /// The set-up takes numbers from many sources, and only the host uses them.
 /// With 2 the loop reads on in standard input. With 3 nothing is listed. With
-/// 4 a child makes an input, and with 5 and 6 one hands it over in a pipe.
+/// 4 a child makes an input, and with 5 to 7 one hands it over in a pipe.
 static void sources(Word How) {
   Word Sum = inputFrom("SCALE", 0) + numberIn("input.solver");
   std::ofstream("input.solver", std::ios::app) << " and defaults";
@@ -335,7 +343,9 @@ static void sources(Word How) {
     Sum += numberIn("optional");
   Sum += lookAround();
   if (How == 5)
-    Sum += numberFrom("cat packed");
+    Sum += outputOf("cat packed");
+  if (How == 7)
+    Sum += numbersFromThreads();
   if (How == 6 && mkfifo("feed", 0600) == 0 &&
       std::system("cat packed > feed &") == 0) {
     Sum += numberIn("feed");
@@ -372,6 +382,23 @@ static void sources(Word How) {
       Result += Next;
     std::printf("%llu\n", Result + Sum + Cases.size() + numberIn("control"));
   });
+}
+
+/// A timer's handler looks at a file while the set-up allocates.
+static void glances(Word) {
+  std::signal(SIGALRM, [](int) {
+    const int Error = errno;
+    if (access("input.solver", R_OK) == 0)
+      close(open("input.solver", O_RDONLY));
+    errno = Error;
+  });
+  ualarm(500, 500);
+  for (int Each = 0; Each != 3000000; ++Each) {
+    void *volatile Block = std::malloc(5000);
+    std::free(Block);
+  }
+  ualarm(0, 0);
+  simulate([](long, Word Result) { std::printf("%llu\n", Result); });
 }
 
 /// Keeps a file open and locked, and says at each step if the lock is lost.
@@ -673,6 +700,7 @@ int main(int Count, char **Words) {
                       {"chatters", chatters},
                       {"parameters", parameters},
                       {"sources", sources},
+                      {"glances", glances},
                       {"locks", locks},
                       {"outlives", outlives},
                       {"scratch", scratch},

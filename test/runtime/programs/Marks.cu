@@ -66,6 +66,7 @@ struct Loop {
 };
 
 static void loop(Word Seed) {
+  Seed += inputFrom("OFFSET", 0);
   Loop Main;
   Main.State.Drive = numberFrom("DRIVE", 0);
   if (has("MANAGED"))
