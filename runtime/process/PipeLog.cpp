@@ -73,12 +73,20 @@ PipeInputs PipeLog::describe(const std::vector<uint64_t> &OwnReaders) const {
 }
 
 bool haveSameBytes(const PipeInputs &Then, const PipeInputs &Now) {
-  const std::vector<PipeInput> &A = Then.Pipes;
-  const std::vector<PipeInput> &B = Now.Pipes;
-  return Then.HaveAnyOrder || Now.HaveAnyOrder
-             ? std::is_permutation(A.begin(), A.end(), B.begin(), B.end(),
-                                   isSamePipe)
-             : std::equal(A.begin(), A.end(), B.begin(), B.end(), isSamePipe);
+  std::vector<PipeInput> Fewer = Then.Pipes;
+  std::vector<PipeInput> More = Now.Pipes;
+  if (Fewer.size() > More.size())
+    Fewer.swap(More);
+  auto Next = More.begin();
+  for (const PipeInput &Each : Fewer) {
+    Next = std::find_if(
+        Then.HaveAnyOrder || Now.HaveAnyOrder ? More.begin() : Next, More.end(),
+        [&](const PipeInput &Other) { return isSamePipe(Each, Other); });
+    if (Next == More.end())
+      return false;
+    Next = More.erase(Next);
+  }
+  return true;
 }
 
 } // namespace cuint

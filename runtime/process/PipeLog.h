@@ -40,6 +40,8 @@ private:
   std::vector<Pipe> Pipes;
 };
 
+/// Either run may have further pipes, since a set-up may skip some of its work
+/// when cuint_is_catching_up says so.
 bool haveSameBytes(const PipeInputs &Then, const PipeInputs &Now);
 
 } // namespace cuint

@@ -48,14 +48,21 @@ TEST(PipeLog, NeedsAllOfAPipeThatHasEnded) {
   EXPECT_FALSE(haveSameBytes(readOf({""}), readOf({"3\n"})));
 }
 
+PipeInputs pairOf(const char *First, const char *Second) {
+  PipeLog Log;
+  Log.noteRead(7, First, Program);
+  Log.noteRead(8, Second, Program);
+  return Log.describe({Program});
+}
+
 TEST(PipeLog, TellsOneThreadsPipesApart) {
-  const auto Pair = [](const char *First, const char *Second) {
-    PipeLog Log;
-    Log.noteRead(7, First, Program);
-    Log.noteRead(8, Second, Program);
-    return Log.describe({Program});
-  };
-  EXPECT_FALSE(haveSameBytes(Pair("a", "b"), Pair("b", "a")));
+  EXPECT_FALSE(haveSameBytes(pairOf("a", "b"), pairOf("b", "a")));
+  EXPECT_FALSE(haveSameBytes(pairOf("a", "a"), pairOf("a", "b")));
+}
+
+TEST(PipeLog, LetsARunSkipAPipe) {
+  EXPECT_TRUE(haveSameBytes(pairOf("host", "data"), readOf({"data"})));
+  EXPECT_FALSE(haveSameBytes(pairOf("host", "data"), readOf({"other"})));
 }
 
 TEST(PipeLog, CountsALibrarysPipeOnlyIfItHasAPath) {
@@ -63,7 +70,9 @@ TEST(PipeLog, CountsALibrarysPipeOnlyIfItHasAPath) {
   Log.noteRead(7, "wake", Library);
   Log.noteOpened(8);
   Log.noteRead(8, "data", Library);
-  EXPECT_TRUE(haveSameBytes(Log.describe({Program}), readOf({"data"})));
+  const PipeInputs Inputs = Log.describe({Program});
+  ASSERT_EQ(Inputs.Pipes.size(), 1U);
+  EXPECT_EQ(Inputs.Pipes[0].Tail, "data");
 }
 
 } // namespace
