@@ -96,7 +96,7 @@ InputLog::InputLog(const std::atomic<bool> &Working, bool HasMarks)
   Basics.Directory = std::filesystem::current_path(Ignored);
   Basics.Began = systemTime(CLOCK_REALTIME);
   if (HasMarks)
-    SetUp.emplace(Basics.Directory);
+    SetUp = std::make_unique<SetUpLog>(Basics.Directory);
   const EarlyInputs Early = isOwnObject("") ? EarlyInputs() : findEarlyInputs();
   for (const std::string &Name : Early.Variables)
     Asked.try_emplace(Name);

@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -98,7 +99,7 @@ private:
   std::string Obstacle;
 
   /// Only a program with marks has these.
-  std::optional<SetUpLog> SetUp;
+  std::unique_ptr<SetUpLog> SetUp;
   Digest SetUpInput;
   PipeInputs SetUpPipes;
   /// Where the paths of the files led when they were opened.
