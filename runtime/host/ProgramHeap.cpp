@@ -76,9 +76,16 @@ std::unordered_map<uint64_t, uint64_t> *BlockSizes = nullptr;
 std::atomic<const std::vector<uint64_t> *> WatchedStarts{nullptr};
 std::atomic<uint64_t> FreedStart{0};
 
+/// The static CUDA runtime allocates its state in a constructor of priority
+/// 150. That is no part of the program's, but a stale pointer may lead there.
+std::atomic<bool> IsCudaStarting{false};
+__attribute__((constructor(149))) void beforeCuda() { IsCudaStarting = true; }
+__attribute__((constructor(151))) void afterCuda() { IsCudaStarting = false; }
+
 /// A Size of 0 forgets the block.
 void noteBlock(uint64_t Start, uint64_t Size) {
-  if (!IsNotingBlocks || Start == 0 || OutsideProgram::depth() != 0)
+  if (!IsNotingBlocks || Start == 0 || IsCudaStarting ||
+      OutsideProgram::depth() != 0)
     return;
   const OutsideProgram Scope;
   const std::lock_guard<std::mutex> Held(BlocksLock);

@@ -1,4 +1,6 @@
-// The calls by which a program makes its kernels and variables known.
+// The calls by which a program makes its kernels and variables known. CUDA's
+// own part of them runs outside the program too. Otherwise its records would
+// count as the program's heap, which a marked loop must not change.
 #include "host/RuntimeCopies.h"
 #include "intercept/Wrap.h"
 
@@ -27,6 +29,7 @@ void wrap::__cudaRegisterFunction(void **Module, const char *Stub,
                                   char *Function, const char *Symbol, int Limit,
                                   uint3 *Thread, uint3 *Block, dim3 *BlockSize,
                                   dim3 *GridSize, int *WarpSize) {
+  const OutsideProgram Scope;
   real::__cudaRegisterFunction(Module, Stub, Function, Symbol, Limit, Thread,
                                Block, BlockSize, GridSize, WarpSize);
   update(
@@ -36,6 +39,7 @@ void wrap::__cudaRegisterFunction(void **Module, const char *Stub,
 void wrap::__cudaRegisterVar(void **Module, char *Shadow, char *Address,
                              const char *Symbol, int Extern, size_t Size,
                              int Constant, int Global) {
+  const OutsideProgram Scope;
   real::__cudaRegisterVar(Module, Shadow, Address, Symbol, Extern, Size,
                           Constant, Global);
   // The file that defines an extern variable registers it too, with its size.
@@ -48,9 +52,9 @@ void wrap::__cudaRegisterVar(void **Module, char *Shadow, char *Address,
 void wrap::__cudaRegisterManagedVar(void **Module, void **Shadow, char *Address,
                                     const char *Symbol, int Extern, size_t Size,
                                     int Constant, int Global) {
+  const OutsideProgram Scope;
   real::__cudaRegisterManagedVar(Module, Shadow, Address, Symbol, Extern, Size,
                                  Constant, Global);
-  const OutsideProgram Scope;
   if (Job *TheJob = Job::active())
     TheJob->enter([&]() CUINT_LOCKED {
       TheJob->session().Kernels.addManagedVariable(Module, Shadow, Symbol,

@@ -3,6 +3,7 @@
 
 #include "cuda/SymbolName.h"
 
+#include <array>
 #include <cstdio>
 #include <cstring>
 #include <cuda_runtime_api.h>
@@ -11,6 +12,11 @@
 
 using cuint_stand_in::Machine;
 using cuint_stand_in::Memory;
+
+/// Like CUDA's own records, these are made in its constructor and when a kernel
+/// is registered, and launches change them.
+// NOLINTNEXTLINE(readability-identifier-naming): as for cuint_state_of_cuda
+std::array<std::atomic<unsigned> *, 2> cuint_records_of_cuda;
 
 namespace {
 
@@ -41,6 +47,10 @@ cudaError_t fail(int Error) {
 
 cuint_stand_in::Event &eventOf(cudaEvent_t Handle) {
   return *reinterpret_cast<cuint_stand_in::Event *>(Handle);
+}
+
+__attribute__((constructor(150))) void makeFirstRecord() {
+  cuint_records_of_cuda[0] = new std::atomic<unsigned>(0);
 }
 
 __attribute__((destructor)) void reportLaunches() {
@@ -121,6 +131,8 @@ void __cudaRegisterFunction(void **, const char *Stub, char *,
                             const char *Symbol, int, uint3 *, uint3 *, dim3 *,
                             dim3 *, int *) {
   symbols()[Stub] = {cuint::instanceOf(cuint::signatureOf(Symbol)), 0};
+  if (!cuint_records_of_cuda[1])
+    cuint_records_of_cuda[1] = new std::atomic<unsigned>(0);
 }
 
 void __cudaRegisterVar(void **, char *Shadow, char *, const char *Symbol, int,
@@ -135,6 +147,9 @@ cudaError_t __cudaGetKernel(cudaKernel_t *Handle, const void *Stub) {
 
 unsigned __cudaPushCallConfiguration(dim3 Grid, dim3 Block, size_t SharedBytes,
                                      cudaStream_t Stream) {
+  for (std::atomic<unsigned> *Each : cuint_records_of_cuda)
+    if (Each)
+      ++*Each;
   Configurations.push_back({Grid, Block, SharedBytes, Stream});
   return 0;
 }

@@ -68,6 +68,12 @@ class Replayable(MarksTest):
     def test_jumps(self):
         self.assert_jumps("loop")
 
+    @stand_in_only
+    def test_cudas_own_memory_is_not_the_programs(self):
+        for record in (0, 1):
+            with self.subTest(record):
+                self.assert_jumps(f"left-over {record}")
+
     def test_without_a_directory(self):
         run = self.complete("loop", CUINT_DIR=None)
         self.assert_plain(run, "loop")

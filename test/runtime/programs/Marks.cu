@@ -79,6 +79,16 @@ static void loop(Word Seed) {
   });
 }
 
+extern __attribute__((weak)) void *cuint_records_of_cuda[2];
+
+/// A caller's frame has a pointer to one of the stand-in's records, as an unset
+/// buffer may have after a call of CUDA.
+static void leftOver(Word Which) {
+  void *volatile Stale = cuint_records_of_cuda[Which];
+  void (*volatile Run)(Word) = loop;
+  Run(Stale != nullptr);
+}
+
 static void longTrips(Word) {
   Loop Main;
   Word *Scratch = deviceZeros(BinCount);
@@ -748,6 +758,7 @@ int main(int Count, char **Words) {
   if (!has("THREAD_LOCAL"))
     cuint_exclude_memory(&OfThread, sizeof OfThread, CUINT_AT_MARKS);
   return runScenario({{"loop", loop},
+                      {"left-over", leftOver},
                       {"long-trips", longTrips},
                       {"downloads", downloads},
                       {"pool", pool},
