@@ -88,8 +88,10 @@ bool passesThrough(std::filesystem::path Path,
 
 } // namespace
 
-InputLog::InputLog(const std::atomic<bool> &Working, bool HasMarks)
-    : IsWorking(Working), Given(variablesIn(currentEnvironment())),
+InputLog::InputLog(const std::atomic<bool> &Working, bool HasMarks,
+                   bool GuardsOutput)
+    : IsWorking(Working), MaySkipPipes(GuardsOutput),
+      Given(variablesIn(currentEnvironment())),
       GivenInput(inodeOfStandardInput()) {
   std::error_code Ignored;
   Basics.CommandLine = digestOfArguments();
@@ -412,7 +414,7 @@ void InputLog::requireSame(
     SetUp->requireSame(Saved, RankOutputs.value_or(std::set<std::string>()));
   if (SetUpInput != Saved.SetUpInput)
     throw otherStandardInput();
-  if (!haveSameBytes(Saved.SetUpPipes, SetUpPipes))
+  if (!haveSameBytes(Saved.SetUpPipes, SetUpPipes, MaySkipPipes))
     throw Refusal{"what the set-up reads from a child process or a pipe has "
                   "changed",
                   true};

@@ -20,8 +20,9 @@ namespace cuint {
 class InputLog {
 public:
   /// Begins to watch. Only one may exist, and it must last. Working says
-  /// whether the program has come past its set-up. Throws Failure.
-  InputLog(const std::atomic<bool> &Working, bool HasMarks);
+  /// whether the program has come past its set-up. GuardsOutput says that it
+  /// calls cuint_is_catching_up. Throws Failure.
+  InputLog(const std::atomic<bool> &Working, bool HasMarks, bool GuardsOutput);
   static InputLog *active() { return Active; }
   /// Stops watching, as a forked child must.
   static void disown() { Active = nullptr; }
@@ -79,6 +80,8 @@ private:
   static inline std::atomic<InputLog *> Active{nullptr};
 
   const std::atomic<bool> &IsWorking;
+  /// A set-up that asks whether it is catching up may differ on purpose.
+  const bool MaySkipPipes;
   std::mutex Lock;
   /// All but its files and variables.
   ProcessInputs Basics;

@@ -72,7 +72,10 @@ PipeInputs PipeLog::describe(const std::vector<uint64_t> &OwnReaders) const {
   return Inputs;
 }
 
-bool haveSameBytes(const PipeInputs &Then, const PipeInputs &Now) {
+bool haveSameBytes(const PipeInputs &Then, const PipeInputs &Now,
+                   bool MaySkip) {
+  if (!MaySkip && Then.Pipes.size() != Now.Pipes.size())
+    return false;
   std::vector<PipeInput> Fewer = Then.Pipes;
   std::vector<PipeInput> More = Now.Pipes;
   if (Fewer.size() > More.size())

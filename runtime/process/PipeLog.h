@@ -40,9 +40,9 @@ private:
   std::vector<Pipe> Pipes;
 };
 
-/// Either run may have further pipes, since a set-up may skip some of its work
-/// when cuint_is_catching_up says so.
-bool haveSameBytes(const PipeInputs &Then, const PipeInputs &Now);
+/// With MaySkip, either run may have further pipes.
+bool haveSameBytes(const PipeInputs &Then, const PipeInputs &Now,
+                   bool MaySkip = false);
 
 } // namespace cuint
 

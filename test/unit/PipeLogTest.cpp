@@ -60,9 +60,10 @@ TEST(PipeLog, TellsOneThreadsPipesApart) {
   EXPECT_FALSE(haveSameBytes(pairOf("a", "a"), pairOf("a", "b")));
 }
 
-TEST(PipeLog, LetsARunSkipAPipe) {
-  EXPECT_TRUE(haveSameBytes(pairOf("host", "data"), readOf({"data"})));
-  EXPECT_FALSE(haveSameBytes(pairOf("host", "data"), readOf({"other"})));
+TEST(PipeLog, LetsARunSkipAPipeOnlyIfTold) {
+  EXPECT_FALSE(haveSameBytes(pairOf("host", "data"), readOf({"data"})));
+  EXPECT_TRUE(haveSameBytes(pairOf("host", "data"), readOf({"data"}), true));
+  EXPECT_FALSE(haveSameBytes(pairOf("host", "data"), readOf({"other"}), true));
 }
 
 TEST(PipeLog, CountsALibrarysPipeOnlyIfItHasAPath) {

@@ -90,7 +90,7 @@ void ProcessImage::enable(bool GuardsOutput) {
   try {
     // A mark, too, is tied to what the job has read.
     if (programHasMarks() && getauxval(AT_SECURE) == 0)
-      Inputs = new InputLog(Run.Work.HasBegun, true);
+      Inputs = new InputLog(Run.Work.HasBegun, true, GuardsOutput);
     // An image needs the files put back, which such a program does not want.
     if (GuardsOutput)
       throw Failure("it calls cuint_is_catching_up");
@@ -105,7 +105,7 @@ void ProcessImage::enable(bool GuardsOutput) {
     hookWaits();
     noteGivenLimits();
     if (!Inputs)
-      Inputs = new InputLog(Run.Work.HasBegun, false);
+      Inputs = new InputLog(Run.Work.HasBegun, false, GuardsOutput);
     Status.keep();
   } catch (const Failure &Error) {
     Status.ruleOut(Error.what());

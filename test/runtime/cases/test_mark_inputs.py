@@ -132,6 +132,14 @@ class SetUp(FilesTest):
     def test_what_comes_through_a_fifo(self):
         self.assert_refused_after(self.repack, "pipe", "sources 6", **NO_IMAGE)
 
+    def test_a_further_file_that_only_a_child_reads(self):
+        self.assert_refused_after(
+            lambda: self.replace("1.part", "2"),
+            "pipe",
+            "sources 8",
+            **NO_IMAGE,
+        )
+
     def test_threads_may_read_their_pipes_in_any_order(self):
         self.assert_jumps_after(
             lambda: None, "sources 7", SLURM_SWAPPED=1, **NO_IMAGE

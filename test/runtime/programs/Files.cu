@@ -335,7 +335,7 @@ static Word numbersFromThreads() {
 
 /// The set-up takes numbers from many sources, and only the host uses them.
 /// With 2 the loop reads on in standard input. With 3 nothing is listed. With
-/// 4 a child makes an input, and with 5 to 7 one hands it over in a pipe.
+/// 4 a child makes an input, and with 5 to 8 one hands it over in a pipe.
 static void sources(Word How) {
   Word Sum = inputFrom("SCALE", 0) + numberIn("input.solver");
   std::ofstream("input.solver", std::ios::app) << " and defaults";
@@ -344,6 +344,10 @@ static void sources(Word How) {
   Sum += lookAround();
   if (How == 5)
     Sum += outputOf("cat packed");
+  if (How == 8)
+    for (const auto &Each : std::filesystem::directory_iterator("."))
+      if (Each.path().extension() == ".part")
+        Sum += outputOf(("cat " + Each.path().string()).c_str());
   if (How == 7)
     Sum += numbersFromThreads();
   if (How == 6 && mkfifo("feed", 0600) == 0 &&
