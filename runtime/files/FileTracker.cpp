@@ -39,8 +39,8 @@ void FileTracker::identify(TrackedFile &File, const struct stat &Status,
                            bool IsBeingWritten) {
   // Most entries are of files that are gone.
   if (ByInode.size() > 2 * History.files().size() + 1024)
-    for (auto Each = ByInode.begin(); Each != ByInode.end();)
-      Each = History.file(Each->second) ? std::next(Each) : ByInode.erase(Each);
+    eraseEntriesIf(
+        ByInode, [&](const auto &, uint64_t Id) { return !History.file(Id); });
   ByInode[keyOf(Status)] = File.Record.Id;
   File.Device = Status.st_dev;
   File.Record.Mode = Status.st_mode & ALLPERMS;

@@ -12,7 +12,7 @@
 namespace cuint {
 namespace {
 
-decltype(faccessat) *RealAccessAt = nullptr;
+int (*RealAccessAt)(int, const char *, int, int) = nullptr;
 
 char *onGetenv(const char *Name) {
   if (InputLog *const Log = InputLog::active(); Log && isInProgram())
@@ -41,9 +41,10 @@ long onAccess(const char *Path, int Mode) {
                     Path, __builtin_return_address(0));
 }
 /// Old kernels leave the Flags to the C library, so its function must stay.
-long onAccessAt(int At, const char *Path, int Mode, int Flags) {
-  return reportTest(RealAccessAt(At, Path, Mode, Flags), At, Path,
-                    __builtin_return_address(0));
+int onAccessAt(int At, const char *Path, int Mode, int Flags) {
+  const int Result = RealAccessAt(At, Path, Mode, Flags);
+  reportTest(Result, At, Path, __builtin_return_address(0));
+  return Result;
 }
 
 long examine(int At, const char *Path, struct stat *Out, int Flags,
@@ -103,9 +104,7 @@ void hookFileTests() {
             {"__xstat", onVersionedStat<0>, true},
             {"__lxstat", onVersionedStat<AT_SYMLINK_NOFOLLOW>, true},
             {"__fxstatat", onVersionedStatAt, true}});
-  RealAccessAt =
-      reinterpret_cast<decltype(faccessat) *>(importedFunction("faccessat"));
-  redirectAll("faccessat", reinterpret_cast<void *>(onAccessAt));
+  redirectAll("faccessat", wrapImport("faccessat", RealAccessAt, onAccessAt));
 }
 
 } // namespace cuint

@@ -142,17 +142,15 @@ void SetUpLog::end(const std::string &Own,
            Paths.isLeftOut(withoutLinks(Path));
   };
   const auto IsOwn = [&](uint64_t Each) { return isAmong(Each, OwnCallers); };
-  const auto Counts = [&](const FileTest &Test) {
-    const std::string &Path = Test.File.Path;
+  eraseEntriesIf(Tests, [&](const std::string &Path, const FileTest &Test) {
     std::error_code Ignored;
-    return Files.count(Path) == 0 && anyOf(Test.Callers, IsOwn) &&
-           !IsNoInput(Path) &&
-           !(Test.File.WasGone && std::filesystem::is_directory(Path, Ignored));
-  };
-  for (auto Each = Tests.begin(); Each != Tests.end();)
-    Each = Counts(Each->second) ? std::next(Each) : Tests.erase(Each);
-  for (auto Each = Files.begin(); Each != Files.end();)
-    Each = IsNoInput(Each->first) ? Files.erase(Each) : std::next(Each);
+    return Files.count(Path) != 0 || !anyOf(Test.Callers, IsOwn) ||
+           IsNoInput(Path) ||
+           (Test.File.WasGone && std::filesystem::is_directory(Path, Ignored));
+  });
+  eraseEntriesIf(Files, [&](const std::string &Path, const InputFile &) {
+    return IsNoInput(Path);
+  });
 }
 
 void SetUpLog::describe(const std::vector<std::string> &Read, MarkInputs &Out) {

@@ -27,6 +27,14 @@ template <typename List, typename Test> void eraseIf(List &Items, Test Holds) {
   Items.erase(std::remove_if(Items.begin(), Items.end(), Holds), Items.end());
 }
 
+/// Removes each entry of a map whose key and value pass the test.
+template <typename Map, typename Test>
+void eraseEntriesIf(Map &Entries, Test Holds) {
+  for (auto Each = Entries.begin(); Each != Entries.end();)
+    Each = Holds(Each->first, Each->second) ? Entries.erase(Each)
+                                            : std::next(Each);
+}
+
 /// Sorts by what Key returns for each item. Equal items keep their order.
 template <typename List, typename Callable>
 void sortBy(List &Items, Callable Key) {
