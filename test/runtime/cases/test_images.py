@@ -86,13 +86,19 @@ class ImageTest(JobTest):
         self.assertEqual(contents(self.work), contents(folder))
         self.assertEqual(self.files(), {})
 
+    def assert_saves_image(self, run):
+        self.assertNotIn("hold no image", run.err)
+        self.assertRegex(run.err, "saved .* as an image")
+
     def assert_from_image(self, run):
         self.assertRegex(run.err, "resuming .* as an image")
         self.assertNotIn(BEGUN, run.err)
 
     def assert_carries(self, command, **settings):
-        self.stop_at(command, 20, **settings)
-        self.assert_from_image(self.stop_at(command, 60, **settings))
+        self.assert_saves_image(self.stop_at(command, 20, **settings))
+        run = self.stop_at(command, 60, **settings)
+        self.assert_from_image(run)
+        self.assert_saves_image(run)
         run = self.complete(command, **settings)
         self.assert_from_image(run)
         self.assertNotIn("warning", run.err)

@@ -5,7 +5,7 @@ import re
 import signal
 import time
 
-from harness import SLOW_SYNC, STOPPED, JobTest, stand_in_only
+from harness import ON_GPU, SLOW_SYNC, STOPPED, JobTest, stand_in_only
 
 
 class Resume(JobTest):
@@ -135,7 +135,10 @@ class Redo(Resume):
     def test_checkpoint_is_not_replaced_by_one_that_saves_less(self):
         run = self.stop("two-launches", kernel="typed", CUINT_INTERVAL=0.2)
         self.assertIn("less time than the checkpoint saves", run.err)
+        done, total = self.blocks(run, "saved 'tally'")
+        # The end of a launch is not saved if redoing it would be quicker.
+        if not ON_GPU:
+            self.assertEqual(done, total)
         run = self.complete("two-launches")
-        done, total = self.blocks(run, "resuming 'tally'")
-        self.assertEqual(done, total)
+        self.assertEqual(self.blocks(run, "resuming 'tally'"), (done, total))
         self.assert_plain(run, "two-launches")
