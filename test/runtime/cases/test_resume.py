@@ -5,7 +5,7 @@ import re
 import signal
 import time
 
-from harness import ON_GPU, SLOW_SYNC, STOPPED, JobTest, stand_in_only
+from harness import SLOW_SYNC, STOPPED, JobTest, stand_in_only
 
 
 class Resume(JobTest):
@@ -136,9 +136,7 @@ class Redo(Resume):
         run = self.stop("two-launches", kernel="typed", CUINT_INTERVAL=0.2)
         self.assertIn("less time than the checkpoint saves", run.err)
         done, total = self.blocks(run, "saved 'tally'")
-        # The end of a launch is not saved if redoing it would be quicker.
-        if not ON_GPU:
-            self.assertEqual(done, total)
+        self.assertEqual(done, total, run.err)
         run = self.complete("two-launches")
         self.assertEqual(self.blocks(run, "resuming 'tally'"), (done, total))
         self.assert_plain(run, "two-launches")
