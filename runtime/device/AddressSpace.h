@@ -45,10 +45,12 @@ inline bool couldBeAddress(uint64_t Word) {
   return Word >> 32 != 0 && Word >> 48 == 0;
 }
 
+constexpr uint64_t LowestHostAddress = uint64_t{1} << 46;
+
 /// Whether Word is where a process has its heap, stacks and libraries. This
 /// goes by value alone, so that two runs pick the same words of the same data.
 inline bool couldBeHostAddress(uint64_t Word) {
-  return Word >> 46 != 0 && couldBeAddress(Word);
+  return Word >= LowestHostAddress && couldBeAddress(Word);
 }
 
 /// Whether the host could read the word at Address.

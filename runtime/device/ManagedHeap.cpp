@@ -57,7 +57,7 @@ void giveAdvice(const ManagedHeap::Advice &Given, int Kind) {
 // take a pair of them for the slot's first addresses.
 ManagedHeap::ManagedHeap(unsigned Slot, const SideStream &Stream)
     : Side(Stream) {
-  constexpr uint64_t LeftOut = 0x9e000000;
+  constexpr uint64_t LeftOut = 0x1d9e000000;
   Rooms.give(Base + Slot * Extent + LeftOut, Extent - LeftOut);
 }
 

@@ -5,6 +5,7 @@
 #ifndef CUINT_DEVICE_MANAGEDHEAP_H
 #define CUINT_DEVICE_MANAGEDHEAP_H
 
+#include "device/AddressSpace.h"
 #include "device/Arena.h"
 
 #include <memory>
@@ -48,8 +49,10 @@ public:
   void takeBack();
 
 private:
-  static constexpr uint64_t Base = Arena::Base + Arena::Slots * Arena::Extent;
-  static constexpr uint64_t Extent = 2 * Arena::Extent;
+  /// A replay must take this memory for what the driver would have given:
+  /// memory among the host's, whose addresses may differ in the next run.
+  static constexpr uint64_t Base = LowestHostAddress;
+  static constexpr uint64_t Extent = uint64_t{1} << 40;
   static constexpr uint64_t LargestShared = 16 << 20;
 
   struct Slab {

@@ -308,6 +308,20 @@ class JobTest(WatchedTest):
         self.assertNotRegex(run.err, r"saved .* of \d{3,} blocks")
 
 
+class FallingBack:
+    """Makes a JobTest save under the default settings, and yet replay.
+
+    Each attempt starts in a new directory, where no image fits.
+    """
+
+    way = None
+
+    def start(self, command, prefix=(), options=None, **settings):
+        elsewhere = {"cwd": tempfile.mkdtemp(dir=self.folder.parent)}
+        options = elsewhere | (options or {})
+        return super().start(command, prefix, options, **settings)
+
+
 class SteppingTest(JobTest):
     """For programs that stop themselves at a chosen point."""
 

@@ -4,12 +4,13 @@ import random
 import re
 import time
 
-from harness import FAILED
 from harness import (
     BAD_SETTING,
     BRIEF_SYNC,
+    FAILED,
     STOPPED,
     UNPROTECTED,
+    FallingBack,
     JobTest,
     plain,
     stand_in_only,
@@ -445,6 +446,20 @@ class NotReplayable(Replayable):
         run = self.complete("loop", STOP_AT=50)
         self.assertEqual(run.status, STOPPED)
         self.assertRegex(run.err, "no mark .* came .* never finishes")
+
+
+class AfterAnImageThatDoesNotFit(FallingBack, MarksTest):
+    traits = {"MANAGED": 1}
+
+    def test_pointers_to_managed_memory_that_has_moved(self):
+        self.stop_at("addresses", 24)
+        run = self.complete("addresses", CUINT_WAY="replay")
+        self.assertIn(self.jumped_to(run), (24, 25))
+        self.assert_plain(run, "addresses")
+
+    def test_a_launch_that_follows_pointers_in_managed_memory(self):
+        self.traits = {}
+        self.assert_resumes("linked")
 
 
 class Journal(MarksTest):

@@ -5,7 +5,7 @@ import re
 import signal
 import time
 
-from harness import SLOW_SYNC, STOPPED, JobTest, stand_in_only
+from harness import SLOW_SYNC, STOPPED, FallingBack, JobTest, stand_in_only
 
 
 class Resume(JobTest):
@@ -116,6 +116,17 @@ class Resume(JobTest):
             CUINT_DIR=self.folder.name,
             options={"cwd": self.folder.parent},
         )
+
+
+class AfterAnImageThatDoesNotFit(FallingBack, JobTest):
+    def test_managed_memory(self):
+        self.assert_resumes("managed")
+
+    def test_managed_memory_that_the_driver_places_in_the_rerun(self):
+        self.save("managed")
+        run = self.complete("managed", CUINT_WAY="replay")
+        self.assertGreater(self.blocks(run, "resuming")[0], 0)
+        self.assert_plain(run, "managed")
 
 
 class Redo(Resume):

@@ -14,6 +14,7 @@ from harness import (
     ON_GPU,
     SLOW_SYNC,
     STOPPED,
+    FallingBack,
     JobTest,
     is_suspended,
     kernel_of,
@@ -157,6 +158,14 @@ class Replayable(LoopsTest):
 class NotReplayable(Replayable):
     not_replayable = 1
 
+    def test_pointers_to_managed_memory(self):
+        self.assert_continues("managed")
+
+    def test_a_host_address_that_was_written_to_managed_memory(self):
+        self.assert_continues("host-number", MANAGED=1)
+
+
+class AfterAnImageThatDoesNotFit(FallingBack, LoopsTest):
     def test_pointers_to_managed_memory(self):
         self.assert_continues("managed")
 
