@@ -140,7 +140,8 @@ void FileHistory::noteChange(TrackedFile &File) {
   if (Record.Past.empty())
     Record.Seen = tick();
   Record.Past.push_back({Current, File.Stamp.Size, File.Stamp.Modified});
-  File.Stamp.IsOngoing = 1;
+  if (File.Stamp.Stage == Writing::Finished)
+    File.Stamp.Stage = Writing::Recurring;
   if (Current != FirstEpoch)
     Changed.Files.push_back(Record.Id);
   store(File);

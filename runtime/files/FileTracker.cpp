@@ -243,7 +243,7 @@ void FileTracker::keepBytes(TrackedFile &File, const Range &Bytes, Loss Kind) {
       History.store(File);
       if (!std::exchange(HasWarnedOfLoss, true))
         warn("a resume cannot put " + inQuotes(locate(File)) +
-             " back as it was, since " + Error.what());
+             " back as it was: " + Error.what());
     }
   }
 }

@@ -83,6 +83,8 @@ public:
   std::set<std::string> takeUnsynced(bool WithOutput, std::vector<int> &Open);
   /// Returns where the file can be read, or "".
   std::string locate(const TrackedFile &File) const;
+  /// Returns nothing if the file is not where the job has left it.
+  std::optional<struct stat> statusOf(const TrackedFile &File) const;
 
 private:
   /// Returns the files of a rank that the changes will end.
@@ -96,7 +98,6 @@ private:
   void keepGap(TrackedFile &File, const Range &Gap);
   /// Returns nothing if the file is gone. Throws Failure if that is unknown.
   std::optional<struct stat> examine(const TrackedFile &File) const;
-  std::optional<struct stat> statusOf(const TrackedFile &File) const;
   void check(TrackedFile &File, const struct stat &Status, bool IsDone);
   void commit();
 

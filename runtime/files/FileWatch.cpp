@@ -81,11 +81,12 @@ FileWatch::Role FileWatch::roleOf(int Number) {
   if (IsOutput || !S_ISREG(Status.st_mode) || !Tracker)
     return Own->Use = IsOutput && Printed ? Role::Output : Role::Ignored;
   withTracker([&](FileTracker &Files) {
+    // The inode may be that of a file which someone else has removed.
     if (const TrackedFile *const File = Files.fileWith(Status);
-        File && Own->Use == Role::Unknown)
-      attach(Number, File->Record.Id, (fcntl(Number, F_GETFL) & O_APPEND) != 0);
-    else if (!File)
+        !File || !Files.statusOf(*File))
       Own->Use = Role::Ignored;
+    else if (Own->Use == Role::Unknown)
+      attach(Number, File->Record.Id, (fcntl(Number, F_GETFL) & O_APPEND) != 0);
   });
   return Own->Use;
 }

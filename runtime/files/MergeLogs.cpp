@@ -114,7 +114,7 @@ void extend(StoredFile &Earlier, const StoredFile &Later) {
   if (!Next.Link.Name.empty())
     Record.Link = Next.Link;
   const FileStamp Before = std::exchange(Stamp, NextStamp);
-  Stamp.IsOngoing = Before.IsOngoing != 0 || !Next.Past.empty() ? 1 : 0;
+  Stamp.Stage = Next.Past.empty() ? Before.Stage : Writing::Recurring;
   Stamp.IsShared = Before.IsShared != 0 || IsForeign ? 1 : 0;
 }
 

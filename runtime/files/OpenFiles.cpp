@@ -46,6 +46,14 @@ std::vector<TrackedFile *> mappedFiles(FileTracker &Files) {
   return Still;
 }
 
+/// How far the job is with the file as an epoch begins. A log may be gone by
+/// then, as after a child process has compressed it.
+Writing stageOf(const FileTracker &Files, const TrackedFile &File) {
+  if (File.Stamp.Stage == Writing::Recurring && Files.statusOf(File))
+    return Writing::Recurring;
+  return File.Descriptors.empty() ? Writing::Finished : Writing::Open;
+}
+
 bool writesAtOffset(int Flags) {
   return (Flags & O_ACCMODE) != O_RDONLY && (Flags & O_APPEND) == 0;
 }
@@ -100,9 +108,10 @@ void markFiles(FileWatch &Watch, MarkedOutput &Mark) {
     // Nothing tells when a mapping is written.
     for (TrackedFile *const File : mappedFiles(Files))
       Files.beforeChange(*File, {0, UINT64_MAX});
-    for (TrackedFile *const File : Watch.openFiles())
-      if (std::exchange(File->Stamp.IsOngoing, 1) == 0)
-        History.storeStamp(*File);
+    for (auto &[Id, File] : History.files())
+      if (const Writing Now = stageOf(Files, File);
+          std::exchange(File.Stamp.Stage, Now) != Now)
+        History.storeStamp(File);
     Mark.Offsets = offsetsOfOpenFiles(Watch);
   });
 }

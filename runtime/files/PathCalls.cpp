@@ -29,6 +29,10 @@ PathCalls::Result PathCalls::open(PathRecord &Path, int Flags,
   const bool Creates = Path.Now.Mode == 0 && (Flags & O_CREAT) != 0;
   if (!Creates && (!File || (Flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL)))
     return std::nullopt;
+  if (File && File->Stamp.Stage == Writing::Open) {
+    File->Stamp.Stage = Writing::Recurring;
+    History.storeStamp(*File);
+  }
   const bool Empties = !Creates && (Flags & O_TRUNC) != 0;
   if (Creates)
     File = &Tracker.expectFile();

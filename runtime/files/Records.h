@@ -144,6 +144,17 @@ inline std::string aliasOf(const std::string &Path) {
 /// The alias of a file that has several hard links.
 constexpr const char *AnyName = "";
 
+/// Whether the job is likely to write more to a file. A resume that skips the
+/// job's earlier work cannot do without one that is not Finished.
+enum class Writing : uint16_t {
+  Finished,
+  /// The job has come back to it in a later epoch than the one in which it was
+  /// made, as it does to a log.
+  Recurring,
+  /// It was open as the last epoch began, and is finished once it is closed.
+  Open,
+};
+
 /// How the job has left a file, by which a change of someone else's is known.
 /// It is stored as these bytes, and updated in place.
 struct FileStamp {
@@ -159,9 +170,7 @@ struct FileStamp {
   int64_t Growth = 0;
   /// The job has changed it other than by appending.
   uint16_t IsRewritten = 0;
-  /// The job has changed it in a later epoch than the one in which it was made,
-  /// as it does a log, or has had it open as an epoch began.
-  uint16_t IsOngoing = 0;
+  Writing Stage = Writing::Finished;
   /// Someone else has changed it while the job ran.
   uint16_t IsShared = 0;
   /// This rank has removed it, and its inode is free.

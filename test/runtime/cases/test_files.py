@@ -331,6 +331,34 @@ class OthersChanges(FilesTest):
                 self.assertIn("cannot put back 'steps/19'", run.err)
                 self.assertEqual(run.status, 0, run.err)
 
+    def test_an_image_does_without_a_file_that_an_earlier_one_had_open(self):
+        self.program, self.settings = WAYS["image"]
+        self.stop_at("rotates 2", 25)
+        self.stop_at("rotates 2", 35)
+        (self.work / "20").unlink()
+        run = self.complete("rotates 2")
+        self.assertIn("as an image; restored", run.err)
+        wanted = self.undisturbed("rotates 2")[1]
+        del wanted["20"]
+        self.assert_files(wanted, run.err)
+
+    def test_and_without_a_log_that_a_child_has_removed_before_it(self):
+        self.program, self.settings = WAYS["image"]
+        self.stop_at("archives", 25)
+        self.assertNotIn("a resume cannot", self.stop_at("archives", 35).err)
+        run = self.complete("archives")
+        self.assertIn("as an image; restored", run.err)
+        self.assert_undisturbed(run, "archives")
+
+    def test_but_the_image_before_that_still_needs_the_log(self):
+        self.program, self.settings = WAYS["image"]
+        self.stop_at("archives", 25)
+        self.stop_at("archives", 35)
+        max(self.folder.glob("*.manifest")).unlink()
+        run = self.complete("archives")
+        self.assertEqual(run.status, REFUSED, run.err)
+        self.assertIn("removed or shortened 'log2'", run.err)
+
     def test_a_jump_does_without_a_finished_file_that_is_gone(self):
         self.program = "Files.marked"
         self.stop_at("records", 55)

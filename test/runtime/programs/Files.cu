@@ -541,6 +541,22 @@ static void rotates(Word How) {
   });
 }
 
+/// Opens its log for each line, and has a child move it into an archive after
+/// every ten. A scratch file may then get the log's inode.
+static void archives(Word) {
+  simulate([](long Step, Word Result) {
+    const std::string Name = "log" + std::to_string(Step / 10);
+    std::ofstream(Name, std::ios::app) << Result << '\n';
+    if (Step % 10 != 9)
+      return;
+    if (std::system(("cat " + Name + " >>archive; rm " + Name).c_str()) != 0)
+      std::exit(1);
+    const int Scratch = open(".", O_TMPFILE | O_RDWR, 0600);
+    if (Scratch >= 0 && (write(Scratch, "x", 1) != 1 || close(Scratch) != 0))
+      std::exit(1);
+  });
+}
+
 /// Goes down into a new directory in each tenth step.
 static void descends(Word) {
   simulate([](long Step, Word Result) {
@@ -696,7 +712,7 @@ int main(int Count, char **Words) {
                       {"prints", prints},
                       {"redirects", redirects},
                       {"rotates", rotates},
-                      {"descends", descends},
+                      {"archives", archives}, {"descends", descends},
                       {"halves", halves},
                       {"rewires", rewires},
                       {"streams", streams},
