@@ -101,10 +101,11 @@ bool PointerScanner::noteUpload(std::string_view Bytes, uint64_t At,
 uint64_t PointerScanner::lowestOfNote() const {
   constexpr uint64_t AnyAddress = uint64_t{1} << 32;
   const auto &Outside = Addresses.outsideMemory();
-  return Outside.empty() ? LowestHostAddress
-                         : std::clamp(Outside.begin()->first,
-                                      AnyAddress + (1 << PageBits), LowestHostAddress) -
-                               (1 << PageBits);
+  return Outside.empty()
+             ? LowestHostAddress
+             : std::clamp(Outside.begin()->first, AnyAddress + (1 << PageBits),
+                          LowestHostAddress) -
+                   (1 << PageBits);
 }
 
 void PointerScanner::notePinned(const Range &Bytes) {

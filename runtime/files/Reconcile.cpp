@@ -158,7 +158,8 @@ std::string findLostOutput(const LogContents &Earlier, const std::string &Base,
       continue;
     const auto &[File, Stamp] = Found->second;
     const PastContents *const Past = pastAt(File.Past, Epoch);
-    if ((Past || Stamp.Stage != Writing::Finished) && File.Born < Epoch && File.Link.Name.empty() &&
+    if ((Past || Stamp.Stage != Writing::Finished) && File.Born < Epoch &&
+        File.Link.Name.empty() &&
         Sizes[File.Id] < std::min(Stamp.Size, Past ? Past->Size : UINT64_MAX))
       return Name;
   }

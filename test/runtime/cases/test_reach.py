@@ -1,6 +1,6 @@
 """A launch is saved only if all that it can change is known to be saved."""
 
-from harness import QUICK, STOPPED, JobTest
+from harness import QUICK, STOPPED, FallingBack, JobTest
 
 
 class UnsavedMemory(JobTest):
@@ -29,3 +29,12 @@ class UnsavedMemory(JobTest):
 
     def test_heap_memory_whose_address_stays_in_its_kernel(self):
         self.assert_resumes("heap-scratch")
+
+
+class AfterAnImageThatDoesNotFit(FallingBack, JobTest):
+    def test_a_launch_that_only_the_image_holds_is_not_redone(self):
+        for command in ("heap-bins", "static-bins", "before-driver-memory"):
+            with self.subTest(command):
+                self.folder = self.folder.with_name(command)
+                self.save(command, kernel="follow")
+                self.assert_refused(command, "holds nothing to replay")
