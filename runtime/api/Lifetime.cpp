@@ -141,6 +141,9 @@ const char *whyUnprotectable() {
     return "it can share device memory with other processes "
            "(cudaIpcGetMemHandle), or lld has linked it and so hidden whether "
            "it can; then link with GNU ld or gold";
+  if (hostMapsNearArena())
+    return "the system maps its memory among the addresses that the runtime "
+           "needs, as under setarch -L or vm.legacy_va_layout";
   const char *const Blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
   return Blocking && std::strtol(Blocking, nullptr, 10) != 0
              ? "a kernel cannot be interrupted under CUDA_LAUNCH_BLOCKING"

@@ -11,6 +11,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <utility>
@@ -42,6 +43,14 @@ const char *describe(MemoryKind Kind) {
       "device memory that did not come from the program's cudaMalloc",
       "host memory that this GPU can reach"};
   return Names[static_cast<size_t>(Kind)];
+}
+
+bool hostMapsNearArena() {
+  void *const Probe =
+      mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  munmap(Probe, 1);
+  return addressOf(Probe) >= Arena::Base - Arena::Extent &&
+         addressOf(Probe) < Arena::Base + (Arena::Slots + 1) * Arena::Extent;
 }
 
 bool isReadable(uint64_t Address) {

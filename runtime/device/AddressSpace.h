@@ -53,6 +53,10 @@ inline bool couldBeHostAddress(uint64_t Word) {
   return Word >= LowestHostAddress && couldBeAddress(Word);
 }
 
+/// Whether this process gets its mappings where they would be taken for
+/// addresses in the arena.
+bool hostMapsNearArena();
+
 /// Whether the host could read the word at Address.
 bool isReadable(uint64_t Address);
 

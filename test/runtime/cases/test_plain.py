@@ -14,6 +14,10 @@ class Unprotected(JobTest):
             "one-launch", "CUDA_LAUNCH_BLOCKING", CUDA_LAUNCH_BLOCKING=1
         )
 
+    def test_host_memory_among_the_runtimes_addresses(self):
+        legacy = [*self.without_randomisation(), "-L"]
+        self.assert_unprotected("managed", "setarch -L", prefix=legacy)
+
     def test_static_local(self):
         self.assert_unprotected("static-local", "static local")
 
