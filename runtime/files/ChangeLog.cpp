@@ -137,6 +137,8 @@ uint64_t lastEpochOf(const LogContents &Log) {
   for (const auto &List : {Kept.Saved, Kept.Images})
     for (const uint64_t Epoch : List)
       Last = std::max(Last, Epoch);
+  for (const LostOutput &Each : Kept.Lost)
+    Last = std::max(Last, Each.UpTo);
   for (const auto &[Id, Stored] : Log.Files) {
     const FileRecord &File = Stored.first;
     Last = std::max(

@@ -147,6 +147,26 @@ void FileHistory::noteChange(TrackedFile &File) {
   store(File);
 }
 
+void FileHistory::noteLoss(const TrackedFile &File) {
+  const FileRecord &Record = File.Record;
+  const uint64_t After = std::max(Record.Born, FirstEpoch);
+  const uint64_t UpTo = File.Stamp.Stage != Writing::Finished ? Current
+                        : Record.Past.empty() ? 0
+                                              : Record.Past.back().Epoch;
+  // What looks like a loss to one rank may be another's doing.
+  if (IsRank || File.Names.empty() || File.Stamp.Size == 0 ||
+      !keeps(After, UpTo) || anyOf(Epochs.Lost, [&](const LostOutput &Each) {
+        return Each.After <= After && UpTo <= Each.UpTo;
+      }))
+    return;
+  keepEpochs([&](KeptEpochs &Kept) {
+    eraseIf(Kept.Lost, [&](const LostOutput &Each) {
+      return !keeps(Each.After, Each.UpTo);
+    });
+    Kept.Lost.push_back({After, UpTo, File.Names.front()->Path});
+  });
+}
+
 void FileHistory::noteAlias(TrackedFile &File, const std::string &Alias) {
   if (!IsRank || isAmong(Alias, File.Record.Aliases))
     return;

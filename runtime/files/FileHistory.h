@@ -85,6 +85,9 @@ public:
   void forgetPast(PathRecord &Path);
   /// Remembers a file's size, if this is its first change in the epoch.
   void noteChange(TrackedFile &File);
+  /// Someone else has removed or shortened the file. Its records will soon
+  /// show that no more, since the job may go on at the same path.
+  void noteLoss(const TrackedFile &File);
   void noteAlias(TrackedFile &File, const std::string &Alias);
   void store(TrackedFile &File);
   void storeStamp(const TrackedFile &File);

@@ -88,6 +88,9 @@ PathRecord &FileTracker::observe(const std::string &Name) {
                    std::find(File->Names.begin(), File->Names.end(), &Path));
     return Path;
   }
+  if (const TrackedFile *const Gone = History.file(Path.Now.File);
+      Gone && Gone->Names.size() == 1)
+    History.noteLoss(*Gone);
   const Entry Found = Status ? adopt(Absolute, *Status) : Entry{};
   if (isSameEntry(Found, Path.Now))
     return Path;
@@ -143,6 +146,8 @@ void FileTracker::check(TrackedFile &File, const struct stat &Status,
   File.Record.Mode = Status.st_mode & ALLPERMS;
   const bool Fits = fitsStamp(File.Stamp, Status);
   File.Stamp.IsShared |= Fits ? 0 : 1;
+  if (static_cast<uint64_t>(Status.st_size) < File.Stamp.Size)
+    History.noteLoss(File);
   // What is appended to a removed file is part of no size.
   File.Stamp.IsRewritten |= Status.st_nlink == 0 ? 1 : 0;
   if (File.Writers == 0 && (!Fits || IsDone))

@@ -46,12 +46,21 @@ std::vector<TrackedFile *> mappedFiles(FileTracker &Files) {
   return Still;
 }
 
-/// How far the job is with the file as an epoch begins. A log may be gone by
-/// then, as after a child process has compressed it.
-Writing stageOf(const FileTracker &Files, const TrackedFile &File) {
-  if (File.Stamp.Stage == Writing::Recurring && Files.statusOf(File))
-    return Writing::Recurring;
-  return File.Descriptors.empty() ? Writing::Finished : Writing::Open;
+/// Finds how far the job is with the file, before an epoch begins. A log may be
+/// gone or emptied by then, as after a child process has compressed it, and the
+/// new epoch does not need what it held.
+void updateStage(FileTracker &Files, TrackedFile &File) {
+  const bool IsOpen = !File.Descriptors.empty();
+  if (!IsOpen && File.Stamp.Stage == Writing::Finished)
+    return;
+  Files.check(File, false);
+  const Writing Now =
+      File.Stamp.Stage == Writing::Recurring && Files.statusOf(File)
+          ? Writing::Recurring
+      : IsOpen ? Writing::Open
+               : Writing::Finished;
+  if (std::exchange(File.Stamp.Stage, Now) != Now)
+    Files.history().storeStamp(File);
 }
 
 bool writesAtOffset(int Flags) {
@@ -102,16 +111,14 @@ void markFiles(FileWatch &Watch, MarkedOutput &Mark) {
     // A rerun makes the set-up's files again, though they may be gone by now.
     if (History.paths().empty() && Mark.MadeInSetUp.empty())
       return;
+    for (auto &[Id, File] : History.files())
+      updateStage(Files, File);
     History.beginEpoch();
     Mark.History = History.epochs().History;
     Mark.Epoch = History.current();
     // Nothing tells when a mapping is written.
     for (TrackedFile *const File : mappedFiles(Files))
       Files.beforeChange(*File, {0, UINT64_MAX});
-    for (auto &[Id, File] : History.files())
-      if (const Writing Now = stageOf(Files, File);
-          std::exchange(File.Stamp.Stage, Now) != Now)
-        History.storeStamp(File);
     Mark.Offsets = offsetsOfOpenFiles(Watch);
   });
 }

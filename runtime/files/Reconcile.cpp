@@ -144,6 +144,9 @@ private:
 
 std::string findLostOutput(const LogContents &Earlier, const std::string &Base,
                            uint64_t Epoch) {
+  for (const LostOutput &Each : Earlier.Epochs.Lost)
+    if (Each.After < Epoch && Epoch <= Each.UpTo)
+      return Each.Path;
   // A kill may have come before a rename, so a file has two possible names.
   std::map<uint64_t, uint64_t> Sizes;
   for (const auto &[Name, Path] : Earlier.Paths)

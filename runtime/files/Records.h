@@ -177,6 +177,15 @@ struct FileStamp {
   uint16_t HasEnded = 0;
 };
 
+/// An unfinished file that someone else has removed or shortened while the job
+/// ran. The epochs above After and up to UpTo need what it held.
+struct LostOutput {
+  uint64_t After = 0;
+  uint64_t UpTo = 0;
+  std::string Path;
+  CUINT_STORED(After, UpTo, Path)
+};
+
 /// The epochs to which the files can be put back, beside the first and the
 /// current one.
 struct KeptEpochs {
@@ -195,7 +204,9 @@ struct KeptEpochs {
   bool HasGap = false;
   /// Those of the last two images that were saved, and of later tries.
   std::vector<uint64_t> Images;
-  CUINT_STORED(History, Base, Directory, Saved, Saving, Found, HasGap, Images)
+  std::vector<LostOutput> Lost;
+  CUINT_STORED(History, Base, Directory, Saved, Saving, Found, HasGap, Images,
+               Lost)
 };
 
 /// Returns the record of the state at the beginning of Epoch, or null if that

@@ -359,6 +359,29 @@ class OthersChanges(FilesTest):
         self.assertEqual(run.status, REFUSED, run.err)
         self.assertIn("removed or shortened 'log2'", run.err)
 
+    def each_segmenting_job(self):
+        for command in ("segments 1", "segments 2"):
+            for way in self.each_way("image", "marks alone"):
+                yield way, command
+
+    def test_a_new_log_is_not_taken_for_the_one_that_a_save_needs(self):
+        for way, command in self.each_segmenting_job():
+            with way:
+                self.stop_at(command, 25)
+                self.kill_at(command, 35)
+                before = tree(self.work)
+                run = self.complete(command)
+                self.assertEqual(run.status, REFUSED, run.err)
+                self.assertIn("removed or shortened 'log'", run.err)
+                self.assert_files(before)
+
+    def test_a_later_save_does_not_need_the_old_log(self):
+        for way, command in self.each_segmenting_job():
+            with way:
+                for point in (25, 35, 40):
+                    self.stop_at(command, point)
+                self.assert_undisturbed(self.complete(command), command)
+
     def test_a_jump_does_without_a_finished_file_that_is_gone(self):
         self.program = "Files.marked"
         self.stop_at("records", 55)

@@ -557,6 +557,19 @@ static void archives(Word) {
   });
 }
 
+/// Has a child turn its log into a segment after every ten lines. With 1 the
+/// child moves the log, and with 2 it copies and empties it.
+static void segments(Word How) {
+  simulate([&](long Step, Word Result) {
+    std::ofstream("log", std::ios::app) << Result << '\n';
+    const std::string Names = " log " + std::to_string(Step);
+    if (Step % 10 == 9 &&
+        std::system(
+            (How == 1 ? "mv" + Names : "cp" + Names + "; : >log").c_str()) != 0)
+      std::exit(1);
+  });
+}
+
 /// Goes down into a new directory in each tenth step.
 static void descends(Word) {
   simulate([](long Step, Word Result) {
@@ -713,6 +726,7 @@ int main(int Count, char **Words) {
                       {"redirects", redirects},
                       {"rotates", rotates},
                       {"archives", archives},
+                      {"segments", segments},
                       {"descends", descends},
                       {"halves", halves},
                       {"rewires", rewires},
