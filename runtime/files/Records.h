@@ -146,6 +146,7 @@ constexpr const char *AnyName = "";
 
 /// Whether the job is likely to write more to a file. A resume that skips the
 /// job's earlier work cannot do without one that is not Finished.
+// NOLINTNEXTLINE(performance-enum-size): a FileStamp must have no padding
 enum class Writing : uint16_t {
   Finished,
   /// The job has come back to it in a later epoch than the one in which it was

@@ -165,6 +165,8 @@ class NotReplayable(Replayable):
         self.assert_continues("host-number", MANAGED=1)
 
 
+# A GPU's first image can take so long that no other save falls in the launch.
+@stand_in_only
 class AfterAnImageThatDoesNotFit(FallingBack, LoopsTest):
     def test_pointers_to_managed_memory(self):
         self.assert_continues("managed")
