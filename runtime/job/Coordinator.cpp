@@ -71,9 +71,14 @@ void Coordinator::handOver() {
   Run.Timing.setStopBlocked(false);
   Run.Timing.setAtSavePoint(false);
   Board.Wanted = RunState::Running;
-  handSignalsToProgram();
-  if (Run.State.run() != Run.State.settled()) {
+  if (Run.State.run() == Run.State.settled()) {
+    handSignalsToProgram();
+  } else {
+    // The signal must find the program asleep, and so outside the driver. If
+    // its handler exits, the mutex keeps CUDA from shutting down under the
+    // launch.
     const CallBarrier::Lock Held(Run.Barrier);
+    handSignalsToProgram();
     if (Run.State.settled() == RunState::Running)
       Run.Launches.relaunch();
     Run.State.enter(Run.State.settled());

@@ -62,6 +62,27 @@ class Transparent(JobTest):
         self.assert_plain(self.complete("after-fork"), "after-fork")
         self.assertIn("resuming", self.complete("after-fork").err)
 
+    def test_a_handlers_exit_waits_until_the_kernel_is_launched_again(self):
+        # A launch that comes while CUDA shuts down may hang the process.
+        source = """
+            static volatile int is_sending;
+            int kill(int process, int signal) {
+              int (*real)(int, int) = dlsym(RTLD_NEXT, __func__);
+              is_sending = signal == 15;
+              int result = real(process, signal);
+              usleep(is_sending * 900000);
+              is_sending = 0;
+              return result;
+            }
+            __attribute__((destructor)) void end(void) {
+              if (is_sending)
+                _exit(9);
+            }"""
+        slow = self.library("slow.so", source, "-include", "unistd.h")
+        run = self.stop("own-handler", LD_PRELOAD=slow)
+        self.assertEqual(run.status, 0, run.err)
+        self.assert_plain(self.complete("own-handler"), "own-handler")
+
     def test_own_handler_is_reported_and_loses_nothing(self):
         run = self.stop_after_save("own-handler", CUINT_INTERVAL=0.02)
         self.assertIn("the program handles SIGTERM itself", run.err)
