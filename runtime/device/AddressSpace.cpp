@@ -49,8 +49,7 @@ bool hostMapsNearArena() {
   void *const Probe =
       mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   munmap(Probe, 1);
-  return addressOf(Probe) >= Arena::Base - Arena::Extent &&
-         addressOf(Probe) < Arena::Base + (Arena::Slots + 1) * Arena::Extent;
+  return Arena::isNear(addressOf(Probe));
 }
 
 bool isReadable(uint64_t Address) {

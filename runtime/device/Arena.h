@@ -62,6 +62,10 @@ public:
   static bool contains(uint64_t Address) {
     return Address - Base < Slots * Extent;
   }
+  /// Whether Address counts as the arena's, as a biased pointer into it must.
+  static constexpr bool isNear(uint64_t Address) {
+    return Address - (Base - Extent) < (Slots + 2) * Extent;
+  }
   /// Returns the slot of Address, or Slots or more if it is in none.
   static uint64_t slotOf(uint64_t Address) { return (Address - Base) / Extent; }
 

@@ -52,6 +52,7 @@ private:
   /// A replay must take this memory for what the driver would have given:
   /// memory among the host's, whose addresses may differ in the next run.
   static constexpr uint64_t Base = LowestHostAddress;
+  static_assert(Base > Arena::Base && !Arena::isNear(Base));
   static constexpr uint64_t Extent = uint64_t{1} << 40;
   static constexpr uint64_t LargestShared = 16 << 20;
 

@@ -27,9 +27,7 @@ public:
         (Kind != ByteKind::Data || (Uses & UsesStoredPointers) != 0))
       lowPointer(Word, Kind);
     // Pointers into the arena stay the same, biased ones too.
-    if (!couldBeAddress(Word) ||
-        holds({Arena::Base - Arena::Extent, (Arena::Slots + 2) * Arena::Extent},
-              Word))
+    if (!couldBeAddress(Word) || Arena::isNear(Word))
       return Word;
     const MemoryKind Memory = Addresses.kindOf(Word);
     if (Memory == MemoryKind::Variable)
