@@ -213,8 +213,11 @@ class Kills(RanksTest):
 class Choices(RanksTest):
     def test_a_rank_without_a_gpu_repeats_its_seeds_and_choices(self):
         for trait in ("ANY_SOURCE", "WAIT_ANY"):
-            for point in (40, 90):
-                self.stopped("farm 150", STOP_AT=point, **{trait: 1})
+            self.stopped("farm 150", STOP_AT=40, **{trait: 1})
+            # One worker can do all new tasks while another still starts its
+            # GPU, and nothing is saved until that one has caught up.
+            later = {"STOP_AT": 90, "STOP_DELAY": 8000 if ON_GPU else 200}
+            self.stopped("farm 150", **later | {trait: 1})
             # A worker whose GPU is slow to start may have had no task yet.
             run = self.complete("farm 150", **{trait: 1})
             self.assertIn("resuming", run.err)
