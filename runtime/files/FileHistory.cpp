@@ -116,6 +116,9 @@ void FileHistory::setEntry(PathRecord &Path, const Entry &Next, bool IsChange) {
   if (TrackedFile *const New = file(Next.File)) {
     New->Names.insert(New->Names.begin(), &Path);
     noteAlias(*New, aliasOf(Path.Path));
+    // Tools such as gzip refuse a file that has a second link.
+    if (!New->Record.Link.Name.empty())
+      Doubtful.Files.push_back(Next.File);
   }
   ++Path.Updates;
   Entry Before = std::exchange(Path.Now, Entry(Next));
@@ -153,7 +156,7 @@ void FileHistory::noteLoss(const TrackedFile &File) {
   const uint64_t UpTo = File.Stamp.Stage != Writing::Finished ? Current
                         : Record.Past.empty() ? 0
                                               : Record.Past.back().Epoch;
-  // What looks like a loss to one rank may be another's doing.
+  // For ranks, appendEpoch() tells a loss from another rank's doing.
   if (IsRank || File.Names.empty() || File.Stamp.Size == 0 ||
       !keeps(After, UpTo) || anyOf(Epochs.Lost, [&](const LostOutput &Each) {
         return Each.After <= After && UpTo <= Each.UpTo;

@@ -146,8 +146,10 @@ void FileTracker::check(TrackedFile &File, const struct stat &Status,
   File.Record.Mode = Status.st_mode & ALLPERMS;
   const bool Fits = fitsStamp(File.Stamp, Status);
   File.Stamp.IsShared |= Fits ? 0 : 1;
-  if (static_cast<uint64_t>(Status.st_size) < File.Stamp.Size)
+  if (static_cast<uint64_t>(Status.st_size) < File.Stamp.Size) {
     History.noteLoss(File);
+    Notes.noteShrinking(File, Status.st_size);
+  }
   // What is appended to a removed file is part of no size.
   File.Stamp.IsRewritten |= Status.st_nlink == 0 ? 1 : 0;
   if (File.Writers == 0 && (!Fits || IsDone))

@@ -53,6 +53,7 @@ FileRecord mergeRecords(const Group &Views) {
   Whole.Id = Views.front().first.Id;
   Whole.Mode = Views.front().first.Mode;
   std::vector<Piece> Pieces;
+  uint64_t Shortest = UINT64_MAX;
   for (const auto &[Part, Stamp] : Views) {
     if (Whole.Link.Name.empty())
       Whole.Link = Part.Link;
@@ -60,13 +61,16 @@ FileRecord mergeRecords(const Group &Views) {
       if (!isAmong(Name, Whole.Aliases))
         Whole.Aliases.push_back(Name);
     Pieces.insert(Pieces.end(), Part.Pieces.begin(), Part.Pieces.end());
+    Shortest = std::min(Shortest, Part.Shortest.value_or(UINT64_MAX));
     for (const PastContents &Each : Part.Past) {
+      Shortest = std::min(Shortest, Each.Size);
       PastContents &First =
           Whole.Past.empty() ? Whole.Past.emplace_back(Each) : Whole.Past[0];
       First.Lost = std::max(First.Lost, Each.Lost);
     }
   }
   addPieces(Whole, std::move(Pieces));
+  Whole.Shortest = Shortest;
   return Whole;
 }
 

@@ -59,6 +59,13 @@ bool RankNotes::isWorthKeeping(const TrackedFile &File, uint64_t Bytes) const {
           (!File.IsYoung || YoungBytes + Bytes <= Copies.limit() / 4));
 }
 
+void RankNotes::noteShrinking(TrackedFile &File, uint64_t Size) {
+  if (!History.IsRank || Size >= File.Record.Shortest.value_or(UINT64_MAX))
+    return;
+  File.Record.Shortest = Size;
+  History.store(File);
+}
+
 void RankNotes::noteMove(const TrackedFile &File) {
   if (File.MayBeOriginal)
     bestEffort([&] {

@@ -35,6 +35,8 @@ public:
   void noteKept(const TrackedFile &File, const KeptFile &Kept) {
     YoungBytes += File.IsYoung ? Kept.Charge : 0;
   }
+  /// Another process has cut the file down to that Size.
+  void noteShrinking(TrackedFile &File, uint64_t Size);
   /// The file is about to gain a name.
   void noteMove(const TrackedFile &File);
   /// The file is about to lose a name, and no link in the stash could hold it.

@@ -132,8 +132,11 @@ struct FileRecord {
   uint64_t Begun = 0;
   uint64_t Removed = 0;
   std::vector<std::string> Aliases{};
+  /// The least size to which a rank has seen the file shrink. That may be
+  /// another rank's doing, which shows only when the logs are merged.
+  std::optional<uint64_t> Shortest{};
   CUINT_STORED(Id, Born, Mode, Past, Pieces, Link, Seen, Begun, Removed,
-               Aliases)
+               Aliases, Shortest)
 };
 
 /// Ranks may reach one directory by different paths.

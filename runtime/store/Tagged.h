@@ -16,6 +16,7 @@ namespace cuint {
 /// Lists the fields of a struct that are stored. A field's tag is its place in
 /// the list, counted from 1. So a new field goes at the end, and needs no new
 /// version: a reader gives the fields that it does not find their defaults.
+/// A number that is 0 is not written, so that must be its default.
 #define CUINT_STORED(...)                                                      \
   auto stored() { return std::tie(__VA_ARGS__); }                              \
   auto stored() const { return std::tie(__VA_ARGS__); }

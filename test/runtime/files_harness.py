@@ -52,6 +52,14 @@ def differences(root, wanted):
     return ""
 
 
+def lose_the_machine(folder):
+    """Makes a job's logs those of another boot, which may lack records."""
+    for path in folder.glob("cuint.files/log*"):
+        with open(path, "r+b") as log:
+            log.seek(32)
+            log.write(b"rebooted")
+
+
 def lay_out_seeded(folder):
     """Makes the files on which RandomFiles.h begins."""
     for part in "abc":

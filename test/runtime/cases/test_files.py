@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 
-from files_harness import WAYS, FilesTest, tree
+from files_harness import WAYS, FilesTest, lose_the_machine, tree
 from harness import HERE, REFUSED, STOPPED, stand_in_only
 from processes import environment, run_to_end
 
@@ -138,6 +138,19 @@ class Rollback(FilesTest):
                 run = self.complete("records")
                 self.assertNotIn("someone else", run.err)
                 self.assert_undisturbed(run, "records")
+
+
+class PutBack(FilesTest):
+    def test_a_file_has_no_second_link_for_which_gzip_would_refuse_it(self):
+        for way in self.each_way("marks alone", "image"):
+            with way:
+                self.stop_at("records", 55)
+                self.kill_at("records", 75)
+                self.stop_at("records", 58)
+                files = [it for it in self.work.rglob("*") if it.is_file()]
+                self.assertIn(self.work / "steps/19", files)
+                links = {it.name: it.stat().st_nlink for it in files}
+                self.assertEqual(links, dict.fromkeys(links, 1))
 
 
 class WithEarlierFiles(Rollback):
@@ -418,17 +431,11 @@ class OthersChanges(FilesTest):
             self.assertIn("someone else has changed 'log'", run.err)
             self.assertEqual(self.lines()[: len(before)], before)
 
-    def lose_the_machine(self):
-        """Makes the log that of another boot, which may lack records."""
-        with open(self.folder / "cuint.files/log", "r+b") as log:
-            log.seek(32)
-            log.write(b"rebooted")
-
     def test_writes_that_the_log_lost_with_its_machine(self):
         self.kill_at("appends", 55, LOG="log")
         self.edit("log", "55 perhaps the job's\n")
         doubtful = (self.work / "log").read_bytes()
-        self.lose_the_machine()
+        lose_the_machine(self.folder)
         run = self.complete("appends", LOG="log")
         self.assertIn("may have failed", run.err)
         self.assert_files(self.undisturbed("appends", LOG="log")[1])

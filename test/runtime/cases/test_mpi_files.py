@@ -5,7 +5,7 @@ import os
 import random
 import shutil
 
-from files_harness import KILL, SEEDS, lay_out_seeded, tree
+from files_harness import KILL, SEEDS, lay_out_seeded, lose_the_machine, tree
 from harness import HERE, REFUSED, STOPPED, stand_in_only
 from mpi_harness import LAUNCHER, OPEN_MPI, MarksTest, RanksTest
 from processes import environment, run_to_end
@@ -154,6 +154,67 @@ class Scratch(MarksTest):
         for trip in (10, 50):
             self.assertEqual(self.stop_at(trip, NAP=20).status, STOPPED)
         self.assertTrue(self.jumps(self.assert_ends_as_plain()))
+
+
+@stand_in_only
+class Segments(MarksTest):
+    ranks = 2
+
+    def try_jobs(self, kinds, check):
+        """Checks each job once it has been saved in its third log."""
+        for kind, traits in itertools.product(kinds, ({}, {"ONE_WRITER": 1})):
+            with self.subTest(kind=kind, **traits):
+                self.command = f"segments {kind}"
+                shutil.rmtree(self.folder, ignore_errors=True)
+                self.work = self.lay_out("work")
+                self.save_at(41, traits)
+                check(traits)
+
+    def save_at(self, trip, traits):
+        run = self.stop_at(trip, SLOW_FROM=trip, **traits)
+        self.assertEqual(run.status, STOPPED, run.err)
+
+    def kill_in_next_log(self, traits):
+        self.complete(self.command, STOP_AT=78, **KILL | traits)
+
+    def assert_jumps(self, traits):
+        self.assertTrue(self.jumps(self.assert_ends_as_plain(**traits)))
+
+    def assert_refused(self, traits):
+        before = tree(self.work)
+        run = self.complete(self.command, **traits)
+        self.assertEqual(run.status, REFUSED, run.err)
+        self.assertIn("removed or shortened 'notes'", run.err)
+        self.assertEqual(tree(self.work), before)
+
+    def test_a_new_log_is_not_taken_for_one_that_a_child_took(self):
+        def check(traits):
+            self.kill_in_next_log(traits)
+            self.assert_refused(traits)
+
+        self.try_jobs((1, 2, 5), check)
+
+    def test_nor_is_it_taken_for_what_a_failed_machine_has_left(self):
+        def check(traits):
+            self.kill_in_next_log(traits)
+            lose_the_machine(self.folder)
+            self.assert_refused(traits)
+
+        self.try_jobs((2,), check)
+
+    def test_a_later_save_does_not_need_the_old_log(self):
+        def check(traits):
+            self.save_at(61, traits)
+            self.assert_jumps(traits)
+
+        self.try_jobs((1, 2, 5), check)
+
+    def test_what_a_rank_has_done_to_the_log_is_no_loss(self):
+        def check(traits):
+            self.kill_in_next_log(traits)
+            self.assert_jumps(traits)
+
+        self.try_jobs((3, 4), check)
 
 
 @stand_in_only

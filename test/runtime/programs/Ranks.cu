@@ -463,6 +463,43 @@ static void scratch(Word How) {
   printTotal(checksumOf(Bins, BinCount) + Locks());
 }
 
+/// With 1 a child moves the log, and with 2 it copies and empties it; with 3
+/// and 4 the rank does the same. With 5 a child compresses the log.
+static bool makeSegment(Word How, const std::string &Name) {
+  const std::string Command = How == 1 ? "mv notes " + Name
+                              : How == 2
+                                  ? "cp notes " + Name + "; : >notes"
+                                  : "gzip -n notes && mv notes.gz " + Name;
+  if (How == 4)
+    std::ofstream(Name) << std::ifstream("notes").rdbuf();
+  return (How == 3   ? std::rename("notes", Name.c_str())
+          : How == 4 ? truncate("notes", 0)
+                     : std::system(Command.c_str())) == 0;
+}
+
+/// The ranks append to a log in turn, or with ONE_WRITER the last one alone.
+/// The first makes a segment of every twenty lines. From the trip SLOW_FROM on,
+/// the trips are so long that a stop is saved within the same segment.
+static void segments(Word How) {
+  Word *Bins = deviceZeros(BinCount), *Edges = deviceZeros(2);
+  int Step = 0;
+  keep("step", Step);
+  for (; Step < 100; ++Step) {
+    if (cuint_mark())
+      std::fprintf(stderr, "jumped to trip %d\n", Step);
+    step(Step);
+    advance<<<2, 4>>>(Bins, Edges, Step, 0);
+    if (Rank == (has("ONE_WRITER") ? Size - 1 : Step % Size))
+      std::ofstream("notes", std::ios::app) << 100 + Step << '\n';
+    nap(Step >= numberFrom("SLOW_FROM", 100) ? 100 : 0);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (Step % 20 == 19 && Rank == 0 && !makeSegment(How, std::to_string(Step)))
+      MPI_Abort(MPI_COMM_WORLD, 4);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  printTotal(checksumOf(Bins, BinCount));
+}
+
 static void dieIn(long Microseconds) {
   sigevent Kill{};
   Kill.sigev_signo = SIGKILL;
@@ -532,6 +569,7 @@ int main(int Count, char **Words) {
                {"dumps", dumps},
                {"marked", marked},
                {"scratch", scratch},
+               {"segments", segments},
                {"shuffles", shuffles},
                {"direct", direct}},
               Count, Words);
