@@ -43,9 +43,9 @@ runtime_group(store store/* support/* host/HandlerWatch host/LastingDescriptors
               resume/common/HostInput*
               resume/forward/Answer)
 runtime_group(history files/ChangeLog files/Disk files/EarlierRuns files/FileHistory
-              files/FileTracker files/LogicalClock files/Merge* files/RankNotes
-              files/Reconcile files/Rollback files/Stash host/MappedFile
-              host/RecordLocks)
+              files/FileTracker files/LogicalClock files/LostOutput files/Merge*
+              files/RankNotes files/Reconcile files/Rollback files/Stash
+              host/MappedFile host/RecordLocks)
 runtime_group(files files/*)
 runtime_group(state state/*)
 runtime_group(process process/*)

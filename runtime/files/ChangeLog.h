@@ -7,6 +7,7 @@
 #include "host/MappedFile.h"
 
 #include <map>
+#include <set>
 
 namespace cuint {
 
@@ -43,6 +44,8 @@ struct LogContents {
   /// The last file that each path has named, in any record.
   std::map<std::string, uint64_t> LastFiles;
   std::map<uint64_t, StoredFile> Files;
+  /// Only for ranks whose logs have just been merged: see MergedFiles.
+  std::set<uint64_t> ChangedInodes;
 };
 
 /// Returns the last epoch that the log tells of, or 0.

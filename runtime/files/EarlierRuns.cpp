@@ -1,6 +1,7 @@
 #include "files/EarlierRuns.h"
 
 #include "files/Disk.h"
+#include "files/LostOutput.h"
 #include "files/MergeLogs.h"
 #include "files/Reconcile.h"
 #include "files/Rollback.h"

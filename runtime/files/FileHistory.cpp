@@ -32,12 +32,15 @@ FileHistory::FileHistory(Stash &Kept, const std::string &LogName,
       LogPath(Kept.directory() + "/" + LogName), NextId(randomNumber()) {
   Epochs.History = NextId++;
   Epochs.Base = Base;
+  if (struct stat Status{}; stat(Base.c_str(), &Status) == 0)
+    Epochs.BaseInode = Status.st_ino;
   Epochs.Directory = Kept.directory();
 }
 
 void FileHistory::load(LogContents Earlier) {
   Current = std::max(Current, lastEpochOf(Earlier)) + 1;
   Earlier.Epochs.Base = Epochs.Base;
+  Earlier.Epochs.BaseInode = Epochs.BaseInode;
   Earlier.Epochs.Directory = Epochs.Directory;
   Earlier.Epochs.HasGap |= Earlier.Header.IsCutShort != 0;
   Epochs = std::move(Earlier.Epochs);

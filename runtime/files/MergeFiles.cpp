@@ -178,10 +178,14 @@ void addGroup(MergedFiles &Merged, const Group &Views,
   FileRecord Last = mergeRecords(Views);
   uint64_t FirstId = Last.Id;
   uint64_t FirstSize = firstSizeOf(Last);
-  if (const auto Birth = std::find_if(
-          Views.begin(), Views.end(),
-          [](const StoredFile &Each) { return Each.first.Born != 0; });
-      Birth != Views.end()) {
+  const auto Birth =
+      std::find_if(Views.begin(), Views.end(),
+                   [](const StoredFile &Each) { return Each.first.Born != 0; });
+  for (const auto &[Record, Stamp] : Views)
+    if (!Record.Past.empty() &&
+        (Birth == Views.end() || Record.Seen < Birth->first.Begun))
+      Merged.ChangedInodes.insert(Stamp.Inode);
+  if (Birth != Views.end()) {
     FirstId = Last.Id = Birth->first.Id;
     FirstSize = 0;
     Last.Born = FirstEpoch;

@@ -9,6 +9,8 @@
 
 #include "files/ChangeLog.h"
 
+#include <set>
+
 namespace cuint {
 
 /// The Id that each Id of one log has in another.
@@ -20,6 +22,8 @@ struct MergedFiles {
   /// same name and inode. A rank may have one record of both.
   IdMap FirstIds;
   IdMap LastIds;
+  /// The inodes of the files that the ranks have found, and then changed.
+  std::set<uint64_t> ChangedInodes;
   /// The order of the changes to one of the files is unknown.
   bool HasGap = false;
 };

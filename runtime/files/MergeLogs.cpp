@@ -1,8 +1,8 @@
 #include "files/MergeLogs.h"
 
 #include "files/Disk.h"
-#include "files/FileHistory.h"
 #include "files/LogicalClock.h"
+#include "files/LostOutput.h"
 #include "files/MergeFiles.h"
 #include "support/Algorithms.h"
 
@@ -72,10 +72,22 @@ PathRecord mergePath(PathViews Views, const MergedFiles &Merged) {
            (S_ISREG(Named.Mode) ? File && File->second.Inode == Status->st_ino
                                 : Named.Target == targetOf(Whole.Path));
   };
+  // In a copy of the job, only sizes and times tell the files apart.
+  const auto Likeness = [&, &Status = Status](const Entry &Named) {
+    const StoredFile *const File = FileOf(Named);
+    const bool Fits = File && Status && S_ISREG(Status->st_mode) &&
+                      fitsStamp(File->second, *Status);
+    const bool IsSame = IsThere(Named);
+    return std::tuple(IsSame && Fits, Fits && File->second.Modified != 0,
+                      IsSame, Fits);
+  };
+  std::tuple Best(false, false, false, true);
   for (const PathRecord &View : Records)
     for (const Entry &Named : {View.Before, View.Now})
-      if (IsThere(Named))
+      if (Likeness(Named) >= Best) {
+        Best = Likeness(Named);
         Whole.Now = Whole.Before = Status ? Named : Entry{};
+      }
   if (isSameEntry(Whole.Past[0].Was, Whole.Now))
     Whole.Past.clear();
   return Whole;
@@ -151,73 +163,6 @@ IdMap appendFiles(LogContents &History, LogContents &Later, uint64_t Epoch) {
   return Ids;
 }
 
-/// A file as the ranks should have found it at a path which they then used.
-struct EarlierFile {
-  std::string Path;
-  uint64_t Id;
-  uint64_t Size;
-};
-
-std::vector<EarlierFile> filesAtPathsOf(const LogContents &Later,
-                                        const LogContents &History) {
-  std::vector<EarlierFile> Files;
-  for (const auto &[Absolute, Next] : Later.Paths)
-    if (const auto Path =
-            History.Paths.find(relativeTo(History.Epochs.Base, Absolute));
-        Path != History.Paths.end())
-      if (const auto File = History.Files.find(Path->second.Now.File);
-          File != History.Files.end() && File->second.second.Size != 0)
-        Files.push_back({Path->first, File->first, File->second.second.Size});
-  return Files;
-}
-
-/// Whether someone else has removed or shortened the file in that Epoch. Status
-/// is that of the path at which the ranks have left it.
-bool isLost(const LogContents &History, const EarlierFile &Earlier,
-            uint64_t Epoch, const std::optional<struct stat> &Status) {
-  const auto &[Record, Stamp] = History.Files.at(Earlier.Id);
-  // A rank that has had no room for a copy has recorded that.
-  if (const PastContents *const Past = pastAt(Record.Past, Epoch);
-      Past && Past->Lost != Loss::None)
-    return false;
-  // The failure of a machine shortens files too, which reconcile() allows for.
-  if (Status && static_cast<uint64_t>(Status->st_size) < Stamp.Size &&
-      !mayLackRecords(History.Header))
-    return true;
-  const uint64_t Intact =
-      Status || !Record.Link.Name.empty()
-          ? std::min(Record.Shortest.value_or(UINT64_MAX), Earlier.Size)
-          : 0;
-  return !gapsIn(Record, Epoch, {Intact, Earlier.Size - Intact}).empty();
-}
-
-/// Remembers one such loss for the marks before it. The records will soon show
-/// it no more, since the ranks may have begun a new file at the same path.
-void noteLoss(LogContents &History, const std::vector<EarlierFile> &Files,
-              uint64_t Epoch) {
-  std::map<uint64_t, std::string> Places;
-  for (const auto &[Name, Path] : History.Paths)
-    Places[Path.Now.File] = Name;
-  KeptEpochs &Kept = History.Epochs;
-  eraseIf(Kept.Lost, [&](const LostOutput &Each) {
-    return allOf(Kept.Saved, [&](uint64_t Mark) { return Mark > Each.UpTo; });
-  });
-  std::optional<LostOutput> Oldest;
-  for (const EarlierFile &Each : Files) {
-    const uint64_t After =
-        std::max(History.Files.at(Each.Id).first.Born, FirstEpoch);
-    const auto Place = Places.find(Each.Id);
-    if ((!Oldest || After < Oldest->After) &&
-        isLost(History, Each, Epoch,
-               Place == Places.end()
-                   ? std::nullopt
-                   : statusOf(absoluteIn(Kept.Base, Place->second))))
-      Oldest = {After, Epoch, Each.Path};
-  }
-  if (Oldest)
-    Kept.Lost.push_back(*Oldest);
-}
-
 } // namespace
 
 LogContents mergeLogs(std::vector<LogContents> Logs) {
@@ -250,6 +195,7 @@ LogContents mergeLogs(std::vector<LogContents> Logs) {
     Merged.Paths[Name] = mergePath(std::move(Path), Files);
   }
   addFiles(Merged, Files.Files);
+  Merged.ChangedInodes = Files.ChangedInodes;
   return Merged;
 }
 
@@ -257,7 +203,8 @@ void appendEpoch(LogContents &History, LogContents Later) {
   const uint64_t Epoch = lastEpochOf(History) + 1;
   History.Header = Later.Header;
   History.Epochs.HasGap |= Later.Epochs.HasGap;
-  const std::vector<EarlierFile> Earlier = filesAtPathsOf(Later, History);
+  const std::vector<UnfinishedFile> Unfinished =
+      unfinishedFiles(History, Later);
   const IdMap Ids = appendFiles(History, Later, Epoch);
   for (auto &[Absolute, Next] : Later.Paths) {
     renumber(Next, Ids, Ids);
@@ -271,7 +218,7 @@ void appendEpoch(LogContents &History, LogContents Later) {
     Next.Past.insert(Next.Past.begin(), Path.Past.begin(), Path.Past.end());
     Path = Next;
   }
-  noteLoss(History, Earlier, Epoch);
+  noteLossAmongRanks(History, Unfinished, Epoch);
 }
 
 } // namespace cuint

@@ -2,6 +2,7 @@
 
 #include "files/Disk.h"
 #include "files/GivenStreams.h"
+#include "files/LostOutput.h"
 #include "files/OpenFiles.h"
 #include "files/Rollback.h"
 #include "files/SetUpNames.h"
@@ -58,8 +59,16 @@ std::set<std::string> rollBackToMark(FileTracker &Files, MarkedOutput &Mark,
   const NewNames Names = pairNames(Mark.MadeInSetUp, Made);
   std::set<std::string> Changed =
       rollBackAndWarn(Files, Mark.Epoch, Names.Unpaired);
+  if (const std::string Path = findUndoneOutput(History, Mark.Epoch, Changed);
+      !Path.empty() && !Settings.IsForced)
+    throw Refusal{"another process has changed " + inQuotes(Path) +
+                      " during the set-up, so it lacks what the job had "
+                      "written there by its mark; have the program itself "
+                      "make that file, and not a child process",
+                  true};
   giveNewNames(Files, Names, Mark.Offsets);
   History.keepEpochs([&](KeptEpochs &Epochs) {
+    Epochs.Undone.clear();
     eraseIf(Epochs.Saved, [&](uint64_t Each) { return Each == Mark.Epoch; });
     Epochs.Saved.push_back(Mark.Epoch);
   });
@@ -126,6 +135,7 @@ std::set<std::string> ProgramFiles::rollBackToStart(FileTracker &Files) const {
         [](KeptEpochs &Epochs) { Epochs.HasGap = false; });
   try {
     std::set<std::string> Changed = rollBackAndWarn(Files, FirstEpoch);
+    noteUndoneOutput(Files.history(), Changed);
     if (!Changed.empty())
       info("put " + describePaths({Changed.begin(), Changed.end()}) +
            " back as the job first found " +

@@ -28,10 +28,11 @@ uint64_t leadOf(const std::string &Directory, const std::string &LogDirectory) {
 
 class Reconciler {
 public:
-  Reconciler(FileTracker &Owner, const LogHeader &Header)
+  Reconciler(FileTracker &Owner, const LogContents &Earlier)
       : Tracker(Owner), History(Owner.history()),
-        LastSign(Header.Heartbeat + HeartbeatSlack),
-        MayLackRecords(mayLackRecords(Header)) {}
+        LastSign(Earlier.Header.Heartbeat + HeartbeatSlack),
+        MayLackRecords(mayLackRecords(Earlier.Header)),
+        IsCopy(Earlier.Epochs.BaseInode != History.epochs().BaseInode) {}
 
   void settle(PathRecord &Path) {
     const std::string Absolute = History.absolute(Path.Path);
@@ -107,8 +108,7 @@ private:
     return File != nullptr && File->Stamp.Inode == Status.st_ino;
   }
 
-  // A finished file is known by its size and time, so that the job's directory
-  // can be copied.
+  // A finished file is known by its size and time, so that it can be copied.
   bool fits(const Entry &Expected, const std::string &Path,
             const struct stat &Status) {
     if ((Expected.Mode & S_IFMT) != (Status.st_mode & S_IFMT))
@@ -121,7 +121,7 @@ private:
     return Stamp.IsShared == 0 && fitsStamp(Stamp, Status) &&
            (Stamp.Modified != 0 ||
             (isRecent(Path, Status) &&
-             (Stamp.Inode == 0 || Stamp.Inode == Status.st_ino)));
+             (Stamp.Inode == 0 || Stamp.Inode == Status.st_ino || IsCopy)));
   }
 
   void accept(PathRecord &Path, const Entry &Found, const struct stat &Status) {
@@ -136,38 +136,12 @@ private:
   FileHistory &History;
   const uint64_t LastSign;
   const bool MayLackRecords;
+  const bool IsCopy;
   std::unordered_map<uint64_t, std::optional<struct stat>> Accepted;
   ForeignChanges Result;
 };
 
 } // namespace
-
-std::string findLostOutput(const LogContents &Earlier, const std::string &Base,
-                           uint64_t Epoch) {
-  for (const LostOutput &Each : Earlier.Epochs.Lost)
-    if (Each.After < Epoch && Epoch <= Each.UpTo)
-      return Each.Path;
-  // A kill may have come before a rename, so a file has two possible names.
-  std::map<uint64_t, uint64_t> Sizes;
-  for (const auto &[Name, Path] : Earlier.Paths)
-    if (const auto Status =
-            Epoch == 0 ? std::nullopt : statusOf(absoluteIn(Base, Name)))
-      for (const uint64_t Id : {Path.Now.File, Path.Before.File})
-        Sizes[Id] = std::max<uint64_t>(Sizes[Id], Status->st_size);
-  for (const auto &[Name, Path] : Earlier.Paths) {
-    const auto Found =
-        Epoch == 0 ? Earlier.Files.end() : Earlier.Files.find(Path.Now.File);
-    if (Found == Earlier.Files.end())
-      continue;
-    const auto &[File, Stamp] = Found->second;
-    const PastContents *const Past = pastAt(File.Past, Epoch);
-    if ((Past || Stamp.Stage != Writing::Finished) && File.Born < Epoch &&
-        File.Link.Name.empty() &&
-        Sizes[File.Id] < std::min(Stamp.Size, Past ? Past->Size : UINT64_MAX))
-      return Name;
-  }
-  return "";
-}
 
 // A job that has been copied has its files with it. One that is only started
 // from elsewhere has left them behind.
@@ -190,7 +164,7 @@ std::string chooseBase(const LogContents &Earlier, const std::string &Base,
 }
 
 ForeignChanges reconcile(FileTracker &Tracker, LogContents Earlier) {
-  Reconciler Each(Tracker, Earlier.Header);
+  Reconciler Each(Tracker, Earlier);
   Tracker.history().load(std::move(Earlier));
   for (auto &[Name, Path] : Tracker.history().paths())
     Each.settle(Path);

@@ -15,11 +15,6 @@ struct ForeignChanges {
   std::vector<std::string> InDoubt;
 };
 
-/// Returns a file that the job had been writing at its last saved mark, and
-/// that has since been removed or shortened; or "". Throws Failure.
-std::string findLostOutput(const LogContents &Earlier, const std::string &Base,
-                           uint64_t Epoch);
-
 /// Returns the directory from which the relative paths in Earlier count, for a
 /// run in Base whose records are in Directory. Throws Failure.
 std::string chooseBase(const LogContents &Earlier, const std::string &Base,

@@ -190,6 +190,18 @@ struct LostOutput {
   CUINT_STORED(After, UpTo, Path)
 };
 
+/// A file that the job has not made, and whose changes before the mark of that
+/// Epoch have been rolled back for the set-up. A jump must make them again.
+struct UndoneOutput {
+  uint64_t Epoch = 0;
+  std::string Path;
+  uint64_t Size = 0;
+  /// The file's Id at the mark. It is 0 if the job has only appended, since the
+  /// Size then tells whether all is there, even if the set-up has written it.
+  uint64_t File = 0;
+  CUINT_STORED(Epoch, Path, Size, File)
+};
+
 /// The epochs to which the files can be put back, beside the first and the
 /// current one.
 struct KeptEpochs {
@@ -209,8 +221,11 @@ struct KeptEpochs {
   /// Those of the last two images that were saved, and of later tries.
   std::vector<uint64_t> Images;
   std::vector<LostOutput> Lost;
+  std::vector<UndoneOutput> Undone;
+  /// It differs in a copy of the job, whose files have other inodes too.
+  uint64_t BaseInode = 0;
   CUINT_STORED(History, Base, Directory, Saved, Saving, Found, HasGap, Images,
-               Lost)
+               Lost, Undone, BaseInode)
 };
 
 /// Returns the record of the state at the beginning of Epoch, or null if that

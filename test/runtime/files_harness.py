@@ -60,6 +60,13 @@ def lose_the_machine(folder):
             log.write(b"rebooted")
 
 
+def replace_by_copy(folder):
+    """Gives the folder and its files other inodes, as a move by cp -a does."""
+    copy = shutil.copytree(folder, folder.with_name("copy"), symlinks=True)
+    shutil.rmtree(folder)
+    copy.rename(folder)
+
+
 def lay_out_seeded(folder):
     """Makes the files on which RandomFiles.h begins."""
     for part in "abc":

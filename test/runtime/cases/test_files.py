@@ -5,7 +5,13 @@ import shutil
 import tempfile
 import time
 
-from files_harness import WAYS, FilesTest, lose_the_machine, tree
+from files_harness import (
+    WAYS,
+    FilesTest,
+    lose_the_machine,
+    replace_by_copy,
+    tree,
+)
 from harness import HERE, REFUSED, STOPPED, stand_in_only
 from processes import environment, run_to_end
 
@@ -141,6 +147,16 @@ class Rollback(FilesTest):
 
 
 class PutBack(FilesTest):
+    def test_the_open_files_of_a_killed_job_that_is_copied(self):
+        for way in self.each_way("marks alone", "image"):
+            with way:
+                self.stop_at("records", 25)
+                self.kill_at("records", 55)
+                replace_by_copy(self.work)
+                run = self.complete("records")
+                self.assertNotIn("someone else", run.err)
+                self.assert_undisturbed(run, "records")
+
     def test_a_file_has_no_second_link_for_which_gzip_would_refuse_it(self):
         for way in self.each_way("marks alone", "image"):
             with way:
@@ -151,6 +167,41 @@ class PutBack(FilesTest):
                 self.assertIn(self.work / "steps/19", files)
                 links = {it.name: it.stat().st_nlink for it in files}
                 self.assertEqual(links, dict.fromkeys(links, 1))
+
+
+@stand_in_only
+class MadeByChild(FilesTest):
+    def each_job(self, *commands):
+        for prepare in ("echo head >form", "echo head >new; mv new form"):
+            for command in commands:
+                for way in self.each_way("marks alone"):
+                    yield way, command, {"PREPARE": prepare}
+
+    def test_a_jump_does_not_go_on_without_what_the_loop_has_written(self):
+        for way, command, child in self.each_job("fills-in 1", "fills-in 2"):
+            with way:
+                self.stop_at(command, 25, **child)
+                for _ in range(2):
+                    run = self.complete(command, **child)
+                    self.assertEqual(run.status, REFUSED, run.err)
+                    self.assertIn("'form'", run.err)
+
+    def test_what_the_set_up_writes_again_is_no_loss(self):
+        for way, command, child in self.each_job("fills-in 3"):
+            with way:
+                self.stop_at(command, 25, **child)
+                run = self.complete(command, **child)
+                self.assert_undisturbed(run, command, **child)
+
+    def test_nor_is_a_file_that_the_child_makes_only_once(self):
+        child = {"PREPARE": "[ -f form ] || echo head >form"}
+        for command in ("fills-in 1", "fills-in 2"):
+            for way in self.each_way("marks alone"):
+                with way:
+                    self.stop_at(command, 25, **child)
+                    self.kill_at(command, 35, **child)
+                    run = self.complete(command, **child)
+                    self.assert_undisturbed(run, command, **child)
 
 
 class WithEarlierFiles(Rollback):

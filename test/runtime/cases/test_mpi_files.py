@@ -5,7 +5,14 @@ import os
 import random
 import shutil
 
-from files_harness import KILL, SEEDS, lay_out_seeded, lose_the_machine, tree
+from files_harness import (
+    KILL,
+    SEEDS,
+    lay_out_seeded,
+    lose_the_machine,
+    replace_by_copy,
+    tree,
+)
 from harness import HERE, REFUSED, STOPPED, stand_in_only
 from mpi_harness import LAUNCHER, OPEN_MPI, MarksTest, RanksTest
 from processes import environment, run_to_end
@@ -209,12 +216,20 @@ class Segments(MarksTest):
 
         self.try_jobs((1, 2, 5), check)
 
-    def test_what_a_rank_has_done_to_the_log_is_no_loss(self):
+    def test_a_ranks_own_doing_or_a_finished_file_is_no_loss(self):
         def check(traits):
             self.kill_in_next_log(traits)
             self.assert_jumps(traits)
 
-        self.try_jobs((3, 4), check)
+        self.try_jobs((3, 4, 6), check)
+
+    def test_a_killed_job_that_is_copied(self):
+        def check(traits):
+            self.complete(self.command, STOP_AT=61, **KILL | traits)
+            replace_by_copy(self.work)
+            self.assert_jumps(traits)
+
+        self.try_jobs((3,), check)
 
 
 @stand_in_only

@@ -570,6 +570,21 @@ static void segments(Word How) {
   });
 }
 
+/// Has a child run the command PREPARE, which makes a form. The set-up and,
+/// with 1, the loop append to that; with 2 the loop overwrites its first byte.
+static void fillsIn(Word How) {
+  const char *const Command = std::getenv("PREPARE");
+  if (!Command || std::system(Command) != 0)
+    std::exit(1);
+  std::ofstream("form", std::ios::app) << "begun\n";
+  simulate([&](long Step, Word Result) {
+    if (How == 1)
+      std::ofstream("form", std::ios::app) << Result << '\n';
+    else if (How == 2 && Step == 3)
+      std::fstream("form", std::ios::in | std::ios::out) << '*';
+  });
+}
+
 /// Goes down into a new directory in each tenth step.
 static void descends(Word) {
   simulate([](long Step, Word Result) {
@@ -727,6 +742,7 @@ int main(int Count, char **Words) {
                       {"rotates", rotates},
                       {"archives", archives},
                       {"segments", segments},
+                      {"fills-in", fillsIn},
                       {"descends", descends},
                       {"halves", halves},
                       {"rewires", rewires},

@@ -464,8 +464,13 @@ static void scratch(Word How) {
 }
 
 /// With 1 a child moves the log, and with 2 it copies and empties it; with 3
-/// and 4 the rank does the same. With 5 a child compresses the log.
+/// and 4 the rank does the same. With 5 a child compresses the log. With 6 the
+/// log stays, and a child removes the last summary before the rank writes the
+/// next.
 static bool makeSegment(Word How, const std::string &Name) {
+  if (How == 6)
+    return std::system("rm -f summary") == 0 && std::ofstream("summary")
+                                                    << Name;
   const std::string Command = How == 1 ? "mv notes " + Name
                               : How == 2
                                   ? "cp notes " + Name + "; : >notes"
