@@ -141,14 +141,14 @@ void noteUndoneOutput(FileHistory &History,
 }
 
 std::string findUndoneOutput(FileHistory &History, uint64_t Epoch,
-                             const std::set<std::string> &Changed) {
+                             const std::set<std::string> &Left) {
   for (const UndoneOutput &Each : History.epochs().Undone) {
     if (Each.Epoch != Epoch)
       continue;
     const auto Status = statusOf(History.absolute(Each.Path));
     if (!Status || static_cast<uint64_t>(Status->st_size) != Each.Size ||
         (Each.File != 0 &&
-         (Changed.count(Each.Path) == 0 ||
+         (Left.count(Each.Path) != 0 ||
           entryAt(History.path(Each.Path), Epoch).File != Each.File)))
       return Each.Path;
   }

@@ -34,9 +34,9 @@ void noteLossAmongRanks(LogContents &History,
 void noteUndoneOutput(FileHistory &History,
                       const std::set<std::string> &Changed);
 /// Returns a file that lacks such output, after a jump to that Epoch has
-/// Changed those paths; or "".
+/// Left those paths as they were; or "".
 std::string findUndoneOutput(FileHistory &History, uint64_t Epoch,
-                             const std::set<std::string> &Changed);
+                             const std::set<std::string> &Left);
 
 } // namespace cuint
 

@@ -27,16 +27,15 @@ void requireWhole(FileHistory &History, uint64_t Epoch, bool IsForced) {
                   true};
 }
 
-std::set<std::string>
-rollBackAndWarn(FileTracker &Files, uint64_t Epoch,
-                const std::set<std::string> &Spared = {}) {
+RollbackResult rollBackAndWarn(FileTracker &Files, uint64_t Epoch,
+                               const std::set<std::string> &Spared = {}) {
   RollbackResult Result = rollBack(Files, Epoch, Spared);
   if (!Result.Left.empty())
     warn("cannot put back " +
          describePaths({Result.Left.begin(), Result.Left.end()}) +
          ": someone else has changed or removed what is there, or its contents "
          "were too large to keep");
-  return std::move(Result.Changed);
+  return Result;
 }
 
 /// Puts the files back as they were at the Mark, under the names that this
@@ -57,9 +56,9 @@ std::set<std::string> rollBackToMark(FileTracker &Files, MarkedOutput &Mark,
   }
   requireWhole(History, Mark.Epoch, Settings.IsForced);
   const NewNames Names = pairNames(Mark.MadeInSetUp, Made);
-  std::set<std::string> Changed =
-      rollBackAndWarn(Files, Mark.Epoch, Names.Unpaired);
-  if (const std::string Path = findUndoneOutput(History, Mark.Epoch, Changed);
+  RollbackResult Result = rollBackAndWarn(Files, Mark.Epoch, Names.Unpaired);
+  if (const std::string Path =
+          findUndoneOutput(History, Mark.Epoch, Result.Left);
       !Path.empty() && !Settings.IsForced)
     throw Refusal{"another process has changed " + inQuotes(Path) +
                       " during the set-up, so it lacks what the job had "
@@ -72,7 +71,7 @@ std::set<std::string> rollBackToMark(FileTracker &Files, MarkedOutput &Mark,
     eraseIf(Epochs.Saved, [&](uint64_t Each) { return Each == Mark.Epoch; });
     Epochs.Saved.push_back(Mark.Epoch);
   });
-  return Changed;
+  return std::move(Result.Changed);
 }
 
 /// Returns the Paths of all ranks in order, as they count from Base.
@@ -111,7 +110,7 @@ void rollBackToImage(std::unique_ptr<FileTracker> Files,
         true};
   }
   requireWhole(History, Epoch, IsForced);
-  const std::set<std::string> Changed = rollBackAndWarn(*Files, Epoch);
+  const std::set<std::string> Changed = rollBackAndWarn(*Files, Epoch).Changed;
   if (!Changed.empty())
     debug("put " + describePaths({Changed.begin(), Changed.end()}) +
           " back as at the save");
@@ -134,7 +133,7 @@ std::set<std::string> ProgramFiles::rollBackToStart(FileTracker &Files) const {
     Files.history().keepEpochs(
         [](KeptEpochs &Epochs) { Epochs.HasGap = false; });
   try {
-    std::set<std::string> Changed = rollBackAndWarn(Files, FirstEpoch);
+    std::set<std::string> Changed = rollBackAndWarn(Files, FirstEpoch).Changed;
     noteUndoneOutput(Files.history(), Changed);
     if (!Changed.empty())
       info("put " + describePaths({Changed.begin(), Changed.end()}) +

@@ -195,7 +195,7 @@ class MadeByChild(FilesTest):
 
     def test_nor_is_a_file_that_the_child_makes_only_once(self):
         child = {"PREPARE": "[ -f form ] || echo head >form"}
-        for command in ("fills-in 1", "fills-in 2"):
+        for command in ("fills-in 1", "fills-in 2", "fills-in 4"):
             for way in self.each_way("marks alone"):
                 with way:
                     self.stop_at(command, 25, **child)

@@ -571,12 +571,15 @@ static void segments(Word How) {
 }
 
 /// Has a child run the command PREPARE, which makes a form. The set-up and,
-/// with 1, the loop append to that; with 2 the loop overwrites its first byte.
+/// with 1, the loop append to that; with 2 the loop overwrites its first byte,
+/// and with 4 the set-up empties it.
 static void fillsIn(Word How) {
   const char *const Command = std::getenv("PREPARE");
   if (!Command || std::system(Command) != 0)
     std::exit(1);
   std::ofstream("form", std::ios::app) << "begun\n";
+  if (How == 4 && truncate("form", 0) != 0)
+    std::exit(1);
   simulate([&](long Step, Word Result) {
     if (How == 1)
       std::ofstream("form", std::ios::app) << Result << '\n';
