@@ -433,6 +433,19 @@ static void marked(Word Seed) {
   printTotal(Sum);
 }
 
+/// Runs a hundred trips, each between a mark and a barrier.
+template <typename Callable> static void markedTrips(Callable Trip) {
+  int Step = 0;
+  keep("step", Step);
+  for (; Step < 100; ++Step) {
+    if (cuint_mark())
+      std::fprintf(stderr, "jumped to trip %d\n", Step);
+    step(Step);
+    Trip(Step);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+}
+
 /// The last rank's set-up makes a file. All read it, and then it is removed.
 /// With 2, the first rank holds a lock on another.
 static void scratch(Word How) {
@@ -445,12 +458,7 @@ static void scratch(Word How) {
   if (Rank == Size - 1)
     std::ofstream("scratch") << 7;
   MPI_Barrier(MPI_COMM_WORLD);
-  int Step = 0;
-  keep("step", Step);
-  for (; Step < 100; ++Step) {
-    if (cuint_mark())
-      std::fprintf(stderr, "jumped to trip %d\n", Step);
-    step(Step);
+  markedTrips([&](int Step) {
     Word Added = 0;
     if (Step == 2)
       std::ifstream("scratch") >> Added;
@@ -458,8 +466,7 @@ static void scratch(Word How) {
       std::remove("scratch");
     advance<<<2, 4>>>(Bins, Edges, Step + Added, 0);
     nap(numberFrom("NAP", 0));
-    MPI_Barrier(MPI_COMM_WORLD);
-  }
+  });
   printTotal(checksumOf(Bins, BinCount) + Locks());
 }
 
@@ -487,12 +494,7 @@ static bool makeSegment(Word How, const std::string &Name) {
 /// the trips are so long that a stop is saved within the same segment.
 static void segments(Word How) {
   Word *Bins = deviceZeros(BinCount), *Edges = deviceZeros(2);
-  int Step = 0;
-  keep("step", Step);
-  for (; Step < 100; ++Step) {
-    if (cuint_mark())
-      std::fprintf(stderr, "jumped to trip %d\n", Step);
-    step(Step);
+  markedTrips([&](int Step) {
     advance<<<2, 4>>>(Bins, Edges, Step, 0);
     if (Rank == (has("ONE_WRITER") ? Size - 1 : Step % Size))
       std::ofstream("notes", std::ios::app) << 100 + Step << '\n';
@@ -500,8 +502,7 @@ static void segments(Word How) {
     MPI_Barrier(MPI_COMM_WORLD);
     if (Step % 20 == 19 && Rank == 0 && !makeSegment(How, std::to_string(Step)))
       MPI_Abort(MPI_COMM_WORLD, 4);
-    MPI_Barrier(MPI_COMM_WORLD);
-  }
+  });
   printTotal(checksumOf(Bins, BinCount));
 }
 
